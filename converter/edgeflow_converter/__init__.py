@@ -1,0 +1,5 @@
+"""From a trained model to a .eflow file, and the proof that the two agree."""
+
+from edgeflow_converter.errors import ConversionError
+
+__all__ = ["ConversionError"]

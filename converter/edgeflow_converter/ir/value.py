@@ -1,0 +1,196 @@
+"""Values and the nodes that make them. Both are immutable, but for a value's label."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edgeflow_converter.errors import OperandError
+from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.operand import Operand
+from edgeflow_converter.ir.primitive import Primitive, as_array
+from edgeflow_converter.ir.types import (
+    DTYPES,
+    Array,
+    DType,
+    TensorType,
+    contents_of,
+    tracks_contents,
+)
+
+if TYPE_CHECKING:
+    from edgeflow_converter.ir.graph import Graph
+
+# Larger constants wait for the folding pass, which weighs the size of the file.
+_MOST_ELEMENTS_FOLDED_AT_ONCE = 256
+_serials = itertools.count()
+_layer: ContextVar[str] = ContextVar("layer", default="")
+
+
+@contextmanager
+def layer(name: str) -> Iterator[None]:
+    """Nodes made in this block record that they came from the source layer `name`."""
+    token = _layer.set(name)
+    try:
+        yield
+    finally:
+        _layer.reset(token)
+
+
+def current_layer() -> str:
+    return _layer.get()
+
+
+def next_serial() -> int:
+    """Values are numbered as they are made, so their order is a valid order of execution."""
+    return next(_serials)
+
+
+@dataclass(frozen=True)
+class Label:
+    """A value equals the source's tensor `name`, after `transpose(value, axes)` if set."""
+
+    name: str
+    axes: tuple[int, ...] | None = None
+
+
+class Node:
+    """One application of a primitive. An operand that is left out is None."""
+
+    __slots__ = ("attributes", "inputs", "layer", "outputs", "primitive")
+
+    def __init__(
+        self, primitive: Primitive, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
+    ) -> None:
+        self.primitive = primitive
+        # Any rather than Value | None, so that patterns can unpack the operands that must be there.
+        self.inputs: tuple[Any, ...] = tuple(inputs)
+        self.attributes = dict(attributes)
+        self.layer = current_layer()
+        self.outputs = tuple(Value(t, node=self) for t in primitive.infer(inputs, attributes))
+
+    @property
+    def output(self) -> Value:
+        return self.outputs[0]
+
+    def __repr__(self) -> str:
+        arguments = [*map(repr, self.inputs), *(f"{k}={v}" for k, v in self.attributes.items())]
+        return f"{', '.join(map(repr, self.outputs))} = {self.primitive}({', '.join(arguments)})"
+
+
+class Value(Operand):
+    """A tensor in a graph: a constant (`array`), a node's result (`node`), or else a parameter."""
+
+    __slots__ = ("_contents", "array", "label", "node", "serial", "type")
+
+    def __init__(
+        self, type: TensorType, *, node: Node | None = None, array: Array | None = None
+    ) -> None:
+        self.type = type
+        self.node = node
+        self.array = array
+        self.label: Label | None = None
+        self.serial = next_serial()
+        self._contents = None if array is None else contents_of(array)
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
+
+    @property
+    def shape(self) -> dims.Shape:
+        return self.type.shape
+
+    @property
+    def contents(self) -> Array | None:
+        if self._contents is None and tracks_contents(self.dtype, self.shape):
+            self._contents = np.empty(dims.static(self.shape) or (), object)
+            for place in np.ndindex(self._contents.shape):
+                self._contents[place] = dims.unknown(signed=True)
+        return self._contents
+
+    def stand_in(self) -> Value:
+        """A new parameter of which all is known that is known of this value."""
+        other = Value(self.type)
+        other._contents = self.contents
+        return other
+
+    def made_by(self, *primitives: Primitive) -> Node | None:
+        return self.node if self.node and self.node.primitive in primitives else None
+
+    def __repr__(self) -> str:
+        if self.array is not None and self.array.size <= 8:
+            return f"{self.dtype.name}({self.array.tolist()})"
+        return f"%{self.serial}:{self.type}"
+
+    def __bool__(self) -> bool:
+        raise TypeError("a graph value has no truth value; compare it with `is None`")
+
+    @classmethod
+    def bind(
+        cls, primitive: Primitive, operands: Sequence[Any], attributes: Mapping[str, Any]
+    ) -> tuple[Value, ...]:
+        node = Node(primitive, [None if x is None else constant(x) for x in operands], attributes)
+        if _folds_at_once(node):
+            arrays = [None if x is None else x.array for x in node.inputs]
+            return tuple(map(constant, primitive.evaluate(arrays, attributes)))
+        if primitive.symbolic and tracks_contents(node.output.dtype, node.output.shape):
+            return (_with_contents(node, primitive.symbolic),)
+        return node.outputs
+
+    @classmethod
+    def trace(
+        cls, function: Callable[..., Sequence[Any]], parameters: Sequence[Any]
+    ) -> tuple[Graph, list[Any]]:
+        from edgeflow_converter.ir.rewrite import trace_closure
+
+        return trace_closure(function, parameters)
+
+
+def _folds_at_once(node: Node) -> bool:
+    given = [x for x in node.inputs if x is not None]
+    return (
+        node.primitive.foldable
+        and all(x.array is not None for x in given)
+        and all(dims.element_count(y.shape) <= _MOST_ELEMENTS_FOLDED_AT_ONCE for y in node.outputs)
+    )
+
+
+def _with_contents(node: Node, symbolic: Callable[..., Any]) -> Value:
+    """The node's result, knowing its elements as dimensions; a constant if they are all fixed."""
+    result = node.output
+    known = symbolic(*node.inputs, **node.attributes)
+    if known is None:
+        return result
+    known = np.asarray(known, object).reshape(dims.static(result.shape) or ())
+    if dims.is_static(known.flat):
+        return constant(known.astype(np.int64).astype(result.dtype))
+    result._contents = known
+    return result
+
+
+def constant(value: Any, dtype: Any = None) -> Value:
+    """A constant of an array or of Python numbers, which is not copied. A Value passes through."""
+    if isinstance(value, Value):
+        return value
+    array = as_array(value) if dtype is None else np.asarray(value, dtype)
+    if array.dtype not in DTYPES:
+        raise OperandError(f"tensors of type {array.dtype} are not supported")
+    return Value(TensorType(array.dtype, array.shape), array=array)
+
+
+def parameter(dtype: Any, shape: Sequence[dims.Dim | str | None], name: str = "") -> Value:
+    """A graph's input. In `shape`, a string is a named free size and None an unnamed one."""
+    sizes = tuple(
+        dims.unknown() if d is None else dims.symbol(d) if isinstance(d, str) else d
+        for d in (int(d) if isinstance(d, np.integer) else d for d in shape)
+    )
+    value = Value(TensorType(np.dtype(dtype), sizes))
+    value.label = Label(name) if name else None
+    return value

@@ -1,0 +1,240 @@
+"""Matrix products, convolution and attention. Opcodes 90 to 99.
+
+A product's epilogue is activation(product + bias + residual). The bias is a vector over the last
+axis, and the residual has the result's shape. Passes fill these in; other code leaves them out.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter.errors import OperandError
+from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.dims import Shape
+from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.types import Array, TensorType, Typed
+from edgeflow_converter.primitives.activations import Activation, activate
+from edgeflow_converter.primitives.checks import (
+    FLOATS,
+    NUMBERS,
+    broadcast_shapes,
+    common_dtype,
+    require,
+    unify,
+    unify_shapes,
+)
+from edgeflow_converter.primitives.reductions import softmax_of, widened
+from edgeflow_converter.primitives.windows import Ints, Padding, Window
+
+
+def epilogue_shape(shape: Shape, bias: Typed | None, residual: Typed | None) -> Shape:
+    if bias is not None:
+        unify_shapes(bias.shape, shape[-1:], "the bias does not fit the last axis")
+    if residual is not None:
+        unify_shapes(residual.shape, shape, "the residual does not fit the result")
+    return shape
+
+
+def epilogue(
+    y: Array,
+    bias: Array | None,
+    residual: Array | None,
+    activation: Activation,
+    alpha: float,
+    beta: float,
+) -> Array:
+    for addend in bias, residual:
+        y = y if addend is None else y + addend
+    return activate(y, activation, alpha, beta)
+
+
+def _matmul_rule(
+    a: Typed,
+    b: Typed,
+    bias: Typed | None,
+    residual: Typed | None,
+    *,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    activation: Activation = Activation.NONE,
+    alpha: float = 0.0,
+    beta: float = 0.0,
+) -> TensorType:
+    """Both operands have two axes or more, and the leading ones broadcast."""
+    require(min(len(a.shape), len(b.shape)) >= 2, "both operands need two axes or more")
+    rows, depth = a.shape[-2:][:: -1 if transpose_a else 1]
+    other_depth, columns = b.shape[-2:][:: -1 if transpose_b else 1]
+    unify(depth, other_depth, "the inner sizes differ")
+    shape = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), rows, columns)
+    dtype = common_dtype(NUMBERS if activation == Activation.NONE else FLOATS, a, b, bias, residual)
+    return TensorType(dtype, epilogue_shape(shape, bias, residual))
+
+
+def _matmul(
+    a: Array,
+    b: Array,
+    bias: Array | None,
+    residual: Array | None,
+    *,
+    transpose_a: bool,
+    transpose_b: bool,
+    **finish: Any,
+) -> Array:
+    left, right = widened(a), widened(b)
+    y = (left.swapaxes(-1, -2) if transpose_a else left) @ (
+        right.swapaxes(-1, -2) if transpose_b else right
+    )
+    return epilogue(y, bias, residual, **finish).astype(a.dtype, copy=False)
+
+
+matmul = Primitive("matmul", 90, _matmul_rule, _matmul)
+
+
+class Algorithm(IntEnum):
+    """How a convolution is computed. It changes the rounding, so the file fixes it."""
+
+    DIRECT = 0
+    WINOGRAD_2 = 1  # F(2x2, 3x3): 3x3 windows, one group, no stride or dilation
+    WINOGRAD_4 = 2  # F(4x4, 3x3), likewise
+
+
+def convolution_shape(x: Shape, weights: Shape, groups: int, **geometry: Any) -> Shape:
+    sizes = dims.static(weights)
+    if sizes is None or len(sizes) != 4:
+        raise OperandError(
+            "the weights must be [height, width, inputs / groups, outputs], all fixed"
+        )
+    counts = Window(sizes[:2], **geometry).counts(x)
+    require(groups >= 1 and sizes[3] % groups == 0, f"the outputs do not make {groups} groups")
+    unify(x[3], sizes[2] * groups, "the input's channels do not fit the weights")
+    return (x[0], *counts, sizes[3])
+
+
+def _convolution_rule(
+    x: Typed,
+    weights: Typed,
+    bias: Typed | None,
+    residual: Typed | None,
+    *,
+    strides: Ints = (1, 1),
+    dilations: Ints = (1, 1),
+    padding: Padding = Padding.EXPLICIT,
+    pads: Ints = (0, 0, 0, 0),
+    groups: int = 1,
+    algorithm: Algorithm = Algorithm.DIRECT,
+    activation: Activation = Activation.NONE,
+    alpha: float = 0.0,
+    beta: float = 0.0,
+) -> TensorType:
+    """Channels last. With `groups` equal to the input's channels it is depthwise."""
+    shape = convolution_shape(
+        x.shape,
+        weights.shape,
+        groups,
+        strides=strides,
+        dilations=dilations,
+        padding=padding,
+        pads=pads,
+    )
+    plain = weights.shape[:2] == (3, 3) and strides == dilations == (1, 1) and groups == 1
+    require(plain or algorithm == Algorithm.DIRECT, "Winograd needs a plain 3x3 convolution")
+    dtype = common_dtype(FLOATS, x, weights, bias, residual)
+    return TensorType(dtype, epilogue_shape(shape, bias, residual))
+
+
+def convolve(x: Array, weights: Array, groups: int, **geometry: Any) -> Array:
+    """The bare convolution, in the operands' own type."""
+    height, width, inputs, outputs = weights.shape
+    window = Window((height, width), **geometry)
+    if inputs == 1 and outputs == groups:
+        taps = zip(
+            window.taps(window.padded(x, 0)[0], x.shape), weights.reshape(-1, outputs), strict=True
+        )
+        return np.asarray(sum(view * tap for view, tap in taps))
+    windows = window.patches(x)
+    places, depth = int(np.prod(windows.shape[:3])), height * width * inputs
+    rows = windows.reshape(places, height * width, groups, inputs).transpose(2, 0, 1, 3)
+    columns = weights.reshape(depth, groups, outputs // groups).swapaxes(0, 1)
+    y = rows.reshape(groups, places, depth) @ columns
+    return np.asarray(y.swapaxes(0, 1).reshape(*windows.shape[:3], outputs))
+
+
+def _convolution(
+    x: Array,
+    weights: Array,
+    bias: Array | None,
+    residual: Array | None,
+    *,
+    algorithm: Algorithm,
+    activation: Activation,
+    alpha: float,
+    beta: float,
+    **geometry: Any,
+) -> Array:
+    y = convolve(widened(x), widened(weights), **geometry)
+    return epilogue(y, bias, residual, activation, alpha, beta).astype(x.dtype, copy=False)
+
+
+convolution = Primitive("convolution", 91, _convolution_rule, _convolution)
+
+
+def _heads_first(shape: Shape, already: int) -> Shape:
+    require(len(shape) == 4, "queries, keys and values have four axes")
+    return shape if already else (shape[0], shape[2], shape[1], shape[3])
+
+
+def _attention_rule(
+    queries: Typed,
+    keys: Typed,
+    values: Typed,
+    mask: Typed | None,
+    *,
+    scale: float,
+    heads_first: Ints = (0, 0, 0, 0),
+    zero_masked_rows: bool = False,
+) -> TensorType:
+    """softmax(scale * queries @ keys.T + mask) @ values, for each head.
+
+    `heads_first` has a flag for the queries, keys, values and result: 1 for [batch, heads, length,
+    depth] and 0 for [batch, length, heads, depth]. Neighbouring query heads may share a head of
+    keys and values. The mask broadcasts to [batch, heads, queries, keys]. A row that is all -inf
+    gives NaN, or 0 with `zero_masked_rows`.
+    """
+    require(len(heads_first) == 4, "heads_first has four flags")
+    q, k, v = map(_heads_first, (queries.shape, keys.shape, values.shape), heads_first)
+    unify_shapes((q[0], q[3]), (k[0], k[3]), "the keys do not fit the queries")
+    unify_shapes(k[:3], v[:3], "the values do not fit the keys")
+    if heads := dims.static((q[1], k[1])):
+        require(heads[1] and heads[0] % heads[1] == 0, "the heads do not share the keys evenly")
+    if mask is not None:
+        scores = (*q[:3], k[2])
+        unify_shapes(broadcast_shapes(mask.shape, scores), scores, "the mask does not fit")
+    dtype = common_dtype(FLOATS, queries, keys, values, mask)
+    return TensorType(dtype, _heads_first((*q[:3], v[3]), heads_first[3]))
+
+
+def _attention(
+    queries: Array,
+    keys: Array,
+    values: Array,
+    mask: Array | None,
+    *,
+    scale: float,
+    heads_first: Ints,
+    zero_masked_rows: bool,
+) -> Array:
+    operands = zip((queries, keys, values), heads_first[:3], strict=True)
+    q, k, v = (widened(x if first else x.swapaxes(1, 2)) for x, first in operands)
+    k, v = (np.repeat(x, q.shape[1] // x.shape[1], 1) for x in (k, v))
+    scores = q @ k.swapaxes(2, 3) * scale + (0 if mask is None else mask)
+    weights = softmax_of(scores)
+    if zero_masked_rows:
+        weights[np.isneginf(scores).all(-1)] = 0
+    y = (weights @ v).astype(queries.dtype)
+    return y if heads_first[3] else y.swapaxes(1, 2)
+
+
+attention = Primitive("attention", 92, _attention_rule, _attention)

@@ -1,0 +1,86 @@
+"""Between floats and the integers that stand for them. Opcodes 120 to 129.
+
+An integer q stands for (q - zero_point) * scale. `scale` is float32, and `zero_point` has its shape
+and the integers' type. They are scalars (per tensor), vectors along `axis` (per channel), or, with
+`block` above 0, of the tensor's shape with one entry for every `block` elements along `axis`.
+
+Importers and the quantizer write dequantize, a float primitive, quantize. A pass then joins those
+into integer primitives.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.types import FLOAT32, Array, TensorType, Typed
+from edgeflow_converter.primitives.checks import (
+    INTEGERS,
+    common_dtype,
+    require,
+    require_axis,
+    unify_shapes,
+)
+
+
+def _require_parameters(x: Typed, scale: Typed, zero_point: Typed, axis: int, block: int) -> None:
+    require(scale.dtype == FLOAT32, "the scale must be float32")
+    require(common_dtype(INTEGERS, zero_point).itemsize <= 4, "the integers have at most 32 bits")
+    unify_shapes(scale.shape, zero_point.shape, "the zero point does not fit the scale")
+    require(block >= 0, "the block's size is negative")
+    if scale.shape or block:
+        require_axis(axis, x)
+        expected: dims.Shape = (x.shape[axis],)
+        if block:
+            expected = (
+                *x.shape[:axis],
+                dims.ceil_divide(x.shape[axis], block),
+                *x.shape[axis + 1 :],
+            )
+        unify_shapes(scale.shape, expected, "the scale does not fit the tensor")
+
+
+def spread(parameter: Array, shape: tuple[int, ...], axis: int, block: int) -> Array:
+    """A scale or zero point, made to broadcast against a tensor of `shape`."""
+    if block:
+        return parameter.take(np.arange(shape[axis]) // block, axis)
+    return parameter.reshape(-1, *[1] * (len(shape) - axis - 1)) if parameter.ndim else parameter
+
+
+def _quantize_rule(
+    x: Typed, scale: Typed, zero_point: Typed, *, axis: int = 0, block: int = 0
+) -> TensorType:
+    """x / scale, rounded to even, plus the zero point, saturated. NaN gives the zero point."""
+    require(x.dtype == FLOAT32, "it takes float32")
+    _require_parameters(x, scale, zero_point, axis, block)
+    return TensorType(zero_point.dtype, x.shape)
+
+
+def _quantize(x: Array, scale: Array, zero_point: Array, *, axis: int, block: int) -> Array:
+    steps = np.nan_to_num(np.rint(x / spread(scale, x.shape, axis, block)).astype(np.float64))
+    limits = np.iinfo(zero_point.dtype)
+    shifted = steps + spread(zero_point, x.shape, axis, block)
+    return np.asarray(np.clip(shifted, limits.min, limits.max)).astype(zero_point.dtype)
+
+
+def _dequantize_rule(
+    x: Typed, scale: Typed, zero_point: Typed, *, axis: int = 0, block: int = 0
+) -> TensorType:
+    common_dtype(INTEGERS, x, zero_point)
+    _require_parameters(x, scale, zero_point, axis, block)
+    return TensorType(FLOAT32, x.shape)
+
+
+def _dequantize(x: Array, scale: Array, zero_point: Array, *, axis: int, block: int) -> Array:
+    steps = x.astype(np.int32 if x.dtype.itemsize < 4 else np.int64) - spread(
+        zero_point, x.shape, axis, block
+    )
+    return np.asarray(steps.astype(FLOAT32) * spread(scale, x.shape, axis, block))
+
+
+quantize = Primitive("quantize", 120, _quantize_rule, _quantize, alike=())
+# Folding it would store the weights as floats again.
+dequantize = Primitive(
+    "dequantize", 121, _dequantize_rule, _dequantize, alike=(0, 2), foldable=False
+)

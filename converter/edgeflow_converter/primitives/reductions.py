@@ -1,0 +1,130 @@
+"""Primitives that combine the elements along axes. Opcodes 60 to 69."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.types import Array, DType, TensorType, Typed
+from edgeflow_converter.primitives.checks import (
+    ANY,
+    FLOATS,
+    NUMBERS,
+    common_dtype,
+    on_contents,
+    require,
+    sizes_in,
+    unify_shapes,
+)
+
+
+def widened(x: Array) -> Array:
+    """float16 is accumulated in float32."""
+    return x.astype(np.float32) if x.dtype == np.float16 else x
+
+
+def extreme(dtype: DType, *, largest: bool) -> Any:
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).max if largest else np.iinfo(dtype).min
+    return largest if dtype.kind == "b" else np.inf if largest else -np.inf
+
+
+def _reduction(
+    name: str, opcode: int, kinds: str, function: Callable[..., Any], *, symbolic: bool = False
+) -> Primitive:
+    def rule(x: Typed, axes: Typed) -> TensorType:
+        """Reduced axes stay, with size 1. Axes may be negative or repeat; none reduces nothing."""
+        dtype, rank = common_dtype(kinds, x), len(x.shape)
+        listed = dims.static(sizes_in(axes, "the axes"))
+        if listed is None:
+            return TensorType(dtype, tuple(1 if size == 1 else dims.unknown() for size in x.shape))
+        require(all(-rank <= axis < rank for axis in listed), f"{listed} are not all axes")
+        reduced = {axis % rank for axis in listed}
+        return TensorType(dtype, tuple(1 if a in reduced else s for a, s in enumerate(x.shape)))
+
+    def reference(x: Array, axes: Array) -> Array:
+        listed = tuple({axis % x.ndim for axis in axes.tolist()})
+        return np.asarray(function(widened(x), axis=listed, keepdims=True)).astype(x.dtype)
+
+    return Primitive(
+        name, opcode, rule, reference, on_contents(reference, 1) if symbolic else None, alike=()
+    )
+
+
+def _mean(x: Array, *, axis: tuple[int, ...], keepdims: bool) -> Any:
+    return x.sum(axis, keepdims=keepdims) / x.dtype.type(np.prod([x.shape[a] for a in axis]))
+
+
+def _min(x: Array, **options: Any) -> Any:
+    return x.min(initial=extreme(x.dtype, largest=True), **options)
+
+
+def _max(x: Array, **options: Any) -> Any:
+    return x.max(initial=extreme(x.dtype, largest=False), **options)
+
+
+reduce_sum = _reduction("reduce_sum", 60, NUMBERS, np.sum, symbolic=True)
+reduce_mean = _reduction("reduce_mean", 61, FLOATS, _mean)
+reduce_product = _reduction("reduce_product", 62, NUMBERS, np.prod, symbolic=True)
+reduce_min = _reduction("reduce_min", 63, ANY, _min)
+reduce_max = _reduction("reduce_max", 64, ANY, _max)
+
+
+def _cumulate_rule(x: Typed, *, product: bool = False) -> TensorType:
+    """Running sums or products along the last axis, each including its own element."""
+    require(x.shape, "a scalar has no axis")
+    return TensorType(common_dtype(NUMBERS, x), x.shape)
+
+
+def _cumulate(x: Array, *, product: bool) -> Array:
+    return (np.cumprod if product else np.cumsum)(widened(x), -1).astype(x.dtype)
+
+
+cumulate = Primitive("cumulate", 65, _cumulate_rule, _cumulate)
+
+
+def _softmax_rule(x: Typed) -> TensorType:
+    """Along the last axis."""
+    require(x.shape, "a scalar has no axis")
+    return TensorType(common_dtype(FLOATS, x), x.shape)
+
+
+def softmax_of(x: Array) -> Array:
+    powers = np.exp(widened(x) - x.max(-1, keepdims=True, initial=-np.inf))
+    return np.asarray(powers / powers.sum(-1, keepdims=True), x.dtype)
+
+
+softmax = Primitive("softmax", 66, _softmax_rule, softmax_of)
+
+
+def _layer_norm_rule(
+    x: Typed,
+    gain: Typed | None,
+    bias: Typed | None,
+    *,
+    epsilon: float = 1e-5,
+    center: bool = True,
+) -> TensorType:
+    """Along the last axis. Without `center` it is RMS normalization."""
+    require(x.shape, "a scalar has no axis")
+    for vector in gain, bias:
+        if vector is not None:
+            unify_shapes(vector.shape, x.shape[-1:], "the gain and bias must fit the last axis")
+    return TensorType(common_dtype(FLOATS, x, gain, bias), x.shape)
+
+
+def _layer_norm(
+    x: Array, gain: Array | None, bias: Array | None, *, epsilon: float, center: bool
+) -> Array:
+    y = widened(x)
+    if center:
+        y = y - _mean(y, axis=(-1,), keepdims=True)
+    y = y / np.sqrt(_mean(y * y, axis=(-1,), keepdims=True) + epsilon)
+    return np.asarray(y * (1 if gain is None else gain) + (0 if bias is None else bias), x.dtype)
+
+
+layer_norm = Primitive("layer_norm", 67, _layer_norm_rule, _layer_norm)

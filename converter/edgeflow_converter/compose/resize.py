@@ -1,0 +1,134 @@
+"""Resizing, one axis at a time. The modes and their names are those of ONNX's Resize.
+
+TensorFlow's nearest neighbour with half-pixel centres is `tf_half_pixel_for_nn` with `floor`, and
+with aligned corners it rounds by `round_prefer_ceil`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.math import clip
+from edgeflow_converter.compose.norms import along
+from edgeflow_converter.errors import OperandError
+from edgeflow_converter.ir import Operand, constant
+
+_ROUNDINGS: dict[str, Callable[[Any], Any]] = {
+    "round_prefer_floor": lambda x: p.ceil(x - 0.5),
+    "round_prefer_ceil": lambda x: p.floor(x + 0.5),
+    "floor": p.floor,
+    "ceil": p.ceil,
+}
+
+
+def _real(x: Any) -> Any:
+    return arrays.cast(x, np.float64) if isinstance(x, Operand) else constant(x, np.float64)
+
+
+def _sources(
+    places: Any, old: Any, new: Any, scale: Any, coordinates: str, region: Sequence[Any]
+) -> Any:
+    """Where on the old axis each place of the new one lies."""
+
+    def unscaled(x: Any) -> Any:
+        # A ratio of sizes is exact on ties. A scale is a float32 near what was meant, as is this.
+        return x * old / new if scale is None else _real(arrays.cast(x / scale, np.float32))
+
+    length = new if scale is None else old * scale
+    match coordinates:
+        case "half_pixel":
+            return unscaled(places + 0.5) - 0.5
+        case "half_pixel_symmetric":
+            return old / 2 * (1 - new / length) + unscaled(places + 0.5) - 0.5
+        case "pytorch_half_pixel":
+            return p.select(length > 1, unscaled(places + 0.5) - 0.5, 0)
+        case "tf_half_pixel_for_nn":
+            return unscaled(places + 0.5)
+        case "asymmetric":
+            return unscaled(places)
+        case "align_corners":
+            return p.select(length > 1, places * (old - 1) / (length - 1), 0)
+        case "tf_crop_and_resize":
+            start, end = map(_real, region)
+            spread = start * (old - 1) + places * (end - start) * (old - 1) / (length - 1)
+            return p.select(length > 1, spread, (start + end) * (old - 1) / 2)
+    raise OperandError(f'"{coordinates}" is not a way to map coordinates')
+
+
+def cubic_kernel(distance: Operand, a: float) -> Any:
+    """Keys' convolution kernel, at distances that are not negative."""
+    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
+    far = (((distance - 5) * distance + 8) * distance - 4) * a
+    return p.select(distance <= 1, near, p.select(distance < 2, far, 0))
+
+
+def _taps(sources: Any, mode: str, cubic_a: float, shrink: Any) -> tuple[Any, Any]:
+    """The places and weights, [new, taps], of a kernel that is widened by 1 / `shrink`."""
+    reach: Any = 1 if mode == "linear" else 2
+    if shrink is not None:
+        reach = arrays.cast(p.ceil(reach / shrink), np.int64)
+    sources = arrays.expand_dims(sources, 1)
+    places = p.floor(sources) + _real(p.iota(2 * reach) + (1 - reach))
+    distance = abs(places - sources) if shrink is None else abs(places - sources) * shrink
+    if mode == "linear":
+        return places, p.maximum(1 - distance, 0)
+    return places, cubic_kernel(distance, cubic_a)
+
+
+def resize_axis(
+    x: Operand,
+    axis: int,
+    size: Size,
+    *,
+    scale: Any = None,
+    mode: str = "linear",
+    coordinates: str = "half_pixel",
+    rounding: str = "round_prefer_floor",
+    cubic_a: float = -0.75,
+    antialias: bool = False,
+    exclude_outside: bool = False,
+    region: Sequence[Any] = (0, 1),
+    outside: float = 0.0,
+) -> Any:
+    """`mode` is nearest, linear or cubic; the last two take floats.
+
+    `scale` maps coordinates in place of the ratio of the sizes. `tf_crop_and_resize` reads the
+    `region` (start, end) as fractions of the axis, and gives `outside` beyond the axis.
+    """
+    if mode not in ("nearest", "linear", "cubic") or rounding not in _ROUNDINGS:
+        raise OperandError(f'"{mode}" with "{rounding}" is not a way to resize')
+    axis = arrays.axis_of(axis, x.ndim)
+    size = arrays.cast(size, np.int64) if isinstance(size, Operand) else size
+    old, new = _real(arrays.size(x, axis)), _real(size)
+    scale = None if scale is None else _real(scale)
+    sources = _sources(_real(p.iota(size)), old, new, scale, coordinates, region)
+
+    def indices(places: Any) -> Any:
+        return arrays.cast(clip(places, 0, old - 1), np.int64)
+
+    if mode == "nearest":
+        y = p.gather(x, indices(_ROUNDINGS[rounding](sources)), axis=axis)
+    else:
+        shrink = p.minimum(new / old if scale is None else scale, 1) if antialias else None
+        places, weights = _taps(sources, mode, cubic_a, shrink)
+        if exclude_outside:
+            weights = p.select((places >= 0) & (places < old), weights, 0)
+        if exclude_outside or antialias:
+            weights = weights / arrays.reduce(p.reduce_sum, weights, 1, keepdims=True)
+        y = p.interpolate(x, indices(places), arrays.cast(weights, x.dtype), axis=axis)
+    if coordinates != "tf_crop_and_resize":
+        return y
+    return p.select(along((sources >= 0) & (sources <= old - 1), axis, x.ndim), y, outside)
+
+
+def resize(x: Operand, sizes: Sequence[Size], axes: Sequence[int] = (1, 2), **options: Any) -> Any:
+    """To `sizes` along `axes`, by default those of a channels-last image. See `resize_axis`."""
+    for axis, size in zip(axes, sizes, strict=True):
+        x = resize_axis(x, axis, size, **options)
+    return x

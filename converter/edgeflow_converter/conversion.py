@@ -1,0 +1,106 @@
+"""From any source to a .eflow file: import, optimize, quantize, write."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from edgeflow_converter.atomic import atomic_file
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.formats import ADVICE_BY_KIND, source_kind
+from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
+from edgeflow_converter.ir.verifier import verify_program
+from edgeflow_converter.passes import optimize
+from edgeflow_converter.serialization import write_program
+from edgeflow_converter.signatures import InputShapes, make_state, pin_shapes, with_ports
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What `convert` wrote. `float_layers` names the layers that quantization left in float."""
+
+    path: Path
+    size: int
+    float_layers: tuple[str, ...] = ()
+
+
+def _joined(sources: Mapping[str, Any]) -> Program:
+    signatures, metadata = {}, {}
+    for name, source in sources.items():
+        program = load_source(source)
+        if len(program.signatures) != 1:
+            raise ConversionError(f'the source for "{name}" has several signatures of its own')
+        (signatures[name],) = program.signatures.values()
+        metadata.update(program.metadata)
+    return Program(signatures, metadata)
+
+
+def _imported(source: Any, input_shapes: InputShapes | None) -> Program:
+    if isinstance(source, str | os.PathLike | bytes):
+        kind = source_kind(source)
+        if kind in ADVICE_BY_KIND:
+            name = "the model" if isinstance(source, bytes) else source
+            raise ConversionError(f"cannot convert {name}: {ADVICE_BY_KIND[kind]}")
+        if kind == "tflite":
+            from edgeflow_converter.tflite import import_tflite
+
+            return import_tflite(source, input_shapes=input_shapes)
+    elif type(source).__name__ != "ModelProto":
+        raise ConversionError(
+            f"cannot convert a {type(source).__name__}: give the path of an ONNX or TFLite file, "
+            "or an onnx.ModelProto"
+        )
+    from edgeflow_converter.onnx import import_onnx
+
+    return import_onnx(source, input_shapes=input_shapes)
+
+
+def load_source(source: Any, *, input_shapes: InputShapes | None = None) -> Program:
+    """The source as imported, before any pass. A file's contents tell its format, not its name."""
+    if isinstance(source, Graph):
+        source = Program({DEFAULT_SIGNATURE: with_ports(source)})
+    elif isinstance(source, Mapping):
+        source = _joined(source)
+    if isinstance(source, Program):
+        program = pin_shapes(source, input_shapes) if input_shapes else source
+    else:
+        program = _imported(source, input_shapes)
+    verify_program(program)
+    return program
+
+
+def compile_program(program: Program) -> bytes:
+    """The optimized program as the bytes of a .eflow file."""
+    file = io.BytesIO()
+    write_program(optimize(program), file)
+    return file.getvalue()
+
+
+def convert(
+    source: Any,
+    output: str | os.PathLike[str],
+    *,
+    input_shapes: InputShapes | None = None,
+    state: Mapping[str, str] | None = None,
+    labels: Sequence[str] | None = None,
+    metadata: Mapping[str, str] | None = None,
+) -> Conversion:
+    """Converts a model to a .eflow file, or raises ConversionError and writes nothing."""
+    program = load_source(source, input_shapes=input_shapes)
+    if state:
+        program = make_state(program, state)
+    entries = program.metadata | dict(metadata or {})
+    if state:
+        entries["state"] = json.dumps(dict(state), ensure_ascii=False)
+    if labels is not None:
+        entries["labels"] = json.dumps(list(map(str, labels)), ensure_ascii=False)
+    program = optimize(replace(program, metadata=entries))
+    with atomic_file(output) as file:
+        write_program(program, file)
+        size = file.tell()
+    return Conversion(Path(output), size)

@@ -1,0 +1,115 @@
+"""Telling a model's format from its contents, and what to do about those that are not read."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+from pathlib import Path
+
+from edgeflow_converter.errors import ConversionError
+
+_HEAD_SIZE = 256
+
+_SAVED_MODEL = """it is a TensorFlow SavedModel. Export it to TFLite, and convert that:
+  import tensorflow as tf
+  converter = tf.lite.TFLiteConverter.from_saved_model({path})
+  open("model.tflite", "wb").write(converter.convert())"""
+_GRAPH_DEF = """it is a frozen TensorFlow graph. Export it to ONNX, and convert that:
+  python -m tf2onnx.convert --graphdef {path} --inputs IN:0 --outputs OUT:0 --output model.onnx"""
+_PYTORCH = """it is a PyTorch file, which needs its Python code. Export the module to ONNX, \
+and convert that:
+  import torch
+  torch.onnx.export(module.eval(), (example_input,), "model.onnx")"""
+_SAFETENSORS = """it is a safetensors file, which holds weights but no graph. Load it into its \
+model, export that to ONNX, and convert the result:
+  import safetensors.torch, torch
+  safetensors.torch.load_model(module, {path})
+  torch.onnx.export(module.eval(), (example_input,), "model.onnx")"""
+_EFLOW = "it is a .eflow file already. Convert the model that it was made from"
+_LFS_POINTER = """it is a Git LFS pointer, not the model itself. Fetch the model:
+  git lfs install && git lfs pull"""
+_KERAS = "it is a Keras file. Convert it with `edgeflow convert` or `edgeflow.convert`"
+
+_BY_PREFIX = {
+    b"version https://git-lfs": _LFS_POINTER,
+    b"\x89HDF\r\n\x1a\n": _KERAS,
+    b"GGUF": "it is a GGUF file, which holds weights but no graph. Export the model to ONNX",
+    b"\x1f\x8b": "it is compressed with gzip. Unpack it first",
+    b"\x93NUMPY": "it is a NumPy array, not a model",
+    **{bytes([0x80, protocol]): _PYTORCH for protocol in range(2, 6)},
+}
+_BY_IDENTIFIER = {
+    b"EFLW": _EFLOW,
+    b"ORTM": "it is in ONNX Runtime's own format. Convert the .onnx file that it was made from",
+}
+_KINDS = {_KERAS: "keras", _EFLOW: "eflow"}
+ADVICE_BY_KIND = {kind: advice for advice, kind in _KINDS.items()}
+
+
+def _archive_advice(path: Path) -> str:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [name.rpartition("/")[2] for name in archive.namelist()]
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return "it is a zip archive that is damaged or cut short"
+    if "model.weights.h5" in names:
+        return _KERAS
+    if {"data.pkl", "archive_format", "serialized_exported_program.json"} & set(names):
+        return _PYTORCH
+    models = [name for name in names if name.lower().endswith((".onnx", ".tflite"))]
+    return f"it is a zip archive. Unpack it, and convert {models[0] if models else 'the model'}"
+
+
+def _folder_advice(path: Path) -> str:
+    names = sorted(entry.name for entry in path.iterdir())
+    if "saved_model.pb" in names:
+        return _SAVED_MODEL
+    if models := [name for name in names if name.lower().endswith((".onnx", ".tflite", ".keras"))]:
+        return f"it is a folder. Name a model in it, such as {path / models[0]}"
+    return "it is a folder, not a model"
+
+
+def _advice(head: bytes, path: Path | None) -> str | None:
+    """Why a file that starts with `head` is not read, or None if it may be ONNX."""
+    if not head:
+        return "it is empty"
+    if head.startswith(b"PK\x03\x04"):
+        return _archive_advice(path) if path else "it is a zip archive"
+    if head[8:9] == b"{" and head[4:8] == bytes(4):
+        return _SAFETENSORS
+    if head.lstrip().lower().startswith((b"<!doctype", b"<html")):
+        return "it is a web page, not the model. Download the raw file"
+    if path and path.name == "saved_model.pb":
+        return _SAVED_MODEL
+    # A TensorFlow graph starts with a node, where ONNX starts with its version.
+    if head[:1] == b"\n" and (b"Placeholder" in head or b"Const" in head):
+        return _GRAPH_DEF
+    known = (advice for prefix, advice in _BY_PREFIX.items() if head.startswith(prefix))
+    return _BY_IDENTIFIER.get(head[4:8]) or next(known, None)
+
+
+def source_kind(source: str | os.PathLike[str] | bytes) -> str:
+    """One of "tflite", "keras", "eflow" and "onnx", which has no mark and takes what is unknown.
+
+    Other formats that are recognised raise a ConversionError that says how to export them.
+    """
+    if isinstance(source, bytes):
+        path, head = None, source[:_HEAD_SIZE]
+    else:
+        path, head = Path(source), b""
+    try:
+        if path and not path.is_dir():
+            with path.open("rb") as file:
+                head = file.read(_HEAD_SIZE)
+        if head[4:8] == b"TFL3":
+            return "tflite"
+        advice = _folder_advice(path) if path and path.is_dir() else _advice(head, path)
+    except OSError as error:
+        raise ConversionError(f"cannot read {path}: {error.strerror}") from None
+    if advice is None:
+        return "onnx"
+    if advice in _KINDS:
+        return _KINDS[advice]
+    named = path.parent if path and path.name == "saved_model.pb" else path
+    advice = advice.replace("{path}", repr(str(named or "model")))
+    raise ConversionError(f"cannot convert {path or 'the model'}: {advice}")

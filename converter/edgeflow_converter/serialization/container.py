@@ -1,0 +1,69 @@
+"""The two sections of a .eflow file, and the trailer that measures and checks them."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable
+from typing import BinaryIO
+
+import google_crc32c
+import numpy as np
+
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.ir import Array
+
+IDENTIFIER = b"EFLW"
+FORMAT_VERSION = 1
+ALIGNMENT = 64
+_TRAILER = struct.Struct("<QQIII4s")
+_CHECKED_AT_ONCE = 1 << 24
+
+
+def _write_section(file: BinaryIO, pieces: Iterable[bytes], spare: int) -> tuple[int, int]:
+    size = checksum = 0
+
+    def write(piece: bytes) -> None:
+        nonlocal size, checksum
+        file.write(piece)
+        size, checksum = size + len(piece), google_crc32c.extend(checksum, piece)
+
+    for piece in pieces:
+        write(piece)
+    write(bytes(-size % ALIGNMENT + spare))
+    return size, checksum
+
+
+def write_sections(file: BinaryIO, graph: bytes, weights: Iterable[bytes]) -> None:
+    graph_size, graph_crc = _write_section(file, [graph], spare=0)
+    weights_size, weights_crc = _write_section(file, weights, spare=ALIGNMENT)
+    file.write(
+        _TRAILER.pack(graph_size, weights_size, graph_crc, weights_crc, FORMAT_VERSION, IDENTIFIER)
+    )
+
+
+def _checksum(section: Array) -> int:
+    checksum = 0
+    for start in range(0, len(section), _CHECKED_AT_ONCE):
+        piece = section[start : start + _CHECKED_AT_ONCE]
+        checksum = google_crc32c.extend(checksum, piece.tobytes())
+    return checksum
+
+
+def read_sections(contents: Array) -> tuple[bytes, Array]:
+    """The graph and the weights of a file's bytes, both checked."""
+    if contents[4:8].tobytes() != IDENTIFIER:
+        raise ConversionError("it is not a .eflow file")
+    trailer = contents[-_TRAILER.size :].tobytes().rjust(_TRAILER.size)
+    graph_size, weights_size, graph_crc, weights_crc, version, mark = _TRAILER.unpack(trailer)
+    if mark != IDENTIFIER or graph_size + weights_size + _TRAILER.size != len(contents):
+        raise ConversionError("it is damaged or cut short; copy it again")
+    if version != FORMAT_VERSION:
+        raise ConversionError(
+            f"it has format version {version}, and this edgeflow reads version {FORMAT_VERSION}; "
+            "upgrade edgeflow"
+        )
+    graph, weights = np.split(contents[: -_TRAILER.size], [graph_size])
+    for name, section, expected in ("graph", graph, graph_crc), ("weights", weights, weights_crc):
+        if _checksum(section) != expected:
+            raise ConversionError(f"it is damaged: the checksum of its {name} is wrong")
+    return graph.tobytes(), weights

@@ -1,0 +1,167 @@
+"""From a .eflow file back to a Program, whose nodes are the file's own, in the file's order."""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.errors import ConversionError, OperandError
+from edgeflow_converter.ir import (
+    Array,
+    Graph,
+    Label,
+    Node,
+    Port,
+    Primitive,
+    Program,
+    State,
+    Value,
+    constant,
+    layer,
+    parameter,
+)
+from edgeflow_converter.ir.types import DTYPES
+from edgeflow_converter.ir.verifier import verify_program
+from edgeflow_converter.serialization import model_generated as schema
+from edgeflow_converter.serialization.attributes import decode_attributes
+from edgeflow_converter.serialization.container import read_sections
+from edgeflow_converter.serialization.packing import packed_size, unpack
+from edgeflow_converter.subgraphs import build_subgraph
+
+# What the generated classes and NumPy raise for offsets and indices that lead nowhere.
+_MALFORMED = (LookupError, ValueError, TypeError, AttributeError, StopIteration, struct.error)
+
+
+def _listed(vector: Any) -> list[Any]:
+    return [] if vector is None else vector.tolist() if hasattr(vector, "tolist") else vector
+
+
+def _text(stored: bytes | None) -> str:
+    return (stored or b"").decode(errors="replace")
+
+
+def _primitive(operator: schema.OperatorT) -> Primitive:
+    known = next((x for x in p.TABLE.values() if x.opcode == operator.opcode), None)
+    if known is None or operator.version > 1:
+        raise ConversionError(
+            f'it needs version {operator.version} of the operator "{_text(operator.name)}"; '
+            "upgrade edgeflow"
+        )
+    return known
+
+
+def _port(stored: schema.PortT) -> Port:
+    return Port(_text(stored.name), stored.scale, stored.zeroPoint)
+
+
+def _parameter(dtype: Any, shape: Any, names: Any = None) -> Value:
+    sizes, names = _listed(shape), _listed(names)
+    return parameter(
+        dtype,
+        [
+            size if size >= 0 else (_text(names[axis]) if names else "") or None
+            for axis, size in enumerate(sizes)
+        ],
+    )
+
+
+def _results(
+    primitive: Primitive, operands: Sequence[Any], attributes: dict[str, Any]
+) -> tuple[Value, ...]:
+    """A node that stays a node, even where its result is known."""
+    node = Node(primitive, operands, attributes)
+    if primitive.symbolic and node.output.contents is not None:
+        (derived,) = Value.bind(primitive, operands, attributes)
+        node.output._contents = derived.contents
+    return node.outputs
+
+
+class _Decoder:
+    def __init__(self, model: schema.ModelT, weights: Array) -> None:
+        self.model = model
+        self.primitives = [_primitive(operator) for operator in _listed(model.operators)]
+        self.layers = [_text(name) for name in _listed(model.layers)] or [""]
+        self.arrays = [self._array(entry, weights) for entry in _listed(model.constants)]
+        self.constants = list(map(constant, self.arrays))
+        self.states = [State(_text(s.name), self.arrays[s.initial]) for s in _listed(model.states)]
+
+    @staticmethod
+    def _array(entry: schema.ConstantT, weights: Array) -> Array:
+        dtype, shape = DTYPES[entry.type], tuple(_listed(entry.shape))
+        stored = weights[entry.offset : entry.offset + packed_size(dtype, shape, entry.layout)]
+        return unpack(stored, dtype, shape, entry.layout)
+
+    def graph(self, index: int, inputs: list[Value]) -> Graph:
+        stored, values = self.model.graphs[index], list(inputs)
+        if stored.inputCount != len(inputs):
+            raise ValueError("a graph has the wrong number of inputs")
+
+        def find(reference: int) -> Any:
+            if reference == -1:
+                return None
+            return values[reference] if reference >= 0 else self.constants[-2 - reference]
+
+        for node in _listed(stored.nodes):
+            primitive = self.primitives[node.operator]
+            operands = list(map(find, _listed(node.inputs)))
+            attributes, graphs = decode_attributes(primitive, node)
+            for name, inner in graphs.items():
+                if inner <= index:
+                    raise ValueError("a graph contains itself")
+                build = partial(self.graph, inner)
+                attributes[name] = build_subgraph(primitive, operands, attributes, build)
+            with layer(self.layers[node.layer]):
+                values += _results(primitive, operands, attributes)
+        for label in _listed(stored.labels):
+            values[label.value].label = Label(_text(label.name), tuple(_listed(label.axes)) or None)
+        return Graph(tuple(inputs), tuple(map(find, _listed(stored.outputs))))
+
+    def signature(self, stored: schema.SignatureT) -> Graph:
+        ports, states = _listed(stored.inputs), _listed(stored.states)
+        inputs = [_parameter(DTYPES[port.type], port.shape, port.sizeNames) for port in ports]
+        inputs += [
+            _parameter(self.states[i].initial.dtype, self.model.states[i].shape) for i in states
+        ]
+        return replace(
+            self.graph(stored.graph, inputs),
+            input_ports=tuple(map(_port, ports)),
+            output_ports=tuple(map(_port, _listed(stored.outputs))),
+            states=tuple(self.states[i] for i in states),
+        )
+
+
+def _decode(contents: Array) -> Program:
+    graph, weights = read_sections(contents)
+    try:
+        model = schema.ModelT.InitFromObj(schema.Model.GetRootAs(graph))
+        decoder = _Decoder(model, weights)
+        program = Program(
+            {_text(each.name): decoder.signature(each) for each in _listed(model.signatures)},
+            {_text(entry.key): _text(entry.value) for entry in _listed(model.metadata)},
+        )
+        verify_program(program)
+    except (OperandError, RecursionError, *_MALFORMED) as error:
+        raise ConversionError(f"it is damaged: {error}") from None
+    return program
+
+
+def read_program(source: str | os.PathLike[str] | bytes) -> Program:
+    """Reads and checks a file or its bytes. Plain weights stay views of them."""
+    name = "the model" if isinstance(source, bytes) else os.fspath(source)
+    try:
+        if isinstance(source, bytes):
+            return _decode(np.frombuffer(source, np.uint8))
+        empty = not Path(source).stat().st_size
+        return _decode(np.zeros(0, np.uint8) if empty else np.asarray(np.memmap(source, mode="r")))
+    except OSError as error:
+        raise ConversionError(f"cannot read {name}: {error.strerror}") from None
+    except ConversionError as error:
+        raise ConversionError(f"cannot read {name}: {error}") from None

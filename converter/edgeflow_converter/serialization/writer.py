@@ -1,0 +1,164 @@
+"""From a Program to the bytes of a .eflow file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import flatbuffers
+
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.ir import Array, Graph, Node, Port, Primitive, Program, State, Value
+from edgeflow_converter.ir.types import DTYPES
+from edgeflow_converter.rows import has_independent_rows
+from edgeflow_converter.serialization import model_generated as schema
+from edgeflow_converter.serialization.attributes import encode_attributes
+from edgeflow_converter.serialization.container import IDENTIFIER, write_sections
+from edgeflow_converter.serialization.layouts import PLAIN, wish_of
+from edgeflow_converter.serialization.weights import Weights
+
+_MOST_RESULTS = 2**16 - 1
+
+
+@dataclass(frozen=True)
+class SelfTest:
+    """Inputs of a signature, and the FNV-1a digest of the outputs that they must give."""
+
+    signature: str
+    inputs: Sequence[Array]
+    digest: int
+
+
+class _Builder(flatbuffers.Builder):  # type: ignore[misc]
+    """Stores each distinct string once: a layer and its result often have one long name."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._strings: dict[str, int] = {}
+
+    def CreateString(self, text: str) -> int:
+        if text not in self._strings:
+            self._strings[text] = super().CreateString(text, errors="replace")
+        return self._strings[text]
+
+
+def _table(kind: type, **fields: Any) -> Any:
+    table = kind()
+    vars(table).update(fields)
+    return table
+
+
+def _fixed_sizes(value: Value) -> list[int]:
+    return [size if isinstance(size, int) else -1 for size in value.shape]
+
+
+def _port(port: Port, value: Value) -> schema.PortT:
+    names = ["" if isinstance(size, int) else size.name or "" for size in value.shape]
+    return _table(
+        schema.PortT,
+        name=port.name,
+        type=DTYPES.index(value.dtype),
+        shape=_fixed_sizes(value),
+        sizeNames=names if any(names) else None,
+        scale=float(port.scale),
+        zeroPoint=int(port.zero_point),
+    )
+
+
+class _Encoder:
+    def __init__(self) -> None:
+        self.weights = Weights()
+        self.graphs: list[schema.GraphT] = []
+        self.operators: dict[Primitive, int] = {}
+        self.layers = {"": 0}
+        self.states: dict[str, schema.StateT] = {}
+
+    def graph(self, graph: Graph) -> int:
+        """Adds a graph, and after it its subgraphs. Gives its index."""
+        index, stored = len(self.graphs), _table(schema.GraphT, inputCount=len(graph.inputs))
+        self.graphs.append(stored)
+        values = [*graph.inputs, *(y for node in graph.nodes for y in node.outputs)]
+        numbers = {value: number for number, value in enumerate(values)}
+        stored.nodes = [self._node(node, numbers) for node in graph.nodes]
+        stored.outputs = [
+            numbers[y] if y.array is None else -2 - self.weights.add(y.array, PLAIN)
+            for y in graph.outputs
+        ]
+        stored.labels = [
+            _table(schema.LabelT, value=number, name=value.label.name, axes=value.label.axes)
+            for value, number in numbers.items()
+            if value.label
+        ]
+        return index
+
+    def _node(self, node: Node, numbers: dict[Value, int]) -> schema.NodeT:
+        if len(node.outputs) > _MOST_RESULTS:
+            raise ConversionError(f'"{node.layer}" has more than {_MOST_RESULTS} results')
+        stored = schema.NodeT()
+        stored.operator = self.operators.setdefault(node.primitive, len(self.operators))
+        stored.layer = self.layers.setdefault(node.layer, len(self.layers))
+        stored.outputCount = len(node.outputs)
+        stored.inputs = []
+        for place, x in enumerate(node.inputs):
+            if x is not None and x.array is not None:
+                stored.inputs.append(-2 - self.weights.add(x.array, wish_of(node, place)))
+            else:
+                stored.inputs.append(-1 if x is None else numbers[x])
+        encode_attributes(node, stored, self.graph)
+        return stored
+
+    def _state(self, state: State, before: Value) -> int:
+        if state.name not in self.states:
+            self.states[state.name] = _table(
+                schema.StateT,
+                name=state.name,
+                initial=self.weights.add(state.initial, PLAIN),
+                shape=list(state.initial.shape),
+            )
+        stored = self.states[state.name]
+        if len(stored.shape) != before.ndim:
+            raise ConversionError(f'two signatures give the state "{state.name}" different ranks')
+        # A size that the graph takes as fixed stays fixed, even if its new value's is not known.
+        stored.shape = [
+            size if size == taken else -1
+            for size, taken in zip(stored.shape, _fixed_sizes(before), strict=True)
+        ]
+        return list(self.states).index(state.name)
+
+    def signature(self, name: str, graph: Graph) -> schema.SignatureT:
+        before = graph.inputs[len(graph.input_ports) :]
+        return _table(
+            schema.SignatureT,
+            name=name,
+            graph=self.graph(graph),
+            inputs=list(map(_port, graph.input_ports, graph.inputs)),
+            outputs=list(map(_port, graph.output_ports, graph.outputs)),
+            states=list(map(self._state, graph.states, before)),
+            independentRows=has_independent_rows(graph),
+        )
+
+
+def write_program(program: Program, file: BinaryIO, self_tests: Sequence[SelfTest] = ()) -> None:
+    """Stores the graphs as they are, node for node. Weights are streamed, never held all at once."""
+    encoder, model = _Encoder(), schema.ModelT()
+    model.signatures = [encoder.signature(*entry) for entry in program.signatures.items()]
+    model.selfTests = [
+        _table(
+            schema.SelfTestT,
+            signature=list(program.signatures).index(test.signature),
+            inputs=[encoder.weights.add(x, PLAIN) for x in test.inputs],
+            digest=test.digest,
+        )
+        for test in self_tests
+    ]
+    model.operators = [
+        _table(schema.OperatorT, opcode=primitive.opcode, name=primitive.name)
+        for primitive in encoder.operators
+    ]
+    model.constants, model.graphs = encoder.weights.place(), encoder.graphs
+    model.states, model.layers = list(encoder.states.values()), list(encoder.layers)
+    model.metadata = [_table(schema.EntryT, key=k, value=v) for k, v in program.metadata.items()]
+    builder = _Builder()
+    builder.Finish(model.Pack(builder), IDENTIFIER)
+    write_sections(file, bytes(builder.Output()), encoder.weights.pieces())

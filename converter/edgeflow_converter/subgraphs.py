@@ -1,0 +1,66 @@
+"""Deriving a subgraph's parameters from the operands of the node that runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.errors import OperandError
+from edgeflow_converter.ir import Graph, Primitive, TensorType, Value, dims
+
+
+def first_captured(attributes: Mapping[str, Any]) -> int:
+    """The first parameter of a subgraph that is the same outer value at every step."""
+    return int(attributes.get("carried", 0) + attributes.get("scanned", 0))
+
+
+def arguments_of(primitive: Primitive, operands: Sequence[Value]) -> Sequence[Value]:
+    """The operands that a subgraph's parameters stand for: all but a condition."""
+    return operands if primitive is p.scan else operands[1:]
+
+
+def _loop_body(
+    carried: Sequence[Value], captured: Sequence[Value], build: Callable[[list[Value]], Graph]
+) -> Graph:
+    """Builds the body again, with those sizes free, while it changes a carried value's sizes."""
+    every = {(i, axis) for i, x in enumerate(carried) for axis in range(x.ndim)}
+    free: set[tuple[int, int]] = set()
+    while True:
+        shapes = (
+            tuple(dims.unknown() if (i, axis) in free else s for axis, s in enumerate(x.shape))
+            for i, x in enumerate(carried)
+        )
+        before = [Value(TensorType(x.dtype, s)) for x, s in zip(carried, shapes, strict=True)]
+        try:
+            body = build([*before, *(x.stand_in() for x in captured)])
+        except OperandError:
+            # A loop that never runs need not be valid for its initial shapes.
+            if free == every:
+                raise
+            free = every
+            continue
+        changed = {(i, a) for i, a in every if before[i].shape[a] != body.outputs[1 + i].shape[a]}
+        if changed <= free:
+            return body
+        free = free | changed
+
+
+def build_subgraph(
+    primitive: Primitive,
+    operands: Sequence[Value],
+    attributes: Mapping[str, Any],
+    build: Callable[[list[Value]], Graph],
+) -> Graph:
+    """Calls `build` on new parameters, of which all is known that holds at every step."""
+    arguments = arguments_of(primitive, operands)
+    carried, start = attributes.get("carried", 0), first_captured(attributes)
+    if primitive is p.while_loop:
+        return _loop_body(arguments[:carried], arguments[start:], build)
+    return build(
+        [
+            *(Value(x.type) for x in arguments[:carried]),
+            *(Value(TensorType(x.dtype, x.shape[1:])) for x in arguments[carried:start]),
+            *(x.stand_in() for x in arguments[start:]),
+        ]
+    )

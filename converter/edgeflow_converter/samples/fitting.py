@@ -1,0 +1,98 @@
+"""Giving an array the axes and the type of a model's input, where that has one meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter.ir import Array
+from edgeflow_converter.samples.batch import SampleError, Spec, describe
+
+
+def as_numbers(data: Any, spec: Spec) -> Array:
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise SampleError(f'the data for "{spec.name}" has rows of different lengths') from None
+    if array.dtype.kind not in "biuf":
+        raise SampleError(f'the data for "{spec.name}" is not numbers but {array.dtype.name}')
+    return array
+
+
+def fits(shape: Sequence[int], wanted: Sequence[int | str | None]) -> bool:
+    return len(shape) == len(wanted) and all(
+        size == want for size, want in zip(shape, wanted, strict=True) if isinstance(want, int)
+    )
+
+
+def with_sample_axis(array: Array, spec: Spec) -> Array | None:
+    """The array as rows of the input, with a missing batch axis or axes of size 1 put back."""
+    if not spec.shape:
+        return None
+    row = spec.shape[1:]
+    units = tuple(axis + 1 for axis, size in enumerate(row) if size == 1)
+    squeezed = [size for size in row if size != 1]
+    for wanted, added in ((row, ()), (squeezed, units)):
+        if array.ndim and fits(array.shape[1:], wanted):
+            return np.expand_dims(array, added)
+        if fits(array.shape, wanted):
+            return np.expand_dims(array, (0, *added))
+    return None
+
+
+def shape_error(array: Array, spec: Spec) -> SampleError:
+    message = (
+        f'the data for "{spec.name}" has the shape {list(array.shape)}, '
+        f"but the model takes {describe(spec)}"
+    )
+    if array.ndim > 2 and with_channels_moved(array, spec) is not None:
+        message += "; its channels are on another axis, so transpose it or give --layout"
+    return SampleError(message)
+
+
+def with_channels_moved(array: Array, spec: Spec) -> Array | None:
+    first = 1 if array.ndim == len(spec.shape) else 0
+    moved = (np.moveaxis(array, -1, first), np.moveaxis(array, first, -1))
+    return next((x for each in moved if (x := with_sample_axis(each, spec)) is not None), None)
+
+
+def with_dtype(array: Array, spec: Spec) -> Array:
+    """Floats for an integer input are quantized if it has a scale, and must be whole if not."""
+    dtype = np.dtype(spec.dtype)
+    if dtype.kind != "f" and array.dtype != dtype and array.size:
+        least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        if array.dtype.kind == "f":
+            require_finite(array, spec)
+            if spec.scale:
+                steps = np.rint(array.astype(np.float32) / np.float32(spec.scale))
+                array = np.clip(steps.astype(np.float64) + spec.zero_point, least, most)
+            elif (fractions := array[array != np.trunc(array)]).size:
+                raise _value_error(fractions.flat[0], spec)
+        for extreme in (array.min().item(), array.max().item()):
+            if not least <= extreme <= most:
+                raise _value_error(extreme, spec)
+    with np.errstate(over="ignore"):
+        return np.asarray(array, dtype, order="C")
+
+
+def as_real(array: Array, spec: Spec) -> Array:
+    """The numbers that a port's integers stand for."""
+    if not spec.scale:
+        return array
+    return (array.astype(np.float32) - spec.zero_point) * np.float32(spec.scale)
+
+
+def _value_error(value: Any, spec: Spec) -> SampleError:
+    return SampleError(
+        f'the data for "{spec.name}" holds {value:g}, which is not a value of {spec.dtype.name}'
+    )
+
+
+def require_finite(array: Array, spec: Spec, first_sample: int | None = None) -> None:
+    if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
+        place = np.argwhere(~np.atleast_1d(finite))[0]
+        what = "NaN" if np.isnan(np.atleast_1d(array)[tuple(place)]) else "infinity"
+        where = "" if first_sample is None else f", first in sample {first_sample + place[0]}"
+        raise SampleError(f'the data for "{spec.name}" holds {what}{where}')

@@ -1,0 +1,65 @@
+"""The table of operators. A handler takes the operands, and the options as keyword arguments.
+
+One with a keyword argument `site` is also given the `Site` that it is being applied at.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from edgeflow_converter.tflite.model import Operator
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# These choose among a kernel's integer methods, or repeat what the tensors say.
+_HARMLESS_OPTIONS = frozenset({
+    "asymmetric_quantize_inputs", "quantized_bias_type", "pot_scale_int16", "depth_multiplier",
+    "in_data_type", "out_data_type", "output_type", "out_type", "idx_out_type", "values_count",
+    "validate_indices",
+})  # fmt: skip
+
+
+class Operands(Enum):
+    """How quantized tensors reach a handler."""
+
+    REAL = auto()  # dequantized, and its results are quantized
+    WEIGHTED = auto()  # likewise, for the operators that have hybrid kernels
+    MOVED = auto()  # as they are where all have one scale and zero point, else as REAL
+    STORED = auto()  # as they are
+
+
+class Complex(NamedTuple):
+    """A complex64 tensor, which a graph holds as two of float32."""
+
+    real: Any
+    imaginary: Any
+
+
+@dataclass(frozen=True)
+class Handler:
+    function: Callable[..., Any]
+    operands: Operands
+
+    @cached_property
+    def keywords(self) -> frozenset[str]:
+        parameters = inspect.signature(self.function).parameters.values()
+        return frozenset(p.name for p in parameters if p.kind == p.KEYWORD_ONLY)
+
+    def unknown_options(self, operator: Operator) -> list[str]:
+        return sorted(operator.chosen - self.keywords - _HARMLESS_OPTIONS)
+
+
+HANDLERS: dict[str, Handler] = {}
+
+
+def handles(*names: str, operands: Operands = Operands.REAL) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        HANDLERS.update(dict.fromkeys(names, Handler(function, operands)))
+        return function
+
+    return register

@@ -1,0 +1,11 @@
+"""The handlers, by family of operator. Importing a module adds its handlers to the table."""
+
+from edgeflow_converter.tflite.operators import (  # noqa: F401
+    activations,
+    control,
+    elementwise,
+    products,
+    reductions,
+    shaping,
+    windows,
+)

@@ -1,0 +1,60 @@
+"""Train a model, convert it to one compact file, run that, and prove that the two agree."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from edgeflow import config, ops
+from edgeflow.autodiff import GradientTape, UnconnectedGradients, custom_gradient
+from edgeflow.core import (
+    Module,
+    Tensor,
+    TensorShape,
+    TensorSpec,
+    Variable,
+    as_dtype,
+    executing_eagerly,
+    function,
+    init_scope,
+    is_tensor,
+    nest,
+)
+from edgeflow.ops import *  # noqa: F403
+from edgeflow_converter.errors import ConversionError
+
+__version__ = "0.1.0"
+
+newaxis = None
+float16, float32, float64 = map(np.dtype, ("float16", "float32", "float64"))
+int8, int16, int32, int64 = map(np.dtype, ("int8", "int16", "int32", "int64"))
+uint8, uint16, uint32, uint64 = map(np.dtype, ("uint8", "uint16", "uint32", "uint64"))
+bool = np.dtype("bool")
+
+# What is imported on first use, so that `import edgeflow` stays quick.
+_SUBMODULES = ("data", "distribute", "hub", "keras", "lite", "summary", "train")
+_HOMES = {
+    "convert": "edgeflow.conversion",
+    "verify": "edgeflow.conversion",
+    "Interpreter": "edgeflow_runtime",
+}
+
+__all__ = [
+    "ConversionError", "GradientTape", "Module", "Tensor", "TensorShape", "TensorSpec",
+    "UnconnectedGradients", "Variable", "as_dtype", "bool", "config", "custom_gradient",
+    "executing_eagerly", "float16", "float32", "float64", "function", "init_scope", "int8", "int16",
+    "int32", "int64", "is_tensor", "nest", "newaxis", "uint8", "uint16", "uint32", "uint64",
+    *ops.__all__, *_SUBMODULES, *_HOMES,
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"edgeflow.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'edgeflow' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,172 @@
+"""Where primitives go: evaluated at once, into a function's graph, or into a body within it."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Protocol
+
+from edgeflow_converter.ir import Array, Primitive, Symbol, Value
+
+if TYPE_CHECKING:
+    from edgeflow.core.tensor import Tensor
+    from edgeflow.core.variable import Variable
+
+
+class Recorder(Protocol):
+    """A gradient tape, as the core sees it."""
+
+    def tracks(self, value: Value) -> bool: ...
+
+    def note_read(self, variable: Variable, tensor: Tensor) -> None: ...
+
+    def record(
+        self,
+        primitive: Primitive,
+        operands: Sequence[Tensor | None],
+        attributes: Mapping[str, Any],
+        results: Sequence[Tensor],
+    ) -> None: ...
+
+
+class Frame:
+    """Eager execution. With `same_bits`, what NumPy may round its own way runs on the runtime."""
+
+    traced = False
+
+    def __init__(self, *, same_bits: bool = False) -> None:
+        self.same_bits = same_bits
+        self.outer: Frame | None = None
+        self.tapes: list[Recorder] = []
+        self.observer: Callable[[str, Array], None] | None = None
+        self.marks: Counter[str] = Counter()
+
+    def lineage(self) -> Iterator[Frame]:
+        """This frame, and those whose tensors it may use."""
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame.outer
+
+    def read(self, variable: Variable) -> Tensor:
+        return variable.snapshot()
+
+    def write(self, variable: Variable, tensor: Tensor) -> None:
+        variable.overwrite(tensor.array)
+
+    def admit(self, tensor: Tensor) -> Value:
+        """The value that stands for the tensor here."""
+        if tensor.graph_value.array is None and tensor.frame is not self:
+            raise TypeError(
+                f"{tensor} belongs to a traced function or body, and is used outside it. "
+                "Return it from there, or assign it to a Variable."
+            )
+        return tensor.graph_value
+
+
+class Trace(Frame):
+    """A function being recorded. Each variable that it touches becomes a parameter."""
+
+    traced = True
+
+    def __init__(self) -> None:
+        super().__init__(same_bits=True)
+        self.initial: dict[Variable, Tensor] = {}
+        self.assigned: dict[Variable, Tensor] = {}
+        self.created: list[Variable] = []
+        # Where each free size that was looked at can be measured.
+        self.sizes: dict[Symbol, tuple[Tensor, int]] = {}
+
+    def read(self, variable: Variable) -> Tensor:
+        from edgeflow.core.tensor import Tensor
+
+        if variable not in self.initial:
+            self.initial[variable] = Tensor(Value(variable.type), self)
+        return self.assigned.get(variable, self.initial[variable])
+
+    def write(self, variable: Variable, tensor: Tensor) -> None:
+        self.read(variable)
+        self.admit(tensor)
+        self.assigned[variable] = tensor
+
+
+class Body(Trace):
+    """A branch or a loop's body. Each outer tensor that it uses becomes a parameter."""
+
+    def __init__(self, outer: Frame) -> None:
+        super().__init__()
+        self.outer: Frame = outer
+        self.same_bits = outer.same_bits
+        self.captured: dict[Value, tuple[Tensor, Value]] = {}
+
+    def read(self, variable: Variable) -> Tensor:
+        return self.assigned[variable] if variable in self.assigned else self.outer.read(variable)
+
+    def admit(self, tensor: Tensor) -> Value:
+        value = tensor.graph_value
+        if value.array is not None:
+            # A constant stays one, unless a gradient has to find its way back to it.
+            tapes = (tape for frame in self.outer.lineage() for tape in frame.tapes)
+            if not any(tape.tracks(value) for tape in tapes):
+                return value
+        elif tensor.frame is self:
+            return value
+        if value not in self.captured:
+            self.captured[value] = tensor, self.outer.admit(tensor).stand_in()
+        return self.captured[value][1]
+
+
+class _Current(threading.local):
+    def __init__(self) -> None:
+        self.frame = Frame()
+
+
+current = _Current()
+
+
+@contextmanager
+def entered(frame: Frame) -> Iterator[None]:
+    before, current.frame = current.frame, frame
+    try:
+        yield
+    finally:
+        current.frame = before
+
+
+@contextmanager
+def init_scope() -> Iterator[None]:
+    """Leave any trace and tape. Operations run at once, with the same bits on every CPU."""
+    with entered(Frame(same_bits=True)):
+        yield
+
+
+@contextmanager
+def same_bits() -> Iterator[None]:
+    """Eager operations in this block give the runtime's bits."""
+    frame = current.frame
+    before, frame.same_bits = frame.same_bits, True
+    try:
+        yield
+    finally:
+        frame.same_bits = before
+
+
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """The tapes that are open here see nothing of this block."""
+    frame = current.frame
+    tapes, frame.tapes = frame.tapes, []
+    try:
+        yield
+    finally:
+        frame.tapes = tapes
+
+
+def is_tracing() -> bool:
+    return current.frame.traced
+
+
+def executing_eagerly() -> bool:
+    return not current.frame.traced

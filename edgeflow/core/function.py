@@ -1,0 +1,262 @@
+"""`ef.function`: a Python function, traced once for each kind of arguments, on the runtime."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import threading
+import warnings
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgeflow.core import native, nest
+from edgeflow.core.frames import current
+from edgeflow.core.location import located
+from edgeflow.core.shapes import TensorSpec
+from edgeflow.core.tensor import Tensor, operand
+from edgeflow.core.tracing import Recording, record
+from edgeflow.core.variable import Variable
+from edgeflow_converter.ir import Array, constant
+
+_TRACES_BEFORE_WARNING = 20
+
+
+class _Settings:
+    eager = False
+
+
+def run_functions_eagerly(run_eagerly: bool) -> None:
+    """Make every `ef.function` call its Python code, for debugging."""
+    _Settings.eager = run_eagerly
+
+
+def functions_run_eagerly() -> bool:
+    return _Settings.eager
+
+
+def _is_array(leaf: Any) -> bool:
+    return isinstance(leaf, Tensor | np.ndarray | np.generic) and not isinstance(leaf, Variable)
+
+
+def _elements(leaf: Any) -> Any:
+    return leaf.array if isinstance(leaf, Tensor) else leaf
+
+
+def _fitted(specs: Any, given: Any) -> Any:
+    """`given` as tensors of the specs' types, or an error if it does not fit them."""
+    if isinstance(specs, TensorSpec):
+        tensor = operand(given, specs.dtype)
+        if not specs.is_compatible_with(tensor):
+            described = f"{tensor.dtype.name}{list(tensor.shape)}"
+            raise TypeError(located(f"an argument of {described} does not fit {specs}"))
+        return tensor
+    if isinstance(specs, Mapping) and isinstance(given, Mapping) and specs.keys() == given.keys():
+        return {key: _fitted(specs[key], item) for key, item in given.items()}
+    sequences = isinstance(specs, list | tuple) and isinstance(given, list | tuple)
+    if sequences and len(specs) == len(given):
+        items = list(map(_fitted, specs, given))
+        return type(given)(*items) if hasattr(given, "_fields") else type(given)(items)
+    if nest.is_nested(specs):
+        raise TypeError(located(f"the arguments do not have the structure of {specs}"))
+    return given
+
+
+class ConcreteFunction:
+    """One trace of a function. It is compiled when it first runs."""
+
+    def __init__(self, function: Function, arguments: Sequence[Any], keywords: Mapping[str, Any]):
+        self.function = function
+        self.structured_input_signature = arguments, keywords
+        self.recording: Recording = record(function.python_function, arguments, keywords)
+        self.structured_outputs = self.recording.results
+        self._lock = threading.Lock()
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.recording.variables
+
+    @functools.cached_property
+    def _runner(self) -> native.Runner:
+        if self.function.jit_compile:
+            from edgeflow.xla import runner
+
+            return runner(self.recording)
+        run = native.runner(self.recording.graph, [v.fetch() for v in self.variables])
+        assigned = [v for v in self.variables if v in self.recording.assigned]
+        others = [v for v in self.variables if v not in self.recording.assigned]
+
+        def on_runtime(*arrays: Array) -> Sequence[Array]:
+            for variable in assigned:
+                variable.buffer  # noqa: B018
+            for variable in others:
+                variable.fetch()
+            return run(*arrays)
+
+        return on_runtime
+
+    def run(self, *arrays: Array) -> Sequence[Array]:
+        """From the flattened arguments' arrays to the flattened results', with little overhead."""
+        with self._lock:
+            return self._runner(*arrays)
+
+    def _call_flat(self, leaves: Sequence[Any]) -> Any:
+        results = iter(self.run(*map(_elements, leaves)))
+        return nest.map_structure(
+            lambda spec: spec and Tensor(constant(next(results))), self.structured_outputs
+        )
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        given = _fitted(self.structured_input_signature, self.function.bound(arguments, keywords))
+        if _must_inline():
+            return self.function.python_function(*given[0], **given[1])
+        return self._call_flat([leaf for leaf in nest.flatten(given) if _is_array(leaf)])
+
+    def signature(self) -> tuple[Callable[..., Any], Sequence[Any]]:
+        """What `trace_program` takes."""
+        arguments, keywords = self.structured_input_signature
+        if any(isinstance(leaf, TensorSpec) for leaf in nest.flatten(keywords)):
+            raise ValueError("a function with keyword-only tensors cannot be exported")
+        return functools.partial(self.function.python_function, **keywords), arguments
+
+
+def _must_inline() -> bool:
+    """Within a trace, a tape or an observed run, every operation has to be seen."""
+    frame = current.frame
+    return bool(frame.traced or frame.tapes or frame.observer or _Settings.eager)
+
+
+class _Identity:
+    """A key for an object that keeps it alive, so that no other takes its id."""
+
+    def __init__(self, item: Any) -> None:
+        self.item = item
+
+    def __hash__(self) -> int:
+        return id(self.item)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and self.item is other.item
+
+
+def _key(leaf: Any) -> Hashable:
+    if isinstance(leaf, float):
+        return leaf.hex()
+    if isinstance(leaf, Variable) or not isinstance(leaf, Hashable):
+        return _Identity(leaf)
+    return type(leaf), leaf
+
+
+class Function:
+    """See `function`."""
+
+    def __init__(
+        self,
+        python_function: Callable[..., Any],
+        input_signature: Sequence[Any] | None = None,
+        jit_compile: bool | None = False,
+    ) -> None:
+        if input_signature is not None and not (
+            isinstance(input_signature, list | tuple)
+            and all(isinstance(spec, TensorSpec) for spec in nest.flatten(input_signature))
+        ):
+            raise TypeError("input_signature is a list with a TensorSpec for each argument")
+        functools.update_wrapper(self, python_function, updated=())
+        self.python_function = python_function
+        self.input_signature = None if input_signature is None else tuple(input_signature)
+        self.jit_compile = bool(jit_compile)
+        self._parameters = inspect.signature(python_function)
+        self._traces: dict[Hashable, ConcreteFunction] = {}
+        self._lock = threading.RLock()
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Function:
+        """Each instance of a class has traces of its own."""
+        if instance is None:
+            return self
+        methods = instance.__dict__.setdefault("_traced_methods", {})
+        if self not in methods or methods[self].python_function.__self__ is not instance:
+            method = self.python_function.__get__(instance, owner)
+            methods[self] = Function(method, self.input_signature, self.jit_compile)
+        bound: Function = methods[self]
+        return bound
+
+    def bound(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, Any]:
+        """Arguments by position wherever they can be, however the caller passed them."""
+        if not keywords:
+            return tuple(arguments), {}
+        bound = self._parameters.bind(*arguments, **keywords)
+        return bound.args, bound.kwargs
+
+    def _trace(self, described: tuple[Any, Any]) -> ConcreteFunction:
+        key = nest.outline(described), *map(_key, nest.flatten(described))
+        with self._lock:
+            if key not in self._traces:
+                concrete = ConcreteFunction(self, *described)
+                # A function may make its variables once, as a layer does; but not on every call.
+                if concrete.recording.created:
+                    concrete = ConcreteFunction(self, *described)
+                if concrete.recording.created:
+                    raise ValueError(
+                        located("this function makes a new variable on every call: make it once")
+                    )
+                self._traces[key] = concrete
+                if len(self._traces) == _TRACES_BEFORE_WARNING:
+                    warnings.warn(
+                        f"{self.python_function} has been traced {len(self._traces)} times. Pass "
+                        "tensors for numbers that vary, and an input_signature for sizes that do.",
+                        stacklevel=3,
+                    )
+            return self._traces[key]
+
+    def _described(self, given: Any) -> Any:
+        return nest.map_structure(lambda x: TensorSpec.from_tensor(x) if _is_array(x) else x, given)
+
+    def get_concrete_function(self, *arguments: Any, **keywords: Any) -> ConcreteFunction:
+        """The trace for these arguments, among which a TensorSpec stands for a tensor."""
+        if self.input_signature is not None:
+            return self._trace((self.input_signature, {}))
+        return self._trace(self._described(self.bound(arguments, keywords)))
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        given = self.bound(arguments, keywords)
+        if self.input_signature is not None:
+            given = _fitted((self.input_signature, {}), given)
+        if _must_inline():
+            given = nest.map_structure(lambda x: operand(x) if _is_array(x) else x, given)
+            return self.python_function(*given[0], **given[1])
+        concrete = self.get_concrete_function(*given[0], **given[1])
+        return concrete._call_flat([leaf for leaf in nest.flatten(given) if _is_array(leaf)])
+
+    def experimental_get_tracing_count(self) -> int:
+        return len(self._traces)
+
+    def signature(self) -> tuple[Callable[..., Any], Sequence[Any]]:
+        """What `trace_program` takes."""
+        if self.input_signature is not None:
+            return self.python_function, self.input_signature
+        if len(self._traces) != 1:
+            raise ValueError(
+                "the function's input types are not settled: give it an input_signature, "
+                "or pass get_concrete_function(...)"
+            )
+        return next(iter(self._traces.values())).signature()
+
+
+def function(
+    func: Callable[..., Any] | None = None,
+    input_signature: Sequence[Any] | None = None,
+    *,
+    jit_compile: bool | None = False,
+    reduce_retracing: bool = False,
+    autograph: bool = False,
+) -> Any:
+    """Trace a function into a graph, and run that on the runtime, or on XLA with `jit_compile`.
+
+    It is traced again for each new shape or type of a tensor or array, each new value of a Python
+    argument and each other Variable. With an `input_signature` it is traced once. Python's control
+    flow is never rewritten, whatever `autograph` says.
+    """
+    if func is None:
+        return lambda func: Function(func, input_signature, jit_compile)
+    return Function(func, input_signature, jit_compile)

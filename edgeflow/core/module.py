@@ -1,0 +1,38 @@
+"""Module: an object whose attributes hold variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from edgeflow.core.variable import Variable
+
+
+def _variables_in(item: Any, seen: set[int]) -> Iterator[Variable]:
+    if id(item) in seen:
+        return
+    seen.add(id(item))
+    if isinstance(item, Variable):
+        yield item
+    elif isinstance(item, Module):
+        yield from _variables_in(vars(item), seen)
+    elif isinstance(item, Mapping | list | tuple):
+        for each in item.values() if isinstance(item, Mapping) else item:
+            yield from _variables_in(each, seen)
+    elif hasattr(type(item), "trainable_variables"):
+        yield from (v for variable in item.variables for v in _variables_in(variable, seen))
+
+
+class Module:
+    """Finds the variables in its attributes: in lists, dicts, other modules and Keras layers."""
+
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name or type(self).__name__.lower()
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return tuple(_variables_in(self, set()))
+
+    @property
+    def trainable_variables(self) -> tuple[Variable, ...]:
+        return tuple(variable for variable in self.variables if variable.trainable)

@@ -1,0 +1,112 @@
+"""Running graphs on the runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import (
+    DEFAULT_SIGNATURE,
+    Array,
+    Graph,
+    Port,
+    Primitive,
+    Program,
+    State,
+    TensorType,
+    Value,
+    evaluate,
+)
+
+Runner: TypeAlias = Callable[..., Sequence[Array]]
+
+# IEEE 754 fixes the results of the others, so NumPy gives the runtime's bits for them.
+_ROUNDED_ITS_OWN_WAY = frozenset(
+    {
+        *(p.exp, p.log, p.erf, p.sin, p.cos, p.atan, p.power, p.activation, p.interpolate),
+        *(p.reduce_sum, p.reduce_mean, p.reduce_product, p.cumulate, p.softmax, p.layer_norm),
+        *(p.matmul, p.convolution, p.attention, p.average_pool, p.fold),
+        *(p.cond, p.scan, p.while_loop),
+    }
+)
+
+
+class _Settings:
+    threads: int | None = None
+
+
+def set_threads(num_threads: int) -> None:
+    """For functions that are compiled from now on. 0 leaves the choice to the runtime."""
+    if num_threads < 0:
+        raise ValueError(f"{num_threads} is not a number of threads")
+    _Settings.threads = num_threads or None
+
+
+def get_threads() -> int:
+    return _Settings.threads or 0
+
+
+def with_ports(graph: Graph, buffers: Sequence[Array] = ()) -> Graph:
+    """A signature's graph. Its last inputs and outputs are the buffers, before and after."""
+    return replace(
+        graph,
+        input_ports=tuple(Port(f"input_{i}") for i in range(len(graph.inputs) - len(buffers))),
+        output_ports=tuple(Port(f"output_{i}") for i in range(len(graph.outputs) - len(buffers))),
+        states=tuple(State(f"state_{i}", buffer) for i, buffer in enumerate(buffers)),
+    )
+
+
+def load(graph: Graph, buffers: Sequence[Array] = ()) -> Any:
+    """An interpreter for the graph, which reads and updates the buffers in place."""
+    from edgeflow_runtime import Interpreter
+
+    from edgeflow_converter.conversion import compile_program
+
+    signature = with_ports(graph, buffers)
+    model = compile_program(Program({DEFAULT_SIGNATURE: signature}))
+    interpreter = Interpreter(model, threads=_Settings.threads)
+    for state in signature.states:
+        interpreter.bind_state(state.name, state.initial)
+    return interpreter
+
+
+def runner(graph: Graph, buffers: Sequence[Array] = ()) -> Runner:
+    """A function from the graph's inputs to a sequence of its outputs, the buffers aside."""
+    count = len(graph.outputs) - len(buffers)
+    try:
+        import edgeflow_runtime._native  # noqa: F401
+
+        interpreter = load(graph, buffers)
+    except ImportError:
+
+        def on_reference(*arrays: Array) -> list[Array]:
+            results = [np.array(y) for y in evaluate(graph, [*arrays, *buffers])]
+            for buffer, result in zip(buffers, results[count:], strict=True):
+                buffer[...] = result
+            return results[:count]
+
+        return on_reference
+    if count == 1:
+        return lambda *arrays: (interpreter(*arrays),)
+    return lambda *arrays: interpreter(*arrays) or ()
+
+
+def rounds_its_own_way(primitive: Primitive, operands: Sequence[Value | None]) -> bool:
+    """Whether the reference's result may vary with the CPU and NumPy's build."""
+    return primitive in _ROUNDED_ITS_OWN_WAY and (
+        primitive.multiple or any(x is not None and x.dtype.kind == "f" for x in operands)
+    )
+
+
+def evaluate_natively(
+    primitive: Primitive, arrays: Sequence[Array | None], attributes: Mapping[str, Any]
+) -> Sequence[Array]:
+    """One primitive on the runtime."""
+    operands = [None if x is None else Value(TensorType(x.dtype, x.shape)) for x in arrays]
+    results = Value.bind(primitive, operands, attributes)
+    graph = Graph(tuple(x for x in operands if x is not None), results)
+    return runner(graph)(*(x for x in arrays if x is not None))

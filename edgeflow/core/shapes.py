@@ -1,0 +1,108 @@
+"""Shapes as users see them, and descriptions of tensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter.ir import DType, dims
+from edgeflow_converter.ir.types import DTYPES
+
+
+class TensorShape(tuple[Any, ...]):
+    """A tuple of sizes. A free one is a symbol, a name or None, and compares equal to None."""
+
+    __slots__ = ()
+
+    def __new__(cls, sizes: Iterable[Any] | int = ()) -> TensorShape:
+        return super().__new__(cls, [sizes] if isinstance(sizes, int) else sizes)
+
+    def as_list(self) -> list[int | None]:
+        return [size if isinstance(size, int) else None for size in self]
+
+    @property
+    def rank(self) -> int:
+        return len(self)
+
+    ndims = rank
+
+    def is_fully_defined(self) -> bool:
+        return None not in self.as_list()
+
+    def num_elements(self) -> int | None:
+        return math.prod(self) if self.is_fully_defined() else None
+
+    def is_compatible_with(self, other: Iterable[Any]) -> bool:
+        mine, theirs = self.as_list(), TensorShape(other).as_list()
+        return len(mine) == len(theirs) and all(
+            a is None or b is None or a == b for a, b in zip(mine, theirs, strict=True)
+        )
+
+    def __getitem__(self, index: Any) -> Any:
+        item = super().__getitem__(index)
+        return TensorShape(item) if isinstance(index, slice) else item
+
+    def __add__(self, other: Iterable[Any]) -> TensorShape:  # type: ignore[override]
+        return TensorShape((*self, *other))
+
+    def __radd__(self, other: Iterable[Any]) -> TensorShape:
+        return TensorShape((*other, *self))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, tuple | list):
+            return NotImplemented
+        return tuple(self) == tuple(other) or self.as_list() == list(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = tuple.__hash__
+
+
+def as_dtype(type_value: Any) -> DType:
+    dtype: DType = np.dtype({float: "float32", int: "int32"}.get(type_value, type_value))
+    if dtype not in DTYPES:
+        raise TypeError(f"tensors hold numbers and bools, not {dtype}")
+    return dtype
+
+
+class TensorSpec:
+    """A tensor's type. A size is an int, None for any, or a name that ties free sizes together."""
+
+    __slots__ = ("dtype", "name", "shape")
+
+    def __init__(self, shape: Iterable[Any], dtype: Any = "float32", name: str | None = None):
+        if shape is None:
+            raise ValueError("a TensorSpec needs a rank: give None for each free size")
+        self.shape = TensorShape(
+            int(size) if isinstance(size, np.integer) else size for size in TensorShape(shape)
+        )
+        for size in self.shape:
+            free = size is None or isinstance(size, str | dims.Symbol)
+            if not free and not (isinstance(size, int) and size >= 0):
+                raise ValueError(f"{size!r} is not a size: use None for a free one")
+        self.dtype = as_dtype(dtype)
+        self.name = name
+
+    @classmethod
+    def from_tensor(cls, tensor: Any, name: str | None = None) -> TensorSpec:
+        sizes = (size.name if isinstance(size, dims.Symbol) else size for size in tensor.shape)
+        return cls(sizes, tensor.dtype, name)
+
+    def is_compatible_with(self, other: Any) -> bool:
+        return bool(self.dtype == other.dtype) and self.shape.is_compatible_with(other.shape)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TensorSpec) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[Any, ...]:
+        return tuple(self.shape), self.dtype, self.name
+
+    def __repr__(self) -> str:
+        return f"TensorSpec(shape={self.shape}, dtype={self.dtype.name}, name={self.name!r})"

@@ -1,0 +1,175 @@
+"""Recording a Python function as a graph, and several of them as a program to convert."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from edgeflow.core import nest
+from edgeflow.core.frames import Trace, entered
+from edgeflow.core.loops import share_loops
+from edgeflow.core.markers import without_markers
+from edgeflow.core.shapes import TensorSpec
+from edgeflow.core.tensor import Tensor, operand
+from edgeflow.core.variable import Variable
+from edgeflow_converter.ir import Graph, Label, Port, Program, State, Value, constant, parameter
+from edgeflow_converter.ir.rewrite import rewrite
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The graph takes the arguments' tensors and gives the results', then `variables` in both."""
+
+    graph: Graph
+    variables: tuple[Variable, ...]
+    assigned: frozenset[Variable]
+    created: tuple[Variable, ...]
+    # The function's result, with a TensorSpec for each tensor.
+    results: Any
+
+
+def record(
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any] | None = None,
+) -> Recording:
+    """Call the function with a traced tensor for each TensorSpec among the arguments."""
+    frame = Trace()
+    inputs: list[Value] = []
+
+    def stand_in(leaf: Any) -> Any:
+        if not isinstance(leaf, TensorSpec):
+            return leaf
+        inputs.append(parameter(leaf.dtype, leaf.shape))
+        return Tensor(inputs[-1], frame)
+
+    with entered(frame):
+        positional, named = nest.map_structure(stand_in, (arguments, keywords or {}))
+        returned = function(*positional, **named)
+        results = nest.map_structure(lambda y: y if y is None else operand(y), returned)
+        outputs = [frame.admit(y) for y in nest.flatten(results) if y is not None]
+    variables = tuple(frame.initial)
+    graph = Graph(
+        (*inputs, *(frame.initial[variable].graph_value for variable in variables)),
+        (*outputs, *(frame.read(variable).graph_value for variable in variables)),
+    )
+
+    def described(y: Tensor | None) -> TensorSpec | None:
+        return (
+            y
+            if y is None
+            else TensorSpec.from_tensor(y, y.graph_value.label and y.graph_value.label.name)
+        )
+
+    return Recording(
+        without_markers(share_loops(graph)),
+        variables,
+        frozenset(frame.assigned),
+        tuple(frame.created),
+        nest.map_structure(described, results),
+    )
+
+
+def infer_specs(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """The function's result with a TensorSpec for each tensor. Nothing is computed or assigned."""
+    return record(function, arguments, keywords).results
+
+
+def _unique(names: Iterable[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in names:
+        candidate, count = name, 0
+        while candidate in taken:
+            count += 1
+            candidate = f"{name}_{count}"
+        taken[candidate] = None
+    return list(taken)
+
+
+def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [names[i] if i < len(names) else "input" for i in range(count)]
+
+
+def input_names(function: Callable[..., Any], arguments: Sequence[Any]) -> list[str]:
+    """For each TensorSpec: its name, else its key in a dict, else its parameter's name."""
+    named = zip(_parameter_names(function, len(arguments)), arguments, strict=True)
+    return _unique(
+        leaf.name or (path[-1] if isinstance(path[-1], str) else "_".join(map(str, path)))
+        for name, argument in named
+        for path, leaf in nest.flatten_with_paths(argument, (name,))
+        if isinstance(leaf, TensorSpec)
+    )
+
+
+def output_names(results: Any) -> list[str]:
+    """For each TensorSpec: its key in a dict, else its mark, else its place."""
+    return _unique(
+        "_".join(map(str, path))
+        if any(isinstance(step, str) for step in path)
+        else leaf.name or "_".join(map(str, ("output", *path)))
+        for path, leaf in nest.flatten_with_paths(results)
+        if leaf is not None
+    )
+
+
+def _in_written_order(structure: Any) -> list[int]:
+    """The places of the TensorSpecs among the flattened ones, with dicts in their own order."""
+    counter = iter(range(len(nest.flatten(structure))))
+    numbered = nest.map_structure(
+        lambda leaf: next(counter) if isinstance(leaf, TensorSpec) else None, structure
+    )
+
+    def walk(item: Any) -> list[int]:
+        if not nest.is_nested(item):
+            return [] if item is None else [item]
+        return [
+            i for each in (item.values() if isinstance(item, dict) else item) for i in walk(each)
+        ]
+
+    return walk(numbered)
+
+
+def trace_program(
+    signatures: Mapping[str, tuple[Callable[..., Any], Sequence[Any]]],
+    metadata: Mapping[str, str] | None = None,
+) -> Program:
+    """A program of functions, each given with its arguments' TensorSpecs.
+
+    A variable that some function assigns is a state, named after it. The others are frozen.
+    """
+    recordings = {name: record(*signature) for name, signature in signatures.items()}
+    variables = list(dict.fromkeys(v for each in recordings.values() for v in each.variables))
+    changing = [v for v in variables if any(v in each.assigned for each in recordings.values())]
+    state_names = _unique(getattr(v, "path", v.name) for v in changing)
+    states = {v: State(n, v.fetch().copy()) for v, n in zip(changing, state_names, strict=True)}
+    frozen = {v: constant(v.fetch().copy()) for v in variables if v not in states}
+
+    def signature_graph(name: str, recording: Recording) -> Graph:
+        graph, count = recording.graph, len(recording.variables)
+        taken, given = len(graph.inputs) - count, len(graph.outputs) - count
+        before = zip(recording.variables, graph.inputs[taken:], strict=True)
+        graph = rewrite(graph, inputs=[*graph.inputs[:taken], *(frozen.get(*x) for x in before)])
+        kept = [i for i, variable in enumerate(recording.variables) if variable in states]
+        takes, gives = input_names(*signatures[name]), output_names(recording.results)
+        for value, label in zip(graph.inputs, takes, strict=False):
+            value.label = Label(label)
+        order_in = _in_written_order(signatures[name][1])
+        order_out = _in_written_order(recording.results)
+        return replace(
+            graph,
+            inputs=tuple(graph.inputs[i] for i in (*order_in, *(taken + i for i in kept))),
+            outputs=tuple(graph.outputs[i] for i in (*order_out, *(given + i for i in kept))),
+            input_ports=tuple(Port(takes[i]) for i in order_in),
+            output_ports=tuple(Port(gives[i]) for i in order_out),
+            states=tuple(states[recording.variables[i]] for i in kept),
+        )
+
+    graphs = {name: signature_graph(name, each) for name, each in recordings.items()}
+    return Program(graphs, dict(metadata or {}))

@@ -1,0 +1,157 @@
+"""Variable: a tensor with a buffer of its own, which the runtime reads and updates in place."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from edgeflow.core.frames import Trace, current, init_scope
+from edgeflow.core.location import located
+from edgeflow.core.markers import stop_gradient
+from edgeflow.core.shapes import TensorShape
+from edgeflow.core.tensor import Tensor, convert_to_tensor, operand
+from edgeflow_converter.compose import arrays
+from edgeflow_converter.ir import Array, DType, TensorType, constant
+
+_ALIGNMENT = 64
+
+
+class Resident(Protocol):
+    """A variable's newest value while it lies on an accelerator."""
+
+    def __array__(self) -> Array: ...
+
+
+def _aligned_copy(array: Array) -> Array:
+    room = np.empty(math.prod(array.shape) * array.itemsize + _ALIGNMENT, np.uint8)
+    start = -room.ctypes.data % _ALIGNMENT
+    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+class Variable(Tensor):
+    """A mutable tensor of a fixed shape and type."""
+
+    def __init__(
+        self,
+        initial_value: Any,
+        trainable: bool | None = None,
+        name: str | None = None,
+        dtype: Any = None,
+        shape: Any = None,
+    ) -> None:
+        if callable(initial_value):
+            with init_scope():
+                initial_value = initial_value()
+        initial = convert_to_tensor(initial_value, dtype).known
+        if initial is None:
+            raise ValueError(
+                located(
+                    "a variable's first value cannot depend on a traced tensor or on random "
+                    "state: pass a function that makes it, or create it under ef.init_scope()"
+                )
+            )
+        if shape is not None and TensorShape(shape) != initial.shape:
+            raise ValueError(f"a variable's shape is fixed: {shape} is not {initial.shape}")
+        self.name = name or "Variable"
+        self.trainable = True if trainable is None else trainable
+        self.type = TensorType(initial.dtype, initial.shape)
+        self.frame = None
+        self._buffer = _aligned_copy(initial)
+        self._snapshot: Tensor | None = None
+        self.resident: Resident | None = None
+        for frame in current.frame.lineage():
+            if isinstance(frame, Trace):
+                frame.created.append(self)
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
+
+    @property
+    def shape(self) -> TensorShape:
+        return TensorShape(self.type.shape)
+
+    def fetch(self) -> Array:
+        """The buffer, brought up to date, for reading."""
+        if self.resident is not None and self._snapshot is None:
+            self._buffer[...] = np.asarray(self.resident)
+        return self._buffer
+
+    @property
+    def buffer(self) -> Array:
+        """The buffer, for one change in place. Ask for it again before the next."""
+        buffer = self.fetch()
+        self._snapshot = self.resident = None
+        return buffer
+
+    def move(self, resident: Resident) -> None:
+        """Take a new value that stays on its device until the host needs it."""
+        self._snapshot, self.resident = None, resident
+
+    def snapshot(self) -> Tensor:
+        """A copy, so that neither tensors nor tapes see later changes."""
+        if self._snapshot is None:
+            self._snapshot = Tensor(constant(self.fetch().copy()))
+        return self._snapshot
+
+    def overwrite(self, array: Array) -> None:
+        self.resident = None
+        self.buffer[...] = array
+
+    def read(self) -> Tensor:
+        tensor = current.frame.read(self)
+        for frame in current.frame.lineage():
+            for tape in frame.tapes:
+                tape.note_read(self, tensor)
+        return tensor
+
+    read_value = read
+
+    def value(self) -> Tensor:
+        return self.read()
+
+    def numpy(self) -> Any:
+        return super().numpy() if current.frame.traced else self.fetch().copy()[()]
+
+    def assign(self, value: Any) -> Self:
+        tensor = operand(value, self.dtype)
+        if tensor.dtype != self.dtype or not self.shape.is_compatible_with(tensor.shape):
+            given = TensorType(tensor.dtype, tensor.shape)
+            raise ValueError(located(f'"{self.name}" is {self.type}, and cannot take {given}'))
+        if tensor.shape != self.shape:
+            tensor = arrays.reshape(tensor, self.shape)
+        # A new value, so that no gradient passes through the assignment.
+        current.frame.write(self, stop_gradient(tensor) if current.frame.traced else tensor)
+        return self
+
+    def assign_add(self, delta: Any) -> Self:
+        return self.assign(self + delta)
+
+    def assign_sub(self, delta: Any) -> Self:
+        return self.assign(self - delta)
+
+    def _in_place(self, other: Any) -> Any:
+        raise TypeError(located("a variable has no += or the like: use assign or assign_add"))
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = _in_place
+
+    def __repr__(self) -> str:
+        described = f"Variable({self.name!r}, shape={self.shape}, dtype={self.dtype.name}"
+        return described + (")" if current.frame.traced else f", numpy={self.fetch()})")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        plain = {"_buffer": None, "_snapshot": None, "resident": None}
+        return _restored, (type(self), self.fetch().copy()), self.__dict__ | plain
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _buffer=self._buffer)
+
+
+def _restored(kind: type[Variable], array: Array) -> Variable:
+    variable = kind.__new__(kind)
+    variable.frame, variable._buffer = None, _aligned_copy(array)
+    return variable

@@ -1,0 +1,191 @@
+"""Random tensors from a counter-based generator: one seed gives the same bits on every CPU.
+
+The numbers are not TensorFlow's. Floats of every type have the 24 random bits of a float32.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from edgeflow.core import random_state
+from edgeflow.core.frames import same_bits
+from edgeflow.core.shapes import as_dtype
+from edgeflow.core.tensor import Tensor, operand
+from edgeflow.ops.elementwise import cast
+from edgeflow.ops.shaping import as_size, as_sizes
+from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays, randomness
+
+__all__ = [
+    "Generator", "categorical", "get_global_generator", "normal", "set_seed", "shuffle",
+    "stateless_categorical", "stateless_normal", "stateless_truncated_normal", "stateless_uniform",
+    "truncated_normal", "uniform",
+]  # fmt: skip
+
+# erf(2 / sqrt(2)): the share of a normal distribution within two standard deviations.
+_WITHIN_TWO = 0.9544997361036416
+_NEWTON_STEPS = 7
+
+
+def set_seed(seed: int | None) -> None:
+    random_state.generator().reset_from_seed(seed)
+
+
+def _key(seed: Any) -> Tensor:
+    key = cast(seed, np.int64)
+    if key.shape != (2,):
+        raise ValueError(f"a stateless seed is two integers, not a tensor of shape {key.shape}")
+    return key
+
+
+def _random_bits(sizes: list[Any], key: Tensor) -> Any:
+    """uint64, from three draws of 24 bits."""
+    draws = cast(randomness.uniform([3, *sizes], key) * 2**24, np.uint64)
+    return (draws[0] * 2**24 + draws[1]) * 2**24 + draws[2]
+
+
+def stateless_uniform(
+    shape: Any,
+    seed: Any,
+    minval: Any = 0,
+    maxval: Any = None,
+    dtype: Any = np.float32,
+    name: str | None = None,
+) -> Tensor:
+    kind, sizes = as_dtype(dtype), as_sizes(shape)
+    if kind.kind == "f":
+        unit = randomness.uniform(sizes, _key(seed))
+        # Rounding to float16 could give 1.
+        unit = cast(p.floor(unit * 2**11) / 2**11 if kind.itemsize == 2 else unit, kind)
+        if isinstance(minval, int) and minval == 0 and maxval is None:
+            return unit
+        low = operand(minval, kind)
+        return operand(unit * (operand(1 if maxval is None else maxval, kind) - low) + low)
+    if maxval is None:
+        raise ValueError("random integers need a maxval")
+    low, high = cast(minval, np.int64), cast(maxval, np.int64)
+    span = p.check(high - low, arrays.reduce(p.reduce_min, low < high), message="minval >= maxval")
+    return cast(cast(_random_bits(sizes, _key(seed)) % cast(span, np.uint64), np.int64) + low, kind)
+
+
+def stateless_normal(
+    shape: Any,
+    seed: Any,
+    mean: Any = 0.0,
+    stddev: Any = 1.0,
+    dtype: Any = np.float32,
+    name: str | None = None,
+) -> Tensor:
+    with same_bits():
+        standard = randomness.normal(as_sizes(shape), _key(seed))
+    return operand(cast(standard, dtype) * stddev + mean)
+
+
+def stateless_truncated_normal(
+    shape: Any,
+    seed: Any,
+    mean: Any = 0.0,
+    stddev: Any = 1.0,
+    dtype: Any = np.float32,
+    name: str | None = None,
+) -> Tensor:
+    """Within two standard deviations, by inverting the distribution function."""
+    half_root_pi = math.sqrt(math.pi) / 2
+    with same_bits():
+        share = (stateless_uniform(shape, seed) * 2 - 1) * _WITHIN_TWO
+        # erf is concave above 0, so Newton's method comes from below and never overshoots.
+        x = share * half_root_pi
+        for _ in range(_NEWTON_STEPS):
+            x = x - (p.erf(x) - share) * p.exp(x * x) * half_root_pi
+    standard = p.minimum(p.maximum(x * math.sqrt(2), -2), 2)
+    return operand(cast(standard, dtype) * stddev + mean)
+
+
+def stateless_categorical(
+    logits: Any, num_samples: Any, seed: Any, dtype: Any = np.int64, name: str | None = None
+) -> Tensor:
+    with same_bits():
+        return cast(
+            randomness.categorical(operand(logits), as_size(num_samples), _key(seed)), dtype
+        )
+
+
+def uniform(
+    shape: Any,
+    minval: Any = 0,
+    maxval: Any = None,
+    dtype: Any = np.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    return stateless_uniform(shape, random_state.next_key(seed), minval, maxval, dtype)
+
+
+def _stateful(stateless: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def draw(
+        shape: Any,
+        mean: Any = 0.0,
+        stddev: Any = 1.0,
+        dtype: Any = np.float32,
+        seed: int | None = None,
+        name: str | None = None,
+    ) -> Tensor:
+        return stateless(shape, random_state.next_key(seed), mean, stddev, dtype)
+
+    return draw
+
+
+normal = _stateful(stateless_normal)
+truncated_normal = _stateful(stateless_truncated_normal)
+
+
+def categorical(
+    logits: Any,
+    num_samples: Any,
+    dtype: Any = np.int64,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    return stateless_categorical(logits, num_samples, random_state.next_key(seed), dtype)
+
+
+def shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:
+    x = operand(value)
+    count = arrays.size(x, 0)
+    _, order = p.top_k(_random_bits([count], random_state.next_key(seed)), count)
+    return operand(p.gather(x, order))
+
+
+class Generator:
+    """A stream of random tensors of its own."""
+
+    def __init__(self, source: random_state.RandomState) -> None:
+        self._source = source
+        self.state = source.state
+        self.reset_from_seed = source.reset_from_seed
+        self.checkpoint_state = source.checkpoint_state
+        self.restore_checkpoint_state = source.restore_checkpoint_state
+
+    @classmethod
+    def from_seed(cls, seed: int) -> Generator:
+        return cls(random_state.RandomState(seed))
+
+    def uniform(self, shape: Any, *arguments: Any, **keywords: Any) -> Tensor:
+        return stateless_uniform(shape, self._source.next_key(), *arguments, **keywords)
+
+    def normal(self, shape: Any, *arguments: Any, **keywords: Any) -> Tensor:
+        return stateless_normal(shape, self._source.next_key(), *arguments, **keywords)
+
+    def truncated_normal(self, shape: Any, *arguments: Any, **keywords: Any) -> Tensor:
+        return stateless_truncated_normal(shape, self._source.next_key(), *arguments, **keywords)
+
+
+@functools.cache
+def get_global_generator() -> Generator:
+    """The stream that `set_seed` resets and that this module's functions draw from."""
+    return Generator(random_state.generator())

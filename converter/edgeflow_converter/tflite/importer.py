@@ -6,7 +6,8 @@ import json
 import mmap
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from edgeflow_converter import ir
 from edgeflow_converter.errors import ConversionError, OperandError
 from edgeflow_converter.ir import Array, Graph, Port, Program, State, Value
 from edgeflow_converter.ir.verifier import verify_program
+from edgeflow_converter.signatures import InputShapes
 from edgeflow_converter.tflite import operators as _operators  # noqa: F401 (fills HANDLERS)
 from edgeflow_converter.tflite.handlers import HANDLERS
 from edgeflow_converter.tflite.labels import appended_labels
@@ -22,8 +24,6 @@ from edgeflow_converter.tflite.model import ABSENT, Model, Operator, Signature, 
 from edgeflow_converter.tflite.reader import read_model
 from edgeflow_converter.tflite.translation import translate
 from edgeflow_converter.tflite.variables import uses_of
-
-Shapes = Mapping[str, Sequence[int | str | None]]
 
 
 def supported_operators() -> list[str]:
@@ -92,19 +92,20 @@ def _port(name: str, tensor: Tensor) -> Port:
     return Port(name, float(tensor.quantization.scale), int(tensor.quantization.zero_point))
 
 
-def _parameter(name: str, tensor: Tensor, shapes: Shapes) -> Value:
-    shape = shapes.get(name, tensor.free_shape)
-    # As with LiteRT's resize_tensor_input, a fixed size may be overridden too.
-    if tensor.shape and len(shape) != len(tensor.shape):
+def _parameter(name: str, tensor: Tensor, shapes: InputShapes) -> Value:
+    """As with LiteRT's resize_tensor_input, a given size may override a fixed one too."""
+    declared, given = tensor.free_shape, shapes.get(name, tensor.free_shape)
+    if declared and len(given) != len(declared):  # a file writes an unknown rank as no axes
         raise ConversionError(
-            f'the input "{name}" has {len(tensor.shape)} axes, but its given shape is {list(shape)}'
+            f'the input "{name}" has the shape {list(declared)}, not {list(given)}'
         )
-    free = [None if size == -1 else size for size in shape]
-    return ir.parameter(tensor.dtype, free, tensor.name or name)
+    pairs = zip_longest(declared, given)
+    shape = [old if new in (None, -1) else new for old, new in pairs]
+    return ir.parameter(tensor.dtype, shape, tensor.name or name)
 
 
 def _graph(
-    model: Model, signature: Signature, shapes: Shapes, constants: dict[str, Any], states: Any
+    model: Model, signature: Signature, shapes: InputShapes, constants: dict[str, Any], states: Any
 ) -> Graph:
     subgraph = signature.subgraph
     input_ports, output_ports = (
@@ -138,7 +139,7 @@ def _content(source: str | os.PathLike[str] | bytes) -> Any:
 
 
 def import_tflite(
-    source: str | os.PathLike[str] | bytes, *, input_shapes: Shapes | None = None
+    source: str | os.PathLike[str] | bytes, *, input_shapes: InputShapes | None = None
 ) -> Program:
     """A signature for each of the file's. Variables that no signature changes become constants."""
     content, shapes = _content(source), input_shapes or {}

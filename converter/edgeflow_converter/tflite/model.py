@@ -53,7 +53,6 @@ class Operator:
     outputs: tuple[int, ...]
     options: dict[str, Any]
     chosen: frozenset[str]
-    custom_options: bytes
 
     @property
     def callees(self) -> list[int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import struct
 import sys
 from functools import cache
 from typing import Any
@@ -10,9 +11,18 @@ from typing import Any
 import flatbuffers
 import numpy as np
 import tflite
+from flatbuffers import flexbuffers
 
 NEWER_OPTION = "an option that is newer than this converter"
 _ACCESSOR_SUFFIXES = ("AsNumpy", "Length", "IsNone")
+# MediaPipe's window operators store a C struct of int32; the other custom ones a FlexBuffer map.
+_POOL_STRUCT = ("padding", "stride_w", "stride_h", "filter_width", "filter_height")
+_STRUCTS = {
+    "Convolution2DTransposeBias": _POOL_STRUCT[:3],
+    "MaxPoolingWithArgmax2D": (*_POOL_STRUCT, "fused_activation_function"),
+    "MaxUnpooling2D": _POOL_STRUCT,
+}
+_MAPS = ("TFLite_Detection_PostProcess", "Landmarks2TransformMatrix", "TransformTensorBilinear")
 _FIRST_SLOT = 4  # a vtable starts with two 16-bit sizes
 
 
@@ -71,3 +81,15 @@ def read_options(operator: Any) -> tuple[dict[str, Any], frozenset[str]]:
             chosen | {NEWER_OPTION} if has_fields_from(table, slots) else chosen
         )
     return {}, frozenset()
+
+
+def read_custom_options(name: str, stored: bytes) -> tuple[dict[str, Any], frozenset[str]]:
+    """As `read_options`, for the custom operators whose format is known."""
+    options: dict[str, Any] = {}
+    if fields := _STRUCTS.get(name):
+        options = dict(zip(fields, struct.unpack_from(f"<{len(fields)}i", stored), strict=True))
+        options["padding"] -= 1  # C's enumeration starts with "unknown"
+    elif name in _MAPS and stored:
+        options = dict(flexbuffers.Loads(stored))
+    # TensorFlow adds attributes of its own bookkeeping, which start with an underscore.
+    return options, frozenset(option for option in options if not option.startswith("_"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -47,3 +48,23 @@ def rearranged(weights: Value, axes: tuple[int, ...]) -> Any:
     block = node.attributes["block"]
     stored = (rearranged(x, axes) if block or x is node.inputs[0] else x for x in node.inputs)
     return p.dequantize(*stored, axis=axes.index(node.attributes["axis"]), block=block)
+
+
+def side_by_side(matrices: Sequence[Value]) -> Any:
+    """Matrices of [outputs, inputs] as one of [inputs, all outputs], stored as they were."""
+    if all(x.array is not None for x in matrices):
+        return constant(np.concatenate([np.transpose(x.array) for x in matrices], 1))  # type: ignore[arg-type]
+    nodes = [node for x in matrices if (node := x.made_by(p.dequantize, p.cast))]
+    stored = all(x.array is not None for node in nodes for x in node.inputs)
+    kinds = {
+        (n.primitive, n.attributes.get("axis", 0), n.attributes.get("block", 0)) for n in nodes
+    }
+    if stored and len(nodes) == len(matrices) and kinds == {(p.cast, 0, 0)}:
+        return p.cast(side_by_side([node.inputs[0] for node in nodes]), dtype=matrices[0].dtype)
+    if stored and len(nodes) == len(matrices) and kinds == {(p.dequantize, 0, 0)}:
+        scale, zero_point = (
+            np.concatenate([np.broadcast_to(n.inputs[i].array, n.output.shape[:1]) for n in nodes])  # type: ignore[arg-type]
+            for i in (1, 2)
+        )
+        return p.dequantize(side_by_side([n.inputs[0] for n in nodes]), scale, zero_point, axis=1)
+    return arrays.concatenate([rearranged(x, (1, 0)) for x in matrices], 1)

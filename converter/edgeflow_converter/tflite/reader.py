@@ -12,13 +12,22 @@ import tflite
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Array
 from edgeflow_converter.tflite.model import ABSENT, Model, Operator, Signature, Subgraph, Tensor
-from edgeflow_converter.tflite.options import names_in, read_options
+from edgeflow_converter.tflite.options import names_in, read_custom_options, read_options
 from edgeflow_converter.tflite.tensors import integers, read_tensors, text
 
 _IDENTIFIER = b"TFL3"
 _MOST_NESTED_SUBGRAPHS = 32
 # The generated classes check nothing, so a wrong offset or index surfaces as any of these.
-MALFORMED = (struct.error, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+MALFORMED = (
+    struct.error,
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 
 def _span(file: Array, offset: int, size: int) -> Array:
@@ -76,7 +85,8 @@ def _subgraph(root: Any, index: int, file: Array, names: list[str], layers: set[
         if each.LargeCustomOptionsOffset() > 1:
             custom = _span(file, each.LargeCustomOptionsOffset(), each.LargeCustomOptionsSize())
         inputs = _indices(each.InputsAsNumpy(), tensors, ABSENT)
-        operators.append(Operator(name, layer, inputs, outputs, *read_options(each), bytes(custom)))
+        options = read_custom_options(name, bytes(custom)) if len(custom) else read_options(each)
+        operators.append(Operator(name, layer, inputs, outputs, *options))
     inputs, outputs = (
         _indices(v, tensors) for v in (table.InputsAsNumpy(), table.OutputsAsNumpy())
     )

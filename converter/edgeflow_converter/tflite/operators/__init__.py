@@ -3,9 +3,15 @@
 from edgeflow_converter.tflite.operators import (  # noqa: F401
     activations,
     control,
+    detection,
     elementwise,
+    indexing,
+    mediapipe,
     products,
+    randomness,
+    recurrent,
     reductions,
     shaping,
+    spectra,
     windows,
 )

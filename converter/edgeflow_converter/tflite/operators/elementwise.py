@@ -12,10 +12,11 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.math import atan2, clip, floor_divide, floor_modulo, not_equal
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Value
 from edgeflow_converter.tflite.handlers import Complex, Operands, handles
-from edgeflow_converter.tflite.operators.activations import clamp, fused
+from edgeflow_converter.tflite.operators.activations import fused
 from edgeflow_converter.tflite.translation import Site
 
 
@@ -45,10 +46,13 @@ handles("MINIMUM", operands=Operands.MOVED)(p.minimum)
 handles("SELECT_V2", operands=Operands.MOVED)(p.select)
 handles("GREATER")(lambda x, y: x > y)
 handles("GREATER_EQUAL")(lambda x, y: x >= y)
-handles("NOT_EQUAL")(lambda x, y: ~p.equal(x, y))
+handles("NOT_EQUAL")(not_equal)
+handles("FLOOR_DIV")(floor_divide)
+handles("FLOOR_MOD")(floor_modulo)
+handles("ATAN2")(atan2)
 handles("RSQRT")(lambda x: 1 / p.sqrt(x))
 handles("ADD_N")(lambda *terms: reduce(operator.add, terms))
-handles("RIGHT_SHIFT")(lambda x, y: p.shift_right(x, clamp(y, 0, 8 * x.dtype.itemsize - 1)))
+handles("RIGHT_SHIFT")(lambda x, y: p.shift_right(x, clip(y, 0, 8 * x.dtype.itemsize - 1)))
 handles("DENSIFY", operands=Operands.STORED)(lambda x: x)  # the reader has done it
 
 
@@ -60,30 +64,6 @@ def square(x: Value) -> Any:
 @handles("SQUARED_DIFFERENCE")
 def squared_difference(x: Value, y: Value) -> Any:
     return square(x - y)
-
-
-def _signs_differ(remainder: Value, divisor: Value) -> Any:
-    return ~p.equal(remainder, 0) & ((remainder < 0) ^ (divisor < 0))
-
-
-@handles("FLOOR_DIV")
-def floor_div(x: Value, y: Value) -> Any:
-    if x.dtype.kind == "f":
-        return p.floor(x / y)
-    return x / y - arrays.cast(_signs_differ(x % y, y), x.dtype)
-
-
-@handles("FLOOR_MOD")
-def floor_mod(x: Value, y: Value) -> Any:
-    remainder = x % y
-    return p.select(_signs_differ(remainder, y), remainder + y, remainder)
-
-
-@handles("ATAN2")
-def atan2(y: Value, x: Value) -> Any:
-    angle = p.atan(p.select(p.equal(y, 0), y, y / x))
-    half_turn = p.select((y < 0) | (1 / y < 0), x.dtype.type(-math.pi), x.dtype.type(math.pi))
-    return p.select(x < 0, angle + half_turn, angle)
 
 
 @handles("SELECT", operands=Operands.MOVED)
@@ -118,7 +98,7 @@ def fake_quant(x: Value, *, min: float, max: float, num_bits: int) -> Any:
     steps = 2 ** int(np.clip(num_bits, 1, 32)) - 1
     scale = float(np.float32((max - min) / steps))
     low = -float(np.clip(math.floor(0.5 - min / scale), 0, steps)) * scale
-    return p.floor((clamp(x, low, low + steps * scale) - low) * (1 / scale) + 0.5) * scale + low
+    return p.floor((clip(x, low, low + steps * scale) - low) * (1 / scale) + 0.5) * scale + low
 
 
 @handles("CAST", operands=Operands.STORED)

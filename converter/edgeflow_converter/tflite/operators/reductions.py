@@ -9,6 +9,8 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.reductions import argmax, argmin, cumulate
+from edgeflow_converter.compose.selection import nonzero, true_indices
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Value, constant_of
 from edgeflow_converter.tflite.handlers import Operands, handles
@@ -53,17 +55,9 @@ handles("REDUCE_MAX", "REDUCE_ANY", operands=Operands.MOVED)(_reduction(p.reduce
 handles("REDUCE_MIN", "REDUCE_ALL", operands=Operands.MOVED)(_reduction(p.reduce_min))
 
 
-def _place_of_extreme(*, largest: bool) -> Callable[..., Any]:
-    def handler(x: Value, axis: Value) -> Any:
-        rows = arrays.move_axis(x, fixed_axis(axis, x), -1)
-        numbers = arrays.cast(rows, np.uint8) if x.dtype == np.bool_ else rows
-        return arrays.squeeze(p.top_k(numbers, 1, largest=largest)[1], -1)
-
-    return handler
-
-
-handles("ARG_MAX", operands=Operands.STORED)(_place_of_extreme(largest=True))
-handles("ARG_MIN", operands=Operands.STORED)(_place_of_extreme(largest=False))
+handles("ARG_MAX", operands=Operands.STORED)(lambda x, axis: argmax(x, fixed_axis(axis, x)))
+handles("ARG_MIN", operands=Operands.STORED)(lambda x, axis: argmin(x, fixed_axis(axis, x)))
+handles("WHERE")(lambda x: nonzero(x))
 
 
 @handles("TOPK_V2")
@@ -73,26 +67,7 @@ def top_k(x: Value, k: Value) -> Any:
 
 @handles("CUMSUM")
 def cumsum(x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Any:
-    place = fixed_axis(axis, x)
-    rows = arrays.move_axis(x, place, -1)
-    sums = p.cumulate(arrays.flip(rows, -1) if reverse else rows)
-    if exclusive:
-        shifted = arrays.pad(sums, [0] * (x.ndim - 1) + [1], [0] * x.ndim)
-        sums = arrays.slice_axis(shifted, -1, 0, -1)
-    return arrays.move_axis(arrays.flip(sums, -1) if reverse else sums, -1, place)
-
-
-def _true_places(mask: Value) -> Any:
-    places, count = p.true_places(mask)
-    return arrays.slice_axis(places, 0, 0, count)
-
-
-@handles("WHERE")
-def where(x: Value) -> Any:
-    places = _true_places(arrays.reshape(arrays.cast(x, np.bool_), [-1]))
-    sizes = arrays.sizes(x)
-    strides = arrays.size_vector([arrays.size_product(sizes[a + 1 :]) for a in range(x.ndim)])
-    return arrays.expand_dims(places, 1) / strides % p.shape_of(x)
+    return cumulate(x, fixed_axis(axis, x), exclusive=exclusive, reverse=reverse)
 
 
 @handles("UNIQUE")
@@ -104,8 +79,8 @@ def unique(x: Value) -> Any:
     starts = p.equal(steps, 0) | ~p.equal(ordered, p.gather(ordered, p.maximum(steps - 1, 0)))
     groups = p.cumulate(arrays.cast(starts, np.int64)) - 1
     # The sort is stable, so each run of equal elements starts with the earliest.
-    earliest = p.gather(p.gather(origins, _true_places(starts)), groups)
+    earliest = p.gather(p.gather(origins, true_indices(starts)), groups)
     firsts = p.scatter_nd(steps, arrays.expand_dims(origins, 1), earliest)
     is_first = p.equal(firsts, steps)
     ranks = p.cumulate(arrays.cast(is_first, np.int64)) - 1
-    return p.gather(x, _true_places(is_first)), p.gather(ranks, firsts)
+    return p.gather(x, true_indices(is_first)), p.gather(ranks, firsts)

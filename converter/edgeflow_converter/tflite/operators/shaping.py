@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose import arrays, rearranging
 from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Value, constant, dims
@@ -91,18 +90,17 @@ def unpack(x: Value, *, site: Site, num: int, axis: int = 0) -> Any:
     return [arrays.take(x, index, axis) for index in range(num)]
 
 
-def _pieces(x: Value, axis: int, lengths: list[Size]) -> list[Any]:
-    if dims.is_static([x.shape[axis]]) and all(isinstance(length, int) for length in lengths):
-        if sum(lengths) != x.shape[axis]:
-            raise OperandError(f"pieces of {lengths} do not make an axis of {x.shape[axis]}")
-    return [arrays.slice_axis(x, axis, *ends) for ends in pairwise(accumulate(lengths, initial=0))]
-
-
 @handles("SPLIT", operands=Operands.MOVED)
 def split(axis: Value, x: Value, *, site: Site, num_splits: int = 0) -> Any:
     place, count = fixed_axis(axis, x), len(site.outputs)
-    size = arrays.size(x, place)
-    return _pieces(x, place, [size // count if isinstance(size, int) else size / count] * count)
+    return _split(x, [rearranging.quotient(arrays.size(x, place), count)] * count, place)
+
+
+def _split(x: Value, lengths: list[Size], axis: int) -> Any:
+    total = sum(lengths)
+    if isinstance(total, int) and not dims.may_equal(total, x.shape[axis]):
+        raise OperandError(f"parts of {lengths} do not make an axis of {x.shape[axis]}")
+    return rearranging.split(x, lengths, axis)
 
 
 @handles("SPLIT_V", operands=Operands.MOVED)
@@ -114,7 +112,7 @@ def split_v(x: Value, sizes: Value, axis: Value, *, num_splits: int = 0) -> Any:
         (rest if n == -1 else n) if isinstance(n, int) else p.select(n < 0, rest, n)
         for n in lengths
     ]
-    return _pieces(x, place, known)
+    return _split(x, known, place)
 
 
 @handles("REVERSE_V2", operands=Operands.MOVED)
@@ -139,13 +137,7 @@ def mirror_pad(x: Value, amounts: Value, *, mode: int = 0) -> Any:
 
 @handles("TILE", operands=Operands.MOVED)
 def tile(x: Value, multiples: Value) -> Any:
-    pairs = list(zip(entries(multiples), arrays.sizes(x), strict=True))
-    for axis, (count, size) in enumerate(pairs):
-        if not isinstance(count, int) or count != 1:
-            before, after = arrays.sizes(x)[:axis], arrays.sizes(x)[axis + 1 :]
-            copies = arrays.broadcast(arrays.expand_dims(x, axis), [*before, count, size, *after])
-            x = arrays.reshape(copies, [*before, count * size, *after])
-    return x
+    return rearranging.tile(x, entries(multiples))
 
 
 @handles("BROADCAST_TO", operands=Operands.MOVED)
@@ -184,20 +176,12 @@ def range_(*bounds: Value) -> Any:
 
 @handles("SPACE_TO_DEPTH", operands=Operands.MOVED)
 def space_to_depth(x: Value, *, block_size: int) -> Any:
-    batch, height, width, channels = arrays.sizes(x)
-    rows, columns = (p.divide(size, block_size) for size in (height, width))
-    blocks = arrays.reshape(x, [batch, rows, block_size, columns, block_size * channels])
-    moved = arrays.transpose(blocks, (0, 1, 3, 2, 4))
-    return arrays.reshape(moved, [batch, rows, columns, block_size**2 * channels])
+    return rearranging.space_to_depth(x, block_size)
 
 
 @handles("DEPTH_TO_SPACE", operands=Operands.MOVED)
 def depth_to_space(x: Value, *, block_size: int) -> Any:
-    batch, rows, columns, depth = arrays.sizes(x)
-    channels = p.divide(depth, block_size**2)
-    blocks = arrays.reshape(x, [batch, rows, columns, block_size, channels * block_size])
-    moved = arrays.transpose(blocks, (0, 1, 3, 2, 4))
-    return arrays.reshape(moved, [batch, rows * block_size, columns * block_size, channels])
+    return rearranging.depth_to_space(x, block_size)
 
 
 @handles("SPACE_TO_BATCH_ND", operands=Operands.MOVED)
@@ -206,7 +190,7 @@ def space_to_batch(x: Value, block_shape: Value, amounts: Value, *, site: Site) 
     count, others = len(blocks), [0] * (x.ndim - 1 - len(blocks))
     x = arrays.pad(x, [0, *sides[0::2], *others], [0, *sides[1::2], *others], _zero(x, site))
     batch, *sizes = arrays.sizes(x)
-    outer, rest = list(map(p.divide, sizes, blocks)), sizes[count:]
+    outer, rest = list(map(rearranging.quotient, sizes, blocks)), sizes[count:]
     split = [size for pair in zip(outer, blocks, strict=True) for size in pair]
     tiles = arrays.reshape(x, [batch, *split, *rest])
     end = 2 * count + 1
@@ -220,7 +204,7 @@ def space_to_batch(x: Value, block_shape: Value, amounts: Value, *, site: Site) 
 def batch_to_space(x: Value, block_shape: Value, crops: Value) -> Any:
     blocks, sides = entries(block_shape), entries(crops)
     (stacked, *sizes), count = arrays.sizes(x), len(blocks)
-    batch = p.divide(stacked, arrays.size_product(blocks))
+    batch = rearranging.quotient(stacked, arrays.size_product(blocks))
     tiles = arrays.reshape(x, [*blocks, batch, *sizes])
     pairs = (axis for i in range(count) for axis in (count + 1 + i, i))
     moved = arrays.transpose(tiles, [count, *pairs, *range(2 * count + 1, tiles.ndim)])

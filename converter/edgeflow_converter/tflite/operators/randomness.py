@@ -1,0 +1,33 @@
+"""Random operators. Each draws from a key of its own, which is state; the numbers are ours."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter.compose import arrays, randomness
+from edgeflow_converter.ir import Value
+from edgeflow_converter.tflite.handlers import handles
+from edgeflow_converter.tflite.operators.shaping import entries
+from edgeflow_converter.tflite.translation import Site
+from edgeflow_converter.tflite.variables import key_name
+
+
+def _next_key(site: Site) -> Any:
+    name = key_name(site.operator)
+    key = site.variables[name]
+    site.variables[name] = key + np.array([0, 1], np.int64)
+    return key
+
+
+@handles("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL")
+def random(shape: Value, *, site: Site, seed: int = 0, seed2: int = 0) -> Any:
+    draw = randomness.uniform if site.operator.name == "RANDOM_UNIFORM" else randomness.normal
+    return draw(entries(shape), _next_key(site))
+
+
+@handles("MULTINOMIAL")
+def multinomial(logits: Value, count: Value, *, site: Site, seed: int = 0, seed2: int = 0) -> Any:
+    samples = arrays.cast(arrays.reshape(count, []), np.int64)
+    return randomness.categorical(logits, samples, _next_key(site))

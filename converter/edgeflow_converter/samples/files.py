@@ -31,7 +31,7 @@ class Files:
 
     Values become (x * scale - mean) / std. `layout` says where the model has its channels,
     `sample_rate` what audio it was trained on, and `decimal` how a table writes a fraction.
-    `join` lets files of one shape share a batch.
+    Without `independent_rows`, no files share a batch and no table is cut.
     """
 
     paths: Sequence[str | os.PathLike[str]]
@@ -41,7 +41,7 @@ class Files:
     layout: str | None = None
     sample_rate: int | None = None
     decimal: str | None = None
-    join: bool = True
+    independent_rows: bool = True
 
     def __post_init__(self) -> None:
         if self.layout not in (None, *LAYOUTS):
@@ -52,12 +52,12 @@ class Files:
     def chunks(self, specs: Sequence[Spec]) -> Iterator[Batch]:
         by_name = {spec.name: spec for spec in specs}
         named = [_split_name(os.fspath(path), specs) for path in self.paths]
-        if len(specs) > 1 and len(named) == len(specs) and not any(name for name, _ in named):
-            if not all(_covers(path, specs) for _, path in named):
-                named = [(spec.name, path) for spec, (_, path) in zip(specs, named, strict=True)]
+        in_order = len(named) == len(specs) > 1 and not any(name for name, _ in named)
+        if in_order and not all(_covers(path, specs) for _, path in named):
+            named = [(spec.name, path) for spec, (_, path) in zip(specs, named, strict=True)]
         if not any(name for name, _ in named):
             chunks = (x for _, path in named for x in self._read(path, specs))
-            yield from _joined(chunks) if self.join else chunks
+            yield from _joined(chunks) if self.independent_rows else chunks
             return
         if not all(name for name, _ in named):
             raise SampleError("write every file as INPUT=PATH, or none")
@@ -93,7 +93,7 @@ class Files:
             elif kind == "audio":
                 chunks = [audio.read_audio(path, specs[0], self.sample_rate)]
             elif kind == "table":
-                chunks = tables.read_table(path, specs, self.decimal)
+                chunks = tables.read_table(path, specs, self.decimal, self.independent_rows)
             else:
                 chunks = [arrays.read_arrays(path, key, specs)]
             for chunk in chunks:
@@ -211,7 +211,7 @@ def _joined(chunks: Iterable[Batch]) -> Iterator[Batch]:
         return (shapes, chunk.labels is None) if chunk.names else object()
 
     for _, alike in itertools.groupby(chunks, likeness):
-        while group := list(itertools.islice(alike, _MOST_FILES_IN_A_CHUNK)):  # noqa: B031
+        while group := list(itertools.islice(alike, _MOST_FILES_IN_A_CHUNK)):
             if len(group) == 1:
                 yield group[0]
                 continue

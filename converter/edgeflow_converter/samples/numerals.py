@@ -14,7 +14,8 @@ _SPELLINGS = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019
 _OTHER = {".": ",", ",": "."}
 _FORMS = {
     mark: re.compile(
-        rf"[+-]?(\d+|[1-9]\d{{0,2}}([{group} ']\d{{3}})+|(?=[{mark}]\d))([{mark}]\d*)?([eE][+-]?\d+)?"
+        rf"[+-]?(\d+|[1-9]\d{{0,2}}([{group} ']\d{{3}})+|(?=[{mark}]\d))"
+        rf"([{mark}]\d*)?([eE][+-]?\d+)?"
     )
     for mark, group in _OTHER.items()
 }

@@ -51,7 +51,9 @@ def rows_of(path: Path, delimiter: str) -> Iterator[Row]:
             raise SampleError(f"line {reader.line_num}: {error}") from None
 
 
-def read_table(path: Path, specs: Sequence[Spec], decimal: str | None) -> Iterator[Batch]:
+def read_table(
+    path: Path, specs: Sequence[Spec], decimal: str | None, in_pieces: bool
+) -> Iterator[Batch]:
     layout = _sniff(path, _values_in_a_row(specs[0]) if len(specs) == 1 else None)
     columns, label = _columns(layout, specs)
 
@@ -62,7 +64,7 @@ def read_table(path: Path, specs: Sequence[Spec], decimal: str | None) -> Iterat
 
     decimal = decimal or numerals.decimal_mark(body(), layout.delimiter)
     rows = body()
-    while chunk := list(itertools.islice(rows, _ROWS_IN_A_CHUNK)):
+    while chunk := list(itertools.islice(rows, _ROWS_IN_A_CHUNK if in_pieces else None)):
         for line, cells in chunk:
             if len(cells) != layout.width:
                 raise SampleError(

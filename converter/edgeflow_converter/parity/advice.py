@@ -1,0 +1,119 @@
+"""From the layer that loses most to the cause, and to what the user can try."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edgeflow_converter.parity import metrics
+from edgeflow_converter.parity.attribution import Attribution, Finding
+
+# From here on, the typical channel is left with under four of the eight bits.
+_OUTLIER_RATIO = 16
+# A cause explains an error if it would make this share of it alone.
+_EXPLAINING_SHARE = 0.3
+# Rounding the weights and the result does not make this much in one layer.
+_BEYOND_ROUNDING = {"float16": 0.02, "dynamic": 0.2, "int8": 0.2, "int4": 0.5, "quantized": 0.2}
+_KEEP_IN_FLOAT = "--max-error {tolerance:g}, which keeps the fewest layers in float"
+_GENTLER = {
+    "int8": f"{_KEEP_IN_FLOAT}; more varied --calibration data; or quantization-aware training",
+    "dynamic": f"{_KEEP_IN_FLOAT}; or --quantize float16",
+    "int4": f"{_KEEP_IN_FLOAT}; or --quantize dynamic",
+    "float16": f"{_KEEP_IN_FLOAT}; or no --quantize",
+}
+
+
+def diagnose(attribution: Attribution, mode: str, tolerance: float) -> tuple[str | None, list[str]]:
+    """The layer to blame, and sentences on the cause and the cure."""
+    worst = attribution.worst()
+    if worst is None:
+        return None, ["No layer could be singled out: the tensors that both models name agree."]
+    name, made = worst.layers[0], attribution.made_by(worst)
+    gentler = _GENTLER.get(mode, "").format(tolerance=tolerance)
+    if mode in ("int8", "dynamic") and (origin := _outlier_origin(attribution, worst)):
+        channel, ratio = attribution.outlier(origin)
+        return origin.layers[0], [
+            f"The cause is {_named(origin)}: its channel {channel} is {ratio:.0f} times as large "
+            "as the typical one, so the 8-bit scale that they share leaves the others few steps.",
+            "Try converting with equalization (leave out --no-equalize), normalizing that "
+            f"layer's output, or {gentler.split(';')[0]}.",
+        ]
+    if worst.seen.quantized and _is_clipped(worst):
+        reached = float(np.abs(worst.expected).max())
+        return name, [
+            f"The cause is {_named(worst)}: its values reach {reached:.3g} on this data, but "
+            f"calibration left it a range of only {float(np.abs(worst.seen.array).max()):.3g}.",
+            "Try --calibration data that is like the real inputs, and scaled as they are.",
+        ]
+    if metrics.is_discrete(worst.expected):
+        return name, [
+            f"The cause is {_named(worst)}: it makes another choice from the same inputs.",
+            "Look for ties among its inputs, which engines may break in different ways.",
+        ]
+    if (worst.effect or 0.0) < _EXPLAINING_SHARE * tolerance or (not gentler and made < 1e-5):
+        cure = f"Try {gentler}." if gentler else "If that is to be expected, raise --tolerance."
+        return name, [
+            f"No layer is wrong: rounding adds up over many, most of it in {_named(worst)}.",
+            cure,
+        ]
+    cause = f"The cause is {_named(worst)}, which makes an error of {made:.2e} from right inputs."
+    if gentler and made < _BEYOND_ROUNDING[mode]:
+        return name, [cause, f"Try {gentler}."]
+    return name, [
+        cause,
+        "That is more than rounding: the file's weights there are not the source's, or the layer "
+        "is computed differently. Convert again from this very source; if the error stays, "
+        "report it as a fault in edgeflow.",
+    ]
+
+
+def importer_fault(attribution: Attribution, engine: str) -> tuple[str | None, list[str]]:
+    worst = attribution.worst()
+    where = f"the layer {_named(worst)}" if worst else "the source"
+    return worst.layers[0] if worst else None, [
+        f"The cause is the import: edgeflow reads {where} differently from {engine}.",
+        "Please report it as a fault in edgeflow, with that layer's attributes.",
+    ]
+
+
+def _named(finding: Finding) -> str:
+    name, *fused = finding.layers
+    others = ", ".join(f'"{layer}"' for layer in fused[:3]) + ", ..." * (len(fused) > 3)
+    return f'"{name}" (with {others})' if fused else f'"{name}"'
+
+
+def _is_clipped(finding: Finding) -> bool:
+    got, made = finding.seen.array, finding.made
+    steps = np.diff(np.unique(got))
+    margin = 2 * float(steps.min()) if steps.size else 0.0
+    beyond = (finding.expected > got.max() + margin) | (finding.expected < got.min() - margin)
+    at_edge = (got == got.max()) | (got == got.min())
+    return metrics.energy(made[beyond & at_edge]) > 0.6 * metrics.energy(made)
+
+
+def _outlier_origin(attribution: Attribution, worst: Finding) -> Finding | None:
+    """The layer that makes an outlier channel, if rounding beside it explains the worst error.
+
+    A layer that quantizes its own input suffers from the channel without having made it.
+    """
+
+    def has_outlier(finding: Finding) -> bool:
+        return attribution.outlier(finding)[1] >= _OUTLIER_RATIO
+
+    def inputs_of(finding: Finding) -> list[Finding]:
+        return [attribution.findings[value] for value in finding.sources]
+
+    for suspect in filter(has_outlier, (worst, *inputs_of(worst))):
+        clean = attribution.clean[suspect.value]
+        step = np.ptp(metrics.finite_part(clean)) / 255
+        rounded = (np.rint(clean / step) * step).astype(clean.dtype)
+        explained = attribution.rerun(suspect.value, rounded, [worst.value])
+        if explained >= _EXPLAINING_SHARE * attribution.made_by(worst):
+            channel = attribution.outlier(suspect)[0]
+            while earlier := [
+                x
+                for x in inputs_of(suspect)
+                if has_outlier(x) and attribution.outlier(x)[0] == channel
+            ]:
+                suspect = earlier[0]
+            return suspect
+    return None

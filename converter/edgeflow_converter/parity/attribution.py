@@ -1,0 +1,224 @@
+"""Tracing an error to the layer that makes it.
+
+The source's graph runs twice: once as it is, and once with each tensor that the converted model
+also has replaced by the model's. In the second run each layer sees the inputs that the model's
+layer saw, so what the two then disagree on is that layer's own doing. A small error can matter
+more than a large one, so each is also added, alone, to the first run and followed to the outputs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.errors import OperandError
+from edgeflow_converter.ir import Array, Graph, Node, Value
+from edgeflow_converter.ir.evaluate import evaluate_node
+from edgeflow_converter.parity import metrics
+from edgeflow_converter.parity.report import LayerParity
+from edgeflow_converter.parity.tensors import Observation, zero_point_of
+
+# Each costs up to one run of the NumPy reference.
+_MOST_EFFECTS_MEASURED = 24
+_NEGLIGIBLE_SHARE = 1e-3
+_FEWEST_CHANNELS = 3
+
+
+@dataclass
+class Finding:
+    """`expected` is what the source makes of the inputs that the model's layer had."""
+
+    value: Value
+    seen: Observation
+    expected: Array
+    layers: tuple[str, ...]
+    sources: tuple[Value, ...]
+    effect: float | None = None
+
+    @property
+    def made(self) -> Array:
+        return metrics.difference(self.seen.array, self.expected)
+
+
+class Attribution:
+    """Where `seen`, another engine's tensors for some values of `graph`, departs from the graph."""
+
+    def __init__(
+        self, graph: Graph, arguments: Sequence[Array], seen: Mapping[Value, Observation]
+    ) -> None:
+        self.graph = graph
+        self.clean = dict(zip(graph.inputs, arguments, strict=True))
+        for node in graph.nodes:
+            self.clean.update(self._evaluated(node, {}))
+        self.findings: dict[Value, Finding] = {}
+        self._varying = set(graph.inputs)
+        self._claimed: set[Node] = set()
+        mixed: dict[Value, Array] = {}
+        for value in graph.inputs:
+            self._compare(value, seen, mixed)
+        for node in graph.nodes:
+            if any(x in self._varying for x in node.inputs):
+                self._varying.update(node.outputs)
+            try:
+                if any(x in mixed for x in node.inputs):
+                    mixed.update(self._evaluated(node, mixed))
+            except OperandError:  # a wrong index or size: the layers before it tell the story
+                break
+            for value in node.outputs:
+                self._compare(value, seen, mixed)
+        self._measure_effects()
+
+    def array_of(self, value: Value) -> Array:
+        return self.clean[value] if value.array is None else value.array
+
+    def _evaluated(self, node: Node, changed: Mapping[Value, Array]) -> dict[Value, Array]:
+        operands = [None if x is None else changed.get(x, self.array_of(x)) for x in node.inputs]
+        return dict(zip(node.outputs, evaluate_node(node, operands), strict=True))
+
+    def _compare(
+        self, value: Value, seen: Mapping[Value, Observation], mixed: dict[Value, Array]
+    ) -> None:
+        expected, other = mixed.get(value, self.clean[value]), seen.get(value)
+        if other is None or not other.array.shape == expected.shape == self.clean[value].shape:
+            return
+        if value.dtype.kind == "f" and other.array.dtype.kind != "f":
+            return  # integers whose scale is not known
+        array = other.array.astype(value.dtype, copy=False)
+        other = Observation(array, other.channel_axis, other.quantized)
+        self.findings[value] = Finding(value, other, expected, *self._segment(value))
+        mixed[value] = array
+
+    def _segment(self, value: Value) -> tuple[tuple[str, ...], tuple[Value, ...]]:
+        """The layers since the last compared tensors, one with weights first; and those tensors."""
+        nodes, sources, pending = [], {}, [value]
+        while pending:
+            each = pending.pop()
+            if each in self.findings:
+                sources[each] = None
+            elif each.node and each in self._varying and each.node not in self._claimed:
+                self._claimed.add(each.node)
+                nodes.append(each.node)
+                pending.extend(x for x in each.node.inputs if x is not None)
+        nodes.sort(key=lambda node: (-self._weight_of(node), node.output.serial))
+        names = tuple(dict.fromkeys(node.layer for node in nodes if node.layer))
+        own = (value.node and value.node.layer) or self.tensor_name(value)
+        return names or (own,), tuple(sources)
+
+    def _weight_of(self, node: Node) -> int:
+        """How much a node stands for its segment: most where it multiplies or looks up weights."""
+        fixed = any(x is not None and x not in self._varying for x in node.inputs[:2])
+        if node.primitive in (p.matmul, p.convolution):
+            return 2 + fixed
+        if node.primitive is p.gather:
+            return 3 * (node.inputs[0] not in self._varying)
+        return int(node.primitive in (p.scan, p.while_loop, p.cond))
+
+    def tensor_name(self, value: Value) -> str:
+        ports = (
+            *zip(self.graph.outputs, self.graph.output_ports, strict=False),
+            *zip(self.graph.inputs, self.graph.input_ports, strict=False),
+        )
+        unlabelled = next((port.name for each, port in ports if each is value), "")
+        return value.label.name if value.label else unlabelled
+
+    def rerun(self, value: Value, array: Array, targets: Sequence[Value]) -> float:
+        """The worst error among `targets` when `value` is `array` and all else is right."""
+        changed = {value: array}
+        last = max(target.serial for target in targets)
+        try:
+            for node in self.graph.nodes:
+                if node.output.serial <= last and any(x in changed for x in node.inputs):
+                    changed.update(self._evaluated(node, changed))
+        except OperandError:
+            return math.inf
+        return max((self.error_in(y, changed[y]) for y in targets if y in changed), default=0.0)
+
+    def error_in(self, value: Value, array: Array, against: Array | None = None) -> float:
+        """Relative to the value's own norm."""
+        clean = self.clean[value]
+        against = clean if against is None else against
+        if array.shape != against.shape or metrics.is_discrete(clean):
+            return metrics.relative_error(array, against)
+        zero_point = zero_point_of(value)
+        signal = clean.astype(np.int32) - zero_point if zero_point else metrics.finite_part(clean)
+        return metrics.ratio(
+            metrics.energy(metrics.difference(array, against)), metrics.energy(signal)
+        )
+
+    def made_by(self, finding: Finding) -> float:
+        return self.error_in(finding.value, finding.seen.array, finding.expected)
+
+    def channel_ranges(self, finding: Finding) -> Array | None:
+        clean = self.clean[finding.value]
+        if clean.dtype.kind != "f" or clean.ndim < 2 or not clean.size:
+            return None
+        rows = np.moveaxis(metrics.finite_part(clean), finding.seen.channel_axis, -1)
+        ranges: Array = np.abs(rows).max(axis=tuple(range(rows.ndim - 1)))
+        return ranges if np.count_nonzero(ranges) >= _FEWEST_CHANNELS else None
+
+    def outlier(self, finding: Finding) -> tuple[int | None, float]:
+        """The channel with the widest range, and that range over the median one."""
+        ranges = self.channel_ranges(finding)
+        if ranges is None:
+            return None, 1.0
+        return int(ranges.argmax()), float(ranges.max()) / float(np.median(ranges[ranges > 0]))
+
+    def _suspicion(self, finding: Finding) -> float:
+        """The error made, against a typical channel: a large one hides the others' loss."""
+        made, ranges = self.made_by(finding), self.channel_ranges(finding)
+        if ranges is None:
+            return made
+        typical = float(np.median(ranges[ranges > 0]))
+        return made * max(1.0, math.sqrt(metrics.energy(ranges) / len(ranges)) / typical)
+
+    def _measure_effects(self) -> None:
+        suspicion = {value: self._suspicion(x) for value, x in self.findings.items()}
+        ranked = sorted(suspicion, key=lambda value: -suspicion[value])[:_MOST_EFFECTS_MEASURED]
+        for value in ranked:
+            if suspicion[value] and suspicion[value] >= _NEGLIGIBLE_SHARE * suspicion[ranked[0]]:
+                finding = self.findings[value]
+                finding.effect = self.rerun(value, self._with_error(finding), self.graph.outputs)
+
+    def _with_error(self, finding: Finding) -> Array:
+        clean, made = self.clean[finding.value], finding.made
+        if metrics.is_discrete(clean):
+            return np.where(made != 0, finding.seen.array, clean)
+        with np.errstate(invalid="ignore", over="ignore"):
+            wrong = np.where(np.isfinite(made), clean + made, finding.seen.array)
+            if clean.dtype.kind != "f":
+                wrong = wrong.clip(np.iinfo(clean.dtype).min, np.iinfo(clean.dtype).max)
+            return wrong.astype(clean.dtype)
+
+    def worst(self) -> Finding | None:
+        """The first of the layers whose own error costs the outputs most."""
+        measured = [x for x in self.findings.values() if x.effect]
+        return max(measured, key=lambda x: x.effect or 0.0, default=None)
+
+    def rows(self) -> list[LayerParity]:
+        """In the order of execution, without the shape arithmetic and the inputs that agree."""
+        rows = []
+        for value, finding in self.findings.items():
+            clean, made = self.clean[value], self.made_by(finding)
+            if not clean.size or (not made and (metrics.is_discrete(clean) or not value.node)):
+                continue
+            ordinary, (channel, ratio) = metrics.finite_part(clean), self.outlier(finding)
+            rows.append(
+                LayerParity(
+                    name=finding.layers[0],
+                    tensor=self.tensor_name(value),
+                    fused=finding.layers[1:],
+                    made=made,
+                    inherited=self.error_in(value, finding.expected),
+                    total=self.error_in(value, finding.seen.array),
+                    effect=finding.effect,
+                    low=float(ordinary.min()),
+                    high=float(ordinary.max()),
+                    outlier_channel=channel,
+                    outlier_ratio=ratio,
+                )
+            )
+        return rows

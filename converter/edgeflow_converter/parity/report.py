@@ -1,0 +1,154 @@
+"""What `verify` found, as data and as text."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from edgeflow_converter.text_tables import format_table
+
+_LAYERS_PRINTED = 6
+
+
+@dataclass(frozen=True)
+class OutputParity:
+    """`relative_error` is the error's norm over the source's; for indices, the share wrong."""
+
+    name: str
+    signature: str
+    passed: bool
+    largest_error: float
+    relative_error: float
+    range: float
+    top1_agreement: float | None = None
+    accuracy_before: float | None = None
+    accuracy_after: float | None = None
+    fault: str = ""
+
+    @property
+    def signal_to_noise(self) -> float:
+        """In decibels."""
+        return -20 * math.log10(self.relative_error) if self.relative_error else math.inf
+
+
+@dataclass(frozen=True)
+class LayerParity:
+    """One tensor of the source, and the layers (`name`, with those `fused` to it) that make it.
+
+    Each error is relative to the tensor's norm: `made` by these layers from the inputs that they
+    were given, `inherited` through those inputs, and their `total`. `effect` is the outputs' error
+    if only these layers erred, measured for the likeliest layers. `outlier_ratio` is the largest
+    channel's range over the typical channel's.
+    """
+
+    name: str
+    tensor: str
+    fused: tuple[str, ...]
+    made: float
+    inherited: float
+    total: float
+    effect: float | None
+    low: float
+    high: float
+    outlier_channel: int | None = None
+    outlier_ratio: float = 1.0
+    weight_bytes: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Report:
+    """`status` is "unverified" where no comparison could be made; `notes` then say why."""
+
+    status: Literal["passed", "failed", "unverified"]
+    source: str
+    model: str
+    mode: str
+    tolerance: float
+    reference: str = ""
+    data: str = ""
+    samples: int = 0
+    outputs: tuple[OutputParity, ...] = ()
+    layers: tuple[LayerParity, ...] = ()
+    culprit: str | None = None
+    advice: tuple[str, ...] = ()
+    float_layers: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON, which has no infinity: None stands for it."""
+        outputs = [asdict(y) | {"signal_to_noise": y.signal_to_noise} for y in self.outputs]
+        plain: dict[str, Any] = _plain(
+            {"passed": self.passed} | asdict(self) | {"outputs": outputs}
+        )
+        return plain
+
+    @property
+    def headline(self) -> str:
+        if self.status == "unverified":
+            return "parity unverified"
+        verdict = "passed" if self.passed else "FAILED"
+        samples = f"{self.samples:,} sample{'s' * (self.samples != 1)}"
+        return (
+            f"parity {verdict} against {self.reference}, on {samples} of {self.data} "
+            f"({self.mode}, tolerance {self.tolerance:g})"
+        )
+
+    def output_table(self) -> list[list[str]]:
+        several = len({y.signature for y in self.outputs}) > 1
+        rows = [
+            ["output", "largest error", "relative error", "signal/noise", "top-1", "accuracy", ""]
+        ]
+        for y in self.outputs:
+            accuracy = f"{percent(y.accuracy_before)} -> {percent(y.accuracy_after)}"
+            rows.append([
+                f"{y.signature}: {y.name}" if several else y.name,
+                figure(y.largest_error),
+                figure(y.relative_error),
+                f"{y.signal_to_noise:.1f} dB" if y.relative_error else "exact",
+                percent(y.top1_agreement),
+                accuracy if y.accuracy_before is not None else "",
+                "" if y.passed else "FAILED",
+            ])  # fmt: skip
+        kept = [i for i in range(len(rows[0])) if any(row[i] for row in rows[1:])]
+        return [[row[i] for i in kept] for row in rows]
+
+    def worst_layers(self) -> list[LayerParity]:
+        return sorted(self.layers, key=lambda x: (x.effect or 0.0, x.made), reverse=True)
+
+    def __str__(self) -> str:
+        parts = [self.headline]
+        if self.outputs:
+            parts.append(format_table(self.output_table()))
+        parts += [f'  "{y.name}" {y.fault}' for y in self.outputs if y.fault]
+        if worst := self.worst_layers()[:_LAYERS_PRINTED]:
+            header = ["layer", "error made", "inherited", "effect on outputs"]
+            rows = [[x.name, *map(figure, (x.made, x.inherited, x.effect))] for x in worst]
+            parts.append(f"the layers that lose most:\n{format_table([header, *rows])}")
+        return "\n".join([*parts, *self.advice, *(f"note: {note}" for note in self.notes)])
+
+    __repr__ = __str__
+
+
+def figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.2e}" if value else "0"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.2%}"
+
+
+def _plain(item: Any) -> Any:
+    if isinstance(item, dict):
+        return {key: _plain(value) for key, value in item.items()}
+    if isinstance(item, list | tuple):
+        return list(map(_plain, item))
+    return None if isinstance(item, float) and not math.isfinite(item) else item

@@ -1,0 +1,116 @@
+"""Reading the source's named tensors out of a run of the converted model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Array, Graph, Label, Value
+from edgeflow_converter.samples import SampleError
+from edgeflow_converter.serialization import read_program
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A tensor in the source's layout and units. `channel_axis` is the one that was last."""
+
+    array: Array
+    channel_axis: int = -1
+    quantized: bool = False
+
+
+def labelled_values(graph: Graph) -> dict[str, Value]:
+    """Where several values stand for one tensor, the last, which later layers go on from."""
+    values = (*graph.inputs, *(y for node in graph.nodes for y in node.outputs))
+    return {value.label.name: value for value in values if value.label}
+
+
+def observation(array: Array, label: Label) -> Observation:
+    quantized = bool(label.scale) and array.dtype.kind != "f"
+    if label.scale:
+        scale = np.asarray(label.scale, np.float32)
+        array = (array.astype(np.float32) - label.zero_point) * (
+            scale if scale.size > 1 else scale[0]
+        )
+    if not label.axes:
+        return Observation(np.array(array), quantized=quantized)
+    return Observation(
+        array.transpose(label.axes).copy(), label.axes.index(array.ndim - 1), quantized
+    )
+
+
+def observe(
+    interpreter: Any,
+    graph: Graph,
+    signature: str,
+    feeds: Mapping[str, Any],
+    names: Collection[str],
+) -> tuple[dict[str, Observation], dict[str, Array]]:
+    """The tensors `names` and the outputs of one run. `graph` is the file's own."""
+    wanted = {value for name, value in labelled_values(graph).items() if name in names}
+    found: dict[str, Observation] = {}
+
+    def keep(values: Sequence[Value], arrays: Sequence[Any]) -> None:
+        for value, array in zip(values, arrays, strict=False):
+            if value in wanted and value.label:
+                found[value.label.name] = observation(np.asarray(array, value.dtype), value.label)
+
+    outputs = interpreter.trace(
+        dict(feeds), lambda index, arrays: keep(graph.nodes[index].outputs, arrays), signature
+    )
+    keep(graph.inputs, [feeds[port.name] for port in graph.input_ports])
+    return found, outputs
+
+
+def read_tensors(
+    model: str | os.PathLike[str] | bytes,
+    feeds: Mapping[str, Any],
+    names: Sequence[str] | None = None,
+    *,
+    signature: str | None = None,
+) -> dict[str, Array]:
+    """Intermediate tensors of one run, under the source's names; all that the file has by default.
+
+    They have the source's layout, and quantized ones are floats again. Reading changes no result.
+    """
+    from edgeflow_runtime import Interpreter
+
+    program = read_program(model)
+    signature = signature or next(iter(program.signatures))
+    graph = program.signatures[known_signature(signature, program.signatures)]
+    names = known_tensors(graph, names)
+    found, _ = observe(Interpreter(model), graph, signature, feeds, names)
+    return {name: found[name].array for name in names if name in found}
+
+
+def known_signature(name: str, signatures: Collection[str]) -> str:
+    if name not in signatures:
+        listed = ", ".join(f'"{each}"' for each in signatures)
+        raise SampleError(f'the model has no signature "{name}"; it has {listed}')
+    return name
+
+
+def known_tensors(graph: Graph, names: Sequence[str] | None) -> list[str]:
+    import difflib
+
+    known = list(labelled_values(graph))
+    for name in names or ():
+        if name not in known:
+            nearest = ", ".join(f'"{x}"' for x in difflib.get_close_matches(name, known, cutoff=0))
+            raise SampleError(
+                f'the model has no tensor "{name}" (one that was fused away is never computed); '
+                f"the nearest are {nearest or 'none'}"
+            )
+    return known if names is None else list(names)
+
+
+def zero_point_of(value: Value) -> int:
+    """Of an integer tensor that the source quantized, so that its norm is that of what it means."""
+    node = value.made_by(p.quantize)
+    zero_point = node and node.inputs[2].array
+    return int(zero_point.flat[0]) if zero_point is not None and zero_point.size else 0

@@ -1,0 +1,74 @@
+"""The `edgeflow` command. Each command imports what it needs when it runs, to start quickly."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from edgeflow.cli import bench, convert, demo, inspect, run, serve, verify
+from edgeflow.cli.terminal import BAD_INPUT, describe_error, warn
+
+__all__ = ["main"]
+
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    demo.demo,
+    convert.convert,
+    run.run,
+    verify.verify,
+    inspect.inspect,
+    bench.bench,
+    serve.serve,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"edgeflow {version('edgeflow')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    """Convert a model to one compact file, run it, and prove that it agrees with its source.
+
+    Exit status: 0 done, 1 parity failed, 2 bad input.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        # A name that the terminal's encoding lacks must not fail a finished conversion.
+        getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="edgeflow")
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        sys.exit(_BROKEN_PIPE)
+    except Exception as error:
+        if os.environ.get("EDGEFLOW_TRACEBACK"):
+            raise
+        warn(f"error: {describe_error(error)}")
+        sys.exit(BAD_INPUT)
+    sys.exit(0)

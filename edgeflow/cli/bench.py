@@ -1,0 +1,161 @@
+"""`edgeflow bench`."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from edgeflow.cli import options
+from edgeflow.cli.terminal import UsageError, progress, say, say_json
+from edgeflow_converter.text_tables import format_bytes, format_seconds, format_table
+
+_TURNS = 5
+# Lets the last engine's spinning threads park.
+_SETTLE_SECONDS = 0.1
+_MOST_PROFILES = 51
+
+
+def bench(
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A .eflow file, or a source to convert first.")
+    ],
+    profile: Annotated[bool, Option("--profile", help="Time and GFLOP/s by source layer.")] = False,
+    compare: Annotated[
+        bool, Option("--compare", help="Race an ONNX or TFLite source on the installed engines.")
+    ] = False,
+    inputs: options.Inputs = None,
+    shape: options.Shapes = None,
+    signature: options.Signature = None,
+    threads: Annotated[int, Option(min=1, max=1024, metavar="N", help="For every engine.")] = 1,
+    seconds: Annotated[float, Option(min=0, metavar="S", help="Time spent on each engine.")] = 1.0,
+    as_json: options.Json = False,
+) -> None:
+    """Time a model, on the first batch of --inputs or on noise."""
+    from edgeflow.cli.peers import installed_peers
+    from edgeflow.cli.workload import trial_run
+    from edgeflow.conversion import convertible
+    from edgeflow_converter.conversion import compile_program, load_source
+    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.formats import source_kind
+    from edgeflow_converter.parity.tensors import known_signature
+    from edgeflow_converter.samples import Files, batches
+    from edgeflow_converter.serialization import read_program
+    from edgeflow_runtime import Error, Interpreter, instruction_set
+
+    path = local_source(model)
+    kind = source_kind(path)
+    if compare and kind not in ("onnx", "tflite"):
+        raise UsageError("--compare needs an ONNX or TFLite file, which other engines can read too")
+    with progress("timing"):
+        program = None if kind == "eflow" else load_source(convertible(path)[0])
+        converted = path if program is None else compile_program(program)
+        interpreter = Interpreter(converted, threads=threads)
+        name = known_signature(signature or next(iter(interpreter.signatures)), interpreter.signatures)
+        if inputs:
+            feeds = next(batches(Files(inputs), interpreter.signatures[name].inputs)).feeds
+        else:
+            graph = (program or read_program(path)).signatures[name]
+            try:
+                feeds = trial_run(interpreter, graph, name, options.shapes(shape))
+            except Error as error:
+                raise UsageError(f"{model} does not run on noise: {error}\nGive --shape or --inputs.") from None
+        started = time.perf_counter()
+        interpreter = Interpreter(converted, threads=threads)
+        outputs = interpreter.run(feeds, name)
+        start = time.perf_counter() - started
+        runs: dict[str, Callable[[], Any]] = {"edgeflow": lambda: interpreter.run(feeds, name)}
+        peers = installed_peers(path, program, name, feeds, outputs, threads) if compare and program else []
+        times = race(runs | {peer.name: peer.run for peer in peers if peer.run}, seconds)
+        own = statistics.median(times["edgeflow"])
+        result: dict[str, Any] = {
+            "inputs": {key: array.shape for key, array in feeds.items()},
+            "threads": threads,
+            "instruction_set": instruction_set(),
+            "runs": len(times["edgeflow"]),
+            "median_seconds": own,
+            "fastest_seconds": min(times["edgeflow"]),
+            "start_seconds": start,
+            "arena_bytes": interpreter.arena_bytes,
+        }
+        if profile:
+            count = min(_MOST_PROFILES, max(3, int(seconds / own)))
+            result["layers"] = _by_layer([interpreter.profile(feeds, name) for _ in range(count)])
+        if compare:
+            result["peers"] = [peer.summary(times.get(peer.name), own) for peer in peers]
+    say_json(result) if as_json else say(_as_text(model, result))
+
+
+def race(runs: Mapping[str, Callable[[], Any]], seconds: float) -> dict[str, list[float]]:
+    """Each run's seconds. The engines take turns, so that a noisy spell hits all of them."""
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(_TURNS):
+        for name, run in runs.items():
+            if len(runs) > 1:
+                time.sleep(_SETTLE_SECONDS)
+                run()
+            deadline, ended = time.perf_counter() + seconds / _TURNS, 0.0
+            while ended <= deadline:
+                started = time.perf_counter()
+                run()
+                ended = time.perf_counter()
+                times[name].append(ended - started)
+    return times
+
+
+def _by_layer(profiles: list[list[Any]]) -> list[dict[str, Any]]:
+    layers: dict[str, dict[str, Any]] = {}
+    for repeats in zip(*profiles, strict=False):
+        node = repeats[0]
+        name = node.layer or node.op
+        row = layers.setdefault(name, {"name": name, "ops": [], "seconds": 0.0, "flops": 0})
+        row["ops"] += [node.op] * (node.op not in row["ops"])
+        row["seconds"] += statistics.median(each.seconds for each in repeats)
+        row["flops"] += node.flops
+    for row in layers.values():
+        row["gflops"] = row["flops"] / row["seconds"] / 1e9 if row["seconds"] else 0.0
+    return sorted(layers.values(), key=lambda row: -row["seconds"])
+
+
+def _as_text(model: str, result: dict[str, Any]) -> str:
+    shapes = ", ".join(f"{name} {list(shape)}" for name, shape in result["inputs"].items())
+    threads = f"{result['threads']} thread{'s' * (result['threads'] > 1)}"
+    lines = [
+        f"{model} on {shapes or 'no inputs'}; {threads}, {result['instruction_set']}",
+        f"  latency  {format_seconds(result['median_seconds'])} "
+        f"(median of {result['runs']:,} runs; fastest {format_seconds(result['fastest_seconds'])})",
+        f"  start    {format_seconds(result['start_seconds'])} (load and first result)",
+        f"  arena    {format_bytes(result['arena_bytes'])}",
+    ]
+    if "layers" in result:
+        total = sum(row["seconds"] for row in result["layers"]) or 1.0
+        rows = [
+            [
+                x["name"],
+                " ".join(x["ops"]),
+                format_seconds(x["seconds"]),
+                f"{x['seconds'] / total:.1%}",
+                f"{x['gflops']:.1f}" if x["flops"] else "",
+            ]
+            for x in result["layers"]
+        ]
+        lines += ["", format_table([["layer", "ops", "time", "share", "GFLOP/s"], *rows], left=2)]
+    if "peers" in result:
+        timed = [x for x in result["peers"] if not x["problem"]]
+        rows = [["edgeflow", format_seconds(result["median_seconds"]), "", ""]]
+        rows += [
+            [
+                x["name"],
+                format_seconds(x["median_seconds"]),
+                f"{x['speedup']:.2f}x",
+                "not comparable" if x["difference"] is None else f"{x['difference']:.0e}",
+            ]
+            for x in timed
+        ]
+        header = ["engine", "latency", "edgeflow's speed", "outputs differ by"]
+        lines += ["", format_table([header, *rows])]
+        lines += [f"  {x['name']}: {x['problem']}" for x in result["peers"] if x["problem"]]
+    return "\n".join(lines)

@@ -1,0 +1,122 @@
+"""`edgeflow convert`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from edgeflow.cli import options
+from edgeflow.cli.terminal import PARITY_FAILED, progress, say, say_json
+from edgeflow_converter.text_tables import format_bytes
+
+
+class Modes(StrEnum):
+    FLOAT16 = "float16"
+    DYNAMIC = "dynamic"
+    INT8 = "int8"
+    INT4 = "int4"
+
+
+def convert(
+    source: options.Source,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="MODEL", help="The .eflow (or .onnx) file to write.")
+    ],
+    quantize: Annotated[Modes | None, Option(help="Make it smaller and faster.")] = None,
+    calibration: Annotated[
+        list[str] | None, Option(metavar="DATA", help=f"Samples for int8: {options.DATA_HELP}.")
+    ] = None,
+    max_error: Annotated[
+        float | None,
+        Option(min=0, metavar="ERROR", help="Keep the fewest layers in float that meet this."),
+    ] = None,
+    equalize: Annotated[bool, Option(help="Even out channel ranges before int8.")] = True,
+    integer_io: Annotated[bool, Option("--integer-io", help="Take and give int8 too.")] = False,
+    shape: options.Shapes = None,
+    state: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT=OUTPUT", help="Feed this output back to this input between runs."),
+    ] = None,
+    class_names: Annotated[
+        str | None, Option(metavar="FILE", help="Store the classes' names: one a line, or JSON.")
+    ] = None,
+    self_test: Annotated[
+        bool, Option("--self-test", help="Store a sample run that a device can check.")
+    ] = False,
+    verify: Annotated[bool, Option(help="Compare the result with the source.")] = True,
+    inputs: options.Inputs = None,
+    tolerance: options.Tolerance = None,
+    report: options.ReportPage = None,
+    scale: options.Scale = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
+    layout: options.Layout = None,
+    sample_rate: options.SampleRate = None,
+    decimal: options.Decimal = None,
+    as_json: options.Json = False,
+) -> None:
+    """Convert a model to a .eflow file, and verify it.
+
+    It is verified on --inputs, else on the calibration data, else on seeded noise where that is
+    valid. When parity fails, the file is kept and the exit status is 1.
+    """
+    from edgeflow import conversion
+    from edgeflow_converter.atomic import atomic_path
+    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.samples.labels import read_class_names
+
+    for written in (output, report):
+        options.require_distinct(written, [source, class_names, *(inputs or ()), *(calibration or ())])
+    reading = (scale, mean, std, layout, sample_rate, decimal)
+    calibrating = options.sample_files(calibration, *reading)
+    chosen: dict[str, Any] = {
+        "quantize": quantize.value if quantize else None,
+        "calibration": calibrating,
+        "max_error": max_error,
+        "equalize": None if equalize else False,
+        "integer_io": integer_io or None,
+        "input_shapes": options.shapes(shape) or None,
+        "state": options.pairs(state, "--state", "INPUT=OUTPUT") or None,
+        "labels": read_class_names(class_names) if class_names else None,
+        "self_test": self_test or None,
+    }
+    chosen = {name: value for name, value in chosen.items() if value is not None}
+    data = options.sample_files(inputs, *reading) or calibrating
+    is_onnx = Path(output).suffix.lower() == ".onnx"
+    local_source(source)  # before our own bar, since the download has one
+    parity = None
+    if not verify or is_onnx:
+        with progress("converting"):
+            result = conversion.convert(source, output, **chosen)
+    else:
+        # Bad --inputs are found only while verifying, and must leave no file behind.
+        with atomic_path(output) as temporary:
+            with progress("converting"):
+                result = conversion.convert(source, temporary, **chosen)
+            with progress("verifying", "samples") as advance:
+                parity = conversion.verify(
+                    source,
+                    temporary,
+                    data,
+                    tolerance=max_error if tolerance is None else tolerance,
+                    report=report,
+                    progress=advance,
+                    model_name=output,
+                )
+    if as_json:
+        written_file = {"output": output, "size": result.size, "float_layers": result.float_layers}
+        say_json(written_file | {"parity": None if parity is None else parity.to_dict()})
+    else:
+        say(f"wrote {output} ({format_bytes(result.size)}{f', {quantize}' if quantize else ''})")
+        if result.float_layers:
+            say(f"left in float: {', '.join(result.float_layers)}")
+        if parity is not None:
+            say(parity)
+        elif verify:
+            say("parity unverified: only .eflow files are verified")
+    if parity is not None and parity.status == "failed":
+        raise typer.Exit(PARITY_FAILED)

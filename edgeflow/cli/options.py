@@ -1,0 +1,130 @@
+"""Options that several commands share, and their parsing."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from edgeflow.cli.terminal import UsageError
+
+if TYPE_CHECKING:
+    from edgeflow_converter.samples import Files
+
+
+class Layouts(StrEnum):
+    CHANNELS_LAST = "channels-last"
+    CHANNELS_FIRST = "channels-first"
+
+
+class DecimalMarks(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+DATA_HELP = ".npy, .npz, CSV, JSON, an image, a WAV file or a folder; INPUT=PATH names the input"
+
+# Paths stay strings, since pathlib would rewrite hf://.
+Source = Annotated[
+    str, Argument(metavar="SOURCE", help="An ONNX, TFLite or Keras file, or hf://OWNER/REPO/PATH.")
+]
+Model = Annotated[str, Argument(metavar="MODEL", help="A .eflow file, or hf://OWNER/REPO/PATH.")]
+Inputs = Annotated[list[str] | None, Option(metavar="DATA", help=f"Samples: {DATA_HELP}.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Signature = Annotated[str | None, Option(metavar="NAME", help="The entry point; the first if unset.")]
+Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Threads for one run.")]
+Shapes = Annotated[
+    list[str] | None,
+    Option("--shape", metavar="INPUT=1,3,224,224", help="Set an input's free sizes."),
+]
+Tolerance = Annotated[
+    float | None,
+    Option(min=0, metavar="ERROR", help="The relative error allowed; by default the mode's."),
+]
+ReportPage = Annotated[
+    str | None, Option("--report", metavar="PAGE.html", help="Write a page on every layer.")
+]
+Scale = Annotated[
+    str | None,
+    Option(metavar="X", help="Multiply the data by this, such as 1/255 (the default for images)."),
+]
+Mean = Annotated[str | None, Option(metavar="X[,X...]", help="Then subtract this, by channel.")]
+Std = Annotated[str | None, Option(metavar="X[,X...]", help="Then divide by this, by channel.")]
+Layout = Annotated[Layouts | None, Option(help="Where the model has its channels.")]
+SampleRate = Annotated[
+    int | None, Option(min=1000, max=768000, metavar="HZ", help="The model's rate, for WAV files.")
+]
+Decimal = Annotated[DecimalMarks | None, Option(help="A CSV file's decimal mark, if in doubt.")]
+
+
+def _number(text: str, option: str) -> float:
+    above, slash, below = text.partition("/")
+    try:
+        value = float(above) / float(below) if slash else float(above)
+    except (ValueError, ZeroDivisionError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise UsageError(f'{option} takes numbers such as 0.5 or 1/255, not "{text}"')
+    return value
+
+
+def sample_files(
+    paths: Sequence[str] | None,
+    scale: str | None,
+    mean: str | None,
+    std: str | None,
+    layout: Layouts | None,
+    sample_rate: int | None,
+    decimal: DecimalMarks | None,
+) -> Files | None:
+    from edgeflow_converter.samples import Files
+
+    if not paths:
+        return None
+    return Files(
+        paths,
+        scale=None if scale is None else _number(scale, "--scale"),
+        mean=[_number(x, "--mean") for x in mean.split(",")] if mean else (),
+        std=[_number(x, "--std") for x in std.split(",")] if std else (),
+        layout=layout.value if layout else None,
+        sample_rate=sample_rate,
+        decimal={"point": ".", "comma": ","}[decimal.value] if decimal else None,
+    )
+
+
+def pairs(texts: Iterable[str] | None, option: str, form: str) -> dict[str, str]:
+    parts = [(text, *text.rpartition("=")) for text in texts or ()]
+    if wrong := [text for text, name, _, _ in parts if not name]:
+        raise UsageError(f'{option} takes {form}, not "{wrong[0]}"')
+    return {name: value for _, name, _, value in parts}
+
+
+def shapes(texts: Iterable[str] | None) -> dict[str, list[int | str | None]]:
+    """A size is a number, a name for a free one, or ? or -1 to leave it as it is."""
+
+    def size(text: str) -> int | str | None:
+        if not re.fullmatch(r"\d+|\?|-1|None|[^\W\d]\w*", text):
+            raise UsageError(f'--shape takes sizes such as 1,3,224,224, not "{text}"')
+        return int(text) if text.isdecimal() else None if text in ("?", "-1", "None") else text
+
+    return {
+        name: [size(x.strip()) for x in re.split(r",|(?<=\d)x(?=\d)", sizes.strip("[]() ")) if x]
+        for name, sizes in pairs(texts, "--shape", "INPUT=1,3,224,224").items()
+    }
+
+
+def require_distinct(output: str | None, inputs: Iterable[str | None]) -> None:
+    """A slip of the hand must not replace the user's model or data with a result."""
+    from edgeflow_converter.samples.files import split_key
+
+    if output is None or not os.path.exists(output):
+        return
+    for text in filter(None, inputs):
+        for path in (split_key(text)[0], split_key(text.partition("=")[2] or text)[0]):
+            if path.exists() and path.samefile(output):
+                raise UsageError(f"writing {output} would overwrite an input; choose another name")

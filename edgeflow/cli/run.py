@@ -1,0 +1,159 @@
+"""`edgeflow run`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Argument, Option
+
+from edgeflow.cli import options
+from edgeflow.cli.terminal import UsageError, progress, say, say_json
+from edgeflow_converter.ir import Array
+
+
+def run(
+    model: options.Model,
+    inputs: Annotated[
+        list[str] | None, Argument(metavar="INPUT...", help=f"{options.DATA_HELP}.")
+    ] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="OUT.npz", help="Save the outputs by name.")
+    ] = None,
+    top: Annotated[int, Option(min=1, metavar="N", help="How many classes to print.")] = 3,
+    tensor: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Also give this intermediate tensor.")
+    ] = None,
+    signature: options.Signature = None,
+    threads: options.Threads = None,
+    scale: options.Scale = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
+    layout: options.Layout = None,
+    sample_rate: options.SampleRate = None,
+    decimal: options.Decimal = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a .eflow file on sample data. It prints the top classes if the model has their names."""
+    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.parity.tensors import known_signature, known_tensors, observe
+    from edgeflow_converter.samples import batches
+    from edgeflow_converter.samples.batch import names_of
+    from edgeflow_converter.serialization import read_program
+    from edgeflow_runtime import Interpreter
+
+    options.require_distinct(output, [model, *(inputs or ())])
+    path = local_source(model)
+    interpreter = Interpreter(path, threads=threads)
+    signature = known_signature(signature or next(iter(interpreter.signatures)), interpreter.signatures)
+    ports = interpreter.signatures[signature]
+    files = options.sample_files(inputs, scale, mean, std, layout, sample_rate, decimal)
+    if files is None and ports.inputs:
+        raise UsageError(f"give a file for the model's input {names_of(ports.inputs)}")
+    data = replace(files, independent_rows=ports.independent_rows) if files else {}
+    graph = read_program(path).signatures[signature] if tensor else None
+    pieces: dict[str, list[Array]] = {}
+    names: list[str] = []
+    with progress("running", "samples") as advance:
+        for batch in batches(data, ports.inputs, batch_size=32 if ports.independent_rows else None):
+            if graph is None:
+                results = interpreter.run(batch.feeds, signature)
+            else:
+                wanted = known_tensors(graph, tensor)
+                found, results = observe(interpreter, graph, signature, batch.feeds, wanted)
+                results = results | {k: x.array for k, x in found.items() if k not in results}
+            for name, array in results.items():
+                pieces.setdefault(name, []).append(batch.without_padding(array))
+            names += batch.names
+            advance(batch.count)
+    outputs = _joined(pieces)
+    if output:
+        _save(outputs, output)
+    classes = _top_classes(outputs, ports.outputs, interpreter.metadata, names, top)
+    if as_json:
+        described = {name: _described(array, not output) for name, array in outputs.items()}
+        say_json({"outputs": described, "samples": names, "classes": classes})
+        return
+    for entry in classes:
+        best = ", ".join(f"{x['class']} ({x['score']})" for x in entry["top"])
+        say(f"{entry['sample']}: {best}")
+    for name, array in outputs.items():
+        if output or tensor or not classes or len(outputs) > 1:
+            values = "" if output else f"\n{np.array2string(array, threshold=200, precision=6)}"
+            say(f"{name}: {array.dtype.name}{list(array.shape)}{values}")
+    if output:
+        say(f"wrote {output}")
+
+
+def _joined(pieces: Mapping[str, Sequence[Array]]) -> dict[str, Array]:
+    """Along the first axis. Runs whose results differ in shape stay apart, as NAME/0, NAME/1."""
+    outputs = {}
+    for name, arrays in pieces.items():
+        if len(arrays) == 1:
+            outputs[name] = arrays[0]
+        elif len({array.shape[1:] for array in arrays}) == 1:
+            outputs[name] = np.concatenate([np.atleast_1d(array) for array in arrays])
+        else:
+            outputs |= {f"{name}/{i}": array for i, array in enumerate(arrays)}
+    return outputs
+
+
+def _save(outputs: Mapping[str, Array], path: str) -> None:
+    import zipfile
+
+    from edgeflow_converter.atomic import atomic_file
+
+    lone = path.lower().endswith(".npy")
+    if lone and len(outputs) != 1:
+        raise UsageError(f"a .npy file holds one array, but there are {len(outputs)}; use .npz")
+    with atomic_file(path) as file:
+        if lone:
+            np.save(file, *outputs.values())
+            return
+        # np.savez would take an output named "file" for its own argument.
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, array in outputs.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+
+
+def _described(array: Array, with_values: bool) -> dict[str, Any]:
+    described: dict[str, Any] = {"dtype": array.dtype.name, "shape": array.shape}
+    if with_values:
+        described["values"] = np.where(np.isfinite(array), array.astype(object), None).tolist()
+    return described
+
+
+def _top_classes(
+    outputs: Mapping[str, Array],
+    specs: Sequence[Any],
+    metadata: Mapping[str, str],
+    samples: Sequence[str],
+    count: int,
+) -> list[dict[str, Any]]:
+    """From the first output that has one score for each class."""
+    from edgeflow_converter.samples.fitting import as_real
+
+    classes = json.loads(metadata.get("labels", "[]"))
+    for spec in specs:
+        array = outputs.get(spec.name)
+        if classes and array is not None and array.squeeze().shape[-1:] == (len(classes),):
+            rows = as_real(array, spec).reshape(-1, len(classes)).astype(np.float64)
+            return [
+                {
+                    "sample": samples[i] if len(samples) == len(rows) else str(i),
+                    "top": [
+                        {"class": classes[k], "score": _rounded(row[k])}
+                        for k in np.argsort(-row, kind="stable")[:count]
+                    ],
+                }
+                for i, row in enumerate(rows)
+            ]
+    return []
+
+
+def _rounded(score: float) -> float | None:
+    return float(f"{score:.4g}") if np.isfinite(score) else None

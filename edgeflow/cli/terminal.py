@@ -1,0 +1,60 @@
+"""What the commands print: results on standard output, progress and errors on standard error."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from edgeflow_converter.text_tables import printable
+
+PARITY_FAILED = 1
+BAD_INPUT = 2
+
+
+class UsageError(ValueError):
+    """Arguments that do not go together, or do not parse."""
+
+
+def say(text: object) -> None:
+    print(printable(str(text)), flush=True)
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def say_json(result: Any) -> None:
+    print(json.dumps(result, allow_nan=False), flush=True)
+
+
+def describe_error(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this model at these sizes"
+    is_ours = type(error).__module__.startswith("edgeflow")
+    if is_ours or isinstance(error, ValueError | ImportError | OSError):
+        return str(error)
+    return (
+        f"{type(error).__name__}: {error}\n"
+        "This is probably a fault in edgeflow. Set EDGEFLOW_TRACEBACK=1 to see where, and report it."
+    )
+
+
+@contextmanager
+def progress(activity: str, unit: str = "") -> Iterator[Callable[[int], None]]:
+    """A bar that leaves no trace, on a terminal alone. It yields a function that counts work."""
+    if not sys.stderr.isatty():
+        yield lambda count: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = [TextColumn(activity, markup=False), BarColumn(), TimeElapsedColumn()]
+    columns += [TextColumn(f"{{task.completed:,.0f}} {unit}")] if unit else []
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(activity, total=None)
+        yield lambda count: bar.advance(task, count)

@@ -1,0 +1,51 @@
+"""The digits, and the small CNN, of `edgeflow demo`."""
+
+from __future__ import annotations
+
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter.ir import Array
+
+CREDIT = "5,000 MNIST digits, by LeCun, Cortes and Burges (CC BY-SA 3.0)"
+CLASS_NAMES = tuple("0123456789")
+_EPOCHS = 8
+
+
+def load_digits() -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    """Training and test sets: float images [n, 28, 28, 1] in [0, 1], and their digits."""
+    with files(__package__).joinpath("mnist_5k.npz").open("rb") as file, np.load(file) as data:
+        train, test = (
+            (data[f"x_{part}"][..., None] / np.float32(255), data[f"y_{part}"].astype(np.int32))
+            for part in ("train", "test")
+        )
+    return train, test
+
+
+def train(images: Array, digits: Array, *, verbose: bool = False) -> Any:
+    """Seeded, so that every machine ends with the same weights."""
+    from edgeflow import keras, ops
+
+    ops.random.set_seed(0)
+    model = keras.Sequential(
+        [
+            keras.Input((28, 28, 1), name="image"),
+            keras.layers.Conv2D(16, 3, activation="relu", name="conv1"),
+            keras.layers.MaxPooling2D(name="pool1"),
+            keras.layers.Conv2D(32, 3, activation="relu", name="conv2"),
+            keras.layers.MaxPooling2D(name="pool2"),
+            keras.layers.Flatten(name="flatten"),
+            keras.layers.Dropout(0.3, name="dropout"),
+            keras.layers.Dense(10, activation="softmax", name="scores"),
+        ],
+        name="digits",
+    )
+    model.compile(
+        optimizer=keras.optimizers.Adam(2e-3),
+        loss="sparse_categorical_crossentropy",
+        metrics=["accuracy"],
+    )
+    model.fit(images, digits, batch_size=32, epochs=_EPOCHS, verbose=int(verbose))
+    return model

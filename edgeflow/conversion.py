@@ -30,7 +30,7 @@ def convert(
     calibration: Any = None,
     **options: Any,
 ) -> Conversion:
-    """Converts a model to a .eflow file, or to ONNX if `output` ends in ".onnx". It does not verify.
+    """Converts a model to a .eflow file, or to ONNX if `output` ends in ".onnx", unverified.
 
     `source` is a Keras model, an `ef.function`, a dict of those by signature, an onnx.ModelProto,
     or the path of an ONNX, TFLite or Keras file. `options` are `edgeflow_converter.convert`'s.
@@ -140,11 +140,14 @@ def _eager_engine(signatures: Signatures) -> Iterator[Engine | None]:
         for variable, value in before.items():
             variable.assign(value)
 
-    def observed_run(name: str, feeds: dict[str, Array], seen: dict[str, Array]) -> dict[str, Array]:
+    def observed_run(
+        name: str, feeds: dict[str, Array], seen: dict[str, Array]
+    ) -> dict[str, Array]:
         function, specs = signatures[name]
         names = iter(input_names(function, specs))
         arguments = nest.map_structure(
-            lambda x: convert_to_tensor(feeds[next(names)]) if isinstance(x, TensorSpec) else x, specs
+            lambda x: convert_to_tensor(feeds[next(names)]) if isinstance(x, TensorSpec) else x,
+            specs,
         )
         # An observer also keeps inner ef.functions off the runtime.
         with observing(seen.__setitem__):
@@ -157,6 +160,8 @@ def _eager_engine(signatures: Signatures) -> Iterator[Engine | None]:
         return seen
 
     try:
-        yield Engine("the eager trainer", lambda *given: observed_run(*given, {}), intermediates, reset)
+        yield Engine(
+            "the eager trainer", lambda *given: observed_run(*given, {}), intermediates, reset
+        )
     finally:
         reset()

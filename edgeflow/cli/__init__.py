@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import typer
 
+from edgeflow import __version__
 from edgeflow.cli import bench, convert, demo, inspect, run, serve, verify
 from edgeflow.cli.terminal import BAD_INPUT, describe_error, warn
 
@@ -38,9 +39,7 @@ for command in (
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"edgeflow {version('edgeflow')}")
+        print(f"edgeflow {__version__}")
         raise typer.Exit
 
 

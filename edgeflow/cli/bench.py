@@ -54,7 +54,9 @@ def bench(
         program = None if kind == "eflow" else load_source(convertible(path)[0])
         converted = path if program is None else compile_program(program)
         interpreter = Interpreter(converted, threads=threads)
-        name = known_signature(signature or next(iter(interpreter.signatures)), interpreter.signatures)
+        name = known_signature(
+            signature or next(iter(interpreter.signatures)), interpreter.signatures
+        )
         if inputs:
             feeds = next(batches(Files(inputs), interpreter.signatures[name].inputs)).feeds
         else:
@@ -62,13 +64,19 @@ def bench(
             try:
                 feeds = trial_run(interpreter, graph, name, options.shapes(shape))
             except Error as error:
-                raise UsageError(f"{model} does not run on noise: {error}\nGive --shape or --inputs.") from None
+                raise UsageError(
+                    f"{model} does not run on noise: {error}\nGive --shape or --inputs."
+                ) from None
         started = time.perf_counter()
         interpreter = Interpreter(converted, threads=threads)
         outputs = interpreter.run(feeds, name)
         start = time.perf_counter() - started
         runs: dict[str, Callable[[], Any]] = {"edgeflow": lambda: interpreter.run(feeds, name)}
-        peers = installed_peers(path, program, name, feeds, outputs, threads) if compare and program else []
+        peers = (
+            installed_peers(path, program, name, feeds, outputs, threads)
+            if compare and program
+            else []
+        )
         times = race(runs | {peer.name: peer.run for peer in peers if peer.run}, seconds)
         own = statistics.median(times["edgeflow"])
         result: dict[str, Any] = {

@@ -70,7 +70,9 @@ def convert(
     from edgeflow_converter.samples.labels import read_class_names
 
     for written in (output, report):
-        options.require_distinct(written, [source, class_names, *(inputs or ()), *(calibration or ())])
+        options.require_distinct(
+            written, [source, class_names, *(inputs or ()), *(calibration or ())]
+        )
     reading = (scale, mean, std, layout, sample_rate, decimal)
     calibrating = options.sample_files(calibration, *reading)
     chosen: dict[str, Any] = {

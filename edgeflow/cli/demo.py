@@ -27,7 +27,7 @@ def demo(
     ] = Path(),
     as_json: options.Json = False,
 ) -> None:
-    """Train a small CNN on handwritten digits, then convert, run and verify it."""
+    """Train a small CNN on digits; convert, run and verify it."""
     from edgeflow.conversion import convert, verify
     from edgeflow.demo import CLASS_NAMES, CREDIT, load_digits, train
     from edgeflow_runtime import Interpreter
@@ -58,9 +58,16 @@ def demo(
     if as_json:
         say_json({"trainer_accuracy": trainer, "models": results, "data": CREDIT})
     else:
-        say(f"trained on {len(images):,} digits: {trainer:.1%} accuracy on {len(test_images):,} others")
-        say(format_table([["model", "accuracy", "parity", "largest error", "size", "latency"], *map(_row, results)]))
-        say("The error is against the trainer, as a share of the scores' range; latency is for one digit.")
+        say(f"trained on {len(images):,} digits: {trainer:.1%} accuracy on the test digits")
+        say(
+            format_table(
+                [
+                    ["model", "accuracy", "parity", "largest error", "size", "latency"],
+                    *map(_row, results),
+                ]
+            )
+        )
+        say("Errors are against the trainer, as a share of the range. Latency is for one digit.")
         say(f"Data: {CREDIT}.")
         for report in reports:
             if not report.passed:

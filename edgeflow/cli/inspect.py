@@ -25,7 +25,7 @@ def inspect(
     shape: options.Shapes = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what a model takes, gives and needs, or what a checkpoint holds."""
+    """Describe a model or a checkpoint."""
     from edgeflow_converter.downloads import local_source
 
     summary = model_summary(local_source(file), options.shapes(shape), layers)
@@ -36,12 +36,11 @@ def inspect(
 
 
 def model_summary(path: str, shapes: dict[str, Any], with_layers: bool) -> dict[str, Any]:
+    from edgeflow.conversion import convertible
     from edgeflow_converter.conversion import load_source
     from edgeflow_converter.formats import source_kind
     from edgeflow_converter.serialization import read_program
     from edgeflow_converter.sizes import weight_bytes_by_layer
-
-    from edgeflow.conversion import convertible
 
     kind = source_kind(path)
     program = read_program(path) if kind == "eflow" else load_source(convertible(path)[0])
@@ -62,7 +61,12 @@ def model_summary(path: str, shapes: dict[str, Any], with_layers: bool) -> dict[
     if with_layers:
         rows: dict[str, dict[str, Any]] = {}
         for node in nodes:
-            empty = {"name": node.layer, "weight_bytes": weights[node.layer], "ops": [], "tensors": []}
+            empty = {
+                "name": node.layer,
+                "weight_bytes": weights[node.layer],
+                "ops": [],
+                "tensors": [],
+            }
             row = rows.setdefault(node.layer, empty)
             row["ops"].append(node.primitive.name)
             row["tensors"] += [y.label.name for y in node.outputs if y.label]
@@ -130,7 +134,12 @@ def _as_text(file: str, summary: dict[str, Any]) -> str:
         lines.append(f"{key}: {text[:_LONGEST_VALUE]}{'...' * (len(text) > _LONGEST_VALUE)}")
     if "layers" in summary:
         rows = [
-            [x["name"], " ".join(dict.fromkeys(x["ops"])), " ".join(x["tensors"]), format_bytes(x["weight_bytes"])]
+            [
+                x["name"],
+                " ".join(dict.fromkeys(x["ops"])),
+                " ".join(x["tensors"]),
+                format_bytes(x["weight_bytes"]),
+            ]
             for x in summary["layers"]
         ]
         lines.append(format_table([["layer", "ops", "tensors", "weights"], *rows], left=3))

@@ -36,7 +36,9 @@ Source = Annotated[
 Model = Annotated[str, Argument(metavar="MODEL", help="A .eflow file, or hf://OWNER/REPO/PATH.")]
 Inputs = Annotated[list[str] | None, Option(metavar="DATA", help=f"Samples: {DATA_HELP}.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Signature = Annotated[str | None, Option(metavar="NAME", help="The entry point; the first if unset.")]
+Signature = Annotated[
+    str | None, Option(metavar="NAME", help="The entry point; the first if unset.")
+]
 Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Threads for one run.")]
 Shapes = Annotated[
     list[str] | None,

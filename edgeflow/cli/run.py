@@ -48,7 +48,9 @@ def run(
     options.require_distinct(output, [model, *(inputs or ())])
     path = local_source(model)
     interpreter = Interpreter(path, threads=threads)
-    signature = known_signature(signature or next(iter(interpreter.signatures)), interpreter.signatures)
+    signature = known_signature(
+        signature or next(iter(interpreter.signatures)), interpreter.signatures
+    )
     ports = interpreter.signatures[signature]
     files = options.sample_files(inputs, scale, mean, std, layout, sample_rate, decimal)
     if files is None and ports.inputs:

@@ -12,7 +12,9 @@ def serve(
         list[str], Argument(metavar="MODEL...", help=".eflow files; each is named by its stem.")
     ],
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 picks a free one.")] = 8501,
-    host: Annotated[str, Option(metavar="ADDRESS", help="There is no authentication.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="There is no authentication.")
+    ] = "127.0.0.1",
     workers: Annotated[
         int | None, Option(min=1, max=256, metavar="N", help="Interpreters a model; one a core.")
     ] = None,
@@ -21,7 +23,10 @@ def serve(
     max_queue: Annotated[int, Option(min=1, metavar="N", help="Waiting requests a model.")] = 256,
     max_body: Annotated[float, Option(min=0, metavar="MB", help="The largest request.")] = 64,
 ) -> None:
-    """Serve models over TensorFlow Serving's REST API and the Open Inference Protocol."""
+    """Serve models over HTTP.
+
+    It speaks TensorFlow Serving's REST API and the Open Inference Protocol.
+    """
     from edgeflow.serving import Limits, serve
 
     limits = Limits(workers, threads, max_batch, max_queue, int(max_body * 1e6))

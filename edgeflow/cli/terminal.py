@@ -40,7 +40,7 @@ def describe_error(error: Exception) -> str:
         return str(error)
     return (
         f"{type(error).__name__}: {error}\n"
-        "This is probably a fault in edgeflow. Set EDGEFLOW_TRACEBACK=1 to see where, and report it."
+        "This is probably a fault in edgeflow. Set EDGEFLOW_TRACEBACK=1 to see where."
     )
 
 

@@ -30,7 +30,7 @@ def verify(
     decimal: options.Decimal = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compare a .eflow file with its source, and trace any loss to its layer."""
+    """Compare a .eflow file with its source, and trace any loss."""
     from edgeflow import conversion
     from edgeflow_converter.downloads import local_source
     from edgeflow_converter.samples.labels import read_labels

@@ -16,7 +16,7 @@ Shapes = Mapping[str, Sequence[int | str | None]]
 
 
 def trial_run(interpreter: Any, graph: Graph, signature: str, shapes: Shapes) -> dict[str, Array]:
-    """Runs the model on noise, at a batch of one unless `shapes` says more, and gives that noise."""
+    """Runs the model on noise, at a batch of one unless `shapes` says more, and returns it."""
     from edgeflow_runtime import Error
 
     refusals = []
@@ -38,7 +38,9 @@ def _pinned(specs: list[InputSpec], shapes: Shapes) -> list[InputSpec]:
             raise UsageError(f'the model has no input "{name}"; its inputs are {names_of(specs)}')
         spec = by_name[name]
         sizes = list(zip(spec.shape, shape, strict=False))
-        clash = any(isinstance(old, int) and isinstance(new, int) and old != new for old, new in sizes)
+        clash = any(
+            isinstance(old, int) and isinstance(new, int) and old != new for old, new in sizes
+        )
         if clash or len(shape) != len(spec.shape):
             raise UsageError(f'the input "{name}" is {describe(spec)}, not {list(shape)}')
         named |= {old: new for old, new in sizes if isinstance(old, str) and isinstance(new, int)}

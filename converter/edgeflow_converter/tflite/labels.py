@@ -13,7 +13,7 @@ _END_RECORD_BYTES = 22
 
 
 def appended_labels(content: Any) -> list[str]:
-    """The lines of the archive's first file that is named for labels; none if that cannot be read."""
+    """The lines of the first file that is named for labels; none if that cannot be read."""
     if bytes(content[-_END_RECORD_BYTES:][:4]) != _END_OF_ARCHIVE:
         return []
     try:

@@ -91,7 +91,7 @@ def _densified(raw: Array, type: str, shape: tuple[int, ...], sparsity: Any) -> 
 
 
 def _quantization(table: Any, tensor: Tensor) -> Quantization | None:
-    """Scales on a float tensor, and a lone scale of 0, are left over from tools and mean nothing."""
+    """Scales on a float tensor, and a lone scale of 0, are left by tools and mean nothing."""
     if table is None or tensor.dtype is None or tensor.dtype.kind not in "iu":
         return None
     if not table.ScaleLength() or (table.ScaleLength() == 1 and table.Scale(0) == 0):

@@ -57,8 +57,8 @@ def _as_declared(result: Any, tensor: Tensor, *, real: bool) -> Any:
 
 
 def _keeps_integers(site: Site) -> bool:
-    scales = [t.quantization for t in site.inputs if t and t.quantization]
-    scales += [t.quantization for t in site.outputs]
+    tensors = [*(t for t in site.inputs if t and t.quantization), *site.outputs]
+    scales = [tensor.quantization for tensor in tensors]
     return all(q is not None and q.same_as(scales[0]) for q in scales)
 
 
@@ -80,7 +80,7 @@ def _apply(site: Site, operands: list[Any]) -> list[Any]:
         hybrid = handler.operands == Operands.WEIGHTED and site.outputs[0].type == "FLOAT32"
         convert = hybrid_weights if hybrid else to_real
         pairs = zip(operands, site.inputs, strict=True)
-        operands = [convert(x, tensor and tensor.quantization) for x, tensor in pairs]
+        operands = [convert(x, t.quantization if t else None) for x, t in pairs]
     results = zip(call(operands), site.outputs, strict=True)
     return [_as_declared(y, tensor, real=real) for y, tensor in results]
 

@@ -11,7 +11,11 @@ WHOLE = np.array([-7, -6, -1, 0, 1, 6, 7, 9], np.int32)
 DIVISORS = np.array([[2], [-2], [3], [-7]], np.int32)
 
 
-@each("name", ["ABS", "NEG", "SIGN", "FLOOR", "CEIL", "ROUND", "EXP", "SIN", "COS", "SQUARE", "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "LOGISTIC", "TANH", "HARD_SWISH", "ELU", "LOG_SOFTMAX", "ZEROS_LIKE"])  # fmt: skip
+@each("name", [
+    "ABS", "NEG", "SIGN", "FLOOR", "CEIL", "ROUND", "EXP", "SIN", "COS", "SQUARE", "RELU", "RELU6",
+    "RELU_N1_TO_1", "RELU_0_TO_1", "LOGISTIC", "TANH", "HARD_SWISH", "ELU", "LOG_SOFTMAX",
+    "ZEROS_LIKE",
+])  # fmt: skip
 def test_functions_of_one_operand(name):
     check(name, [given(np.append(X, [0, 0.5, 1.5, -2.5]).astype(np.float32))])
 

@@ -119,8 +119,9 @@ def test_lstms_carry_their_state_from_run_to_run(kind, normalized):
 
 @each("merge", [False, True])
 def test_bidirectional_layers(merge):
-    x, results = given(noise(2, 5, 3)), [result()] * (2 - merge)
-    shared = {"fusedActivationFunction": 4, "mergeOutputs": merge, "timeMajor": False}
+    """LiteRT misplaces merged outputs past the first row of a batch, unless time comes first."""
+    x, results = given(noise(5, 2, 3) if merge else noise(2, 5, 3)), [result()] * (2 - merge)
+    shared = {"fusedActivationFunction": 4, "mergeOutputs": merge, "timeMajor": merge}
     weights = [*lstm_weights()[0], *lstm_weights(peepholes=True)[0]]
     states = [variable(2, 4)] * 4
     settings = options("BidirectionalSequenceLSTM", **shared)

@@ -97,7 +97,9 @@ def test_strided_slices_mean_what_numpys_do(x, index):
     }
     masks = {name: sum(bit << i for i, bit in enumerate(bits)) for name, bits in flags.items()}
     for bounds in (begin, end), (given(begin), given(end)):
-        model = one_operator("STRIDED_SLICE", [x, *bounds, strides], options("StridedSlice", **masks))
+        model = one_operator(
+            "STRIDED_SLICE", [x, *bounds, strides], options("StridedSlice", **masks)
+        )
         assert_close(as_imported(bytes(model), model.main.samples), [X[index]], 0)
 
 

@@ -1,4 +1,4 @@
-"""Control flow and resource variables. Variables that a branch or a loop changes pass through it."""
+"""Control flow and resource variables. A branch or a loop passes on those that it changes."""
 
 from __future__ import annotations
 

@@ -88,7 +88,7 @@ def crop_from_landmarks(
     scale_y: float = 1.0,
     multiplier: float = 1.0,
 ) -> Any:
-    """The 4x4 map from a crop's pixels to the image: the subset's box, turned to level two points."""
+    """The 4x4 map from a crop to the image: the subset's box, turned to level two points."""
     if multiplier != 1:
         raise OperandError("a multiplier other than 1 is not supported")
     points = arrays.slice_axis(arrays.reshape(landmarks, [-1, 3]), 1, 0, 2)
@@ -123,7 +123,7 @@ def transform_landmarks(landmarks: Value, matrix: Value) -> Any:
 
 @handles("TransformTensorBilinear")
 def crop_bilinear(x: Value, matrix: Value, *, output_height: int, output_width: int) -> Any:
-    """Samples one image at the mapped centres of the crop's pixels. Outside the image it gives 0."""
+    """Samples one image at the mapped centres of the crop's pixels. Outside it the result is 0."""
     shape = [output_height, output_width]
     grid = [p.iota(output_width), arrays.expand_dims(p.iota(output_height), 1)]
     centers = arrays.cast(arrays.stack([arrays.broadcast(g, shape) for g in grid], -1), np.float32)

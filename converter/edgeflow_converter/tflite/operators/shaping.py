@@ -166,10 +166,8 @@ def zeros_like(x: Value, *, site: Site) -> Any:
 def range_(*bounds: Value) -> Any:
     start, limit, step = (arrays.reshape(bound, []) for bound in bounds)
     span = limit - start
-    if start.dtype.kind == "f":
-        count = p.ceil(span / step)
-    else:
-        count = (span + step - p.sign(step)) / step
+    real = start.dtype.kind == "f"
+    count = p.ceil(span / step) if real else (span + step - p.sign(step)) / step
     steps = p.iota(p.maximum(arrays.cast(count, np.int64), 0))
     return arrays.cast(steps, start.dtype) * step + start
 

@@ -12,7 +12,6 @@ from edgeflow.autodiff.tape import pull_back
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, convolution, reductions, selection
-from edgeflow_converter.compose.rearranging import quotient
 
 
 def _with_epilogue(*rules: Callable[..., Any]) -> JointRule:
@@ -134,7 +133,7 @@ def unfused_attention(
     q, k, v = (x if first else arrays.move_axis(x, 1, 2) for x, first in operands)
     if q.shape[1] != k.shape[1]:
         heads = arrays.size(q, 1)
-        shared = p.divide(p.iota(heads), quotient(heads, arrays.size(k, 1)))
+        shared = p.divide(p.iota(heads), p.divide(heads, arrays.size(k, 1)))
         k, v = (p.gather(x, shared, axis=1) for x in (k, v))
     scores = p.matmul(q, k, transpose_b=True) * scale
     scores = scores if mask is None else scores + mask

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.ir import Operand
@@ -12,7 +13,7 @@ from edgeflow_converter.ir import Operand
 
 def quotient(a: Size, b: Size) -> Size:
     """a // b, for sizes."""
-    return a / b if isinstance(a, Operand) or isinstance(b, Operand) else a // b
+    return p.divide(a, b) if isinstance(a, Operand) or isinstance(b, Operand) else a // b
 
 
 def split(x: Operand, lengths: Sequence[Size] | int, axis: int = -1) -> list[Any]:

@@ -62,6 +62,7 @@ def gru_step(
     h: Operand,
     recurrent: Any,
     *,
+    weighed: Operand | None = None,
     recurrent_bias: Any = None,
     reset_after: bool = True,
     activation: Function = tanh,
@@ -69,13 +70,14 @@ def gru_step(
 ) -> tuple[Any]:
     """Gates: update, reset, candidate. `reset_after` resets the product with h rather than h.
 
-    Without `reset_after`, a recurrent bias belongs in `projected`.
+    Without `reset_after`, a recurrent bias belongs in `projected`. `weighed` takes the place of h
+    in the products with `recurrent`, for dropout.
     """
-    units = arrays.size(h, -1)
+    units, weighed = arrays.size(h, -1), h if weighed is None else weighed
     lengths = [2 * units, units]
     gate_input, candidate_input = split(projected, lengths)
     if reset_after:
-        product = h @ recurrent
+        product = weighed @ recurrent
         gates, candidate = split(
             product if recurrent_bias is None else product + recurrent_bias, lengths
         )
@@ -83,8 +85,8 @@ def gru_step(
         candidate = reset * candidate
     else:
         gate_weights, candidate_weights = split(recurrent, lengths)
-        update, reset = split(gate_activation(gate_input + h @ gate_weights), 2)
-        candidate = (reset * h) @ candidate_weights
+        update, reset = split(gate_activation(gate_input + weighed @ gate_weights), 2)
+        candidate = (reset * weighed) @ candidate_weights
     return (update * h + (1 - update) * activation(candidate_input + candidate),)
 
 

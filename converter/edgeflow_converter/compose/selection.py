@@ -28,8 +28,8 @@ def nonzero(x: Operand, axis: int = -1) -> Any:
     if not x.ndim:
         return arrays.move_axis(arrays.full([arrays.size(rest, 0), 0], 0, np.int64), -1, axis)
     for size in reversed(arrays.sizes(x)[1:]):
-        coordinates.append(rest % size)
-        rest = rest / size
+        coordinates.append(p.remainder(rest, size))
+        rest = p.divide(rest, size)
     return arrays.stack([rest, *reversed(coordinates)], axis)
 
 

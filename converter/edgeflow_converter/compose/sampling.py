@@ -1,0 +1,82 @@
+"""Reading an image, channels last, at coordinates between its pixels."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.math import clip
+from edgeflow_converter.compose.resize import cubic_kernel
+from edgeflow_converter.ir import Operand
+
+
+def _taps(coordinate: Operand, mode: str) -> list[tuple[Any, Any]]:
+    """The places that a coordinate reads, as floats, each with its weight."""
+    if mode == "nearest":
+        return [(p.round_even(coordinate), 1)]
+    low = p.floor(coordinate)
+    part = coordinate - low
+    if mode == "linear":
+        return [(low, 1 - part), (low + 1, part)]
+    return [(low + step, cubic_kernel(abs(part - step), -0.75)) for step in range(-1, 3)]
+
+
+def reflect(x: Operand, low: Any, high: Any) -> Any:
+    """Folded into [low, high], as between two mirrors."""
+    span = p.subtract(high, low)
+    phase = p.remainder(abs(x - low), span * 2)
+    return p.select(span > 0, span - abs(span - phase), 0) + low
+
+
+def weighted_taps(
+    images: Operand,
+    coordinates: Sequence[Operand],
+    *,
+    mode: str = "linear",
+    outside: str = "zeros",
+    batch: Any = None,
+) -> Iterator[Any]:
+    """The terms that `sample` adds up."""
+    if batch is None:
+        batch = arrays.expand_dims(p.iota(arrays.size(images, 0)), *range(1, coordinates[0].ndim))
+
+    def placed(place: Any, weight: Any, size: Size) -> tuple[Any, Any, Any]:
+        last = p.cast(size - 1, dtype=place.dtype)
+        if outside in ("reflect", "symmetric"):
+            margin = 0.5 * (outside == "symmetric")
+            place = reflect(place, last * 0 - margin, last + margin)
+        index = clip(arrays.cast(place, np.int64), 0, size - 1)
+        return index, weight, (place >= 0) & (place <= last)
+
+    axes = [
+        [placed(*tap, arrays.size(images, axis + 1)) for tap in _taps(coordinate, mode)]
+        for axis, coordinate in enumerate(coordinates)
+    ]
+    for corner in itertools.product(*axes):
+        indices, weights, (inside, *others) = zip(*corner, strict=True)
+        for other in others:
+            inside = inside & other
+        places = [arrays.broadcast(i, p.shape_of(inside)) for i in (batch, *indices)]
+        values = p.gather_nd(images, arrays.stack(places, -1))
+        if outside == "zeros":
+            values = p.select(arrays.expand_dims(inside, -1), values, 0)
+        if mode != "nearest":
+            weight = arrays.cast(arrays.size_product(weights), images.dtype)
+            values = values * arrays.expand_dims(weight, -1)
+        yield values
+
+
+def sample(images: Operand, coordinates: Sequence[Operand], **options: Any) -> Any:
+    """[batch, *points, channels], from one float tensor [batch, *points] for each spatial axis.
+
+    Pixels lie at whole coordinates. `mode` is nearest, linear or cubic. `outside` is zeros, edge,
+    reflect or symmetric, as for padding. `batch` gives the image to read in place of the first axis.
+    """
+    first, *rest = weighted_taps(images, coordinates, **options)
+    return sum(rest, first)

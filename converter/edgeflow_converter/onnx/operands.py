@@ -1,0 +1,128 @@
+"""Reading operands that ONNX lets be constants, sizes or data alike: axes, counts and bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays, selection
+from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.ir import Value, constant_of, dims
+
+T = TypeVar("T")
+
+
+def choose(name: str, options: Mapping[str, T], what: str) -> T:
+    if name not in options:
+        raise ConversionError(f'the {what} "{name}" is not one of {", ".join(options)}')
+    return options[name]
+
+
+def scalar(x: Value) -> Any:
+    """Exporters often write a scalar as a vector of one."""
+    return arrays.reshape(x, []) if x.ndim else x
+
+
+def number(x: Value) -> Any:
+    """A Python number where it is fixed, else a scalar value."""
+    array = constant_of(x)
+    return scalar(x) if array is None else array.item()
+
+
+def integer(x: Value) -> Size:
+    return number(arrays.cast(x, np.int64))
+
+
+def length_of(vector: Value) -> int:
+    length = dims.product(vector.shape)
+    if not isinstance(length, int):
+        raise ConversionError(
+            "the number of its sizes or axes is not fixed. Pin the inputs with input_shapes"
+        )
+    return length
+
+
+def numbers(vector: Value) -> list[Any]:
+    """Each element as `number` gives it."""
+    flat = selection.flatten(vector)
+    if (array := constant_of(flat)) is not None:
+        return list(array.tolist())
+    return [number(p.gather(flat, i)) for i in range(length_of(flat))]
+
+
+def integers(vector: Value) -> list[Size]:
+    return numbers(arrays.cast(vector, np.int64))
+
+
+def all_fixed(entries: Sequence[Size]) -> bool:
+    return not any(isinstance(entry, Value) for entry in entries)
+
+
+def dim_of(size: Size) -> dims.Dim:
+    """What is known of an integer."""
+    return size.contents.item() if isinstance(size, Value) else size  # type: ignore[union-attr]
+
+
+def larger(a: Size, b: Size) -> Size:
+    return max(a, b) if all_fixed([a, b]) else number(p.maximum(a, b))
+
+
+def placed(entries: Sequence[Any], axes: Sequence[Size], defaults: Sequence[Any]) -> list[Any]:
+    """`defaults`, which has one entry for each axis, with `entries` at `axes`."""
+    if len(entries) != len(axes):
+        raise ConversionError(f"it has {len(entries)} values for {len(axes)} axes")
+    if not all_fixed(axes):
+        places = arrays.expand_dims(arrays.size_vector(axes), 1)
+        return numbers(
+            p.scatter_nd(arrays.size_vector(defaults), places, arrays.size_vector(entries))
+        )
+    result = list(defaults)
+    for axis, entry in zip(axes, entries, strict=True):
+        result[arrays.axis_of(axis, len(result))] = entry
+    return result
+
+
+def _unlisted(axes: Sequence[Size], rank: int) -> Any:
+    """The axes of `rank` that are not among `axes`, in order."""
+    free = arrays.size_vector(placed([0] * len(axes), axes, [1] * rank))
+    return arrays.slice_axis(p.true_places(arrays.cast(free, bool))[0], 0, 0, rank - len(axes))
+
+
+def without_axes(x: Value, axes: Sequence[Size]) -> Any:
+    if all_fixed(axes):
+        return arrays.squeeze(x, *axes)
+    return p.reshape(x, p.gather(p.shape_of(x), _unlisted(axes, x.ndim)))
+
+
+def with_axes(x: Value, axes: Sequence[Size]) -> Any:
+    if all_fixed(axes):
+        return arrays.expand_dims(x, *axes)
+    rank = x.ndim + len(axes)
+    return arrays.reshape(x, placed(arrays.sizes(x), numbers(_unlisted(axes, rank)), [1] * rank))
+
+
+def around_axis(x: Value, axis: Value) -> Any:
+    """As [before, along, after] an axis that is known only at run time."""
+    shape, axes = p.shape_of(x), np.arange(x.ndim)
+    place = p.gather(axes, axis)
+    sides = (axes < place, p.equal(axes, place), axes > place)
+    return arrays.reshape(
+        x, [arrays.reduce(p.reduce_product, p.select(s, shape, 1)) for s in sides]
+    )
+
+
+def channels_last(x: Value) -> Any:
+    return arrays.move_axis(x, 1, -1)
+
+
+def channels_first(x: Value) -> Any:
+    return arrays.move_axis(x, -1, 1)
+
+
+def at_least_single(x: Value) -> Any:
+    """float16 as float32, for formulas whose steps would lose too much or overflow in it."""
+    return arrays.cast(x, np.float32) if x.dtype == np.float16 else x

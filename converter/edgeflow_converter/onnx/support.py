@@ -1,0 +1,105 @@
+"""Finding everything in a model that cannot be imported, before any of it is."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from onnx import FunctionProto, ModelProto, NodeProto, defs
+
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.onnx import protos
+from edgeflow_converter.onnx.registry import NEWEST_OPSET, OLDEST_OPSET, Handler, find_handler
+
+FunctionKey = tuple[str, str, str]
+_PYTORCH_DOMAINS = ("org.pytorch.", "ATen", "prim.")
+_RUNTIME_DOMAINS = ("com.microsoft.", "com.ms.")
+
+
+def local_functions(model: ModelProto) -> dict[FunctionKey, FunctionProto]:
+    return {(each.domain, each.name, each.overload): each for each in model.functions}
+
+
+def function_key(node: NodeProto) -> FunctionKey:
+    return node.domain, node.op_type, node.overload
+
+
+def has_body(schema: defs.OpSchema | None) -> bool:
+    return bool(schema and (schema.has_function or schema.has_context_dependent_function))  # type: ignore[attr-defined]
+
+
+def resolve(
+    node: NodeProto, opsets: Mapping[str, int]
+) -> tuple[Handler | None, defs.OpSchema | None]:
+    """The node's handler, and its schema if it is a standard operator."""
+    domain = protos.plain_domain(node.domain)
+    opset = opsets.get(domain, 1)
+    schema = None if domain else protos.standard_schema(node.op_type, opset)
+    if schema and schema.since_version > NEWEST_OPSET:
+        return None, schema
+    return find_handler(protos.operator_name(node), opset), schema
+
+
+def _gaps_of(node: NodeProto, opsets: Mapping[str, int]) -> Iterator[str]:
+    name, (handler, schema) = protos.operator_name(node), resolve(node, opsets)
+    if not handler and not has_body(schema):
+        yield name
+        return
+    for attribute in node.attribute:
+        known = not schema or attribute.name in schema.attributes
+        taken = not handler or handler.takes(attribute.name)
+        if not (known and taken):
+            yield f"{name} with {attribute.name}"
+
+
+def _find_gaps(model: ModelProto) -> dict[str, list[str]]:
+    """For each operator or attribute that is not supported, the nodes that have it."""
+    functions, gaps = local_functions(model), defaultdict(list)
+    visited: set[FunctionKey] = set()
+
+    def visit(nodes: Sequence[NodeProto], outputs: Sequence[str], opsets: dict[str, int]) -> None:
+        for node in protos.needed_nodes(nodes, outputs):
+            key = function_key(node)
+            if key not in functions:
+                for gap in _gaps_of(node, opsets):
+                    gaps[gap].append(protos.node_name(node))
+            elif key not in visited:
+                visited.add(key)
+                body = functions[key]
+                visit(body.node, body.output, opsets | protos.opset_versions(body.opset_import))
+            for graph in protos.subgraphs_of(node):
+                visit(graph.node, protos.output_names(graph), opsets)
+
+    opsets = protos.opset_versions(model.opset_import)
+    visit(model.graph.node, protos.output_names(model.graph), opsets)
+    return gaps
+
+
+def _advice(gaps: Mapping[str, Sequence[str]]) -> str:
+    cut = f'cut the model before "{next(iter(gaps.values()))[0]}"'
+    if any(name.startswith(_RUNTIME_DOMAINS) for name in gaps):
+        return f"Export without ONNX Runtime's graph optimizations, or {cut}."
+    if any(name.startswith(_PYTORCH_DOMAINS) for name in gaps):
+        return f"Export without the fallback to ATen operators, or {cut}."
+    return f"Do that work outside the model: {cut} with onnx.utils.extract_model."
+
+
+def require_supported(model: ModelProto) -> None:
+    opset = protos.opset_versions(model.opset_import).get("", OLDEST_OPSET)
+    if opset < OLDEST_OPSET:
+        raise ConversionError(
+            f"its opset is {opset}, and the oldest supported is {OLDEST_OPSET}. Raise it with "
+            "onnx.version_converter.convert_version(model, 13)"
+        )
+    if opset > defs.onnx_opset_version():
+        raise ConversionError(
+            f"its opset is {opset}, and the installed onnx package knows "
+            f"{defs.onnx_opset_version()} at most. Upgrade that, or export with an older opset"
+        )
+    if gaps := _find_gaps(model):
+        width = max(map(len, gaps))
+        lines = [f"{len(gaps)} operator{' is' if len(gaps) == 1 else 's are'} not supported"]
+        for name, nodes in gaps.items():
+            counted = "node," if len(nodes) == 1 else "nodes, first"
+            lines.append(f'  {name:{width}} {len(nodes):4} {counted} "{nodes[0]}"')
+        raise ConversionError("\n".join([*lines, _advice(gaps)]))

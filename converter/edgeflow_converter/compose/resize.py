@@ -40,24 +40,23 @@ def _sources(
         # A ratio of sizes is exact on ties. A scale is a float32 near what was meant, as is this.
         return x * old / new if scale is None else _real(arrays.cast(x / scale, np.float32))
 
-    length = new if scale is None else old * scale
     match coordinates:
         case "half_pixel":
             return unscaled(places + 0.5) - 0.5
         case "half_pixel_symmetric":
-            return old / 2 * (1 - new / length) + unscaled(places + 0.5) - 0.5
+            return unscaled(places + 0.5 - new / 2) + old / 2 - 0.5
         case "pytorch_half_pixel":
-            return p.select(length > 1, unscaled(places + 0.5) - 0.5, 0)
+            return p.select(new > 1, unscaled(places + 0.5) - 0.5, 0)
         case "tf_half_pixel_for_nn":
             return unscaled(places + 0.5)
         case "asymmetric":
             return unscaled(places)
         case "align_corners":
-            return p.select(length > 1, places * (old - 1) / (length - 1), 0)
+            return p.select(new > 1, places * (old - 1) / (new - 1), 0)
         case "tf_crop_and_resize":
             start, end = map(_real, region)
-            spread = start * (old - 1) + places * (end - start) * (old - 1) / (length - 1)
-            return p.select(length > 1, spread, (start + end) * (old - 1) / 2)
+            spread = start * (old - 1) + places * (end - start) * (old - 1) / (new - 1)
+            return p.select(new > 1, spread, (start + end) * (old - 1) / 2)
     raise OperandError(f'"{coordinates}" is not a way to map coordinates')
 
 

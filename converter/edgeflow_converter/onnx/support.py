@@ -13,6 +13,7 @@ from edgeflow_converter.onnx.registry import NEWEST_OPSET, OLDEST_OPSET, Handler
 
 FunctionKey = tuple[str, str, str]
 _PYTORCH_DOMAINS = ("org.pytorch.", "ATen", "prim.")
+_TOO_OLD = f" before opset {OLDEST_OPSET}"
 _RUNTIME_DOMAINS = ("com.microsoft.", "com.ms.")
 
 
@@ -44,6 +45,10 @@ def _gaps_of(node: NodeProto, opsets: Mapping[str, int]) -> Iterator[str]:
     name, (handler, schema) = protos.operator_name(node), resolve(node, opsets)
     if not handler and not has_body(schema):
         yield name
+        return
+    oldest = schema and protos.standard_schema(node.op_type, OLDEST_OPSET)
+    if schema and oldest and schema.since_version < oldest.since_version:
+        yield f"{name}{_TOO_OLD}"
         return
     for attribute in node.attribute:
         known = not schema or attribute.name in schema.attributes
@@ -77,6 +82,8 @@ def _find_gaps(model: ModelProto) -> dict[str, list[str]]:
 
 def _advice(gaps: Mapping[str, Sequence[str]]) -> str:
     cut = f'cut the model before "{next(iter(gaps.values()))[0]}"'
+    if any(name.endswith(_TOO_OLD) for name in gaps):
+        return "Raise the model's opset with onnx.version_converter.convert_version(model, 13)."
     if any(name.startswith(_RUNTIME_DOMAINS) for name in gaps):
         return f"Export without ONNX Runtime's graph optimizations, or {cut}."
     if any(name.startswith(_PYTORCH_DOMAINS) for name in gaps):
@@ -86,11 +93,6 @@ def _advice(gaps: Mapping[str, Sequence[str]]) -> str:
 
 def require_supported(model: ModelProto) -> None:
     opset = protos.opset_versions(model.opset_import).get("", OLDEST_OPSET)
-    if opset < OLDEST_OPSET:
-        raise ConversionError(
-            f"its opset is {opset}, and the oldest supported is {OLDEST_OPSET}. Raise it with "
-            "onnx.version_converter.convert_version(model, 13)"
-        )
     if opset > defs.onnx_opset_version():
         raise ConversionError(
             f"its opset is {opset}, and the installed onnx package knows "

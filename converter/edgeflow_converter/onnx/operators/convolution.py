@@ -221,6 +221,15 @@ def average_pool(
     x: Value, *, kernel_shape: Sequence[int], count_include_pad: int = 0, **sliding: Any
 ) -> Any:
     geometry = vars(window(kernel_shape, **sliding))
+    if (
+        count_include_pad
+        and geometry["padding"] == p.Padding.CEIL
+        and max(geometry["dilations"]) > 1
+    ):
+        raise ConversionError(
+            "with dilations, ceil_mode and count_include_pad together, ONNX's reference counts a "
+            "window's overhang and ONNX Runtime does not. Pad explicitly, and turn ceil_mode off"
+        )
     y = convolution.average_pool(
         channels_last(x), count_padding=bool(count_include_pad), **geometry
     )

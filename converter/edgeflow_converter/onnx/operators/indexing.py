@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose import arrays, selection
+from edgeflow_converter.compose import arrays, math, selection
 from edgeflow_converter.ir import Value
 from edgeflow_converter.onnx.operands import choose, integer
 from edgeflow_converter.onnx.registry import handles
@@ -43,8 +43,23 @@ def gather_nd(x: Value, indices: Value, *, batch_dims: int = 0) -> Any:
     return p.gather_nd(x, arrays.concatenate([*places, arrays.cast(indices, np.int64)], -1))
 
 
+def _scatter_mean(x: Value, indices: Value, updates: Value) -> Any:
+    """Of each element and its updates. Integers are summed in 64 bits, and rounded down."""
+    wide = np.dtype(f"{x.dtype.kind}8")
+    terms = arrays.cast(x, wide), arrays.cast(updates, wide)
+    total, count = (
+        p.scatter_nd(old, indices, new, combine=p.Combine.ADD)
+        for old, new in (terms, [arrays.full_like(each, 1) for each in terms])
+    )
+    return arrays.cast(
+        total / count if wide.kind == "f" else math.floor_divide(total, count), x.dtype
+    )
+
+
 @handles("ScatterND")
 def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Any:
+    if reduction == "mean":
+        return _scatter_mean(x, indices, updates)
     combine = choose(reduction, _REDUCTIONS, "reduction")
     if x.dtype != np.bool_ or combine == p.Combine.REPLACE:
         return p.scatter_nd(x, indices, updates, combine=combine)

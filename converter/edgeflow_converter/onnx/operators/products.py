@@ -30,7 +30,9 @@ def gemm(
         x = arrays.cast(x, np.float64) if a.dtype.kind != "f" and (alpha, beta) != (1, 1) else x
         return x if factor == 1 else x * factor
 
-    y = scaled(p.matmul(a, b, transpose_a=bool(transA), transpose_b=bool(transB)), alpha)
+    rows = arrays.expand_dims(a, int(bool(transA))) if a.ndim == 1 else a
+    y = p.matmul(rows, b, transpose_a=bool(transA), transpose_b=bool(transB))
+    y = scaled(arrays.squeeze(y, 0) if a.ndim == 1 else y, alpha)
     return arrays.cast(y if c is None or beta == 0 else y + scaled(c, beta), a.dtype)
 
 

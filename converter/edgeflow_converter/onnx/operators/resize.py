@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose import arrays, sampling
+from edgeflow_converter.compose import arrays, norms, sampling
 from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.resize import resize_axis
 from edgeflow_converter.errors import ConversionError
@@ -138,3 +138,19 @@ def sample_grid(
     images = operands.at_least_single(x) if real else arrays.cast(x, np.float64)
     y = sampling.sample(operands.channels_last(images), coordinates, mode=mode, outside=outside)
     return arrays.cast(operands.channels_first(y), x.dtype)
+
+
+@handles("AffineGrid")
+def affine_grid(matrices: Value, size: Value, *, align_corners: int = 0) -> Any:
+    batch, _, *image = operands.integers(size)
+    rank, real = len(image), operands.at_least_single(matrices)
+    columns = []
+    for axis, length in enumerate(image):
+        # From -1 to 1 between the centres of the outer pixels, or between their outer edges.
+        span = p.cast(operands.larger(length - bool(align_corners), 1), dtype=real.dtype)
+        places = arrays.cast(p.iota(length) * 2 + int(not align_corners), real.dtype) / span - 1
+        columns.append(arrays.broadcast(norms.along(places, axis, rank), image))
+    points = arrays.stack([*reversed(columns), arrays.full(image, 1, real.dtype)], -1)
+    points = arrays.reshape(points, [arrays.size_product(image), rank + 1])
+    grid = arrays.reshape(p.matmul(points, real, transpose_b=True), [batch, *image, rank])
+    return arrays.cast(grid, matrices.dtype)

@@ -127,13 +127,20 @@ def strided_slice(
 def pad_or_crop(
     x: Value, before: Sequence[Size], after: Sequence[Size], value: Any = 0, mode: str = "constant"
 ) -> Any:
-    """Negative amounts crop, and do so first."""
-    if not all(dims.never_negative(dim_of(amount)) for amount in (*before, *after)):
+    """Negative amounts crop. The modes that copy elements copy from what is left."""
+
+    def cropped(x: Value) -> Any:
+        if all(dims.never_negative(dim_of(amount)) for amount in (*before, *after)):
+            return x
         starts = [larger(-amount, 0) for amount in before]
         ends = [size - larger(-n, 0) for size, n in zip(arrays.sizes(x), after, strict=True)]
-        x = p.strided_slice(x, *map(arrays.size_vector, (starts, ends, [1] * x.ndim)))
-    before, after = ([larger(amount, 0) for amount in side] for side in (before, after))
-    return arrays.pad(x, before, after, value, choose(mode, _PAD_MODES, "mode"))
+        return p.strided_slice(x, *map(arrays.size_vector, (starts, ends, [1] * x.ndim)))
+
+    def padded(x: Value) -> Any:
+        low, high = ([larger(amount, 0) for amount in side] for side in (before, after))
+        return arrays.pad(x, low, high, value, choose(mode, _PAD_MODES, "mode"))
+
+    return cropped(padded(x)) if mode == "constant" else padded(cropped(x))
 
 
 @handles("Pad")

@@ -22,6 +22,9 @@ def serve(
     max_batch: Annotated[int, Option(min=1, metavar="ROWS", help="The most rows to join.")] = 32,
     max_queue: Annotated[int, Option(min=1, metavar="N", help="Waiting requests a model.")] = 256,
     max_body: Annotated[float, Option(min=0, metavar="MB", help="The largest request.")] = 64,
+    timeout: Annotated[
+        float, Option(min=0, metavar="S", help="The longest wait for a result.")
+    ] = 60,
 ) -> None:
     """Serve models over HTTP.
 
@@ -29,5 +32,5 @@ def serve(
     """
     from edgeflow.serving import Limits, serve
 
-    limits = Limits(workers, threads, max_batch, max_queue, int(max_body * 1e6))
+    limits = Limits(workers, threads, max_batch, max_queue, int(max_body * 1e6), timeout)
     serve(models, host=host, port=port, limits=limits)

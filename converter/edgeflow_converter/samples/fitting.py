@@ -42,12 +42,12 @@ def with_sample_axis(array: Array, spec: Spec) -> Array | None:
     return None
 
 
-def shape_error(array: Array, spec: Spec) -> SampleError:
+def shape_error(array: Array, spec: Spec, *, hint: bool = True) -> SampleError:
     message = (
         f'the data for "{spec.name}" has the shape {list(array.shape)}, '
         f"but the model takes {describe(spec)}"
     )
-    if array.ndim > 2 and with_channels_moved(array, spec) is not None:
+    if hint and array.ndim > 2 and with_channels_moved(array, spec) is not None:
         message += "; its channels are on another axis, so transpose it or give --layout"
     return SampleError(message)
 

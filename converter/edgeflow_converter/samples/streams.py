@@ -16,7 +16,7 @@ from edgeflow_converter.samples.batch import Batch, SampleError, Spec, names_of
 from edgeflow_converter.samples.files import Files
 
 # Activations are far larger than inputs, so large samples go a few at a time.
-_MOST_ELEMENTS_IN_A_BATCH = 1 << 19
+_MOST_ELEMENTS_IN_A_BATCH = 1 << 18
 
 
 def batches(
@@ -113,7 +113,7 @@ def _chunk(element: Any, specs: Sequence[Spec]) -> Batch:
 
 
 def _cut(chunk: Batch, specs: Sequence[Spec], batch_size: int | None) -> Iterator[Batch]:
-    _require_names(chunk.feeds, specs)
+    require_names(chunk.feeds, specs)
     given = [(fitting.as_numbers(chunk.feeds[spec.name], spec), spec) for spec in specs]
     whole = all(fitting.fits(array.shape, spec.shape) for array, spec in given)
     rows = {s.name: x for a, s in given if (x := fitting.with_sample_axis(a, s)) is not None}
@@ -173,7 +173,7 @@ def _cut_runs(chunk: Batch, given: Sequence[tuple[Array, Spec]]) -> Iterator[Bat
         yield Batch(feeds, 1, labels, chunk.names[i : i + 1])
 
 
-def _require_names(feeds: Mapping[str, Any], specs: Sequence[Spec]) -> None:
+def require_names(feeds: Mapping[str, Any], specs: Sequence[Spec]) -> None:
     names = [spec.name for spec in specs]
     if unknown := [name for name in feeds if name not in names]:
         raise SampleError(

@@ -1,0 +1,155 @@
+"""One model's queue and workers. Requests that wait together run together, where that is exact."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Hashable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edgeflow.serving.limits import Limits, Refusal
+from edgeflow.serving.models import Version
+from edgeflow_converter.ir import Array
+from edgeflow_runtime import Error, Interpreter
+
+Arrays = dict[str, Array]
+
+
+@dataclass(eq=False)
+class Job:
+    version: Version
+    signature: str
+    feeds: Arrays
+    result: Future[Arrays] = field(default_factory=Future)
+    # Jobs with equal keys may share a run; None never does.
+    key: Hashable = None
+    rows: int = 0
+    running_on: Interpreter | None = None
+    abandoned: bool = False
+
+    def __post_init__(self) -> None:
+        self.result.set_running_or_notify_cancel()
+        ports = self.version.signatures[self.signature]
+        counts = {array.shape[:1] for array in self.feeds.values()}
+        if ports.independent_rows and not ports.states and len(counts) == 1 and () not in counts:
+            ((self.rows,),) = counts
+            shapes = tuple(self.feeds[spec.name].shape[1:] for spec in ports.inputs)
+            self.key = (self.version, self.signature, shapes) if self.rows else None
+
+
+class Scheduler:
+    """A free worker starts at once, so batching adds no delay: batches form only under load."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._queue: deque[Job] = deque()
+        self._changed = threading.Condition()
+        self._closed = False
+        self._cancelled: set[Interpreter] = set()
+        self.runs = 0
+        self.jobs_run = 0
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        count = limits.workers or max(1, (cores or 1) // limits.threads)
+        self._workers = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
+        for worker in self._workers:
+            worker.start()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queue)
+
+    def submit(self, job: Job) -> None:
+        with self._changed:
+            if len(self._queue) >= self._limits.queue_length:
+                raise Refusal(f"the queue is full, at {len(self._queue)} requests; try again", 503)
+            self._queue.append(job)
+            self._changed.notify()
+
+    def abandon(self, job: Job) -> None:
+        """Stops a job that nobody waits for. Any that shared its run are run again."""
+        with self._changed:
+            job.abandoned = True
+            if job in self._queue:
+                self._queue.remove(job)
+            elif job.running_on is not None:
+                self._cancelled.add(job.running_on)
+                job.running_on.cancel()
+
+    def close(self) -> None:
+        """Returns when every job that was submitted is done."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        for worker in self._workers:
+            worker.join()
+
+    def _work(self) -> None:
+        while jobs := self._next_batch():
+            if len(jobs) == 1 or not self._ran_together(jobs):
+                self._run_apart(jobs)
+            del jobs  # or an idle worker would keep a replaced model alive
+
+    def _next_batch(self) -> list[Job]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._queue or self._closed)
+            if not self._queue:
+                return []
+            jobs = [self._queue.popleft()]
+            rows = jobs[0].rows
+            for job in list(self._queue) if jobs[0].key is not None else ():
+                if job.key == jobs[0].key and rows + job.rows <= self._limits.batch_rows:
+                    self._queue.remove(job)
+                    jobs.append(job)
+                    rows += job.rows
+            return jobs
+
+    def _ran_together(self, jobs: Sequence[Job]) -> bool:
+        """If not, the fault may be any one job's, so each has to run alone."""
+        try:
+            joined = {name: np.concatenate([x.feeds[name] for x in jobs]) for name in jobs[0].feeds}
+            results = self._run(jobs, joined)
+        except Exception:
+            return False
+        start = 0
+        for job in jobs:
+            job.result.set_result({k: y[start : start + job.rows] for k, y in results.items()})
+            start += job.rows
+        return True
+
+    def _run_apart(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            try:
+                job.result.set_result(self._run([job], job.feeds))
+            except Error as error:
+                job.result.set_exception(Refusal(str(error)))
+            except Exception as error:
+                job.result.set_exception(error)
+
+    def _run(self, jobs: Sequence[Job], feeds: Arrays) -> Arrays:
+        version, signature = jobs[0].version, jobs[0].signature
+        interpreter = version.interpreter()
+        try:
+            if version.signatures[signature].states:
+                interpreter.reset_state()
+            with self._changed:
+                if any(job.abandoned for job in jobs):
+                    raise Refusal("the request was abandoned", 504)
+                for job in jobs:
+                    job.running_on = interpreter
+                self.runs += 1
+                self.jobs_run += len(jobs)
+            results: Arrays = interpreter.run(feeds, signature)
+            return results
+        finally:
+            with self._changed:
+                for job in jobs:
+                    job.running_on = None
+                # A cancellation that came too late for this run must not meet the next.
+                if interpreter in self._cancelled:
+                    self._cancelled.remove(interpreter)
+                else:
+                    version.idle.append(interpreter)

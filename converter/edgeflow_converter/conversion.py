@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from edgeflow_converter.atomic import atomic_file
+from edgeflow_converter.downloads import local_source
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.formats import ADVICE_BY_KIND, source_kind
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
@@ -41,6 +42,7 @@ def _joined(sources: Mapping[str, Any]) -> Program:
 
 
 def _imported(source: Any, input_shapes: InputShapes | None) -> Program:
+    source = local_source(source)
     if isinstance(source, str | os.PathLike | bytes):
         kind = source_kind(source)
         if kind in ADVICE_BY_KIND:

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Graph, Primitive, TensorType, Value, dims
+from edgeflow_converter.ir.types import INT64
 
 
 def first_captured(attributes: Mapping[str, Any]) -> int:
@@ -64,3 +67,13 @@ def build_subgraph(
             *(x.stand_in() for x in arguments[start:]),
         ]
     )
+
+
+def failing_branch(branch: Graph, arguments: Sequence[Value], reason: str) -> Graph:
+    """Stands for a branch that is not valid for these arguments: an error only if it is taken."""
+    shapes = (tuple(s if isinstance(s, int) else 0 for s in y.shape) for y in branch.outputs)
+    outputs = (
+        p.broadcast(p.check(np.zeros((), y.dtype), False, message=reason), np.array(shape, INT64))
+        for y, shape in zip(branch.outputs, shapes, strict=True)
+    )
+    return Graph(tuple(x.stand_in() for x in arguments), tuple(outputs))

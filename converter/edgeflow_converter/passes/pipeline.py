@@ -2,8 +2,84 @@
 
 from __future__ import annotations
 
-from edgeflow_converter.ir import Program
+from collections.abc import Callable
+from dataclasses import replace
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.errors import ConversionError, OperandError
+from edgeflow_converter.ir import Graph, Program
+from edgeflow_converter.passes import (
+    activations,
+    arithmetic,
+    attention,
+    compressed,
+    control,
+    epilogues,
+    folding,
+    layout,
+    movement,
+    norms,
+    products,
+)
+from edgeflow_converter.passes.legalize import legalize
+from edgeflow_converter.passes.rewriter import Rules
+from edgeflow_converter.passes.scheduling import schedule
+from edgeflow_converter.passes.sharing import share_transposed
+
+_SIMPLIFY = folding.RULES + movement.RULES + compressed.RULES + arithmetic.RULES + control.RULES
+_LAYOUT = _SIMPLIFY + layout.RULES
+_RECOGNISE = _SIMPLIFY + activations.RULES + norms.RULES + attention.RULES
+_FUSE = _SIMPLIFY + movement.FINISHING + products.RULES + epilogues.RULES
+_SPLIT = _FUSE + products.SPLITTING
+_WIDEN_LITTLE = _SIMPLIFY + folding.SMALL_DEQUANTIZE + compressed.LOOKUPS
+
+
+def _has(graph: Graph, *primitives: object) -> bool:
+    return any(node.primitive in primitives for node in graph.all_nodes())
+
+
+def _run(rules: Rules, graph: Graph) -> Graph:
+    return schedule(rules(graph))
+
+
+def channels_last(graph: Graph) -> Graph:
+    """Sinking is greedy, so its result is kept only if it moves no more elements than before."""
+    if not _has(graph, p.transpose):
+        return graph
+    sunk = _run(_LAYOUT, graph)
+    return sunk if layout.elements_transposed(sunk) <= layout.elements_transposed(graph) else graph
+
+
+def _fuse_graph(graph: Graph) -> Graph:
+    graph = _run(_SIMPLIFY, legalize(schedule(graph)))
+    graph = _run(_RECOGNISE, channels_last(graph))
+    graph = _run(_FUSE, graph)
+    return _run(_SPLIT, graph) if any(map(products.is_split, graph.all_nodes())) else graph
+
+
+def _finish_graph(graph: Graph) -> Graph:
+    if _has(graph, p.dequantize):
+        graph = _run(_WIDEN_LITTLE, graph)
+    return graph
+
+
+def each_graph(transform: Callable[[Graph], Graph], program: Program) -> Program:
+    try:
+        signatures = {name: transform(graph) for name, graph in program.signatures.items()}
+    except OperandError as error:
+        raise ConversionError(f"the model is not valid for its inputs' shapes: {error}") from None
+    return replace(program, signatures=signatures)
+
+
+def fuse(program: Program) -> Program:
+    """The passes on floats. The quantizer works on their result."""
+    return share_transposed(each_graph(_fuse_graph, program))
+
+
+def finish(program: Program) -> Program:
+    """The passes that choose what the runtime runs: no other may follow them."""
+    return each_graph(_finish_graph, program)
 
 
 def optimize(program: Program) -> Program:
-    return program
+    return finish(fuse(program))

@@ -12,7 +12,6 @@ import numpy as np
 
 from edgeflow_converter.ir import Graph, Node, Primitive
 from edgeflow_converter.ir.types import DTYPES
-from edgeflow_converter.serialization.model_generated import NodeT
 
 
 @cache
@@ -22,7 +21,7 @@ def _kinds(primitive: Primitive) -> dict[str, Any]:
     return {name: typing.get_origin(hints[name]) or hints[name] for name in primitive.attributes}
 
 
-def encode_attributes(node: Node, stored: NodeT, graph_index: Callable[[Graph], int]) -> None:
+def encode_attributes(node: Node, stored: Any, graph_index: Callable[[Graph], int]) -> None:
     integers: list[int] = []
     floats: list[float] = []
     for name, kind in _kinds(node.primitive).items():
@@ -43,7 +42,7 @@ def encode_attributes(node: Node, stored: NodeT, graph_index: Callable[[Graph], 
     stored.floats = floats or None
 
 
-def decode_attributes(primitive: Primitive, stored: NodeT) -> tuple[dict[str, Any], dict[str, int]]:
+def decode_attributes(primitive: Primitive, stored: Any) -> tuple[dict[str, Any], dict[str, int]]:
     """The plain attributes, and the index of each that is a subgraph."""
     integers = iter(() if stored.integers is None else stored.integers.tolist())
     floats = iter(() if stored.floats is None else stored.floats.tolist())

@@ -44,7 +44,7 @@ def _listed(vector: Any) -> list[Any]:
     return [] if vector is None else vector.tolist() if hasattr(vector, "tolist") else vector
 
 
-def _text(stored: bytes | None) -> str:
+def _text(stored: Any) -> str:
     return (stored or b"").decode(errors="replace")
 
 

@@ -30,7 +30,7 @@ class SelfTest:
     digest: int
 
 
-class _Builder(flatbuffers.Builder):  # type: ignore[misc]
+class _Builder(flatbuffers.Builder):
     """Stores each distinct string once: a layer and its result often have one long name."""
 
     def __init__(self) -> None:
@@ -140,7 +140,7 @@ class _Encoder:
 
 
 def write_program(program: Program, file: BinaryIO, self_tests: Sequence[SelfTest] = ()) -> None:
-    """Stores the graphs as they are, node for node. Weights are streamed, never held all at once."""
+    """Stores the graphs as they are, node for node. The weights are streamed."""
     encoder, model = _Encoder(), schema.ModelT()
     model.signatures = [encoder.signature(*entry) for entry in program.signatures.items()]
     model.selfTests = [

@@ -1,0 +1,103 @@
+"""Identities of arithmetic. Each holds for every operand, infinities and NaN included."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Node, Value
+from edgeflow_converter.passes.matching import either_order, scalar_of
+from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
+
+RULES = Rules()
+
+
+def _is_neutral(node: Node, value: Value) -> bool:
+    number = scalar_of(value)
+    if number is None:
+        return False
+    if node.primitive in (p.multiply, p.divide, p.power):
+        return number == 1
+    if node.primitive is p.bitwise_and:
+        return number is True
+    # -0 + 0 is 0, so of the two zeros only one is neutral for floats.
+    wanted = -1 if node.primitive is p.add and value.dtype.kind == "f" else 1
+    return number == 0 and math.copysign(1, number) == wanted
+
+
+@RULES.on(p.add, p.subtract, p.multiply, p.divide, p.power, p.bitwise_and, p.bitwise_or)
+def neutral_operand(node: Node, rewriter: Rewriter) -> Results:
+    ordered = node.primitive in (p.subtract, p.divide, p.power)
+    for x, other in [node.inputs] if ordered else either_order(node):
+        if _is_neutral(node, other) and x.shape == node.output.shape:
+            return x
+    return None
+
+
+@RULES.on(p.power)
+def small_power(node: Node, rewriter: Rewriter) -> Results:
+    x, exponent = node.inputs
+    if x.shape != node.output.shape:
+        return None
+    power = scalar_of(exponent)
+    return x * x if power == 2 else x * x * x if power == 3 else None
+
+
+@RULES.on(p.negate, p.bitwise_not)
+def twice_inverted(node: Node, rewriter: Rewriter) -> Results:
+    inner = node.inputs[0].made_by(node.primitive)
+    return inner.inputs[0] if inner else None
+
+
+@RULES.on(p.add)
+def add_negated(node: Node, rewriter: Rewriter) -> Results:
+    for x, other in either_order(node):
+        if inner := other.made_by(p.negate):
+            return p.subtract(x, inner.inputs[0])
+    return None
+
+
+@RULES.on(p.select)
+def known_choice(node: Node, rewriter: Rewriter) -> Results:
+    condition, if_true, if_false = node.inputs
+    if inner := condition.made_by(p.bitwise_not):
+        return p.select(inner.inputs[0], if_false, if_true)
+    flags = condition.array
+    if if_true is if_false or (flags is not None and flags.all()):
+        chosen = if_true
+    elif flags is not None and not flags.any():
+        chosen = if_false
+    else:
+        return None
+    return chosen if chosen.shape == node.output.shape else None
+
+
+def _holds_every_value(narrow: np.dtype, wide: np.dtype) -> bool:
+    # NumPy calls the cast from 64-bit integers to float64 safe, though it rounds.
+    return np.can_cast(narrow, wide) and (narrow.itemsize < 8 or narrow == wide)
+
+
+@RULES.on(p.cast, p.bitcast)
+def needless_cast(node: Node, rewriter: Rewriter) -> Results:
+    (x,), dtype = node.inputs, node.output.dtype
+    if x.dtype == dtype:
+        return x
+    if node.primitive is p.cast and (inner := x.made_by(p.cast)):
+        (first,) = inner.inputs
+        # From a float, a cast saturates; from an integer, it wraps.
+        same_way = (first.dtype.kind == "f") == (x.dtype.kind == "f") or dtype.kind in "fb"
+        if _holds_every_value(first.dtype, x.dtype) and (same_way or first.dtype == dtype):
+            return p.cast(first, dtype=dtype)
+    return None
+
+
+@RULES.on(p.quantize)
+def quantized_again(node: Node, rewriter: Rewriter) -> Results:
+    inner = node.inputs[0].made_by(p.dequantize)
+    if not inner or inner.inputs[1:] != node.inputs[1:] or inner.attributes != node.attributes:
+        return None
+    scale = node.inputs[1].array
+    exact = scale is not None and np.all((abs(scale) > 1e-30) & (abs(scale) < 1e30))
+    return inner.inputs[0] if exact and node.output.dtype.itemsize <= 2 else None

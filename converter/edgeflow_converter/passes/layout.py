@@ -1,0 +1,183 @@
+"""Channels last: transposes sink towards the outputs until they meet their inverses.
+
+Importers wrap each channels-first convolution in two transposes. Each rule here turns
+step(transpose(x)) into transpose(step'(x)).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Graph, Node, Shape, Value
+from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.passes.compressed import transposed_parameters
+from edgeflow_converter.passes.matching import (
+    Axes,
+    integers_of,
+    inverse,
+    is_stored,
+    moves_nothing,
+    regrouping,
+    untransposed,
+)
+from edgeflow_converter.passes.movement import REDUCTIONS
+from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
+from edgeflow_converter.passes.sizes import reshaped, with_shape
+
+# What a free size is taken to be, when two arrangements are compared.
+_TYPICAL_SIZE = 32
+_FARTHEST_WINDOW = 8
+
+RULES = Rules()
+
+
+def _elements(shape: Shape) -> int:
+    return math.prod(size if isinstance(size, int) else _TYPICAL_SIZE for size in shape)
+
+
+def _cost(x: Value, axes: Sequence[int]) -> int:
+    """How many elements are moved at run time to transpose x."""
+    return 0 if moves_nothing(x.shape, axes) or is_stored(x) else _elements(x.shape)
+
+
+def elements_transposed(graph: Graph) -> int:
+    transposes = (node for node in graph.all_nodes() if node.primitive is p.transpose)
+    return sum(_cost(node.inputs[0], node.attributes["axes"]) for node in transposes)
+
+
+def _operand(node: Node) -> tuple[Value, Axes] | None:
+    x = node.inputs[0]
+    return untransposed(x) if x.made_by(p.transpose) else None
+
+
+def _follows_window(x: Value) -> bool:
+    """Whether x is laid out as a convolution or pool left it, and as the next will want it."""
+    level = {x}
+    for _ in range(_FARTHEST_WINDOW):
+        nodes = {each.node for each in level if each.node}
+        if any("strides" in node.attributes for node in nodes):
+            return True
+        steps = (node for node in nodes if node.primitive not in (p.transpose, p.shape_of))
+        level = {each for node in steps for each in node.inputs if each is not None}
+    return False
+
+
+def _common_order(operands: Sequence[Value], result: Value) -> Axes | None:
+    """The transpose to take off all operands, if that is likely to move fewer elements."""
+    rank = result.ndim
+    candidates = [untransposed(x) for x in operands if x.made_by(p.transpose) and x.ndim == rank]
+    if not candidates:
+        return None
+    source, axes = max(candidates, key=lambda candidate: _cost(*candidate))
+    back, spared, added = inverse(axes), 0, {}
+    for x in set(operands):
+        if missing := rank - x.ndim:
+            cost = _cost(x, [axis - missing for axis in back if axis >= missing])
+        else:
+            spared += _cost(*untransposed(x))
+            cost = _cost(*untransposed(x, back))
+        if cost:
+            added[untransposed(x)[0]] = cost
+    if not added:
+        return axes if spared or moves_nothing(result.shape, back) else None
+    worthwhile = sum(added.values()) <= spared and _follows_window(source)
+    return axes if worthwhile and not any(map(_follows_window, added)) else None
+
+
+def _undone(x: Value, axes: Axes) -> Value:
+    if x.ndim < len(axes) and all(size == 1 for size in x.shape):
+        return x
+    source, back = untransposed(with_shape(x, (1,) * (len(axes) - x.ndim) + x.shape), inverse(axes))
+    if moves_nothing(source.shape, back):
+        # As a transpose it would sink too, and might bring the first one back.
+        return with_shape(source, tuple(source.shape[axis] for axis in back))
+    return p.transpose(source, axes=back)
+
+
+@RULES.where(lambda primitive: primitive.elementwise)
+def through_elementwise(node: Node, rewriter: Rewriter) -> Results:
+    axes = _common_order(node.inputs, node.output)
+    if axes is None:
+        return None
+    operands = [_undone(x, axes) for x in node.inputs]
+    return p.transpose(*apply(node, operands), axes=axes)
+
+
+@RULES.on(p.concatenate)
+def through_concatenate(node: Node, rewriter: Rewriter) -> Results:
+    axes = _common_order(node.inputs, node.output)
+    if axes is None:
+        return None
+    parts = [_undone(x, axes) for x in node.inputs]
+    return p.transpose(p.concatenate(*parts, axis=axes[node.attributes["axis"]]), axes=axes)
+
+
+@RULES.on(p.quantize, p.dequantize)
+def through_quantization(node: Node, rewriter: Rewriter) -> Results:
+    if not (found := _operand(node)):
+        return None
+    x, axes = found
+    return p.transpose(transposed_parameters(node, x, inverse(axes)), axes=axes)
+
+
+@RULES.on(*REDUCTIONS)
+def through_reduction(node: Node, rewriter: Rewriter) -> Results:
+    found, reduced = _operand(node), integers_of(node.inputs[1])
+    if not found or not reduced:
+        return None
+    x, axes = found
+    return p.transpose(*apply(node, [x, sorted({axes[axis] for axis in reduced})]), axes=axes)
+
+
+@RULES.on(p.pad, p.strided_slice, p.broadcast)
+def through_bounds(node: Node, rewriter: Rewriter) -> Results:
+    """Steps whose other operands are vectors with an entry for each axis."""
+    found = _operand(node)
+    if not found or any(x.shape not in ((), (node.inputs[0].ndim,)) for x in node.inputs[1:]):
+        return None
+    x, axes = found
+    if node.primitive is p.broadcast and not _cost(x, axes):
+        return None
+    vectors = [p.gather(v, inverse(axes)) if v.ndim else v for v in node.inputs[1:]]
+    return p.transpose(*apply(node, [x, *vectors]), axes=axes)
+
+
+@RULES.on(p.gather, p.interpolate)
+def through_lookup(node: Node, rewriter: Rewriter) -> Results:
+    found = _operand(node)
+    if not found or node.output.ndim > node.inputs[0].ndim:
+        return None
+    x, axes = found
+    axis, order = axes[node.attributes["axis"]], list(axes)
+    if node.output.ndim < x.ndim:
+        order = [source - (source > axis) for source in axes if source != axis]
+    return p.transpose(*apply(node, [x, *node.inputs[1:]], axis=axis), axes=order)
+
+
+@RULES.on(p.softmax, p.layer_norm, p.cumulate)
+def through_rows(node: Node, rewriter: Rewriter) -> Results:
+    found = _operand(node)
+    if not found or found[1][-1] != node.output.ndim - 1:
+        return None
+    return p.transpose(*apply(node, [found[0], *node.inputs[1:]]), axes=found[1])
+
+
+@RULES.on(p.reshape)
+def through_reshape(node: Node, rewriter: Rewriter) -> Results:
+    """Where the reshape splits axes, or merges those that were neighbours before the transpose."""
+    found, shape = _operand(node), node.output.shape
+    groups = found and regrouping(node.inputs[0].shape, shape)
+    if not found or not groups:
+        return None
+    x, axes = found
+    groups.sort(key=lambda group: axes[group[0][0]])
+    sources = [axes[axis] for before, _ in groups for axis in before]
+    if sources != sorted(sources):
+        return None
+    moved = iter(axis for _, after in groups for axis in after)
+    order = [axis if size == 1 else next(moved) for axis, size in enumerate(shape)]
+    inner: Any = reshaped(x, tuple(shape[axis] for axis in order), node.inputs[1])
+    return None if inner is None else p.transpose(inner, axes=inverse(order))

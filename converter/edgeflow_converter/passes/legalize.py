@@ -1,0 +1,195 @@
+"""Replacing what the runtime has only for float32: float16 is widened, the rest decomposed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.norms import affine
+from edgeflow_converter.ir import Graph, Node, Value
+from edgeflow_converter.ir.rewrite import apply, everywhere, rewrite
+from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes.movement import REDUCTIONS
+from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
+from edgeflow_converter.primitives import Activation
+from edgeflow_converter.primitives.reductions import extreme
+
+_FLOAT16 = np.dtype(np.float16)
+_GEOMETRY = ("strides", "dilations", "padding", "pads")
+_COMPUTING = (
+    *(p.convolution, p.matmul, p.attention, p.softmax, p.layer_norm, p.interpolate),
+    *(p.average_pool, p.max_pool, p.fold, *REDUCTIONS),
+)
+_MOVING = (p.reshape, p.transpose, p.broadcast, p.concatenate, p.strided_slice, p.pad, p.gather)
+
+RULES = Rules()
+
+
+def _is_illegal(node: Node) -> bool:
+    dtype = node.output.dtype if node.outputs else FLOAT32
+    if node.primitive is p.max_pool:
+        return dtype not in (FLOAT32, np.int8, np.uint8)
+    if node.primitive is p.matmul:
+        added = node.inputs[2] is not None or node.inputs[3] is not None
+        finished = added or node.attributes["activation"] != Activation.NONE
+        return bool(dtype == _FLOAT16 or (dtype != FLOAT32 and finished))
+    return node.primitive in _DECOMPOSITIONS and dtype != FLOAT32
+
+
+def legalize(graph: Graph) -> Graph:
+    if not any(map(_is_illegal, graph.all_nodes())):
+        return graph
+    return RULES(everywhere(_widen, graph))
+
+
+def _widen(graph: Graph) -> Graph:
+    """A run of float16 steps is computed in float32, and rounded once at its end."""
+    wide: dict[Value, Value] = {}
+
+    def rule(node: Node, operands: list[Any]) -> Results:
+        halves = [x for x in operands if x is not None and x.dtype == _FLOAT16]
+        rounds = node.primitive in (p.cast, p.bitcast)
+        computes = node.primitive in _COMPUTING or (node.primitive.elementwise and not rounds)
+        moves = node.primitive in _MOVING and any(x in wide for x in halves)
+        if not halves or not (computes or moves):
+            return None
+        (y,) = apply(
+            node,
+            [wide.get(x, p.cast(x, dtype=FLOAT32)) if x in halves else x for x in operands],
+        )
+        if y.dtype != FLOAT32:
+            return y
+        rounded = p.cast(y, dtype=_FLOAT16)
+        wide[rounded] = y
+        return rounded
+
+    return rewrite(graph, rule)
+
+
+def _finished(y: Any, node: Node) -> Any:
+    for addend in node.inputs[2:]:
+        y = y if addend is None else y + addend
+    if node.attributes["activation"] == Activation.NONE:
+        return y
+    return p.activation(y, **{name: node.attributes[name] for name in p.activation.attributes})
+
+
+def _matmul(node: Node) -> Any:
+    flags = {name: node.attributes[name] for name in ("transpose_a", "transpose_b")}
+    return _finished(p.matmul(*node.inputs[:2], **flags), node)
+
+
+def _windows(node: Node, x: Any, size: Any = None) -> Any:
+    geometry = {name: node.attributes[name] for name in _GEOMETRY}
+    return p.patches(x, size=size or node.attributes["size"], **geometry)
+
+
+def _convolution(node: Node) -> Any:
+    (x, weights), groups = node.inputs[:2], node.attributes["groups"]
+    height, width, inputs, outputs = weights.shape
+    windows = _windows(node, x, (height, width))
+    places, depth = arrays.sizes(windows)[:3], height * width * inputs
+    count = arrays.size_product(places)
+    rows = arrays.move_axis(arrays.reshape(windows, [count, height * width, groups, inputs]), 2, 0)
+    columns = arrays.move_axis(arrays.reshape(weights, [depth, groups, outputs // groups]), 1, 0)
+    y = arrays.move_axis(arrays.reshape(rows, [groups, count, depth]) @ columns, 0, 1)
+    return _finished(arrays.reshape(y, [*places, outputs]), node)
+
+
+def _ones(x: Value) -> Any:
+    return arrays.full([1, *arrays.sizes(x)[1:3], 1], 1, x.dtype)
+
+
+def _max_pool(node: Node) -> Any:
+    (x,) = node.inputs
+    inside = _windows(node, arrays.cast(_ones(x), bool))
+    lowest = np.array(extreme(x.dtype, largest=False), x.dtype)
+    return arrays.reduce(p.reduce_max, p.select(inside, _windows(node, x), lowest), 3)
+
+
+def _average_pool(node: Node) -> Any:
+    (x,), attributes = node.inputs, node.attributes
+    total = arrays.reduce(p.reduce_sum, _windows(node, x), 3)
+    counted = _ones(x)
+    if not attributes["count_padding"]:
+        return total / arrays.reduce(p.reduce_sum, _windows(node, counted), 3)
+    if attributes["padding"] != p.Padding.CEIL:
+        return total / (attributes["size"][0] * attributes["size"][1])
+    # Padding counts and an overhang does not, so the padding is made part of the image.
+    top, left, bottom, right = attributes["pads"]
+    counted = arrays.pad(counted, [0, top, left, 0], [0, bottom, right, 0], 1)
+    geometry = {name: attributes[name] for name in ("size", "strides", "dilations", "padding")}
+    counts = arrays.reduce(p.reduce_sum, p.patches(counted, **geometry), 3)
+    for axis in 1, 2:
+        counts = arrays.slice_axis(counts, axis, 0, arrays.size(total, axis))
+    return total / counts
+
+
+def _fold(node: Node) -> Any:
+    """Scatters each tap to its place in the image. Place 0 takes those that fall on padding."""
+    windows, image = node.inputs
+    batch, *_, channels = arrays.sizes(windows)
+    height, width = (p.gather(image, axis) for axis in (0, 1))
+    places = _windows(node, arrays.reshape(p.iota(height * width) + 1, [1, height, width, 1]))
+    taps = arrays.size_product(arrays.sizes(places))
+    updates = arrays.move_axis(arrays.reshape(windows, [batch, taps, channels]), 0, 1)
+    canvas = arrays.full([height * width + 1, batch, channels], 0, windows.dtype)
+    y = p.scatter_nd(canvas, arrays.reshape(places, [taps, 1]), updates, combine=p.Combine.ADD)
+    y = arrays.move_axis(arrays.slice_axis(y, 0, 1), 0, 1)
+    return arrays.reshape(y, [batch, height, width, channels])
+
+
+def _softmax(node: Node) -> Any:
+    powers = p.exp(node.inputs[0] - p.reduce_max(node.inputs[0], [-1]))
+    return powers / p.reduce_sum(powers, [-1])
+
+
+def _layer_norm(node: Node) -> Any:
+    x, gain, bias = node.inputs
+    if node.attributes["center"]:
+        x = x - p.reduce_mean(x, [-1])
+    return affine(x / p.sqrt(p.reduce_mean(x * x, [-1]) + node.attributes["epsilon"]), gain, bias)
+
+
+def _attention(node: Node) -> Any:
+    *flags, result_first = node.attributes["heads_first"]
+    q, k, v = (
+        x if first else arrays.move_axis(x, 2, 1)
+        for x, first in zip(node.inputs, flags, strict=False)
+    )
+    heads = arrays.size(q, 1)
+    shared = p.divide(p.iota(heads) * arrays.size(k, 1), heads)
+    scores = p.matmul(q, p.gather(k, shared, axis=1), transpose_b=True) * node.attributes["scale"]
+    scores = affine(scores, None, node.inputs[3])
+    weights = p.softmax(scores)
+    if node.attributes["zero_masked_rows"]:
+        weights = p.select(p.equal(p.reduce_max(scores, [-1]), -np.inf), 0, weights)
+    y = weights @ p.gather(v, shared, axis=1)
+    return y if result_first else arrays.move_axis(y, 1, 2)
+
+
+def _interpolate(node: Node) -> Any:
+    (x, indices, weights), axis = node.inputs, node.attributes["axis"]
+    spread = arrays.expand_dims(weights, *range(2, x.ndim - axis + 1))
+    return arrays.reduce(p.reduce_sum, p.gather(x, indices, axis=axis) * spread, axis + 1)
+
+
+_DECOMPOSITIONS = {
+    p.matmul: _matmul,
+    p.convolution: _convolution,
+    p.max_pool: _max_pool,
+    p.average_pool: _average_pool,
+    p.fold: _fold,
+    p.softmax: _softmax,
+    p.layer_norm: _layer_norm,
+    p.attention: _attention,
+    p.interpolate: _interpolate,
+}
+
+
+@RULES.on(*_DECOMPOSITIONS)
+def decompose(node: Node, rewriter: Rewriter) -> Results:
+    return _DECOMPOSITIONS[node.primitive](node) if _is_illegal(node) else None

@@ -1,0 +1,192 @@
+"""Reshapes, transposes, slices and their kin that do nothing, or that can be one step."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.errors import OperandError
+from edgeflow_converter.ir import Graph, Node, Value, dims
+from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.passes.matching import (
+    integers_of,
+    moves_nothing,
+    regrouping,
+    untransposed,
+)
+from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
+from edgeflow_converter.passes.sizes import fixed_target, with_shape
+from edgeflow_converter.primitives.checks import broadcast_shapes
+
+REDUCTIONS = (p.reduce_sum, p.reduce_mean, p.reduce_product, p.reduce_min, p.reduce_max)
+RULES = Rules()
+
+
+def _first_with_contents(graph: Graph) -> dict[Hashable, Value]:
+    return {}
+
+
+@RULES.where(lambda primitive: primitive.symbolic is not None)
+def same_sizes(node: Node, rewriter: Rewriter) -> Results:
+    """Shape arithmetic that comes to sizes which were worked out before."""
+    y = node.output
+    if y._contents is None:
+        return None
+    first = rewriter.state(_first_with_contents).setdefault((y.type, *y._contents.flat), y)
+    return None if first is y else first
+
+
+@RULES.on(p.reshape, p.broadcast, p.pad, *REDUCTIONS)
+def same_shape(node: Node, rewriter: Rewriter) -> Results:
+    return node.inputs[0] if node.output.shape == node.inputs[0].shape else None
+
+
+@RULES.on(p.reshape)
+def merge_reshapes(node: Node, rewriter: Rewriter) -> Results:
+    x, target = node.inputs
+    if inner := x.made_by(p.reshape, p.transpose):
+        first = inner.inputs[0]
+        if inner.primitive is p.reshape or moves_nothing(first.shape, inner.attributes["axes"]):
+            return first if first.shape == node.output.shape else p.reshape(first, target)
+    fixed = fixed_target(node.output.shape) if target.array is None else None
+    return None if fixed is None else p.reshape(x, np.array(fixed, np.int64))
+
+
+@RULES.on(p.reshape)
+def transpose_between_reshapes(node: Node, rewriter: Rewriter) -> Results:
+    """PyTorch transposes a tensor's last axes with its leading ones merged into one."""
+    middle = node.inputs[0].made_by(p.transpose)
+    inner = middle and middle.inputs[0].made_by(p.reshape)
+    if not middle or not inner:
+        return None
+    x, merged = inner.inputs[0], inner.output.shape
+    groups = regrouping(x.shape, merged)
+    order = [axis for axis in middle.attributes["axes"] if merged[axis] != 1]
+    if not groups:
+        return None
+    groups.sort(key=lambda group: order.index(group[1][0]))
+    if [axis for _, after in groups for axis in after] != order:
+        return None
+    moved = iter(axis for before, _ in groups for axis in before)
+    axes = [axis if size == 1 else next(moved) for axis, size in enumerate(x.shape)]
+    return p.reshape(p.transpose(x, axes=axes), node.inputs[1])
+
+
+@RULES.on(p.transpose)
+def merge_transposes(node: Node, rewriter: Rewriter) -> Results:
+    x, axes = untransposed(node.inputs[0], node.attributes["axes"])
+    if axes == tuple(range(x.ndim)):
+        return x
+    return None if x is node.inputs[0] else p.transpose(x, axes=axes)
+
+
+@RULES.on(p.strided_slice)
+def whole_slice(node: Node, rewriter: Rewriter) -> Results:
+    x, _, _, steps = node.inputs
+    forward = all(step > 0 for step in integers_of(steps) or [0])
+    return x if node.output.shape == x.shape and (forward or not x.ndim) else None
+
+
+@RULES.on(p.strided_slice)
+def merge_slices(node: Node, rewriter: Rewriter) -> Results:
+    """Two slices with fixed bounds, on different axes."""
+    inner = rewriter.sole(node.inputs[0], p.strided_slice)
+    if inner is None or any(b.array is None for b in (*node.inputs[1:], *inner.inputs[1:])):
+        return None
+
+    def cuts(each: Node) -> Any:
+        same = [a == b for a, b in zip(each.inputs[0].shape, each.output.shape, strict=True)]
+        return ~np.array(same) | (each.inputs[3].array < 0)
+
+    outer_cuts = cuts(node)
+    if np.any(outer_cuts & cuts(inner)):
+        return None
+    pairs = zip(node.inputs[1:], inner.inputs[1:], strict=True)
+    return p.strided_slice(
+        inner.inputs[0], *(np.where(outer_cuts, a.array, b.array) for a, b in pairs)
+    )
+
+
+@RULES.on(p.concatenate)
+def flatten_concatenations(node: Node, rewriter: Rewriter) -> Results:
+    axis = node.attributes["axis"]
+    parts: list[Value] = []
+    for part in node.inputs:
+        inner = rewriter.sole(part, p.concatenate)
+        if inner and inner.attributes["axis"] == axis and part._contents is None:
+            parts += inner.inputs
+        elif part.shape[axis] != 0:
+            parts.append(part)
+    if len(parts) == 1 and parts[0].shape == node.output.shape:
+        return parts[0]
+    return apply(node, parts) if parts and tuple(parts) != node.inputs else None
+
+
+@RULES.on(p.gather)
+def gather_of_all(node: Node, rewriter: Rewriter) -> Results:
+    x, indices = node.inputs
+    size = x.shape[node.attributes["axis"]]
+    if indices.array is None or indices.array.size != size:
+        return None
+    in_order = np.array_equal(indices.array.ravel(), np.arange(size))
+    return with_shape(x, node.output.shape) if in_order else None
+
+
+@RULES.on(p.broadcast)
+def broadcast_adds_only_ones(node: Node, rewriter: Rewriter) -> Results:
+    x, shape = node.inputs[0], node.output.shape
+    return with_shape(x, shape) if (1,) * (len(shape) - x.ndim) + x.shape == shape else None
+
+
+@RULES.where(lambda primitive: primitive.elementwise)
+def implicit_broadcast(node: Node, rewriter: Rewriter) -> Results:
+    """An elementwise step stretches its operands itself, or else works on the smaller tensor."""
+    stretched = [inner for x in node.inputs if (inner := x.made_by(p.broadcast))]
+    if not stretched:
+        return None
+    narrow = [x.node.inputs[0] if x.node in stretched else x for x in node.inputs]
+    try:
+        shape = broadcast_shapes(*(x.shape for x in narrow))
+    except OperandError:
+        return None
+    if shape == node.output.shape:
+        return apply(node, narrow)
+    if len({inner.inputs[1] for inner in stretched}) == 1:
+        return p.broadcast(*apply(node, narrow), stretched[0].inputs[1])
+    return None
+
+
+FINISHING = Rules()
+
+
+@FINISHING.on(p.transpose)
+def transpose_as_reshape(node: Node, rewriter: Rewriter) -> Results:
+    """Left until the layout is settled, since only a transpose can cancel a transpose."""
+    (x,) = node.inputs
+    return (
+        with_shape(x, node.output.shape)
+        if moves_nothing(x.shape, node.attributes["axes"])
+        else None
+    )
+
+
+@FINISHING.on(p.reshape)
+def reshapes_around_elementwise(node: Node, rewriter: Rewriter) -> Results:
+    """reshape(f(reshape(x))) is f(x), where the second reshape undoes the first."""
+    step = node.inputs[0].node
+    if not step or not step.primitive.elementwise or not rewriter.sole(step.output, step.primitive):
+        return None
+    operands = []
+    for x in step.inputs:
+        inner = x.made_by(p.reshape)
+        if inner and x.shape == step.output.shape and inner.inputs[0].shape == node.output.shape:
+            operands.append(inner.inputs[0])
+        elif dims.element_count(x.shape) == 1 and x.ndim <= node.output.ndim:
+            operands.append(x)
+        else:
+            return None
+    (result,) = apply(step, operands)
+    return result if result.shape == node.output.shape else None

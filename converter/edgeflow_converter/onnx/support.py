@@ -9,7 +9,13 @@ from onnx import FunctionProto, ModelProto, NodeProto, defs
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.onnx import protos
-from edgeflow_converter.onnx.registry import NEWEST_OPSET, OLDEST_OPSET, Handler, find_handler
+from edgeflow_converter.onnx.registry import (
+    HANDLERS,
+    NEWEST_OPSET,
+    OLDEST_OPSET,
+    Handler,
+    find_handler,
+)
 
 FunctionKey = tuple[str, str, str]
 _PYTORCH_DOMAINS = ("org.pytorch.", "ATen", "prim.")
@@ -105,3 +111,12 @@ def require_supported(model: ModelProto) -> None:
             counted = "node," if len(nodes) == 1 else "nodes, first"
             lines.append(f'  {name:{width}} {len(nodes):4} {counted} "{nodes[0]}"')
         raise ConversionError("\n".join([*lines, _advice(gaps)]))
+
+
+def supported_operators() -> dict[str, bool]:
+    """For each standard operator, and each other one that has a handler: is it supported?"""
+    newest = min(defs.onnx_opset_version(), NEWEST_OPSET)
+    standard = {each.name for each in defs.get_all_schemas_with_history() if not each.domain}
+    schemas = {name: protos.standard_schema(name, newest) for name in standard}
+    bodies = {name: has_body(schema) for name, schema in schemas.items() if schema}
+    return dict(sorted((bodies | dict.fromkeys(HANDLERS, True)).items()))

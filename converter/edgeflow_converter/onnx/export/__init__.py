@@ -1,0 +1,1 @@
+"""From a Program to standard ONNX: lower, write each primitive, assemble the model."""

@@ -1,0 +1,101 @@
+"""Assembling the ONNX model, checking it, and writing its files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, checker, helper, numpy_helper
+from onnx.shape_inference import InferenceError
+
+from edgeflow_converter.atomic import atomic_file
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.ir import Array, Graph, Program
+from edgeflow_converter.onnx import protos
+from edgeflow_converter.onnx.export.graphs import write_nodes
+from edgeflow_converter.onnx.export.lowering import lower
+from edgeflow_converter.onnx.export.writer import Namespace, Tensor, Writer, type_code, value_info
+
+_OPSET, _OPSET_WITH_BITCAST = 22, 26
+# A protocol buffer holds under 2 GiB, so beyond this the large weights go in a second file.
+_MOST_BYTES_INSIDE = 3 << 29
+_SMALLEST_OUTSIDE = 1 << 12
+_PAGE = 1 << 12
+
+
+def _all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    for node in nodes:
+        yield node
+        for graph in protos.subgraphs_of(node):
+            yield from _all_nodes(graph.node)
+
+
+def _graph(graph: Graph) -> tuple[GraphProto, dict[str, Array]]:
+    """The graph and its weights. A state is an input with a default, and an output NAME_next."""
+    inputs = [port.name for port in graph.input_ports]
+    outputs = [port.name for port in graph.output_ports]
+    write = Writer(namespace := Namespace({*inputs, *outputs}))
+    for state in graph.states:
+        inputs.append(namespace.fresh(state.name))
+        outputs.append(namespace.fresh(f"{state.name}_next"))
+        namespace.initializers[inputs[-1]] = state.initial
+    taken, given = (
+        [value_info(name, x.dtype, x.shape) for name, x in zip(names, values, strict=True)]
+        for names, values in ((inputs, graph.inputs), (outputs, graph.outputs))
+    )
+    arguments = [Tensor(name, x.dtype) for name, x in zip(inputs, graph.inputs, strict=True)]
+    proto = write.graph(taken, given, write_nodes(write, lower(graph), arguments))
+    used = {*inputs, *(name for node in _all_nodes(proto.node) for name in node.input)}
+    return proto, {name: x for name, x in namespace.initializers.items() if name in used}
+
+
+def _check(model: ModelProto, outside: Mapping[str, Array]) -> None:
+    """With the weights that go in a second file as inputs, before either file is written."""
+    count = len(model.graph.input)
+    model.graph.input.extend(value_info(name, x.dtype, x.shape) for name, x in outside.items())
+    try:
+        checker.check_model(model, full_check=True)
+    except (checker.ValidationError, InferenceError) as error:
+        raise ConversionError(f"the model has no valid form in ONNX: {error}") from None
+    del model.graph.input[count:]
+
+
+def _stored_outside(name: str, array: Array, file: BinaryIO, location: str) -> TensorProto:
+    file.write(bytes(-file.tell() % _PAGE))
+    tensor = TensorProto(name=name, data_type=type_code(array.dtype), dims=array.shape)
+    tensor.data_location = TensorProto.EXTERNAL
+    for key, value in {"location": location, "offset": file.tell(), "length": array.nbytes}.items():
+        tensor.external_data.add(key=key, value=str(value))
+    file.write(np.ascontiguousarray(array).data)
+    return tensor
+
+
+def export_onnx(program: Program, path: str | os.PathLike[str]) -> None:
+    """Writes a program of one signature. Weights of over 1.5 GiB go in PATH.data beside it."""
+    if len(program.signatures) != 1:
+        names = ", ".join(f'"{name}"' for name in program.signatures)
+        raise ConversionError(f"an ONNX model has one signature, and this has {names}")
+    graph, weights = _graph(*program.signatures.values())
+    large = sum(x.nbytes for x in weights.values()) > _MOST_BYTES_INSIDE
+    outside = {name: x for name, x in weights.items() if large and x.nbytes >= _SMALLEST_OUTSIDE}
+    bitcasts = any(node.op_type == "BitCast" for node in _all_nodes(graph.node))
+    opsets = [helper.make_opsetid("", _OPSET_WITH_BITCAST if bitcasts else _OPSET)]
+    model = helper.make_model_gen_version(graph, opset_imports=opsets, producer_name="edgeflow")
+    helper.set_model_props(model, program.metadata)
+    model.graph.initializer.extend(
+        numpy_helper.from_array(x, name) for name, x in weights.items() if name not in outside
+    )
+    _check(model, outside)
+    with ExitStack() as stack:
+        file = stack.enter_context(atomic_file(path))
+        if outside:
+            data_path = Path(f"{os.fspath(path)}.data")
+            data = stack.enter_context(atomic_file(data_path))
+            model.graph.initializer.extend(
+                _stored_outside(name, x, data, data_path.name) for name, x in outside.items()
+            )
+        file.write(model.SerializeToString())

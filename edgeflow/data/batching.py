@@ -1,0 +1,90 @@
+"""The stages that join consecutive elements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from edgeflow.core import TensorShape
+from edgeflow.data.elements import Element, leaves_of
+from edgeflow.data.stage import Pass, Step
+from edgeflow_converter.ir import Array
+
+
+def _common_dtype(items: Sequence[Any]) -> Any:
+    dtypes = {item.dtype for item in items}
+    if len(dtypes) > 1 and {dtype.kind for dtype in dtypes} not in ({"U"}, {"S"}):
+        raise ValueError(f"a batch cannot mix {' and '.join(sorted(map(str, dtypes)))}")
+    return np.result_type(*dtypes)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch(Step):
+    size: int
+    drop_remainder: bool
+
+    def cardinality(self) -> int:
+        total = self.upstream.cardinality()
+        return (
+            total
+            if total < 0
+            else (total + (0 if self.drop_remainder else self.size - 1)) // self.size
+        )
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        upstream = self.upstream.elements(run, start * self.size)
+        while group := list(islice(upstream, self.size)):
+            layout = group[0].layout
+            if any(each.layout is not layout and each.layout != layout for each in group):
+                raise ValueError("the elements of a batch differ in structure")
+            if len(group) == self.size or not self.drop_remainder:
+                columns = list(zip(*(each.leaves for each in group), strict=True))
+                yield Element(layout, self._joined(layout, columns))
+
+    def _joined(self, layout: Any, columns: list[tuple[Any, ...]]) -> list[Array]:
+        for column in columns:
+            if len(shapes := sorted({item.shape for item in column})) > 1:
+                raise ValueError(
+                    f"a batch cannot hold the shapes {shapes[0]} and {shapes[-1]}: use padded_batch"
+                )
+        return [np.array(column, _common_dtype(column)) for column in columns]
+
+
+def _padded(items: Sequence[Any], shape: Any, value: Any) -> Array:
+    # Python's [] is float32, whatever the other sequences hold.
+    dtype = _common_dtype([item for item in items if item.size] or items)
+    if len({item.ndim for item in items}) > 1:
+        raise ValueError("the elements of a padded batch differ in rank")
+    largest = [max(sizes) for sizes in zip(*(item.shape for item in items), strict=True)]
+    wanted = [None] * len(largest) if shape is None else list(TensorShape(np.ravel(shape).tolist()))
+    sizes = [
+        most if size in (None, -1) else size for size, most in zip(wanted, largest, strict=False)
+    ]
+    if len(wanted) != len(largest) or any(s < most for s, most in zip(sizes, largest, strict=True)):
+        raise ValueError(f"an element of the shape {largest} cannot be padded to {wanted}")
+    if value is not None and dtype.kind in "SU":
+        dtype = np.result_type(dtype, np.array(value, dtype.kind))
+    batch = np.zeros((len(items), *sizes), dtype)
+    if value is not None:
+        batch[...] = np.asarray(value)
+    for index, item in enumerate(items):
+        batch[index, *map(slice, item.shape)] = item
+    return batch
+
+
+@dataclass(frozen=True, eq=False)
+class PaddedBatch(Batch):
+    """`shapes` and `values` are nests like the elements, or None. A lone value pads them all."""
+
+    shapes: Any
+    values: Any
+
+    def _joined(self, layout: Any, columns: list[tuple[Any, ...]]) -> list[Array]:
+        shapes = [None] * len(columns) if self.shapes is None else leaves_of(self.shapes, layout)
+        nested = isinstance(self.values, tuple | list | dict)
+        values = leaves_of(self.values, layout) if nested else [self.values] * len(columns)
+        return list(map(_padded, columns, shapes, values))

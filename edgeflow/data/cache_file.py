@@ -1,0 +1,119 @@
+"""The file behind `Dataset.cache`.
+
+A head (identifier, version, the pipeline's fingerprint), a record for each element, and the CRC-32C
+of all that. A record is a length, that much JSON (layout, types and shapes), then the arrays.
+"""
+
+from __future__ import annotations
+
+import glob
+import json
+import math
+import os
+import struct
+from collections import namedtuple
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import filelock
+import google_crc32c
+import numpy as np
+
+from edgeflow.data.elements import Element
+from edgeflow_converter.atomic import atomic_path
+
+_IDENTIFIER = b"EFCACHE\x01"  # its last byte is the version
+_HEAD_BYTES = len(_IDENTIFIER) + 32
+_NUMBER = struct.Struct("<I")
+_BYTES_AT_ONCE = 2**20
+
+
+def _encoded(layout: Any) -> Any:
+    if isinstance(layout, dict):
+        return {"items": [[key, _encoded(item)] for key, item in layout.items()]}
+    if hasattr(layout, "_fields"):
+        return {"name": type(layout).__name__, **_encoded(layout._asdict())}
+    return layout and list(map(_encoded, layout))
+
+
+def _decoded(layout: Any) -> Any:
+    if isinstance(layout, dict):
+        items = {key: _decoded(item) for key, item in layout["items"]}
+        return namedtuple(layout["name"], list(items))(**items) if "name" in layout else items
+    return None if layout is None else tuple(map(_decoded, layout))
+
+
+@lru_cache(256)
+def _description(text: bytes) -> tuple[Any, list[tuple[Any, list[int], int]]]:
+    """A layout, and each array's type, shape and length in bytes."""
+    layout, arrays = json.loads(text)
+    types = [(np.dtype(dtype), shape) for dtype, shape in arrays]
+    return _decoded(layout), [(t, shape, t.itemsize * math.prod(shape)) for t, shape in types]
+
+
+def _remove_leftovers(path: Path) -> None:
+    """A writer that was killed leaves its partial file, but no longer holds that file's lock."""
+    pattern = f".{glob.escape(path.name[:40])}.*.partial.lock"
+    for lock in Path(os.path.realpath(path)).parent.glob(pattern):
+        with suppress(OSError), filelock.FileLock(lock, timeout=0):
+            lock.with_suffix("").unlink(missing_ok=True)
+            lock.unlink()
+
+
+def writing(path: Path, fingerprint: bytes, elements: Iterator[Element]) -> Iterator[Element]:
+    """The elements, passed on as they are stored. The file appears only if they all were.
+
+    Each writer has a partial file of its own, so that any number can run at once.
+    """
+    _remove_leftovers(path)
+    checksum = google_crc32c.Checksum()
+    with atomic_path(path) as partial:
+        lock = Path(f"{partial}.lock")
+        try:
+            with filelock.FileLock(lock, thread_local=False), partial.open("wb") as file:
+
+                def put(content: bytes) -> None:
+                    checksum.update(content)
+                    file.write(content)
+
+                put(_IDENTIFIER + fingerprint)
+                for element in elements:
+                    arrays = list(map(np.asarray, element.leaves))
+                    types = [(x.dtype.str, x.shape) for x in arrays]
+                    text = json.dumps([_encoded(element.layout), types]).encode()
+                    put(b"".join([_NUMBER.pack(len(text)), text, *(x.tobytes() for x in arrays)]))
+                    yield element
+                file.write(checksum.digest())
+        finally:
+            lock.unlink(missing_ok=True)
+
+
+def flaw(file: BinaryIO, fingerprint: bytes) -> str | None:
+    """Why this file cannot serve a pipeline, after reading it through; None if it can."""
+    head = file.read(_HEAD_BYTES)
+    if len(head) < _HEAD_BYTES or not head.startswith(_IDENTIFIER):
+        return "is damaged, or of another version"
+    if not head.endswith(fingerprint):
+        return "was made by another pipeline or from other data"
+    checksum, left = google_crc32c.Checksum(head), os.fstat(file.fileno()).st_size - len(head)
+    for remaining in range(left - _NUMBER.size, 0, -_BYTES_AT_ONCE):
+        checksum.update(file.read(min(remaining, _BYTES_AT_ONCE)))
+    return None if file.read() == checksum.digest() else "is cut or damaged"
+
+
+def reading(file: BinaryIO, start: int) -> Iterator[Element]:
+    """The elements from `start` on, of a file that has no flaw."""
+    end = os.fstat(file.fileno()).st_size - _NUMBER.size
+    file.seek(_HEAD_BYTES)
+    while file.tell() < end:
+        (length,) = _NUMBER.unpack(file.read(_NUMBER.size))
+        layout, arrays = _description(file.read(length))
+        if start:
+            start -= 1
+            file.seek(sum(size for _, _, size in arrays), os.SEEK_CUR)
+        else:
+            leaves = [np.frombuffer(file.read(n), t).reshape(shape) for t, shape, n in arrays]
+            yield Element(layout, leaves)

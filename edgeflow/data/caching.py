@@ -1,0 +1,79 @@
+"""The stages that keep the first complete pass, in memory or in a file.
+
+They fill from a frozen pass, so that the contents do not depend on which pass came to fill them.
+"""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from edgeflow.data import cache_file
+from edgeflow.data.elements import Element
+from edgeflow.data.fingerprint import fingerprint
+from edgeflow.data.stage import Pass, Step
+
+_SUFFIX = ".efcache"
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryCache(Step):
+    # By the upstream's seeds, which restoring a checkpoint changes. It holds one entry at most.
+    _kept: dict[Any, list[Element]] = field(default_factory=dict, compare=False)
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        seeds = tuple(run.keys[draws][0] for draws in self.upstream.all_draws())
+        kept = self._kept.get(seeds)
+        return islice(self._filling(run, seeds) if kept is None else kept, start, None)
+
+    def _filling(self, run: Pass, seeds: Any) -> Iterator[Element]:
+        elements = []
+        for element in self.upstream.elements(run.frozen(), 0):
+            elements.append(element)
+            yield element
+        self._kept.clear()
+        self._kept[seeds] = elements
+
+
+def cache_path(filename: str | os.PathLike[str]) -> Path:
+    """With a suffix of ours, so that a rebuild can never replace some other file."""
+    name = os.path.expanduser(filename)
+    if name.endswith(("/", os.sep)) or os.path.isdir(name):
+        return Path(name, f"dataset{_SUFFIX}").absolute()
+    return Path(name.removesuffix(_SUFFIX) + _SUFFIX).absolute()
+
+
+@dataclass(frozen=True, eq=False)
+class FileCache(Step):
+    key: Any
+    path: Path = field(compare=False)
+    _checked: set[tuple[int, ...]] = field(default_factory=set, compare=False)
+
+    @cached_property
+    def _fingerprint(self) -> bytes:
+        return fingerprint(self)
+
+    def _can_serve(self, file: BinaryIO) -> bool:
+        status = os.fstat(file.fileno())
+        version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if version not in self._checked:
+            if flaw := cache_file.flaw(file, self._fingerprint):
+                warnings.warn(f"the cache {self.path} {flaw}; rebuilding it", stacklevel=1)
+                return False
+            self._checked.add(version)
+        return True
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                if self._can_serve(file):
+                    yield from cache_file.reading(file, start)
+                    return
+        upstream = self.upstream.elements(run.frozen(), 0)
+        yield from islice(cache_file.writing(self.path, self._fingerprint, upstream), start, None)

@@ -1,0 +1,99 @@
+"""Elements as a pipeline holds them: flat arrays beside the nest that they belong in."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgeflow.core import convert_to_tensor, nest
+from edgeflow.core.tensor import Tensor, operand
+
+_TEXT_KINDS = "SU"
+
+
+class Element(NamedTuple):
+    """`layout` is a nest with None for each of `leaves`, which are arrays or NumPy scalars."""
+
+    layout: Any
+    leaves: Sequence[Any]
+
+
+def layout_of(value: Any) -> Any:
+    """Tuples and dicts are structure. A list is an array, as in TensorFlow."""
+    if isinstance(value, Mapping):
+        return {key: layout_of(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        items = map(layout_of, value)
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    return None
+
+
+def leaves_of(value: Any, layout: Any) -> list[Any]:
+    """The parts of `value` that stand where `layout` has None, in the order of `nest.flatten`."""
+    if layout is None:
+        return [value]
+    if isinstance(layout, dict):
+        keys: Any = sorted(layout)
+        fits = isinstance(value, Mapping) and value.keys() == layout.keys()
+    else:
+        keys = range(len(layout))
+        fits = isinstance(value, tuple | list) and len(value) == len(layout)
+    if not fits:
+        raise ValueError(f"{value!r:.80} does not have the structure {layout}")
+    return [leaf for key in keys for leaf in leaves_of(value[key], layout[key])]
+
+
+def array_of(value: Any, dtype: Any = None, *, copy: bool = True) -> Any:
+    """Numbers take the types that tensors would. Text and paths become arrays of str or bytes."""
+    if isinstance(value, Tensor):
+        value, copy = value.array, False
+    first = value
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if isinstance(first, str | bytes | os.PathLike) or getattr(first, "dtype", None) == np.object_:
+        texts = np.array(value, object)
+        if not all(isinstance(text, str | bytes | os.PathLike) for text in texts.flat):
+            raise TypeError(f"an element holds numbers or text, not {value!r:.80}")
+        return np.array([os.fspath(text) for text in texts.flat]).reshape(texts.shape)
+    if isinstance(value, np.ndarray) and (not copy or value.dtype.kind in _TEXT_KINDS):
+        if value.dtype.isnative and dtype in (None, value.dtype):
+            return value.copy() if copy else value
+    return convert_to_tensor(value, dtype).array
+
+
+def element_of(value: Any, *, copy: bool = True) -> Element:
+    layout = layout_of(value)
+    return Element(layout, [array_of(leaf, copy=copy) for leaf in leaves_of(value, layout)])
+
+
+def _is_text(leaf: Any) -> bool:
+    return leaf.dtype.kind in _TEXT_KINDS
+
+
+def as_array(leaf: Any) -> Any:
+    """Read-only, since a source or a cache may hold the same memory. A scalar has no axes to edit."""
+    if not isinstance(leaf, np.ndarray) or not leaf.ndim:
+        return leaf[()] if isinstance(leaf, np.ndarray) else leaf
+    view = leaf.view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+def as_tensor(leaf: Any) -> Any:
+    """No tensor holds text, so that stays with NumPy, whose scalars are str and bytes."""
+    return as_array(leaf) if _is_text(leaf) else operand(leaf)
+
+
+def unpacked(element: Element, convert: Callable[[Any], Any]) -> Any:
+    if element.layout is None:
+        return convert(element.leaves[0])
+    return nest.pack_sequence_as(element.layout, list(map(convert, element.leaves)))
+
+
+def call_on(function: Callable[..., Any], element: Element) -> Any:
+    """A plain tuple's items are separate arguments."""
+    value = unpacked(element, as_tensor)
+    return function(*value) if type(value) is tuple else function(value)

@@ -1,0 +1,64 @@
+"""An iterator over a Dataset, whose place can be saved and restored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from edgeflow.data.elements import Element, unpacked
+from edgeflow.data.stage import Draws, Pass, Stage
+from edgeflow_converter.ir import Array
+
+
+def saved_draws(stage: Stage) -> Array:
+    return np.array([(d.seed, d.passes) for d in stage.all_draws()], np.int64).reshape(-1, 2)
+
+
+def paired(stage: Stage, saved: Array) -> Iterator[tuple[Draws, tuple[int, int]]]:
+    """Each of a pipeline's random stages, with its saved seed and number of a pass."""
+    draws = stage.all_draws()
+    if saved.shape != (len(draws), 2):
+        raise ValueError(
+            f"the saved pipeline had {len(saved)} maps, filters and shuffles; this has {len(draws)}"
+        )
+    return zip(draws, map(tuple, saved.tolist()), strict=True)
+
+
+def restore_draws(stage: Stage, saved: Array) -> None:
+    for draws, (seed, passes) in paired(stage, saved):
+        draws.seed, draws.passes = seed, passes
+
+
+class DatasetIterator:
+    """Its place counts the elements that it has given out, not those that were fetched ahead."""
+
+    def __init__(self, stage: Stage, convert: Callable[[Any], Any]) -> None:
+        self._stage, self._convert = stage, convert
+        self._keys = saved_draws(stage)
+        for draws in stage.all_draws():
+            draws.passes += 1
+        self._position = 0
+        self._elements: Iterator[Element] | None = None
+
+    def __iter__(self) -> DatasetIterator:
+        return self
+
+    def __next__(self) -> Any:
+        if self._elements is None:
+            run = Pass(dict(paired(self._stage, self._keys)))
+            self._elements = self._stage.elements(run, self._position)
+        element = next(self._elements)
+        self._position += 1
+        return unpacked(element, self._convert)
+
+    next = get_next = __next__
+
+    def checkpoint_state(self) -> dict[str, Array]:
+        position = np.array(self._position, np.int64)
+        return {"position": position, "keys": self._keys, "draws": saved_draws(self._stage)}
+
+    def restore_checkpoint_state(self, state: Mapping[str, Array]) -> None:
+        restore_draws(self._stage, state["draws"])
+        self._keys, self._position, self._elements = state["keys"], int(state["position"]), None

@@ -1,0 +1,96 @@
+"""The stages that run the user's function on each element, or run ahead on a thread."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from edgeflow.core import random_state
+from edgeflow.data.elements import Element, call_on, element_of
+from edgeflow.data.stage import Draws, Pass, Step
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Step):
+    """Each call has a random state of its own, so threads change no result."""
+
+    function: Callable[..., Any]
+    threads: int = field(compare=False)
+    draws: Draws = field(compare=False)
+
+    def _mapped(self, seed: int, element: Element) -> Element:
+        with random_state.use_seed(seed):
+            result = call_on(self.function, element)
+        return element_of(tuple(result) if isinstance(result, list) else result)
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        seeds, upstream = count(run.seed(self.draws) + start), self.upstream.elements(run, start)
+        if self.threads > 1:
+            return self._in_parallel(seeds, upstream)
+        # In a generator, a StopIteration from the function is an error and not the end of the data.
+        return (self._mapped(seed, element) for seed, element in zip(seeds, upstream, strict=False))
+
+    def _in_parallel(self, seeds: Iterator[int], upstream: Iterator[Element]) -> Iterator[Element]:
+        pool = ThreadPoolExecutor(self.threads, "edgeflow.data.map")
+        pending: deque[Future[Element]] = deque()
+        try:
+            while True:
+                try:
+                    pending.append(pool.submit(self._mapped, next(seeds), next(upstream)))
+                except Exception as error:  # the end, or a failure, comes after the work in hand
+                    yield from (future.result() for future in pending)
+                    if isinstance(error, StopIteration):
+                        return
+                    raise
+                if len(pending) >= 2 * self.threads:
+                    yield pending.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+@dataclass(frozen=True, eq=False)
+class MapArrays(Step):
+    function: Callable[[Any], Any]
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        for layout, leaves in self.upstream.elements(run, start):
+            yield Element(layout, list(map(self.function, leaves)))
+
+
+@dataclass(frozen=True, eq=False)
+class Prefetch(Step):
+    depth: int = field(compare=False)
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        ready: queue.Queue[Element | BaseException | None] = queue.Queue(self.depth)
+        abandoned = threading.Event()
+
+        def produce() -> None:
+            end: BaseException | None = None
+            try:
+                for element in self.upstream.elements(run, start):
+                    if not abandoned.is_set():
+                        ready.put(element)
+                    if abandoned.is_set():
+                        return
+            except BaseException as error:
+                end = error
+            ready.put(end)
+
+        threading.Thread(target=produce, name="edgeflow.data.prefetch", daemon=True).start()
+        try:
+            while isinstance(item := ready.get(), Element):
+                yield item
+            if item is not None:
+                raise item
+        finally:
+            abandoned.set()
+            with suppress(queue.Empty):  # makes room for the one put that may be left
+                ready.get_nowait()

@@ -1,0 +1,118 @@
+"""The stages that choose and order elements without changing them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+
+from edgeflow.core import random_state
+from edgeflow.data.elements import Element, call_on
+from edgeflow.data.stage import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Draws, Pass, Step
+
+_DRAWS_AT_ONCE = 1024
+
+
+def _random_integers(seed: int) -> Iterator[int]:
+    """Raw bits, which NumPy promises never to change, unlike its distributions."""
+    generator = np.random.PCG64(seed % 2**64)
+    while True:
+        yield from generator.random_raw(_DRAWS_AT_ONCE).tolist()
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffle(Step):
+    buffer_size: float
+    seed: int | None
+    reshuffle: bool
+    draws: Draws = field(compare=False)
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        return islice(self._shuffled(run), start, None)
+
+    def _shuffled(self, run: Pass) -> Iterator[Element]:
+        bits = _random_integers((run if self.reshuffle else run.frozen()).seed(self.draws))
+        buffer: list[Element] = []
+
+        def drawn() -> Element:
+            place = next(bits) % len(buffer)
+            buffer[place], buffer[-1] = buffer[-1], buffer[place]
+            return buffer.pop()
+
+        for element in self.upstream.elements(run, 0):
+            buffer.append(element)
+            if len(buffer) >= self.buffer_size:
+                yield drawn()
+        while buffer:
+            yield drawn()
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Step):
+    predicate: Callable[..., Any]
+    draws: Draws = field(compare=False)
+
+    def cardinality(self) -> int:
+        return UNKNOWN_CARDINALITY
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        seed = run.seed(self.draws)
+
+        def keeps(index: int, element: Element) -> bool:
+            with random_state.use_seed(seed + index):
+                return bool(call_on(self.predicate, element))
+
+        numbered = enumerate(self.upstream.elements(run, 0))
+        return islice((element for i, element in numbered if keeps(i, element)), start, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat(Step):
+    times: int | None
+
+    def cardinality(self) -> int:
+        each = self.upstream.cardinality()
+        if each == 0 or self.times == 0:
+            return 0
+        if self.times is None:
+            return INFINITE_CARDINALITY
+        return each if each < 0 else each * self.times
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        each = self.upstream.cardinality()
+        if each == UNKNOWN_CARDINALITY:
+            return islice(self._turns(run, 0, 0), start, None)
+        return self._turns(run, *(divmod(start, each) if each > 0 else (0, start)))
+
+    def _turns(self, run: Pass, first: int, start: int) -> Iterator[Element]:
+        for turn in count(first) if self.times is None else range(first, self.times):
+            empty = start == 0
+            for element in self.upstream.elements(run.repeated(turn), start):
+                empty = False
+                yield element
+            if empty and self.times is None:
+                return
+            start = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Every(Step):
+    """upstream[first:end:step], which is `take`, `skip` and `shard`."""
+
+    first: int = 0
+    end: int | None = None
+    step: int = 1
+
+    def cardinality(self) -> int:
+        total = self.upstream.cardinality()
+        if total == INFINITE_CARDINALITY and self.end is not None:
+            total = self.end
+        return total if total < 0 else len(range(total)[self.first : self.end : self.step])
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        first = self.first + start * self.step
+        length = None if self.end is None else max(self.end - first, 0)
+        return islice(self.upstream.elements(run, first), 0, length, self.step)

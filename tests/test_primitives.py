@@ -74,7 +74,7 @@ def as_trial(name, draw, case, constants):
         if x is None or place in constants:
             values.append(x if x is None else constant(x))
             continue
-        free = place not in case.fixed and draw.chance(0.4)
+        free = place not in case.fixed + case.sizes and draw.chance(0.4)
         values.append(parameter(x.dtype, some_free(draw, x.shape) if free else x.shape))
         arguments.append(x)
     results = TABLE[name](*values, **case.attributes)
@@ -184,6 +184,29 @@ def test_kernel_agrees_with_the_reference_and_has_the_same_bytes_everywhere(name
     results = assert_same_on_every_path(graphs, [t.arguments for t in trials(name)], workers)
     for actual, trial in zip(results, trials(name), strict=True):
         assert_agrees(actual, trial)
+
+
+def without_subnormals(x):
+    if not is_float(x):
+        return x
+    return np.where(np.abs(x) < np.finfo(x.dtype).tiny * 1e3, x.dtype.type(0), x)
+
+
+@every_primitive
+def test_xla_lowering_agrees_with_the_reference(name):
+    """XLA flushes subnormal numbers, and takes no size from a tensor's values."""
+    xla = pytest.importorskip("edgeflow.xla", exc_type=ImportError)
+    chosen = []
+    for index in [0, *range(2, 9), 10] if CASES < 50 else range(CASES):
+        draw, case = drawn(name, index)
+        case.operands = [without_subnormals(x) for x in case.operands]
+        constants = {*case.constant, *case.sizes}
+        chosen.append(as_trial(name, draw, case, constants))
+    graphs = [trial.graph for trial in chosen]
+    joined = Graph(sum((g.inputs for g in graphs), ()), sum((g.outputs for g in graphs), ()))
+    outputs = iter(xla.compile_graph(joined)(*(x for trial in chosen for x in trial.arguments)))
+    for trial in chosen:
+        assert_agrees([np.asarray(next(outputs)) for _ in trial.expected], trial, slack=8)
 
 
 def is_float(x):

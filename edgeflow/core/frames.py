@@ -35,6 +35,7 @@ class Frame:
     """Eager execution. With `same_bits`, what NumPy may round its own way runs on the runtime."""
 
     traced = False
+    for_xla = False
 
     def __init__(self, *, same_bits: bool = False) -> None:
         self.same_bits = same_bits
@@ -71,8 +72,9 @@ class Trace(Frame):
 
     traced = True
 
-    def __init__(self) -> None:
-        super().__init__(same_bits=True)
+    def __init__(self, *, for_xla: bool = False) -> None:
+        super().__init__(same_bits=not for_xla)
+        self.for_xla = for_xla
         self.initial: dict[Variable, Tensor] = {}
         self.assigned: dict[Variable, Tensor] = {}
         self.created: list[Variable] = []
@@ -96,7 +98,7 @@ class Body(Trace):
     """A branch or a loop's body. Each outer tensor that it uses becomes a parameter."""
 
     def __init__(self, outer: Frame) -> None:
-        super().__init__()
+        super().__init__(for_xla=outer.for_xla)
         self.outer: Frame = outer
         self.same_bits = outer.same_bits
         self.captured: dict[Value, tuple[Tensor, Value]] = {}

@@ -16,7 +16,7 @@ from edgeflow.core.frames import current
 from edgeflow.core.location import located
 from edgeflow.core.shapes import TensorSpec
 from edgeflow.core.tensor import Tensor, operand
-from edgeflow.core.tracing import Recording, record
+from edgeflow.core.tracing import record
 from edgeflow.core.variable import Variable
 from edgeflow_converter.ir import Array, constant
 
@@ -69,7 +69,9 @@ class ConcreteFunction:
     def __init__(self, function: Function, arguments: Sequence[Any], keywords: Mapping[str, Any]):
         self.function = function
         self.structured_input_signature = arguments, keywords
-        self.recording: Recording = record(function.python_function, arguments, keywords)
+        self.recording = record(
+            function.python_function, arguments, keywords, for_xla=function.jit_compile
+        )
         self.structured_outputs = self.recording.results
         self._lock = threading.Lock()
 

@@ -62,9 +62,8 @@ def with_ports(graph: Graph, buffers: Sequence[Array] = ()) -> Graph:
 
 def load(graph: Graph, buffers: Sequence[Array] = ()) -> Any:
     """An interpreter for the graph, which reads and updates the buffers in place."""
-    from edgeflow_runtime import Interpreter
-
     from edgeflow_converter.conversion import compile_program
+    from edgeflow_runtime import Interpreter
 
     signature = with_ports(graph, buffers)
     model = compile_program(Program({DEFAULT_SIGNATURE: signature}))

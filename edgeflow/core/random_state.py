@@ -48,6 +48,7 @@ class RandomState:
         if stream not in self._streams:
             with init_scope():
                 made = Variable(self._start(stream), trainable=False, name="random_state")
+            made.is_random_state = True
             self._streams.setdefault(stream, made)
         return self._streams[stream]
 

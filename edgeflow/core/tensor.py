@@ -8,7 +8,6 @@ from contextlib import nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
-from edgeflow_converter.ir.value import current_layer, layer
 
 from edgeflow.core import native, nest
 from edgeflow.core.frames import Body, Frame, Trace, current, entered
@@ -20,6 +19,7 @@ from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Array, DType, Graph, Operand, Primitive, Symbol, Value, dims
 from edgeflow_converter.ir import constant as constant_value
 from edgeflow_converter.ir.evaluate import constant_of
+from edgeflow_converter.ir.value import current_layer, layer
 
 
 class AssignmentInBodyError(TypeError):
@@ -234,30 +234,16 @@ def _apply(
 ) -> Sequence[Value]:
     # Left in a graph, such a node would be folded with NumPy.
     if frame.same_bits and native.rounds_its_own_way(primitive, values):
-        if all(x is None or _is_constant(x) for x in values):
+        known = [None if x is None else constant_of(x) for x in values]
+        if all(x is None or array is not None for x, array in zip(values, known, strict=True)):
             primitive.infer(values, attributes)
-            known = [None if x is None else constant_of(x) for x in values]
-            return [
-                constant_value(y) for y in native.evaluate_natively(primitive, known, attributes)
-            ]
+            return list(map(constant_value, native.evaluate_natively(primitive, known, attributes)))
     if frame.traced:
         with nullcontext() if current_layer() else layer(short_location()):
             return Value.bind(primitive, values, attributes)
     primitive.infer(values, attributes)
     results = primitive.evaluate([None if x is None else x.array for x in values], attributes)
     return [constant_value(y) for y in results]
-
-
-def _is_constant(value: Value) -> bool:
-    pending, seen = [value], set()
-    while pending:
-        each = pending.pop()
-        if each.array is None and each not in seen:
-            if each.node is None:
-                return False
-            seen.add(each)
-            pending.extend(x for x in each.node.inputs if x is not None)
-    return True
 
 
 def _measured(size: Symbol) -> Any:
@@ -280,6 +266,8 @@ def _array_of(value: Any, dtype: DType | None) -> Array:
     array = np.asarray(value)
     if array.dtype.kind not in "fiub":
         raise TypeError(located(f"tensors hold numbers and bools, not {value!r:.60}"))
+    # A copy, since its owner may change an array that a tensor or a tape still needs.
+    array = array.astype(array.dtype.newbyteorder("="), order="C")
     if dtype is None:
         if any(hasattr(leaf, "dtype") for leaf in _first_leaf(value)):
             return array
@@ -309,7 +297,7 @@ def holds_tensors(value: Any) -> bool:
 
 
 def operand(value: Any, dtype: DType | None = None) -> Tensor:
-    """A tensor as it is, or anything else as a tensor of `dtype`. An array is not copied."""
+    """A tensor as it is, or anything else as a tensor of `dtype`."""
     if isinstance(value, Operand):
         return _tensor_of(value)
     if isinstance(value, Symbol):
@@ -338,8 +326,6 @@ def convert_to_tensor(
 ) -> Tensor:
     """Python floats become float32 and ints int32. Arrays keep their type, and are copied."""
     wanted = dtype_hint if dtype is None else dtype
-    if isinstance(value, np.ndarray):
-        value = value.astype(value.dtype.newbyteorder("="))
     tensor = operand(value, None if wanted is None else as_dtype(wanted))
     if dtype is not None and tensor.dtype != as_dtype(dtype):
         raise TypeError(located(f"{tensor} is not of type {as_dtype(dtype).name}: use ef.cast"))

@@ -34,9 +34,11 @@ def record(
     function: Callable[..., Any],
     arguments: Sequence[Any],
     keywords: Mapping[str, Any] | None = None,
+    *,
+    for_xla: bool = False,
 ) -> Recording:
     """Call the function with a traced tensor for each TensorSpec among the arguments."""
-    frame = Trace()
+    frame = Trace(for_xla=for_xla)
     inputs: list[Value] = []
 
     def stand_in(leaf: Any) -> Any:

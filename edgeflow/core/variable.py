@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
+from edgeflow.core import native
 from edgeflow.core.frames import Trace, current, init_scope
 from edgeflow.core.location import located
-from edgeflow.core.markers import stop_gradient
+from edgeflow.core.markers import stop_gradient, without_markers
 from edgeflow.core.shapes import TensorShape
 from edgeflow.core.tensor import Tensor, convert_to_tensor, operand
 from edgeflow_converter.compose import arrays
-from edgeflow_converter.ir import Array, DType, TensorType, constant
+from edgeflow_converter.ir import Array, DType, Graph, TensorType, constant
 
 _ALIGNMENT = 64
-
-
-class Resident(Protocol):
-    """A variable's newest value while it lies on an accelerator."""
-
-    def __array__(self) -> Array: ...
 
 
 def _aligned_copy(array: Array) -> Array:
@@ -32,8 +27,31 @@ def _aligned_copy(array: Array) -> Array:
     return copy
 
 
+def _computed_now(tensor: Tensor) -> Array:
+    """A traced tensor's value, where it depends on variables alone. Its random draws are spent."""
+    frame = tensor.frame
+    assert isinstance(frame, Trace)
+    streams = [variable for variable in frame.assigned if variable.is_random_state]
+    graph = Graph(
+        tuple(x.graph_value for x in frame.initial.values()),
+        (tensor.graph_value, *(frame.assigned[stream].graph_value for stream in streams)),
+    )
+    if any(x.node is None and x.array is None and x not in graph.inputs for x in graph.users):
+        raise ValueError(located("a variable's first value cannot depend on a traced argument"))
+    value, *keys = native.runner(without_markers(graph))(*(v.fetch() for v in frame.initial))
+    for stream, key in zip(streams, keys, strict=True):
+        stream.overwrite(key)
+    return value
+
+
 class Variable(Tensor):
     """A mutable tensor of a fixed shape and type."""
+
+    is_random_state = False
+    _snapshot: Tensor | None = None
+    # The value on an accelerator, if it is there too, and whether the buffer lags behind that.
+    resident: Any = None
+    _stale = False
 
     def __init__(
         self,
@@ -46,14 +64,8 @@ class Variable(Tensor):
         if callable(initial_value):
             with init_scope():
                 initial_value = initial_value()
-        initial = convert_to_tensor(initial_value, dtype).known
-        if initial is None:
-            raise ValueError(
-                located(
-                    "a variable's first value cannot depend on a traced tensor or on random "
-                    "state: pass a function that makes it, or create it under ef.init_scope()"
-                )
-            )
+        tensor = convert_to_tensor(initial_value, dtype)
+        initial = _computed_now(tensor) if tensor.known is None else tensor.array
         if shape is not None and TensorShape(shape) != initial.shape:
             raise ValueError(f"a variable's shape is fixed: {shape} is not {initial.shape}")
         self.name = name or "Variable"
@@ -61,8 +73,6 @@ class Variable(Tensor):
         self.type = TensorType(initial.dtype, initial.shape)
         self.frame = None
         self._buffer = _aligned_copy(initial)
-        self._snapshot: Tensor | None = None
-        self.resident: Resident | None = None
         for frame in current.frame.lineage():
             if isinstance(frame, Trace):
                 frame.created.append(self)
@@ -77,8 +87,8 @@ class Variable(Tensor):
 
     def fetch(self) -> Array:
         """The buffer, brought up to date, for reading."""
-        if self.resident is not None and self._snapshot is None:
-            self._buffer[...] = np.asarray(self.resident)
+        if self._stale:
+            self._buffer[...], self._stale = np.asarray(self.resident), False
         return self._buffer
 
     @property
@@ -88,9 +98,9 @@ class Variable(Tensor):
         self._snapshot = self.resident = None
         return buffer
 
-    def move(self, resident: Resident) -> None:
+    def move(self, resident: Any) -> None:
         """Take a new value that stays on its device until the host needs it."""
-        self._snapshot, self.resident = None, resident
+        self._snapshot, self.resident, self._stale = None, resident, True
 
     def snapshot(self) -> Tensor:
         """A copy, so that neither tensors nor tapes see later changes."""
@@ -99,7 +109,7 @@ class Variable(Tensor):
         return self._snapshot
 
     def overwrite(self, array: Array) -> None:
-        self.resident = None
+        self._stale = False
         self.buffer[...] = array
 
     def read(self) -> Tensor:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from edgeflow.core import control, nest
-from edgeflow.core.frames import is_tracing
+from edgeflow.core.frames import current
 from edgeflow.core.location import located
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow.ops.elementwise import cast
-from edgeflow.ops.shaping import concat, reshape
+from edgeflow.ops.shaping import as_size, concat, count_to, reshape
 
 
 def _flag(value: Any) -> Tensor:
@@ -88,7 +88,19 @@ def while_loop(
         values = advance(_refilled(initial, flat))
         return [goes_on(count + 1, values), count + 1, *_present(values)]
 
-    if is_tracing():
+    def masked_step(*flat: Tensor) -> list[Any]:
+        *given, count = flat
+        values = _refilled(initial, given)
+        flag = goes_on(count, values)
+        return list(control.cond(flag, lambda: _present(advance(values)), lambda: given))
+
+    frame = current.frame
+    taped = any(each.tapes for each in frame.lineage())
+    if frame.for_xla and taped and maximum_iterations is not None:
+        # What the gradient stores of each step must have a fixed length there.
+        counts = count_to(as_size(maximum_iterations))
+        values = _refilled(initial, control.scan(masked_step, _present(initial), [counts]))
+    elif frame.traced:
         _, *final = control.while_loop(goes_on(0, initial), step, [np.int64(0), *_present(initial)])
         values = _refilled(initial, final)
     else:

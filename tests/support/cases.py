@@ -20,7 +20,8 @@ EDGES = (7, 8, 9, 15, 16, 17, 23, 24, 25, 31, 32, 33, 47, 48, 49, 63, 64, 65)
 
 @dataclass
 class Case:
-    """`fixed` lists the operands whose shapes cannot be free, `constant` those that must be known.
+    """`fixed` lists the operands whose shapes cannot be free, `constant` those that must be known,
+    and `sizes` those whose values decide a shape.
 
     Float results may be off by `ulps` of themselves, plus `spread` ulps of the largest result, which
     allows for the order of a sum. Integer results may be off by `steps`.
@@ -30,6 +31,7 @@ class Case:
     attributes: dict = field(default_factory=dict)
     fixed: tuple = ()
     constant: tuple = ()
+    sizes: tuple = ()
     ulps: float = 0
     spread: float = 0
     steps: int = 0

@@ -31,7 +31,7 @@ def reshape(draw, primitive):
     shape = [math.prod(parts[:cut]), *parts[cut:]]
     if x.size and draw.chance():
         shape[draw.integer(0, len(shape) - 1)] = -1
-    return Case([x, sizes(shape)], fixed=(1,))
+    return Case([x, sizes(shape)], sizes=(1,))
 
 
 @cases(p.transpose)
@@ -46,7 +46,7 @@ def transpose(draw, primitive):
 def broadcast(draw, primitive):
     shape = draw.shape()
     x = anything(draw, draw.stretching_to(shape))
-    return Case([x, sizes(draw.stretching_to(shape))], fixed=(1,))
+    return Case([x, sizes(draw.stretching_to(shape))], sizes=(1,))
 
 
 @cases(p.concatenate)
@@ -74,7 +74,7 @@ def strided_slice(draw, primitive):
         )
 
     columns = sizes([bounds(size) for size in shape]).reshape(-1, 3).T
-    return Case([anything(draw, shape), *columns], fixed=(1, 2, 3))
+    return Case([anything(draw, shape), *columns], sizes=(1, 2, 3))
 
 
 @cases(p.pad)
@@ -83,12 +83,12 @@ def pad(draw, primitive):
     shape = draw.shape(least=int(mode != p.PadMode.CONSTANT))
     before, after = (sizes([draw.choice([0, 0, 1, 2, 5]) for _ in shape]) for _ in range(2))
     operands = [anything(draw, shape), before, after, anything(draw, ())]
-    return Case(operands, {"mode": mode}, fixed=(1, 2))
+    return Case(operands, {"mode": mode}, sizes=(1, 2))
 
 
 @cases(p.iota)
 def iota(draw, primitive):
-    return Case([sizes(draw.wide() * (draw.index > 0))])
+    return Case([sizes(draw.wide() * 100 ** (draw.index == 2) * (draw.index > 0))], sizes=(0,))
 
 
 @cases(p.gather)
@@ -158,7 +158,7 @@ def reduction(draw, primitive):
         draw.integer(-x.ndim, x.ndim - 1) for _ in range(draw.integer(0, x.ndim + bool(x.ndim)))
     ]
     ulps = 0 if extreme else 8 + 2 * math.sqrt(x.size)
-    return Case([x, sizes(axes)], fixed=(1,), ulps=ulps)
+    return Case([x, sizes(axes)], sizes=(1,), ulps=ulps)
 
 
 @cases(p.cumulate)
@@ -190,7 +190,7 @@ def layer_norm(draw, primitive):
 def top_k(draw, primitive):
     x = draw.array(draw.shape(1), draw.dtype("fiu"), special=True)
     k = draw.choice([draw.integer(0, x.shape[-1]), min(1, x.shape[-1]), x.shape[-1]])
-    return Case([x, sizes(k)], {"largest": draw.chance()})
+    return Case([x, sizes(k)], {"largest": draw.chance()}, sizes=(1,))
 
 
 @cases(p.true_places)
@@ -204,4 +204,4 @@ def suppress_boxes(draw, primitive):
     boxes = draw.array((batch, count, 4), np.float32)
     scores = np.round(draw.array((batch, classes, count), np.float32), 1)
     thresholds = (np.array(draw.choice(some), np.float32) for some in ([0, 0.1, 0.5], [-9, 0, 1]))
-    return Case([boxes, scores, sizes(draw.choice([-1, 0, 2, 5, 1000])), *thresholds])
+    return Case([boxes, scores, sizes(draw.choice([-1, 0, 2, 5, 1000])), *thresholds], sizes=(2,))

@@ -32,7 +32,7 @@ def cond(draw, primitive):
         "if_true": traced(lambda x, y: [x * y + x, y, np.int32(3)], x, y),
         "if_false": traced(otherwise, x, y),
     }
-    return Case([np.array(draw.chance()), x, y], branches)
+    return Case([np.array(draw.chance()), x, y], branches, sizes=(0,) * grows, spread=2)
 
 
 @cases(p.while_loop)
@@ -49,7 +49,7 @@ def while_loop(draw, primitive):
 
     operands = [np.array(0, np.int64), x, weights / width]
     attributes = {"body": traced(body, *operands), "carried": 2}
-    return Case([np.array(steps > 0), *operands], attributes, spread=32)
+    return Case([np.array(steps > 0), *operands], attributes, sizes=(0, 1) * emits, spread=32)
 
 
 @cases(p.scan)

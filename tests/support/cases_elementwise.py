@@ -101,4 +101,6 @@ def quantization(draw, primitive):
 
 @cases(p.random_uniform)
 def random_uniform(draw, primitive):
-    return Case([sizes(draw.shape()), draw.array((2,), np.int64, special=True)], fixed=(0, 1))
+    return Case(
+        [sizes(draw.shape()), draw.array((2,), np.int64, special=True)], sizes=(0,), fixed=(1,)
+    )

@@ -100,7 +100,7 @@ def windows(draw, primitive):
 def fold(draw, primitive):
     window, image = geometry(draw)
     shape = (draw.size(), *places(window, image), np.prod(window["size"]), channels(draw))
-    return Case([draw.array(shape, draw.dtype("f")), sizes(image)], window, fixed=(1,), spread=8)
+    return Case([draw.array(shape, draw.dtype("f")), sizes(image)], window, sizes=(1,), spread=8)
 
 
 @cases(p.attention)

@@ -1,0 +1,106 @@
+"""Lowering rules of matrix products, attention, convolution and the other sliding windows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from edgeflow.autodiff.products import unfused_attention
+from edgeflow.xla.elementwise import activate
+from edgeflow.xla.lowering import composed, fixed, lowers
+from edgeflow_converter import primitives as p
+from edgeflow_converter.primitives.reductions import extreme, widened
+from edgeflow_converter.primitives.windows import Ints, Window
+
+
+def _epilogue(y: Any, bias: Any, residual: Any, **finish: Any) -> Any:
+    return activate(sum((x for x in (bias, residual) if x is not None), y), **finish)
+
+
+@lowers(p.matmul)
+def _matmul(
+    a: Any, b: Any, bias: Any, residual: Any, *, transpose_a: bool, transpose_b: bool, **finish: Any
+) -> Any:
+    left, right = widened(a), widened(b)
+    y = jnp.matmul(left.mT if transpose_a else left, right.mT if transpose_b else right)
+    return _epilogue(y, bias, residual, **finish)
+
+
+def _pads(window: Window, image: Ints) -> list[tuple[int, int]]:
+    """For the height and the width, with a last window's overhang."""
+    pads = []
+    for axis, (length, count) in enumerate(zip(image[1:3], window.counts(image), strict=True)):
+        before = window.margins(axis, length)[0]
+        reach = (count - 1) * window.strides[axis] + window.extent(axis)
+        pads.append((before, max(int(reach - before - length), 0)))  # type: ignore[arg-type]
+    return pads
+
+
+@lowers(p.convolution)
+def _convolution(
+    x: Any,
+    weights: Any,
+    bias: Any,
+    residual: Any,
+    *,
+    groups: int,
+    algorithm: p.Algorithm,
+    activation: p.Activation,
+    alpha: float,
+    beta: float,
+    **geometry: Any,
+) -> Any:
+    window = Window(weights.shape[:2], **geometry)
+    y = lax.conv_general_dilated(
+        widened(x),
+        widened(weights),
+        window.strides,
+        _pads(window, x.shape),
+        rhs_dilation=window.dilations,
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        feature_group_count=groups,
+    )
+    return _epilogue(y, bias, residual, activation=activation, alpha=alpha, beta=beta)
+
+
+def _taps(x: Any, window: Window, fill: Any = 0) -> list[Any]:
+    canvas: Any = jnp.pad(
+        x, [(0, 0), *_pads(window, x.shape), (0, 0)], constant_values=x.dtype.type(fill)
+    )
+    return list(window.taps(canvas, x.shape))
+
+
+@lowers(p.max_pool)
+def _max_pool(x: Any, **geometry: Any) -> Any:
+    """Not `reduce_window`, which may lose a NaN."""
+    return jnp.stack(_taps(x, Window(**geometry), extreme(x.dtype, largest=False))).max(0)
+
+
+@lowers(p.average_pool)
+def _average_pool(x: Any, *, count_padding: bool, **geometry: Any) -> Any:
+    window, ones = Window(**geometry), np.ones((1, *x.shape[1:3], 1))
+    (mean_of_ones,) = p.average_pool.evaluate([ones], {"count_padding": count_padding, **geometry})
+    weight = mean_of_ones / np.maximum(window.patches(ones).sum(3), 1)
+    return sum(_taps(widened(x), window)) * weight.astype(widened(x).dtype)
+
+
+@lowers(p.patches)
+def _patches(x: Any, **geometry: Any) -> Any:
+    return jnp.stack(_taps(x, Window(**geometry)), 3)
+
+
+@lowers(p.fold)
+def _fold(windows: Any, image_size: Any, **geometry: Any) -> Any:
+    wide = widened(windows)
+    image = jax.ShapeDtypeStruct((len(wide), *fixed(image_size), wide.shape[4]), wide.dtype)
+    return jax.linear_transpose(lambda x: _patches(x, **geometry), image)(wide)[0]
+
+
+@lowers(p.attention)
+def _attention(*operands: Any, **attributes: Any) -> Any:
+    wide = (x if x is None else widened(x) for x in operands)
+    return composed(unfused_attention, *wide, **attributes)

@@ -51,7 +51,7 @@ def reference(name, case, operands):
 
 
 def expected_results(name, case):
-    """Where rounding may differ, the reference runs in float64, so that the error is the kernel's."""
+    """Where rounding may differ, the reference runs in float64: the error is the kernel's."""
     plain = reference(name, case, case.operands)
     nested = any(isinstance(attribute, Graph) for attribute in case.attributes.values())
     if nested or not (case.ulps or case.spread) or plain[0].dtype.kind != "f":

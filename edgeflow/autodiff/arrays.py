@@ -12,6 +12,7 @@ from edgeflow.autodiff.backward import (
     Step,
     gradients,
     joint_gradient,
+    padded,
     shaped_like,
     unbroadcast,
     zeros_like,
@@ -62,8 +63,7 @@ def _slice(g: Tensor, y: Tensor, x: Tensor, *bounds: Tensor) -> Any:
             start = range(size)[slice(*fixed)].start
             if len(cuts) == 1:
                 return Placed(g, axis, start)
-            margins = start, size - start - y.shape[axis]
-            g = arrays.pad(g, *([n * (a == axis) for a in range(x.ndim)] for n in margins))
+            g = padded(g, axis, start, size - start - y.shape[axis])
         elif fixed and fixed[2] == -1 and y.shape[axis] == size:
             g = arrays.flip(g, axis)
         else:

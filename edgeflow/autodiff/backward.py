@@ -95,6 +95,12 @@ class Placed:
         return int(self.start + self.part.shape[self.axis])
 
 
+def padded(x: Tensor, axis: int, before: int, after: int) -> Any:
+    """With zeros along one axis."""
+    low, high = ([n * (a == axis) for a in range(x.ndim)] for n in (before, after))
+    return arrays.pad(x, low, high) if before or after else x
+
+
 def _joined(parts: list[Placed], like: Tensor) -> list[Any]:
     """Whole gradients. Parts that abut, as those of a split do, are concatenated."""
     runs: list[list[Placed]] = []
@@ -109,11 +115,7 @@ def _joined(parts: list[Placed], like: Tensor) -> list[Any]:
         axis = run[0].axis
         whole = p.concatenate(*(each.part for each in run), axis=axis) if run[1:] else run[0].part
         margins = run[0].start, like.shape[axis] - run[-1].end
-        if any(margins):
-            whole = arrays.pad(
-                whole, *([n * (a == axis) for a in range(like.ndim)] for n in margins)
-            )
-        wholes.append(whole)
+        wholes.append(padded(whole, axis, *margins))
     return wholes
 
 

@@ -20,7 +20,7 @@ from edgeflow.autodiff.backward import (
 )
 from edgeflow.autodiff.products import as_rows
 from edgeflow.autodiff.tape import pull_back
-from edgeflow.core.frames import Body, Trace, current, entered
+from edgeflow.core.frames import Body, Frame, Trace, current, entered
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import control
@@ -54,7 +54,7 @@ class _Surroundings(Trace):
 
     def __init__(self) -> None:
         super().__init__()
-        self.outer = current.frame
+        self.outer: Frame = current.frame
 
     def read(self, variable: Any) -> Tensor:
         return self.outer.read(variable)
@@ -80,14 +80,16 @@ class _BackwardBody:
             for n in body.nodes
         ]
         # For each result, the parameter that stands for its gradient.
-        self.seeds = [Value(y.type) if s else None for y, s in zip(results, seeded, strict=True)]
+        self.seeds: list[Any] = [
+            Value(y.type) if s else None for y, s in zip(results, seeded, strict=True)
+        ]
         given = [None if seed is None else Tensor(seed, frame) for seed in self.seeds]
         sources = [x for x, wants in zip(tensors(body.inputs), wanted, strict=True) if wants]
         with entered(frame):
             found = iter(backpropagate(steps, zip(tensors(results), given, strict=True), sources))
             gradients = (next(found) if wants else None for wants in wanted)
             # For each of the body's inputs, its gradient in this step.
-            self.gradients = [None if g is None else frame.admit(g) for g in gradients]
+            self.gradients: list[Any] = [None if g is None else frame.admit(g) for g in gradients]
         # For each parameter that stands for a value from elsewhere, that value's tensor.
         self.origins = {inner: outer for outer, inner in frame.captured.values()}
         self.forward = forward

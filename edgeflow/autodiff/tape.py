@@ -35,7 +35,7 @@ class UnconnectedGradients(StrEnum):
 
 
 class GradientTape:
-    """Records what is computed from trainable variables and watched tensors, to differentiate it."""
+    """Records what is computed from trainable variables and watched tensors."""
 
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
         self._persistent = persistent

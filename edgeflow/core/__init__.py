@@ -12,8 +12,8 @@ from edgeflow.core.tracing import infer_specs, trace_program
 from edgeflow.core.variable import Variable
 
 __all__ = [
-    "ConcreteFunction", "Function", "Module", "Tensor", "TensorShape", "TensorSpec", "Variable", "as_dtype",
-    "constant", "convert_to_tensor", "executing_eagerly", "function", "infer_specs", "init_scope",
-    "is_tensor", "is_tracing", "mark", "nest", "observing", "scan", "stop_gradient",
+    "ConcreteFunction", "Function", "Module", "Tensor", "TensorShape", "TensorSpec", "Variable",
+    "as_dtype", "constant", "convert_to_tensor", "executing_eagerly", "function", "infer_specs",
+    "init_scope", "is_tensor", "is_tracing", "mark", "nest", "observing", "scan", "stop_gradient",
     "trace_program",
 ]  # fmt: skip

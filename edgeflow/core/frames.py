@@ -51,6 +51,10 @@ class Frame:
             yield frame
             frame = frame.outer
 
+    def tracks(self, value: Value) -> bool:
+        """Whether a gradient may be asked for that passes through the value."""
+        return any(tape.tracks(value) for frame in self.lineage() for tape in frame.tapes)
+
     def read(self, variable: Variable) -> Tensor:
         return variable.snapshot()
 
@@ -110,8 +114,7 @@ class Body(Trace):
         value = tensor.graph_value
         if value.array is not None:
             # A constant stays one, unless a gradient has to find its way back to it.
-            tapes = (tape for frame in self.outer.lineage() for tape in frame.tapes)
-            if not any(tape.tracks(value) for tape in tapes):
+            if not self.outer.tracks(value):
                 return value
         elif tensor.frame is self:
             return value

@@ -35,7 +35,7 @@ def _operator(name: str, *, swapped: bool = False) -> Callable[..., Any]:
     def method(self: Tensor, *other: Any) -> Any:
         from edgeflow.ops import elementwise, linalg
 
-        function = linalg.matmul if name == "matmul" else getattr(elementwise, name)
+        function: Any = linalg.matmul if name == "matmul" else getattr(elementwise, name)
         return function(*other, self) if swapped else function(self, *other)
 
     return method

@@ -62,7 +62,7 @@ def record(
         return (
             y
             if y is None
-            else TensorSpec.from_tensor(y, y.graph_value.label and y.graph_value.label.name)
+            else TensorSpec.from_tensor(y, getattr(y.graph_value.label, "name", None))
         )
 
     return Recording(

@@ -47,11 +47,10 @@ def _true_divide(x: Tensor, y: Tensor) -> Any:
 
 
 def _power(x: Tensor, y: Tensor) -> Any:
+    """Squares, which are common, are exact and quick as products."""
     exponent = y.graph_value.array
-    if exponent is not None and not exponent.shape and exponent == 2 and x.dtype == y.dtype:
-        if not any(tape.tracks(y.graph_value) for f in current.frame.lineage() for tape in f.tapes):
-            return x * x
-    return p.power(x, y)
+    square = exponent is not None and not exponent.shape and exponent == 2 and x.dtype == y.dtype
+    return x * x if square and not current.frame.tracks(y.graph_value) else p.power(x, y)
 
 
 def _divide_no_nan(x: Tensor, y: Tensor) -> Any:

@@ -38,7 +38,7 @@ def _bounds(item: builtins.slice) -> tuple[Any, Any, Any]:
 
 def subscript(x: Tensor, index: Any) -> Tensor:
     """x[index], with NumPy's meaning. One entry may be an array of integers or a mask."""
-    items = [
+    items: list[Any] = [
         item if item is None or item is ... or isinstance(item, builtins.slice) else operand(item)
         for item in (index if isinstance(index, tuple) else (index,))
     ]
@@ -50,9 +50,10 @@ def subscript(x: Tensor, index: Any) -> Tensor:
     if sum(spans) > x.ndim or sum(item is ... for item in items) > 1:
         raise IndexError(located(f"too many indices for a tensor of shape {x.shape}"))
     picks = [i for i, item in enumerate(items) if isinstance(item, Tensor)]
-    if any(items[i].ndim for i in picks):
-        if sum(bool(items[i].ndim) for i in picks) > 1 or picks[-1] - picks[0] >= len(picks):
-            raise IndexError(located("this index is beyond [...]: use ef.gather or ef.gather_nd"))
+    many = sum(bool(items[i].ndim) for i in picks)
+    # NumPy would pair such indices up, or move their axes to the front.
+    if many > 1 or (many and picks[-1] - picks[0] >= len(picks)):
+        raise IndexError(located("this index is beyond [...]: use ef.gather or ef.gather_nd"))
     spans = [
         x.ndim - sum(spans) if item is ... else n for item, n in zip(items, spans, strict=True)
     ]
@@ -192,7 +193,8 @@ def one_hot(
     if on_value is None and off_value is None:
         return cast(mask, np.float32 if dtype is None else dtype)
     values = alike(1 if on_value is None else on_value, 0 if off_value is None else off_value)
-    return where(mask, *(x if dtype is None else cast(x, dtype) for x in values))
+    on, off = (x if dtype is None else cast(x, dtype) for x in values)
+    return where(mask, on, off)
 
 
 def sequence_mask(

@@ -56,8 +56,8 @@ def _convolution(
 ) -> Any:
     window = Window(weights.shape[:2], **geometry)
     y = lax.conv_general_dilated(
-        widened(x),
-        widened(weights),
+        jnp.asarray(widened(x)),
+        jnp.asarray(widened(weights)),
         window.strides,
         _pads(window, x.shape),
         rhs_dilation=window.dilations,

@@ -23,8 +23,8 @@ class Case:
     """`fixed` lists the operands whose shapes cannot be free, `constant` those that must be known,
     and `sizes` those whose values decide a shape.
 
-    Float results may be off by `ulps` of themselves, plus `spread` ulps of the largest result, which
-    allows for the order of a sum. Integer results may be off by `steps`.
+    Float results may be off by `ulps` of themselves, plus `spread` ulps of the largest result,
+    which allows for the order of a sum. Integer results may be off by `steps`.
     """
 
     operands: list

@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 """TensorFlow expressions, each with NumPy's way to the same result.
 
 They are text so that they read as a table. `x` and `y` are [4, 3, 5] floats, `u` is within (0, 1),

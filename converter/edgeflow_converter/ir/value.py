@@ -54,10 +54,15 @@ def next_serial() -> int:
 
 @dataclass(frozen=True)
 class Label:
-    """A value equals the source's tensor `name`, after `transpose(value, axes)` if set."""
+    """Says that the source's tensor `name` is transpose((value - zero_point) * scale, axes).
+
+    `scale` is empty for 1, else has one entry, or one for each index of the value's last axis.
+    """
 
     name: str
     axes: tuple[int, ...] | None = None
+    scale: tuple[float, ...] = ()
+    zero_point: int = 0
 
 
 class Node:

@@ -1,0 +1,185 @@
+/* The C interface of the edgeflow runtime. Every binding goes through it.
+ *
+ * A model is immutable, and any number of threads may share it. An interpreter holds the memory
+ * and state of one user of a model, and one thread at a time may call it.
+ *
+ * Later versions only add functions and enum values; no struct or function here will change. */
+#ifndef EDGEFLOW_H_
+#define EDGEFLOW_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef EF_API
+#define EF_API __attribute__((visibility("default")))
+#endif
+
+#define EF_VERSION_MAJOR 0
+#define EF_VERSION_MINOR 1
+#define EF_VERSION_PATCH 0
+#define EF_MAX_RANK 8
+
+typedef enum ef_status {
+  EF_OK = 0,
+  EF_BAD_MODEL = 1,     /* missing, cut, damaged, foreign, or newer than this runtime */
+  EF_BAD_INPUT = 2,     /* an argument, or a type, shape or index that the model cannot take */
+  EF_OUT_OF_MEMORY = 3, /* or over one of the runtime's limits */
+  EF_CANCELLED = 4
+} ef_status;
+
+typedef enum ef_type {
+  EF_FLOAT32 = 0,
+  EF_FLOAT16 = 1,
+  EF_FLOAT64 = 2,
+  EF_INT8 = 3,
+  EF_INT16 = 4,
+  EF_INT32 = 5,
+  EF_INT64 = 6,
+  EF_UINT8 = 7,
+  EF_UINT16 = 8,
+  EF_UINT32 = 9,
+  EF_UINT64 = 10,
+  EF_BOOL = 11 /* one byte, 0 or 1 */
+} ef_type;
+
+/* Row-major elements, aligned to their own size. */
+typedef struct ef_tensor {
+  ef_type type;
+  int32_t rank;
+  int64_t shape[EF_MAX_RANK];
+  const void* data;
+} ef_tensor;
+
+/* The library's version, such as "0.1.0". */
+EF_API const char* ef_version(void);
+/* Why this thread's last failing call failed. Valid until its next failing call. */
+EF_API const char* ef_last_error(void);
+/* The kernels in use, such as "avx2". The variable EDGEFLOW_ISA caps the choice. */
+EF_API const char* ef_instruction_set(void);
+/* Bytes in one element; 0 for a number that is no type. */
+EF_API size_t ef_type_size(ef_type type);
+
+/* Models */
+
+typedef struct ef_model ef_model;
+
+/* Flags for loading. */
+enum { EF_SKIP_WEIGHTS_CHECKSUM = 1 };
+
+/* Maps a file and checks it. Replace such a file by renaming, never by writing into it. */
+EF_API ef_status ef_model_open(const char* path, uint32_t flags, ef_model** model);
+/* Checks a file's bytes, which must outlive the model and be aligned to 8 (64 is faster). With
+ * `memory` the model lives in those `memory_size` bytes; with NULL, on the heap. */
+EF_API ef_status ef_model_from_bytes(const void* bytes, size_t size, uint32_t flags, void* memory,
+                                     size_t memory_size, ef_model** model);
+/* Free a model's interpreters first. NULL is allowed. */
+EF_API void ef_model_free(ef_model* model);
+/* The most memory that the model has needed, apart from the file. */
+EF_API size_t ef_model_memory(const ef_model* model);
+
+/* An input, output or state. Its strings are UTF-8, and live as long as the model. */
+typedef struct ef_port {
+  const char* name;
+  ef_type type;
+  int32_t rank;
+  int64_t shape[EF_MAX_RANK];          /* -1 where a size is free */
+  const char* size_names[EF_MAX_RANK]; /* "" where it has no name */
+  float scale;                         /* if not 0, q stands for (q - zero_point) * scale */
+  int32_t zero_point;
+} ef_port;
+
+/* An entry point. Signature 0 is the default. */
+typedef struct ef_signature {
+  const char* name;
+  size_t input_count;
+  size_t output_count;
+  size_t state_count;
+  const uint32_t* states;   /* which of the model's states it reads and writes */
+  int32_t independent_rows; /* row i of each output depends on row i of the inputs alone */
+} ef_signature;
+
+EF_API size_t ef_model_signature_count(const ef_model* model);
+EF_API ef_status ef_model_signature(const ef_model* model, size_t index, ef_signature* signature);
+EF_API ef_status ef_model_find_signature(const ef_model* model, const char* name, size_t* index);
+EF_API ef_status ef_model_input(const ef_model* model, size_t signature, size_t index,
+                                ef_port* port);
+EF_API ef_status ef_model_output(const ef_model* model, size_t signature, size_t index,
+                                 ef_port* port);
+EF_API size_t ef_model_state_count(const ef_model* model);
+EF_API ef_status ef_model_state(const ef_model* model, size_t index, ef_port* port);
+EF_API size_t ef_model_metadata_count(const ef_model* model);
+EF_API ef_status ef_model_metadata(const ef_model* model, size_t index, const char** key,
+                                   const char** value);
+
+/* Interpreters */
+
+typedef struct ef_interpreter ef_interpreter;
+
+/* `threads` counts the caller; 0 means every core that the process may use. Results do not depend
+ * on it. With `memory` the interpreter lives in those `memory_size` bytes; with NULL, on the heap.
+ */
+EF_API ef_status ef_interpreter_create(const ef_model* model, int32_t threads, void* memory,
+                                       size_t memory_size, ef_interpreter** interpreter);
+EF_API void ef_interpreter_free(ef_interpreter* interpreter);
+/* The most memory that the interpreter has needed so far: after a run, the `memory_size` to give.
+ */
+EF_API size_t ef_interpreter_memory(const ef_interpreter* interpreter);
+
+/* Runs a signature. Inputs are read in place, and free sizes may differ from run to run. `outputs`
+ * is filled in; its data stays valid until the interpreter next runs or its state is set, and while
+ * the inputs do. Do not pass that data straight back as an input: copy it. A run that fails leaves
+ * the state as it was. */
+EF_API ef_status ef_interpreter_run(ef_interpreter* interpreter, size_t signature,
+                                    const ef_tensor* inputs, size_t input_count, ef_tensor* outputs,
+                                    size_t output_count);
+/* Makes the run in progress end with EF_CANCELLED after its present op. Safe from any thread. */
+EF_API void ef_interpreter_cancel(ef_interpreter* interpreter);
+/* During long runs, calls `poll` now and then on the caller's thread. It may cancel the run. */
+EF_API void ef_interpreter_set_poll(ef_interpreter* interpreter, void (*poll)(void* context),
+                                    void* context);
+
+/* Gives every state its initial value. */
+EF_API void ef_interpreter_reset_state(ef_interpreter* interpreter);
+/* The data is valid as an output's is. */
+EF_API ef_status ef_interpreter_get_state(const ef_interpreter* interpreter, size_t index,
+                                          ef_tensor* value);
+/* Copies `value`. */
+EF_API ef_status ef_interpreter_set_state(ef_interpreter* interpreter, size_t index,
+                                          const ef_tensor* value);
+/* From now on the state is the caller's writable `value->data`, read and updated in place. */
+EF_API ef_status ef_interpreter_bind_state(ef_interpreter* interpreter, size_t index,
+                                           const ef_tensor* value);
+
+/* Runs each sample that the converter stored, from the initial state, and compares a digest of the
+ * outputs. Leaves the state as it was. `total` is 0 where the model holds none. */
+EF_API ef_status ef_interpreter_self_test(ef_interpreter* interpreter, size_t* passed,
+                                          size_t* total);
+
+/* One node of a signature's graph, just after it ran. */
+typedef struct ef_node ef_node;
+typedef struct ef_node_report {
+  size_t index;
+  const char* op;
+  const char* layer; /* the source model's name for it */
+  double seconds;
+  double operations; /* arithmetic; a multiply-add counts as two */
+  size_t output_count;
+  const ef_node* node;
+} ef_node_report;
+
+/* Calls `observe` after every node of later runs; NULL stops it. Results do not change. */
+EF_API void ef_interpreter_observe(ef_interpreter* interpreter,
+                                   void (*observe)(void* context, const ef_node_report* report),
+                                   void* context);
+/* A result of a node, valid during the call of `observe`. */
+EF_API ef_status ef_node_output(const ef_node* node, size_t index, ef_tensor* value);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* EDGEFLOW_H_ */

@@ -1,0 +1,168 @@
+"""Running a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from edgeflow_runtime import _native
+from edgeflow_runtime.arguments import as_port_array, unknown_name
+from edgeflow_runtime.errors import InputError, ModelError
+from edgeflow_runtime.model import Model, Source
+from edgeflow_runtime.specs import NodeTime, Signature
+
+_MOST_THREADS = 256
+
+
+class _Entry:
+    """A signature, with what each run needs of it at hand."""
+
+    __slots__ = ("index", "input_names", "output_names", "signature")
+
+    def __init__(self, index: int, signature: Signature) -> None:
+        self.index = index
+        self.signature = signature
+        self.input_names = tuple(spec.name for spec in signature.inputs)
+        self.output_names = tuple(spec.name for spec in signature.outputs)
+
+    def in_order(self, feeds: Mapping[str, Any]) -> tuple[Any, ...]:
+        try:
+            if len(feeds) == len(self.input_names):
+                return tuple([feeds[name] for name in self.input_names])
+        except (KeyError, IndexError, TypeError):
+            pass
+        if not isinstance(feeds, Mapping):
+            raise InputError("`run` takes a dict of inputs; to pass arrays, call the interpreter")
+        for name in feeds:
+            if name not in self.input_names:
+                raise unknown_name("input", name, self.input_names)
+        missing = (
+            f'"{spec.name}" ({spec})' for spec in self.signature.inputs if spec.name not in feeds
+        )
+        raise InputError(f"missing input {', '.join(missing)}")
+
+
+class Interpreter:
+    """Runs a model, holding its working memory and state.
+
+    `threads` defaults to the cores that the process may use; results do not depend on it. Threads
+    that share an interpreter take turns. To run side by side, give each its own over one `Model`.
+    """
+
+    def __init__(self, model: Source | Model, threads: int | None = None) -> None:
+        if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
+            raise InputError(f"threads must be a whole number of at least 1, not {threads!r}")
+        self.model = model if isinstance(model, Model) else Model(model)
+        self.signatures = self.model.signatures
+        self.metadata = self.model.metadata
+        self._native = _native.Interpreter(
+            self.model._native, min(int(threads or 0), _MOST_THREADS)
+        )
+        self._entries = {
+            name: _Entry(i, each) for i, (name, each) in enumerate(self.signatures.items())
+        }
+        self._default = next(iter(self._entries.values()))
+        self.inputs = self._default.signature.inputs
+        self.outputs = self._default.signature.outputs
+        self._states = {spec.name: index for index, spec in enumerate(self.model.states)}
+
+    def __call__(self, *arrays: Any, signature: str | None = None) -> Any:
+        """Inputs in order; one array back, or a tuple where there are several outputs."""
+        results = self._run(self._entry(signature), arrays)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def run(self, feeds: Mapping[str, Any], signature: str | None = None) -> dict[str, Any]:
+        """Inputs by name; outputs by name, in the model's order."""
+        entry = self._default if signature is None else self._entry(signature)
+        return dict(zip(entry.output_names, self._run(entry, entry.in_order(feeds))))  # noqa: B905
+
+    def profile(self, feeds: Mapping[str, Any], signature: str | None = None) -> list[NodeTime]:
+        """Run once, timing each node."""
+        entry = self._entry(signature)
+        times: list[Any] = []
+        self._run(entry, entry.in_order(feeds), lambda *report: times.append(report))
+        return [NodeTime(*report) for report in times]
+
+    def trace(
+        self,
+        feeds: Mapping[str, Any],
+        callback: Callable[[int, list[Any]], object],
+        signature: str | None = None,
+    ) -> dict[str, Any]:
+        """As `run`, with the same results, calling callback(node's index, its results) on the way."""
+        entry = self._entry(signature)
+        results = self._run(entry, entry.in_order(feeds), callback, with_results=True)
+        return dict(zip(entry.output_names, results, strict=True))
+
+    def cancel(self) -> None:
+        """From another thread: make the run in progress raise `Cancelled` after its present op."""
+        self._native.cancel()
+
+    def self_test(self) -> bool:
+        """Whether this device gives the bytes that were stored at conversion."""
+        passed, total = self._native.self_test()
+        if not total:
+            raise ModelError("the model holds no self-test; convert it with one")
+        return passed == total
+
+    @property
+    def arena_bytes(self) -> int:
+        """The most memory that the model and this interpreter have needed, apart from the file."""
+        return self._native.memory() + self.model._native.memory()
+
+    def reset_state(self) -> None:
+        self._native.reset_state()
+
+    def get_state(self) -> dict[str, Any]:
+        """A copy of every state, by name."""
+        return {name: self._native.get_state(index) for name, index in self._states.items()}
+
+    def set_state(self, values: Mapping[str, Any]) -> None:
+        """Set some or all of the states. If one is wrong, none is changed."""
+        given = {self._state_index(name): value for name, value in values.items()}
+        arrays = {
+            i: as_port_array(value, self.model.states[i], "state") for i, value in given.items()
+        }
+        for index, array in arrays.items():
+            self._native.set_state(index, array, False)
+
+    def bind_state(self, name: str, array: Any) -> None:
+        """Make this very array the state: runs read it, and update it in place."""
+        index = self._state_index(name)
+        if not self._native.set_state(index, array, True):
+            spec = self.model.states[index]
+            raise InputError(f'state "{name}" needs a writable, contiguous array of {spec}')
+
+    def _state_index(self, name: str) -> int:
+        if name not in self._states:
+            raise unknown_name("state", name, self._states)
+        return self._states[name]
+
+    def _entry(self, signature: str | None) -> _Entry:
+        if signature is None:
+            return self._default
+        if signature not in self._entries:
+            raise unknown_name("signature", signature, self._entries)
+        return self._entries[signature]
+
+    def _run(
+        self,
+        entry: _Entry,
+        arrays: tuple[Any, ...],
+        observer: Callable[..., object] | None = None,
+        with_results: bool = False,
+    ) -> list[Any]:
+        results = self._native.run(entry.index, arrays, observer, with_results)
+        if results is not None:
+            return results
+        specs = entry.signature.inputs
+        if len(arrays) != len(specs):
+            listed = ", ".join(f'"{spec.name}" ({spec})' for spec in specs)
+            raise InputError(f"the model takes {len(specs)} input(s), not {len(arrays)}: {listed}")
+        results = self._native.run(
+            entry.index, tuple(map(as_port_array, arrays, specs)), observer, with_results
+        )
+        assert results is not None
+        return results

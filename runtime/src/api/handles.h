@@ -1,0 +1,63 @@
+// What the C interface's opaque types are.
+#pragma once
+
+#include "executor/interpreter.h"
+#include "platform/platform.h"
+
+struct ef_model {
+  explicit ef_model(edgeflow::Heap& heap) : heap(heap) {}
+
+  edgeflow::Heap& heap;
+  edgeflow::platform::Mapping mapping;
+  edgeflow::Model model;
+};
+
+struct ef_interpreter {
+  ef_interpreter(edgeflow::Heap& heap, const edgeflow::Model& model, int threads)
+      : heap(heap), interpreter(model, heap, threads) {}
+
+  edgeflow::Heap& heap;
+  edgeflow::Interpreter interpreter;
+};
+
+namespace edgeflow {
+
+// Makes a handle inside a heap of its own.
+template <typename Handle, typename... Arguments>
+Status create_handle(void* memory, size_t size, Handle*& handle, const Arguments&... arguments) {
+  Heap* heap = Heap::create(memory, size);
+  void* place = heap ? heap->allocate(sizeof(Handle)) : nullptr;
+  if (!place) {
+    Heap::destroy(heap);
+    return out_of_memory();
+  }
+  handle = new (place) Handle(*heap, arguments...);
+  return {};
+}
+
+template <typename Handle>
+void destroy_handle(Handle* handle) {
+  if (!handle) return;
+  Heap& heap = handle->heap;
+  handle->~Handle();
+  heap.release(handle, sizeof(Handle));
+  Heap::destroy(&heap);
+}
+
+inline Status check_index(const char* what, size_t index, Index count) {
+  EF_REQUIRE(index < static_cast<size_t>(count), "there is no {} {}; there are {}", what, index,
+             count);
+  return {};
+}
+
+#define EF_CHECK(call)                                                           \
+  do {                                                                           \
+    if (const ::edgeflow::Status tried = (call); !tried.ok()) return tried.code; \
+  } while (false)
+
+#define EF_CHECK_POINTERS(condition)                                                     \
+  do {                                                                                   \
+    if (!(condition)) return ::edgeflow::fail(EF_BAD_INPUT, "an argument is null").code; \
+  } while (false)
+
+}  // namespace edgeflow

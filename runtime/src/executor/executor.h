@@ -1,0 +1,88 @@
+// Runs one graph: derives its shapes, plans its memory, and calls its ops.
+//
+// The nodes fall into stretches. All shapes in a stretch follow from what is known when it starts,
+// so it is planned as a whole, in an arena of its own, and planned again only when that changes. A
+// new stretch starts after control flow, and at an op whose sizes come from data computed in this
+// one.
+#pragma once
+
+#include "executor/session.h"
+#include "ops/op.h"
+
+namespace edgeflow {
+
+// When a value is computed: once, whenever its stretch is planned, or in every run.
+enum class Stage : uint8_t { kOnce, kPlanning, kRun };
+
+struct ValueFacts {
+  int32_t last_use = -1;  // a node's index; past the last node for the graph's outputs
+  Stage stage = Stage::kRun;
+};
+
+class Executor {
+ public:
+  Status create(Session& session, const Graph& graph);
+  bool exists() const { return graph_ != nullptr; }
+
+  // Set every input before a run. They must be plain, and stay valid while the outputs are used.
+  Index input_count() const { return graph_->input_count; }
+  void set_input(Index i, const Tensor& tensor);
+  Status run() { return execute(false); }
+  // Gives the outputs their types and shapes, computing as little as it can.
+  Status derive_shapes() { return execute(true); }
+  Index output_count() const { return graph_->outputs.size; }
+  const Tensor& output(Index i) const { return *resolve(graph_->outputs[i]); }
+
+ private:
+  // A tensor that a stretch's plan depends on, as it was when the plan was made.
+  struct Watch {
+    const Tensor* tensor = nullptr;
+    bool elements_matter = false;
+    Type type = EF_FLOAT32;
+    Shape shape;
+    Buffer elements;
+  };
+
+  struct Stretch {
+    Index first_node = 0;
+    Index end_node = 0;
+    Index first_watch = 0;
+    Index end_watch = 0;
+    Buffer arena;
+  };
+
+  const Tensor* resolve(Reference reference) const;
+  Stage stage_of(Index node) const { return stages_[node]; }
+  Status connect();
+  void assign_stages();
+  // Counts the stretches and watches, and fills them in if they have been allocated.
+  void find_stretches(Index& stretch_count, Index& watch_count);
+
+  Status execute(bool shapes_only);
+  Status update(Watch& watch, bool& changed);
+  Status plan(Stretch& stretch);
+  static Status prepare(Op& op);
+  Status compute_early(Index node);
+  static Status compute(Op& op);
+  Status compute_observed(Index node);
+  static Status blame(const Op& op, Status status);
+
+  Session* session_ = nullptr;
+  const Graph* graph_ = nullptr;
+  Array<Tensor> values_;
+  Array<ValueFacts> facts_;
+  Array<const Tensor*> operands_;
+  Array<Op> ops_;
+  Array<Stage> stages_;
+  // For each node that is computed before the run: its results and scratch.
+  Array<Buffer> early_;
+  Array<Stretch> stretches_;
+  Array<Watch> watches_;
+  // Room for the memory planner to work in.
+  Buffer planning_;
+  Index planned_stretches_ = 0;
+  // The nodes of Stage::kOnce below this index have been computed.
+  Index computed_once_ = 0;
+};
+
+}  // namespace edgeflow

@@ -1,0 +1,206 @@
+#include "executor/interpreter.h"
+
+#include <cstring>
+
+#include "platform/cpu.h"
+
+namespace edgeflow {
+namespace {
+
+bool overlaps(const Tensor& a, const Tensor& b) {
+  const auto first = reinterpret_cast<uintptr_t>(a.data);
+  const auto second = reinterpret_cast<uintptr_t>(b.data);
+  return first < second + b.bytes() && second < first + a.bytes();
+}
+
+Status check_port(const char* kind, const Tensor& tensor, const Port& port) {
+  EF_REQUIRE(fits_port(tensor, port), "{} \"{}\" must be {}{}, not {}{}", kind, port.name,
+             name_of(port.type), port.shape, name_of(tensor.type), tensor.shape);
+  return {};
+}
+
+}  // namespace
+
+Status Interpreter::create() {
+  Index inputs = 0;
+  Index results = 0;
+  for (const Signature& signature : model().signatures) {
+    inputs = greater(inputs, signature.inputs.size());
+    results = greater(results, signature.graph->outputs.size);
+  }
+  EF_TRY(executors_.create(session_.heap, model().signatures.size()));
+  EF_TRY(states_.create(session_.heap, model().states.size()));
+  EF_TRY(input_shapes_.create(session_.heap, inputs));
+  EF_TRY(results_.create(session_.heap, results));
+  reset_state();
+  return {};
+}
+
+Status Interpreter::begin(Index signature) {
+  signature_ = &model().signatures[signature];
+  session_.cancelled.store(false, std::memory_order_relaxed);
+  session_.cost_since_poll = 0;
+  return executor().exists() ? Status{} : executor().create(session_, *signature_->graph);
+}
+
+Status Interpreter::set_input(Index i, const Tensor& tensor) {
+  EF_TRY(check_port("input", tensor, signature_->inputs[i]));
+  input_shapes_[i] = tensor.shape;
+  executor().set_input(i, tensor);
+  return {};
+}
+
+// The converter may have relied on sizes of one name being equal.
+Status Interpreter::check_named_sizes() const {
+  const Array<Port>& ports = signature_->inputs;
+  const auto check = [&](Index i, int axis) -> Status {
+    const char* name = ports[i].size_names[axis];
+    for (Index j = 0; j <= i; ++j) {
+      for (int other = 0; other < ports[j].shape.rank; ++other) {
+        if (!ports[j].size_names[other] || std::strcmp(name, ports[j].size_names[other]) != 0)
+          continue;
+        EF_REQUIRE(input_shapes_[i][axis] == input_shapes_[j][other],
+                   "the size \"{}\" is {} in input \"{}\" but {} in input \"{}\"", name,
+                   input_shapes_[j][other], ports[j].name, input_shapes_[i][axis], ports[i].name);
+        return {};
+      }
+    }
+    return {};
+  };
+  for (Index i = 0; i < ports.size(); ++i) {
+    for (int axis = 0; axis < ports[i].shape.rank; ++axis) {
+      if (ports[i].size_names[axis]) EF_TRY(check(i, axis));
+    }
+  }
+  return {};
+}
+
+Status Interpreter::compute(bool from_initial_state) {
+  EF_TRY(check_named_sizes());
+  Executor& graph = executor();
+  for (Index i = 0; i < signature_->states.size; ++i) {
+    const auto state = static_cast<Index>(signature_->states[i]);
+    graph.set_input(signature_->inputs.size() + i,
+                    from_initial_state ? *model().states[state].initial : states_[state].tensor);
+  }
+  const StandardFloatMode mode;
+  EF_TRY(graph.run());
+  for (Index i = 0; i < graph.output_count(); ++i) results_[i].tensor = graph.output(i);
+  return {};
+}
+
+Status Interpreter::run() {
+  EF_TRY(compute(false));
+  return signature_->states.size ? commit_state() : Status{};
+}
+
+// Copies a result aside if it is a view of a state, which is about to be overwritten.
+Status Interpreter::keep_clear_of_state(Held& result) {
+  for (const uint32_t state : signature_->states) {
+    if (!overlaps(result.tensor, states_[static_cast<Index>(state)].tensor)) continue;
+    EF_TRY(result.memory.reserve(session_.heap, result.tensor.bytes()));
+    copy_bytes(result.memory.data(), result.tensor.data, result.tensor.bytes());
+    result.tensor.data = result.memory.data();
+    break;
+  }
+  return {};
+}
+
+// All that can fail comes before the first change.
+Status Interpreter::commit_state() {
+  const Index first = signature_->outputs.size();
+  const auto state_at = [&](Index i) { return static_cast<Index>(signature_->states[i - first]); };
+  const auto unchanged = [&](Index i) {
+    if (i < first) return false;
+    const Tensor& old = states_[state_at(i)].tensor;
+    const Tensor& result = results_[i].tensor;
+    return result.data == old.data && result.shape == old.shape && result.type == old.type;
+  };
+  const Index end = first + signature_->states.size;
+  for (Index i = 0; i < end; ++i) {
+    if (!unchanged(i)) EF_TRY(keep_clear_of_state(results_[i]));
+  }
+  for (Index i = first; i < end; ++i) {
+    if (unchanged(i)) continue;
+    Held& state = states_[state_at(i)];
+    EF_TRY(check_state(state_at(i), results_[i].tensor));
+    if (state.bound) continue;
+    const bool owned = state.tensor.data == state.memory.data();
+    EF_TRY(state.memory.reserve(session_.heap, results_[i].tensor.bytes(),
+                                owned ? state.tensor.bytes() : 0));
+    if (owned) state.tensor.data = state.memory.data();
+  }
+  for (Index i = first; i < end; ++i) {
+    if (unchanged(i)) continue;
+    Held& state = states_[state_at(i)];
+    if (!state.bound) state.tensor.data = state.memory.data();
+    state.tensor.shape = results_[i].tensor.shape;
+    copy_bytes(state.tensor.data, results_[i].tensor.data, state.tensor.bytes());
+  }
+  return {};
+}
+
+Status Interpreter::check_state(Index i, const Tensor& value) const {
+  const Port& port = model().states[i].port;
+  EF_TRY(check_port("state", value, port));
+  EF_REQUIRE(!states_[i].bound || value.shape == states_[i].tensor.shape,
+             "state \"{}\" is bound to an array, so its shape cannot change", port.name);
+  return {};
+}
+
+void Interpreter::reset_state() {
+  for (Index i = 0; i < states_.size(); ++i) {
+    Held& state = states_[i];
+    const Tensor& initial = *model().states[i].initial;
+    state.bound = state.bound && state.tensor.shape == initial.shape;
+    if (state.bound) {
+      copy_bytes(state.tensor.data, initial.data, initial.bytes());
+    } else {
+      state.tensor = initial;
+    }
+  }
+}
+
+Status Interpreter::set_state(Index i, const Tensor& value) {
+  EF_TRY(check_state(i, value));
+  Held& state = states_[i];
+  if (state.bound) {
+    if (value.bytes()) std::memmove(state.tensor.data, value.data, value.bytes());
+    return {};
+  }
+  Buffer memory;
+  const bool reused = state.memory.data() && value.bytes() <= state.memory.capacity();
+  if (!reused) EF_TRY(memory.reserve(session_.heap, value.bytes()));
+  if (value.bytes())
+    std::memmove((reused ? state.memory : memory).data(), value.data, value.bytes());
+  if (!reused) state.memory.swap(memory);
+  state.tensor = value;
+  state.tensor.data = state.memory.data();
+  return {};
+}
+
+Status Interpreter::bind_state(Index i, const Tensor& value) {
+  EF_TRY(check_port("state", value, model().states[i].port));
+  states_[i].tensor = value;
+  states_[i].bound = true;
+  states_[i].memory.clear();
+  return {};
+}
+
+Status Interpreter::passes(const SelfTest& test, bool& passed) {
+  EF_TRY(begin(test.signature));
+  for (Index i = 0; i < test.inputs.size; ++i) {
+    EF_TRY(set_input(i, model().constants[static_cast<Index>(test.inputs[i])]));
+  }
+  EF_TRY(compute(true));
+  uint64_t digest = 0xCBF29CE484222325;  // FNV-1a
+  for (Index i = 0; i < signature_->outputs.size(); ++i) {
+    const auto* bytes = output(i).as<const uint8_t>();
+    const Index size = output(i).bytes();
+    for (Index at = 0; at < size; ++at) digest = (digest ^ bytes[at]) * 0x100000001B3;
+  }
+  passed = digest == test.digest;
+  return {};
+}
+
+}  // namespace edgeflow

@@ -1,0 +1,52 @@
+// One user's view of a model: its signatures' executors, and the state between runs.
+#pragma once
+
+#include "executor/executor.h"
+
+namespace edgeflow {
+
+class Interpreter {
+ public:
+  Interpreter(const Model& model, Heap& heap, int threads) : session_(model, heap, threads) {}
+
+  Status create();
+  Session& session() { return session_; }
+  const Model& model() const { return session_.model; }
+
+  // A run is `begin`, `set_input` for each input in order, then `run`.
+  Status begin(Index signature);
+  Status set_input(Index i, const Tensor& tensor);
+  Status run();
+  const Tensor& output(Index i) const { return results_[i].tensor; }
+
+  void reset_state();
+  const Tensor& state(Index i) const { return states_[i].tensor; }
+  Status set_state(Index i, const Tensor& value);
+  Status bind_state(Index i, const Tensor& value);
+
+  Status passes(const SelfTest& test, bool& passed);
+
+ private:
+  struct Held {
+    Tensor tensor;
+    Buffer memory;
+    bool bound = false;  // the elements are the caller's
+  };
+
+  Executor& executor() const { return executors_[signature_ - model().signatures.begin()]; }
+  Status check_named_sizes() const;
+  Status compute(bool from_initial_state);
+  Status keep_clear_of_state(Held& result);
+  Status commit_state();
+  Status check_state(Index i, const Tensor& value) const;
+
+  Session session_;
+  Array<Executor> executors_;
+  Array<Held> states_;
+  // Of the present run. Results include the new states.
+  const Signature* signature_ = nullptr;
+  Array<Shape> input_shapes_;
+  Array<Held> results_;
+};
+
+}  // namespace edgeflow

@@ -1,0 +1,49 @@
+// Lays the results and scratch of a stretch of prepared ops out in one arena.
+#pragma once
+
+#include "executor/executor.h"
+
+namespace edgeflow {
+
+class MemoryPlanner {
+ public:
+  static Index workspace_bytes(const Graph& graph);
+
+  MemoryPlanner(const Graph& graph, char* workspace, Op* ops, const Stage* stages,
+                const ValueFacts* facts);
+
+  // Grows the arena as needed, and points the tensors of the nodes from `first` to `end` into it.
+  Status plan(Index first, Index end, Heap& heap, Buffer& arena);
+
+ private:
+  // Memory that is in use from one node to another, both included.
+  struct Block {
+    Index bytes;
+    Index offset;
+    int32_t first;
+    int32_t last;
+    int32_t next_by_offset;
+  };
+  static constexpr int32_t kNone = -1;
+
+  bool is_planned(Index node) const;
+  int32_t block_of(Reference reference) const;
+  int32_t add_block(Index bytes, Index node);
+  int32_t block_to_overwrite(Index node) const;
+  void collect_blocks(Index first, Index end);
+  void sort_by_size();
+  Index place_blocks();
+
+  const Graph& graph_;
+  Op* ops_;
+  const Stage* stages_;
+  const ValueFacts* facts_;
+  Block* blocks_;
+  int32_t* order_;
+  int32_t* value_blocks_;
+  int32_t* scratch_blocks_;
+  int32_t block_count_ = 0;
+  Index first_value_ = 0;
+};
+
+}  // namespace edgeflow

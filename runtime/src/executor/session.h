@@ -1,0 +1,44 @@
+// What all the graphs of one interpreter share.
+#pragma once
+
+#include <atomic>
+
+#include "base/heap.h"
+#include "model/model.h"
+#include "platform/thread_pool.h"
+
+namespace edgeflow {
+
+struct Session {
+  Session(const Model& model, Heap& heap, int threads) : model(model), heap(heap), pool(threads) {}
+
+  const Model& model;
+  Heap& heap;
+  ThreadPool pool;
+
+  std::atomic<bool> cancelled{false};
+  void (*poll)(void*) = nullptr;
+  void* poll_context = nullptr;
+  float cost_since_poll = 0;
+  void (*observe)(void*, const ef_node_report*) = nullptr;
+  void* observe_context = nullptr;
+  // How many subgraphs are running inside one another, and how many have been set up.
+  int depth = 0;
+  Index subgraphs = 0;
+
+  // Counts work in ThreadPool's unit, and fails if the run has been cancelled.
+  Status advance(float cost) {
+    constexpr float kLeastCost = 4e3F;
+    constexpr float kCostBetweenPolls = 2e9F;
+    cost_since_poll += cost + kLeastCost;
+    if (cost_since_poll > kCostBetweenPolls) {
+      cost_since_poll = 0;
+      if (poll) poll(poll_context);
+    }
+    if (cancelled.load(std::memory_order_relaxed))
+      return fail(EF_CANCELLED, "the run was cancelled");
+    return {};
+  }
+};
+
+}  // namespace edgeflow

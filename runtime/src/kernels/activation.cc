@@ -1,0 +1,45 @@
+#include "kernels/activation.h"
+
+#include "simd/activations.h"
+#include "simd/math.h"
+
+namespace edgeflow::EF_ISA {
+
+void activate(const Activation& activation, const float* from, float* to, Index rows, Index columns,
+              Index stride) {
+  const auto apply = [=](auto function) EF_LAMBDA {
+    for (Index row = 0; row < rows; ++row) {
+      const float* source = from + row * stride;
+      float* target = to + row * stride;
+      each_vector(columns, [=](Index i, auto lanes) EF_LAMBDA {
+        lanes.store(target + i, function(lanes.load(source + i)));
+      });
+    }
+  };
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
+  switch (activation.kind) {
+    case Activation::kNone:
+      return apply([](F x) EF_LAMBDA { return x; });
+    case Activation::kClamp:
+      return apply([=](F x) EF_LAMBDA { return clamp(x, splat(alpha), splat(beta)); });
+    case Activation::kLeakyRelu:
+      return apply([=](F x) EF_LAMBDA { return x < 0.0F ? x * alpha : x; });
+    case Activation::kHardSigmoid:
+      return apply([=](F x) EF_LAMBDA { return hard_sigmoid(x, alpha, beta); });
+    case Activation::kHardSwish:
+      return apply([](F x) EF_LAMBDA { return hard_swish(x); });
+    case Activation::kSigmoid:
+      return apply([](F x) EF_LAMBDA { return sigmoid(x); });
+    case Activation::kSwish:
+      return apply([](F x) EF_LAMBDA { return x * sigmoid(x); });
+    case Activation::kTanh:
+      return apply([](F x) EF_LAMBDA { return tanh(x); });
+    case Activation::kGelu:
+      return apply([](F x) EF_LAMBDA { return gelu(x); });
+    case Activation::kGeluTanh:
+      return apply([](F x) EF_LAMBDA { return gelu_tanh(x); });
+  }
+}
+
+}  // namespace edgeflow::EF_ISA

@@ -1,0 +1,95 @@
+#include "kernels/elementwise.h"
+
+#include <utility>
+
+#include "simd/math.h"
+
+namespace edgeflow::EF_ISA {
+namespace {
+
+template <typename Function, size_t... kOperand>
+void map_rows(const ElementwiseOperand* operands, float* out, Index rows, Index columns,
+              Function function, std::index_sequence<kOperand...> /*operands*/) {
+  const Index steps[] = {operands[kOperand].step...};
+  for (Index row = 0; row < rows; ++row, out += columns) {
+    // A repeated element is read again and again from a vector of its copies, so one loop serves.
+    float copies[sizeof...(kOperand)][kWidth];
+    const float* starts[] = {operands[kOperand].data + row * operands[kOperand].row_step...};
+    const auto repeat = [&](size_t i) EF_LAMBDA {
+      if (steps[i]) return;
+      store(copies[i], splat(*starts[i]));
+      starts[i] = copies[i];
+    };
+    (repeat(kOperand), ...);
+    each_vector(columns, [&](Index i, auto lanes) EF_LAMBDA {
+      lanes.store(out + i, function(lanes.load(starts[kOperand] + i * steps[kOperand])...));
+    });
+  }
+}
+
+}  // namespace
+
+void elementwise(Operation operation, const Activation& activation,
+                 const ElementwiseOperand* operands, float* out, Index rows, Index columns) {
+  const auto unary = [&](auto function) {
+    map_rows(operands, out, rows, columns, function, std::make_index_sequence<1>());
+  };
+  const auto binary = [&](auto function) {
+    map_rows(operands, out, rows, columns, function, std::make_index_sequence<2>());
+  };
+  switch (operation) {
+    case Operation::kAbsolute:
+      return unary([](F x) EF_LAMBDA { return absolute(x); });
+    case Operation::kNegate:
+      return unary([](F x) EF_LAMBDA { return -x; });
+    case Operation::kSign:
+      return unary([](F x) EF_LAMBDA {
+        return x > 0.0F ? splat(1.0F) : x < 0.0F ? splat(-1.0F) : absolute(x);
+      });
+    case Operation::kFloor:
+      return unary([](F x) EF_LAMBDA { return floor(x); });
+    case Operation::kCeil:
+      return unary([](F x) EF_LAMBDA { return ceil(x); });
+    case Operation::kRoundEven:
+      return unary([](F x) EF_LAMBDA { return round_even(x); });
+    case Operation::kSqrt:
+      return unary([](F x) EF_LAMBDA { return sqrt(x); });
+    case Operation::kExp:
+      return unary([](F x) EF_LAMBDA { return exp(x); });
+    case Operation::kLog:
+      return unary([](F x) EF_LAMBDA { return log(x); });
+    case Operation::kErf:
+      return unary([](F x) EF_LAMBDA { return erf(x); });
+    case Operation::kActivation:
+      return activate(activation, operands[0].data, out, rows, columns, columns);
+    case Operation::kAdd:
+      return binary([](F x, F y) EF_LAMBDA { return x + y; });
+    case Operation::kSubtract:
+      return binary([](F x, F y) EF_LAMBDA { return x - y; });
+    case Operation::kMultiply:
+      return binary([](F x, F y) EF_LAMBDA { return x * y; });
+    case Operation::kDivide:
+      return binary([](F x, F y) EF_LAMBDA { return x / y; });
+    case Operation::kMinimum:
+      return binary([](F x, F y) EF_LAMBDA { return minimum(x, y); });
+    case Operation::kMaximum:
+      return binary([](F x, F y) EF_LAMBDA { return maximum(x, y); });
+    case Operation::kPrelu:
+      return binary([](F x, F slope) EF_LAMBDA { return x < 0.0F ? x * slope : x; });
+    case Operation::kEqual:
+      return binary([](F x, F y) EF_LAMBDA { return x == y ? splat(1.0F) : zero(); });
+    case Operation::kLess:
+      return binary([](F x, F y) EF_LAMBDA { return x < y ? splat(1.0F) : zero(); });
+    case Operation::kLessEqual:
+      return binary([](F x, F y) EF_LAMBDA { return x <= y ? splat(1.0F) : zero(); });
+    case Operation::kSelect:
+      return map_rows(
+          operands, out, rows, columns,
+          [](F condition, F x, F y) EF_LAMBDA { return condition != 0.0F ? x : y; },
+          std::make_index_sequence<3>());
+    default:
+      return;
+  }
+}
+
+}  // namespace edgeflow::EF_ISA

@@ -1,0 +1,278 @@
+#include "kernels/gemm.h"
+
+#include <utility>
+
+#include "kernels/movement.h"
+#include "simd/activations.h"
+
+namespace edgeflow::EF_ISA {
+namespace {
+
+// A tile's sums, one row of the right operand and one element of the left fill the registers.
+constexpr int kMostVectors = kRegisters == 32 || kWidth == 1 ? 4 : 2;
+constexpr int rows_for(int vectors) {
+  if (kWidth == 1) return 2;
+  if (kWidth == 4) return kRegisters == 32 && vectors < 4 ? 6 : 4;
+  return vectors == kMostVectors ? 6 : 8;
+}
+constexpr int kMostRows = rows_for(1);
+constexpr Index kTileColumns = Index{kMostVectors} * kWidth;
+
+// A block of the right operand stays in the first or second cache while the rows pass it.
+constexpr Index kDepthBlock = 512;
+// Up to this many floats of the right operand are all kept in the cache, for a few rows at a time.
+constexpr Index kSmallRight = Index{48} * 1024;
+// Else this many floats of the left operand are, for one block of the right operand at a time.
+constexpr Index kLeftBlock = Index{128} * 1024;
+
+// One block of the depth and of the columns.
+struct Block {
+  const Index* offsets;
+  Index segments;
+  Index length;
+  Index depth_step;
+  const float* right;
+  Index row_step;
+  Index panel_step;
+  Index out_step;
+  Index last_lanes;  // of the last vector
+  const float* bias;
+  bool continues;
+  Activation activation;
+};
+
+struct Tile {
+  const float* rows[kMostRows];
+  float* out;
+  const float* residual;
+  const float* prefetch;
+};
+
+template <int kRows, int kVectors>
+void multiply_tile(const Block& block, const Tile& tile) {
+  const Index out_step = block.out_step;
+  const Index last_lanes = block.last_lanes;
+  const auto load_part = [&](const float* row, int v) EF_LAMBDA {
+    return v + 1 < kVectors ? load(row + v * kWidth) : load_first(row + v * kWidth, last_lanes);
+  };
+  F sums[kRows * kVectors];
+  if (block.continues) {
+    EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
+      sums[i] = load_part(tile.out + i / kVectors * out_step, i % kVectors);
+    }
+  } else {
+    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const F bias = block.bias ? load_part(block.bias, v) : zero();
+      EF_UNROLL for (int r = 0; r < kRows; ++r) sums[r * kVectors + v] = bias;
+    }
+  }
+
+  const float* right = block.right;
+  const float* prefetch = tile.prefetch;
+  const Index panel_step = block.panel_step;
+  const Index row_step = block.row_step;
+  const Index depth_step = block.depth_step;
+  for (Index segment = 0; segment < block.segments; ++segment) {
+    Index at = block.offsets[segment];
+    for (Index left = block.length; left > 0; --left, at += depth_step, right += row_step) {
+      F weights[kVectors];
+      EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+        weights[v] = load(right + v * kWidth / kPanelWidth * panel_step + v * kWidth % kPanelWidth);
+      }
+      if constexpr (kVectors == kMostVectors && kWidth > 4) {
+        __builtin_prefetch(prefetch, 0, 2);
+        prefetch += kPanelWidth;
+      }
+      EF_UNROLL for (int r = 0; r < kRows; ++r) {
+        const F x = splat(tile.rows[r][at]);
+        EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+          sums[r * kVectors + v] = fma(x, weights[v], sums[r * kVectors + v]);
+        }
+      }
+    }
+  }
+
+  if (tile.residual) {
+    EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
+      sums[i] += load_part(tile.residual + i / kVectors * out_step, i % kVectors);
+    }
+  }
+  activate_registers(block.activation, sums);
+  float* out = tile.out;
+  EF_UNROLL for (int r = 0; r < kRows; ++r, out += out_step) {
+    EF_UNROLL for (int v = 0; v + 1 < kVectors; ++v)
+        store(out + v * kWidth, sums[r * kVectors + v]);
+    store_first(out + (kVectors - 1) * kWidth, sums[(r + 1) * kVectors - 1], last_lanes);
+  }
+}
+
+using TileKernel = void (*)(const Block&, const Tile&);
+
+template <int kRows, int kVectors>
+constexpr TileKernel kernel_if_used() {
+  if constexpr (kRows <= rows_for(kVectors)) return multiply_tile<kRows, kVectors>;
+  return nullptr;
+}
+
+template <size_t... kPlace>
+TileKernel tile_kernel(Index rows, Index vectors, std::index_sequence<kPlace...> /*places*/) {
+  static constexpr TileKernel kKernels[] = {
+      kernel_if_used<kPlace % kMostRows + 1, kPlace / kMostRows + 1>()...};
+  return kKernels[(vectors - 1) * kMostRows + rows - 1];
+}
+
+// Walks the left operand's rows in order.
+class RowCursor {
+ public:
+  EF_INLINE RowCursor(const LeftRows& left, Index row) : left_(left), x_(row) {
+    if (row >= left.width) {
+      const Index line = row / left.width;
+      x_ = row % left.width;
+      y_ = line % left.height;
+      line_ = line / left.height * left.image_step + y_ * left.line_step;
+    }
+  }
+
+  EF_INLINE void take(Index count, const float** rows) {
+    if (x_ + kMostRows < left_.width) {
+      const float* first = left_.data + line_ + x_ * left_.row_step;
+      EF_UNROLL for (int r = 0; r < kMostRows; ++r) rows[r] = first + r * left_.row_step;
+      x_ += count;
+      return;
+    }
+    for (Index r = 0; r < count; ++r) {
+      rows[r] = left_.data + line_ + x_ * left_.row_step;
+      if (++x_ < left_.width) continue;
+      x_ = 0;
+      line_ += left_.line_step;
+      if (++y_ < left_.height) continue;
+      y_ = 0;
+      line_ += left_.image_step - left_.height * left_.line_step;
+    }
+  }
+
+ private:
+  const LeftRows& left_;
+  Index x_;
+  Index y_ = 0;
+  Index line_ = 0;
+};
+
+// Passes the rows over one block. Its last tiles each prefetch a panel of the block at `next`.
+void multiply_block(const MatrixProduct& product, const Block& block, bool finishes,
+                    Index first_row, Index end_row, Index column, Index columns,
+                    const float* next) {
+  constexpr Index kPanels = divide_up(kTileColumns, kPanelWidth);
+  const Index vectors = divide_up(columns, kWidth);
+  const Index most_rows = rows_for(static_cast<int>(vectors));
+  const float* residual = finishes ? product.epilogue.residual : nullptr;
+  const bool activate_after = !applies_in_registers(block.activation);
+  RowCursor cursor(product.left, first_row);
+  Tile tile;
+  for (Index row = first_row, tiles = divide_up(end_row - row, most_rows); tiles > 0; --tiles) {
+    // The last three tiles share their rows evenly, since a thin tile cannot fill the pipelines.
+    const Index left = end_row - row;
+    const Index rows = tiles > 3    ? most_rows
+                       : tiles == 3 ? (left + 2) / 3
+                       : tiles == 2 ? (left + 1) / 2
+                                    : left;
+    const Index place = row * product.out_step + column;
+    cursor.take(rows, tile.rows);
+    tile.out = product.out + place;
+    tile.residual = residual ? residual + place : nullptr;
+    tile.prefetch = next && tiles <= kPanels ? next + (tiles - 1) * block.panel_step : block.right;
+    tile_kernel(rows, vectors, std::make_index_sequence<size_t{kMostRows} * kMostVectors>())(block,
+                                                                                             tile);
+    if (activate_after)
+      activate(block.activation, tile.out, tile.out, rows, columns, block.out_step);
+    row += rows;
+  }
+}
+
+EF_INLINE const float* column_of(const RightPanels& right, Index column) {
+  return right.data + column / kPanelWidth * right.panel_step + column % kPanelWidth;
+}
+
+// Cuts the depth into blocks: groups of whole segments, or pieces of one.
+void multiply_columns(const MatrixProduct& product, Index first_row, Index end_row, Index column,
+                      Index columns, const float* next_columns) {
+  const LeftRows& left = product.left;
+  const RightPanels& right = product.right;
+  Index group = left.segments;
+  Index piece = left.length;
+  if (left.length > kDepthBlock) {
+    group = 1;
+    piece = divide_up(left.length, divide_up(left.length, kDepthBlock));
+  } else if (left.segments * left.length > kDepthBlock) {
+    group = kDepthBlock / left.length;
+  }
+  Block block = {};
+  block.depth_step = left.depth_step;
+  block.right = column_of(right, column);
+  block.row_step = right.row_step;
+  block.panel_step = right.panel_step;
+  block.out_step = product.out_step;
+  block.last_lanes = (columns - 1) % kWidth + 1;
+  block.bias = product.epilogue.bias ? product.epilogue.bias + column : nullptr;
+  for (Index segment = 0; segment < left.segments; segment += group) {
+    block.segments = lesser(group, left.segments - segment);
+    Index start = 0;
+    do {
+      const Index offset = (left.offsets ? left.offsets[segment] : 0) + start * left.depth_step;
+      block.offsets = block.segments > 1 ? left.offsets + segment : &offset;
+      block.length = lesser(piece, left.length - start);
+      start += block.length;
+      const bool finishes = start == left.length && segment + group >= left.segments;
+      if (finishes) block.activation = product.epilogue.activation;
+      const float* after = block.right + block.segments * block.length * right.row_step;
+      const float* next = !next_columns ? nullptr : finishes ? next_columns : after;
+      multiply_block(product, block, finishes, first_row, end_row, column, columns, next);
+      block.right = after;
+      block.continues = true;
+    } while (start < left.length);
+  }
+}
+
+}  // namespace
+
+void multiply(const MatrixProduct& product, Index first_row, Index end_row, Index first_column,
+              Index end_column) {
+  const Index depth = greater(product.left.segments * product.left.length, 1);
+  const Index width = end_column - first_column;
+  Index row_block = end_row - first_row;
+  if (width > kTileColumns && depth * width <= kSmallRight) {
+    row_block = 2 * kRowGrain;
+  } else if (row_block > kRowGrain * 8) {
+    const Index most = greater(kLeftBlock / depth, kRowGrain * 8);
+    row_block = round_up(divide_up(row_block, divide_up(row_block, most)), kRowGrain);
+  }
+  const bool prefetches = product.right.cold && product.right.row_step == kPanelWidth;
+  for (Index row = first_row; row < end_row;) {
+    const Index end = end_row - row < row_block + kRowGrain ? end_row : row + row_block;
+    for (Index column = first_column; column < end_column;) {
+      Index columns = lesser(kTileColumns, end_column - column);
+      // A tile of one vector waits on its loads, so five vectors go as three and two.
+      if (kWidth == kPanelWidth && divide_up(end_column - column, kWidth) == 5) columns -= kWidth;
+      const float* next = prefetches ? column_of(product.right, column + columns) : nullptr;
+      multiply_columns(product, row, end, column, columns, next);
+      column += columns;
+    }
+    row = end;
+  }
+}
+
+void pack_panels(const float* from, Index row_step, Index column_step, Index depth, Index columns,
+                 float* panels) {
+  for (Index column = 0; column < columns; column += kPanelWidth, panels += depth * kPanelWidth) {
+    const Index width = lesser(columns - column, kPanelWidth);
+    const float* source = from + column * column_step;
+    if (width < kPanelWidth) std::memset(panels, 0, depth * kPanelWidth * sizeof(float));
+    if (column_step == 1) {
+      copy_words(source, row_step, panels, kPanelWidth, depth, width);
+    } else {
+      transpose_words(source, column_step, panels, kPanelWidth, width, depth);
+    }
+  }
+}
+
+}  // namespace edgeflow::EF_ISA

@@ -1,0 +1,84 @@
+#include "kernels/normalization.h"
+
+#include "simd/lanes.h"
+#include "simd/math.h"
+
+namespace edgeflow::EF_ISA {
+namespace {
+
+// The order does not matter: a NaN may be missed here, but then spoils the row's sum.
+template <typename Term>
+EF_INLINE float largest(Index length, const Term& term) {
+  constexpr int kChains = 4;
+  F best[kChains];
+  for (F& chain : best) chain = splat(-kInfinity);
+  Index i = 0;
+  for (; i + Index{kChains} * kWidth <= length; i += Index{kChains} * kWidth) {
+    EF_UNROLL for (int c = 0; c < kChains; ++c) best[c] =
+        at_least(best[c], term(i + c * kWidth, AllLanes{}));
+  }
+  for (; i < length; i += kWidth) {
+    const Index left = lesser(length - i, kWidth);
+    best[0] = at_least(best[0], keep_first(term(i, FirstLanes{left}), left, -kInfinity));
+  }
+  const F all = at_least(at_least(best[0], best[1]), at_least(best[2], best[3]));
+  return fold_halves<kWidth>(all, [](auto a, auto b) EF_LAMBDA { return a > b ? a : b; });
+}
+
+float exponentiate(const float* from, float* to, Index length, float peak) {
+  return reduce_row(length, Sum{}, [=](Index i, auto lanes) EF_LAMBDA {
+    const F power = exp_of_negative(lanes.load(from + i) - peak);
+    lanes.store(to + i, power);
+    return power;
+  });
+}
+
+}  // namespace
+
+void scale_row(float* row, Index length, float factor) {
+  each_vector(length, [=](Index i, auto lanes)
+                          EF_LAMBDA { lanes.store(row + i, lanes.load(row + i) * factor); });
+}
+
+void softmax_row(const float* from, float* to, Index length) {
+  const float peak =
+      largest(length, [=](Index i, auto lanes) EF_LAMBDA { return lanes.load(from + i); });
+  scale_row(to, length, 1 / exponentiate(from, to, length, peak));
+}
+
+float attention_weights(float* scores, Index length, float scale, const float* mask,
+                        Index mask_step) {
+  float copies[kWidth];
+  if (!mask || !mask_step) {
+    store(copies, splat(mask ? *mask : 0));
+    mask = copies;
+    mask_step = 0;
+  }
+  const float peak = largest(length, [=](Index i, auto lanes) EF_LAMBDA {
+    const F score = fma(lanes.load(scores + i), splat(scale), lanes.load(mask + i * mask_step));
+    lanes.store(scores + i, score);
+    return score;
+  });
+  return exponentiate(scores, scores, length, peak == -kInfinity ? 0 : peak);
+}
+
+// The variance comes from a second pass, since a large mean would swamp it in one.
+void layer_norm_row(const LayerNorm& norm, const float* from, float* to, Index length) {
+  const auto count = static_cast<float>(length);
+  const auto element = [=](Index i, auto lanes) EF_LAMBDA { return lanes.load(from + i); };
+  const float mean = norm.center ? reduce_row(length, Sum{}, element) / count : 0;
+  const float squares = reduce_row(length, Sum{}, [=](Index i, auto lanes) EF_LAMBDA {
+    const F deviation = element(i, lanes) - mean;
+    return deviation * deviation;
+  });
+  const float factor = 1 / __builtin_sqrtf(squares / count + norm.epsilon);
+  const float* gain = norm.gain;
+  const float* bias = norm.bias;
+  each_vector(length, [=](Index i, auto lanes) EF_LAMBDA {
+    const F normal = (element(i, lanes) - mean) * factor;
+    lanes.store(to + i, fma(normal, gain ? lanes.load(gain + i) : splat(1.0F),
+                            bias ? lanes.load(bias + i) : zero()));
+  });
+}
+
+}  // namespace edgeflow::EF_ISA

@@ -1,0 +1,121 @@
+#include "kernels/pooling.h"
+
+#include "simd/simd.h"
+
+namespace edgeflow::EF_ISA {
+namespace {
+
+// The taps of one window that are on the image.
+struct Taps {
+  Index first;
+  Index rows;
+  Index columns;
+  Index row_step;
+  Index column_step;
+
+  template <typename Visit>
+  EF_INLINE void each(const Visit& visit) const {
+    for (Index y = 0, row = first; y < rows; ++y, row += row_step) {
+      for (Index x = 0, at = row; x < columns; ++x, at += column_step) visit(at);
+    }
+  }
+};
+
+template <typename Visit>
+EF_INLINE void each_window(const Window& window, Index line, const Visit& visit) {
+  const Index first_row = window.y.first_tap(line);
+  const Index top = (window.y.start(line) + first_row * window.y.dilation) * window.line_size();
+  Taps taps = {0, window.y.end_tap(line) - first_row, 0, window.y.dilation * window.line_size(),
+               window.x.dilation * window.channels};
+  for (Index column = 0; column < window.x.count; ++column) {
+    const Index first = window.x.first_tap(column);
+    taps.first = top + (window.x.start(column) + first * window.x.dilation) * window.channels;
+    taps.columns = window.x.end_tap(column) - first;
+    visit(column, taps);
+  }
+}
+
+Index padded_taps(const WindowAxis& axis, Index window) {
+  return axis.tap_from(window, axis.length + axis.after);
+}
+
+}  // namespace
+
+void max_pool_line(const Window& window, Index line, const float* image, float* out) {
+  const Index channels = window.channels;
+  each_window(window, line, [&](Index column, const Taps& taps) EF_LAMBDA {
+    each_vector(channels, [&](Index channel, auto lanes) EF_LAMBDA {
+      F best = splat(-kInfinity);
+      taps.each([&](Index at)
+                    EF_LAMBDA { best = maximum(lanes.load(image + at + channel), best); });
+      lanes.store(out + column * channels + channel, best);
+    });
+  });
+}
+
+void max_pool_bytes(const Window& window, Index line, const uint8_t* image, uint8_t flip,
+                    uint8_t* out) {
+  const Index channels = window.channels;
+  each_window(window, line, [&](Index column, const Taps& taps) EF_LAMBDA {
+    // Flipping the top bit turns the order of int8 into that of uint8.
+    const auto pool = [&](Index channel, auto lowest) EF_LAMBDA {
+      auto best = lowest;
+      taps.each([&](Index at) EF_LAMBDA {
+        auto x = lowest;
+        std::memcpy(&x, image + at + channel, sizeof(x));
+        x ^= flip;
+        best = x > best ? x : best;
+      });
+      best ^= flip;
+      std::memcpy(out + column * channels + channel, &best, sizeof(best));
+    };
+    Index channel = 0;
+    if constexpr (kWidth > 1) {
+      using Wide = uint8_t __attribute__((vector_size(kWidth < 4 ? 16 : 4 * kWidth)));
+      using Narrow = uint8_t __attribute__((vector_size(16)));
+      for (; channel + Index{sizeof(Wide)} <= channels; channel += sizeof(Wide))
+        pool(channel, Wide{});
+      for (; channel + Index{sizeof(Narrow)} <= channels; channel += sizeof(Narrow))
+        pool(channel, Narrow{});
+    }
+    for (; channel < channels; ++channel) pool(channel, uint8_t{0});
+  });
+}
+
+void average_pool_line(const Window& window, Index line, const float* image, bool count_padding,
+                       float* out) {
+  const Index channels = window.channels;
+  each_window(window, line, [&](Index column, const Taps& taps) EF_LAMBDA {
+    const Index count = count_padding ? padded_taps(window.y, line) * padded_taps(window.x, column)
+                                      : taps.rows * taps.columns;
+    each_vector(channels, [&](Index channel, auto lanes) EF_LAMBDA {
+      F sum = zero();
+      taps.each([&](Index at) EF_LAMBDA { sum += lanes.load(image + at + channel); });
+      lanes.store(out + column * channels + channel, sum / static_cast<float>(count));
+    });
+  });
+}
+
+void fold_line(const Window& window, Index line, const float* windows, float* out) {
+  const WindowAxis& x = window.x;
+  const Index channels = window.channels;
+  const Index window_size = window.taps() * channels;
+  std::memset(out, 0, window.line_size() * sizeof(float));
+  for (Index tap_row = 0; tap_row < window.y.size; ++tap_row) {
+    const Index place = line + window.y.before - tap_row * window.y.dilation;
+    const Index row = place / window.y.stride;
+    if (place < 0 || place % window.y.stride != 0 || row >= window.y.count) continue;
+    const float* source = windows + row * x.count * window_size + tap_row * x.size * channels;
+    for (Index column = 0; column < x.count; ++column, source += window_size) {
+      for (Index tap = x.first_tap(column), end = x.end_tap(column); tap < end; ++tap) {
+        const float* from = source + tap * channels;
+        float* to = out + (x.start(column) + tap * x.dilation) * channels;
+        each_vector(channels, [&](Index i, auto lanes) EF_LAMBDA {
+          lanes.store(to + i, lanes.load(to + i) + lanes.load(from + i));
+        });
+      }
+    }
+  }
+}
+
+}  // namespace edgeflow::EF_ISA

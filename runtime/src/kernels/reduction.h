@@ -1,0 +1,21 @@
+// Float reductions. A long one is cut into pieces by its own length, which also limits the error.
+#pragma once
+
+#include "kernels/dispatch.h"
+
+namespace edgeflow {
+
+enum class Reduction : uint8_t { kSum, kProduct, kMinimum, kMaximum };
+
+EF_DECLARE_KERNELS(
+    // out[r] combines row r.
+    void reduce_rows(Reduction reduction, const float* from, Index rows, Index length, float* out);
+    // out[c] combines column c of `length` rows that are `step` apart.
+    void reduce_columns(Reduction reduction, const float* from, Index length, Index step,
+                        Index columns, float* out);
+    // out[c] is the sum over t of weights[t] * from[rows[t] * columns + c]. A negative row counts
+    // back from `row_count`.
+    void blend_rows(const float* from, Index row_count, const int64_t* rows, const float* weights,
+                    Index taps, Index columns, float* out);)
+
+}  // namespace edgeflow

@@ -1,0 +1,40 @@
+// The geometry of windows that slide over a channels-last image.
+#pragma once
+
+#include "base/index.h"
+
+namespace edgeflow {
+
+struct WindowAxis {
+  Index length = 0;  // of the image
+  Index size = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index before = 0;  // padding
+  Index after = 0;
+  Index count = 0;  // of windows
+
+  EF_INLINE Index extent() const { return (size - 1) * dilation + 1; }
+  // Where on the image a window's first tap is.
+  EF_INLINE Index start(Index window) const { return window * stride - before; }
+  // The first of a window's taps that is at `place` or beyond.
+  EF_INLINE Index tap_from(Index window, Index place) const {
+    const Index gap = greater(place - start(window), 0);
+    return lesser(dilation == 1 ? gap : divide_up(gap, dilation), size);
+  }
+  // A window's taps that are on the image.
+  EF_INLINE Index first_tap(Index window) const { return tap_from(window, 0); }
+  EF_INLINE Index end_tap(Index window) const { return tap_from(window, length); }
+};
+
+struct Window {
+  WindowAxis y;
+  WindowAxis x;
+  Index channels = 0;
+
+  EF_INLINE Index taps() const { return y.size * x.size; }
+  EF_INLINE Index line_size() const { return x.length * channels; }
+  EF_INLINE Index image_size() const { return y.length * line_size(); }
+};
+
+}  // namespace edgeflow

@@ -1,0 +1,37 @@
+// The numbers of the fields of schema/model.fbs. A test holds them to flatc's.
+#pragma once
+
+namespace edgeflow::fields {
+
+struct Constant {
+  enum { kType, kLayout, kShape, kOffset };
+};
+struct Operator {
+  enum { kOpcode, kVersion, kName };
+};
+struct Node {
+  enum { kOperator, kInputs, kOutputCount, kIntegers, kFloats, kText, kLayer };
+};
+struct Graph {
+  enum { kInputCount, kNodes, kOutputs, kLabels };
+};
+struct Port {
+  enum { kName, kType, kShape, kSizeNames, kScale, kZeroPoint };
+};
+struct State {
+  enum { kName, kInitial, kShape };
+};
+struct Signature {
+  enum { kName, kGraph, kInputs, kOutputs, kStates, kIndependentRows };
+};
+struct Entry {
+  enum { kKey, kValue };
+};
+struct SelfTest {
+  enum { kSignature, kInputs, kDigest };
+};
+struct Model {
+  enum { kOperators, kConstants, kGraphs, kSignatures, kStates, kLayers, kMetadata, kSelfTests };
+};
+
+}  // namespace edgeflow::fields

@@ -1,0 +1,86 @@
+// A checked .eflow file. Everything here points into the file's bytes, and never changes.
+#pragma once
+
+#include "base/heap.h"
+#include "base/tensor.h"
+#include "model/flatbuffer.h"
+
+namespace edgeflow {
+
+struct OpDefinition;
+
+// A reference to a value of a graph (0 and up), to nothing, or to a constant (below that).
+using Reference = int32_t;
+constexpr Reference kAbsent = -1;
+inline Index constant_index(Reference reference) { return -2 - Index{reference}; }
+
+struct Node {
+  const OpDefinition* op = nullptr;
+  const char* op_name = "";
+  const char* layer = "";
+  const char* text = "";
+  Span<Reference> inputs;
+  Span<int32_t> integers;
+  Span<double> floats;
+  // Its results are the values from `first_output` on.
+  int32_t first_output = 0;
+  int32_t output_count = 0;
+};
+
+struct Graph {
+  Index input_count = 0;
+  Index value_count = 0;
+  Array<Node> nodes;
+  Span<Reference> outputs;
+};
+
+struct Port {
+  const char* name = "";
+  Type type = EF_FLOAT32;
+  Shape shape;  // -1 where a size is free
+  const char* size_names[kMaxRank] = {};
+  float scale = 0;
+  int32_t zero_point = 0;
+};
+
+struct State {
+  Port port;
+  const Tensor* initial = nullptr;
+};
+
+struct Signature {
+  const char* name = "";
+  const Graph* graph = nullptr;
+  Array<Port> inputs;
+  Array<Port> outputs;
+  Span<uint32_t> states;
+  bool independent_rows = false;
+};
+
+struct Entry {
+  const char* key = "";
+  const char* value = "";
+};
+
+struct SelfTest {
+  Index signature = 0;
+  Span<uint32_t> inputs;
+  uint64_t digest = 0;
+};
+
+struct Model {
+  Array<Tensor> constants;
+  Array<Graph> graphs;
+  Array<State> states;
+  Array<Signature> signatures;
+  Array<Entry> metadata;
+  Array<SelfTest> self_tests;
+};
+
+// Checks the file in full, but for what depends on shapes: ops check that when they are prepared.
+Status load_model(const void* bytes, size_t size, bool check_weights, Heap& heap, Model& model);
+
+// Whether a tensor has the port's type and rank, and its fixed sizes.
+bool fits_port(const Tensor& tensor, const Port& port);
+
+}  // namespace edgeflow

@@ -1,0 +1,159 @@
+// Attention, one band of queries at a time, so that the scores never leave the cache.
+#include "kernels/gemm.h"
+#include "kernels/normalization.h"
+#include "ops/operands.h"
+
+namespace edgeflow {
+namespace {
+
+// A tensor as [batch, heads, length, depth], whichever way its middle axes are.
+struct Heads {
+  Heads() = default;
+  Heads(const Shape& shape, bool heads_first)
+      : batch(shape[0]),
+        heads(shape[heads_first ? 1 : 2]),
+        length(shape[heads_first ? 2 : 1]),
+        depth(shape[3]),
+        head_step(heads_first ? length * depth : depth),
+        row_step(heads_first ? depth : heads * depth) {}
+
+  Index offset(Index item, Index head) const {
+    return item * heads * length * depth + head * head_step;
+  }
+
+  Index batch = 0;
+  Index heads = 0;
+  Index length = 0;
+  Index depth = 0;
+  Index head_step = 0;
+  Index row_step = 0;
+};
+
+constexpr Index kBand = kRowGrain;
+
+struct Plan {
+  float scale;
+  bool zero_masked_rows;
+  Heads queries;
+  Heads keys;
+  Heads values;
+  Heads out;
+  Index mask_steps[4];
+  // A thread's scratch holds the packed keys, the packed values and a band of scores, in floats.
+  Index values_offset;
+  Index scores_offset;
+  Index scores_step;
+};
+
+Status prepare(Op& op) {
+  EF_TRY(require_all_float32(op));
+  for (const Index i : {0, 1, 2}) EF_TRY(require_rank(op.input(i), 4, 4));
+  Plan* plan = nullptr;
+  EF_TRY(op.make_plan(plan));
+  Attributes attributes = op.attributes();
+  plan->scale = static_cast<float>(attributes.real());
+  Index heads_first[4];
+  attributes.tuple(heads_first, 4, 0, 1);
+  plan->zero_masked_rows = attributes.flag();
+  EF_TRY(attributes.finish());
+
+  const Heads& q = plan->queries = {op.input(0).shape, heads_first[0] != 0};
+  const Heads& k = plan->keys = {op.input(1).shape, heads_first[1] != 0};
+  const Heads& v = plan->values = {op.input(2).shape, heads_first[2] != 0};
+  EF_REQUIRE(q.batch == k.batch && k.batch == v.batch && q.depth == k.depth && k.heads == v.heads &&
+                 k.length == v.length && k.heads > 0 && q.heads % k.heads == 0,
+             "queries of {}, keys of {} and values of {} do not fit together", op.input(0).shape,
+             op.input(1).shape, op.input(2).shape);
+  const Shape shape = heads_first[3] ? Shape{q.batch, q.heads, q.length, v.depth}
+                                     : Shape{q.batch, q.length, q.heads, v.depth};
+  EF_TRY(op.set_output(EF_FLOAT32, shape));
+  plan->out = {shape, heads_first[3] != 0};
+  if (op.optional(3)) {
+    const Shape scores = {q.batch, q.heads, q.length, k.length};
+    Shape stretched = scores;
+    EF_TRY(broadcast_with(stretched, op.input(3).shape));
+    EF_REQUIRE(stretched == scores, "a mask of {} does not fit scores of {}", op.input(3).shape,
+               scores);
+    broadcast_steps(op.input(3).shape, scores, plan->mask_steps);
+  }
+
+  const double scores = static_cast<double>(shape.product(0, 3)) * static_cast<double>(k.length);
+  op.set_work(2 * scores * static_cast<double>(q.depth + v.depth), 2 * scores);
+  // An odd number of cache lines keeps the rows of a band in different sets.
+  plan->scores_step = round_up(k.length, kPanelWidth) | kPanelWidth;
+  const Index floats =
+      capped_product(plan->scores_step, q.depth + round_up(v.depth, kPanelWidth) + kBand);
+  EF_TRY(op.request_scratch(capped_product(floats, sizeof(float))));
+  plan->values_offset = plan->scores_step * q.depth;
+  plan->scores_offset = plan->values_offset + k.length * round_up(v.depth, kPanelWidth);
+  return {};
+}
+
+void attend(const Op& op, const Plan& plan, float* scratch, Index item, Index head, Index first) {
+  const Heads& q = plan.queries;
+  const Index length = plan.keys.length;
+  const Index rows = lesser(q.length - first, kBand);
+  float* scores = scratch + plan.scores_offset;
+  MatrixProduct product;
+  product.left.data = op.input(0).as<float>() + q.offset(item, head) + first * q.row_step;
+  product.left.row_step = q.row_step;
+  product.left.length = q.depth;
+  product.right = packed_panels(scratch, q.depth);
+  product.out = scores;
+  product.out_step = plan.scores_step;
+  EF_KERNEL(multiply)(product, 0, rows, 0, length);
+
+  const Index* steps = plan.mask_steps;
+  float sums[kBand];
+  for (Index row = 0; row < rows; ++row) {
+    const float* mask = nullptr;
+    if (op.optional(3) && length)
+      mask = op.input(3).as<float>() + item * steps[0] + head * steps[1] + (first + row) * steps[2];
+    sums[row] = EF_KERNEL(attention_weights)(scores + row * plan.scores_step, length, plan.scale,
+                                             mask, steps[3]);
+  }
+
+  product.left.data = scores;
+  product.left.row_step = plan.scores_step;
+  product.left.length = length;
+  product.right = packed_panels(scratch + plan.values_offset, length);
+  product.out = op.output().as<float>() + plan.out.offset(item, head) + first * plan.out.row_step;
+  product.out_step = plan.out.row_step;
+  EF_KERNEL(multiply)(product, 0, rows, 0, plan.out.depth);
+  for (Index row = 0; row < rows; ++row) {
+    const bool zeroed = sums[row] == 0 && (plan.zero_masked_rows || !length);
+    EF_KERNEL(scale_row)(product.out + row * product.out_step, plan.out.depth,
+                         zeroed ? 0 : 1 / sums[row]);
+  }
+}
+
+Status run(Op& op) {
+  const Plan& plan = op.plan<Plan>();
+  const Heads& q = plan.queries;
+  const Heads& k = plan.keys;
+  const Heads& v = plan.values;
+  const Index bands = divide_up(q.length, kBand);
+  const Index sharing = q.heads / k.heads;
+  op.parallel(q.batch * q.heads * bands, [&](Index begin, Index end, int thread) {
+    auto* scratch = op.scratch<float>(thread);
+    for (Index at = begin; at < end; ++at) {
+      const Index item = at / bands / q.heads;
+      const Index head = at / bands % q.heads;
+      if (at == begin || at % (bands * sharing) == 0) {
+        const auto pack = EF_KERNEL(pack_panels);
+        pack(op.input(1).as<float>() + k.offset(item, head / sharing), 1, k.row_step, k.depth,
+             k.length, scratch);
+        pack(op.input(2).as<float>() + v.offset(item, head / sharing), v.row_step, 1, v.length,
+             v.depth, scratch + plan.values_offset);
+      }
+      attend(op, plan, scratch, item, head, at % bands * kBand);
+    }
+  });
+  return {};
+}
+
+}  // namespace
+
+EF_DEFINE_OP(attention, "ttt?", prepare, run);
+
+}  // namespace edgeflow

@@ -1,0 +1,39 @@
+#include "ops/loops.h"
+#include "ops/operands.h"
+#include "scalar/convert.h"
+
+namespace edgeflow {
+namespace {
+
+Status prepare_cast(Op& op) {
+  Attributes attributes = op.attributes();
+  const Type type = attributes.type();
+  EF_TRY(attributes.finish());
+  if (type == op.input(0).type) op.make_view();
+  op.set_work(0, 3.0 * static_cast<double>(op.input(0).count()));
+  return op.set_output(type, op.input(0).shape);
+}
+
+Status run_cast(Op& op) {
+  const Tensor& x = op.input(0);
+  const Tensor& y = op.output();
+  parallel_elements(op, x.count(), [&](Index begin, Index end, int /*thread*/) {
+    convert(x.as<char>() + begin * size_of(x.type), x.type, 1,
+            y.as<char>() + begin * size_of(y.type), y.type, end - begin);
+  });
+  return {};
+}
+
+Status prepare_bitcast(Op& op) {
+  EF_TRY(prepare_cast(op));
+  EF_REQUIRE(size_of(op.input(0).type) == size_of(op.output().type), "the types' widths differ");
+  op.make_view();
+  return {};
+}
+
+}  // namespace
+
+EF_DEFINE_OP(cast, "t", prepare_cast, run_cast);
+EF_DEFINE_OP(bitcast, "t", prepare_bitcast, nullptr);
+
+}  // namespace edgeflow

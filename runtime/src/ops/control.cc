@@ -1,0 +1,247 @@
+// Control flow. Each subgraph has an executor of its own, made when it first runs.
+#include <cstring>
+
+#include "executor/executor.h"
+#include "ops/operands.h"
+
+namespace edgeflow {
+namespace {
+
+constexpr int kMostNestedGraphs = 32;
+// Subgraphs may be shared, so a small file could otherwise ask for very many executors.
+constexpr Index kMostSubgraphs = 1 << 16;
+
+class Subgraph {
+ public:
+  Status open(const Op& op, Index graph, Index inputs, Index outputs) {
+    session_ = &op.session();
+    if (executor_.exists()) return {};
+    const Graph& body = session_->model.graphs[graph];
+    if (body.input_count != inputs || body.outputs.size != outputs) {
+      return fail(EF_BAD_MODEL, "its subgraph has other inputs or outputs than it needs");
+    }
+    if (session_->depth >= kMostNestedGraphs || ++session_->subgraphs > kMostSubgraphs) {
+      return fail(EF_BAD_MODEL, "subgraphs are over the limit of {} deep or {} in all",
+                  kMostNestedGraphs, kMostSubgraphs);
+    }
+    return executor_.create(*session_, body);
+  }
+
+  Executor* operator->() { return &executor_; }
+
+  Status run(Status (Executor::*how)() = &Executor::run) {
+    EF_TRY(session_->advance(0));
+    ++session_->depth;
+    const Status status = (executor_.*how)();
+    --session_->depth;
+    return status;
+  }
+
+ private:
+  Session* session_ = nullptr;
+  Executor executor_;
+};
+
+Index read_graph(const Op& op, Attributes& attributes) {
+  return attributes.integer(0, op.session().model.graphs.size() - 1);
+}
+
+Status read_flag(const Tensor& tensor, bool& flag) {
+  EF_TRY(require_scalar(tensor, EF_BOOL));
+  flag = *tensor.as<uint8_t>() != 0;
+  return {};
+}
+
+void set_result(const Op& op, Index i, const Tensor& tensor) {
+  op.output(i) = tensor;
+  op.output(i).in_file = false;
+}
+
+struct Branches {
+  Subgraph taken_if[2];
+};
+
+Status run_cond(Op& op) {
+  Attributes attributes = op.attributes();
+  const Index if_true = read_graph(op, attributes);
+  const Index if_false = read_graph(op, attributes);
+  EF_TRY(attributes.finish());
+  bool flag = false;
+  EF_TRY(read_flag(op.input(0), flag));
+  Branches* branches = nullptr;
+  EF_TRY(op.make_plan(branches));
+  Subgraph& branch = branches->taken_if[flag];
+  EF_TRY(branch.open(op, flag ? if_true : if_false, op.input_count() - 1, op.output_count()));
+  for (Index i = 1; i < op.input_count(); ++i) branch->set_input(i - 1, op.input(i));
+  EF_TRY(branch.run());
+  for (Index i = 0; i < op.output_count(); ++i) set_result(op, i, branch->output(i));
+  return {};
+}
+
+// The op's results are its carried values and then its emitted ones.
+class Loop {
+ public:
+  Subgraph body;
+
+  // The body's results start with `skipped` others. The op's operands start with as many.
+  Status start(const Op& op, Index graph, Index carried, Index skipped) {
+    carried_ = carried;
+    skipped_ = skipped;
+    EF_TRY(body.open(op, graph, op.input_count() - skipped, op.output_count() + skipped));
+    if (memory_.size() != op.output_count() + carried) {
+      EF_TRY(memory_.create(op.heap(), op.output_count() + carried));
+    }
+    for (Index i = skipped; i < op.input_count(); ++i) body->set_input(i - skipped, op.input(i));
+    for (Index i = 0; i < carried; ++i) set_result(op, i, op.input(skipped + i));
+    return {};
+  }
+
+  // After a step. Two buffers take turns, since a result may be a view of another's old value.
+  Status carry(const Op& op) {
+    for (Index i = 0; i < carried_; ++i) {
+      const Tensor& result = body->output(skipped_ + i);
+      Buffer& spare = memory_[op.output_count() + i];
+      EF_TRY(spare.reserve(op.heap(), result.bytes()));
+      copy_bytes(spare.data(), result.data, result.bytes());
+      spare.swap(memory_[i]);
+      set_result(op, i, result);
+      op.output(i).data = memory_[i].data();
+    }
+    for (Index i = 0; i < carried_; ++i) body->set_input(i, op.output(i));
+    return {};
+  }
+
+  // Makes the emitted results `length` long. With `keep` their items must be as they were.
+  Status resize_emitted(const Op& op, Index length, bool keep) {
+    for (Index i = carried_; i < op.output_count(); ++i) {
+      const Tensor& item = body->output(skipped_ + i);
+      Tensor& out = op.output(i);
+      EF_TRY(require_rank(item, 0, kMaxRank - 1));
+      Shape shape = {out.shape[0]};
+      for (int axis = 0; axis < item.shape.rank; ++axis) shape.append(item.shape[axis]);
+      EF_REQUIRE(!keep || (shape == out.shape && item.type == out.type),
+                 "an emitted value changed its shape");
+      shape[0] = length;
+      if (!shape.fits(item.type)) return out_of_memory();
+      EF_TRY(memory_[i].reserve(op.heap(), length * item.bytes(), keep ? out.bytes() : 0));
+      out = {memory_[i].data(), item.type, Layout::kPlain, false, shape};
+    }
+    return {};
+  }
+
+  void emit(const Op& op, Index place) {
+    for (Index i = carried_; i < op.output_count(); ++i) {
+      const Tensor& item = body->output(skipped_ + i);
+      copy_bytes(op.output(i).as<char>() + place * item.bytes(), item.data, item.bytes());
+    }
+  }
+
+  // With no step, the emitted results still need their items' types and shapes.
+  Status finish_empty(const Op& op) {
+    if (op.output_count() == carried_) return {};
+    EF_TRY(body.run(&Executor::derive_shapes));
+    return resize_emitted(op, 0, false);
+  }
+
+  // An item to stand in for those that an empty sequence lacks.
+  Buffer zeros;
+
+ private:
+  Array<Buffer> memory_;
+  Index carried_ = 0;
+  Index skipped_ = 0;
+};
+
+Status run_while_loop(Op& op) {
+  Attributes attributes = op.attributes();
+  const Index graph = read_graph(op, attributes);
+  const Index carried = attributes.integer(0, lesser(op.input_count() - 1, op.output_count()));
+  EF_TRY(attributes.finish());
+  Loop* loop = nullptr;
+  EF_TRY(op.make_plan(loop));
+  EF_TRY(loop->start(op, graph, carried, 1));
+  bool flag = false;
+  EF_TRY(read_flag(op.input(0), flag));
+  if (!flag) return loop->finish_empty(op);
+  for (int64_t step = 0; flag; ++step) {
+    EF_TRY(loop->body.run());
+    EF_TRY(read_flag(loop->body->output(0), flag));
+    EF_TRY(loop->resize_emitted(op, static_cast<Index>(step + 1), step > 0));
+    loop->emit(op, static_cast<Index>(step));
+    EF_TRY(loop->carry(op));
+  }
+  return {};
+}
+
+Tensor item_of(const Tensor& sequence, Index place) {
+  Tensor item;
+  item.type = sequence.type;
+  for (int axis = 1; axis < sequence.shape.rank; ++axis) item.shape.append(sequence.shape[axis]);
+  item.data = sequence.as<char>() + place * item.bytes();
+  return item;
+}
+
+Status scan_nothing(const Op& op, Loop& loop, Index first, Index end) {
+  Index bytes = 0;
+  for (Index i = first; i < end; ++i) bytes = greater(bytes, item_of(op.input(i), 0).bytes());
+  EF_TRY(loop.zeros.reserve(op.heap(), bytes));
+  std::memset(loop.zeros.data(), 0, bytes);
+  for (Index i = first; i < end; ++i) {
+    Tensor item = item_of(op.input(i), 0);
+    item.data = loop.zeros.data();
+    loop.body->set_input(i, item);
+  }
+  return loop.finish_empty(op);
+}
+
+Status run_scan(Op& op) {
+  Attributes attributes = op.attributes();
+  const Index graph = read_graph(op, attributes);
+  const Index carried = attributes.integer(0, lesser(op.input_count(), op.output_count()));
+  const Index end = carried + attributes.integer(1, op.input_count() - carried);
+  const bool reverse = attributes.flag();
+  EF_TRY(attributes.finish());
+  const Index length = op.input(carried).shape[0];
+  for (Index i = carried; i < end; ++i) {
+    EF_TRY(require_rank(op.input(i), 1));
+    EF_REQUIRE(op.input(i).shape[0] == length,
+               "sequences of {} and {} steps cannot be scanned together", length,
+               op.input(i).shape[0]);
+  }
+  Loop* loop = nullptr;
+  EF_TRY(op.make_plan(loop));
+  EF_TRY(loop->start(op, graph, carried, 0));
+  if (!length) return scan_nothing(op, *loop, carried, end);
+  for (Index step = 0; step < length; ++step) {
+    const Index place = reverse ? length - 1 - step : step;
+    for (Index i = carried; i < end; ++i) loop->body->set_input(i, item_of(op.input(i), place));
+    EF_TRY(loop->body.run());
+    for (Index i = 0; i < carried; ++i) {
+      EF_TRY(require_shape("a carried value", loop->body->output(i), op.input(i).shape));
+    }
+    EF_TRY(loop->resize_emitted(op, length, step > 0));
+    loop->emit(op, place);
+    EF_TRY(loop->carry(op));
+  }
+  return {};
+}
+
+// The flag counts as a size, so a failing check stops the planning of all that follows.
+Status prepare_check(Op& op) {
+  bool flag = false;
+  EF_TRY(read_flag(op.input(1), flag));
+  EF_REQUIRE(flag, "{}", op.node().text);
+  op.make_view();
+  return op.set_output(op.input(0).type, op.input(0).shape);
+}
+
+constexpr int kAny = OpDefinition::kAnyNumber;
+
+}  // namespace
+
+EF_DEFINE_OP(cond, "t*", nullptr, run_cond, kAny, OpDefinition::kControl);
+EF_DEFINE_OP(while_loop, "t*", nullptr, run_while_loop, kAny, OpDefinition::kControl);
+EF_DEFINE_OP(scan, "t*", nullptr, run_scan, kAny, OpDefinition::kControl);
+EF_DEFINE_OP(check, "ts", prepare_check, nullptr);
+
+}  // namespace edgeflow

@@ -1,0 +1,247 @@
+// Ops that address elements by index.
+#include <cstring>
+
+#include "kernels/reduction.h"
+#include "ops/indices.h"
+#include "ops/operands.h"
+#include "scalar/arithmetic.h"
+#include "scalar/convert.h"
+
+namespace edgeflow {
+namespace {
+
+Status append_axes(Shape& shape, const Shape& from, int first, int end) {
+  EF_REQUIRE(shape.rank + end - first <= kMaxRank, "the result would have too many axes");
+  for (int axis = first; axis < end; ++axis) shape.append(from[axis]);
+  return {};
+}
+
+void copy_slice(char* to, const char* from, Index bytes) {
+  if (bytes == 4) {
+    std::memcpy(to, from, 4);
+  } else {
+    std::memcpy(to, from, bytes);
+  }
+}
+
+// A tensor as [outer, length, inner] about an op's `axis` attribute.
+struct AboutAxis {
+  explicit AboutAxis(const Op& op) {
+    const Shape& shape = op.input(0).shape;
+    const int axis = op.node().integers[0];
+    outer = shape.product(0, axis);
+    length = shape[axis];
+    inner = shape.product(axis + 1, shape.rank);
+  }
+
+  // Calls visit(outer index, index below `count`, their place in the result) for every pair.
+  template <typename Visit>
+  void each(const Op& op, Index count, const Visit& visit) const {
+    op.parallel(outer * count, [&](Index begin, Index end, int /*thread*/) {
+      for (Index at = begin, block = at / count, i = at % count; at < end; ++at) {
+        visit(block, i, at);
+        if (++i < count) continue;
+        i = 0;
+        ++block;
+      }
+    });
+  }
+
+  Index outer;
+  Index length;
+  Index inner;
+};
+
+Status read_axis(const Op& op, int& axis) {
+  Attributes attributes = op.attributes();
+  axis = static_cast<int>(attributes.integer(0, op.input(0).shape.rank - 1));
+  return attributes.finish();
+}
+
+Status prepare_gather(Op& op) {
+  const Tensor& x = op.input(0);
+  const Tensor& indices = op.input(1);
+  int axis = 0;
+  EF_TRY(read_axis(op, axis));
+  EF_TRY(require_indices(indices));
+  EF_REQUIRE(
+      x.layout == Layout::kPlain || (x.layout == Layout::kPanels && axis == x.shape.rank - 1),
+      "it reads panels by column alone");
+  Shape shape;
+  EF_TRY(append_axes(shape, x.shape, 0, axis));
+  EF_TRY(append_axes(shape, indices.shape, 0, indices.shape.rank));
+  EF_TRY(append_axes(shape, x.shape, axis + 1, x.shape.rank));
+  EF_TRY(op.set_output(x.type, shape));
+  op.set_work(0, 2.0 * static_cast<double>(shape.count()));
+  return {};
+}
+
+Status run_gather(Op& op) {
+  const Tensor& x = op.input(0);
+  const Tensor& indices = op.input(1);
+  const AboutAxis about(op);
+  EF_TRY(check_indices(indices, about.length));
+  const Index bytes = about.inner * size_of(x.type);
+  const bool panels = x.layout == Layout::kPanels;
+  char* out = op.output().as<char>();
+  about.each(op, indices.count(), [&](Index block, Index i, Index at) {
+    const Index index = index_at(indices, i, about.length);
+    const Index place =
+        panels ? (index / kPanelWidth * about.outer + block) * kPanelWidth + index % kPanelWidth
+               : block * about.length + index;
+    copy_slice(out + at * bytes, x.as<char>() + place * bytes, bytes);
+  });
+  return {};
+}
+
+Status prepare_interpolate(Op& op) {
+  const Tensor& indices = op.input(1);
+  int axis = 0;
+  EF_TRY(read_axis(op, axis));
+  EF_TRY(require_type(op.input(0), EF_FLOAT32));
+  EF_TRY(require_type(indices, EF_INT64));
+  EF_TRY(require_rank(indices, 2, 2));
+  EF_TRY(require_type(op.input(2), EF_FLOAT32));
+  EF_TRY(require_shape("the weights", op.input(2), indices.shape));
+  Shape shape = op.input(0).shape;
+  shape[axis] = indices.shape[0];
+  EF_TRY(op.set_output(EF_FLOAT32, shape));
+  const auto count = static_cast<double>(shape.count());
+  op.set_work(2 * count * static_cast<double>(indices.shape[1]), 2 * count);
+  return {};
+}
+
+Status run_interpolate(Op& op) {
+  const Tensor& indices = op.input(1);
+  const AboutAxis about(op);
+  EF_TRY(check_indices(indices, about.length));
+  const Index taps = indices.shape[1];
+  const auto blend = EF_KERNEL(blend_rows);
+  about.each(op, indices.shape[0], [&](Index block, Index i, Index at) {
+    blend(op.input(0).as<float>() + block * about.length * about.inner, about.length,
+          indices.as<int64_t>() + i * taps, op.input(2).as<float>() + i * taps, taps, about.inner,
+          op.output().as<float>() + at * about.inner);
+  });
+  return {};
+}
+
+// The slices of operand 0 that the coordinates in operand 1 name.
+class Slices {
+ public:
+  static Status shape_of(const Op& op, Shape& shape) {
+    const Shape& x = op.input(0).shape;
+    const Tensor& indices = op.input(1);
+    EF_TRY(require_indices(indices));
+    EF_TRY(require_rank(indices, 1));
+    const Index depth = indices.shape.last();
+    EF_REQUIRE(depth >= 1 && depth <= x.rank, "{} has no coordinates of {} axes", x, depth);
+    EF_TRY(append_axes(shape, indices.shape, 0, indices.shape.rank - 1));
+    return append_axes(shape, x, static_cast<int>(depth), x.rank);
+  }
+
+  explicit Slices(const Op& op)
+      : shape_(op.input(0).shape),
+        indices_(op.input(1)),
+        depth_(static_cast<int>(indices_.shape.last())) {}
+
+  Status check() const {
+    for (int axis = 0; axis < depth_; ++axis)
+      EF_TRY(check_indices(indices_, shape_[axis], axis, depth_));
+    return {};
+  }
+  Index count() const { return indices_.count() / depth_; }
+  Index elements_each() const { return shape_.product(depth_, shape_.rank); }
+  Index place_of(Index slice) const {
+    Index place = 0;
+    for (int axis = 0; axis < depth_; ++axis) {
+      place = place * shape_[axis] + index_at(indices_, slice * depth_ + axis, shape_[axis]);
+    }
+    return place;
+  }
+
+ private:
+  const Shape& shape_;
+  const Tensor& indices_;
+  int depth_;
+};
+
+Status prepare_gather_nd(Op& op) {
+  Shape shape;
+  EF_TRY(Slices::shape_of(op, shape));
+  EF_TRY(op.set_output(op.input(0).type, shape));
+  op.set_work(0, 2.0 * static_cast<double>(shape.count()));
+  return {};
+}
+
+Status run_gather_nd(Op& op) {
+  const Slices slices(op);
+  EF_TRY(slices.check());
+  const Index bytes = slices.elements_each() * size_of(op.output().type);
+  op.parallel(slices.count(), [&](Index begin, Index end, int /*thread*/) {
+    for (Index i = begin; i < end; ++i) {
+      copy_slice(op.output().as<char>() + i * bytes,
+                 op.input(0).as<char>() + slices.place_of(i) * bytes, bytes);
+    }
+  });
+  return {};
+}
+
+// The attribute is 0 to replace, else 1 more than the Reduction.
+Status prepare_scatter_nd(Op& op) {
+  const Tensor& x = op.input(0);
+  Attributes attributes = op.attributes();
+  attributes.integer(0, static_cast<Index>(Reduction::kMaximum) + 1);
+  EF_TRY(attributes.finish());
+  Shape shape;
+  EF_TRY(Slices::shape_of(op, shape));
+  EF_TRY(require_type(op.input(2), x.type));
+  EF_TRY(require_shape("the updates", op.input(2), shape));
+  op.allow_in_place(0);
+  return op.set_output(x.type, x.shape);
+}
+
+void combine_into(Reduction reduction, Type type, char* target, const char* update, Index count) {
+  const Type wide = wide_type(type);
+  with_wide_type(wide, [&](auto zero) {
+    using T = decltype(zero);
+    constexpr Index kBlock = 64;
+    T old[kBlock];
+    T given[kBlock];
+    for (Index at = 0; at < count; at += kBlock) {
+      const Index part = lesser(count - at, kBlock);
+      convert(target + at * size_of(type), type, 1, old, wide, part);
+      convert(update + at * size_of(type), type, 1, given, wide, part);
+      for (Index i = 0; i < part; ++i) old[i] = combine(reduction, old[i], given[i]);
+      convert(old, wide, 1, target + at * size_of(type), type, part);
+    }
+  });
+}
+
+Status run_scatter_nd(Op& op) {
+  const Slices slices(op);
+  EF_TRY(slices.check());
+  const Tensor& out = op.output();
+  copy_bytes(out.data, op.input(0).data, out.bytes());
+  const Index count = slices.elements_each();
+  const Index bytes = count * size_of(out.type);
+  const int mode = op.node().integers[0];
+  for (Index i = 0, end = slices.count(); i < end; ++i) {
+    char* target = out.as<char>() + slices.place_of(i) * bytes;
+    const char* update = op.input(2).as<char>() + i * bytes;
+    if (mode == 0) {
+      copy_slice(target, update, bytes);
+    } else {
+      combine_into(static_cast<Reduction>(mode - 1), out.type, target, update, count);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+EF_DEFINE_OP(gather, "wt", prepare_gather, run_gather);
+EF_DEFINE_OP(gather_nd, "tt", prepare_gather_nd, run_gather_nd);
+EF_DEFINE_OP(scatter_nd, "ttt", prepare_scatter_nd, run_scatter_nd);
+EF_DEFINE_OP(interpolate, "ttt", prepare_interpolate, run_interpolate);
+
+}  // namespace edgeflow

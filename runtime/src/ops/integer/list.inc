@@ -1,0 +1,1 @@
+// The ops on quantized tensors and compressed weights.

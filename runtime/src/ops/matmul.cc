@@ -1,0 +1,165 @@
+#include "ops/operands.h"
+#include "ops/product.h"
+#include "scalar/arithmetic.h"
+#include "scalar/convert.h"
+
+namespace edgeflow {
+namespace {
+
+struct Plan {
+  Activation activation;
+  // The leading axes, and each operand's steps along them, in matrices.
+  Shape batch;
+  Index steps[2][kMaxRank];
+  Index rows;
+  Index row_step;
+  Index depth_step;
+  RightOperand right;
+  // Each thread takes whole matrices.
+  bool by_matrix;
+
+  Index offset_of(int operand, Index matrix) const {
+    Index offset = 0;
+    for (int axis = batch.rank - 1; axis >= 0; matrix /= batch[axis--]) {
+      offset += matrix % batch[axis] * steps[operand][axis];
+    }
+    return offset * right.depth * (operand ? right.columns : rows);
+  }
+};
+
+Shape leading_axes(Shape shape) {
+  shape.rank -= 2;
+  return shape;
+}
+
+Status prepare_other_types(Op& op, const Plan& plan) {
+  EF_TRY(require_type(op.input(1), op.input(0).type));
+  EF_REQUIRE(!op.optional(2) && !op.optional(3) && plan.activation.kind == Activation::kNone &&
+                 op.input(1).layout == Layout::kPlain,
+             "only float32 has an epilogue or panels");
+  const int64_t bytes =
+      (int64_t{op.input(0).count()} + op.input(1).count() + plan.right.columns) * 8;
+  return op.request_scratch(0, bytes > kMaxBytes ? kMaxBytes + 1 : static_cast<Index>(bytes));
+}
+
+Status prepare(Op& op) {
+  const Tensor& a = op.input(0);
+  const Tensor& b = op.input(1);
+  Plan* plan = nullptr;
+  EF_TRY(op.make_plan(plan));
+  Attributes attributes = op.attributes();
+  const bool transpose_a = attributes.flag();
+  const bool transpose_b = attributes.flag();
+  plan->activation = read_activation(attributes);
+  EF_TRY(attributes.finish());
+  EF_TRY(require_rank(a, 2));
+  EF_TRY(require_rank(b, 2));
+  EF_REQUIRE(b.layout == Layout::kPlain || (b.shape.rank == 2 && !transpose_b),
+             "panels are one matrix");
+
+  const Index rows = a.shape[a.shape.rank - 2 + transpose_a];
+  const Index depth = a.shape[a.shape.rank - 1 - transpose_a];
+  const Index columns = b.shape[b.shape.rank - 1 - transpose_b];
+  EF_REQUIRE(depth == b.shape[b.shape.rank - 2 + transpose_b], "{} and {} cannot be multiplied",
+             a.shape, b.shape);
+  plan->batch = leading_axes(a.shape);
+  EF_TRY(broadcast_with(plan->batch, leading_axes(b.shape)));
+  Shape shape = plan->batch;
+  shape.append(rows);
+  shape.append(columns);
+  EF_TRY(op.set_output(a.type, shape));
+  EF_TRY(check_epilogue(op, 2, shape));
+
+  plan->rows = rows;
+  plan->row_step = transpose_a ? 1 : depth;
+  plan->depth_step = transpose_a ? rows : 1;
+  if (leading_axes(b.shape).count() == 1 && !transpose_a) {
+    plan->rows *= plan->batch.count();
+    plan->batch = {};
+  }
+  broadcast_steps(leading_axes(a.shape), plan->batch, plan->steps[0]);
+  broadcast_steps(leading_axes(b.shape), plan->batch, plan->steps[1]);
+  plan->right = {depth, columns, transpose_b ? 1 : columns, transpose_b ? depth : 1};
+  const auto count = static_cast<double>(shape.count());
+  op.set_work(2 * count * static_cast<double>(depth), count + static_cast<double>(b.count()));
+  if (a.type != EF_FLOAT32) return prepare_other_types(op, *plan);
+
+  EF_TRY(require_all_float32(op));
+  EF_TRY(plan->right.plan(b, plan->rows));
+  const Index matrices = plan->batch.count();
+  plan->by_matrix =
+      matrices > 1 && (matrices % op.threads() == 0 || matrices >= Index{4} * op.threads());
+  const Index bytes = plan->right.scratch_bytes();
+  return plan->by_matrix ? op.request_scratch(bytes) : op.request_scratch(0, bytes);
+}
+
+void multiply_other_types(const Op& op, const Plan& plan) {
+  const Type type = op.output().type;
+  const Type wide = wide_type(type);
+  const RightOperand& right = plan.right;
+  with_wide_type(wide, [&](auto zero) {
+    using T = decltype(zero);
+    T* a = op.shared_scratch<T>();
+    T* b = a + op.input(0).count();
+    T* sums = b + op.input(1).count();
+    convert(op.input(0).data, type, 1, a, wide, op.input(0).count());
+    convert(op.input(1).data, type, 1, b, wide, op.input(1).count());
+    for (Index at = 0; at < plan.batch.count() * plan.rows; ++at) {
+      const T* row = a + plan.offset_of(0, at / plan.rows) + at % plan.rows * plan.row_step;
+      const T* matrix = b + plan.offset_of(1, at / plan.rows);
+      for (Index n = 0; n < right.columns; ++n) sums[n] = 0;
+      for (Index k = 0; k < right.depth; ++k) {
+        for (Index n = 0; n < right.columns; ++n) {
+          const T weight = matrix[k * right.row_step + n * right.column_step];
+          sums[n] = combine(Reduction::kSum, sums[n],
+                            combine(Reduction::kProduct, row[k * plan.depth_step], weight));
+        }
+      }
+      convert(sums, wide, 1, op.output().as<char>() + at * right.columns * size_of(type), type,
+              right.columns);
+    }
+  });
+}
+
+MatrixProduct product_of(const Op& op, const Plan& plan, Index matrix) {
+  const Index offset = matrix * plan.rows * plan.right.columns;
+  MatrixProduct product;
+  product.left.data = op.input(0).as<float>() + plan.offset_of(0, matrix);
+  product.left.row_step = plan.row_step;
+  product.left.length = plan.right.depth;
+  product.left.depth_step = plan.depth_step;
+  product.out = op.output().as<float>() + offset;
+  product.out_step = plan.right.columns;
+  product.epilogue = epilogue_of(op, 2, plan.activation);
+  if (product.epilogue.residual) product.epilogue.residual += offset;
+  return product;
+}
+
+Status run(Op& op) {
+  const Plan& plan = op.plan<Plan>();
+  const RightOperand& right = plan.right;
+  if (op.output().type != EF_FLOAT32) {
+    multiply_other_types(op, plan);
+  } else if (plan.by_matrix) {
+    op.parallel(plan.batch.count(), [&](Index begin, Index end, int thread) {
+      for (Index i = begin; i < end; ++i) {
+        MatrixProduct product = product_of(op, plan, i);
+        product.right = right.read(op.input(1), plan.offset_of(1, i), op.scratch<float>(thread), 0,
+                                   right.columns);
+        EF_KERNEL(multiply)(product, 0, plan.rows, 0, right.columns);
+      }
+    });
+  } else {
+    for (Index i = 0; i < plan.batch.count(); ++i) {
+      multiply_in_parallel(op, product_of(op, plan, i), plan.rows, right, op.input(1),
+                           plan.offset_of(1, i), op.shared_scratch<float>());
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+EF_DEFINE_OP(matmul, "tw??", prepare, run);
+
+}  // namespace edgeflow

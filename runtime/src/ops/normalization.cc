@@ -1,0 +1,59 @@
+// Softmax and layer normalization, along the last axis.
+#include "kernels/normalization.h"
+
+#include "ops/operands.h"
+
+namespace edgeflow {
+namespace {
+
+Status prepare_rows(Op& op) {
+  const Tensor& x = op.input(0);
+  EF_TRY(require_all_float32(op));
+  EF_TRY(require_rank(x, 1));
+  op.allow_in_place(0);
+  op.set_work(5.0 * static_cast<double>(x.count()), 3.0 * static_cast<double>(x.count()));
+  return op.set_output(EF_FLOAT32, x.shape);
+}
+
+template <typename Visit>
+Status each_row(const Op& op, const Visit& visit) {
+  const Index length = op.input(0).shape.last();
+  op.parallel(op.input(0).count() / length, [&](Index begin, Index end, int /*thread*/) {
+    for (Index at = begin * length; at < end * length; at += length) {
+      visit(op.input(0).as<float>() + at, op.output().as<float>() + at, length);
+    }
+  });
+  return {};
+}
+
+Status run_softmax(Op& op) { return each_row(op, EF_KERNEL(softmax_row)); }
+
+Status prepare_layer_norm(Op& op) {
+  EF_TRY(prepare_rows(op));
+  LayerNorm* norm = nullptr;
+  EF_TRY(op.make_plan(norm));
+  Attributes attributes = op.attributes();
+  norm->epsilon = static_cast<float>(attributes.real());
+  norm->center = attributes.flag();
+  for (const Index i : {1, 2}) {
+    if (op.optional(i))
+      EF_TRY(require_shape("the gain and bias", op.input(i), {op.input(0).shape.last()}));
+  }
+  return attributes.finish();
+}
+
+Status run_layer_norm(Op& op) {
+  LayerNorm norm = op.plan<LayerNorm>();
+  if (op.optional(1)) norm.gain = op.input(1).as<float>();
+  if (op.optional(2)) norm.bias = op.input(2).as<float>();
+  const auto kernel = EF_KERNEL(layer_norm_row);
+  return each_row(
+      op, [&](const float* from, float* to, Index length) { kernel(norm, from, to, length); });
+}
+
+}  // namespace
+
+EF_DEFINE_OP(softmax, "t", prepare_rows, run_softmax);
+EF_DEFINE_OP(layer_norm, "t??", prepare_layer_norm, run_layer_norm);
+
+}  // namespace edgeflow

@@ -1,0 +1,104 @@
+#include "ops/strided_copy.h"
+
+#include <cstring>
+
+#include "kernels/movement.h"
+
+namespace edgeflow {
+namespace {
+
+template <size_t kSize>
+void copy_elements(const char* from, const Loops<2>& loops, char* to, Index rows, Index columns) {
+  constexpr Index kBytes = kSize;
+  const Index from_step = loops.column_step(0) * kBytes;
+  const Index to_step = loops.column_step(1) * kBytes;
+  for (Index row = 0; row < rows; ++row) {
+    const char* source = from + row * loops.row_step(0) * kBytes;
+    char* target = to + row * loops.row_step(1) * kBytes;
+    for (Index i = 0; i < columns; ++i)
+      std::memcpy(target + i * to_step, source + i * from_step, kSize);
+  }
+}
+
+}  // namespace
+
+void copy_rows(const void* from, Index from_step, void* to, Index to_step, Index rows,
+               Index bytes) {
+  const uintptr_t places = reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to);
+  if (rows > 1 && (places | static_cast<uintptr_t>(from_step | to_step | bytes)) % 4 == 0) {
+    EF_KERNEL(copy_words)(static_cast<const float*>(from), from_step / 4, static_cast<float*>(to),
+                          to_step / 4, rows, bytes / 4);
+    return;
+  }
+  for (Index row = 0; row < rows; ++row) {
+    copy_bytes(static_cast<char*>(to) + row * to_step,
+               static_cast<const char*>(from) + row * from_step, bytes);
+  }
+}
+
+void plain_steps(const Shape& shape, Index* steps) {
+  for (int axis = 0; axis < shape.rank; ++axis) steps[axis] = shape.product(axis + 1, shape.rank);
+}
+
+void StridedCopy::plan(const Shape& shape, Index element_size, const Index* from_steps,
+                       const Index* to_steps) {
+  element_size_ = element_size;
+  count_ = shape.count();
+  const Index* given[] = {from_steps, to_steps};
+  for (int t = 0; t < 2; ++t) {
+    plain_steps(shape, loops_.steps[t]);
+    if (given[t]) copy_bytes(loops_.steps[t], given[t], shape.rank * Index{sizeof(Index)});
+  }
+  loops_.merge(shape);
+  // For a transpose, the loop along which the source is contiguous becomes the rows.
+  const int rows = loops_.rank - 2;
+  for (int axis = 0; axis < rows && loops_.column_step(0) > 1; ++axis) {
+    if (loops_.steps[0][axis] != 1) continue;
+    std::swap(loops_.sizes[axis], loops_.sizes[rows]);
+    for (auto& steps : loops_.steps) std::swap(steps[axis], steps[rows]);
+    break;
+  }
+}
+
+void StridedCopy::copy_block(const char* from, char* to, Index rows, Index columns) const {
+  const Index size = element_size_;
+  const Index from_rows = loops_.row_step(0);
+  const Index to_rows = loops_.row_step(1);
+  const Index from_step = loops_.column_step(0);
+  const bool dense = loops_.column_step(1) == 1;
+  const auto* words = reinterpret_cast<const float*>(from);
+  if (dense && from_step == 1) {
+    copy_rows(from, from_rows * size, to, to_rows * size, rows, columns * size);
+  } else if (dense && size == 4 && from_step == 0) {
+    EF_KERNEL(repeat_words)(words, from_rows, reinterpret_cast<float*>(to), to_rows, rows, columns);
+  } else if (dense && size == 4 && from_rows == 1 && rows > 1) {
+    // NOLINTNEXTLINE(readability-suspicious-call-argument): the source has them the other way.
+    EF_KERNEL(transpose_words)(words, from_step, reinterpret_cast<float*>(to), to_rows, columns,
+                               rows);
+  } else if (dense && size == 1 && from_step == 0) {
+    for (Index row = 0; row < rows; ++row)
+      std::memset(to + row * to_rows, from[row * from_rows], columns);
+  } else {
+    const auto copy = size == 1   ? copy_elements<1>
+                      : size == 2 ? copy_elements<2>
+                      : size == 4 ? copy_elements<4>
+                                  : copy_elements<8>;
+    copy(from, loops_, to, rows, columns);
+  }
+}
+
+void StridedCopy::run(const Op& op, const void* from, void* to) const {
+  // A transpose is only fast on several rows at once.
+  const bool transposes = loops_.row_step(0) == 1 && loops_.column_step(0) > 1;
+  const Index grain = transposes ? loops_.columns() * lesser(loops_.rows(), 16) : 256;
+  op.parallel(divide_up(count_, grain), [&](Index begin, Index end, int /*thread*/) {
+    loops_.each_block(begin * grain, lesser(end * grain, count_),
+                      [&](const Index* offsets, Index /*first*/, Index rows, Index columns) {
+                        copy_block(static_cast<const char*>(from) + offsets[0] * element_size_,
+                                   static_cast<char*>(to) + offsets[1] * element_size_, rows,
+                                   columns);
+                      });
+  });
+}
+
+}  // namespace edgeflow

@@ -1,0 +1,97 @@
+#include "platform/cpu.h"
+
+#include <cstring>
+
+#include "platform/platform.h"
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace edgeflow {
+namespace {
+
+Isa best_isa() {
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::kPortable;
+  const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                    __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  return wide ? Isa::kAvx512 : Isa::kAvx2;
+#elif defined(EF_WITH_NEON)
+  return Isa::kNeon;
+#elif defined(EF_WITH_WASM)
+  return Isa::kWasm;
+#else
+  return Isa::kPortable;
+#endif
+}
+
+Isa capped_isa() {
+  const Isa best = best_isa();
+  const char* cap = platform::environment("EDGEFLOW_ISA");
+  if (cap && std::strcmp(cap, "portable") == 0) return Isa::kPortable;
+  if (cap && std::strcmp(cap, "avx2") == 0 && best == Isa::kAvx512) return Isa::kAvx2;
+  return best;
+}
+
+#if defined(__x86_64__)
+constexpr uintptr_t kStandardMode = 0x1F80;
+constexpr uintptr_t kStatusBits = 0x3F;
+uintptr_t float_mode() { return _mm_getcsr(); }
+void set_float_mode(uintptr_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+#else
+constexpr uintptr_t kStandardMode = 0;
+constexpr uintptr_t kStatusBits = 0;
+#if defined(__aarch64__)
+uintptr_t float_mode() {
+  uintptr_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void set_float_mode(uintptr_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#elif defined(__ARM_FP)
+uintptr_t float_mode() {
+  uintptr_t mode = 0;
+  asm volatile("vmrs %0, fpscr" : "=r"(mode));
+  return mode;
+}
+void set_float_mode(uintptr_t mode) { asm volatile("vmsr fpscr, %0" : : "r"(mode)); }
+#else
+// WebAssembly and software floats have one mode.
+uintptr_t float_mode() { return kStandardMode; }
+void set_float_mode(uintptr_t /*mode*/) {}
+#endif
+#endif
+
+bool is_standard(uintptr_t mode) { return (mode & ~kStatusBits) == kStandardMode; }
+
+}  // namespace
+
+Isa active_isa() {
+  static const Isa isa = capped_isa();
+  return isa;
+}
+
+const char* name_of(Isa isa) {
+  static constexpr char kNames[][9] = {"portable", "avx2", "avx512", "neon", "wasm"};
+  return kNames[static_cast<int>(isa)];
+}
+
+bool has_integer_dot() {
+#if defined(__x86_64__)
+  return active_isa() == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
+StandardFloatMode::StandardFloatMode() : saved_(float_mode()) {
+  if (!is_standard(saved_)) set_float_mode(kStandardMode);
+}
+
+StandardFloatMode::~StandardFloatMode() {
+  if (!is_standard(saved_)) set_float_mode(saved_);
+}
+
+}  // namespace edgeflow

@@ -1,0 +1,95 @@
+// The vectors of the instruction set that this file is being compiled for.
+//
+// Each header gives, in namespace edgeflow::EF_ISA:
+//   F, I                 kWidth floats or int32s, with C++'s operators, comparisons and ?:
+//   kRegisters           how many vector registers there are
+//   load, store          at any alignment; load_first and store_first touch `count` lanes (0 to
+//   kWidth) splat, fma, sqrt, round_even, floor, ceil to_int, to_float     to_int takes whole
+//   numbers that fit at_least(x, low)     x < low ? low : x, so NaN stays; at_most likewise zip(a,
+//   b, low, high) a0 b0 a1 b1 ..., in two halves
+// All give the same bits as portable.h, which is the definition.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "base/index.h"
+
+#if defined(EF_ISA_AVX512)
+#define EF_ISA avx512
+#include "simd/avx512.h"
+#elif defined(EF_ISA_AVX2)
+#define EF_ISA avx2
+#include "simd/avx2.h"
+#elif defined(EF_ISA_NEON)
+#define EF_ISA neon
+#include "simd/neon.h"
+#elif defined(EF_ISA_WASM)
+#define EF_ISA wasm
+#include "simd/wasm.h"
+#else
+#define EF_ISA portable
+#include "simd/portable.h"
+#endif
+
+#define EF_UNROLL _Pragma("GCC unroll 64")
+
+namespace edgeflow::EF_ISA {
+
+template <typename To, typename From>
+EF_INLINE To bits_as(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  std::memcpy(&to, &from, sizeof(to));
+  return to;
+}
+
+constexpr int32_t kSignBit = INT32_MIN;
+constexpr float kInfinity = __builtin_inff();
+
+EF_INLINE F zero() { return splat(0.0F); }
+EF_INLINE F absolute(F x) { return bits_as<F>(bits_as<I>(x) & ~kSignBit); }
+// `size` has no sign of its own.
+EF_INLINE F with_sign_of(F size, F x) {
+  return bits_as<F>(bits_as<I>(size) | (bits_as<I>(x) & kSignBit));
+}
+EF_INLINE F clamp(F x, F low, F high) { return at_most(at_least(x, low), high); }
+// NaN wins, and of equals the second.
+EF_INLINE F maximum(F a, F b) { return a != a ? a : at_least(b, a); }
+EF_INLINE F minimum(F a, F b) { return a != a ? a : at_most(b, a); }
+
+// Calls step(i, lanes) for i = 0, kWidth, ... below `count`. `lanes` has `load` and `store`, which
+// stop at the end.
+struct AllLanes {
+  static EF_INLINE F load(const float* from) { return EF_ISA::load(from); }
+  static EF_INLINE void store(float* to, F x) { EF_ISA::store(to, x); }
+};
+struct FirstLanes {
+  Index count;
+  EF_INLINE F load(const float* from) const { return load_first(from, count); }
+  EF_INLINE void store(float* to, F x) const { store_first(to, x, count); }
+};
+
+template <typename Step>
+EF_INLINE void each_vector(Index count, const Step& step) {
+  Index i = 0;
+  for (; i + kWidth <= count; i += kWidth) step(i, AllLanes{});
+  if constexpr (kWidth > 1) {
+    if (i < count) step(i, FirstLanes{count - i});
+  }
+}
+
+// For lambdas on the inside of a kernel.
+#define EF_LAMBDA __attribute__((always_inline))
+
+EF_INLINE void transpose(F (&rows)[kWidth]) {
+  EF_UNROLL for (int size = 1; size < kWidth; size *= 2) {
+    F mixed[kWidth];
+    EF_UNROLL for (int i = 0; i < kWidth / 2; ++i) {
+      zip(rows[i], rows[i + kWidth / 2], mixed[2 * i], mixed[2 * i + 1]);
+    }
+    EF_UNROLL for (int i = 0; i < kWidth; ++i) rows[i] = mixed[i];
+  }
+}
+
+}  // namespace edgeflow::EF_ISA

@@ -155,9 +155,8 @@ def kind_of(path: Path) -> str:
     if images.is_image(path, head):
         return "image"
     text = head.removeprefix(b"\xef\xbb\xbf").removeprefix(b"\xff\xfe").removeprefix(b"\xfe\xff")
-    if re.match(rb"\s*(\{|\[\s*[-\d\[\]{tf\"N])", text.replace(b"\0", b"")):
-        return "json"
-    return "table"
+    is_json = re.match(rb"\s*(\{|\[\s*[-\d\[\]{tf\"N])", text.replace(b"\0", b""))
+    return "json" if is_json or path.suffix.lower() == ".json" else "table"
 
 
 def split_key(text: str) -> tuple[Path, str | None]:

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter.ir import Array
-from edgeflow_converter.samples import arrays
+from edgeflow_converter.samples import arrays, numerals, tables
 from edgeflow_converter.samples.batch import SampleError
 from edgeflow_converter.samples.files import kind_of, split_key
 from edgeflow_converter.samples.text import LABEL_NAMES, open_text
 
-_HEADERS = (*LABEL_NAMES, "name", "names", "classes", "class_name", "class name")
+_HEADERS = ("display_name", "class_name", "class name", *LABEL_NAMES, "name", "names", "classes")
+_NUMBER_HEADERS = (*tables.INDEX_NAMES, "class_id", "number")
+_MOST_TITLE_ROWS = 5
 _NUMBERED = re.compile(r'"?(\d+)"?\s*[,;:|\t ]\s*(.+)')
 
 
@@ -69,19 +71,13 @@ def _contents(text: str) -> Any:
     if kind_of(path) in ("array", "json") and not _is_vocabulary(path):
         loaded = arrays.load(path)
         return arrays.member(loaded, key) if key and isinstance(loaded, Mapping) else loaded
-    with open_text(path) as file:
-        lines = [line for raw in file if (line := raw.strip().strip(",;\x1a").strip())]
-    if lines and lines[0].startswith("sep="):
-        del lines[0]
-    # A header, and any title above it, ends at the last line that holds only a column's name.
-    headers = [i for i, line in enumerate(lines[:5]) if _is_header(line)]
-    lines = lines[headers[-1] + 1 :] if headers else lines
-    numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
-    numbers = [int(match[1]) for match in numbered]
-    if len(lines) > 1 and len(numbered) == len(lines) == len(set(numbers)):
-        first = 1 if sorted(numbers) == list(range(1, len(lines) + 1)) else 0
-        return {str(int(match[1]) - first): _unquoted(match[2]) for match in numbered}
-    return [_unquoted(line) for line in lines]
+    rows = _below_header(path) or _lines(path)
+    numbers = [numerals.parse(number, ".") for number, _ in rows]
+    names = [" ".join(name.split()) for _, name in rows]
+    if len(rows) > 1 and None not in numbers and len(set(numbers)) == len(rows):
+        first = 1 if set(numbers) == set(range(1, len(rows) + 1)) else 0
+        return {f"{(n or 0) - first:.0f}": name for n, name in zip(numbers, names, strict=True)}
+    return names
 
 
 def _is_vocabulary(path: Path) -> bool:
@@ -90,11 +86,34 @@ def _is_vocabulary(path: Path) -> bool:
         return re.match(rb"\[[A-Za-z]+\]\s", file.read(32)) is not None
 
 
-def _is_header(line: str) -> bool:
-    cells = [_unquoted(cell).casefold() for cell in re.split("[,;|\t]", line)]
-    if len(cells) == 1:
-        return cells[0] in _HEADERS and cells[0] not in ("y", "target")
-    return len(cells) == 2 and cells[1] in _HEADERS and not cells[0].isdecimal()
+def _below_header(path: Path) -> list[tuple[str, str]] | None:
+    """Each row's number, if it has one, and name, where a header near the top names the column."""
+    for delimiter in tables.DELIMITERS[:-1]:
+        rows = list(tables.rows_of(path, delimiter))
+        for start, (_, cells) in enumerate(rows[:_MOST_TITLE_ROWS], 1):
+            header = [cell.casefold() for cell in cells]
+            column = next((header.index(name) for name in _HEADERS if name in header), None)
+            # Alone, "y" or "target" may well be a class.
+            if column is None or header in (["y"], ["target"]) or any(map(str.isdecimal, header)):
+                continue
+            index = next((i for i, name in enumerate(header) if name in _NUMBER_HEADERS), None)
+            for line, row in rows[start:]:
+                if len(row) <= max(column, index or 0) or not row[column]:
+                    raise SampleError(f'line {line} has no "{cells[column]}"')
+            if not rows[start:]:
+                raise SampleError("the file has only a header")
+            return [("" if index is None else row[index], row[column]) for _, row in rows[start:]]
+    return None
+
+
+def _lines(path: Path) -> list[tuple[str, str]]:
+    """Whole lines, since a name may hold commas; with their numbers if every line has one."""
+    with open_text(path) as file:
+        lines = [line for raw in file if (line := raw.strip().rstrip("\x1a"))]
+    numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
+    if len(lines) > 1 and len({match[1] for match in numbered}) == len(lines):
+        return [(match[1], _unquoted(match[2])) for match in numbered]
+    return [("", _unquoted(line)) for line in lines]
 
 
 def _unquoted(cell: str) -> str:

@@ -21,7 +21,7 @@ from edgeflow_converter.samples.text import LABEL_NAMES, open_text
 Row = tuple[int, list[str]]
 # A comma may also be a decimal mark, and a space may follow any of them, so those come last.
 DELIMITERS = ("\t", ";", "|", ",", " ")
-_INDEX_NAMES = ("", "id", "index", "unnamed: 0")
+INDEX_NAMES = ("", "id", "index", "unnamed: 0")
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-", "?")
 _ROWS_SNIFFED = 40
 _ROWS_IN_A_CHUNK = 256
@@ -45,7 +45,7 @@ def rows_of(path: Path, delimiter: str) -> Iterator[Row]:
                 cells = [cell.strip().lstrip("\ufeff") for cell in row]
                 while cells and cells[-1] in ("", "\x1a"):
                     cells.pop()
-                if cells and not re.match(r"#(?![A-Z/]+[!?\d]*$)|sep=", cells[0]):
+                if cells and not re.match(r"#(?![A-Z/]+[!?\d]*$)|sep=|```", cells[0]):
                     yield reader.line_num, cells
         except csv.Error as error:
             raise SampleError(f"line {reader.line_num}: {error}") from None
@@ -147,9 +147,9 @@ def _mostly_numbers(cells: Sequence[str]) -> bool:
 
 def _starts_data(cells: Sequence[str], width: int) -> bool:
     """Titles and headers are words. A row of numbers with a fault in it is never skipped."""
-    if len(cells) == width:
-        return _mostly_numbers(cells) or not any(map(_is_text, cells))
-    return len(cells) > 1 and not any(map(_is_text, cells))
+    if len(cells) == width and _mostly_numbers(cells):
+        return True
+    return len(cells) > 1 and any(map(numerals.is_number, cells)) and not any(map(_is_text, cells))
 
 
 def _is_numbered_header(rows: Sequence[Row]) -> bool:
@@ -176,8 +176,8 @@ def _columns(layout: _Layout, specs: Sequence[Spec]) -> tuple[list[list[int]], i
     expected = _values_in_a_row(specs[0])
     if layout.width == expected:
         return [list(range(layout.width))], None
-    index = [0] if names and names[0] in _INDEX_NAMES else []
+    index = [0] if names and names[0] in INDEX_NAMES else []
     texts = [i for i in layout.text_columns if i not in index]
     # Beside a column of class names, "y" is a coordinate.
     label = next(iter([i for i in labels if names[i] != "y"] or texts or labels), None)
-    return [[i for i in range(layout.width) if i not in (*index, label)]], label
+    return [[i for i in range(layout.width) if i not in (*index, *texts, label)]], label

@@ -1,0 +1,30 @@
+"""Keras 3's layers, models and training loop, on edgeflow's runtime."""
+
+from edgeflow.keras import (
+    activations,
+    backend,
+    callbacks,
+    constraints,
+    initializers,
+    layers,
+    losses,
+    metrics,
+    models,
+    ops,
+    optimizers,
+    regularizers,
+    saving,
+    utils,
+)
+from edgeflow.keras.engine.symbolic import KerasTensor
+from edgeflow.keras.layers import Input, Layer
+from edgeflow.keras.losses import Loss
+from edgeflow.keras.metrics import Metric
+from edgeflow.keras.models import Model, Sequential
+from edgeflow.keras.optimizers import Optimizer
+
+__all__ = [
+    "Input", "KerasTensor", "Layer", "Loss", "Metric", "Model", "Optimizer", "Sequential",
+    "activations", "backend", "callbacks", "constraints", "initializers", "layers", "losses",
+    "metrics", "models", "ops", "optimizers", "regularizers", "saving", "utils",
+]  # fmt: skip

@@ -1,0 +1,108 @@
+"""Callbacks that store a model, or a whole run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from edgeflow.keras.callbacks.base import Callback
+from edgeflow.keras.callbacks.steering import Monitoring
+
+
+def _require_frequency(save_freq: str | int) -> None:
+    if save_freq != "epoch" and not (isinstance(save_freq, int) and save_freq > 0):
+        raise ValueError(f'save_freq is "epoch" or a number of batches, not {save_freq!r}')
+
+
+@dataclass(eq=False)
+class ModelCheckpoint(Monitoring):
+    """Saves the model or its weights. The path may hold `{epoch}`, `{batch}` and any log."""
+
+    filepath: str | os.PathLike[str]
+    monitor: str = "val_loss"
+    verbose: int = 0
+    save_best_only: bool = False
+    save_weights_only: bool = False
+    mode: str = "auto"
+    save_freq: str | int = "epoch"
+    initial_value_threshold: float | None = None
+
+    _kept = ("best", "_batches_seen")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_frequency(self.save_freq)
+        endings = (".h5",) if self.save_weights_only else (".keras", ".h5", ".hdf5")
+        if not os.fspath(self.filepath).endswith(endings):
+            wanted = ".weights.h5" if self.save_weights_only else ".keras"
+            raise ValueError(f"the path must end in {wanted}: {os.fspath(self.filepath)}")
+        self.best, self._batches_seen = self.initial_value_threshold, 0
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._epoch = epoch
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self._batches_seen += 1
+        if isinstance(self.save_freq, int) and self._batches_seen % self.save_freq == 0:
+            self._save({"batch": batch + 1, **logs})
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self.save_freq == "epoch":
+            self._save(logs)
+
+    def _save(self, logs: Mapping[str, Any]) -> None:
+        if self.save_best_only and (value := self._watched(logs)) is not None:
+            if not self._beats(value, self.best):
+                return
+            self.best = value
+        if not self._is_chief:
+            return
+        try:
+            path = os.fspath(self.filepath).format(epoch=self._epoch + 1, **logs)
+        except KeyError as error:
+            raise ValueError(f"the path names {error}, but the logs are {list(logs)}") from None
+        (self.model.save_weights if self.save_weights_only else self.model.save)(path)
+        self._say(f"Epoch {self._epoch + 1}: saved {path}")
+
+
+@dataclass(eq=False)
+class BackupAndRestore(Callback):
+    """Lets a killed `fit` go on, when it is run again, to the bytes that it would have had.
+
+    A backup holds the weights, the optimizer, the random states, the place in the data, the metrics
+    and the other callbacks' state. With `delete_checkpoint` it is deleted when `fit` ends.
+    """
+
+    backup_dir: str | os.PathLike[str]
+    save_freq: str | int = "epoch"
+    delete_checkpoint: bool = True
+
+    _runs_last = True  # so that it stores what the others did, and restores after their resets
+
+    def __post_init__(self) -> None:
+        _require_frequency(self.save_freq)
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        from edgeflow.train import Checkpoint, CheckpointManager
+
+        self._run = self.model._run_in_progress
+        checkpoint = Checkpoint(model=self.model, run=self._run)
+        self._manager = CheckpointManager(
+            checkpoint, self.backup_dir, max_to_keep=1, checkpoint_name="backup"
+        )
+        self._manager.restore_or_initialize()
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        # A run that is being stopped still has the end of its epoch to go through.
+        due = isinstance(self.save_freq, int) and (batch + 1) % self.save_freq == 0
+        if due and not self.model.stop_training:
+            self._manager.save()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._manager.save()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self.delete_checkpoint:
+            self._manager.clear()

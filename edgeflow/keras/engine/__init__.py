@@ -1,0 +1,1 @@
+"""What every layer and model stands on: calls, weights, placeholders and configs."""

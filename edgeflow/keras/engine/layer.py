@@ -1,0 +1,418 @@
+"""Layer: weights, a `call`, and what happens around it."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import KW_ONLY, field, fields
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+import edgeflow as ef
+from edgeflow.core import Tensor, TensorShape, Variable, init_scope, mark, nest
+from edgeflow.core.random_state import use_seed
+from edgeflow.keras import constraints, initializers, regularizers
+from edgeflow.keras.backend import unique_name
+from edgeflow.keras.engine import state, symbolic, tracking
+from edgeflow.keras.engine.configuration import Configurable, builtin, is_builtin, snake_case
+from edgeflow.keras.engine.seeds import SeedGenerator
+from edgeflow.keras.engine.symbolic import Call, KerasTensor, mask_of
+from edgeflow_converter import ir
+
+_RUN_AS_FLOAT32 = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16", "None")
+
+
+class _Caller(NamedTuple):
+    path: str
+    training: Any
+
+
+_caller: ContextVar[_Caller | None] = ContextVar("caller", default=None)
+
+
+@functools.cache
+def _parameters(method: Callable[..., Any]) -> tuple[str, ...]:
+    return tuple(inspect.signature(method).parameters)[1:]
+
+
+def shapes_of(structure: Any) -> Any:
+    def shape(x: Any) -> TensorShape | None:
+        return TensorShape(TensorShape(x.shape).as_list()) if hasattr(x, "shape") else None
+
+    return nest.map_structure(shape, structure)
+
+
+def _noting_build(build: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(build)
+    def noted(self: Layer, *args: Any, **kwargs: Any) -> None:
+        with init_scope():
+            build(self, *args, **kwargs)
+        self.built = True
+
+    return noted
+
+
+@builtin
+class Layer(Configurable, state.Checkpointed):
+    """Subclasses make weights in `build(input_shape)` and compute in `call(inputs)`.
+
+    `call` may also take `training` and `mask`, which are filled in. Layers and variables that are
+    attributes, also in lists and dicts, belong to the layer.
+    """
+
+    family: ClassVar[str] = "keras.layers"
+    _: KW_ONLY
+    name: str = ""
+    trainable: bool = True
+    dtype: Any = None
+    activity_regularizer: Any = None
+    autocast: bool = field(default=True, repr=False)
+    input_shape: Any = field(default=None, repr=False)
+
+    built = False
+    supports_masking = False
+    _is_model = False
+    _takes_integers = True  # else they are cast to the layer's type
+
+    def __init_subclass__(cls) -> None:
+        if "build" in vars(cls) and not (cls._is_model and is_builtin(cls)):
+            cls.build = _noting_build(cls.build)  # type: ignore[method-assign]
+        if "compute_mask" in vars(cls):
+            cls.supports_masking = True
+
+    def __post_init__(self) -> None:
+        from edgeflow.keras import activations
+
+        self.name = self.name or unique_name(snake_case(type(self).__name__).strip("_"))
+        try:
+            self.dtype = (
+                "float32" if str(self.dtype) in _RUN_AS_FLOAT32 else ef.as_dtype(self.dtype).name
+            )
+        except TypeError:
+            raise ValueError(f"the dtype policy {self.dtype!r} is not supported") from None
+        self._weights: list[Variable] = []
+        self._calls: list[Call] = []
+        self._added_losses: list[Any] = []
+        self._output_shapes: Any = None
+        self._has_run = False
+        families = {
+            "activation": activations, "initializer": initializers,
+            "regularizer": regularizers, "constraint": constraints,
+        }  # fmt: skip
+        for each in fields(self):
+            if family := families.get(each.name.rpartition("_")[2]):
+                setattr(self, each.name, family.get(getattr(self, each.name)))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "trainable" and "_weights" in vars(self):
+            for weight in self._own_weights():
+                weight.learnable = getattr(weight, "learnable", weight.trainable)  # type: ignore[attr-defined]
+                weight.trainable = bool(value) and weight.learnable  # type: ignore[attr-defined]
+            for layer in self._sublayers():
+                layer.trainable = value
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} name={self.name}, built={self.built}>"
+
+    def build(self, input_shape: Any) -> None:
+        """Makes the weights, once, before the first `call`. A free size is None."""
+
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define call()")
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return mask if self.supports_masking else None
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        several = input_shape and isinstance(input_shape[0], list | tuple)
+        given = list(map(KerasTensor, input_shape)) if several else KerasTensor(input_shape)
+        return shapes_of(symbolic.infer(self, given))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if "_weights" not in vars(self):
+            raise RuntimeError(f"{type(self).__name__}.__init__ must call super().__init__()")
+        if symbolic.placeholders_in((args, kwargs)):
+            outputs = symbolic.infer(self, *args, **kwargs)
+            self._forget_losses()
+            Call(self, args, kwargs, outputs)
+            return outputs
+        if (caller := _caller.get()) is None:
+            self._forget_losses()
+            caller = _Caller("" if self._is_model else self.name, None)
+        else:
+            caller = caller._replace(path=f"{caller.path}/{self.name}".removeprefix("/"))
+        with ir.layer(caller.path or self.name):
+            try:
+                outputs = self._run(caller, args, kwargs)
+            except (TypeError, ValueError) as error:
+                if not hasattr(error, "__notes__"):
+                    error.add_note(f'in the layer "{caller.path or self.name}"')
+                raise
+        return mark(caller.path, outputs) if caller.path else outputs
+
+    def _run(self, caller: _Caller, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        names = _parameters(type(self).call)
+        args = [self._adapted(args[0]), *map(self._tensors, args[1:])] if args else []
+        kwargs = {name: self._tensors(value) for name, value in kwargs.items()}
+        while len(args) > 1 and names[len(args) - 1 : len(args)] in (("training",), ("mask",)):
+            kwargs[names[len(args) - 1]] = args.pop()
+        given = dict(zip(names, args, strict=False)) | kwargs
+        inputs = args[0] if args else given.get(names[0])
+        if (training := given.get("training")) is None:
+            training = caller.training
+        kwargs.pop("training", None)
+        if training is not None and "training" in names[len(args) :]:
+            kwargs["training"] = training
+        mask = self._pass_masks(inputs, given, names[len(args) :], kwargs)
+        token = _caller.set(caller._replace(training=training))
+        try:
+            if self._awaited is not None:
+                # Initializers must not move the global random state, which is restored already.
+                with use_seed(0):
+                    self._ensure_built(inputs, given)
+                    symbolic.infer(self.call, *_placeholders(args), **_placeholders(kwargs))
+                self._forget_losses()
+                self._has_run = True
+                self._restore_awaited()
+            self._ensure_built(inputs, given)
+            outputs = self.call(*args, **kwargs)
+        finally:
+            _caller.reset(token)
+        self._has_run = True
+        self._finish(inputs, mask, outputs)
+        return outputs
+
+    def _adapted(self, inputs: Any) -> Any:
+        """The first argument as tensors."""
+        leaves = nest.flatten(inputs)
+        if isinstance(inputs, list) and leaves and all(type(x) in (int, float) for x in leaves):
+            inputs = ef.constant(inputs)
+        return self._tensors(inputs, integers=self._takes_integers)
+
+    def _tensors(self, structure: Any, *, integers: bool = True) -> Any:
+        def converted(x: Any) -> Any:
+            if not isinstance(x, np.ndarray | Tensor):
+                return x
+            y = x if isinstance(x, Tensor) else ef.constant(x)
+            wanted = self.compute_dtype
+            if self.autocast and y.dtype != wanted and (y.dtype.kind == "f" or not integers):
+                y = ef.cast(y, wanted)
+                y._keras_mask = mask_of(x)
+            return y
+
+        return nest.map_structure(converted, structure)
+
+    def _pass_masks(
+        self, inputs: Any, given: Mapping[str, Any], names: Sequence[str], kwargs: dict[str, Any]
+    ) -> Any:
+        """Adds the masks that `call` takes to `kwargs`. `mask=False` keeps the inputs' from it."""
+
+        def attached(structure: Any) -> Any:
+            masks = nest.map_structure(mask_of, structure)
+            return masks if any(m is not None for m in nest.flatten(masks)) else None
+
+        mask = kwargs.pop("mask", given.get("mask"))
+        ignored = mask is False
+        if ignored or all(m is None for m in nest.flatten(mask)):
+            mask = attached(inputs)
+        if "mask" in names:
+            kwargs["mask"] = None if ignored else mask
+        for name in names:
+            owner = name.removesuffix("_mask")
+            if owner != name and owner in given and given.get(name) is None:
+                kwargs[name] = attached(given[owner])
+        return mask
+
+    def _ensure_built(self, inputs: Any, given: Mapping[str, Any]) -> None:
+        if not self.built:
+            self._build_for(inputs, given)
+            self.built = True
+            if not self.trainable:
+                self.trainable = False  # again, now that the layers within exist
+
+    def _build_for(self, inputs: Any, given: Mapping[str, Any]) -> None:
+        names = _parameters(type(self).build)
+        if len(names) > 1:
+            owners = {name: name.removesuffix("_shape") for name in names}
+            self.build(**{n: shapes_of(given[o]) for n, o in owners.items() if o in given})
+        else:
+            self.build(*[shapes_of(inputs)] * len(names))
+
+    def _finish(self, inputs: Any, mask: Any, outputs: Any) -> None:
+        self._output_shapes = shapes_of(outputs)
+        tensors = nest.flatten(outputs)
+        if self.activity_regularizer is not None:
+            for y in tensors:
+                rows = ef.cast(ef.shape(y)[0], y.dtype) if y.ndim else 1.0
+                self.add_loss(self.activity_regularizer(y) / rows)
+        if self.supports_masking:
+            masks = nest.flatten(self.compute_mask(inputs, mask))
+            for y, new in zip(tensors, masks, strict=False):
+                if new is not None and mask_of(y) is None and type(y) is Tensor:
+                    y._keras_mask = new  # type: ignore[attr-defined]
+
+    @property
+    def compute_dtype(self) -> str:
+        return str(self.dtype) if np.dtype(self.dtype).kind == "f" else "float32"
+
+    variable_dtype = compute_dtype
+
+    def add_weight(
+        self,
+        shape: Sequence[Any] | None = None,
+        initializer: Any = None,
+        dtype: Any = None,
+        trainable: bool = True,
+        regularizer: Any = None,
+        constraint: Any = None,
+        name: str | None = None,
+    ) -> Any:
+        """A new variable of this layer: Glorot uniform by default, or zeros for integers."""
+        dtype = ef.as_dtype(dtype or self.compute_dtype)
+        if initializer is None:
+            initializer = "glorot_uniform" if dtype.kind == "f" else "zeros"
+        path = f"{self.name}/{name or f'variable_{len(self._weights)}'}"
+        weight = tracking.make_weight(path, () if shape is None else shape, initializer, dtype)
+        weight.learnable, weight.trainable = trainable, trainable and self.trainable
+        weight.regularizer = regularizers.get(regularizer)
+        weight.constraint = constraints.get(constraint)
+        self._weights.append(weight)
+        return weight
+
+    def _add_named_weight(self, name: str, shape: Sequence[Any], like: str = "") -> Any:
+        """A weight whose initializer, regularizer and constraint are fields with its name."""
+        kinds = ("initializer", "regularizer", "constraint")
+        options: dict[str, Any] = {k: getattr(self, f"{like or name}_{k}") for k in kinds}
+        return self.add_weight(shape, name=name, **options)
+
+    def _sublayers(self) -> list[Layer]:
+        return tracking.attributes(self, Layer)
+
+    def _all_layers(self) -> list[Layer]:
+        """This one and all below it, once each."""
+        found: dict[Layer, None] = {}
+        pending = [self]
+        while pending:
+            if (layer := pending.pop()) not in found:
+                found[layer] = None
+                pending += reversed(layer._sublayers())
+        return list(found)
+
+    def _own_weights(self) -> list[Variable]:
+        """In the order of Keras: those declared trainable first."""
+        weights = dict.fromkeys([*self._weights, *tracking.attributes(self, Variable)])
+        return sorted(weights, key=lambda w: not getattr(w, "learnable", w.trainable))
+
+    def _unweighed_variables(self) -> list[Variable]:
+        return [generator.state for generator in tracking.attributes(self, SeedGenerator)]
+
+    def _states(self) -> list[Variable]:
+        return [state for layer in self._all_layers() for state in layer._unweighed_variables()]
+
+    @property
+    def weights(self) -> list[Any]:
+        return list(dict.fromkeys(w for layer in self._all_layers() for w in layer._own_weights()))
+
+    @property
+    def variables(self) -> list[Any]:
+        """The weights, and the states of random streams and of stateful layers."""
+        return self.weights + self._states()
+
+    @property
+    def trainable_weights(self) -> list[Any]:
+        return [w for w in self.weights if w.trainable] if self.trainable else []
+
+    trainable_variables = trainable_weights
+
+    @property
+    def non_trainable_weights(self) -> list[Any]:
+        return [w for w in self.weights if not (w.trainable and self.trainable)]
+
+    @property
+    def non_trainable_variables(self) -> list[Any]:
+        return self.non_trainable_weights + self._states()
+
+    def get_weights(self) -> list[Any]:
+        return [weight.fetch().copy() for weight in self.weights]
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        own = self.weights
+        if len(own) != len(weights):
+            advice = "" if self.built else "; build it first"
+            raise ValueError(f'"{self.name}" has {len(own)} weights, not {len(weights)}{advice}')
+        keyed = {f"weight {i} ({weight.name})": weight for i, weight in enumerate(own)}
+        state.restore(keyed, dict(zip(keyed, weights, strict=True)), self.name)
+
+    def count_params(self) -> int:
+        if not self.built:
+            raise ValueError(f'"{self.name}" is not built yet: call it, or give it an Input')
+        return sum(int(np.prod(weight.shape)) for weight in self.weights)
+
+    def _keyed_variables(self) -> dict[str, Variable]:
+        keyed = {f"weights/{i}/{weight.name}": weight for i, weight in enumerate(self.weights)}
+        return keyed | {f"states/{i}": each for i, each in enumerate(self._states())}
+
+    def restore_checkpoint_state(self, arrays: Mapping[str, Any]) -> None:
+        # The layers within may be built only by the first call.
+        if self._has_run or all(layer.built for layer in self._all_layers()):
+            state.restore(self._keyed_variables(), arrays, self.name)
+        else:
+            self._awaited = dict(arrays)
+
+    def add_loss(self, loss: Any) -> None:
+        """Within `call`: a scalar that `fit` adds to the loss."""
+        self._added_losses += nest.flatten(loss)
+
+    def _forget_losses(self) -> None:
+        for layer in self._all_layers():
+            layer._added_losses.clear()
+
+    @property
+    def losses(self) -> list[Any]:
+        """Those added in the last call, and the penalties on the trainable weights."""
+        added = [loss for layer in self._all_layers() for loss in layer._added_losses]
+        penalized = (w for w in self.trainable_weights if getattr(w, "regularizer", None))
+        return added + [weight.regularizer(weight) for weight in penalized]
+
+    def _first_call(self) -> Call:
+        if not self._calls:
+            raise AttributeError(f'"{self.name}" is not part of a functional model')
+        return self._calls[0]
+
+    @property
+    def input(self) -> Any:
+        inputs = self._first_call().inputs
+        return inputs[0] if len(inputs) == 1 else inputs
+
+    @property
+    def output(self) -> Any:
+        return self._first_call().outputs
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config() | {"name": self.name, "trainable": self.trainable}
+        if config.get("activity_regularizer") is None:
+            config.pop("activity_regularizer", None)
+        return config
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Any:
+        """A subclass need not pass `name` and `trainable` on to be restored with them."""
+        accepted = inspect.signature(cls.__init__).parameters
+        if is_builtin(cls) or any(p.kind is p.VAR_KEYWORD for p in accepted.values()):
+            return super().from_config(config)
+        later = {k for k in ("name", "trainable", "dtype") if k in config and k not in accepted}
+        layer = super().from_config({k: v for k, v in config.items() if k not in later})
+        for name in later - {"dtype"}:
+            setattr(layer, name, config[name])
+        return layer
+
+
+def _placeholders(structure: Any) -> Any:
+    def placeholder(x: Any) -> Any:
+        return KerasTensor(x.shape, x.dtype) if isinstance(x, Tensor) else x
+
+    return nest.map_structure(placeholder, structure)

@@ -1,0 +1,156 @@
+"""Functions of each element, or of each row, as layers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Any
+
+import edgeflow as ef
+from edgeflow.keras import activations
+from edgeflow.keras.engine.configuration import builtin, resolve
+from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.symbolic import mask_of
+from edgeflow_converter import primitives as p
+
+# Low enough to vanish in a softmax, yet a row of it alone gives no NaN.
+MASKED_SCORE = -1e9
+
+
+@builtin
+class _Pointwise(Layer):
+    supports_masking = True
+    _takes_integers = False
+
+
+@builtin
+class Activation(_Pointwise):
+    activation: Any
+
+    def call(self, inputs: Any) -> Any:
+        return self.activation(inputs)
+
+
+@builtin
+class ReLU(_Pointwise):
+    max_value: float | None = None
+    negative_slope: float = 0.0
+    threshold: float = 0.0
+
+    def call(self, inputs: Any) -> Any:
+        return activations.relu(inputs, self.negative_slope, self.max_value, self.threshold)
+
+
+@builtin
+class LeakyReLU(_Pointwise):
+    negative_slope: float = 0.3
+    alpha: float | None = field(default=None, repr=False)  # its name in Keras 2
+
+    def __post_init__(self) -> None:
+        if self.alpha is not None:
+            self.negative_slope = self.alpha
+        super().__post_init__()
+
+    def call(self, inputs: Any) -> Any:
+        return activations.leaky_relu(inputs, self.negative_slope)
+
+
+@builtin
+class ELU(_Pointwise):
+    alpha: float = 1.0
+
+    def call(self, inputs: Any) -> Any:
+        return activations.elu(inputs, self.alpha)
+
+
+@builtin
+class PReLU(_Pointwise):
+    """A leaky ReLU that learns a slope for each element of a sample, but along `shared_axes`."""
+
+    alpha_initializer: Any = "zeros"
+    alpha_regularizer: Any = None
+    alpha_constraint: Any = None
+    shared_axes: Any = None
+
+    def build(self, input_shape: Any) -> None:
+        shared = ef.nest.flatten(self.shared_axes)
+        shape = [1 if axis in shared else size for axis, size in enumerate(input_shape)]
+        self.alpha = self._add_named_weight("alpha", shape[1:])
+
+    def call(self, inputs: Any) -> Any:
+        return p.prelu(inputs, self.alpha)
+
+
+@builtin
+class Softmax(_Pointwise):
+    """A `mask` that broadcasts to the inputs gives its false places 0."""
+
+    axis: Any = -1
+
+    def call(self, inputs: Any, mask: Any = None) -> Any:
+        # A sequence's own mask has no entry for each class; it passes on to the loss instead.
+        if mask is None or (mask is mask_of(inputs) and mask.ndim < inputs.ndim):
+            return activations.softmax(inputs, self.axis)
+        mask = ef.cast(mask, ef.bool)
+        return ef.where(
+            mask, activations.softmax(ef.where(mask, inputs, MASKED_SCORE), self.axis), 0.0
+        )
+
+
+@builtin
+class Identity(Layer):
+    supports_masking = True
+
+    def call(self, inputs: Any) -> Any:
+        return inputs
+
+
+@builtin
+class ActivityRegularization(Identity):
+    l1: float = 0.0
+    l2: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.activity_regularizer = ef.keras.regularizers.L1L2(self.l1, self.l2)
+        super().__post_init__()
+
+
+@builtin
+class Masking(Layer):
+    """Masks the steps at which every feature is `mask_value`, and sets them to 0."""
+
+    mask_value: float = 0.0
+
+    _takes_integers = False
+
+    def call(self, inputs: Any) -> Any:
+        return ef.where(ef.expand_dims(self.compute_mask(inputs), -1), inputs, 0.0)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return ef.reduce_any(ef.not_equal(inputs, self.mask_value), -1)
+
+
+@builtin
+class Lambda(Layer):
+    """A function as a layer. A file holds only its name, which `custom_objects` must supply."""
+
+    function: Any
+    output_shape: Any = field(default=None, repr=False)
+    arguments: Any = None
+
+    def call(self, inputs: Any) -> Any:
+        return self.function(inputs, **(self.arguments or {}))
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Any:
+        stored = config["function"]
+        named = isinstance(stored, Mapping) and stored.get("class_name") == "function"
+        try:
+            function = resolve("keras.activations", stored if named else "")
+        except ValueError:
+            raise ValueError(
+                "a Lambda holds Python code, which is never run from a file. Build the model in "
+                "your own code and use load_weights, or save a named function and pass it in "
+                "custom_objects"
+            ) from None
+        return cls(function, None, config.get("arguments"), name=config["name"])

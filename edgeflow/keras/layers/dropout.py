@@ -1,0 +1,92 @@
+"""Layers that add noise in training, and do nothing otherwise."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import edgeflow as ef
+from edgeflow.keras.engine.configuration import builtin
+from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.seeds import SeedGenerator
+from edgeflow_converter.compose import arrays, randomness
+
+
+def require_rate(**rates: float) -> None:
+    for name, rate in rates.items():
+        if not 0 <= rate < 1:
+            raise ValueError(f"{name} must be at least 0 and below 1, not {rate}")
+
+
+def dropout_factors(shape: Sequence[Any], rate: float, seeds: SeedGenerator, dtype: Any) -> Any:
+    """0 with the chance `rate`, and otherwise what makes the mean 1."""
+    kept = randomness.uniform(shape, seeds.next()) >= rate
+    return ef.where(kept, ef.constant(1 / (1 - rate), dtype), 0.0)
+
+
+@builtin
+class _Noise(Layer):
+    supports_masking = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_rate(rate=getattr(self, "rate", 0))
+        self.seed_generator = SeedGenerator(self.seed)  # type: ignore[attr-defined]
+
+    def call(self, inputs: Any, training: Any = False) -> Any:
+        return self._disturbed(ef.cast(inputs, self.compute_dtype)) if training else inputs
+
+    def _disturbed(self, x: Any) -> Any:
+        raise NotImplementedError
+
+    def _normal(self, x: Any) -> Any:
+        return ef.cast(randomness.normal(arrays.sizes(x), self.seed_generator.next()), x.dtype)
+
+
+@builtin
+class Dropout(_Noise):
+    """Sets a share of the elements to 0. A size of 1 in `noise_shape` drops along that axis."""
+
+    rate: float
+    noise_shape: Any = None
+    seed: int | None = None
+
+    def _disturbed(self, x: Any) -> Any:
+        if not self.rate:
+            return x
+        wanted = [None] * x.ndim if self.noise_shape is None else self.noise_shape
+        shape = [arrays.size(x, i - len(wanted)) if n is None else n for i, n in enumerate(wanted)]
+        return x * dropout_factors(shape, self.rate, self.seed_generator, x.dtype)
+
+
+@builtin
+class SpatialDropout1D(Dropout):
+    """Drops whole channels."""
+
+    noise_shape: Any = (None, 1, None)
+
+
+@builtin
+class SpatialDropout2D(Dropout):
+    """Drops whole channels."""
+
+    noise_shape: Any = (None, 1, 1, None)
+
+
+@builtin
+class GaussianNoise(_Noise):
+    stddev: float
+    seed: int | None = None
+
+    def _disturbed(self, x: Any) -> Any:
+        return x + self._normal(x) * self.stddev
+
+
+@builtin
+class GaussianDropout(_Noise):
+    rate: float
+    seed: int | None = None
+
+    def _disturbed(self, x: Any) -> Any:
+        return x * (self._normal(x) * math.sqrt(self.rate / (1 - self.rate)) + 1.0)

@@ -1,0 +1,55 @@
+"""Where data enters a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import field
+from typing import Any
+
+from edgeflow.core import TensorSpec
+from edgeflow.keras.engine.configuration import builtin
+from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.symbolic import Call, KerasTensor
+
+
+@builtin
+class InputLayer(Layer):
+    shape: Any = field(default=None, repr=False)
+    batch_size: int | None = field(default=None, repr=False)
+    batch_shape: Any = None
+
+    def __post_init__(self) -> None:
+        dtype = self.dtype or "float32"
+        super().__post_init__()
+        shape = self.input_shape if self.shape is None else self.shape
+        if (shape is None) == (self.batch_shape is None):
+            raise ValueError("an Input needs either a shape, without the batch, or a batch_shape")
+        if isinstance(shape, int):
+            raise ValueError(f"a shape is a tuple: write ({shape},)")
+        sizes = self.batch_shape if shape is None else (self.batch_size, *shape)
+        self.batch_shape = tuple(TensorSpec(sizes).shape)
+        self.built = True
+        self._output_shapes = self.batch_shape
+        Call(
+            self, (), {}, KerasTensor(self.batch_shape, "float32" if dtype == "bfloat16" else dtype)
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        return {"batch_shape": self.batch_shape, "dtype": self.output.dtype, "name": self.name}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Any:
+        renamed = {key.replace("batch_input_", "batch_"): value for key, value in config.items()}
+        return super().from_config(renamed)
+
+
+def Input(
+    shape: Sequence[int | None] | None = None,
+    batch_size: int | None = None,
+    dtype: Any = None,
+    *,
+    batch_shape: Sequence[int | None] | None = None,
+    name: str | None = None,
+) -> Any:
+    """A placeholder for a model's input. `shape` leaves the batch out, and None is a free size."""
+    return InputLayer(shape, batch_size, batch_shape, dtype=dtype, name=name or "").output

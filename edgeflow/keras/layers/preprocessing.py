@@ -1,0 +1,102 @@
+"""Layers that bring raw data into range, inside the model so that they convert with it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import edgeflow as ef
+from edgeflow.core import Tensor, nest
+from edgeflow.keras.backend import EPSILON
+from edgeflow.keras.engine.configuration import builtin
+from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.layers.spatial import _Spatial
+from edgeflow_converter.compose import arrays
+
+
+@builtin
+class Rescaling(Layer):
+    """inputs * scale + offset"""
+
+    scale: Any
+    offset: Any = 0.0
+
+    supports_masking = True
+    _takes_integers = False
+
+    def call(self, inputs: Any) -> Any:
+        scale, offset = (np.asarray(x, inputs.dtype) for x in (self.scale, self.offset))
+        return inputs * scale + offset if offset.any() else inputs * scale
+
+
+@builtin
+class Resizing(_Spatial):
+    height: int
+    width: int
+    interpolation: str = "bilinear"
+
+    rank = 2
+    _takes_integers = False
+
+    def _apply(self, x: Any) -> Any:
+        return ef.image.resize(x, [self.height, self.width], self.interpolation)
+
+
+@builtin
+class Normalization(Layer):
+    """Standardizes each feature along `axis`, by given statistics or those that `adapt` finds."""
+
+    axis: Any = -1
+    mean: Any = None
+    variance: Any = None
+    invert: bool = False
+
+    supports_masking = True
+    _takes_integers = False
+
+    def __post_init__(self) -> None:
+        if (self.mean is None) != (self.variance is None):
+            raise ValueError("give both the mean and the variance, or neither")
+        super().__post_init__()
+
+    def _kept(self, rank: int) -> list[int]:
+        return sorted(arrays.axis_of(a, rank) for a in nest.flatten(self.axis) if a is not None)
+
+    def build(self, input_shape: Any) -> None:
+        self._shape = [input_shape[axis] for axis in self._kept(len(input_shape))]
+        if self.mean is None:
+            self.adapt_mean = self.add_weight(self._shape, "zeros", trainable=False, name="mean")
+            self.adapt_variance = self.add_weight(
+                self._shape, "ones", trainable=False, name="variance"
+            )
+            self.count = self.add_weight(dtype="int64", trainable=False, name="count")
+
+    def adapt(self, data: Any) -> None:
+        """Takes the statistics of an array, or of an iterable of batches."""
+        whole = isinstance(data, Tensor | list) or hasattr(data, "__array__")
+        count, mean, squares = 0, np.zeros(()), np.zeros(())
+        for batch in [data] if whole else data:
+            x = np.asarray(batch[0] if isinstance(batch, tuple) else batch, np.float64)
+            if not self.built:
+                self.build(x.shape)
+            kept = self._kept(x.ndim)
+            rows = np.moveaxis(x, kept, range(-len(kept), 0)).reshape(-1, *self._shape)
+            if len(rows):
+                shift, total = rows.mean(0) - mean, count + len(rows)
+                squares = squares + (rows.var(0) + shift * shift * count / total) * len(rows)
+                count, mean = total, mean + shift * len(rows) / total
+        if self.mean is not None or not count:
+            raise ValueError("adapt needs some data, and a layer that was given no statistics")
+        self.set_weights([mean, squares / count, count])
+
+    def call(self, inputs: Any) -> Any:
+        if self.mean is None:
+            statistics = self.adapt_mean, self.adapt_variance
+        else:
+            given = (np.broadcast_to(x, self._shape) for x in (self.mean, self.variance))
+            statistics = tuple(ef.constant(x, inputs.dtype) for x in given)
+        others = [axis for axis in range(inputs.ndim) if axis not in self._kept(inputs.ndim)]
+        mean, variance = (arrays.expand_dims(x, *others) for x in statistics)
+        deviation = ef.maximum(ef.sqrt(variance), EPSILON)
+        return inputs * deviation + mean if self.invert else (inputs - mean) / deviation

@@ -1,0 +1,210 @@
+"""Layers that carry states along sequences of [batch, time, features], at any length."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, field, fields
+from typing import Any, ClassVar
+
+import numpy as np
+
+import edgeflow as ef
+from edgeflow.core import Variable, nest, scan
+from edgeflow.keras.engine.configuration import builtin, resolve
+from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.layers import cells
+from edgeflow_converter.compose import arrays, recurrent
+
+
+class _Memory:
+    """What a stateful layer carries from batch to batch. These variables are not weights."""
+
+    def __init__(self, name: str, batch: int, sizes: Sequence[int], dtype: Any) -> None:
+        self.states = [
+            Variable(np.zeros((batch, size), dtype), trainable=False, name=f"{name}/state_{i}")
+            for i, size in enumerate(sizes)
+        ]
+
+
+@builtin
+class _Recurrent(Layer):
+    """A masked step keeps the states, and repeats the output before it."""
+
+    _: KW_ONLY
+    return_sequences: bool = False
+    return_state: bool = False
+    go_backwards: bool = False
+    stateful: bool = False
+    unroll: bool = False  # a scan costs no more here, so this changes nothing
+    zero_output_for_mask: bool = False
+
+    _takes_integers = False
+    _memory = None
+
+    @property
+    def _cell(self) -> Any:
+        return self.cell  # type: ignore[attr-defined]
+
+    @property
+    def state_size(self) -> list[int]:
+        return nest.flatten(self._cell.state_size)
+
+    def build(self, input_shape: Any) -> None:
+        if isinstance(input_shape, list):
+            input_shape = input_shape[0]
+        if len(input_shape) != 3:
+            raise ValueError(
+                f"{type(self).__name__} takes [batch, time, features], not {input_shape}"
+            )
+        if not self._cell.built:
+            self._cell.build((input_shape[0], input_shape[2]))
+        if self.stateful:
+            if input_shape[0] is None:
+                raise ValueError("a stateful layer needs a fixed batch size: Input(batch_size=...)")
+            self._memory = _Memory(self.name, input_shape[0], self.state_size, self.compute_dtype)
+
+    @property
+    def states(self) -> list[Variable] | None:
+        return self._memory and self._memory.states
+
+    def _unweighed_variables(self) -> list[Variable]:
+        return super()._unweighed_variables() + (self.states or [])
+
+    def reset_state(self) -> None:
+        for state in self.states or ():
+            state.assign(np.zeros(state.shape, state.dtype))
+
+    reset_states = reset_state
+
+    def get_initial_state(self, batch_size: Any) -> list[Any]:
+        if hasattr(self._cell, "get_initial_state"):
+            return nest.flatten(self._cell.get_initial_state(batch_size=batch_size))
+        return [ef.zeros([batch_size, size], self.compute_dtype) for size in self.state_size]
+
+    def call(
+        self, sequences: Any, initial_state: Any = None, mask: Any = None, training: Any = False
+    ) -> Any:
+        if isinstance(sequences, list | tuple):  # as Keras 2 stores a call with states
+            sequences, *initial_state = sequences
+        if initial_state is None:
+            initial_state = self.states or self.get_initial_state(arrays.size(sequences, 0))
+        initial = [ef.convert_to_tensor(state) for state in nest.flatten(initial_state)]
+        if len(initial) != len(self.state_size):
+            raise ValueError(f"it has {len(self.state_size)} states, not {len(initial)}")
+        x = arrays.move_axis(sequences, 1, 0)
+        if (mask := nest.flatten(mask)[0]) is not None:
+            mask = arrays.move_axis(ef.cast(mask, ef.bool), 1, 0)
+        outputs, last, final = self._recur(x, initial, mask, training)
+        for variable, state in zip(self.states or (), final, strict=False):
+            variable.assign(state)
+        if self.return_sequences:
+            last = arrays.move_axis(arrays.flip(outputs, 0) if self.go_backwards else outputs, 0, 1)
+        return (last, *final) if self.return_state else last
+
+    def _recur(self, x: Any, initial: list[Any], mask: Any, training: Any) -> tuple[Any, Any, Any]:
+        """The outputs at their inputs' times, the output of the last step, and the last states."""
+        cell, reverse = self._cell, self.go_backwards
+        if isinstance(cell, cells._Cell) and type(cell).call is cells._Cell.call:
+            projected, step = cell.prepare(x, training)
+            outputs, *final = recurrent.recur(step, projected, initial, mask=mask, reverse=reverse)
+            if mask is None:
+                return outputs, final[0], final
+        else:
+
+            def body(*operands: Any) -> list[Any]:
+                before, (item, *valid) = operands[: len(initial)], operands[len(initial) :]
+                output, after = cell(item, list(before), training=training)
+                pairs = zip(nest.flatten(after), before, strict=True)
+                return [*(ef.where(*valid, *pair) if valid else pair[0] for pair in pairs), output]
+
+            scanned = [x] if mask is None else [x, ef.expand_dims(mask, -1)]
+            *final, outputs = scan(body, initial, scanned, reverse=reverse)
+        if mask is not None:
+            outputs = self._masked(outputs, ef.expand_dims(mask, -1))
+        return outputs, outputs[0 if reverse else -1], final
+
+    def _masked(self, outputs: Any, valid: Any) -> Any:
+        if self.zero_output_for_mask:
+            return ef.where(valid, outputs, 0.0)
+
+        def hold(previous: Any, output: Any, is_valid: Any) -> list[Any]:
+            return [ef.where(is_valid, output, previous)] * 2
+
+        start = arrays.full(arrays.sizes(outputs)[1:], 0, outputs.dtype)
+        return scan(hold, [start], [outputs, valid], reverse=self.go_backwards)[1]
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return nest.flatten(mask)[0] if self.return_sequences else None
+
+
+@builtin
+class RNN(_Recurrent):
+    """Over a cell: a layer with `state_size`, and `call(inputs, states) -> (output, states)`."""
+
+    cell: Any
+
+    def __post_init__(self) -> None:
+        self.cell = (
+            resolve(Layer.family, self.cell) if isinstance(self.cell, Mapping) else self.cell
+        )
+        if isinstance(self.cell, list | tuple):
+            self.cell = StackedRNNCells(self.cell)
+        if not isinstance(self.cell, Layer) or not hasattr(self.cell, "state_size"):
+            raise TypeError("a cell is a layer with a state_size")
+        super().__post_init__()
+
+
+@builtin
+class StackedRNNCells(Layer):
+    """Cells that feed one another within a step."""
+
+    cells: Any
+
+    def __post_init__(self) -> None:
+        self.cells = [resolve(Layer.family, cell) for cell in self.cells]
+        super().__post_init__()
+
+    @property
+    def state_size(self) -> list[Any]:
+        return [nest.flatten(cell.state_size) for cell in self.cells]
+
+    def call(self, inputs: Any, states: Any) -> Any:
+        after = []
+        by_cell = nest.pack_sequence_as(self.state_size, nest.flatten(states))
+        for cell, before in zip(self.cells, by_cell, strict=True):
+            inputs, new = cell(inputs, before)
+            after.append(new)
+        return inputs, after
+
+
+@builtin
+class _WithOwnCell(_Recurrent):
+    use_cudnn: Any = field(default="auto", repr=False, kw_only=True)
+
+    _cell_kind: ClassVar[type[cells._Cell]]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = {each.name for each in fields(self._cell_kind)} - {"name", "activity_regularizer"}
+        self.cell = self._cell_kind(name=self.name, **{name: getattr(self, name) for name in names})
+
+
+@builtin
+class SimpleRNN(_WithOwnCell, cells._CellOptions):
+    """h = activation(x @ kernel + h @ recurrent_kernel + bias)"""
+
+    _cell_kind = cells.SimpleRNNCell
+
+
+@builtin
+class GRU(_WithOwnCell, cells._GRUOptions):
+    """The gated recurrent unit of Cho et al. (2014)."""
+
+    _cell_kind = cells.GRUCell
+
+
+@builtin
+class LSTM(_WithOwnCell, cells._LSTMOptions):
+    """Long short-term memory. Its states are h and c."""
+
+    _cell_kind = cells.LSTMCell

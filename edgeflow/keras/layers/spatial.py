@@ -1,0 +1,65 @@
+"""What layers over sequences, images and volumes share: their arguments and their layout."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar
+
+import numpy as np
+
+from edgeflow.keras.engine.configuration import builtin
+from edgeflow.keras.engine.layer import Layer
+from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays
+
+
+@builtin
+class _Spatial(Layer):
+    """Subclasses define `_apply` on [batch, *spatial, channels], whatever `data_format` is."""
+
+    _: KW_ONLY
+    data_format: str | None = None
+
+    rank: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        self.data_format = self.data_format or "channels_last"
+        if self.data_format not in ("channels_last", "channels_first"):
+            raise ValueError(f"{self.data_format!r} is not a data_format")
+        super().__post_init__()
+
+    def _per_axis(self, name: str, default: Any = None) -> None:
+        """Turns a field of one positive number into a tuple with one for each axis."""
+        value = default if getattr(self, name) is None else getattr(self, name)
+        sizes = (value,) * self.rank if np.ndim(value) == 0 else tuple(value)
+        if len(sizes) != self.rank or not all(
+            isinstance(size, int | np.integer) and size >= 1 for size in sizes
+        ):
+            raise ValueError(f"{name} is a positive integer or {self.rank} of them, not {value!r}")
+        setattr(self, name, tuple(map(int, sizes)))
+
+    @property
+    def _channels_first(self) -> bool:
+        return self.data_format == "channels_first"
+
+    def _channels(self, shape: Any) -> Any:
+        if len(shape) != self.rank + 2:
+            axes = ["length", "height, width", "depth, height, width"][self.rank - 1]
+            wanted = f"channels, {axes}" if self._channels_first else f"{axes}, channels"
+            raise ValueError(f"{type(self).__name__} takes [batch, {wanted}], not {list(shape)}")
+        return shape[1 if self._channels_first else -1]
+
+    def call(self, inputs: Any) -> Any:
+        self._channels(inputs.shape)
+        if not self._channels_first:
+            return self._apply(inputs)
+        return arrays.move_axis(self._apply(arrays.move_axis(inputs, 1, -1)), -1, 1)
+
+    def _apply(self, x: Any) -> Any:
+        raise NotImplementedError
+
+
+def padding_of(name: str) -> p.Padding:
+    if name.lower() not in ("valid", "same"):
+        raise ValueError(f'padding is "valid" or "same", not {name!r}')
+    return p.Padding.SAME_UPPER if name.lower() == "same" else p.Padding.EXPLICIT

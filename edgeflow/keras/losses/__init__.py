@@ -1,0 +1,59 @@
+"""Losses, as classes and as functions that give one value for each sample."""
+
+from typing import Any
+
+from edgeflow.keras.engine.configuration import name_builtin, resolve
+from edgeflow.keras.losses.classes import (
+    BinaryCrossentropy,
+    CategoricalCrossentropy,
+    CosineSimilarity,
+    Hinge,
+    Huber,
+    KLDivergence,
+    LogCosh,
+    Loss,
+    MeanAbsoluteError,
+    MeanAbsolutePercentageError,
+    MeanSquaredError,
+    MeanSquaredLogarithmicError,
+    Poisson,
+    SparseCategoricalCrossentropy,
+    SquaredHinge,
+)
+from edgeflow.keras.losses.functions import (
+    binary_crossentropy,
+    categorical_crossentropy,
+    cosine_similarity,
+    hinge,
+    huber,
+    kl_divergence,
+    log_cosh,
+    mean_absolute_error,
+    mean_absolute_percentage_error,
+    mean_squared_error,
+    mean_squared_logarithmic_error,
+    poisson,
+    sparse_categorical_crossentropy,
+    squared_hinge,
+)
+
+mse, mae, kld = mean_squared_error, mean_absolute_error, kl_divergence
+mape, msle = mean_absolute_percentage_error, mean_squared_logarithmic_error
+
+__all__ = [
+    "BinaryCrossentropy", "CategoricalCrossentropy", "CosineSimilarity", "Hinge", "Huber",
+    "KLDivergence", "LogCosh", "Loss", "MeanAbsoluteError", "MeanAbsolutePercentageError",
+    "MeanSquaredError", "MeanSquaredLogarithmicError", "Poisson", "SparseCategoricalCrossentropy",
+    "SquaredHinge", "binary_crossentropy", "categorical_crossentropy", "cosine_similarity", "get",
+    "hinge", "huber", "kl_divergence", "kld", "log_cosh", "mae", "mape", "mean_absolute_error",
+    "mean_absolute_percentage_error", "mean_squared_error", "mean_squared_logarithmic_error",
+    "mse", "msle", "poisson", "sparse_categorical_crossentropy", "squared_hinge",
+]  # fmt: skip
+
+for _name in __all__:
+    if _name.islower() and _name != "get":
+        name_builtin(Loss.family, globals()[_name], _name)
+
+
+def get(identifier: Any) -> Any:
+    return resolve(Loss.family, identifier)

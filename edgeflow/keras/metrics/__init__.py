@@ -1,0 +1,62 @@
+"""Metrics. The name of any loss function also names its mean as a metric."""
+
+from typing import Any
+
+from edgeflow.keras import losses
+from edgeflow.keras.engine.configuration import name_builtin, resolve
+from edgeflow.keras.metrics.base import Mean, Metric, Sum
+from edgeflow.keras.metrics.confusion import (
+    AUC,
+    FalseNegatives,
+    FalsePositives,
+    Precision,
+    Recall,
+    TrueNegatives,
+    TruePositives,
+)
+from edgeflow.keras.metrics.means import (
+    Accuracy,
+    BinaryAccuracy,
+    BinaryCrossentropy,
+    CategoricalAccuracy,
+    CategoricalCrossentropy,
+    KLDivergence,
+    MeanAbsoluteError,
+    MeanAbsolutePercentageError,
+    MeanMetricWrapper,
+    MeanSquaredError,
+    MeanSquaredLogarithmicError,
+    RootMeanSquaredError,
+    SparseCategoricalAccuracy,
+    SparseCategoricalCrossentropy,
+    SparseTopKCategoricalAccuracy,
+    TopKCategoricalAccuracy,
+    accuracy,
+    binary_accuracy,
+    categorical_accuracy,
+    sparse_categorical_accuracy,
+    sparse_top_k_categorical_accuracy,
+    top_k_categorical_accuracy,
+)
+
+__all__ = [
+    "AUC", "Accuracy", "BinaryAccuracy", "BinaryCrossentropy", "CategoricalAccuracy",
+    "CategoricalCrossentropy", "FalseNegatives", "FalsePositives", "KLDivergence", "Mean",
+    "MeanAbsoluteError", "MeanAbsolutePercentageError", "MeanMetricWrapper", "MeanSquaredError",
+    "MeanSquaredLogarithmicError", "Metric", "Precision", "Recall", "RootMeanSquaredError",
+    "SparseCategoricalAccuracy", "SparseCategoricalCrossentropy", "SparseTopKCategoricalAccuracy",
+    "Sum", "TopKCategoricalAccuracy", "TrueNegatives", "TruePositives", "binary_accuracy",
+    "categorical_accuracy", "get", "sparse_categorical_accuracy",
+    "sparse_top_k_categorical_accuracy", "top_k_categorical_accuracy",
+]  # fmt: skip
+
+name_builtin(Metric.family, accuracy, "accuracy", "acc")
+for _names, _owner in (__all__, globals()), (losses.__all__, vars(losses)):
+    for _name in _names:
+        # As a metric, Keras has the cosine with the other sign.
+        if _name.islower() and _name not in ("get", "cosine_similarity"):
+            name_builtin(Metric.family, _owner[_name], _name)
+
+
+def get(identifier: Any) -> Any:
+    return resolve(Metric.family, identifier)

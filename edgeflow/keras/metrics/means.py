@@ -1,0 +1,181 @@
+"""Metrics that are the mean of a function of targets and predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, fields
+from typing import Any, ClassVar
+
+import edgeflow as ef
+from edgeflow.keras.engine.configuration import builtin, resolve
+from edgeflow.keras.losses import functions
+from edgeflow.keras.losses.classes import LossFunctionWrapper, tensors_of, valid_places, weights_for
+from edgeflow.keras.losses.functions import as_floats, class_numbers, same_rank
+from edgeflow.keras.metrics.base import Metric, _Mean
+
+
+def binary_accuracy(y_true: Any, y_pred: Any, threshold: float = 0.5) -> Any:
+    y_true, y_pred = same_rank(as_floats(y_true), as_floats(y_pred))
+    return as_floats(y_true == as_floats(y_pred > threshold))
+
+
+def sparse_categorical_accuracy(y_true: Any, y_pred: Any) -> Any:
+    y_pred = as_floats(y_pred)
+    return as_floats(class_numbers(y_true, y_pred) == ef.argmax(y_pred, -1))
+
+
+def categorical_accuracy(y_true: Any, y_pred: Any) -> Any:
+    return sparse_categorical_accuracy(ef.argmax(y_true, -1), y_pred)
+
+
+def sparse_top_k_categorical_accuracy(y_true: Any, y_pred: Any, k: int = 5) -> Any:
+    """A class that ties for the last of the k places is among them."""
+    y_pred = as_floats(y_pred)
+    chosen = ef.one_hot(class_numbers(y_true, y_pred), y_pred.shape[-1]) > 0
+    score = ef.reduce_sum(ef.where(chosen, y_pred, 0.0), -1, keepdims=True)
+    ahead = ef.reduce_sum(as_floats(~(y_pred <= score)), -1)
+    return as_floats((ahead < k) & ef.reduce_any(chosen, -1))
+
+
+def top_k_categorical_accuracy(y_true: Any, y_pred: Any, k: int = 5) -> Any:
+    return sparse_top_k_categorical_accuracy(ef.argmax(y_true, -1), y_pred, k)
+
+
+def accuracy(y_true: Any, y_pred: Any) -> Any:
+    """Binary, sparse or categorical accuracy, whichever the shapes call for."""
+    if y_pred.ndim < 2 or y_pred.shape[-1] == 1:
+        return binary_accuracy(y_true, y_pred)
+    if y_true.ndim < y_pred.ndim or y_true.shape[-1] == 1:
+        return sparse_categorical_accuracy(y_true, y_pred)
+    return categorical_accuracy(y_true, y_pred)
+
+
+def _equality(y_true: Any, y_pred: Any) -> Any:
+    return as_floats(ef.equal(*same_rank(y_true, y_pred)))
+
+
+@builtin
+class _OfFunction(_Mean):
+    """The fields of a subclass are the options of its function."""
+
+    _function: ClassVar[Callable[..., Any]]
+
+    def _values(self, y_true: Any, y_pred: Any) -> Any:
+        given = (each.name for each in fields(self) if each.name not in ("name", "dtype"))
+        return type(self)._function(y_true, y_pred, **{name: getattr(self, name) for name in given})
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:  # type: ignore[override]
+        values = self._values(tensors_of(y_true), tensors_of(y_pred))
+        weights = valid_places(values, y_pred)
+        if sample_weight is not None:
+            weights = weights_for(values, sample_weight) * (1.0 if weights is None else weights)
+        self._add(as_floats(values), weights)
+
+
+@builtin
+class MeanMetricWrapper(_OfFunction):
+    fn: Any
+
+    def __post_init__(self) -> None:
+        self.fn = resolve(Metric.family, self.fn)
+        self.name = self.name or getattr(self.fn, "name", None) or getattr(self.fn, "__name__", "")
+        super().__post_init__()
+
+    def _values(self, y_true: Any, y_pred: Any) -> Any:
+        return LossFunctionWrapper(self.fn).call(y_true, y_pred)
+
+
+@builtin
+class _Named(_OfFunction):
+    name: str = ""
+
+
+@builtin
+class Accuracy(_Named):
+    """How often the predictions equal the targets."""
+
+    _function = _equality
+
+
+@builtin
+class BinaryAccuracy(_Named):
+    _: KW_ONLY
+    threshold: float = 0.5
+    _function = binary_accuracy
+
+
+@builtin
+class CategoricalAccuracy(_Named):
+    _function = categorical_accuracy
+
+
+@builtin
+class SparseCategoricalAccuracy(_Named):
+    _function = sparse_categorical_accuracy
+
+
+@builtin
+class TopKCategoricalAccuracy(_OfFunction):
+    k: int = 5
+    _function = top_k_categorical_accuracy
+
+
+@builtin
+class SparseTopKCategoricalAccuracy(_OfFunction):
+    k: int = 5
+    _function = sparse_top_k_categorical_accuracy
+
+
+@builtin
+class MeanSquaredError(_Named):
+    _function = functions.mean_squared_error
+
+
+@builtin
+class RootMeanSquaredError(MeanSquaredError):
+    def result(self) -> Any:
+        return ef.sqrt(super().result())
+
+
+@builtin
+class MeanAbsoluteError(_Named):
+    _function = functions.mean_absolute_error
+
+
+@builtin
+class MeanAbsolutePercentageError(_Named):
+    _function = functions.mean_absolute_percentage_error
+
+
+@builtin
+class MeanSquaredLogarithmicError(_Named):
+    _function = functions.mean_squared_logarithmic_error
+
+
+@builtin
+class KLDivergence(_Named):
+    _function = functions.kl_divergence
+
+
+@builtin
+class BinaryCrossentropy(_Named):
+    _: KW_ONLY
+    from_logits: bool = False
+    label_smoothing: float = 0.0
+    _function = functions.binary_crossentropy
+
+
+@builtin
+class CategoricalCrossentropy(BinaryCrossentropy):
+    _: KW_ONLY
+    axis: int = -1
+    _function = functions.categorical_crossentropy
+
+
+@builtin
+class SparseCategoricalCrossentropy(_Named):
+    _: KW_ONLY
+    from_logits: bool = False
+    ignore_class: int | None = None
+    axis: int = -1
+    _function = functions.sparse_categorical_crossentropy

@@ -1,0 +1,215 @@
+"""Model: a layer that can also be trained, described, saved and converted."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from edgeflow.core import Function, TensorSpec, function, nest
+from edgeflow.keras.backend import unique_name
+from edgeflow.keras.engine import symbolic
+from edgeflow.keras.engine.configuration import is_builtin, name_builtin
+from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.operation import Operation
+from edgeflow.keras.engine.symbolic import KerasTensor
+from edgeflow.keras.models import wiring
+from edgeflow.keras.models.network import Network, named_leaves
+from edgeflow.keras.models.summary import summary_lines
+from edgeflow.keras.training.trainer import Trainer
+
+
+def _shapes(placeholders: Any) -> Any:
+    shapes = [tuple(x.shape) for x in nest.flatten(placeholders)]
+    return shapes[0] if len(shapes) == 1 else shapes
+
+
+class Model(Trainer):
+    """Made from `inputs` and `outputs`, or subclassed with a `call` of its own."""
+
+    _is_model = True
+    _network: Network | None = None
+    _seen_inputs: Any = None
+
+    def __init__(self, inputs: Any = None, outputs: Any = None, **kwargs: Any) -> None:
+        if (inputs is None) != (outputs is None):
+            raise ValueError("a functional model needs both inputs and outputs")
+        if type(self) is Model and not kwargs.get("name"):
+            kwargs["name"] = unique_name("functional")
+        super().__init__(**kwargs)
+        if inputs is not None:
+            self._wire(Network(inputs, outputs))
+            if not self.trainable:
+                self.trainable = False
+
+    def _wire(self, network: Network | None) -> None:
+        self._network = network
+        self.built = self._has_run = network is not None
+
+    def _sublayers(self) -> list[Layer]:
+        wired = self._network.layers if self._network else []
+        return list(dict.fromkeys([*wired, *super()._sublayers()]))
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for layer in self._sublayers() if not isinstance(layer, Operation)]
+
+    def get_layer(self, name: str | None = None, index: int | None = None) -> Any:
+        if index is not None:
+            return self.layers[index]
+        by_name = {layer.name: layer for layer in self.layers}
+        if name not in by_name:
+            raise ValueError(f'there is no layer "{name}" among {", ".join(by_name)}')
+        return by_name[name]
+
+    def build(self, input_shape: Any) -> None:
+        """Makes the weights for float inputs of this shape, or of a list or dict of shapes."""
+
+        def placeholders(shape: Any) -> Any:
+            if isinstance(shape, Mapping):
+                return {key: placeholders(item) for key, item in shape.items()}
+            several = shape and isinstance(shape[0], list | tuple)
+            return list(map(placeholders, shape)) if several else KerasTensor(shape)
+
+        symbolic.infer(self, placeholders(input_shape))
+
+    def _build_for(self, inputs: Any, given: Mapping[str, Any]) -> None:
+        if not is_builtin(type(self).build):
+            super()._build_for(inputs, given)
+
+    def _adapted(self, inputs: Any) -> Any:
+        inputs = super()._adapted(inputs)
+        if self._network and is_builtin(type(self).call):
+            return self._network.arranged(inputs)
+        if all(hasattr(x, "shape") for x in nest.flatten(inputs)):
+            self._note_inputs(inputs)
+        return inputs
+
+    def _note_inputs(self, inputs: Any) -> None:
+        """Keeps the inputs' types. The batch is free, and so is any size that was seen to vary."""
+
+        def merged(x: Any, before: Any) -> KerasTensor:
+            sizes = x.shape.as_list()
+            if before.ndim == x.ndim:
+                sizes = [a if a == b else None for a, b in zip(sizes, before.shape, strict=True)]
+            return KerasTensor([None, *sizes[1:]] if sizes else [], x.dtype)
+
+        alike = nest.outline(inputs) == nest.outline(self._seen_inputs)
+        before = self._seen_inputs if alike and self._seen_inputs is not None else inputs
+        self._seen_inputs = nest.map_structure(merged, inputs, before)
+
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+        if self._network is None:
+            raise NotImplementedError(f"{type(self).__name__} must define call()")
+        if mask is not None:
+            for x, each in zip(nest.flatten(inputs), nest.flatten(mask), strict=True):
+                x._keras_mask = each
+        return self._network.run(inputs)
+
+    def _wired(self) -> Network:
+        if self._network is None:
+            raise AttributeError(f'"{self.name}" has no inputs or outputs: it has no keras.Input')
+        return self._network
+
+    @property
+    def inputs(self) -> list[KerasTensor]:
+        return nest.flatten(self._wired().inputs)
+
+    @property
+    def outputs(self) -> list[KerasTensor]:
+        return nest.flatten(self._wired().outputs)
+
+    @property
+    def input(self) -> Any:
+        return self._wired().inputs
+
+    @property
+    def output(self) -> Any:
+        return self._wired().outputs
+
+    @property
+    def input_shape(self) -> Any:
+        return _shapes(self.input)
+
+    @input_shape.setter
+    def input_shape(self, shape: Any) -> None:
+        self._declared_shape = shape
+
+    @property
+    def output_shape(self) -> Any:
+        return _shapes(self.output)
+
+    def _named_outputs(self, outputs: Any) -> dict[str, Any]:
+        if self._network is None or not is_builtin(type(self).call):
+            return named_leaves(outputs, "output")
+        values = dict(zip(nest.flatten(self._network.outputs), nest.flatten(outputs), strict=True))
+        return {name: values[y] for name, y in self._network.named_outputs.items()}
+
+    def _placeholders(self) -> Any:
+        """For the inputs, or None where they are not known."""
+        return self._network.inputs if self._network else self._seen_inputs
+
+    def inference_function(self, input_signature: Sequence[Any] | None = None) -> Function:
+        """What `convert` exports: from the named inputs, at any batch size, to the named outputs.
+
+        A subclassed model takes what it was called with, unless `input_signature` says otherwise.
+        """
+        structure = self._placeholders()
+        if input_signature is not None:
+            given = input_signature[0] if len(input_signature) == 1 else list(input_signature)
+            structure = nest.map_structure(lambda x: KerasTensor(x.shape, x.dtype, x.name), given)
+        if structure is None:
+            raise ValueError(f'the inputs of "{self.name}" are not known: call or fit it first')
+        named = named_leaves(structure, "input")
+
+        def infer(*inputs: Any) -> dict[str, Any]:
+            values = dict(zip(named.values(), inputs, strict=True))
+            outputs = self(symbolic.substituted(structure, values), training=False)
+            return self._named_outputs(outputs)
+
+        specs = [TensorSpec(x.spec().shape, x.dtype, name) for name, x in named.items()]
+        traced: Function = function(infer, specs)
+        return traced
+
+    def summary(self, print_fn: Callable[[str], Any] | None = None, **layout: Any) -> None:
+        """Prints each layer's output shape and number of parameters."""
+        if self._placeholders() is not None:
+            symbolic.infer(self, self._placeholders())
+        for line in summary_lines(self.name, self.layers, self):
+            (print_fn or print)(line)
+
+    def get_config(self) -> dict[str, Any]:
+        if type(self) is not Model:
+            return super().get_config()
+        own = {"name": self.name, "trainable": self.trainable}
+        return own | wiring.describe_network(self._wired())
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Any:
+        if "input_layers" not in config:
+            return super().from_config(config)
+        model = cls.__new__(cls)
+        Model.__init__(model, name=config.get("name"), trainable=config.get("trainable", True))
+        model._wire(wiring.make_network(config))
+        return model
+
+    def save(self, filepath: str | os.PathLike[str], *, include_optimizer: bool = True) -> None:
+        """Writes the layers, weights and optimizer to a .keras or .h5 file, atomically."""
+        from edgeflow.keras.saving import save_model
+
+        save_model(self, filepath, include_optimizer=include_optimizer)
+
+    def save_weights(self, filepath: str | os.PathLike[str]) -> None:
+        """Writes a .weights.h5 file, atomically."""
+        from edgeflow.keras.saving import save_weights
+
+        save_weights(self, filepath)
+
+    def load_weights(self, filepath: str | os.PathLike[str]) -> None:
+        """Reads all the weights from a .weights.h5, .keras or .h5 file, or changes nothing."""
+        from edgeflow.keras.saving import load_weights
+
+        load_weights(self, filepath)
+
+
+name_builtin(Layer.family, Model, "Functional", "Model")

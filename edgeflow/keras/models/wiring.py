@@ -1,0 +1,193 @@
+"""A functional model's layers and calls as a config, and back, in the forms of Keras 3 and 2."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from edgeflow.core import nest
+from edgeflow.keras.engine.configuration import deserialize, find, serialize
+from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.operation import OPERATIONS, Operation
+from edgeflow.keras.engine.symbolic import Call, KerasTensor
+from edgeflow.keras.layers.inputs import InputLayer
+from edgeflow.keras.models.network import Network
+
+_TENSOR = "__keras_tensor__"
+# Keras stores the `training` that it filled in itself, and overrides it. Ours is the user's wish.
+_AS_WRITTEN = "as_written"
+
+
+def describe_layer(layer: Layer) -> dict[str, Any]:
+    if isinstance(layer, Operation):
+        config = serialize(layer.get_config())
+        return {"module": "keras.src.ops.numpy", "class_name": layer.kind, "config": config}
+    described: dict[str, Any] = serialize(layer)
+    if described["class_name"] == "Model" and "input_layers" in described["config"]:
+        described |= {"module": "keras.src.models.functional", "class_name": "Functional"}
+        described["registered_name"] = "Functional"
+    elif described["class_name"] == "Sequential":
+        described["module"] = "keras"
+    return described
+
+
+def describe_network(network: Network) -> dict[str, Any]:
+    calls: dict[Layer, list[Call]] = defaultdict(list)
+    for call in network.calls:
+        calls[call.layer].append(call)
+    stand_ins = {
+        x: InputLayer(batch_shape=x.shape, dtype=x.dtype, name=name)
+        for name, x in network.named_inputs.items()
+        if x.call and not isinstance(x.call.layer, InputLayer)
+    }
+
+    def history(x: KerasTensor) -> list[Any]:
+        call = stand_ins[x].output.call if x in stand_ins else x.call
+        assert call is not None
+        if isinstance(call.layer, InputLayer):
+            return [call.layer.name, 0, 0]
+        place = next(i for i, y in enumerate(nest.flatten(call.outputs)) if y is x)
+        return [call.layer.name, calls[call.layer].index(call), place]
+
+    def argument(x: Any) -> Any:
+        if not isinstance(x, KerasTensor):
+            return serialize(x)
+        config = {"shape": list(x.shape), "dtype": x.dtype.name, "keras_history": history(x)}
+        return {"class_name": _TENSOR, "config": config}
+
+    layers = []
+    for layer in *stand_ins.values(), *network.layers:
+        nodes = [
+            nest.map_structure(argument, {"args": c.args, "kwargs": c.kwargs}) | {_AS_WRITTEN: True}
+            for c in calls[layer]
+        ]
+        layers.append(describe_layer(layer) | {"name": layer.name, "inbound_nodes": nodes})
+    nested = {each["name"] for each in layers if each["class_name"] == "Functional"}
+
+    def end(x: KerasTensor) -> list[Any]:
+        name, node, place = history(x)
+        return [name, node + (name in nested), place]
+
+    ends = {"input_layers": network.inputs, "output_layers": network.outputs}
+    return {"layers": layers, **nest.map_structure(end, ends)}
+
+
+def make_layer(stored: Mapping[str, Any]) -> Layer:
+    kind, config = stored["class_name"], dict(stored["config"])
+    if str(stored.get("module")).startswith(("keras.src.ops.", "keras.src.activations.")):
+        if kind not in OPERATIONS:
+            raise ValueError(f"the operation {kind} is not supported")
+        return Operation.stored(kind, config)
+    cls = find(Layer.family, stored)
+    # An .h5 file does not say whether its "Add" is the layer or the operator.
+    if "module" not in stored and "trainable" not in config and kind in OPERATIONS:
+        return Operation.stored(kind, config)
+    if cls is None:
+        raise ValueError(f"the class {kind} is unknown; if it is yours, pass it in custom_objects")
+    if cls is not InputLayer and (shape := config.pop("batch_input_shape", None)):
+        layer: Layer = cls.from_config(config)
+        layer.input_shape = shape[1:]
+        return layer
+    layer = cls.from_config(config)
+    return layer
+
+
+def make_layers(stored: Sequence[Mapping[str, Any]]) -> list[Layer]:
+    """The layers, or one error that names each that cannot be made."""
+    layers, faults = [], []
+    for each in stored:
+        try:
+            layers.append(make_layer(each))
+        except (TypeError, ValueError) as error:
+            name = each["config"].get("name", each.get("name"))
+            faults.append(f'the layer "{name}": {error}')
+    if faults:
+        raise ValueError("\n".join(faults))
+    return layers
+
+
+def _is_history(value: Any) -> bool:
+    if not isinstance(value, list | tuple) or len(value) not in (3, 4):
+        return False
+    return isinstance(value[0], str) and isinstance(value[1], int) and isinstance(value[2], int)
+
+
+def _with_tensors(value: Any, tensor: Callable[..., Any], *, bare: bool) -> Any:
+    """`bare` is for where a reference to a tensor is a plain list: [layer, call, output]."""
+    if bare and _is_history(value):
+        return tensor(*value[:3])
+    if isinstance(value, list | tuple):
+        return [_with_tensors(item, tensor, bare=bare) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    if value.get("class_name") == _TENSOR:
+        return tensor(*value["config"]["keras_history"])
+    if value.get("class_name") == "__tuple__":
+        items = value["items"] if "items" in value else value["config"]["value"]
+        return tuple(_with_tensors(items, tensor, bare=bare))
+    if "class_name" in value:
+        return deserialize(value)
+    return {key: _with_tensors(item, tensor, bare=bare) for key, item in value.items()}
+
+
+def _arguments(node: Any, tensor: Callable[..., Any]) -> tuple[list[Any], dict[str, Any]]:
+    if isinstance(node, Mapping) and "args" in node:
+        args, kwargs = _with_tensors([node["args"], node["kwargs"]], tensor, bare=False)
+        if not node.get(_AS_WRITTEN):
+            kwargs.pop("training", None)
+            # Keras 3 hides the sequence's mask from a recurrent layer that is given states.
+            if kwargs.get("initial_state") is not None and kwargs.get("mask") is None:
+                kwargs["mask"] = False
+        return args, kwargs
+    first = (
+        node if _is_history(node) else next(iter(node.values() if isinstance(node, dict) else node))
+    )
+    inputs = _with_tensors(node, tensor, bare=True)
+    kwargs = _with_tensors(first[3], tensor, bare=True) if len(first) == 4 else {}
+    return [inputs[0] if isinstance(inputs, list) and len(inputs) == 1 else inputs], kwargs
+
+
+class _NotYet(Exception):
+    """A call needs the result of one that comes later in the config."""
+
+
+def make_network(config: Mapping[str, Any]) -> Network:
+    stored = config["layers"]
+    layers = dict(zip((each["name"] for each in stored), make_layers(stored), strict=True))
+    waiting = {each["name"]: list(each["inbound_nodes"]) for each in stored}
+    results = {n: [[x.output]] if isinstance(x, InputLayer) else [] for n, x in layers.items()}
+    # A nested model's own wiring counts as its call 0: always in Keras 2, at the ends in Keras 3.
+    is_old = any(
+        not (isinstance(n, dict) and "args" in n) for each in waiting.values() for n in each
+    )
+    kinds = ("Functional", "Model", "Sequential") if is_old else ("Functional",)
+    nested = {each["name"] for each in stored if each["class_name"] in kinds}
+    lowest: dict[str, int] = {}
+
+    def note(name: str, call: int, place: int) -> None:
+        lowest[name] = min(lowest.get(name, 1), call) if name in nested else 0
+
+    _with_tensors([config["output_layers"], waiting if is_old else []], note, bare=True)
+
+    def tensor(name: str, call: int, place: int, *, at_end: bool = False) -> Any:
+        call -= lowest.get(name, 0) if at_end or is_old else 0
+        if call >= len(results[name]):
+            raise _NotYet(name)
+        return results[name][call][place]
+
+    while count := sum(map(len, waiting.values())):
+        for name, nodes in waiting.items():
+            try:
+                while nodes:
+                    args, kwargs = _arguments(nodes[0], tensor)
+                    results[name].append(nest.flatten(layers[name](*args, **kwargs)))
+                    del nodes[0]
+            except _NotYet:
+                continue
+        if count == sum(map(len, waiting.values())):
+            raise ValueError("its layers are wired in a loop")
+    ends = (config["input_layers"], config["output_layers"])
+    network = Network(*_with_tensors(ends, lambda *x: tensor(*x, at_end=True), bare=True))
+    network.layers = list(layers.values())  # the stored weights go by this order
+    return network

@@ -1,0 +1,184 @@
+"""The everyday functions of `keras.ops`, which have NumPy's names and also take placeholders."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import edgeflow as ef
+from edgeflow.core import convert_to_tensor as _tensor
+from edgeflow.keras.activations import (
+    elu,
+    gelu,
+    leaky_relu,
+    log_softmax,
+    relu,
+    relu6,
+    selu,
+    sigmoid,
+    silu,
+    softmax,
+    softplus,
+    tanh,
+)
+from edgeflow.keras.engine.operation import operation
+from edgeflow.keras.engine.symbolic import KerasTensor
+from edgeflow_converter.compose import arrays, products
+
+__all__ = [
+    "abs", "absolute", "add", "all", "any", "arange", "argmax", "argmin", "broadcast_to", "cast",
+    "clip", "concatenate", "convert_to_numpy", "convert_to_tensor", "cos", "cumsum", "divide",
+    "einsum", "elu", "equal", "exp", "expand_dims", "floor", "gelu", "greater", "greater_equal",
+    "leaky_relu", "less", "less_equal", "log", "log_softmax", "logical_and", "logical_not",
+    "logical_or", "matmul", "max", "maximum", "mean", "min", "minimum", "multiply", "negative",
+    "not_equal", "one_hot", "ones", "ones_like", "pad", "power", "relu", "relu6", "repeat",
+    "reshape", "rsqrt", "selu", "shape", "sigmoid", "sign", "silu", "sin", "softmax", "softplus",
+    "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "subtract", "sum", "take",
+    "tanh", "tile", "transpose", "where", "zeros", "zeros_like",
+]  # fmt: skip
+
+
+def _named(kinds: str, function: Callable[..., Any]) -> Any:
+    """`kinds` are the classes that Keras stores for the operation."""
+    function.__name__ = function.__qualname__ = kinds.split()[0].lower()
+    return operation(*kinds.split())(function)
+
+
+def _unary(kinds: str, function: Callable[..., Any]) -> Any:
+    return _named(kinds, lambda x: function(x))
+
+
+def _promoted(x1: Any, x2: Any) -> tuple[Any, Any]:
+    """As in NumPy, integers and bools that meet a float become floats."""
+
+    def is_float(x: Any) -> bool:
+        return isinstance(x, float) or (hasattr(x, "dtype") and x.dtype.kind == "f")
+
+    def as_float(x: Any) -> Any:
+        return ef.cast(x, ef.float32) if hasattr(x, "dtype") and not is_float(x) else x
+
+    return (as_float(x1), as_float(x2)) if is_float(x1) or is_float(x2) else (x1, x2)
+
+
+def _binary(kinds: str, function: Callable[..., Any]) -> Any:
+    return _named(kinds, lambda x1, x2: function(*_promoted(x1, x2)))
+
+
+def _reduction(kinds: str, function: Callable[..., Any]) -> Any:
+    def reduce(x: Any, axis: Any = None, keepdims: bool = False, initial: None = None) -> Any:
+        if initial is not None:
+            raise ValueError("a reduction takes no initial value")
+        return function(x, axis, keepdims=keepdims)
+
+    return _named(kinds, reduce)
+
+
+def _truth(x: Any) -> Any:
+    return ef.cast(x, ef.bool)
+
+
+abs = absolute = _unary("Absolute Abs", ef.abs)
+negative, sign = _unary("Negative", ef.negative), _unary("Sign", ef.sign)
+square, sqrt = _unary("Square", ef.square), _unary("Sqrt", ef.sqrt)
+rsqrt, floor = _unary("Rsqrt", ef.math.rsqrt), _unary("Floor", ef.floor)
+exp, log = _unary("Exp", ef.exp), _unary("Log", ef.math.log)
+sin, cos = _unary("Sin", ef.sin), _unary("Cos", ef.cos)
+stop_gradient = _unary("StopGradient", ef.stop_gradient)
+logical_not = _unary("LogicalNot", lambda x: ~_truth(x))
+
+add, subtract = _binary("Add", ef.add), _binary("Subtract", ef.subtract)
+multiply, divide = _binary("Multiply", ef.multiply), _binary("Divide TrueDivide", ef.divide)
+maximum, minimum = _binary("Maximum", ef.maximum), _binary("Minimum", ef.minimum)
+equal, not_equal = _binary("Equal", ef.equal), _binary("NotEqual", ef.not_equal)
+less, less_equal = _binary("Less", ef.less), _binary("LessEqual", ef.less_equal)
+greater, greater_equal = _binary("Greater", ef.greater), _binary("GreaterEqual", ef.greater_equal)
+power = _binary("Power", ef.pow)
+matmul = _binary("Matmul", lambda a, b: products.matmul(_tensor(a), _tensor(b)))
+logical_and = _binary("LogicalAnd", lambda a, b: _truth(a) & _truth(b))
+logical_or = _binary("LogicalOr", lambda a, b: _truth(a) | _truth(b))
+
+sum, mean = _reduction("Sum", ef.reduce_sum), _reduction("Mean", ef.reduce_mean)
+max, min = _reduction("Max Amax", ef.reduce_max), _reduction("Min Amin", ef.reduce_min)
+any = _reduction("Any", lambda x, *args, **kwargs: ef.reduce_any(_truth(x), *args, **kwargs))
+all = _reduction("All", lambda x, *args, **kwargs: ef.reduce_all(_truth(x), *args, **kwargs))
+
+
+def _extreme_place(kind: str, function: Callable[..., Any]) -> Any:
+    def place(x: Any, axis: int | None = None, keepdims: bool = False) -> Any:
+        index = function(ef.reshape(x, [-1]) if axis is None else x, axis or 0, ef.int32)
+        return ef.expand_dims(index, axis or 0) if keepdims else index
+
+    return _named(kind, place)
+
+
+argmax, argmin = _extreme_place("Argmax", ef.argmax), _extreme_place("Argmin", ef.argmin)
+
+cast = _named("Cast", lambda x, dtype: ef.cast(x, dtype))
+clip = _named("Clip", lambda x, x_min, x_max: ef.clip_by_value(x, x_min, x_max))
+where = _named("Where", lambda condition, x1, x2: ef.where(_truth(condition), x1, x2))
+reshape = _named("Reshape", lambda x, newshape: ef.reshape(x, ef.nest.flatten(newshape)))
+transpose = _named("Transpose", lambda x, axes=None: ef.transpose(x, axes))
+expand_dims = _named("ExpandDims", lambda x, axis: ef.expand_dims(x, axis))
+squeeze = _named("Squeeze", lambda x, axis=None: ef.squeeze(x, axis))
+concatenate = _named("Concatenate", lambda xs, axis=0: ef.concat(xs, axis))
+stack = _named("Stack", lambda x, axis=0: ef.stack(x, axis))
+tile = _named("Tile", lambda x, repeats: ef.tile(x, repeats))
+repeat = _named("Repeat", lambda x, repeats, axis=None: ef.repeat(x, repeats, axis))
+cumsum = _named("Cumsum", lambda x, axis: ef.cumsum(x, axis))
+zeros_like = _named("ZerosLike", lambda x, dtype=None: ef.zeros_like(x, dtype))
+ones_like = _named("OnesLike", lambda x, dtype=None: ef.ones_like(x, dtype))
+broadcast_to = _named("BroadcastTo", lambda x, shape: ef.broadcast_to(x, shape))
+zeros, ones = ef.zeros, ef.ones
+
+
+@operation("GetItem")
+def get_item(x: Any, key: Any) -> Any:
+    # A file stores a tuple of indices as a list.
+    return x[tuple(key) if isinstance(key, list) else key]
+
+
+@operation("ConvertToTensor")
+def convert_to_tensor(x: Any, dtype: Any = None) -> Any:
+    return _tensor(x) if dtype is None else ef.cast(x, dtype)
+
+
+def convert_to_numpy(x: Any) -> Any:
+    return _tensor(x).numpy()
+
+
+def shape(x: Any) -> tuple[Any, ...]:
+    """Integers where sizes are fixed, and scalar tensors where they are free."""
+    return tuple(x.shape if isinstance(x, KerasTensor) else arrays.sizes(_tensor(x)))
+
+
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+    return ef.range(start, stop, step, dtype=dtype)
+
+
+@operation("Take")
+def take(x: Any, indices: Any, axis: int | None = None) -> Any:
+    return ef.gather(ef.reshape(x, [-1]) if axis is None else x, indices, axis=axis or 0)
+
+
+@operation("OneHot")
+def one_hot(x: Any, num_classes: int, axis: int = -1, dtype: Any = None) -> Any:
+    return ef.one_hot(ef.cast(x, ef.int64), num_classes, axis=axis, dtype=dtype or ef.float32)
+
+
+@operation("Split")
+def split(x: Any, indices_or_sections: int | Sequence[int], axis: int = 0) -> Any:
+    if isinstance(indices_or_sections, int):
+        return ef.split(x, indices_or_sections, axis)
+    bounds = zip([0, *indices_or_sections], [*indices_or_sections, arrays.END], strict=True)
+    return [arrays.slice_axis(_tensor(x), axis, start, end) for start, end in bounds]
+
+
+@operation("Pad")
+def pad(x: Any, pad_width: Any, mode: str = "constant", constant_values: Any = None) -> Any:
+    return ef.pad(x, pad_width, mode.upper(), constant_values or 0)
+
+
+@operation("Einsum")
+def einsum(*operands: Any, subscripts: str | None = None) -> Any:
+    """The equation comes first."""
+    return ef.einsum(*operands) if subscripts is None else ef.einsum(subscripts, *operands)

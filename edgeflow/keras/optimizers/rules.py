@@ -1,0 +1,128 @@
+"""The update rules, with the defaults and the places of epsilon that Keras has."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import edgeflow as ef
+from edgeflow.keras.engine.configuration import builtin
+from edgeflow.keras.optimizers.base import LearningRate, Optimizer
+
+_SMALLEST_MOMENT = 1e-30
+
+
+def _flushed(moment: Any) -> Any:
+    """A moment that decays for long would become denormal, which stalls the CPU."""
+    return ef.where(abs(moment) < _SMALLEST_MOMENT, 0.0, moment)
+
+
+def _move_average(average: Any, value: Any, decay: float) -> Any:
+    moved = _flushed(average + (value - average) * (1 - decay))
+    average.assign(moved)
+    return moved
+
+
+@builtin
+class SGD(Optimizer):
+    """Gradient descent, with momentum if asked."""
+
+    learning_rate: Any = LearningRate(0.01)
+    momentum: float = 0.0
+    nesterov: bool = False
+
+    def slot_groups(self) -> list[tuple[str, ...]]:
+        return [("momentum",)] if self.momentum else []
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        descent = gradient * learning_rate
+        if not self.momentum:
+            variable.assign_sub(descent)
+            return
+        slot = self.slot(variable, "momentum")
+        velocity = _flushed(slot * self.momentum - descent)
+        slot.assign(velocity)
+        variable.assign_add(velocity * self.momentum - descent if self.nesterov else velocity)
+
+
+@builtin
+class RMSprop(Optimizer):
+    """Steps divided by a moving root mean square of the gradient."""
+
+    learning_rate: Any = LearningRate(0.001)
+    rho: float = 0.9
+    momentum: float = 0.0
+    epsilon: float = 1e-7
+    centered: bool = False
+
+    def slot_groups(self) -> list[tuple[str, ...]]:
+        wanted = {"velocity": True, "momentum": self.momentum, "average_gradient": self.centered}
+        return [(name,) for name, is_wanted in wanted.items() if is_wanted]
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        variance = _move_average(self.slot(variable, "velocity"), gradient * gradient, self.rho)
+        if self.centered:
+            mean = _move_average(self.slot(variable, "average_gradient"), gradient, self.rho)
+            variance = variance - mean * mean
+        step = gradient * learning_rate / ef.sqrt(variance + self.epsilon)
+        if self.momentum:
+            slot = self.slot(variable, "momentum")
+            step = _flushed(slot * self.momentum + step)
+            slot.assign(step)
+        variable.assign_sub(step)
+
+
+@builtin
+class Adam(Optimizer):
+    """Kingma and Ba (2015), with epsilon outside the bias correction."""
+
+    learning_rate: Any = LearningRate(0.001)
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-7
+    amsgrad: bool = False
+
+    def slot_groups(self) -> list[tuple[str, ...]]:
+        return [("momentum", "velocity"), *[("velocity_hat",)] * self.amsgrad]
+
+    def step_size(self, learning_rate: Any) -> Any:
+        count = ef.cast(self.iterations + 1, ef.float32)
+        return learning_rate * ef.sqrt(1.0 - self.beta_2**count) / (1.0 - self.beta_1**count)
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        mean = _move_average(self.slot(variable, "momentum"), gradient, self.beta_1)
+        square = _move_average(self.slot(variable, "velocity"), gradient * gradient, self.beta_2)
+        if self.amsgrad:
+            largest = self.slot(variable, "velocity_hat")
+            square = ef.maximum(largest, square)
+            largest.assign(square)
+        variable.assign_sub(mean * learning_rate / (ef.sqrt(square) + self.epsilon))
+
+
+@builtin
+class AdamW(Adam):
+    """Adam with weight decay by default. The decay does not pass through the moments."""
+
+    def __post_init__(self) -> None:
+        if self.weight_decay is None:
+            self.weight_decay = 0.004
+        super().__post_init__()
+
+
+@builtin
+class Adagrad(Optimizer):
+    """Steps divided by the root of the sum of all squared gradients so far."""
+
+    learning_rate: Any = LearningRate(0.001)
+    initial_accumulator_value: float = 0.1
+    epsilon: float = 1e-7
+
+    def slot_groups(self) -> list[tuple[str, ...]]:
+        return [("accumulator",)]
+
+    def initial_slot_value(self) -> float:
+        return self.initial_accumulator_value
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        total = self.slot(variable, "accumulator")
+        total.assign_add(gradient * gradient)
+        variable.assign_sub(gradient * learning_rate / ef.sqrt(total + self.epsilon))

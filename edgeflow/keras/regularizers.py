@@ -1,0 +1,51 @@
+"""Penalties on weights and activations, which `fit` adds to the loss."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import edgeflow as ef
+from edgeflow.keras.engine.configuration import Configurable, builtin, resolve
+
+__all__ = ["L1", "L1L2", "L2", "Regularizer", "get", "l1", "l1_l2", "l2"]
+
+
+class Regularizer(Configurable):
+    """Subclasses define `__call__(x)`, which gives a scalar."""
+
+    family: ClassVar[str] = "keras.regularizers"
+
+    def __call__(self, x: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define __call__")
+
+
+@builtin
+class L1(Regularizer):
+    l1: float = 0.01
+
+    def __call__(self, x: Any) -> Any:
+        return ef.reduce_sum(abs(x)) * self.l1
+
+
+@builtin
+class L2(Regularizer):
+    l2: float = 0.01
+
+    def __call__(self, x: Any) -> Any:
+        return ef.reduce_sum(x * x) * self.l2
+
+
+@builtin
+class L1L2(Regularizer):
+    l1: float = 0.0
+    l2: float = 0.0
+
+    def __call__(self, x: Any) -> Any:
+        return L1(self.l1)(x) + L2(self.l2)(x)
+
+
+l1, l2, l1_l2 = L1, L2, L1L2
+
+
+def get(identifier: Any) -> Any:
+    return resolve(Regularizer.family, identifier)

@@ -1,0 +1,175 @@
+"""Reading models and weights that we or Keras wrote. No code in a file is ever run."""
+
+from __future__ import annotations
+
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeflow.core import nest
+from edgeflow.keras.engine import state, symbolic, tracking
+from edgeflow.keras.engine.configuration import custom_object_scope, deserialize
+from edgeflow.keras.models.model import Model
+from edgeflow.keras.models.wiring import make_layer
+from edgeflow.keras.saving import container, layout
+from edgeflow.keras.saving.writing import EXTRAS
+from edgeflow_converter.downloads import local_source
+
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError),
+    *(LookupError, TypeError, AttributeError),
+)
+
+
+@contextmanager
+def _reading(filepath: str | os.PathLike[str]) -> Iterator[container.Contents]:
+    """Whatever is wrong with the contents becomes one ValueError that names the file."""
+    path = Path(local_source(filepath))
+    try:
+        with container.opened(path) as contents:
+            yield contents
+    except (FileNotFoundError, PermissionError):
+        raise
+    except ValueError as error:
+        cause = "\n".join([str(error), *getattr(error, "__notes__", ())]).replace("\n", "\n  ")
+        raise ValueError(f"cannot load {path}: {cause}") from None
+    except _DAMAGE as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"cannot load {path}: it is damaged or cut short ({cause})") from error
+
+
+def _arrays(datasets: Mapping[str, Any]) -> dict[str, Any]:
+    for key, dataset in datasets.items():
+        if dataset.dtype.kind not in "fiub":
+            raise ValueError(f"{key} holds {dataset.dtype}, which is not a type of weights here")
+    return {key: dataset[()] for key, dataset in datasets.items()}
+
+
+def _load_layers(model: Any, contents: container.Contents) -> None:
+    group = contents.root.get("model_weights", contents.root)
+    if "layer_names" in group.attrs or "layer_names0" in group.attrs:
+        weights, stored = layout.match_by_order(model, group)
+    else:
+        weights, stored = layout.match_by_path(model, contents.datasets)
+    state.require_fit(weights, stored, model.name)
+    state.restore(weights, _arrays(stored), model.name)
+
+
+def _numbered_in(contents: container.Contents, group: str) -> list[Any]:
+    found = state.within(contents.datasets, f"{group}vars")
+    return [found[str(index)] for index in range(len(found))]
+
+
+def _load_training_state(model: Any, contents: container.Contents) -> None:
+    """Random streams, the order of the data and the optimizer, where they fit this model."""
+    states, stored = model._states(), _numbered_in(contents, EXTRAS)
+    if [tuple(each.shape) for each in states] == [each.shape for each in stored]:
+        for variable, dataset in zip(states, stored, strict=True):
+            variable.overwrite(dataset[()])
+    if (shuffling := contents.datasets.get(f"{EXTRAS}shuffling")) is not None:
+        model._shuffling.seed, model._shuffling.passes = map(int, shuffling[()])
+    legacy = contents.root.get("optimizer_weights")
+    stored = layout.listed_datasets(legacy) if legacy else _numbered_in(contents, "optimizer/")
+    optimizer = model.optimizer
+    if not (optimizer and stored):
+        return
+    if (places := contents.datasets.get(f"{EXTRAS}optimized")) is not None:
+        weights = model.weights
+        optimized = [weights[place] for place in places[()]]
+    else:
+        optimized = model.trainable_weights if len(stored) > len(optimizer._counters()) else []
+    if optimized:
+        optimizer.build(optimized)
+    variables = optimizer.variables
+    fits = [tuple(each.shape) for each in variables] == [each.shape for each in stored]
+    if fits and not contents.keras_version.startswith("2."):
+        for variable, dataset in zip(variables, stored, strict=True):
+            variable.overwrite(np.asarray(dataset[()], variable.dtype))
+    else:
+        warnings.warn("the stored optimizer's state does not fit, so it starts anew", stacklevel=3)
+
+
+def _as_keras_2_meant(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_as_keras_2_meant, value))
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: "hard_sigmoid_of_keras_2"
+        if key.endswith("activation") and item == "hard_sigmoid"
+        else _as_keras_2_meant(item)
+        for key, item in value.items()
+    }
+
+
+def _build(model: Any, stored: Mapping[str, Any]) -> None:
+    """A model without an Input makes its weights for the inputs that it was last called with."""
+    if model._network is not None or not stored.get("input_shape"):
+        return
+    if "input_dtype" not in stored:
+        Model.build(model, deserialize(stored["input_shape"]))
+        return
+
+    def placeholders(shape: Any, dtype: Any) -> Any:
+        if isinstance(dtype, Mapping):
+            return {key: placeholders(shape[key], item) for key, item in dtype.items()}
+        several = nest.is_nested(dtype)
+        return (
+            list(map(placeholders, shape, dtype)) if several else symbolic.KerasTensor(shape, dtype)
+        )
+
+    symbolic.infer(model, placeholders(stored["input_shape"], stored["input_dtype"]))
+
+
+def _compile(model: Any, stored: Mapping[str, Any]) -> None:
+    names = ("optimizer", "loss", "loss_weights", "metrics", "weighted_metrics")
+    given = {name: stored[name] for name in names if stored.get(name) is not None}
+    try:
+        model.compile(**deserialize(given))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{error}. To only predict or convert, pass compile=False") from None
+
+
+def load_model(
+    filepath: str | os.PathLike[str],
+    custom_objects: Mapping[str, Any] | None = None,
+    compile: bool = True,
+    safe_mode: bool = True,
+) -> Any:
+    """The model in a .keras or .h5 file, whatever its name, with its optimizer if `compile`.
+
+    Your own classes and functions come from `custom_objects`, by name. Code that is stored in the
+    file is refused, whatever `safe_mode` says.
+    """
+    with _reading(filepath) as contents, custom_object_scope(custom_objects):
+        if (description := contents.description) is None:
+            raise ValueError("it holds weights but no model: build the model, and use load_weights")
+        if contents.keras_version.startswith(("1.", "2.")):
+            description = _as_keras_2_meant(description)
+        with tracking.left_blank(contents.element_count):
+            model = make_layer(description)
+            if not isinstance(model, Model):
+                raise ValueError(f"it holds a {type(model).__name__}, not a model")
+            _build(model, description.get("build_config") or {})
+        _load_layers(model, contents)
+        if compile and description.get("compile_config"):
+            _compile(model, description["compile_config"])
+        _load_training_state(model, contents)
+    return model
+
+
+def load_weights(model: Any, filepath: str | os.PathLike[str]) -> None:
+    if not model.built:
+        raise ValueError(
+            f'"{model.name}" has no weights to load into: call it, or give it an Input'
+        )
+    with _reading(filepath) as contents:
+        _load_layers(model, contents)
+        _load_training_state(model, contents)

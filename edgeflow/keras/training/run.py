@@ -1,0 +1,90 @@
+"""One run of `fit`, with a place in it that a backup can store."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edgeflow.keras.callbacks.base import CallbackList
+from edgeflow.keras.engine.state import prefixed, within
+from edgeflow.keras.training.batches import Batches
+from edgeflow.keras.training.steps import plain_logs
+
+if TYPE_CHECKING:
+    from edgeflow.keras.training.trainer import Trainer
+
+
+class Run:
+    """`epoch` and `step` count what is finished, so they say where a restored run goes on."""
+
+    def __init__(self, model: Trainer, batches: Batches, callbacks: CallbackList, epoch: int):
+        self.model, self.batches, self.callbacks = model, batches, callbacks
+        self.epoch, self.step = epoch, 0
+
+    def train(
+        self,
+        train_step: Callable[[Any], Any],
+        epochs: int,
+        steps_per_epoch: int | None,
+        validate: Callable[[int], dict[str, Any]],
+    ) -> None:
+        model, callbacks = self.model, self.callbacks
+        model.stop_training = False
+        callbacks.call("on_train_begin", {})
+        logs: dict[str, Any] = {}
+        while self.epoch < epochs and not model.stop_training:
+            if not self.step:
+                model.reset_metrics()
+            callbacks.call("on_epoch_begin", self.epoch, {})
+            last = self._steps(train_step, steps_per_epoch and steps_per_epoch - self.step)
+            if not self.step:
+                if not logs:
+                    raise ValueError("there is no data to train on")
+                warnings.warn("the data ran out before the last epoch", stacklevel=3)
+                break
+            logs = model._final_logs(last)
+            logs |= validate(self.epoch)
+            self.epoch, self.step = self.epoch + 1, 0
+            callbacks.call("on_epoch_end", self.epoch - 1, logs)
+        callbacks.call("on_train_end", logs)
+
+    def _steps(self, train_step: Callable[[Any], Any], count: int | None) -> Any:
+        begin, end = map(self.callbacks.hooks, ("on_train_batch_begin", "on_train_batch_end"))
+        results = None
+        for batch in self.batches.take(count):
+            for hook in begin:
+                hook(self.step, {})
+            results = train_step(batch)
+            self.step += 1
+            if end:
+                logs = plain_logs(results)
+                for hook in end:
+                    hook(self.step - 1, logs)
+            if self.model.stop_training:
+                break
+        return results
+
+    def _parts(self) -> dict[str, Any]:
+        parts = {f"callbacks/{type(c).__name__}_{i}": c for i, c in self.callbacks.stateful()}
+        metrics = {f"metrics/{i}": metric for i, metric in enumerate(self.model.metrics)}
+        return {"batches": self.batches, **parts, **(metrics if self.step else {})}
+
+    def checkpoint_state(self) -> dict[str, Any]:
+        if self.step:
+            self.model._gather_metrics(to_all=False)
+        arrays = {"place": np.array([self.epoch, self.step, self.model.stop_training], np.int64)}
+        for name, part in self._parts().items():
+            arrays |= prefixed(name, part.checkpoint_state())
+        return arrays
+
+    def restore_checkpoint_state(self, arrays: Mapping[str, Any]) -> None:
+        self.epoch, self.step, stopped = map(int, arrays["place"])
+        self.model.stop_training = bool(stopped)
+        for name, part in self._parts().items():
+            if stored := within(arrays, name):
+                part.restore_checkpoint_state(stored)
+        if not self.model._strategy.is_chief:
+            self.model.reset_metrics()

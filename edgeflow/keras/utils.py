@@ -1,0 +1,70 @@
+"""`keras.utils`, under the name that Keras gives it: seeding, and preparing data for `fit`."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+import edgeflow as ef
+from edgeflow.keras.backend import clear_session
+from edgeflow.keras.engine.configuration import custom_object_scope, register_keras_serializable
+from edgeflow.keras.training.batches import unpack_x_y_sample_weight
+
+__all__ = [
+    "PyDataset", "Sequence", "clear_session", "custom_object_scope", "pad_sequences",
+    "register_keras_serializable", "set_random_seed", "to_categorical", "unpack_x_y_sample_weight",
+]  # fmt: skip
+
+
+def set_random_seed(seed: int) -> None:
+    """Seeds Python's, NumPy's and edgeflow's global generators."""
+    random.seed(seed)
+    np.random.seed(seed)
+    ef.random.set_seed(seed)
+
+
+def to_categorical(x: Any, num_classes: int | None = None) -> Any:
+    """Class numbers as float32 one-hot rows. A last axis of 1 is dropped first."""
+    labels = np.asarray(x).astype(np.int64)
+    if labels.ndim > 1 and labels.shape[-1] == 1:
+        labels = labels[..., 0]
+    count = num_classes or labels.max(initial=-1) + 1
+    if (outside := labels[(labels < 0) | (labels >= count)]).size:
+        raise ValueError(f"{outside[0]} is not one of {count} classes")
+    return (labels[..., None] == np.arange(count)).astype(np.float32)
+
+
+def pad_sequences(
+    sequences: Iterable[Any],
+    maxlen: int | None = None,
+    dtype: Any = "int32",
+    padding: str = "pre",
+    truncating: str = "pre",
+    value: float = 0.0,
+) -> Any:
+    """Sequences as the rows of one array, padded or cut at the start ("pre") or end ("post")."""
+    if not {padding, truncating} <= {"pre", "post"}:
+        raise ValueError('padding and truncating are "pre" or "post"')
+    rows = [np.asarray(row, dtype) for row in sequences]
+    length = max(map(len, rows), default=0) if maxlen is None else maxlen
+    item = next((row.shape[1:] for row in rows if len(row)), ())
+    padded = np.full((len(rows), length, *item), value, dtype)
+    for target, row in zip(padded, rows, strict=True):
+        if count := min(len(row), length):
+            kept = row[-count:] if truncating == "pre" else row[:count]
+            target[slice(-count, None) if padding == "pre" else slice(count)] = kept
+    return padded
+
+
+class PyDataset:
+    """Subclasses define `__len__`, and a `__getitem__` that gives one batch."""
+
+    def __init__(self, **parallelism: Any) -> None: ...
+
+    def on_epoch_end(self) -> None: ...
+
+
+Sequence = PyDataset

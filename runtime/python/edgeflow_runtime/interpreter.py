@@ -91,7 +91,7 @@ class Interpreter:
         callback: Callable[[int, list[Any]], object],
         signature: str | None = None,
     ) -> dict[str, Any]:
-        """As `run`, with the same results, calling callback(node's index, its results) on the way."""
+        """As `run`, with the same results, calling callback(node index, its results) on the way."""
         entry = self._entry(signature)
         results = self._run(entry, entry.in_order(feeds), callback, with_results=True)
         return dict(zip(entry.output_names, results, strict=True))

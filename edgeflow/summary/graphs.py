@@ -1,0 +1,64 @@
+"""A traced graph as the GraphDef that TensorBoard draws, with its nodes grouped by layer."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from edgeflow.summary.writer import destination
+from edgeflow_converter.ir import Graph, Value
+
+
+class _Drawing:
+    def __init__(self, definition: Any) -> None:
+        self._definition = definition
+        self._names: dict[Value, str] = {}
+        self._taken: Counter[str] = Counter()
+
+    def _node(self, name: str, op: str, inputs: list[str], outputs: tuple[Value, ...]) -> None:
+        # A colon would read as the number of an output.
+        name = name.replace(":", "_").replace("^", "_")
+        self._taken[name] += 1
+        name += f" ({self._taken[name]})" * (self._taken[name] > 1)
+        node = self._definition.node.add(name=name, op=op, input=inputs)
+        for index, value in enumerate(outputs):
+            self._names[value] = f"{name}:{index}" if index else name
+            shape = node.attr["_output_shapes"].list.shape.add()
+            for size in value.shape:
+                shape.dim.add(size=size if isinstance(size, int) else -1)
+
+    def _name(self, value: Value, scope: str) -> str:
+        if value not in self._names:
+            self._node(f"{scope}constant", "Const", [], (value,))
+        return self._names[value]
+
+    def draw(self, graph: Graph, scope: str = "") -> None:
+        names = [each.name for each in (*graph.input_ports, *graph.states)]
+        for index, value in enumerate(graph.inputs):
+            name = names[index] if index < len(names) else "input"
+            self._node(scope + name, "Placeholder", [], (value,))
+        for node in graph.nodes:
+            layer = f"{scope}{node.layer}/" if node.layer else scope
+            inputs = [self._name(x, layer) for x in node.inputs if x is not None]
+            self._node(layer + node.primitive.name, node.primitive.name, inputs, node.outputs)
+        for port, value in zip(graph.output_ports, graph.outputs, strict=False):
+            self._node(f"{scope}outputs/{port.name}", "Identity", [self._name(value, scope)], ())
+
+
+def graph(graph_data: Any) -> bool:
+    """Draws whatever `ef.convert` takes: a model, an ef.function, a model's file, or a Graph."""
+    if (place := destination(0)) is None:
+        return False
+    from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.proto.graph_pb2 import GraphDef
+
+    from edgeflow.conversion import convertible
+    from edgeflow_converter.conversion import load_source
+
+    definition = GraphDef()
+    signatures = load_source(convertible(graph_data)[0]).signatures
+    drawing = _Drawing(definition)
+    for name, each in signatures.items():
+        drawing.draw(each, f"{name}/" if len(signatures) > 1 else "")
+    place[0].file_writer.add_event(Event(graph_def=definition.SerializeToString()))
+    return True

@@ -101,7 +101,13 @@ def convert(
         entries["state"] = json.dumps(dict(state), ensure_ascii=False)
     if labels is not None:
         entries["labels"] = json.dumps(list(map(str, labels)), ensure_ascii=False)
-    program = optimize(replace(program, metadata=entries))
+    program = replace(program, metadata=entries)
+    if Path(output).suffix.lower() == ".onnx":
+        from edgeflow_converter.onnx import export_onnx
+
+        export_onnx(program, output)
+        return Conversion(Path(output), Path(output).stat().st_size)
+    program = optimize(program)
     with atomic_file(output) as file:
         write_program(program, file)
         size = file.tell()

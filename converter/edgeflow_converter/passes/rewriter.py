@@ -78,7 +78,7 @@ def _set_label(value: Value, label: Label) -> None:
     """A transpose may yet be cancelled, so its operand takes the label too."""
     if value.node:
         value.label = label
-    if node := value.made_by(p.transpose):
+    if (node := value.made_by(p.transpose)) and len(label.scale) <= 1:
         axes = node.attributes["axes"]
         axes = axes if label.axes is None else tuple(axes[axis] for axis in label.axes)
         _set_label(

@@ -568,11 +568,48 @@ class Label(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
         return o == 0
 
-def LabelStart(builder): builder.StartObject(3)
+    # Label
+    def Scale(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Float32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # Label
+    def ScaleAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Float32Flags, o)
+        return 0
+
+    # Label
+    def ScaleLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Label
+    def ScaleIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        return o == 0
+
+    # Label
+    def ZeroPoint(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+def LabelStart(builder): builder.StartObject(5)
 def LabelAddValue(builder, value): builder.PrependUint32Slot(0, value, 0)
 def LabelAddName(builder, name): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(name), 0)
 def LabelAddAxes(builder, axes): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(axes), 0)
 def LabelStartAxesVector(builder, numElems): return builder.StartVector(1, numElems, 1)
+def LabelAddScale(builder, scale): builder.PrependUOffsetTRelativeSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(scale), 0)
+def LabelStartScaleVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def LabelAddZeroPoint(builder, zeroPoint): builder.PrependInt32Slot(4, zeroPoint, 0)
 def LabelEnd(builder): return builder.EndObject()
 
 try:
@@ -587,6 +624,8 @@ class LabelT(object):
         self.value = 0  # type: int
         self.name = None  # type: str
         self.axes = None  # type: List[int]
+        self.scale = None  # type: List[float]
+        self.zeroPoint = 0  # type: int
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -613,6 +652,14 @@ class LabelT(object):
                     self.axes.append(label.Axes(i))
             else:
                 self.axes = label.AxesAsNumpy()
+        if not label.ScaleIsNone():
+            if np is None:
+                self.scale = []
+                for i in range(label.ScaleLength()):
+                    self.scale.append(label.Scale(i))
+            else:
+                self.scale = label.ScaleAsNumpy()
+        self.zeroPoint = label.ZeroPoint()
 
     # LabelT
     def Pack(self, builder):
@@ -626,12 +673,23 @@ class LabelT(object):
                 for i in reversed(range(len(self.axes))):
                     builder.PrependUint8(self.axes[i])
                 axes = builder.EndVector()
+        if self.scale is not None:
+            if np is not None and type(self.scale) is np.ndarray:
+                scale = builder.CreateNumpyVector(self.scale)
+            else:
+                LabelStartScaleVector(builder, len(self.scale))
+                for i in reversed(range(len(self.scale))):
+                    builder.PrependFloat32(self.scale[i])
+                scale = builder.EndVector()
         LabelStart(builder)
         LabelAddValue(builder, self.value)
         if self.name is not None:
             LabelAddName(builder, name)
         if self.axes is not None:
             LabelAddAxes(builder, axes)
+        if self.scale is not None:
+            LabelAddScale(builder, scale)
+        LabelAddZeroPoint(builder, self.zeroPoint)
         label = LabelEnd(builder)
         return label
 

@@ -121,7 +121,12 @@ class _Decoder:
             with layer(self.layers[node.layer]):
                 values += _results(primitive, operands, attributes)
         for label in _listed(stored.labels):
-            values[label.value].label = Label(_text(label.name), tuple(_listed(label.axes)) or None)
+            values[label.value].label = Label(
+                _text(label.name),
+                tuple(_listed(label.axes)) or None,
+                tuple(_listed(label.scale)),
+                label.zeroPoint,
+            )
         return Graph(tuple(inputs), tuple(map(find, _listed(stored.outputs))))
 
     def signature(self, stored: schema.SignatureT) -> Graph:

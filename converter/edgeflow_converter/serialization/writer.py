@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import flatbuffers
 
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Array, Graph, Node, Port, Primitive, Program, State, Value
+from edgeflow_converter.ir import Array, Graph, Label, Node, Port, Primitive, Program, State, Value
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.rows import has_independent_rows
 from edgeflow_converter.serialization import model_generated as schema
@@ -66,6 +66,17 @@ def _port(port: Port, value: Value) -> schema.PortT:
     )
 
 
+def _label(label: Label, number: int) -> schema.LabelT:
+    return _table(
+        schema.LabelT,
+        value=number,
+        name=label.name,
+        axes=label.axes,
+        scale=label.scale or None,
+        zeroPoint=label.zero_point,
+    )
+
+
 class _Encoder:
     def __init__(self) -> None:
         self.weights = Weights()
@@ -85,11 +96,7 @@ class _Encoder:
             numbers[y] if y.array is None else -2 - self.weights.add(y.array, PLAIN)
             for y in graph.outputs
         ]
-        stored.labels = [
-            _table(schema.LabelT, value=number, name=value.label.name, axes=value.label.axes)
-            for value, number in numbers.items()
-            if value.label
-        ]
+        stored.labels = [_label(x.label, number) for x, number in numbers.items() if x.label]
         return index
 
     def _node(self, node: Node, numbers: dict[Value, int]) -> schema.NodeT:

@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.21)
-project(edgeflow VERSION 0.1.0 LANGUAGES CXX)
+
+file(STRINGS include/edgeflow.h version REGEX "^#define EF_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version REPLACE "[^0-9]" "")
+list(JOIN version . version)
+project(edgeflow VERSION ${version} LANGUAGES C CXX)
 
 option(EDGEFLOW_PYTHON "Build the Python extension" ${SKBUILD})
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -9,7 +13,7 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Contraction would fuse a multiply and an add on some targets only, and so change the bits.
@@ -21,37 +25,17 @@ target_compile_options(edgeflow_flags INTERFACE
   -ffunction-sections -fdata-sections -Wall -Wextra $<$<CONFIG:Release>:-O2>)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-  src/api/*.cc src/base/*.cc src/executor/*.cc src/model/*.cc src/ops/*.cc src/platform/*.cc
-  src/scalar/*.cc)
+  src/api/*.cc src/base/*.cc src/executor/*.cc src/model/*.cc src/ops/*.cc src/scalar/*.cc)
+list(APPEND core_sources src/platform/cpu.cc src/platform/crc32c.cc)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cc)
 set_source_files_properties(src/scalar/convert.cc src/kernels/random.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
-add_library(edgeflow_core OBJECT ${core_sources})
-target_link_libraries(edgeflow_core PRIVATE edgeflow_flags)
-set(objects $<TARGET_OBJECTS:edgeflow_core>)
-
-# Compiles every kernel for one instruction set.
-macro(add_kernels isa)
-  string(TOUPPER ${isa} upper)
-  add_library(edgeflow_${isa} OBJECT ${kernel_sources})
-  target_link_libraries(edgeflow_${isa} PRIVATE edgeflow_flags)
-  target_compile_definitions(edgeflow_${isa} PRIVATE EF_ISA_${upper})
-  target_compile_options(edgeflow_${isa} PRIVATE ${ARGN})
-  list(APPEND objects $<TARGET_OBJECTS:edgeflow_${isa}>)
-endmacro()
-
-add_kernels(portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_kernels(avx2 -mavx2 -mfma -mf16c)
-  add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
-endif()
-
-find_package(Threads REQUIRED)
-add_library(edgeflow_static STATIC ${objects})
-target_include_directories(edgeflow_static INTERFACE include)
-target_link_libraries(edgeflow_static INTERFACE Threads::Threads)
-
-if(EDGEFLOW_PYTHON)
-  add_subdirectory(python)
+# Each of these adds its own part of src/platform, and says what is built.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "wasm32")
+  include(cmake/wasm.cmake)
+elseif(CMAKE_SYSTEM_NAME STREQUAL "Generic")
+  include(cmake/microcontroller.cmake)
+else()
+  include(cmake/hosted.cmake)
 endif()

@@ -58,7 +58,11 @@ def cnn(change=None):
         node("Relu", ["head_out"], "head_relu"),
         node("ReduceMean", ["head_relu_out"], "mean", axes=[2, 3], keepdims=0),
         helper.make_node(
-            "Gemm", ["mean_out", "classifier", "classifier.bias"], ["scores"], "classifier", transB=1
+            "Gemm",
+            ["mean_out", "classifier", "classifier.bias"],
+            ["scores"],
+            "classifier",
+            transB=1,
         ),
     ]
     return model_of(
@@ -72,7 +76,10 @@ def images(count, seed=1):
 
 def affine(factor=2.0):
     """y = factor * x + 1, for x of [batch, 3]."""
-    nodes = [node("Mul", ["x", "factor"], "scale"), helper.make_node("Add", ["scale_out", "one"], ["y"])]
+    nodes = [
+        node("Mul", ["x", "factor"], "scale"),
+        helper.make_node("Add", ["scale_out", "one"], ["y"]),
+    ]
     weights = {"factor": np.array(factor, np.float32), "one": np.array(1, np.float32)}
     return model_of(nodes, {"x": ("f4", ["batch", 3])}, {"y": ("f4", ["batch", 3])}, weights)
 

@@ -18,7 +18,9 @@ def as_numbers(data: Any, spec: Spec) -> Array:
         raise SampleError(f'the data for "{spec.name}" has rows of different lengths') from None
     if array.dtype.kind not in "biuf":
         items = np.asarray(data, object).flat
-        odd = next((x for x in items if not isinstance(x, int | float)), "an integer beyond 64 bits")
+        odd = next(
+            (x for x in items if not isinstance(x, int | float)), "an integer beyond 64 bits"
+        )
         raise SampleError(f'the data for "{spec.name}" must be numbers, but holds {odd!r:.40}')
     return array
 

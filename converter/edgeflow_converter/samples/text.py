@@ -25,7 +25,9 @@ def _encoding(head: bytes) -> str:
         for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
             if head.count(0) == high_bytes.count(0) > len(high_bytes) / 2:
                 return encoding
-        raise SampleError("it has zero bytes, so is not text; nor is it .npy, .npz, WAV or an image")
+        raise SampleError(
+            "it has zero bytes, so is not text; nor is it .npy, .npz, WAV or an image"
+        )
     try:
         codecs.getincrementaldecoder("utf-8")().decode(head)
     except UnicodeDecodeError:

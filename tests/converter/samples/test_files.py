@@ -205,7 +205,9 @@ def test_sounds_of_every_format_give_the_same_waveform(tmp_path, rate, width, ch
 
 def test_float_sound_under_the_extensible_header_is_read(write):
     header = struct.pack("<HHIIHHHHIH14x", 0xFFFE, 1, 16000, 64000, 4, 32, 22, 32, 4, 3)
-    chunks = b"fmt (\0\0\0" + header + b"LIST\1\0\0\0x\0data\x08\0\0\0" + struct.pack("<2f", 0.5, -1)
+    chunks = (
+        b"fmt (\0\0\0" + header + b"LIST\1\0\0\0x\0data\x08\0\0\0" + struct.pack("<2f", 0.5, -1)
+    )
     assert read(write(b"RIFF\0\0\0\0WAVE" + chunks), (1, None)).tolist() == [[0.5, -1]]
 
 
@@ -244,6 +246,8 @@ def test_class_numbers_with_a_gap_are_refused(write):
         read_class_names(str(write("0,cat\n5,dog\n")))
 
 
-@pytest.mark.parametrize("text", ["2\n0\n2\n", "file;label\r\na.png;2\r\nb.png;0\r\nc.png;2\r\n", "[2,0,2]"])
+@pytest.mark.parametrize(
+    "text", ["2\n0\n2\n", "file;label\r\na.png;2\r\nb.png;0\r\nc.png;2\r\n", "[2,0,2]"]
+)
 def test_true_classes_as_people_save_them(write, text):
     assert read_labels(str(write(text))).astype(int).tolist() == [2, 0, 2]

@@ -86,7 +86,12 @@ def test_labels_follow_their_samples():
     [
         (DATA[:0], X, {}, "empty"),
         ([], X, {}, "empty"),
-        (np.where(DATA == 20, np.nan, DATA), X, {"finite": True, "batch_size": 2}, "NaN, first in sample 3"),
+        (
+            np.where(DATA == 20, np.nan, DATA),
+            X,
+            {"finite": True, "batch_size": 2},
+            "NaN, first in sample 3",
+        ),
         (DATA[..., :2], X, {}, r"\[5, 2, 2\], but the model takes float32\[\?, 2, 3\]"),
         (DATA.transpose(0, 2, 1), X, {}, "channels are on another axis"),
         ({"y": DATA}, X, {}, 'no input "y"; its inputs are "x"'),

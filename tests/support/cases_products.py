@@ -79,7 +79,7 @@ def convolution(draw, primitive):
     weights = scaled(draw.array((*size, inputs, groups * outputs), dtype), np.prod(size) * inputs)
     addends, finish = epilogue(draw, shape, dtype)
     if kind == "winograd":
-        window["algorithm"] = draw.choice([p.Algorithm.WINOGRAD_2, p.Algorithm.WINOGRAD_4])
+        window["algorithm"] = p.Algorithm.WINOGRAD
     attributes = window | finish | {"groups": groups}
     return Case(
         [x, weights, *addends], attributes, fixed=(1,), spread=256 if kind == "winograd" else 32

@@ -20,6 +20,7 @@ from edgeflow_converter.passes import (
     movement,
     norms,
     products,
+    winograd,
 )
 from edgeflow_converter.passes.legalize import legalize
 from edgeflow_converter.passes.rewriter import Rules
@@ -60,6 +61,8 @@ def _fuse_graph(graph: Graph) -> Graph:
 def _finish_graph(graph: Graph) -> Graph:
     if _has(graph, p.dequantize):
         graph = _run(_WIDEN_LITTLE, graph)
+    if any(map(winograd.gains, graph.all_nodes())):
+        graph = _run(winograd.RULES, graph)
     return graph
 
 

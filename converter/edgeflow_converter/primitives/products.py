@@ -97,8 +97,7 @@ class Algorithm(IntEnum):
     """How a convolution is computed. It changes the rounding, so the file fixes it."""
 
     DIRECT = 0
-    WINOGRAD_2 = 1  # F(2x2, 3x3): 3x3 windows, one group, no stride or dilation
-    WINOGRAD_4 = 2  # F(4x4, 3x3), likewise
+    WINOGRAD = 1  # F(4x4, 3x3): 3x3 windows, one group, no stride or dilation
 
 
 def convolution_shape(x: Shape, weights: Shape, groups: int, **geometry: Any) -> Shape:

@@ -1,13 +1,14 @@
-// Convolution: depthwise by its own kernel, else as a product whose rows are the windows.
+// Convolution: depthwise or Winograd by their own kernels, else a product whose rows are windows.
 #include "kernels/depthwise.h"
 #include "ops/operands.h"
 #include "ops/product.h"
 #include "ops/windows.h"
+#include "ops/winograd.h"
 
 namespace edgeflow {
 namespace {
 
-enum class Algorithm : uint8_t { kDirect, kWinograd2, kWinograd4 };
+enum class Algorithm : uint8_t { kDirect, kWinograd };
 
 struct Plan {
   Window window;
@@ -20,6 +21,7 @@ struct Plan {
   LeftRows left;
   Buffer offsets;
   RightOperand right;
+  WinogradPlan winograd;
 };
 
 Status plan_rows(Op& op, Plan& plan) {
@@ -57,13 +59,17 @@ Status plan_rows(Op& op, Plan& plan) {
 Status plan_product(Op& op, Plan& plan) {
   const Tensor& weights = op.input(1);
   const Index outputs = weights.shape[3];
-  EF_TRY(plan_rows(op, plan));
   plan.right = {weights.shape.product(0, 3), outputs / plan.groups, outputs, 1};
   EF_REQUIRE(
       weights.layout == Layout::kPlain || plan.groups == 1 || plan.right.columns % kPanelWidth == 0,
       "its groups are not whole panels");
   EF_TRY(plan.right.plan(weights, op.output().shape.product(0, 3)));
   const Index packed_bytes = plan.right.scratch_bytes();
+  if (plan.algorithm == Algorithm::kWinograd) {
+    EF_REQUIRE(plan.groups == 1, "Winograd has no groups");
+    return plan.winograd.plan(op, plan.window, packed_bytes);
+  }
+  EF_TRY(plan_rows(op, plan));
   return op.request_scratch(0, packed_bytes > kMaxBytes - plan.padded_bytes
                                    ? kMaxBytes + 1
                                    : plan.padded_bytes + packed_bytes);
@@ -82,7 +88,7 @@ Status prepare(Op& op) {
   Attributes attributes = op.attributes();
   EF_TRY(read_window(attributes, x.shape, window));
   plan->groups = attributes.integer(1);
-  plan->algorithm = attributes.choice(Algorithm::kWinograd4);
+  plan->algorithm = attributes.choice(Algorithm::kWinograd);
   plan->activation = read_activation(attributes);
   EF_TRY(attributes.finish());
   const Index outputs = weights.shape[3];
@@ -143,7 +149,15 @@ void run_product(const Op& op, const Plan& plan) {
 
 Status run(Op& op) {
   const Plan& plan = op.plan<Plan>();
-  plan.depthwise ? run_depthwise(op, plan) : run_product(op, plan);
+  if (plan.depthwise) {
+    run_depthwise(op, plan);
+  } else if (plan.algorithm == Algorithm::kWinograd) {
+    const RightPanels weights =
+        plan.right.read(op.input(1), 0, op.shared_scratch<float>(), 0, plan.right.columns);
+    plan.winograd.run(op, weights, epilogue_of(op, 2, plan.activation));
+  } else {
+    run_product(op, plan);
+  }
   return {};
 }
 

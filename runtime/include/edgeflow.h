@@ -154,6 +154,16 @@ EF_API ef_status ef_interpreter_set_state(ef_interpreter* interpreter, size_t in
 EF_API ef_status ef_interpreter_bind_state(ef_interpreter* interpreter, size_t index,
                                            const ef_tensor* value);
 
+/* Writes the states that differ from their initial values, such as weights trained on the device,
+ * and sets `size`. With NULL for `bytes` it only sets `size`. The bytes carry a version and a
+ * checksum, and are the same on every platform. */
+EF_API ef_status ef_interpreter_save_state(const ef_interpreter* interpreter, void* bytes,
+                                           size_t capacity, size_t* size);
+/* Makes every state what it was when `bytes` were saved. Bytes that are damaged, or were saved
+ * from a model with other weights, give EF_BAD_INPUT and change nothing. */
+EF_API ef_status ef_interpreter_restore_state(ef_interpreter* interpreter, const void* bytes,
+                                              size_t size);
+
 /* Runs each sample that the converter stored, from the initial state, and compares a digest of the
  * outputs. Leaves the state as it was. `total` is 0 where the model holds none. */
 EF_API ef_status ef_interpreter_self_test(ef_interpreter* interpreter, size_t* passed,

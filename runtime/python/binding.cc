@@ -255,6 +255,23 @@ class Interpreter {
     return true;
   }
 
+  nb::object save_state() {
+    const Turn turn(*this);
+    size_t size = 0;
+    check(ef_interpreter_save_state(handle_, nullptr, 0, &size));
+    // A bound array may change between the two calls, and with it the size.
+    std::vector<char> bytes(size);
+    check(ef_interpreter_save_state(handle_, bytes.data(), bytes.size(), &size));
+    return nb::bytes(bytes.data(), size);
+  }
+
+  void restore_state(nb::handle saved) {
+    const Turn turn(*this);
+    View view;
+    if (!view.acquire(saved, 0)) raise(EF_BAD_INPUT, "a saved state is the bytes from save_state");
+    check(ef_interpreter_restore_state(handle_, view.data(), view.size()));
+  }
+
   void cancel() { ef_interpreter_cancel(handle_); }
   size_t memory() const { return ef_interpreter_memory(handle_); }
 
@@ -365,6 +382,8 @@ NB_MODULE(_native, module) {
       .def("reset_state", &Interpreter::reset_state)
       .def("get_state", &Interpreter::get_state)
       .def("set_state", &Interpreter::set_state)
+      .def("save_state", &Interpreter::save_state)
+      .def("restore_state", &Interpreter::restore_state, nb::arg().none())
       .def("cancel", &Interpreter::cancel)
       .def("memory", &Interpreter::memory);
 }

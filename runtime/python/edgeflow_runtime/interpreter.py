@@ -128,6 +128,14 @@ class Interpreter:
         for index, array in arrays.items():
             self._native.set_state(index, array, False)
 
+    def save_state(self) -> bytes:
+        """The states that differ from their initial values, in a form that every binding reads."""
+        return self._native.save_state()
+
+    def restore_state(self, saved: bytes | bytearray | memoryview) -> None:
+        """Go back to a saved state. If it is damaged or another model's, nothing is changed."""
+        self._native.restore_state(saved)
+
     def bind_state(self, name: str, array: Any) -> None:
         """Make this very array the state: runs read it, and update it in place."""
         index = self._state_index(name)

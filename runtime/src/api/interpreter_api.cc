@@ -1,5 +1,6 @@
 // The C interface: interpreters.
 #include "api/handles.h"
+#include "executor/saved_state.h"
 
 using namespace edgeflow;  // NOLINT(google-build-using-namespace)
 
@@ -116,6 +117,25 @@ ef_status ef_interpreter_set_state(ef_interpreter* interpreter, size_t index,
 ef_status ef_interpreter_bind_state(ef_interpreter* interpreter, size_t index,
                                     const ef_tensor* value) {
   return change_state(interpreter, index, value, &Interpreter::bind_state);
+}
+
+ef_status ef_interpreter_save_state(const ef_interpreter* interpreter, void* bytes, size_t capacity,
+                                    size_t* size) {
+  EF_CHECK_POINTERS(interpreter && size);
+  *size = save_state(interpreter->interpreter, nullptr);
+  if (!bytes) return EF_OK;
+  if (capacity < *size) {
+    return fail(EF_BAD_INPUT, "the state takes {} bytes, and there is room for {}", *size, capacity)
+        .code;
+  }
+  save_state(interpreter->interpreter, bytes);
+  return EF_OK;
+}
+
+ef_status ef_interpreter_restore_state(ef_interpreter* interpreter, const void* bytes,
+                                       size_t size) {
+  EF_CHECK_POINTERS(interpreter && (bytes || !size));
+  return restore_state(interpreter->interpreter, bytes, size).code;
 }
 
 ef_status ef_interpreter_self_test(ef_interpreter* interpreter, size_t* passed, size_t* total) {

@@ -46,20 +46,20 @@ void* Heap::allocate(Index bytes) {
     next_ += gap + bytes;
   }
   if (!block) return nullptr;
+  last_ = block;
   used_ += bytes + alignment;
   if (used_ > peak_) peak_ = used_;
   return block;
 }
 
 void Heap::release(void* block, Index bytes) {
-  if (!end_) {
-    platform::release(block, bytes);
-  } else if (static_cast<char*>(block) + bytes == next_) {
-    next_ -= bytes;
-  } else {
-    return;
+  // The system's heap counts as a caller's block would, so that `peak` can size one.
+  if (block == last_) {
+    used_ -= bytes;
+    last_ = nullptr;
+    if (end_) next_ -= bytes;
   }
-  used_ -= bytes;
+  if (!end_) platform::release(block, bytes);
 }
 
 Status Buffer::reserve(Heap& heap, Index bytes, Index kept) {

@@ -25,6 +25,7 @@ class Heap {
  private:
   char* next_ = nullptr;
   char* end_ = nullptr;
+  void* last_ = nullptr;
   size_t used_ = sizeof(Heap) + kCacheLine;
   size_t peak_ = used_;
 };

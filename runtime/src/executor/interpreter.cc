@@ -19,6 +19,24 @@ Status check_port(const char* kind, const Tensor& tensor, const Port& port) {
   return {};
 }
 
+// Processors disagree on the sign and payload of a NaN, so each counts as the positive quiet one.
+void add_to_digest(const Tensor& tensor, uint64_t& digest) {
+  const Index size = size_of(tensor.type);
+  const int fraction_bits = size == 2 ? 10 : size == 4 ? 23 : 52;
+  const uint64_t magnitude = (uint64_t{1} << (8 * size - 1)) - 1;
+  const uint64_t infinity = magnitude >> fraction_bits << fraction_bits;
+  for (Index i = 0, count = tensor.count(); i < count; ++i) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, tensor.as<char>() + i * size, size);
+    if (is_float(tensor.type) && (bits & magnitude) > infinity) {
+      bits = infinity | uint64_t{1} << (fraction_bits - 1);
+    }
+    for (Index byte = 0; byte < size; ++byte, bits >>= 8) {
+      digest = (digest ^ (bits & 255)) * 0x100000001B3;
+    }
+  }
+}
+
 }  // namespace
 
 Status Interpreter::create() {
@@ -121,14 +139,7 @@ Status Interpreter::commit_state() {
     if (!unchanged(i)) EF_TRY(keep_clear_of_state(results_[i]));
   }
   for (Index i = first; i < end; ++i) {
-    if (unchanged(i)) continue;
-    Held& state = states_[state_at(i)];
-    EF_TRY(check_state(state_at(i), results_[i].tensor));
-    if (state.bound) continue;
-    const bool owned = state.tensor.data == state.memory.data();
-    EF_TRY(state.memory.reserve(session_.heap, results_[i].tensor.bytes(),
-                                owned ? state.tensor.bytes() : 0));
-    if (owned) state.tensor.data = state.memory.data();
+    if (!unchanged(i)) EF_TRY(make_room_for_state(state_at(i), results_[i].tensor));
   }
   for (Index i = first; i < end; ++i) {
     if (unchanged(i)) continue;
@@ -148,16 +159,28 @@ Status Interpreter::check_state(Index i, const Tensor& value) const {
   return {};
 }
 
+Status Interpreter::make_room_for_state(Index i, const Tensor& value) {
+  EF_TRY(check_state(i, value));
+  Held& state = states_[i];
+  if (state.bound) return {};
+  const bool owned = state.tensor.data == state.memory.data();
+  EF_TRY(state.memory.reserve(session_.heap, value.bytes(), owned ? state.tensor.bytes() : 0));
+  if (owned) state.tensor.data = state.memory.data();
+  return {};
+}
+
 void Interpreter::reset_state() {
-  for (Index i = 0; i < states_.size(); ++i) {
-    Held& state = states_[i];
-    const Tensor& initial = *model().states[i].initial;
-    state.bound = state.bound && state.tensor.shape == initial.shape;
-    if (state.bound) {
-      copy_bytes(state.tensor.data, initial.data, initial.bytes());
-    } else {
-      state.tensor = initial;
-    }
+  for (Index i = 0; i < states_.size(); ++i) reset_state(i);
+}
+
+void Interpreter::reset_state(Index i) {
+  Held& state = states_[i];
+  const Tensor& initial = *model().states[i].initial;
+  state.bound = state.bound && state.tensor.shape == initial.shape;
+  if (state.bound) {
+    copy_bytes(state.tensor.data, initial.data, initial.bytes());
+  } else {
+    state.tensor = initial;
   }
 }
 
@@ -194,11 +217,7 @@ Status Interpreter::passes(const SelfTest& test, bool& passed) {
   }
   EF_TRY(compute(true));
   uint64_t digest = 0xCBF29CE484222325;  // FNV-1a
-  for (Index i = 0; i < signature_->outputs.size(); ++i) {
-    const auto* bytes = output(i).as<const uint8_t>();
-    const Index size = output(i).bytes();
-    for (Index at = 0; at < size; ++at) digest = (digest ^ bytes[at]) * 0x100000001B3;
-  }
+  for (Index i = 0; i < signature_->outputs.size(); ++i) add_to_digest(output(i), digest);
   passed = digest == test.digest;
   return {};
 }

@@ -20,7 +20,10 @@ class Interpreter {
   const Tensor& output(Index i) const { return results_[i].tensor; }
 
   void reset_state();
+  void reset_state(Index i);
   const Tensor& state(Index i) const { return states_[i].tensor; }
+  // Leaves the state as it is. After it, setting the state to `value` cannot fail.
+  Status make_room_for_state(Index i, const Tensor& value);
   Status set_state(Index i, const Tensor& value);
   Status bind_state(Index i, const Tensor& value);
 

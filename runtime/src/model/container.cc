@@ -40,15 +40,15 @@ Status foreign(const uint8_t* bytes, size_t size) {
 
 Status damaged(const char* how) { return fail(EF_BAD_MODEL, "the file is damaged: {}", how); }
 
-bool matches(const uint8_t* bytes, size_t size, uint32_t crc) {
+}  // namespace
+
+bool has_checksum(const void* bytes, size_t size, uint32_t crc) {
 #if defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
   return bytes || size || crc;
 #else
   return crc32c(bytes, size) == crc;
 #endif
 }
-
-}  // namespace
 
 Status open_container(const void* data, size_t size, bool check_weights, Sections& sections) {
   const auto* bytes = static_cast<const uint8_t*>(data);
@@ -73,12 +73,13 @@ Status open_container(const void* data, size_t size, bool check_weights, Section
     return damaged("its size is not the one that it records");
   }
   const auto graph_size = static_cast<size_t>(trailer.graph_size);
-  if (!matches(bytes, graph_size, trailer.graph_crc))
+  if (!has_checksum(bytes, graph_size, trailer.graph_crc))
     return damaged("the graph's checksum is wrong");
-  if (check_weights && !matches(bytes + graph_size, body - graph_size, trailer.weights_crc)) {
+  if (check_weights && !has_checksum(bytes + graph_size, body - graph_size, trailer.weights_crc)) {
     return damaged("the weights' checksum is wrong");
   }
-  sections = {bytes, graph_size, bytes + graph_size, body - graph_size - kSlack};
+  sections = {bytes, graph_size, bytes + graph_size, body - graph_size - kSlack,
+              trailer.weights_crc};
   return {};
 }
 

@@ -14,7 +14,11 @@ struct Sections {
   const uint8_t* weights = nullptr;
   // Without the zeros at the end, which kernels may read but no tensor may use.
   size_t weights_size = 0;
+  uint32_t weights_crc = 0;
 };
+
+// Always true in a build for fuzzing, which has to get past it.
+bool has_checksum(const void* bytes, size_t size, uint32_t crc);
 
 Status open_container(const void* bytes, size_t size, bool check_weights, Sections& sections);
 

@@ -98,7 +98,7 @@ class Loader {
     using Field = fields::Operator;
     for (Index i = 0; i < root_.count(fields::Model::kOperators); ++i) {
       const Table table = root_.table(fields::Model::kOperators, i);
-      const OpDefinition* op = find_op(table.scalar<uint16_t>(Field::kOpcode));
+      const OpDefinition* op = ef_find_op(table.scalar<uint16_t>(Field::kOpcode));
       const auto version = table.scalar<uint16_t>(Field::kVersion, 1);
       if (!op || op->version < version) {
         return fail(EF_BAD_MODEL,
@@ -143,7 +143,7 @@ class Loader {
     using Field = fields::Node;
     const Table op =
         root_.table(fields::Model::kOperators, table.scalar<uint16_t>(Field::kOperator));
-    node.op = find_op(op.scalar<uint16_t>(fields::Operator::kOpcode));
+    node.op = ef_find_op(op.scalar<uint16_t>(fields::Operator::kOpcode));
     EF_VALID(node.op, "a node's op");
     node.op_name = op.string(fields::Operator::kName);
     const auto layer = table.scalar<uint32_t>(Field::kLayer);
@@ -267,6 +267,7 @@ class Loader {
 Status load_model(const void* bytes, size_t size, bool check_weights, Heap& heap, Model& model) {
   Sections sections;
   EF_TRY(open_container(bytes, size, check_weights, sections));
+  model.weights_crc = sections.weights_crc;
   return Loader(sections, heap, model).load();
 }
 

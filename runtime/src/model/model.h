@@ -75,6 +75,7 @@ struct Model {
   Array<Signature> signatures;
   Array<Entry> metadata;
   Array<SelfTest> self_tests;
+  uint32_t weights_crc = 0;
 };
 
 // Checks the file in full, but for what depends on shapes: ops check that when they are prepared.

@@ -43,12 +43,10 @@ struct OpDefinition {
 };
 
 // Null for an opcode that this build lacks. ops/list.inc lists them.
-const OpDefinition* find_op(uint16_t opcode);
+extern "C" const OpDefinition* ef_find_op(uint16_t opcode);
 
-// Defines the op that ops/list.inc calls `name`.
-#define EF_DEFINE_OP(name, ...)        \
-  extern const OpDefinition op_##name; \
-  const OpDefinition op_##name = {__VA_ARGS__}
+// Defines the op that ops/list.inc calls `name`. The C that `edgeflow embed` writes names it too.
+#define EF_DEFINE_OP(name, ...) extern "C" const OpDefinition ef_op_##name = {__VA_ARGS__}
 
 // Reads a node's attributes in order. One that is missing or out of range reads as the lowest
 // allowed value, and makes `finish` fail.

@@ -1,22 +1,19 @@
-// A build for one model defines EF_OP_LIST as a shorter list, and the linker drops the other ops.
+// The source that `edgeflow embed` writes has an ef_find_op of its own. The linker then leaves this
+// file in the library, and with it the ops that the model does not use. So put nothing else here.
 #include "ops/op.h"
-
-#ifndef EF_OP_LIST
-#define EF_OP_LIST "ops/list.inc"
-#endif
 
 namespace edgeflow {
 
-#define EF_OP(opcode, name) extern const OpDefinition op_##name;
-#include EF_OP_LIST
+#define EF_OP(opcode, name) extern "C" const OpDefinition ef_op_##name;
+#include "ops/list.inc"
 #undef EF_OP
 
-const OpDefinition* find_op(uint16_t opcode) {
+const OpDefinition* ef_find_op(uint16_t opcode) {
   switch (opcode) {
 #define EF_OP(opcode, name) \
   case opcode:              \
-    return &op_##name;
-#include EF_OP_LIST
+    return &ef_op_##name;
+#include "ops/list.inc"
 #undef EF_OP
     default:
       return nullptr;

@@ -10,6 +10,7 @@ namespace {
 constexpr int kTile = Winograd::kTile;
 constexpr int kSide = Winograd::kSide;
 constexpr Index kStrip = Winograd::kStrip;
+constexpr Index kWeightStep = Winograd::kWeightStep;
 
 // The polynomials are evaluated at 0, +-a, +-b and infinity. These two round less than 1 and 2 do.
 constexpr float kA = 0.625F;
@@ -97,7 +98,7 @@ void transform_weights(const Piece& piece, int row, float* points) {
                        times_plus(kB, g[1], even_b),
                        times_plus(-kB, g[1], even_b),
                        g[2]};
-        EF_UNROLL for (int i = 0; i < kSide; ++i) store(to + i * kStrip * kStrip, u[i]);
+        EF_UNROLL for (int i = 0; i < kSide; ++i) store(to + i * kWeightStep, u[i]);
       }
     }
   };
@@ -251,7 +252,7 @@ void winograd_strip(const Winograd& layer, Index first_tile, Index tiles, Index 
   const Index input_step = Winograd::point_step(tiles, channels);
   const Index sum_step = Winograd::point_step(tiles, kStrip);
   float* weights = work;
-  float* sums = work + kSide * kStrip * kStrip;
+  float* sums = work + kSide * kWeightStep;
   const Index columns = round_up(lesser(layer.outputs - column, kStrip), kWidth);
   const auto places = std::make_index_sequence<kMostRows>();
   const Accumulate* kernels = columns < kTileColumns ? accumulators<kFewestVectors>(places)
@@ -276,7 +277,7 @@ void winograd_strip(const Winograd& layer, Index first_tile, Index tiles, Index 
       for (Index pass = 0; pass < passes; ++pass) {
         const Index rows = fewest_rows + (pass < longer_passes);
         for (Index at = 0; at < columns; at += kTileColumns) {
-          kernels[rows - 1](from, weights + point % kSide * kStrip * kStrip + at, piece.depth,
+          kernels[rows - 1](from, weights + point % kSide * kWeightStep + at, piece.depth,
                             channel > 0, to + at);
         }
         from += rows * kStrip;

@@ -16,6 +16,7 @@ struct Winograd {
   static constexpr Index kPoints = kSide * kSide;
   // Input and output channels both go in strips of this many.
   static constexpr Index kStrip = 32;
+  static constexpr Index kWeightStep = (kStrip + 5) * kStrip + kPanelWidth;
 
   Window window;
   Index outputs = 0;
@@ -31,7 +32,7 @@ struct Winograd {
     return tiles * round_up(channels, kStrip) + kPanelWidth;
   }
   static EF_INLINE Index work_floats(Index tiles) {
-    return kSide * kStrip * kStrip + kPoints * point_step(tiles, kStrip);
+    return kSide * kWeightStep + kPoints * point_step(tiles, kStrip);
   }
 };
 

@@ -8,7 +8,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 
-from edgeflow_converter import ir
+import edgeflow_runtime
+from edgeflow_converter.conversion import compile_program
 from edgeflow_converter.tflite import import_tflite
 
 
@@ -185,14 +186,10 @@ def on_litert(content, samples, *, runs=1, delegates=False):
     return outputs
 
 
-def as_imported(content, samples, *, runs=1):
-    graph = next(iter(import_tflite(content).signatures.values()))
-    states, outputs = [state.initial for state in graph.states], []
-    for _ in range(runs):
-        results = ir.evaluate(graph, [*samples, *states])
-        outputs += results[: len(graph.output_ports)]
-        states = results[len(graph.output_ports) :]
-    return outputs
+def on_edgeflow(content, samples, *, runs=1):
+    engine = edgeflow_runtime.Interpreter(compile_program(import_tflite(content)), threads=1)
+    feeds = dict(zip((spec.name for spec in engine.inputs), samples, strict=True))
+    return [y for _ in range(runs) for y in engine.run(feeds).values()]
 
 
 def assert_close(actual, expected, tolerance):
@@ -206,7 +203,7 @@ def assert_matches_litert(model, samples=None, *, tolerance=1e-5, runs=1, delega
     """For a `Model` on its own samples, or for a file's bytes."""
     content, samples = bytes(model), model.main.samples if samples is None else samples
     expected = on_litert(content, samples, runs=runs, delegates=delegates)
-    assert_close(as_imported(content, samples, runs=runs), expected, tolerance)
+    assert_close(on_edgeflow(content, samples, runs=runs), expected, tolerance)
 
 
 def check(name, operands, settings=None, results=None, **how):

@@ -19,9 +19,11 @@ from edgeflow_converter.compose.norms import along
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Operand, constant
 
+# A place this near to a half is a tie, which a scale's rounding to float32 has moved.
+_HALF_AND_A_LITTLE = 0.5 + 1e-6
 _ROUNDINGS: dict[str, Callable[[Any], Any]] = {
-    "round_prefer_floor": lambda x: p.ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: p.floor(x + 0.5),
+    "round_prefer_floor": lambda x: p.ceil(x - _HALF_AND_A_LITTLE),
+    "round_prefer_ceil": lambda x: p.floor(x + _HALF_AND_A_LITTLE),
     "floor": p.floor,
     "ceil": p.ceil,
 }

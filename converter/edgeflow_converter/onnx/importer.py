@@ -89,6 +89,9 @@ def _program(model: ModelProto, path: Path | None, shapes: InputShapes) -> Progr
     # The versions follow the graph in a file, so one that is cut between the two lacks them.
     if not model.graph.output or not model.opset_import:
         raise ConversionError("it is not a whole ONNX model: it has no outputs or no opset")
+    for graph_or_function in model.graph, *model.functions:
+        if any(isinstance(name, bytes) for name in protos.names_in(graph_or_function)):
+            raise ConversionError("it is damaged: one of its names is not text")
     support.require_supported(model)
     inputs, draw = _inputs(model.graph, shapes), ir.parameter(np.int64, ())
     shared = Shared(TensorReader(path), support.local_functions(model))

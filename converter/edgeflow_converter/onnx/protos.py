@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from onnx import AttributeProto, GraphProto, NodeProto, OperatorSetIdProto, defs
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto, defs
 
 from edgeflow_converter.errors import ConversionError
 
@@ -40,6 +40,20 @@ def subgraphs_of(node: NodeProto) -> list[GraphProto]:
 
 def output_names(graph: GraphProto) -> list[str]:
     return [output.name for output in graph.output]
+
+
+def names_in(graph: GraphProto | FunctionProto) -> Iterator[str | bytes]:
+    """Every name that importing reads. The parser gives bytes for one that is not UTF-8."""
+    if isinstance(graph, GraphProto):
+        for port in (*graph.input, *graph.output):
+            yield port.name
+            yield from (dim.dim_param for dim in port.type.tensor_type.shape.dim)
+        yield from (tensor.name for tensor in graph.initializer)
+    for node in graph.node:
+        yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
+        yield from (attribute.name for attribute in node.attribute)
+        for inner in subgraphs_of(node):
+            yield from names_in(inner)
 
 
 def _names_read(node: NodeProto) -> Iterator[str]:

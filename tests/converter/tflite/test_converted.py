@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from edgeflow_converter import ir
-from edgeflow_converter.tflite import import_tflite
+import edgeflow_runtime
+from edgeflow_converter import convert
 from support.tflite_models import assert_matches_litert, noise
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -31,21 +31,18 @@ def test_converted_models(name, shapes, tolerance):
         assert_matches_litert(content, [noise(*shape)], tolerance=tolerance)
 
 
-def test_signatures_share_the_variables_that_change_in_loops_and_branches():
+def test_signatures_share_the_variables_that_change_in_loops_and_branches(tmp_path):
     path = FIXTURES / "accumulator.tflite"
-    program, engine = import_tflite(path), Interpreter(str(path))
-    assert list(program.signatures) == ["add", "scaled"]
-    states = {state.name: state.initial for state in program.signatures["add"].states}
-    assert sorted(x.tolist() for x in states.values() if x.ndim) == [[1, 2, 3]]  # gain is constant
+    ours = edgeflow_runtime.Interpreter(convert(path, tmp_path / "model.eflow").path)
+    assert list(ours.signatures) == ["add", "scaled"]
+    # The gain never changes, so it is no state.
+    assert [x.tolist() for x in ours.get_state().values() if x.ndim] == [[1, 2, 3]]
     add = {"amount": noise(3), "times": np.array(5, np.int32)}
-    for name, feeds in [("add", add), ("scaled", {"factor": np.array(2, np.float32)})] * 2:
-        graph = program.signatures[name]
-        arguments = [feeds[port.name] for port in graph.input_ports]
-        results = ir.evaluate(graph, arguments + [states[state.name] for state in graph.states])
-        expected = engine.get_signature_runner(name)(**feeds)
-        for port, actual in zip(graph.output_ports, results, strict=False):
-            np.testing.assert_allclose(actual, expected.pop(port.name), 1e-6)
-        assert not expected
-        states.update(
-            zip((s.name for s in graph.states), results[len(graph.output_ports) :], strict=True)
-        )
+    for _ in range(2):
+        theirs = Interpreter(str(path))
+        for name, feeds in [("add", add), ("scaled", {"factor": np.array(2, np.float32)})] * 2:
+            actual, expected = ours.run(feeds, name), theirs.get_signature_runner(name)(**feeds)
+            assert actual.keys() == expected.keys()
+            for output in actual:
+                np.testing.assert_allclose(actual[output], expected[output], 1e-6)
+        ours.reset_state()

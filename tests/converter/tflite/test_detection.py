@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from support.tflite_models import (
-    as_imported,
     assert_close,
     check,
     given,
     noise,
+    on_edgeflow,
     on_litert,
     one_operator,
     result,
@@ -55,4 +55,4 @@ def test_post_processing(regular, per_box, threshold):
     for output in expected[:3]:  # LiteRT leaves the unused room as it found it
         output[:, int(expected[3][0]) * per_box :] = 0
     assert expected[3] > 0
-    assert_close(as_imported(bytes(model), model.main.samples), expected, 1e-5)
+    assert_close(on_edgeflow(bytes(model), model.main.samples), expected, 1e-5)

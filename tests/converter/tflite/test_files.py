@@ -15,12 +15,12 @@ from edgeflow_converter.tflite import import_tflite, supported_operators
 from support.tflite_models import (
     Model,
     Subgraph,
-    as_imported,
     assert_matches_litert,
     check,
     filled,
     given,
     noise,
+    on_edgeflow,
     one_operator,
     options,
     result,
@@ -100,7 +100,7 @@ def test_a_composite_runs_its_decomposition():
     index = inner.returns(*inner.apply("TANH", [given(noise(3))]))
     settings = options("StableHLOComposite", name="odml.any", decompositionSubgraphIndex=index)
     model.main.returns(*model.main.apply("STABLEHLO_COMPOSITE", [given(noise(3))], settings))
-    np.testing.assert_allclose(as_imported(bytes(model), [noise(3)])[0], np.tanh(noise(3)))
+    np.testing.assert_allclose(on_edgeflow(bytes(model), [noise(3)])[0], np.tanh(noise(3)), 1e-6)
 
 
 def test_one_message_lists_all_that_is_not_supported():

@@ -7,11 +7,11 @@ import pytest
 
 from support.tflite_models import (
     Model,
-    as_imported,
     assert_matches_litert,
     check,
     given,
     noise,
+    on_edgeflow,
     one_operator,
     options,
     result,
@@ -160,7 +160,7 @@ def test_spectra_of_cut_and_padded_signals(lengths, part):
 @each(("name", "mean", "deviation"), [("UNIFORM", 0.5, 12**-0.5), ("STANDARD_NORMAL", 0, 1)])
 def test_random_operators_draw_anew_from_their_distribution(name, mean, deviation):
     model = one_operator(f"RANDOM_{name}", [[100, 100]], options("Random", seed=1, seed2=2))
-    first, second = as_imported(bytes(model), [], runs=2)
+    first, second = on_edgeflow(bytes(model), [], runs=2)
     assert (first.mean(), first.std()) == pytest.approx((mean, deviation), abs=0.03)
     assert abs(np.corrcoef(first.ravel(), second.ravel())[0, 1]) < 0.05
 
@@ -170,7 +170,7 @@ def test_multinomial_follows_its_logits():
     model = one_operator(
         "MULTINOMIAL", [logits, np.int32(4000)], options("Random"), [result("int32")]
     )
-    (classes,) = as_imported(bytes(model), [])
+    (classes,) = on_edgeflow(bytes(model), [])
     np.testing.assert_allclose(np.bincount(classes[0]) / 4000, [0.1, 0.6, 0.3], atol=0.03)
 
 
@@ -182,7 +182,7 @@ def test_mediapipes_transposed_convolution_equals_the_builtin():
     settings = options("TransposeConv", strideH=2, strideW=2)
     builtin = one_operator("TRANSPOSE_CONV", [[1, 8, 12, 5], weights, x, bias], settings)
     assert_matches_litert(builtin)
-    np.testing.assert_array_equal(*(as_imported(bytes(m), [x.array]) for m in (custom, builtin)))
+    np.testing.assert_array_equal(*(on_edgeflow(bytes(m), [x.array]) for m in (custom, builtin)))
 
 
 def test_mediapipes_unpooling_puts_each_maximum_back():
@@ -190,7 +190,7 @@ def test_mediapipes_unpooling_puts_each_maximum_back():
     settings = struct.pack("<10i", 1, 2, 2, 2, 2, 0, 0, 0, 0, 0)
     pooled = model.main.apply("MaxPoolingWithArgmax2D", [given(x)], settings, [result()] * 2)
     model.main.returns(*model.main.apply("MaxUnpooling2D", pooled, settings))
-    assert as_imported(bytes(model), [x])[0].reshape(2, 4).tolist() == [[-1, 0, 0, 0], [0, 0, 8, 0]]
+    assert on_edgeflow(bytes(model), [x])[0].reshape(2, 4).tolist() == [[-1, 0, 0, 0], [0, 0, 8, 0]]
 
 
 def test_mediapipes_crop_follows_its_landmarks():
@@ -211,7 +211,7 @@ def test_mediapipes_crop_follows_its_landmarks():
     model.main.returns(
         *corners, *model.main.apply("TransformTensorBilinear", [image, *matrix], size)
     )
-    points, crop = as_imported(bytes(model), [landmarks])
+    points, crop = on_edgeflow(bytes(model), [landmarks])
     np.testing.assert_allclose(points[0], [[8, 2, 7], [4, 10, 9]], atol=1e-5)
     np.testing.assert_allclose(
         crop[0], [[[x, y] for y in (2.5, 4.5, 6.5, 8.5)] for x in (6.5, 4.5)], atol=1e-5

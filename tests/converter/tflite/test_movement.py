@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from support.tflite_models import (
-    as_imported,
     assert_close,
     check,
     given,
     noise,
+    on_edgeflow,
     one_operator,
     options,
     result,
@@ -100,7 +100,7 @@ def test_strided_slices_mean_what_numpys_do(x, index):
         model = one_operator(
             "STRIDED_SLICE", [x, *bounds, strides], options("StridedSlice", **masks)
         )
-        assert_close(as_imported(bytes(model), model.main.samples), [X[index]], 0)
+        assert_close(on_edgeflow(bytes(model), model.main.samples), [X[index]], 0)
 
 
 def test_a_strided_slices_end_may_count_from_its_start(x):

@@ -8,12 +8,12 @@ from edgeflow_converter.ir import Port
 from edgeflow_converter.tflite import import_tflite
 from support.tflite_models import (
     Model,
-    as_imported,
     assert_matches_litert,
     check,
     filled,
     given,
     noise,
+    on_edgeflow,
     one_operator,
     options,
     result,
@@ -107,7 +107,7 @@ def test_hybrid_weights_are_signed_whatever_their_declared_type(type):
     operands = [given(x), stored(kernel.view(type), scale=0.01), None]
     model = one_operator("FULLY_CONNECTED", operands, options("FullyConnected"))
     assert_matches_litert(model, tolerance=0.1)  # LiteRT also rounds the activations to 8 bits
-    np.testing.assert_allclose(as_imported(bytes(model), [x])[0], x @ kernel.T * 0.01, atol=1e-5)
+    np.testing.assert_allclose(on_edgeflow(bytes(model), [x])[0], x @ kernel.T * 0.01, atol=1e-5)
     assert stored_types(model) == {"int8"}
 
 
@@ -164,4 +164,4 @@ def test_weights_in_blocks_have_a_scale_for_each():
         *model.main.apply("FULLY_CONNECTED", [given(x), weights, None], options("FullyConnected"))
     )
     expected = x @ (kernel * np.repeat(scales.astype(np.float32), 32, 1)).T
-    np.testing.assert_allclose(as_imported(bytes(model), [x])[0], expected, atol=1e-4)
+    np.testing.assert_allclose(on_edgeflow(bytes(model), [x])[0], expected, atol=1e-4)

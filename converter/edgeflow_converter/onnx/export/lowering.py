@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,11 @@ from edgeflow_converter.ir import Graph, Node, Primitive, Value, dims
 from edgeflow_converter.ir.rewrite import apply, everywhere, rewrite
 from edgeflow_converter.onnx.operands import larger
 from edgeflow_converter.onnx.operators.shaping import pad_or_crop
+from edgeflow_converter.primitives.reductions import extreme
 from edgeflow_converter.primitives.windows import Window
 
 _SAME = p.Padding.SAME_UPPER, p.Padding.SAME_LOWER
+_UNPADDED = {"padding": p.Padding.EXPLICIT, "pads": (0, 0, 0, 0)}
 _RULES: dict[Primitive, Callable[..., Any]] = {}
 
 
@@ -33,7 +37,8 @@ def _without_epilogue(node: Node, operands: list[Any]) -> Any:
     if bias is None and residual is None and finish["activation"] == p.Activation.NONE:
         return None
     (y,) = apply(node, factors, activation=p.Activation.NONE)
-    return p.activation(norms.affine(norms.affine(y, None, bias), None, residual), **finish)
+    y = norms.affine(norms.affine(y, None, bias), None, residual)
+    return y if finish["activation"] == p.Activation.NONE else p.activation(y, **finish)
 
 
 def _margins(window: Window, axis: int, length: Size, count: Size) -> tuple[Size, Size]:
@@ -45,8 +50,8 @@ def _margins(window: Window, axis: int, length: Size, count: Size) -> tuple[Size
     return before, total - before
 
 
-def _filled(x: Value, window: Window) -> tuple[Any, list[Size]]:
-    """x padded with zeros so that the windows fill it, and how many those are on each axis."""
+def _filled(x: Value, window: Window, fill: Any = 0) -> tuple[Any, list[Size]]:
+    """x padded so that the windows fill it, and how many those are on each axis."""
     counts, margins = [], []
     for axis, length in enumerate(arrays.sizes(x)[1:3]):
         stride, start = window.strides[axis], window.pads[axis]
@@ -58,7 +63,7 @@ def _filled(x: Value, window: Window) -> tuple[Any, list[Size]]:
         counts.append(rearranging.quotient(room, stride))
         margins.append(_margins(window, axis, length, counts[-1]))
     before, after = ([0, *side, 0] for side in zip(*margins, strict=True))
-    return pad_or_crop(x, before, after), counts
+    return pad_or_crop(x, before, after, fill), counts
 
 
 @_lowers(p.convolution)
@@ -70,8 +75,39 @@ def _convolution(x: Value, weights: Value, *_: None, **attributes: Any) -> Any:
         window.padding in _SAME and max(window.dilations) == 1
     ):
         return None
-    plain = {"padding": p.Padding.EXPLICIT, "pads": (0, 0, 0, 0)}
-    return p.convolution(_filled(x, window)[0], weights, **attributes | plain)
+    return p.convolution(_filled(x, window)[0], weights, **attributes | _UNPADDED)
+
+
+def _pads_beyond_engines(window: Window) -> bool:
+    """ONNX Runtime pads a pool as if it had no dilation, and by less than its window."""
+    automatic = window.padding in _SAME and max(window.dilations) > 1
+    return automatic or any(map(operator.ge, window.pads, window.size * 2))
+
+
+@_lowers(p.max_pool)
+def _max_pool(x: Value, **geometry: Any) -> Any:
+    if not _pads_beyond_engines(window := Window(**geometry)):
+        return None
+    y, _ = _filled(x, window, extreme(x.dtype, largest=False))
+    return p.max_pool(y, **geometry | _UNPADDED)
+
+
+@_lowers(p.average_pool)
+def _average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Any:
+    if not _pads_beyond_engines(window := Window(**geometry)):
+        return None
+    y = p.average_pool(_filled(x, window)[0], **geometry | _UNPADDED)
+    if count_padding and window.padding != p.Padding.CEIL:
+        return y
+    counted = arrays.full([1, *arrays.sizes(x)[1:3], 1], 1, x.dtype)
+    if count_padding:
+        top, left, bottom, right = window.pads
+        counted = arrays.pad(counted, [0, top, left, 0], [0, bottom, right, 0], 1)
+        window = replace(window, pads=(0, 0, 0, 0))
+    shares = p.average_pool(_filled(counted, window)[0], **geometry | _UNPADDED)
+    for axis in 1, 2:
+        shares = arrays.slice_axis(shares, axis, 0, arrays.size(y, axis))
+    return y / shares
 
 
 @_lowers(p.patches)

@@ -14,6 +14,7 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, Primitive, dims
 from edgeflow_converter.onnx.export.writer import Tensor, Writer, type_code
+from edgeflow_converter.primitives.reductions import extreme
 from edgeflow_converter.primitives.windows import Window
 
 Rule = Callable[..., Any]
@@ -64,6 +65,10 @@ def _arithmetic(write: Writer, node: Node, *operands: Tensor) -> Any:
         options["noop_with_empty_axes"] = 1
     dtype = bool if kind in ("Equal", "Less", "LessOrEqual") else None
     y = write(kind, *(_widened(write, x) for x in operands), dtype=dtype, **options)
+    if kind in ("ReduceMin", "ReduceMax") and y.dtype != node.output.dtype:
+        # An empty reduction gives the wider type's extreme.
+        limits = (extreme(node.output.dtype, largest=side) for side in (False, True))
+        y = write("Clip", y, *map(y.dtype.type, limits))
     return write.cast(y, node.output.dtype)
 
 

@@ -8,6 +8,7 @@ from edgeflow_converter.onnx.operators import (  # noqa: F401
     convolution,
     detection,
     elementwise,
+    fused,
     indexing,
     norms,
     products,

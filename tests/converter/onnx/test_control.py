@@ -205,7 +205,8 @@ def test_multinomial_draws_each_class_by_its_chance():
 def test_each_step_of_a_loop_and_each_node_draws_its_own_numbers():
     model = parsed(
         """(int64 count) => (float[] a, float[] b) {
-            a, b = Loop (count, "") <body = g (int64 i, bool c) => (bool d, float[4] u, float[4] v) {
+            a, b = Loop (count, "") <body = g (int64 i, bool c)
+                => (bool d, float[4] u, float[4] v) {
                 d = Identity (c)  u = RandomUniform <shape=[4]> ()  v = RandomUniform <shape=[4]> ()
             }>
         }"""

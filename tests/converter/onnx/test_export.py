@@ -28,7 +28,7 @@ def ordinary(x, name):
     if x.dtype.kind == "f":
         x = np.where(np.abs(x) < 50, x, x.dtype.type(1))
         return abs(x) if name == "cast" else x
-    if name in ("divide", "remainder", "power", "reduce_sum", "dequantize"):
+    if name in ("divide", "remainder", "power", "reduce_sum", "dequantize", "max_pool"):
         return np.asarray(x % 3 + 1, x.dtype)
     return np.sign(x) if name == "reduce_product" else x
 

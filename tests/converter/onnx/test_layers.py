@@ -29,7 +29,8 @@ def geometry(rank, form):
 
 
 every_window = pytest.mark.parametrize(
-    ("rank", "form"), itertools.product([1, 2, 3], ["plain", "uneven", "dilated", "upper", "lower"])
+    ("rank", "form"),
+    list(itertools.product([1, 2, 3], ["plain", "uneven", "dilated", "upper", "lower"])),
 )
 
 

@@ -23,10 +23,9 @@ LAYERS = {
     "QLinearSigmoid": "y = Sigmoid (x)",
     "QLinearLeakyRelu": "y = LeakyRelu <alpha=0.3> (x)",
     "QLinearSoftmax": "y = Softmax (x)",
-    "QLinearAveragePool": "y = AveragePool <kernel_shape=[3, 3], pads=[1, 1, 1, 1]> (x)",
-    "QLinearGlobalAveragePool": "y = GlobalAveragePool (x)",
+    "QLinearAveragePool": "s = Sigmoid (x)  y = AveragePool <kernel_shape=[3, 3]> (s)",
+    "QLinearGlobalAveragePool": "s = Sigmoid (x)  y = GlobalAveragePool (s)",
     "QLinearConcat": "s = Sigmoid (x)  y = Concat <axis=1> (x, s)",
-    "QLinearWhere": "s = Sigmoid (x)  y = Where (c, x, s)",
 }
 
 
@@ -39,7 +38,7 @@ class Samples(quantization.CalibrationDataReader):
 
 
 def layer_model(nodes):
-    weights = {"w": noise(6, 2, 3, 3), "b": noise(6), "m": noise(6, 6), "c": noise(6, 6) > 0}
+    weights = {"w": noise(6, 2, 3, 3), "b": noise(6), "m": noise(6, 6)}
     weights = {name: x for name, x in weights.items() if re.search(rf"\b{name}\b", nodes)}
     model = parsed(f"({IMAGE}) => (float[] y) {{ {nodes} }}", **weights)
     del model.opset_import[1:]
@@ -170,3 +169,11 @@ def test_four_bit_integers_saturate_at_their_own_range():
 def test_quantizing_to_eight_bit_floats_is_refused():
     with pytest.raises(ConversionError, match="float8e4m3fn"):
         converted(round_trip_through(TensorProto.FLOAT8E4M3FN))
+
+
+def test_a_choice_between_two_grids():
+    text = """(bool[4] c, uint8[4] a, uint8[4] b) => (uint8[4] y)
+        <float s = {0.1}, float t = {0.23}, uint8 z = {100}, uint8 w = {7}>
+        { y = com.microsoft.QLinearWhere (c, a, s, z, b, t, w, t, z) }"""
+    steps = np.uint8([0, 90, 171, 255])
+    assert_matches_peer(parsed(text), (np.array([True, False] * 2), steps, steps))

@@ -1,0 +1,93 @@
+/** The typed array that holds each type. A float16 is held as its bits, and a bool as 0 or 1. */
+export interface ArrayOf {
+  float32: Float32Array;
+  float16: Uint16Array;
+  float64: Float64Array;
+  int8: Int8Array;
+  int16: Int16Array;
+  int32: Int32Array;
+  int64: BigInt64Array;
+  uint8: Uint8Array;
+  uint16: Uint16Array;
+  uint32: Uint32Array;
+  uint64: BigUint64Array;
+  bool: Uint8Array;
+}
+
+export type DType = keyof ArrayOf;
+
+/** Row-major elements, which the caller owns. Testing `dtype` narrows `data`. */
+export type Tensor = { [T in DType]: { dtype: T; shape: number[]; data: ArrayOf[T] } }[DType];
+
+/**
+ * Flat, row-major elements. `shape` may be left out where at most one size is free.
+ * Floats are rounded to the port's precision; any other change of a value is an InputError.
+ */
+export type TensorLike =
+  | ArrayLike<number | bigint | boolean>
+  | { data: ArrayLike<number | bigint | boolean>; shape?: readonly number[] };
+
+/** An input, output or state. */
+export interface Spec {
+  readonly name: string;
+  readonly dtype: DType;
+  /** A free size is its name, or null if it has none. */
+  readonly shape: readonly (number | string | null)[];
+  /** If not 0, an integer q stands for (q - zeroPoint) * scale. */
+  readonly scale: number;
+  readonly zeroPoint: number;
+}
+
+/** An entry point. */
+export interface Signature {
+  readonly inputs: readonly Spec[];
+  readonly outputs: readonly Spec[];
+  readonly states: readonly Spec[];
+  /** A row's results do not depend on its batch. */
+  readonly independentRows: boolean;
+}
+
+/** Runs a model on the calling thread. The garbage collector frees its memory. */
+export class Interpreter {
+  private constructor();
+
+  /** Reads and checks a .eflow file. A string is a URL or, in Node, a path. Bytes are copied. */
+  static load(
+    source: string | URL | Response | Blob | ArrayBuffer | ArrayBufferView,
+  ): Promise<Interpreter>;
+
+  /** The default signature's. */
+  readonly inputs: readonly Spec[];
+  readonly outputs: readonly Spec[];
+  readonly states: readonly Spec[];
+  readonly signatures: Readonly<Record<string, Signature>>;
+  readonly metadata: Readonly<Record<string, string>>;
+  /**
+   * Whether this device fuses multiply-adds, and so gives the bytes that every other device does.
+   * If not, the plain SIMD build runs, whose float results differ by rounding.
+   */
+  readonly sameBits: boolean;
+
+  /** Inputs by name; outputs by name. A run that fails leaves the state as it was. */
+  run(feeds: Readonly<Record<string, TensorLike>>, signature?: string): Record<string, Tensor>;
+
+  /** Whether this device gives the bytes stored at conversion. A ModelError if none were. */
+  selfTest(): boolean;
+
+  /** Gives every state its initial value. */
+  resetState(): void;
+  /** A copy of every state, by name. */
+  getState(): Record<string, Tensor>;
+  /** Sets some or all of the states. If one is wrong, none is changed. */
+  setState(values: Readonly<Record<string, TensorLike>>): void;
+  /** Every state, such as weights trained here, in the form that C and Python read too. */
+  saveState(): Uint8Array;
+  /** Takes what `saveState` gave for this model. If it is damaged, nothing is changed. */
+  restoreState(saved: ArrayBuffer | ArrayBufferView): void;
+}
+
+/** A file that is missing, cut, damaged, foreign, or newer than this runtime. */
+export class ModelError extends Error {}
+
+/** A name, type, shape or index that the model cannot take. */
+export class InputError extends Error {}

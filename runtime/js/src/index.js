@@ -1,0 +1,2 @@
+export { InputError, ModelError } from "./errors.js";
+export { Interpreter } from "./interpreter.js";

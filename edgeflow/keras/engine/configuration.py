@@ -25,7 +25,9 @@ _given: ContextVar[Mapping[str, Any]] = ContextVar("custom_objects")
 # Options of Keras that we lack, with the values at which they change nothing.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(("lora_rank", "lora_alpha", "quantization_config", "sliding_window"), (None,)),
-    **dict.fromkeys(("input_axes", "output_axes", "loss_scale_factor"), (None,)),
+    **dict.fromkeys(
+        ("input_axes", "output_axes", "loss_scale_factor", "bounding_box_format"), (None,)
+    ),
     **dict.fromkeys(("gradient_accumulation_steps", "ema_overwrite_frequency"), (None,)),
     **dict.fromkeys(("top_k", "class_id", "num_labels", "label_weights"), (None,)),
     **dict.fromkeys(("sparse", "ragged", "optional", "renorm", "use_gate"), (False, None)),

@@ -44,6 +44,30 @@ class Resizing(_Spatial):
 
 
 @builtin
+class CenterCrop(_Spatial):
+    """The middle of each image. One that is too small is cropped to proportion, then enlarged."""
+
+    height: int
+    width: int
+
+    rank = 2
+    _takes_integers = False
+
+    def _apply(self, x: Any) -> Any:
+        rows, columns = arrays.sizes(x)[1:3]
+        height, width = self.height, self.width
+        fixed = isinstance(rows, int) and isinstance(columns, int)
+        if too_small := fixed and (rows < height or columns < width):
+            height = max(min(rows, columns * self.height // self.width), 1)
+            width = max(min(columns, rows * self.width // self.height), 1)
+        top, left = (rows - height) // 2, (columns - width) // 2
+        middle = x[:, top : top + height, left : left + width]
+        if too_small:
+            return ef.image.resize(middle, [self.height, self.width])
+        return arrays.reshape(middle, [arrays.size(x, 0), height, width, arrays.size(x, 3)])
+
+
+@builtin
 class Normalization(Layer):
     """Standardizes each feature along `axis`, by given statistics or those that `adapt` finds."""
 

@@ -12,11 +12,15 @@ from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.operation import OPERATIONS, Operation
 from edgeflow.keras.engine.symbolic import Call, KerasTensor
 from edgeflow.keras.layers.inputs import InputLayer
+from edgeflow.keras.models import tensorflow_functions
 from edgeflow.keras.models.network import Network
 
 _TENSOR = "__keras_tensor__"
 # Keras stores the `training` that it filled in itself, and overrides it. Ours is the user's wish.
 _AS_WRITTEN = "as_written"
+# Beside the config of a layer that uses its inputs' mask, but is not to pass it on.
+DROPS_MASK = "drops_mask"
+_CONSTANT = "_CONSTANT_VALUE"
 
 
 def describe_layer(layer: Layer) -> dict[str, Any]:
@@ -29,6 +33,8 @@ def describe_layer(layer: Layer) -> dict[str, Any]:
         described["registered_name"] = "Functional"
     elif described["class_name"] == "Sequential":
         described["module"] = "keras"
+    if type(layer).supports_masking is True and not layer.supports_masking:
+        described[DROPS_MASK] = True
     return described
 
 
@@ -79,17 +85,21 @@ def make_layer(stored: Mapping[str, Any]) -> Layer:
         if kind not in OPERATIONS:
             raise ValueError(f"the operation {kind} is not supported")
         return Operation.stored(kind, config)
+    if kind in tensorflow_functions.KINDS:
+        return Operation(kind, config["name"], {"function": str(config["function"])})
     cls = find(Layer.family, stored)
     # An .h5 file does not say whether its "Add" is the layer or the operator.
     if "module" not in stored and "trainable" not in config and kind in OPERATIONS:
         return Operation.stored(kind, config)
     if cls is None:
         raise ValueError(f"the class {kind} is unknown; if it is yours, pass it in custom_objects")
-    if cls is not InputLayer and (shape := config.pop("batch_input_shape", None)):
-        layer: Layer = cls.from_config(config)
-        layer.input_shape = shape[1:]
-        return layer
-    layer = cls.from_config(config)
+    shape = None if cls is InputLayer else config.pop("batch_input_shape", None)
+    layer: Layer = cls.from_config(config)
+    if shape:
+        layer.input_shape = deserialize(shape)[1:]
+    if stored.get(DROPS_MASK):
+        for each in layer._all_layers():
+            each.supports_masking = False
     return layer
 
 
@@ -110,13 +120,15 @@ def make_layers(stored: Sequence[Mapping[str, Any]]) -> list[Layer]:
 def _is_history(value: Any) -> bool:
     if not isinstance(value, list | tuple) or len(value) not in (3, 4):
         return False
+    if value[0] == _CONSTANT:
+        return True
     return isinstance(value[0], str) and isinstance(value[1], int) and isinstance(value[2], int)
 
 
 def _with_tensors(value: Any, tensor: Callable[..., Any], *, bare: bool) -> Any:
     """`bare` is for where a reference to a tensor is a plain list: [layer, call, output]."""
     if bare and _is_history(value):
-        return tensor(*value[:3])
+        return value[2] if value[0] == _CONSTANT else tensor(*value[:3])
     if isinstance(value, list | tuple):
         return [_with_tensors(item, tensor, bare=bare) for item in value]
     if not isinstance(value, Mapping):

@@ -19,6 +19,7 @@ from edgeflow.keras.engine.configuration import custom_object_scope, deserialize
 from edgeflow.keras.models.model import Model
 from edgeflow.keras.models.wiring import make_layer
 from edgeflow.keras.saving import container, layout
+from edgeflow.keras.saving.versions import as_meant
 from edgeflow.keras.saving.writing import EXTRAS
 from edgeflow_converter.downloads import local_source
 
@@ -96,19 +97,6 @@ def _load_training_state(model: Any, contents: container.Contents) -> None:
         warnings.warn("the stored optimizer's state does not fit, so it starts anew", stacklevel=3)
 
 
-def _as_keras_2_meant(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_as_keras_2_meant, value))
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: "hard_sigmoid_of_keras_2"
-        if key.endswith("activation") and item == "hard_sigmoid"
-        else _as_keras_2_meant(item)
-        for key, item in value.items()
-    }
-
-
 def _build(model: Any, stored: Mapping[str, Any]) -> None:
     """A model without an Input makes its weights for the inputs that it was last called with."""
     if model._network is not None or not stored.get("input_shape"):
@@ -151,8 +139,7 @@ def load_model(
     with _reading(filepath) as contents, custom_object_scope(custom_objects):
         if (description := contents.description) is None:
             raise ValueError("it holds weights but no model: build the model, and use load_weights")
-        if contents.keras_version.startswith(("1.", "2.")):
-            description = _as_keras_2_meant(description)
+        description = as_meant(description, contents.keras_version)
         with tracking.left_blank(contents.element_count):
             model = make_layer(description)
             if not isinstance(model, Model):

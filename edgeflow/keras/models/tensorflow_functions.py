@@ -1,0 +1,36 @@
+"""TensorFlow's functions, which Keras 2 stored by name as steps of a functional model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import edgeflow as ef
+from edgeflow.keras.engine.operation import operation
+
+
+def _subscript(tensor: Any, slice_spec: Any, var: None = None) -> Any:
+    def index(stored: Any) -> Any:
+        is_slice = isinstance(stored, Mapping)
+        return slice(stored["start"], stored["stop"], stored["step"]) if is_slice else stored
+
+    several = isinstance(slice_spec, list | tuple)
+    return tensor[tuple(map(index, slice_spec)) if several else index(slice_spec)]
+
+
+_OPERATORS = {"add": ef.add, "eq": ef.equal, "ne": ef.not_equal, "getitem": _subscript}
+_MODULES = {"": ef.ops, "math": ef.math, "nn": ef.nn, "linalg": ef.linalg, "image": ef.image}
+_FUNCTIONS = {f"__operators__.{name}": each for name, each in _OPERATORS.items()} | {
+    f"{prefix}.{name}".lstrip("."): getattr(module, name)
+    for prefix, module in _MODULES.items()
+    for name in module.__all__
+}
+KINDS = ("TFOpLambda", "SlicingOpLambda")
+
+
+@operation(*KINDS)
+def tensorflow_function(*args: Any, function: str, name: Any = None, **kwargs: Any) -> Any:
+    """The name is looked up among our own array functions, and nowhere else."""
+    if not callable(found := _FUNCTIONS.get(function.removeprefix("compat.v1."))):
+        raise ValueError(f"the function tf.{function} is not supported")
+    return found(*args, **kwargs)

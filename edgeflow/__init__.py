@@ -36,6 +36,7 @@ _SUBMODULES = ("data", "distribute", "hub", "keras", "lite", "summary", "train")
 _HOMES = {
     "convert": "edgeflow.conversion",
     "verify": "edgeflow.conversion",
+    "read_tensors": "edgeflow.conversion",
     "Interpreter": "edgeflow_runtime",
 }
 

@@ -1,9 +1,9 @@
-"""`ef.convert` and `ef.verify`: the converter's, for models and functions as well as files."""
+"""The converter's `convert`, `verify` and `read_tensors`, for models and functions as well."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +76,25 @@ def verify(
             source_name=_name_of(source),
             **options,
         )
+
+
+def read_tensors(
+    model: str | os.PathLike[str] | bytes,
+    feeds: Mapping[str, Any],
+    names: Sequence[str] | None = None,
+    *,
+    source: Any = None,
+    signature: str | None = None,
+) -> dict[str, Array]:
+    """Intermediate tensors of one run of a .eflow file, by tensor or layer name; all by default.
+
+    One that fusion left out of the file needs `source`, whose layers then compute it from the
+    nearest tensors of the run. Reading changes no result.
+    """
+    from edgeflow_converter import parity
+
+    loaded = None if source is None else convertible(source)[0]
+    return parity.read_tensors(model, feeds, names, source=loaded, signature=signature)
 
 
 def _name_of(source: Any) -> str:

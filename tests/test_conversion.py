@@ -42,6 +42,13 @@ def test_a_weight_that_changed_is_traced_to_the_users_layer(tmp_path, name):
     assert ef.verify(model, tmp_path / "m.eflow", X).culprit == name
 
 
+def test_a_layer_that_was_folded_into_the_next_can_be_read(tmp_path):
+    model = network()
+    path = ef.convert(model, tmp_path / "m.eflow").path
+    found = ef.read_tensors(path, {"features": X}, ["first"], source=model)
+    np.testing.assert_allclose(found["first"], model.get_layer("first")(X), atol=1e-6)
+
+
 def test_a_keras_file_converts_whatever_its_extension(tmp_path):
     network().save(tmp_path / "m.keras")
     path = (tmp_path / "m.keras").rename(tmp_path / "m.onnx")

@@ -15,6 +15,11 @@ def local_source(source: Any) -> Any:
     """An hf:// address becomes a path on this machine. Anything else passes through."""
     from edgeflow_runtime import hub
 
+    if isinstance(source, str) and source.startswith(("http://", "https://")):
+        raise ConversionError(
+            f"cannot read {source}: download it first, or, for a file on the Hugging Face Hub, "
+            "write hf://OWNER/REPOSITORY/PATH"
+        )
     try:
         if (address := hub.parse_address(source)) is None:
             return source
@@ -31,7 +36,10 @@ def local_source(source: Any) -> Any:
 
 def _weight_files(path: Path) -> list[str]:
     """Those inside the model's folder. The importer refuses any other, by name."""
-    if source_kind(path) != "onnx" or b"location" not in (contents := path.read_bytes()):
+    try:
+        if source_kind(path) != "onnx" or b"location" not in (contents := path.read_bytes()):
+            return []
+    except ConversionError:  # not a model, but it may be a checkpoint
         return []
     import onnx
     from google.protobuf.message import DecodeError

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -17,6 +18,7 @@ __all__ = ["main"]
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
+_TERMINATED = 143
 
 app = typer.Typer(
     add_completion=False,
@@ -59,6 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         # A name that the terminal's encoding lacks must not fail a finished conversion.
         getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+    # An exception, unlike the default, lets a half-written temporary file be removed.
+    earlier = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     try:
         app(arguments, prog_name="edgeflow")
     except KeyboardInterrupt:
@@ -70,4 +74,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             raise
         warn(f"error: {describe_error(error)}")
         sys.exit(BAD_INPUT)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
     sys.exit(0)

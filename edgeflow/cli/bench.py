@@ -46,6 +46,8 @@ def bench(
     from edgeflow_converter.serialization import read_program
     from edgeflow_runtime import Error, Interpreter, instruction_set
 
+    if inputs and shape:
+        raise UsageError("give --inputs or --shape, not both: the data has its own shape")
     path = local_source(model)
     kind = source_kind(path)
     if compare and kind not in ("onnx", "tflite"):
@@ -54,9 +56,7 @@ def bench(
         program = None if kind == "eflow" else load_source(convertible(path)[0])
         converted = path if program is None else compile_program(program)
         interpreter = Interpreter(converted, threads=threads)
-        name = known_signature(
-            signature or next(iter(interpreter.signatures)), interpreter.signatures
-        )
+        name = known_signature(signature, interpreter.signatures)
         if inputs:
             feeds = next(batches(Files(inputs), interpreter.signatures[name].inputs)).feeds
         else:

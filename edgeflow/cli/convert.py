@@ -73,6 +73,12 @@ def convert(
         options.require_distinct(
             written, [source, class_names, *(inputs or ()), *(calibration or ())]
         )
+    options.require_suffix(output, ".eflow", ".onnx")
+    options.require_suffix(report, ".html")
+    is_onnx = Path(output).suffix.lower() == ".onnx"
+    checks = {"inputs": inputs, "tolerance": tolerance, "report": report}
+    options.require_with(verify and not is_onnx, "the verification of a .eflow file", **checks)
+    options.require_with(inputs or calibration, "data to scale", scale=scale, mean=mean, std=std)
     reading = (scale, mean, std, layout, sample_rate, decimal)
     calibrating = options.sample_files(calibration, *reading)
     chosen: dict[str, Any] = {
@@ -88,7 +94,6 @@ def convert(
     }
     chosen = {name: value for name, value in chosen.items() if value is not None}
     data = options.sample_files(inputs, *reading) or calibrating
-    is_onnx = Path(output).suffix.lower() == ".onnx"
     local_source(source)  # before our own bar, since the download has one
     parity = None
     if not verify or is_onnx:
@@ -104,7 +109,7 @@ def convert(
                     source,
                     temporary,
                     data,
-                    tolerance=max_error if tolerance is None else tolerance,
+                    tolerance=tolerance,
                     report=report,
                     progress=advance,
                     model_name=output,
@@ -117,7 +122,7 @@ def convert(
         if result.float_layers:
             say(f"left in float: {', '.join(result.float_layers)}")
         if parity is not None:
-            say(parity)
+            say(f"{parity}\nwrote {report}" if report else parity)
         elif verify:
             say("parity unverified: only .eflow files are verified")
     if parity is not None and parity.status == "failed":

@@ -14,7 +14,7 @@ from typer import Option
 
 from edgeflow.cli import options
 from edgeflow.cli.bench import race
-from edgeflow.cli.terminal import PARITY_FAILED, progress, say, say_json
+from edgeflow.cli.terminal import PARITY_FAILED, UsageError, progress, say, say_json
 from edgeflow_converter.text_tables import format_bytes, format_seconds, format_table
 
 _CALIBRATION_SAMPLES = 256
@@ -32,6 +32,8 @@ def demo(
     from edgeflow.demo import CLASS_NAMES, CREDIT, load_digits, train
     from edgeflow_runtime import Interpreter
 
+    if output.is_file():
+        raise UsageError(f"{output} is a file; name a folder for the models")
     output.mkdir(parents=True, exist_ok=True)
     (images, digits), (test_images, test_digits) = load_digits()
     with contextlib.redirect_stdout(sys.stderr):

@@ -10,7 +10,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from edgeflow.cli import options
+from edgeflow.cli.checkpoints import checkpoint_report, is_checkpoint
 from edgeflow.cli.terminal import say, say_json
+from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Graph, Program
 from edgeflow_converter.text_tables import format_bytes, format_table
 
@@ -23,16 +25,27 @@ def inspect(
         bool, Option("--layers", help="List a model's layers, with their weights and tensors.")
     ] = False,
     shape: options.Shapes = None,
+    tensor: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Print this tensor of a checkpoint.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Describe a model or a checkpoint."""
     from edgeflow_converter.downloads import local_source
 
-    summary = model_summary(local_source(file), options.shapes(shape), layers)
-    if as_json:
-        say_json(summary)
+    path = local_source(file)
+    checkpoint = is_checkpoint(path) or (tensor and not os.path.isfile(path))
+    options.require_with(checkpoint, "a checkpoint; for a model, use `edgeflow run`", tensor=tensor)
+    options.require_with(not checkpoint, "a model", layers=layers or None, shape=shape)
+    if checkpoint:
+        result = checkpoint_report(path, tensor or (), as_json)
     else:
-        say(_as_text(file, summary))
+        try:
+            summary = model_summary(path, options.shapes(shape), layers)
+        except ConversionError as error:
+            raise ConversionError(str(error).replace("cannot convert", "cannot read", 1)) from None
+        result = summary if as_json else _as_text(file, summary)
+    say_json(result) if as_json else say(result)
 
 
 def model_summary(path: str, shapes: dict[str, Any], with_layers: bool) -> dict[str, Any]:
@@ -137,10 +150,10 @@ def _as_text(file: str, summary: dict[str, Any]) -> str:
             [
                 x["name"],
                 " ".join(dict.fromkeys(x["ops"])),
+                format_bytes(x["weight_bytes"]) if x["weight_bytes"] else "",
                 " ".join(x["tensors"]),
-                format_bytes(x["weight_bytes"]),
             ]
             for x in summary["layers"]
         ]
-        lines.append(format_table([["layer", "ops", "tensors", "weights"], *rows], left=3))
+        lines.append(format_table([["layer", "ops", "weights", "tensors"], *rows], left=4))
     return "\n".join(lines)

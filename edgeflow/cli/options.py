@@ -27,6 +27,10 @@ class DecimalMarks(StrEnum):
     COMMA = "comma"
 
 
+_KNOWN_SUFFIXES = (
+    ".csv", ".eflow", ".h5", ".html", ".json", ".keras", ".npy", ".npz", ".onnx", ".pdf", ".png",
+    ".tflite", ".txt",
+)  # fmt: skip
 DATA_HELP = ".npy, .npz, CSV, JSON, an image, a WAV file or a folder; INPUT=PATH names the input"
 
 # Paths stay strings, since pathlib would rewrite hf://.
@@ -118,6 +122,20 @@ def shapes(texts: Iterable[str] | None) -> dict[str, list[int | str | None]]:
         name: [size(x.strip()) for x in re.split(r",|(?<=\d)x(?=\d)", sizes.strip("[]() ")) if x]
         for name, sizes in pairs(texts, "--shape", "INPUT=1,3,224,224").items()
     }
+
+
+def require_with(needed: object, name: str, **dependants: object) -> None:
+    """An option that would do nothing is a mistake, which the user should hear of."""
+    given = [option for option, value in dependants.items() if value is not None]
+    if given and not needed:
+        raise UsageError(f"--{given[0].replace('_', '-')} does nothing without {name}")
+
+
+def require_suffix(output: str | None, *suffixes: str) -> None:
+    """A file named as another common format would mislead every program that opens it."""
+    suffix = os.path.splitext(output or "")[1].lower()
+    if suffix in _KNOWN_SUFFIXES and suffix not in suffixes:
+        raise UsageError(f"cannot write {output}: the formats are {' and '.join(suffixes)}")
 
 
 def require_distinct(output: str | None, inputs: Iterable[str | None]) -> None:

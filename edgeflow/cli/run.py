@@ -11,7 +11,7 @@ import numpy as np
 from typer import Argument, Option
 
 from edgeflow.cli import options
-from edgeflow.cli.terminal import UsageError, progress, say, say_json
+from edgeflow.cli.terminal import UsageError, array_text, json_values, progress, say, say_json
 from edgeflow_converter.ir import Array
 
 
@@ -25,7 +25,11 @@ def run(
     ] = None,
     top: Annotated[int, Option(min=1, metavar="N", help="How many classes to print.")] = 3,
     tensor: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Also give this intermediate tensor.")
+        list[str] | None, Option(metavar="NAME", help="Also give this tensor, or layer's result.")
+    ] = None,
+    source: Annotated[
+        str | None,
+        Option("--source", metavar="SOURCE", help="Needed for a --tensor that was fused away."),
     ] = None,
     signature: options.Signature = None,
     threads: options.Threads = None,
@@ -38,35 +42,36 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Run a .eflow file on sample data. It prints the top classes if the model has their names."""
+    from edgeflow.conversion import convertible
     from edgeflow_converter.downloads import local_source
-    from edgeflow_converter.parity.tensors import known_signature, known_tensors, observe
+    from edgeflow_converter.parity.reading import TensorReader
+    from edgeflow_converter.parity.tensors import known_signature
     from edgeflow_converter.samples import batches
     from edgeflow_converter.samples.batch import names_of
-    from edgeflow_converter.serialization import read_program
     from edgeflow_runtime import Interpreter
 
-    options.require_distinct(output, [model, *(inputs or ())])
+    options.require_distinct(output, [model, source, *(inputs or ())])
+    options.require_suffix(output, ".npz", ".npy")
+    options.require_with(tensor, "--tensor", source=source)
     path = local_source(model)
     interpreter = Interpreter(path, threads=threads)
-    signature = known_signature(
-        signature or next(iter(interpreter.signatures)), interpreter.signatures
-    )
+    signature = known_signature(signature, interpreter.signatures)
     ports = interpreter.signatures[signature]
     files = options.sample_files(inputs, scale, mean, std, layout, sample_rate, decimal)
     if files is None and ports.inputs:
         raise UsageError(f"give a file for the model's input {names_of(ports.inputs)}")
     data = replace(files, independent_rows=ports.independent_rows) if files else {}
-    graph = read_program(path).signatures[signature] if tensor else None
+    imported = convertible(source)[0] if source else None
+    reader = TensorReader(interpreter, path, signature, tensor, imported) if tensor else None
     pieces: dict[str, list[Array]] = {}
     names: list[str] = []
     with progress("running", "samples") as advance:
         for batch in batches(data, ports.inputs, batch_size=32 if ports.independent_rows else None):
-            if graph is None:
+            if reader is None:
                 results = interpreter.run(batch.feeds, signature)
             else:
-                wanted = known_tensors(graph, tensor)
-                found, results = observe(interpreter, graph, signature, batch.feeds, wanted)
-                results = results | {k: x.array for k, x in found.items() if k not in results}
+                found, results = reader.run(batch.feeds)
+                results |= {name: array for name, array in found.items() if name not in results}
             for name, array in results.items():
                 pieces.setdefault(name, []).append(batch.without_padding(array))
             names += batch.names
@@ -84,7 +89,7 @@ def run(
         say(f"{entry['sample']}: {best}")
     for name, array in outputs.items():
         if output or tensor or not classes or len(outputs) > 1:
-            values = "" if output else f"\n{np.array2string(array, threshold=200, precision=6)}"
+            values = "" if output else f"\n{array_text(array)}"
             say(f"{name}: {array.dtype.name}{list(array.shape)}{values}")
     if output:
         say(f"wrote {output}")
@@ -125,7 +130,7 @@ def _save(outputs: Mapping[str, Array], path: str) -> None:
 def _described(array: Array, with_values: bool) -> dict[str, Any]:
     described: dict[str, Any] = {"dtype": array.dtype.name, "shape": array.shape}
     if with_values:
-        described["values"] = np.where(np.isfinite(array), array.astype(object), None).tolist()
+        described["values"] = json_values(array)
     return described
 
 

@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
+from edgeflow_converter.ir import Array
 from edgeflow_converter.text_tables import printable
 
 PARITY_FAILED = 1
@@ -28,6 +31,21 @@ def warn(text: str) -> None:
 
 def say_json(result: Any) -> None:
     print(json.dumps(result, allow_nan=False), flush=True)
+
+
+def array_text(array: Array) -> str:
+    return np.array2string(array, threshold=200, precision=6)
+
+
+def json_values(array: Array) -> Any:
+    """Nested lists, with null for NaN and infinity, which JSON lacks."""
+    if array.dtype.kind in "OS":
+        return np.vectorize(lambda x: x.decode(errors="backslashreplace"), "O")(array).tolist()
+    if array.dtype.kind == "c":
+        return json_values(np.stack([array.real, array.imag], -1))
+    if array.dtype.kind in "biu":
+        return array.tolist()
+    return np.where(np.isfinite(array), array.astype(np.float64).astype(object), None).tolist()
 
 
 def describe_error(error: Exception) -> str:

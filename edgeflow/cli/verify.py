@@ -36,6 +36,8 @@ def verify(
     from edgeflow_converter.samples.labels import read_labels
 
     options.require_distinct(report, [source, model, labels, *(inputs or ())])
+    options.require_suffix(report, ".html")
+    options.require_with(inputs, "--inputs", scale=scale, mean=mean, std=std)
     for each in (source, model):
         local_source(each)  # before our own bar, since the download has one
     with progress("verifying", "samples") as advance:

@@ -1,4 +1,4 @@
-"""Finding the checkpoint that a path means, and the text file `checkpoint` that lists a folder's."""
+"""Finding the checkpoint that a path means, and the file `checkpoint` that lists a folder's."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = No
     return listed[-1] if listed and file_of(listed[-1]) else None
 
 
-def _prefixes_in(directory: str) -> list[str]:
+def prefixes_in(directory: str) -> list[str]:
     """By name, with numbers in order of size."""
     names = os.listdir(directory or ".") if os.path.isdir(directory or ".") else []
     found = {_PART.sub("", name) for name in names if name.endswith((SUFFIX, INDEX_SUFFIX))}
@@ -87,7 +87,7 @@ def _in_folder(directory: str) -> str:
         return listed[-1]
     if file_of(variables := os.path.join(directory, "variables", "variables")):  # a SavedModel
         return variables
-    found = _prefixes_in(directory)
+    found = prefixes_in(directory)
     if len(found) != 1:
         problem = "several checkpoints and no state file: choose one" if found else "no checkpoint"
         raise _not_found(f"{directory or '.'} has {problem}", found)
@@ -117,6 +117,6 @@ def locate(path: PathLike) -> str:
             )
         raise CheckpointError(f"{prefix} is not a checkpoint")
     directory, name = os.path.split(prefix)
-    others = _prefixes_in(directory)
+    others = prefixes_in(directory)
     steps = [other for other in others if other.startswith(name)]
     raise _not_found(f"there is no checkpoint {prefix}", steps or others)

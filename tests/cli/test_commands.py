@@ -1,8 +1,7 @@
-import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -10,25 +9,7 @@ import pytest
 from PIL import Image
 
 import edgeflow as ef
-from edgeflow.cli import main
 from support import small_models as models
-
-
-@pytest.fixture
-def edgeflow(tmp_path, monkeypatch, capfd):
-    """Runs a command in a folder that holds cnn.onnx, cnn.eflow and x.npy."""
-    monkeypatch.chdir(tmp_path)
-    ef.convert(models.saved(models.cnn(), "cnn.onnx"), "cnn.eflow", labels=list("abcde"))
-    np.save("x.npy", models.images(5))
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main(line.split())
-        out, err = capfd.readouterr()
-        assert ended.value.code == status, out + err
-        return SimpleNamespace(out=out, err=err, json=json.loads(out) if "--json" in line else None)
-
-    return run
 
 
 def scores(images):
@@ -73,11 +54,12 @@ def test_shapes_and_state_are_set_from_the_command_line(edgeflow):
 
 def test_run_saves_what_the_source_computes_and_any_tensor_changes_nothing(edgeflow):
     edgeflow("run cnn.eflow x.npy -o plain.npz")
-    edgeflow("run cnn.eflow x.npy -o more.npz --tensor pool_out")
+    edgeflow("run cnn.eflow x.npy -o more.npz --tensor pool_out --tensor stem --source cnn.onnx")
     plain, more = np.load("plain.npz"), np.load("more.npz")
     np.testing.assert_allclose(plain["scores"], scores(models.images(5)), atol=1e-5)
     assert plain["scores"].tobytes() == more["scores"].tobytes()
     assert more["pool_out"].shape == (5, 8, 4, 4)
+    assert more["stem"].min() < 0
 
 
 def test_run_prints_each_images_top_classes(edgeflow):
@@ -109,6 +91,23 @@ def test_inspect_gives_signatures_ops_and_the_arena_for_a_shape(edgeflow):
     assert "pool_out" in edgeflow("inspect cnn.eflow --layers").out
 
 
+@pytest.mark.parametrize("name", ["sharded", "v1_saver", "v2_object"])
+def test_inspect_reads_tensorflows_checkpoints(edgeflow, name):
+    shutil.copytree(Path(__file__).parents[1] / "train" / "tensorflow" / name, name)
+    listing = edgeflow(f"inspect {name}").out
+    for key, expected in np.load(f"{name}/expected.npz").items():
+        (tensor,) = edgeflow(f"inspect {name} --tensor {key} --json").json["tensors"]
+        assert key in listing and tuple(tensor["shape"]) == expected.shape
+        if expected.dtype.kind in "biuf":
+            assert tensor["values"] == expected.tolist()
+
+
+def test_inspect_reads_our_checkpoints_and_lists_the_steps_that_exist(edgeflow):
+    prefix = ef.train.Checkpoint(step=ef.Variable([1.5, 2.0])).save("run/ckpt")
+    assert "float32[2]\n[1.5 2. ]" in edgeflow(f"inspect {prefix} --tensor step").out
+    assert "ckpt-1" in edgeflow("inspect run/ckpt-7", 2).err
+
+
 def test_bench_counts_each_layers_arithmetic_and_races_the_sources_engine(edgeflow):
     result = edgeflow("bench cnn.onnx --profile --compare --seconds 0 --json").json
     flops = {layer["name"]: layer["flops"] for layer in result["layers"]}
@@ -134,6 +133,15 @@ def test_bench_counts_each_layers_arithmetic_and_races_the_sources_engine(edgefl
         ("convert cnn.onnx -o out --quantize int8", "calibration"),
         ("convert cnn.onnx -o out --quantize int8 --calibration nan.npy", "NaN"),
         ("convert cnn.onnx -o out --quantize int8 --calibration none.npy", "empty"),
+        ("convert cnn.onnx -o out.tflite", ".eflow and .onnx"),
+        ("convert cnn.onnx -o out --no-verify --report p.html", "--report does nothing"),
+        ("convert cnn.onnx -o out --scale 2", "--scale does nothing"),
+        ("demo -o x.npy", "is a file"),
+        ("run cnn.eflow x.npy -o out.csv", ".npz and .npy"),
+        ("run cnn.eflow huge.npy", "1e+39"),
+        ("run cnn.eflow x.npy --tensor stem_out", "give the source"),
+        ("inspect cnn.eflow --tensor pool", "edgeflow run"),
+        ("inspect pointer", "cannot read pointer"),
         ("run missing.eflow x.npy -o out", "missing.eflow"),
         ("run cut.eflow x.npy -o out", "cut.eflow"),
         ("run cnn.onnx x.npy -o out", "edgeflow convert"),
@@ -161,6 +169,7 @@ def test_bad_input_gets_one_message_and_changes_no_file(edgeflow, line, message)
     Path("pointer").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\n")
     np.save("wide.npy", np.ones((2, 9)))
     np.save("nan.npy", models.images(2) * np.nan)
+    np.save("huge.npy", np.full((1, 3, 8, 8), 1e39))
     np.save("none.npy", models.images(0))
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = edgeflow(line, 2)

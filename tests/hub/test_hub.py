@@ -74,6 +74,7 @@ def test_the_interpreter_opens_an_address(hub):
     ("address", "message"),
     [
         ("hf://me/repo/no.onnx", "no such file"),
+        ("https://example.invalid/m.onnx", "download it first"),
         ("hf://me", "OWNER/REPOSITORY"),
         ("hf://me/repo", "name a file"),
     ],

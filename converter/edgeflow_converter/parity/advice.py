@@ -22,12 +22,23 @@ _GENTLER = {
 }
 
 
-def diagnose(attribution: Attribution, mode: str, tolerance: float) -> tuple[str | None, list[str]]:
-    """The layer to blame, and sentences on the cause and the cure."""
+def diagnose(
+    attribution: Attribution, mode: str, tolerance: float, changed_weights: int | None
+) -> tuple[str | None, list[str]]:
+    """The layer to blame, and sentences on the cause and the cure.
+
+    `changed_weights` is how many of the worst layer's weights are not the source's, if known.
+    """
     worst = attribution.worst()
     if worst is None:
         return None, ["No layer could be singled out: the tensors that both models name agree."]
     name, made = worst.layers[0], attribution.made_by(worst)
+    if changed_weights:
+        return name, [
+            f'The cause is "{name}": {changed_weights:,} of its weights in the file '
+            f"{'is' if changed_weights == 1 else 'are'} not the source's, an error of {made:.2e}.",
+            "Convert again from this very source: it has changed since, or is another model.",
+        ]
     gentler = _GENTLER.get(mode, "").format(tolerance=tolerance)
     if mode in ("int8", "dynamic") and (origin := _outlier_origin(attribution, worst)):
         channel, ratio = attribution.outlier(origin)

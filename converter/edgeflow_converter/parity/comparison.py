@@ -12,8 +12,8 @@ import numpy as np
 from edgeflow_converter.ir import Graph
 from edgeflow_converter.parity import metrics
 from edgeflow_converter.parity.engines import Arrays, Engine, first_line
-from edgeflow_converter.samples import Batch, InputSpec, SampleError, Spec
-from edgeflow_converter.samples.batch import describe, names_of, port_specs
+from edgeflow_converter.samples import Batch, InputSpec, SampleError
+from edgeflow_converter.samples.batch import port_specs
 from edgeflow_converter.samples.fitting import as_real, with_dtype
 
 
@@ -47,8 +47,6 @@ class Comparison:
         self.ports = self.interpreter.signatures[self.signature]
         inputs = port_specs(self.graph.input_ports, self.graph.inputs)
         self.outputs = port_specs(self.graph.output_ports, self.graph.outputs)
-        _require_alike(inputs, self.ports.inputs, "inputs")
-        _require_alike(self.outputs, self.ports.outputs, "outputs")
         # Data has the source's types, and the model's shapes, which may have been pinned.
         self.inputs = [
             InputSpec(x.name, x.dtype, tuple(own.shape), x.scale, x.zero_point)
@@ -99,14 +97,3 @@ def _row_errors(pairs: Sequence[tuple[np.ndarray, np.ndarray]], count: int) -> n
     return np.array(
         [max(metrics.relative_error(a[i], b[i]) for a, b in pairs) for i in range(count)]
     )
-
-
-def _require_alike(source: Sequence[Spec], model: Sequence[Spec], what: str) -> None:
-    problem = None
-    if [x.name for x in source] != [x.name for x in model]:
-        problem = f"its {what} are {names_of(model)}, and the source's are {names_of(source)}"
-    for theirs, ours in zip(source, model, strict=False):
-        if not problem and len(theirs.shape) != len(ours.shape):
-            problem = f'its "{ours.name}" is {describe(ours)}, and the source\'s {describe(theirs)}'
-    if problem:
-        raise SampleError(f"the model was not converted from this source: {problem}")

@@ -129,7 +129,7 @@ class Report:
         if self.outputs:
             parts.append(format_table(self.output_table()))
         parts += [f'  "{y.name}" {y.fault}' for y in self.outputs if y.fault]
-        if worst := self.worst_layers()[:_LAYERS_PRINTED]:
+        if worst := [x for x in self.worst_layers()[:_LAYERS_PRINTED] if x.made]:
             header = ["layer", "error made", "inherited", "effect on outputs"]
             rows = [[x.name, *map(figure, (x.made, x.inherited, x.effect))] for x in worst]
             parts.append(f"the layers that lose most:\n{format_table([header, *rows])}")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Graph, Label, Value
 from edgeflow_converter.samples import SampleError
-from edgeflow_converter.serialization import read_program
 
 
 @dataclass(frozen=True)
@@ -67,46 +65,31 @@ def observe(
     return found, outputs
 
 
-def read_tensors(
-    model: str | os.PathLike[str] | bytes,
-    feeds: Mapping[str, Any],
-    names: Sequence[str] | None = None,
-    *,
-    signature: str | None = None,
-) -> dict[str, Array]:
-    """Intermediate tensors of one run, under the source's names; all that the file has by default.
-
-    They have the source's layout, and quantized ones are floats again. Reading changes no result.
-    """
-    from edgeflow_runtime import Interpreter
-
-    program = read_program(model)
-    signature = signature or next(iter(program.signatures))
-    graph = program.signatures[known_signature(signature, program.signatures)]
-    names = known_tensors(graph, names)
-    found, _ = observe(Interpreter(model), graph, signature, feeds, names)
-    return {name: found[name].array for name in names if name in found}
+def by_value(
+    by_name: Mapping[str, Value], found: Mapping[str, Observation]
+) -> dict[Value, Observation]:
+    """In the layouts of the source graph's own values."""
+    seen = {}
+    for name in found.keys() & by_name.keys():
+        value, each = by_name[name], found[name]
+        if value.label and (axes := value.label.axes) and len(axes) == each.array.ndim:
+            array = each.array.transpose(np.argsort(axes))
+            each = replace(each, array=array, channel_axis=axes[each.channel_axis])
+        seen[value] = each
+    return seen
 
 
-def known_signature(name: str, signatures: Collection[str]) -> str:
-    if name not in signatures:
+def layers_of(joined: str) -> list[str]:
+    """The source layers of a node, which has several if it is a fused block."""
+    return joined.split(" + ")
+
+
+def known_signature(name: str | None, signatures: Collection[str]) -> str:
+    """The first if `name` is None."""
+    if name is not None and name not in signatures:
         listed = ", ".join(f'"{each}"' for each in signatures)
         raise SampleError(f'the model has no signature "{name}"; it has {listed}')
-    return name
-
-
-def known_tensors(graph: Graph, names: Sequence[str] | None) -> list[str]:
-    import difflib
-
-    known = list(labelled_values(graph))
-    for name in names or ():
-        if name not in known:
-            nearest = ", ".join(f'"{x}"' for x in difflib.get_close_matches(name, known, cutoff=0))
-            raise SampleError(
-                f'the model has no tensor "{name}" (one that was fused away is never computed); '
-                f"the nearest are {nearest or 'none'}"
-            )
-    return known if names is None else list(names)
+    return name or next(iter(signatures))
 
 
 def zero_point_of(value: Value) -> int:

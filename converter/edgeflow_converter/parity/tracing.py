@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +13,14 @@ from edgeflow_converter.parity.attribution import Attribution
 from edgeflow_converter.parity.comparison import Comparison, Run
 from edgeflow_converter.parity.engines import Arrays, arguments_of
 from edgeflow_converter.parity.report import LayerParity
-from edgeflow_converter.parity.tensors import Observation, labelled_values, observe
+from edgeflow_converter.parity.tensors import (
+    Observation,
+    by_value,
+    labelled_values,
+    layers_of,
+    observe,
+)
+from edgeflow_converter.parity.weights import changed_weights
 from edgeflow_converter.samples.fitting import as_real
 from edgeflow_converter.sizes import weight_bytes_by_layer
 
@@ -39,7 +45,7 @@ def trace(
     own_feeds, by_name = comparison.for_model(feeds), labelled_values(source)
     interpreter.set_state(run.state)
     found, outputs = observe(interpreter, converted, comparison.signature, own_feeds, by_name)
-    seen = _by_value(by_name, found)
+    seen = by_value(by_name, found)
     for value, theirs, ours in zip(
         source.outputs, comparison.outputs, comparison.ports.outputs, strict=False
     ):
@@ -47,6 +53,11 @@ def trace(
         seen[value] = replace(seen.get(value, Observation(array)), array=array)
     arguments = arguments_of(source, feeds, run.state)
     attribution = Attribution(source, arguments, seen)
+    changed = None
+    if failed_at is not None and mode == "float32" and (worst := attribution.worst()):
+        counts = changed_weights(source, converted, worst.layers)
+        worst.layers = tuple(sorted(worst.layers, key=lambda name: -counts[name]))
+        changed = counts[worst.layers[0]]
     layers = _with_costs(attribution.rows(), comparison, converted, own_feeds, run.state)
     if failed_at is None:
         return Trace(layers)
@@ -54,7 +65,7 @@ def trace(
         attribution = Attribution(source, arguments, _engine_tensors(comparison, feeds))
         culprit, sentences = advice.importer_fault(attribution, comparison.engine.name)
         return Trace(tuple(attribution.rows()) or layers, culprit, tuple(sentences))
-    culprit, sentences = advice.diagnose(attribution, mode, failed_at)
+    culprit, sentences = advice.diagnose(attribution, mode, failed_at, changed)
     return Trace(layers, culprit, tuple(sentences))
 
 
@@ -71,20 +82,6 @@ def _worst_rows(comparison: Comparison, run: Run) -> Arrays:
     count = max(1, len(rows) * _MOST_ARENA_BYTES // max(interpreter.arena_bytes, 1))
     kept = np.sort(np.argsort(-rows, kind="stable")[:count])
     return {name: array[kept] for name, array in run.feeds.items()}
-
-
-def _by_value(
-    by_name: Mapping[str, Value], found: Mapping[str, Observation]
-) -> dict[Value, Observation]:
-    """In the layouts of the source graph's own values."""
-    seen = {}
-    for name in found.keys() & by_name.keys():
-        value, each = by_name[name], found[name]
-        if value.label and (axes := value.label.axes) and len(axes) == each.array.ndim:
-            array = each.array.transpose(np.argsort(axes))
-            each = replace(each, array=array, channel_axis=axes[each.channel_axis])
-        seen[value] = each
-    return seen
 
 
 def _import_differs(
@@ -106,7 +103,7 @@ def _engine_tensors(comparison: Comparison, feeds: Arrays) -> dict[Value, Observ
     except Exception:  # the verdict stands without them; only the layer's name is lost
         arrays = {}
     found = {name: Observation(np.asarray(array)) for name, array in arrays.items()}
-    return _by_value(labelled_values(comparison.graph), found)
+    return by_value(labelled_values(comparison.graph), found)
 
 
 def _with_costs(
@@ -119,8 +116,10 @@ def _with_costs(
         profiles.append(comparison.interpreter.profile(feeds, comparison.signature))
     seconds: dict[str, float] = Counter()
     for node in min(profiles, key=lambda nodes: sum(node.seconds for node in nodes)):
-        seconds[node.layer] += node.seconds
-    sizes = weight_bytes_by_layer([converted])
+        seconds[layers_of(node.layer)[0]] += node.seconds
+    sizes: dict[str, int] = Counter()
+    for name, size in weight_bytes_by_layer([converted]).items():
+        sizes[layers_of(name)[0]] += size
     return tuple(
         replace(
             row,

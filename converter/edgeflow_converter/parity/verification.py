@@ -11,19 +11,18 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.conversion import load_source
 from edgeflow_converter.downloads import local_source
-from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Program
 from edgeflow_converter.parity import tracing
 from edgeflow_converter.parity.comparison import Comparison, SourceRefusal
 from edgeflow_converter.parity.engines import Engine, engine_for, with_feedback
 from edgeflow_converter.parity.report import Report
+from edgeflow_converter.parity.sources import source_graph, source_program, state_pairs
 from edgeflow_converter.parity.tensors import known_signature
 from edgeflow_converter.samples import Batch, Files, SampleError, batches
 from edgeflow_converter.samples.noise import noise_candidates
 from edgeflow_converter.serialization import read_program
-from edgeflow_converter.signatures import make_state
 
 # Bounds on each output's relative error. "quantized" is a source that came quantized: there two
 # right engines differ, since one tie rounded the other way moves every later layer by a step.
@@ -70,18 +69,20 @@ def verify(
     model_name = model_name or _name_of(model, "the model")
     source, model = local_source(source), local_source(model)
     interpreter = Interpreter(model)
-    program = _imported(source, interpreter)
+    program = source_program(source, interpreter)
     engine = engine or engine_for(source, program)
-    if pairs := json.loads(interpreter.metadata.get("state", "{}")):
-        program = make_state(program, pairs)
+    if pairs := state_pairs(interpreter):
         engine = with_feedback(engine, program, pairs)
     mode = interpreter.metadata.get("quantize") or _precision_of(program)
+    if tolerance is None:
+        usual = TOLERANCES.get(mode, TOLERANCES["int8"])
+        tolerance = float(interpreter.metadata.get("max_error", usual))
     result = Report(
         status="unverified",
         source=source_name,
         model=model_name,
         mode=mode,
-        tolerance=TOLERANCES.get(mode, TOLERANCES["int8"]) if tolerance is None else tolerance,
+        tolerance=tolerance,
         reference=engine.name,
         data="noise" if inputs is None else _name_of(inputs, "the given data"),
         float_layers=tuple(json.loads(interpreter.metadata.get("float_layers", "[]"))),
@@ -89,7 +90,7 @@ def verify(
     comparisons, notes = [], [engine.caveat] if engine.caveat else []
     data = _data_by_signature(inputs, signature, interpreter)
     for each in interpreter.signatures:
-        comparison = Comparison(interpreter, engine, _graph_of(program, each), each)
+        comparison = Comparison(interpreter, engine, source_graph(program, interpreter, each), each)
         about = f'"{each}" is unverified: ' if len(interpreter.signatures) > 1 else ""
         if each not in data:
             notes += [] if signature else [f"{about}no data was given for it"]
@@ -123,26 +124,6 @@ def _name_of(item: Any, otherwise: str) -> str:
     if isinstance(item, Files):
         return ", ".join(map(os.fspath, item.paths))
     return os.fspath(item) if isinstance(item, str | os.PathLike) else otherwise
-
-
-def _imported(source: Any, interpreter: Any) -> Program:
-    """A source that needed its shapes given takes them from the model."""
-    try:
-        return load_source(source)
-    except ConversionError as error:
-        shapes = {x.name: x.shape for each in interpreter.signatures.values() for x in each.inputs}
-        try:
-            return load_source(source, input_shapes=shapes)
-        except ConversionError:
-            raise error from None
-
-
-def _graph_of(program: Program, name: str) -> Any:
-    if name not in program.signatures:
-        raise SampleError(
-            f'the model was not converted from this source, which has no signature "{name}"'
-        )
-    return program.signatures[name]
 
 
 def _precision_of(program: Program) -> str:
@@ -220,11 +201,11 @@ def _traced(result: Report, comparisons: list[Comparison], converted: Program) -
     comparison = next((x for x in comparisons if worst and x.signature == worst.signature), None)
     if comparison is None or comparison.worst is None:
         return result
-    found = tracing.trace(
-        comparison,
-        comparison.worst,
-        converted.signatures[comparison.signature],
-        result.mode,
-        None if result.passed else result.tolerance,
-    )
+    graph = converted.signatures[comparison.signature]
+    missed = None if result.passed else result.tolerance
+    try:
+        found = tracing.trace(comparison, comparison.worst, graph, result.mode, missed)
+    except (MemoryError, OperandError) as error:  # the verdict stands without its cause
+        reason = "there is not enough memory" if isinstance(error, MemoryError) else error
+        return replace(result, notes=(*result.notes, f"the layers could not be traced: {reason}"))
     return replace(result, layers=found.layers, culprit=found.culprit, advice=found.advice)

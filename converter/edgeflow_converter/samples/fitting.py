@@ -78,7 +78,11 @@ def with_dtype(array: Array, spec: Spec) -> Array:
             if not least <= extreme <= most:
                 raise _value_error(extreme, spec)
     with np.errstate(over="ignore"):
-        return np.asarray(array, dtype, order="C")
+        converted = np.asarray(array, dtype, order="C")
+    narrowed = dtype.kind == "f" and array.dtype != dtype
+    if narrowed and (overflows := array[np.isinf(converted) & np.isfinite(array)]).size:
+        raise _value_error(overflows.flat[0], spec)
+    return converted
 
 
 def as_real(array: Array, spec: Spec) -> Array:

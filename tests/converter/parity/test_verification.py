@@ -1,3 +1,4 @@
+import io
 import json
 import sys
 from pathlib import Path
@@ -8,9 +9,11 @@ from onnx import helper
 
 from edgeflow_converter import convert
 from edgeflow_converter.conversion import load_source
-from edgeflow_converter.parity import read_tensors, verify
+from edgeflow_converter.parity import verify
 from edgeflow_converter.parity.engines import engine_for
+from edgeflow_converter.passes import optimize
 from edgeflow_converter.samples import SampleError
+from edgeflow_converter.serialization import write_program
 from support import small_models as models
 
 TFLITE = Path(__file__).parents[1] / "tflite" / "fixtures"
@@ -40,7 +43,20 @@ def test_one_corrupted_weight_is_traced_to_its_layer(converted, weight, damage):
     report = verify(models.cnn(), converted(models.cnn(corrupt)), models.images(8))
     assert (report.status, report.culprit) == ("failed", weight.removesuffix(".bias"))
     assert f'"{report.culprit}"' in str(report)
+    assert "1 of its weights" in report.advice[0]
     assert all(x.made < 1e-5 for x in report.layers if x.name != report.culprit)
+
+
+@pytest.mark.parametrize("layer", models.CNN_WEIGHTS)
+def test_a_corrupted_weight_is_traced_where_fusion_hides_every_tensor(layer):
+    def corrupt(weights):
+        weights[layer].flat[1] = 0
+
+    program = optimize(load_source(models.cnn(corrupt)))
+    for node in program.signatures["main"].nodes:
+        node.output.label = None
+    write_program(program, file := io.BytesIO())
+    assert verify(models.cnn(), file.getvalue(), models.images(8)).culprit == layer
 
 
 def test_a_layer_that_scales_by_a_tenth_too_much_makes_that_error_and_the_next_inherits_it(
@@ -155,12 +171,3 @@ def test_another_models_file_and_useless_labels_are_bad_input(converted):
         verify(models.cnn(), converted(models.affine()))
     with pytest.raises(SampleError, match="labels fit no output"):
         verify(models.cnn(), converted(models.cnn()), models.images(2), labels=["cat", "dog"])
-
-
-def test_an_intermediate_tensor_is_read_in_the_sources_layout(converted):
-    source, feeds = models.cnn(), {"image": models.images(2)}
-    expected = engine_for(source, load_source(source)).intermediates("main", feeds)
-    found = read_tensors(converted(source), feeds, ["pool_out"])
-    np.testing.assert_allclose(found["pool_out"], expected["pool_out"], atol=1e-5)
-    with pytest.raises(SampleError, match='nearest are "pool_out"'):
-        read_tensors(converted(source), feeds, ["pool"])

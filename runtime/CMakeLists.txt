@@ -5,7 +5,6 @@ list(TRANSFORM version REPLACE "[^0-9]" "")
 list(JOIN version . version)
 project(edgeflow VERSION ${version} LANGUAGES C CXX)
 
-option(EDGEFLOW_PYTHON "Build the Python extension" ${SKBUILD})
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -30,6 +29,8 @@ list(APPEND core_sources src/platform/cpu.cc src/platform/crc32c.cc)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cc)
 set_source_files_properties(src/scalar/convert.cc src/kernels/random.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+include(cmake/package.cmake)
 
 # Each of these adds its own part of src/platform, and says what is built.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "wasm32")

@@ -1,7 +1,23 @@
 # Targets with files and threads: Linux, macOS, Android and iOS.
 
+option(EDGEFLOW_PYTHON "Build the Python extension" ${SKBUILD})
+option(EDGEFLOW_JAVA "Build libedgeflow_jni, for the classes in java/" ${ANDROID})
+option(EDGEFLOW_PORTABLE_ONLY "Leave out the vector kernels" OFF)
+option(EDGEFLOW_TESTS "Build the C++ tests" OFF)
+set(EDGEFLOW_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined; or thread; or fuzzer")
+
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Threads REQUIRED)
+if(EDGEFLOW_SANITIZE)
+  include(cmake/sanitizers.cmake)
+elseif(APPLE)
+  add_link_options(LINKER:-dead_strip)
+else()
+  add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+  # Nothing here throws, and exceptions must not pass through. Profilers need RelWithDebInfo.
+  target_compile_options(edgeflow_flags INTERFACE
+    "$<$<CONFIG:Release,MinSizeRel>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
+endif()
 
 add_library(edgeflow_core OBJECT ${core_sources} src/platform/posix.cc src/platform/thread_pool.cc)
 target_link_libraries(edgeflow_core PRIVATE edgeflow_flags)
@@ -9,9 +25,37 @@ set(objects $<TARGET_OBJECTS:edgeflow_core>)
 include(cmake/kernels.cmake)
 
 add_library(edgeflow_static STATIC ${objects})
-target_include_directories(edgeflow_static INTERFACE include)
-target_link_libraries(edgeflow_static INTERFACE Threads::Threads)
+# A project in C alone does not know which C++ library to link.
+set(cxx_libraries ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER cxx_libraries INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
+target_link_libraries(edgeflow_static INTERFACE Threads::Threads
+  "$<INSTALL_INTERFACE:${cxx_libraries}>")
+publish_library(edgeflow_static static)
 
 if(EDGEFLOW_PYTHON)
   add_subdirectory(python)
 endif()
+if(SKBUILD)
+  return()
+endif()
+
+# An app on iOS links the static library, and cannot start a program.
+if(NOT IOS)
+  add_library(edgeflow_shared SHARED ${objects})
+  target_link_libraries(edgeflow_shared PRIVATE Threads::Threads)
+  # Later versions only add to the interface, so this number stays.
+  set_target_properties(edgeflow_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+  publish_library(edgeflow_shared edgeflow)
+
+  add_executable(edgeflow-run tools/files.cc tools/npy.cc tools/run.cc)
+  target_compile_options(edgeflow-run PRIVATE -Wall -Wextra $<$<CONFIG:Release>:-Os>)
+  target_link_libraries(edgeflow-run PRIVATE edgeflow_static)
+  install(TARGETS edgeflow-run)
+endif()
+if(EDGEFLOW_JAVA)
+  add_subdirectory(java)
+endif()
+if(EDGEFLOW_TESTS)
+  add_subdirectory(tests)
+endif()
+install_package()

@@ -5,7 +5,7 @@
 #include "base/index.h"
 #include "platform/cpu.h"
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(EF_PORTABLE_ONLY)
 #define EF_DECLARE_KERNELS(...) \
   namespace portable {          \
   __VA_ARGS__                   \

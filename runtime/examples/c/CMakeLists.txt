@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.21)
+project(classify LANGUAGES C)
+
+find_package(edgeflow 0.1 REQUIRED)
+
+add_executable(classify classify.c)
+target_link_libraries(classify PRIVATE edgeflow::edgeflow)
+
+add_executable(classify_static classify.c)
+target_link_libraries(classify_static PRIVATE edgeflow::static)

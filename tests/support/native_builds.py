@@ -1,0 +1,70 @@
+"""Builds of the C++ runtime for tests. Each is kept under runtime/build, so later runs are quick."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from filelock import FileLock
+
+from support.toolchains import require
+
+RUNTIME = Path(__file__).parents[2] / "runtime"
+CLANG = ["-DCMAKE_C_COMPILER=clang-19", "-DCMAKE_CXX_COMPILER=clang++-19"]
+TESTS = "-DEDGEFLOW_TESTS=ON"
+PORTABLE = "-DEDGEFLOW_PORTABLE_ONLY=ON"
+
+
+def sanitized(sanitizers, *options):
+    flags = [f"-DCMAKE_{language}_FLAGS=-O1 -gline-tables-only" for language in ("C", "CXX")]
+    options = [*CLANG, *flags, "-DCMAKE_BUILD_TYPE=None", TESTS, *options]
+    return "native", ["clang++-19"], [f"-DEDGEFLOW_SANITIZE={sanitizers}", *options]
+
+
+# The preset, the programs that it needs, and further options.
+BUILDS = {
+    "native": ("native", ["c++"], [TESTS]),
+    "arm64": ("arm64", ["aarch64-linux-gnu-g++", "qemu-aarch64"], [TESTS]),
+    "cortex-m4": ("cortex-m4", ["arm-none-eabi-g++", "qemu-system-arm"], []),
+    "fuzzer": sanitized("fuzzer"),
+    "portable-fuzzer": sanitized("fuzzer", PORTABLE),
+    "address": sanitized("address,undefined"),
+    "thread": sanitized("thread", PORTABLE),
+}
+
+
+def run(*command, status=0, environment=None, **options):
+    """What the command printed. It must end with `status`."""
+    result = subprocess.run(
+        [str(word) for word in command],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=os.environ | (environment or {}),
+        text=True,
+        errors="replace",
+        **options,
+    )
+    assert result.returncode == status, (
+        f"{command[0]}: {result.returncode}\n{result.stdout[-9000:]}"
+    )
+    return result.stdout
+
+
+@functools.cache
+def build(name):
+    """The folder of a finished build. CMAKE_BUILD_PARALLEL_LEVEL sets the number of jobs."""
+    preset, programs, options = BUILDS[name]
+    require("cmake", *programs)
+    folder = RUNTIME / "build" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    if shutil.which("ccache"):
+        options = [*options, "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+    if name == "native" and shutil.which("javac"):
+        options = [*options, "-DEDGEFLOW_JAVA=ON"]
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count())
+    with FileLock(folder / "tests.lock"):
+        run("cmake", "--preset", preset, "-B", folder, *options, cwd=RUNTIME)
+        run("cmake", "--build", folder, "--parallel", jobs)
+    return folder

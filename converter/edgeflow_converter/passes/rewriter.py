@@ -7,8 +7,7 @@ Nothing is changed in place, so a rule that misjudges a value's users costs time
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -18,6 +17,7 @@ from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Graph, Label, Node, Primitive, Value, layer
 from edgeflow_converter.ir.graph import nodes_behind, subgraphs
 from edgeflow_converter.ir.value import next_serial
+from edgeflow_converter.passes.uses import User, Uses
 from edgeflow_converter.subgraphs import build_subgraph, failing_branch
 
 Results: TypeAlias = Value | Sequence[Value] | None
@@ -98,7 +98,7 @@ class Rewriter:
         self._arrays = ArraySet()
         self._constants: dict[int, Value] = {}
         self._states: dict[Callable[..., Any], Any] = {}
-        self._origins: dict[Value, list[Value]] = defaultdict(list)
+        self._uses = Uses()
 
     def state(self, make: Callable[[Graph], _State]) -> _State:
         """What `make` gives for the old graph, made once for this run."""
@@ -106,25 +106,18 @@ class Rewriter:
             self._states[make] = make(self.graph)
         return self._states[make]
 
-    def users(self, value: Value) -> list[Node | None]:
-        """The old graph's uses of what is now `value`. `schedule` sees to those by `shape_of`."""
-        found = (user for old in self._origins.get(value, ()) for user in self.graph.users[old])
-        return [user for user in found if user is None or user.primitive is not p.shape_of]
+    def users(self, value: Value) -> list[User]:
+        """One entry for each use: a node that is rewritten already, or one that is still to be."""
+        return list(self._uses.of(value))
 
     def sole(self, value: Value, *primitives: Primitive) -> Node | None:
         """The node that makes `value`, if it is one of `primitives` and has a single user."""
         node = value.made_by(*primitives)
-        return node if node and len(self.users(value)) <= 1 else None
+        return node if node and len(self._uses.of(value)) <= 1 else None
 
     def run(self) -> Graph:
-        for old in list(self.graph.users):
-            if old.node is None:
-                self._origins[self._find(old)].append(old)
-        for node in self.graph.nodes:
-            for old, new in zip(node.outputs, self._visit(node), strict=True):
-                self._origins[new].append(old)
-                if old.label:
-                    _set_label(new, old.label)
+        self._expect(self.graph.nodes, self.graph.users)
+        self._visit_all(self.graph.nodes, self.graph.users)
         outputs = tuple(map(self._find, self.graph.outputs))
         return replace(self.graph, inputs=self._inputs, outputs=outputs)
 
@@ -137,16 +130,35 @@ class Rewriter:
         self._mapped[value] = first
         return first
 
-    def _visit(self, node: Node) -> Sequence[Value]:
+    def _expect(self, nodes: Sequence[Node], users: Mapping[Value, Sequence[User]]) -> None:
+        """Counts the uses of all that `nodes` take from outside, before they are visited."""
+        inside = set(nodes)
+        for value, each in users.items():
+            if value.node not in inside:
+                self._uses.add(self._find(value), each)
+
+    def _visit_all(self, nodes: Sequence[Node], users: Mapping[Value, Sequence[User]]) -> None:
+        for node in nodes:
+            results = self._visit(node, [users.get(y, ()) for y in node.outputs])
+            for old, new in zip(node.outputs, results, strict=True):
+                self._mapped[old] = new
+                if old.label:
+                    _set_label(new, old.label)
+
+    def _visit(self, node: Node, wanted: Sequence[Sequence[User]]) -> Sequence[Value]:
+        """The node's results in the new graph, which take over the users that it is `wanted` by."""
         operands = list(map(self._find, node.inputs))
         key = (node.primitive, *operands, *node.attributes.values())
-        results = self._made.get(key)
+        results = known = self._made.get(key)
         if results is None:
-            results = self._rebuilt(node, operands)
-            if results and results[0].node:
-                results = self._improved(results[0].node) or results
-            results = self._made[key] = [y if y.node else self._find(y) for y in results]
-        self._mapped.update(zip(node.outputs, results, strict=True))
+            results = [y if y.node else self._find(y) for y in self._rebuilt(node, operands)]
+        for y, users in zip(results, wanted, strict=True):
+            self._uses.add(y, users)
+        for x in operands:
+            self._uses.remove(x, [node])
+        if known is None and results and results[0].node:
+            results = self._improved(results[0].node, wanted) or results
+        self._made[key] = results
         return results
 
     def _rebuilt(self, node: Node, operands: list[Any]) -> Sequence[Value]:
@@ -174,7 +186,7 @@ class Rewriter:
                 rebuilt[name] = failing_branch(graph, operands[1:], str(error))
         return rebuilt
 
-    def _improved(self, node: Node) -> Sequence[Value] | None:
+    def _improved(self, node: Node, wanted: Sequence[Sequence[User]]) -> Sequence[Value] | None:
         rules = self._rules[node.primitive]
         if not rules:
             return None
@@ -182,12 +194,27 @@ class Rewriter:
             for rule in rules:
                 start = next_serial()
                 found = rule(node, self)
-                if found is None:
-                    continue
-                results = [found] if isinstance(found, Value) else found
-                for made in nodes_behind(results, after=start):
-                    for old, new in zip(made.outputs, self._visit(made), strict=True):
-                        if old.label:
-                            _set_label(new, old.label)
-                return [self._mapped.get(y, y) for y in results]
+                if found is not None:
+                    results = [found] if isinstance(found, Value) else found
+                    return self._replaced(node, wanted, results, nodes_behind(results, after=start))
         return None
+
+    def _replaced(
+        self,
+        node: Node,
+        wanted: Sequence[Sequence[User]],
+        results: Sequence[Value],
+        made: Sequence[Node],
+    ) -> list[Value]:
+        users: dict[Value, list[User]] = {}
+        for each in made:
+            for x in each.inputs:
+                if x is not None:
+                    users.setdefault(x, []).append(each)
+        for y, others in zip(results, wanted, strict=True):
+            users.setdefault(y, []).extend(others)
+        self._expect(made, users)
+        for y, others in zip(node.outputs, wanted, strict=True):
+            self._uses.remove(y, others)
+        self._visit_all(made, users)
+        return list(map(self._find, results))

@@ -16,7 +16,9 @@ from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.formats import ADVICE_BY_KIND, source_kind
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
 from edgeflow_converter.ir.verifier import verify_program
-from edgeflow_converter.passes import optimize
+from edgeflow_converter.passes import fuse, optimize
+from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
+from edgeflow_converter.self_test import self_tests
 from edgeflow_converter.serialization import write_program
 from edgeflow_converter.signatures import InputShapes, make_state, pin_shapes, with_ports
 
@@ -83,32 +85,86 @@ def compile_program(program: Program) -> bytes:
     return file.getvalue()
 
 
-def convert(
-    source: Any,
-    output: str | os.PathLike[str],
-    *,
-    input_shapes: InputShapes | None = None,
-    state: Mapping[str, str] | None = None,
-    labels: Sequence[str] | None = None,
-    metadata: Mapping[str, str] | None = None,
-) -> Conversion:
-    """Converts a model to a .eflow file, or raises ConversionError and writes nothing."""
-    program = load_source(source, input_shapes=input_shapes)
-    if state:
-        program = make_state(program, state)
+def _recipe(quantize: str | None, equalize: bool, **options: Any) -> Recipe | None:
+    ports = PortTypes.named(options["input_type"], options["output_type"])
+    if quantize is not None:
+        return Recipe(quantize, options["max_error"], equalize, ports)
+    if not ports:
+        del options["input_type"], options["output_type"]
+    for name, value in options.items():
+        if value is not None:
+            raise ConversionError(f'{name} has no effect without a mode, such as quantize="int8"')
+    return None
+
+
+def _annotated(
+    program: Program,
+    state: Mapping[str, str] | None,
+    labels: Sequence[str] | None,
+    metadata: Mapping[str, str] | None,
+) -> Program:
     entries = program.metadata | dict(metadata or {})
     if state:
         entries["state"] = json.dumps(dict(state), ensure_ascii=False)
     if labels is not None:
         entries["labels"] = json.dumps(list(map(str, labels)), ensure_ascii=False)
-    program = replace(program, metadata=entries)
-    if Path(output).suffix.lower() == ".onnx":
+    return replace(program, metadata=entries)
+
+
+def convert(
+    source: Any,
+    output: str | os.PathLike[str],
+    *,
+    quantize: str | None = None,
+    calibration: Any = None,
+    max_error: float | None = None,
+    equalize: bool = True,
+    input_type: Any = None,
+    output_type: Any = None,
+    input_shapes: InputShapes | None = None,
+    state: Mapping[str, str] | None = None,
+    labels: Sequence[str] | None = None,
+    metadata: Mapping[str, str] | None = None,
+    self_test: Any = False,
+) -> Conversion:
+    """Converts a model to a .eflow file, or raises ConversionError and writes nothing.
+
+    `quantize` is "float16", "dynamic", "int8" or "int4". "int8" needs `calibration`, some real
+    inputs; so does `max_error`, which keeps the fewest layers in float that bring each output's
+    relative error within it. `equalize=False` leaves the channels' ranges as they are.
+    `input_type` and `output_type`, "int8" or "uint8", make an int8 model's ports integers too.
+
+    `state` maps inputs to the outputs that feed them between runs. `self_test` stores a run that
+    a device can check: on noise if it is True, else on the first sample of the data that it is.
+    """
+    recipe = _recipe(
+        quantize,
+        equalize,
+        calibration=calibration,
+        max_error=max_error,
+        input_type=input_type,
+        output_type=output_type,
+    )
+    tested = self_test is not False and self_test is not None
+    is_onnx = Path(output).suffix.lower() == ".onnx"
+    if is_onnx and (recipe or tested):
+        option = "quantize" if recipe else "self_test"
+        raise ConversionError(f"{option} is for .eflow files, not for {os.fspath(output)}")
+    program = load_source(source, input_shapes=input_shapes)
+    program = _annotated(make_state(program, state) if state else program, state, labels, metadata)
+    if is_onnx:
         from edgeflow_converter.onnx import export_onnx
 
         export_onnx(program, output)
         return Conversion(Path(output), Path(output).stat().st_size)
-    program = optimize(program)
+    if recipe:
+        with recorded(calibration, program) as samples:
+            finished = quantize_program(fuse(program), recipe, samples)
+    else:
+        finished = optimize(program)
+    tests = self_tests(program, finished, self_test) if tested else []
     with atomic_file(output) as file:
-        write_program(program, file)
+        write_program(finished, file, tests)
         size = file.tell()
-    return Conversion(Path(output), size)
+    float_layers = json.loads(finished.metadata["float_layers"]) if recipe else ()
+    return Conversion(Path(output), size, tuple(float_layers))

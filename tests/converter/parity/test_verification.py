@@ -121,7 +121,9 @@ def test_calibration_on_other_data_is_named_as_the_cause(converted):
 
 def test_integer_inputs_and_outputs_are_compared_as_what_they_stand_for(converted):
     data = models.images(64)
-    model = converted(models.cnn(), quantize="int8", calibration=data, integer_io=True)
+    model = converted(
+        models.cnn(), quantize="int8", calibration=data, input_type="int8", output_type="int8"
+    )
     assert 0 < verify(models.cnn(), model, data).outputs[0].relative_error < 0.1
 
 

@@ -1,0 +1,136 @@
+"""The steps of the int8 mode: measure, equalize, measure again, and choose the grids."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.ir import Array, Graph, Node, Program, Value
+from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.primitives import Activation
+from edgeflow_converter.quantization import equalization, layers
+from edgeflow_converter.quantization.calibration import Samples, watch
+from edgeflow_converter.quantization.integer_graph import Calibration, IntegerWriter
+from edgeflow_converter.quantization.placement import PortTypes, place
+from edgeflow_converter.quantization.ranges import Channels, Histogram
+from edgeflow_converter.quantization.rebuilding import rebuilt
+from edgeflow_converter.quantization.weights import Weights
+
+# Beyond these an activation's result hardly changes, so its operand needs no steps there.
+_SATURATION = {
+    Activation.HARD_SWISH: (-3.0, np.inf),
+    Activation.SWISH: (-9.0, np.inf),
+    Activation.GELU: (-4.0, np.inf),
+    Activation.GELU_TANH: (-4.0, np.inf),
+    Activation.SIGMOID: (-8.0, 8.0),
+    Activation.TANH: (-4.0, 4.0),
+}
+
+
+def _require_finite(value: Value, *measures: Any) -> None:
+    if not all(np.isfinite(each).all() for each in measures):
+        maker = f'"{layers.name_of(value.node)}" gives' if value.node else "a state holds"
+        raise ConversionError(
+            f"{maker} NaN or infinity on the calibration data, so it has no range; "
+            "check that the data is scaled as the model expects"
+        )
+
+
+def channel_ranges(program: Program, samples: Samples) -> dict[Value, Array]:
+    seen: dict[Value, Channels] = defaultdict(Channels)
+    watch(program, samples, equalization.layer_inputs(program), lambda x, y, _: seen[x].add(y))
+    for value, channels in seen.items():
+        _require_finite(value, channels.largest)
+    return {value: channels.largest.astype(np.float64) for value, channels in seen.items()}
+
+
+def _with_activations_apart(program: Program, ports: PortTypes) -> Program:
+    """An integer layer can only clamp. Any other activation is a table, between two grids."""
+    everything = set(layers.weighted_nodes(program))
+    stored = place(program, everything, ports=ports).stored
+
+    def rule(node: Node, operands: list[Any]) -> Any:
+        if node not in everything or not layers.is_layer(node) or node.output not in stored:
+            return None
+        if node.attributes["activation"] in (Activation.NONE, Activation.CLAMP):
+            return None
+        (y,) = apply(node, operands, activation=Activation.NONE, alpha=0.0, beta=0.0)
+        return p.activation(y, **{name: node.attributes[name] for name in p.activation.attributes})
+
+    return rebuilt(program, rule)[0]
+
+
+def _useful_span(graph: Graph, value: Value) -> tuple[float, float] | None:
+    reader, *others = graph.users[value] or [None]
+    if others or reader is None or reader.primitive is not p.activation:
+        return None
+    kind, alpha, beta = (reader.attributes[name] for name in ("activation", "alpha", "beta"))
+    if kind == Activation.HARD_SIGMOID and alpha > 0:
+        return -beta / alpha, (1 - beta) / alpha
+    return (alpha, beta) if kind == Activation.CLAMP else _SATURATION.get(kind)
+
+
+def _calibrate(program: Program, samples: Samples, wanted: Collection[Value]) -> Calibration:
+    histograms: dict[Value, Histogram] = defaultdict(Histogram)
+    channels: dict[Value, Channels] = defaultdict(Channels)
+    inputs, graphs = equalization.layer_inputs(program), program.signatures.values()
+    spans = {x: _useful_span(graph, x) for graph in graphs for x in graph.users if x in wanted}
+
+    def see(value: Value, array: Array, count: int) -> None:
+        if value in inputs:
+            channels[value].add(array)
+        if value in wanted:
+            span = spans.get(value)
+            histograms[value].add(np.clip(array, *span) if span else array, count)
+            _require_finite(value, histograms[value].low, histograms[value].high)
+
+    watch(program, samples, {*wanted, *inputs}, see)
+    for value in wanted:
+        if value.array is not None and value.array.size:
+            see(value, value.array, 1)
+    # Clipping an output would tie its highest scores.
+    outputs = {y for graph in graphs for y in graph.outputs}
+    grids = {
+        x: histograms[x].whole_grid() if x in outputs else histograms[x].best_grid() for x in wanted
+    }
+    return Calibration(grids, {value: each.mean for value, each in channels.items()})
+
+
+class IntegerModel:
+    """A calibrated program, which can be written with any of its layers on integers.
+
+    `any_layers` says that some may be left out, so that other tensors need grids too.
+    """
+
+    def __init__(
+        self, program: Program, samples: Samples, *, ports: PortTypes, any_layers: bool
+    ) -> None:
+        self.program = _with_activations_apart(program, ports)
+        self.weights = Weights(self.program)
+        self._ports = ports
+        calibrated = {name: self.program.signatures[name] for name in samples}
+        if ports and (missing := self.program.signatures.keys() - calibrated.keys()):
+            raise ConversionError(
+                f'integer inputs and outputs need calibration data for "{min(missing)}" too: '
+                "give a dict from signatures' names to their data"
+            )
+        self._calibrated = Program(calibrated)
+        nodes = {
+            node for node in layers.weighted_nodes(self.program) if self.weights.is_roundable(node)
+        }
+        owners = place(self._calibrated, nodes, ports=ports).owners
+        wanted = set(owners if any_layers else owners.values())
+        self._calibration = _calibrate(self.program, samples, wanted)
+
+    def written(self, chosen: Collection[Node]) -> Program:
+        placement = place(self._calibrated, chosen, ports=self._ports)
+        writer = IntegerWriter(placement, self._calibration, chosen, self.weights)
+        graphs = self.program.signatures.items()
+        signatures = {name: writer.graph(graph, self._ports) for name, graph in graphs}
+        return replace(self.program, signatures=signatures)

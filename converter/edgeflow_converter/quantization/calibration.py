@@ -1,0 +1,113 @@
+"""Running the float model over the calibration data, a batch at a time, to watch its tensors."""
+
+from __future__ import annotations
+
+import io
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+import numpy as np
+
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.ir import Array, Program, Value
+from edgeflow_converter.samples import Batch, SampleError, batches, input_specs
+from edgeflow_converter.serialization import write_program
+
+
+class BadSamples(ConversionError, SampleError):
+    """Data that a conversion cannot use. It is both kinds of error, for callers of either."""
+
+
+class Recording:
+    """Batches kept in a file: they are needed several times, and a generator gives them once."""
+
+    def __init__(self, given: Iterable[Batch], file: IO[bytes]) -> None:
+        self._file = file
+        self._batches: list[tuple[tuple[str, ...], int, bool]] = []
+        for batch in given:
+            for array in batch.feeds.values():
+                np.save(file, array, allow_pickle=False)
+            self._batches.append((tuple(batch.feeds), batch.count, batch.padded))
+
+    def __iter__(self) -> Iterator[Batch]:
+        place = 0
+        for names, count, padded in self._batches:
+            self._file.seek(place)
+            feeds = {name: np.load(self._file) for name in names}
+            place = self._file.tell()
+            yield Batch(feeds, count, padded=padded)
+
+
+# For each signature that has any.
+Samples = Mapping[str, Iterable[Batch]]
+
+
+def by_signature(data: Any, program: Program) -> Mapping[str, Any]:
+    """`data` is for the first signature, or else a dict from signatures' names to theirs."""
+    default, graph = next(iter(program.signatures.items()))
+    names = {port.name for port in graph.input_ports}
+    if isinstance(data, Mapping) and data and set(data) <= set(program.signatures) - names:
+        return data
+    return {default: data}
+
+
+@contextmanager
+def recorded(data: Any, program: Program) -> Iterator[Samples]:
+    with ExitStack() as files:
+        samples = {}
+        for name, each in ({} if data is None else by_signature(data, program)).items():
+            given = batches(each, input_specs(program.signatures[name]), finite=True)
+            try:
+                samples[name] = Recording(given, files.enter_context(tempfile.TemporaryFile()))
+            except SampleError as error:
+                raise BadSamples(f"bad calibration data: {error}") from None
+        yield samples
+
+
+def interpreter_of(program: Program) -> Any:
+    """For the program as it is, so that its nodes are numbered as the graphs' are."""
+    from edgeflow_runtime import Interpreter
+
+    file = io.BytesIO()
+    write_program(program, file)
+    return Interpreter(file.getvalue())
+
+
+def watch(
+    program: Program,
+    samples: Samples,
+    values: Collection[Value],
+    see: Callable[[Value, Array, int], None],
+) -> None:
+    """Calls see(value, its array, the batch's samples) for each batch. Arrays are not kept."""
+    interpreter = interpreter_of(program)
+    for name, given in samples.items():
+        graph = program.signatures[name]
+        for batch in given:
+
+            def show(made: Sequence[Value], arrays: Sequence[Array], batch: Batch = batch) -> None:
+                for value, array in zip(made, arrays, strict=True):
+                    if value in values and array.size:
+                        see(value, batch.without_padding(array), batch.count)
+
+            states = interpreter.get_state() if graph.states else {}
+            arguments = [batch.feeds[port.name] for port in graph.input_ports]
+            show(graph.inputs, arguments + [states[state.name] for state in graph.states])
+            with reporting_failure():
+                interpreter.trace(
+                    batch.feeds,
+                    lambda index, arrays, graph=graph: show(graph.nodes[index].outputs, arrays),
+                    name,
+                )
+
+
+@contextmanager
+def reporting_failure() -> Iterator[None]:
+    from edgeflow_runtime import InputError
+
+    try:
+        yield
+    except InputError as error:
+        raise ConversionError(f"the model does not run on the calibration data: {error}") from None

@@ -1,0 +1,223 @@
+"""Which channels of which tensors can only be rescaled together.
+
+A channel is an index of the last axis. Dividing one by a positive number leaves a model's function
+alone if the layer that makes it divides too, the layers that read it multiply, and every step
+between them, such as ReLU or pooling, commutes with the division.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.equality import ArraySet
+from edgeflow_converter.ir import Array, Node, Program, Value
+from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes.matching import either_order, integers_of, scalar_of
+from edgeflow_converter.primitives import Activation
+from edgeflow_converter.quantization import layers
+
+# The class of the channels that must stay as they are.
+FIXED = 0
+
+
+def width_of(value: Value | None) -> int:
+    """How many channels a tensor has that is computed at run time; else 0."""
+    if value is None or value.array is not None or value.dtype != FLOAT32 or not value.shape:
+        return 0
+    return value.shape[-1] if isinstance(value.shape[-1], int) else 0
+
+
+def commutes_with_scaling(attributes: Mapping[str, Any]) -> bool:
+    if attributes["activation"] == Activation.CLAMP:
+        return all(
+            bound == 0 or math.isinf(bound) for bound in map(attributes.get, ("alpha", "beta"))
+        )
+    return attributes["activation"] in (Activation.NONE, Activation.LEAKY_RELU)
+
+
+def constant_operand(node: Node) -> int | None:
+    """Of a sum or product with a small constant, which can take up a change of scale."""
+    if node.primitive in (p.add, p.subtract, p.multiply):
+        for place, (x, other) in enumerate(either_order(node)):
+            fits = width_of(other) == width_of(node.output) > 0
+            if fits and x.array is not None and all(size == 1 for size in x.shape[:-1]):
+                return place
+    return None
+
+
+def _is_fixed_or_absent(value: Value | None) -> bool:
+    return value is None or value.array is not None
+
+
+def has_free_gain(node: Node) -> bool:
+    return node.primitive is p.layer_norm and all(map(_is_fixed_or_absent, node.inputs[1:]))
+
+
+def _keeps_channels(node: Node) -> bool:
+    """Whether each channel of the result is made from the same channel of the first operand."""
+    x, last = node.inputs[0], node.inputs[0].ndim - 1
+    match node.primitive:
+        case p.max_pool | p.average_pool | p.negate | p.absolute | p.prelu:
+            return True
+        case p.activation:
+            return commutes_with_scaling(node.attributes)
+        case p.reduce_mean | p.reduce_sum | p.reduce_max | p.reduce_min:
+            axes = integers_of(node.inputs[1])
+            return axes is not None and all(axis % x.ndim != last for axis in axes)
+        case p.transpose:
+            return bool(node.attributes["axes"][-1] == last)
+        case p.gather | p.interpolate:
+            return bool(node.attributes["axis"] != last)
+        case p.pad:
+            borders = [integers_of(border) for border in node.inputs[1:3]]
+            filled = (
+                node.attributes["mode"] == p.PadMode.CONSTANT and scalar_of(node.inputs[3]) != 0
+            )
+            return not filled and all(border and not border[-1] for border in borders)
+        case p.strided_slice:
+            steps = integers_of(node.inputs[3])
+            return bool(steps and steps[-1] == 1)
+    return False
+
+
+class ChannelClasses:
+    """Numbers each channel of a program's tensors and weights: one number, one factor."""
+
+    def __init__(self, program: Program) -> None:
+        self._numbers: dict[Hashable, Array] = {}
+        self._count = FIXED + 1
+        self._pairs: list[tuple[Array, Array]] = []
+        self._arrays = ArraySet()
+        # For each array of weights, the layers that use it; None for a use of another kind.
+        self._uses: dict[int, list[Node | None]] = defaultdict(list)
+        nodes = [node for graph in program.signatures.values() for node in graph.nodes]
+        self._note_uses(program, set(nodes))
+        for graph in program.signatures.values():
+            self._fix(*graph.inputs, *graph.outputs)
+        for node in nodes:
+            scaled = self._link(node)
+            if node.primitive is not p.shape_of:
+                self._fix(*(x for x in (*node.inputs, *node.outputs) if x not in scaled))
+                self._fix(*self._repeated(node, scaled))
+        self._classes = self._resolved()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def of(self, value: Value) -> Array:
+        return np.asarray(self._classes[self._numbers[value]])
+
+    def has(self, value: Value | None) -> bool:
+        return value in self._numbers
+
+    def can_rescale(self, node: Node) -> bool:
+        """Whether this is a layer whose weights can change without a second copy of them."""
+        return layers.is_layer(node) and None not in self._uses[self._key(node.inputs[1])]
+
+    def is_shared(self, node: Node) -> bool:
+        return len(self._uses[self._key(node.inputs[1])]) > 1
+
+    def _key(self, weights: Value) -> int:
+        assert weights.array is not None
+        return id(self._arrays.add(weights.array))
+
+    def _note_uses(self, program: Program, outermost: set[Node]) -> None:
+        for node in layers.all_nodes(program):
+            plain = node in outermost and layers.is_layer(node) and width_of(node.inputs[0])
+            for place, x in enumerate(node.inputs):
+                if x is not None and x.array is not None and x.ndim >= 2:
+                    self._uses[self._key(x)].append(node if plain and place == 1 else None)
+
+    def _numbered(self, key: Hashable, width: int) -> Array:
+        if key not in self._numbers:
+            self._numbers[key] = np.arange(self._count, self._count + width)
+            self._count += width
+        return self._numbers[key]
+
+    def _channels(self, value: Value) -> Array:
+        return self._numbered(value, width_of(value))
+
+    def _fix(self, *values: Value | None) -> None:
+        for value in values:
+            if value is not None and width_of(value):
+                self._pairs.append((self._channels(value), np.full(width_of(value), FIXED)))
+
+    def _join(self, first: Array, second: Array) -> None:
+        """The shorter repeats along the longer, as an image's channels do once it is flattened."""
+        width = max(len(first), len(second))
+        self._pairs.append((np.resize(first, width), np.resize(second, width)))
+
+    @staticmethod
+    def _repeated(node: Node, scaled: list[Value]) -> list[Value]:
+        """Operands with one use that passes a scale on and one that does not, as in x * x."""
+        return [x for x in scaled if node.inputs.count(x) > scaled.count(x)]
+
+    def _link(self, node: Node) -> list[Value]:
+        """Joins the channels that the node ties together. Gives the values that it lets scale."""
+        if len(node.outputs) != 1 or not width_of(y := node.output) or not node.inputs:
+            return []
+        if self.can_rescale(node):
+            return self._link_layer(node)
+        if has_free_gain(node):
+            self._channels(y)
+            return [y]
+        if (place := constant_operand(node)) is not None:
+            x = node.inputs[1 - place]
+            pair = self._channels(x), self._channels(y)
+            if node.primitive is not p.multiply:
+                self._join(*pair)
+            return [x, y]
+        sources = self._sources(node)
+        if not sources or not all(map(width_of, sources)):
+            return []
+        if node.primitive is p.concatenate and node.attributes["axis"] == y.ndim - 1:
+            self._join(np.concatenate(list(map(self._channels, sources))), self._channels(y))
+        else:
+            for x in sources:
+                self._join(self._channels(x), self._channels(y))
+        return [*sources, y]
+
+    @staticmethod
+    def _sources(node: Node) -> list[Value]:
+        """The operands whose scale the result takes on."""
+        x, width = node.inputs[0], width_of(node.output)
+        if node.primitive is p.concatenate:
+            return list(node.inputs)
+        if node.primitive is p.reshape:
+            return [x] if width_of(x) and width % width_of(x) == 0 else []
+        if node.primitive in (p.add, p.subtract, p.maximum, p.minimum):
+            return list(node.inputs) if all(width_of(x) == width for x in node.inputs) else []
+        if node.primitive is p.multiply:  # by a gate, which is made later than what it lets through
+            wide = [x for x in node.inputs if width_of(x) == width]
+            return sorted(wide, key=lambda x: x.serial)[:1]
+        return [x] if width_of(x) == width and _keeps_channels(node) else []
+
+    def _link_layer(self, node: Node) -> list[Value]:
+        x, weights, bias, residual = node.inputs
+        y, key = node.output, (self._key(weights), width_of(x))
+        self._join(self._channels(x), self._numbered((key, "rows"), width_of(x)))
+        self._join(self._channels(y), self._numbered((key, "columns"), width_of(y)))
+        free = commutes_with_scaling(node.attributes) and _is_fixed_or_absent(bias)
+        if not free or (residual is not None and not width_of(residual)):
+            return [x]
+        if residual is None:
+            return [x, y]
+        self._join(self._channels(residual), self._channels(y))
+        return [x, residual, y]
+
+    def _resolved(self) -> Array:
+        """For each number, the lowest that it is joined to."""
+        lowest = np.arange(self._count)
+        first, second = np.concatenate([np.zeros((2, 0), int), *map(np.stack, self._pairs)], 1)
+        while (lowest[first] != lowest[second]).any():
+            ends = lowest[first], lowest[second]
+            np.minimum.at(lowest, np.maximum(*ends), np.minimum(*ends))
+            while (lowest[lowest] != lowest).any():
+                lowest = lowest[lowest]
+        return lowest

@@ -1,0 +1,96 @@
+"""The modes that need no ranges: float16, dynamic and int4. Tensors between layers stay float."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection
+from typing import Any
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays
+from edgeflow_converter.ir import Graph, Node, Value
+from edgeflow_converter.ir.graph import subgraphs
+from edgeflow_converter.ir.rewrite import apply, rewrite
+from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.quantization import layers, rounding
+from edgeflow_converter.quantization.weights import Weights
+
+# Gives a node's result on narrow weights, from its operands in the new graph; or None to keep it.
+Form = Callable[[Node, list[Any], Weights], Any]
+_GEOMETRY = ("strides", "dilations", "padding", "pads")
+
+
+def _with_weights(node: Node, operands: list[Any], weights: Value) -> Any:
+    place = layers.weights_place(node)
+    return apply(node, [weights if i == place else x for i, x in enumerate(operands)])
+
+
+def float16(node: Node, operands: list[Any], weights: Weights) -> Any:
+    narrow = weights.float16(layers.weights_of(node))
+    return None if narrow is None else _with_weights(node, operands, narrow)
+
+
+def _is_pointwise(node: Node) -> bool:
+    plain = node.inputs[1].shape[:2] == (1, 1) and node.attributes["strides"] == (1, 1)
+    return plain and not any(node.attributes["pads"]) and node.attributes["groups"] == 1
+
+
+def dynamic(node: Node, operands: list[Any], weights: Weights) -> Any:
+    return _with_weights(node, operands, weights.int8(node).value())
+
+
+def takes_int4(node: Node) -> bool:
+    plain = layers.is_layer(node) and node.attributes.get("groups", 1) == 1
+    return (plain or node.primitive is p.gather) and len(
+        layers.as_matrix(node)
+    ) % rounding.BLOCK == 0
+
+
+def _as_rows(node: Node, x: Value) -> Value:
+    """A convolution's input, such that a matrix product gives its result."""
+    if node.primitive is p.matmul or _is_pointwise(node):
+        return x
+    geometry = {name: node.attributes[name] for name in _GEOMETRY}
+    windows = p.patches(x, size=node.inputs[1].shape[:2], **geometry)
+    depth = math.prod(node.inputs[1].shape[:3])
+    return arrays.reshape(windows, [*arrays.sizes(windows)[:3], depth])  # type: ignore[no-any-return]
+
+
+def int4(node: Node, operands: list[Any], weights: Weights) -> Any:
+    """Weights that do not come in whole blocks get eight bits."""
+    if not all(map(takes_int4, weights.sharers(node))):
+        return dynamic(node, operands, weights)
+    rounded = weights.int4(node)
+    if node.primitive is p.gather:
+        table = rounded if node.attributes["axis"] else rounded.transposed()
+        return _with_weights(node, operands, table.value())
+    x = _as_rows(node, operands[0])
+    finish = {name: node.attributes[name] for name in p.activation.attributes}
+    return p.matmul(x, rounded.value(), *operands[2:], **finish)
+
+
+def compress_node(
+    node: Node, operands: list[Any], form: Form, chosen: Collection[Node], weights: Weights
+) -> Any:
+    """A rule for `rewrite`, which gives the `chosen` nodes that form, also inside subgraphs."""
+    if inner := subgraphs(node):
+        changed = {name: compressed(graph, form, chosen, weights) for name, graph in inner.items()}
+        return apply(node, operands, **changed)
+    if node in chosen:
+        return form(node, operands, weights)
+    if form is float16 and layers.weights_place(node) is None:
+        narrow = [_narrowed(x, weights) for x in operands]
+        return apply(node, narrow) if node.primitive is not p.dequantize else None
+    return None
+
+
+def _narrowed(x: Value | None, weights: Weights) -> Value | None:
+    """Any other large matrix, such as the positions that a transformer adds to its input."""
+    if x is None or x.array is None or x.dtype != FLOAT32 or x.array.size < layers.SMALLEST_TABLE:
+        return x
+    narrow = weights.float16(x.array) if sum(size > 1 for size in x.array.shape) > 1 else None
+    return x if narrow is None else narrow
+
+
+def compressed(graph: Graph, form: Form, chosen: Collection[Node], weights: Weights) -> Graph:
+    return rewrite(graph, lambda node, given: compress_node(node, given, form, chosen, weights))

@@ -1,0 +1,253 @@
+"""Evening out the channels that share one scale, without changing what the model computes.
+
+A layer's input has one scale for all its channels, and so has each column of its weights. A channel
+of range r, whose row of weights has the norm w, is divided by sqrt(r / w), and the row multiplied
+by it. Both are then sqrt(r * w), however the source happened to split that product.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Array, Graph, Label, Node, Program, Value
+from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.quantization import channels, layers
+from edgeflow_converter.quantization.channels import FIXED, ChannelClasses
+from edgeflow_converter.quantization.rebuilding import rebuilt
+
+# For tensors, the largest size of each channel.
+Ranges = Mapping[Value, Array]
+
+# A channel that the samples barely used is taken to matter this much, against the median one.
+_LEAST_IMPORTANCE = 1 / 16
+# A depthwise layer has a scale for each channel's weights, so its input can be evened out further.
+_DEPTHWISE_STRENGTH = 0.75
+_WIDEST_FACTOR = 1e12
+# By how much the predicted noise must fall: on measured ranges, on guessed ones, and to be worth a
+# multiplication at run time.
+_LEAST_GAIN = 1.1
+_LEAST_GUESSED_GAIN = 4.0
+_LEAST_GAIN_OF_A_STEP = 8.0
+
+
+def layer_inputs(program: Program) -> dict[Value, list[Node]]:
+    """The tensors that layers read, in order, each with its readers."""
+    readers = defaultdict(list)
+    for graph in program.signatures.values():
+        for node in graph.nodes:
+            if layers.is_layer(node) and channels.width_of(node.inputs[0]):
+                readers[node.inputs[0]].append(node)
+    return dict(readers)
+
+
+def _row_norms(readers: Sequence[Node], column_factors: Sequence[Any]) -> Array:
+    """For each input channel, the norm of the weights on it, once their columns are divided."""
+    total = 0.0
+    for node, factors in zip(readers, column_factors, strict=True):
+        weights = layers.weights_of(node)
+        divided = layers.by_channel(node, weights / np.asarray(factors, FLOAT32))
+        total = total + np.einsum("tigo,tigo->gi", divided, divided, dtype=np.float64).ravel()
+    return np.sqrt(total)
+
+
+def _noise(ranges: Array, norms: Array, readers: Sequence[Node]) -> float:
+    """What rounding adds to the readers' results, up to a constant."""
+    of_input = ranges.max() ** 2 * (norms @ norms)
+    of_weights = (
+        0 if all(map(layers.is_depthwise, readers)) else norms.max() ** 2 * (ranges @ ranges)
+    )
+    return float(of_input + of_weights)
+
+
+def _balancing(ranges: Array, norms: Array, readers: Sequence[Node]) -> Array:
+    """The factors to divide the channels by. The median one is 1."""
+    importance = ranges * norms
+    live = importance > 0
+    if not live.any():
+        return np.ones(len(ranges))
+    least = _LEAST_IMPORTANCE * np.median(importance[live])
+    norms = np.where(
+        norms > 0, norms, least / np.where(ranges > 0, ranges, np.median(ranges[live]))
+    )
+    ranges = np.maximum(ranges, least / norms)
+    strength = _DEPTHWISE_STRENGTH if all(map(layers.is_depthwise, readers)) else 0.5
+    factors = ranges**strength / norms ** (1 - strength)
+    return np.asarray(
+        np.clip(factors / np.median(factors[live]), 1 / _WIDEST_FACTOR, _WIDEST_FACTOR)
+    )
+
+
+def _by_class(numbers: Array, values: Array, count: int) -> Array:
+    largest = np.zeros(count)
+    np.maximum.at(largest, numbers, values)
+    return largest
+
+
+class _Balancer:
+    """Decides from the last layer back, so that a row's norm tells what its channel is worth."""
+
+    def __init__(self, program: Program, classes: ChannelClasses, ranges: Ranges) -> None:
+        self.classes, self.ranges = classes, ranges
+        self.readers = {x: readers for x, readers in layer_inputs(program).items() if x in ranges}
+        self.factors = np.ones(len(classes))
+        self.open = np.arange(len(classes)) != FIXED
+
+    def run(self, least_gain: float) -> Array:
+        for x in reversed(self.readers):
+            numbers = self.classes.of(x)
+            if self.open[numbers].any():
+                self._decide(x, least_gain)
+                self.open[numbers] = False
+        return self.factors
+
+    def _norms(self, x: Value) -> Array:
+        readers = self.readers[x]
+        return _row_norms(readers, [self.factors[self.classes.of(y.output)] for y in readers])
+
+    def _decide(self, x: Value, least_gain: float) -> None:
+        numbers, count = self.classes.of(x), len(self.classes)
+        free = self.open[numbers]
+        touched = np.zeros(count, bool)
+        touched[numbers[free]] = True
+        related = {y: self._norms(y) for y in self.readers if touched[self.classes.of(y)].any()}
+        joined = np.concatenate([self.classes.of(y) for y in related])
+        ranges = _by_class(joined, np.concatenate([self.ranges[y] for y in related]), count)[
+            numbers
+        ]
+        energies = np.bincount(joined, np.concatenate(list(related.values())) ** 2, count)
+        readers = [node for y in related for node in self.readers[y]]
+        wanted = _balancing(ranges[free], np.sqrt(energies[numbers[free]]), readers)
+        settled = (self.ranges[x] / self.factors[numbers])[~free]
+        if settled.any() and ranges[free].any():
+            wanted = wanted * (ranges[free] / wanted).max() / settled.max()
+        proposed = self.factors.copy()
+        proposed[numbers[free]] = wanted
+
+        def noise(factors: Array) -> float:
+            scales = ((y, factors[self.classes.of(y)]) for y in related)
+            return sum(
+                _noise(self.ranges[y] / s, related[y] * s, self.readers[y]) for y, s in scales
+            )
+
+        if noise(proposed) * least_gain < noise(self.factors):
+            self.factors = proposed
+
+
+def _scaled_label(label: Label | None, factors: Array) -> Label | None:
+    if label is None or (factors == 1).all():
+        return label
+    return replace(label, scale=tuple((factors * np.asarray(label.scale or 1.0)).tolist()))
+
+
+def rescaled(
+    program: Program, classes: ChannelClasses, factors: Array
+) -> tuple[Program, dict[Value, Value]]:
+    """With each channel divided by its class's factor. Also gives the new value for each old."""
+
+    def factors_of(value: Value) -> Array:
+        return np.asarray(factors[classes.of(value)] if classes.has(value) else np.ones(1), FLOAT32)
+
+    def rule(node: Node, operands: list[Any]) -> Value | None:
+        if len(node.outputs) != 1 or not classes.has(node.output):
+            return None
+        after, place = factors_of(node.output), channels.constant_operand(node)
+        before = factors_of(node.inputs[0 if place is None else 1 - place])
+        if (before == 1).all() and (after == 1).all():
+            return None
+        if classes.can_rescale(node):
+            weights = layers.weights_of(node)
+            by_rows = layers.by_channel(node, weights) * layers.along_inputs(node, before)
+            operands[1] = by_rows.reshape(weights.shape) / after
+            if operands[2] is not None and operands[2].array is not None:
+                operands[2] = operands[2].array / after
+        elif channels.has_free_gain(node):
+            gain, bias = operands[1:]
+            operands[1] = (1 if gain is None else gain.array) / after
+            operands[2] = None if bias is None else bias.array / after
+        elif place is not None:
+            multiplies = node.primitive is p.multiply
+            operands[place] = operands[place].array * (before if multiplies else 1) / after
+            idle = multiplies and np.allclose(operands[place], 1, 1e-6, 0)
+            if idle and operands[1 - place].shape == node.output.shape:
+                return operands[1 - place]  # type: ignore[no-any-return]
+        return apply(node, operands)[0]  # type: ignore[no-any-return]
+
+    result, mapped = rebuilt(program, rule)
+    for old, new in mapped.items():
+        if new.node and old.label:
+            new.label = _scaled_label(old.label, factors_of(old))
+    return result, mapped
+
+
+def _balanced(program: Program, ranges: Ranges, least_gain: float) -> tuple[Program, Ranges]:
+    classes = ChannelClasses(program)
+    factors = _Balancer(program, classes, ranges).run(least_gain)
+    if (factors == 1).all():
+        return program, ranges
+    result, mapped = rescaled(program, classes, factors)
+    return result, {mapped[x]: each / factors[classes.of(x)] for x, each in ranges.items()}
+
+
+def _with_steps(program: Program, ranges: Ranges) -> tuple[Program, Ranges]:
+    """Balances by a multiplication where no layer can: after an input, say, or a GELU."""
+    classes, steps = ChannelClasses(program), {}
+    for x, readers in layer_inputs(program).items():
+        if x in ranges and all(
+            classes.can_rescale(n) and not classes.is_shared(n) for n in readers
+        ):
+            norms = _row_norms(readers, [1] * len(readers))
+            factors = _balancing(ranges[x], norms, readers)
+            after = _noise(ranges[x] / factors, norms * factors, readers)
+            if after * _LEAST_GAIN_OF_A_STEP < _noise(ranges[x], norms, readers):
+                steps[x] = factors.astype(FLOAT32)
+    made: dict[Value, Value] = {}
+
+    def rule(node: Node, operands: list[Any]) -> Value | None:
+        if not layers.is_layer(node) or (x := node.inputs[0]) not in steps:
+            return None
+        if x not in made:
+            made[x] = operands[0] * (1 / steps[x])
+        weights = layers.weights_of(node)
+        by_rows = layers.by_channel(node, weights) * layers.along_inputs(node, steps[x])
+        return apply(node, [made[x], by_rows.reshape(weights.shape), *operands[2:]])[0]  # type: ignore[no-any-return]
+
+    return (rebuilt(program, rule)[0] if steps else program), ranges
+
+
+def equalized(program: Program, ranges: Ranges) -> Program:
+    """`ranges` are measured, for each of `layer_inputs`."""
+    return _with_steps(*_balanced(program, ranges, _LEAST_GAIN))[0]
+
+
+def _guessed_ranges(graph: Graph, classes: ChannelClasses) -> Array:
+    """By class, as if the layers that make the channels had inputs of size 1. 0 if unknown."""
+    guesses = np.zeros(len(classes))
+    for node in graph.nodes:
+        if classes.can_rescale(node):
+            weights = layers.weights_of(node)
+            columns = weights.reshape(-1, weights.shape[-1])
+            size = np.sqrt(np.einsum("kn,kn->n", columns, columns, dtype=np.float64))
+        elif channels.has_free_gain(node) and classes.has(node.output):
+            size = np.abs(np.ones(1) if node.inputs[1] is None else node.inputs[1].array)
+        else:
+            continue
+        bias = node.inputs[2]
+        offset = 0 if bias is None or bias.array is None else np.abs(bias.array)
+        np.maximum.at(guesses, classes.of(node.output), size + offset / 3)
+    guesses[FIXED] = 0
+    return guesses
+
+
+def equalized_without_data(program: Program) -> Program:
+    """Mends gross differences alone, which the weights themselves betray."""
+    classes = ChannelClasses(program)
+    guesses = np.max([_guessed_ranges(graph, classes) for graph in program.signatures.values()], 0)
+    known = [x for x in layer_inputs(program) if classes.has(x) and FIXED not in classes.of(x)]
+    return _balanced(program, {x: guesses[classes.of(x)] for x in known}, _LEAST_GUESSED_GAIN)[0]

@@ -1,0 +1,90 @@
+"""Finding the nodes that have weights, and how those weights meet their input's channels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Array, Node, Program, Value
+from edgeflow_converter.ir.types import FLOAT32
+
+PRODUCTS = (p.matmul, p.convolution)
+# A smaller table, or other constant, would save less than its scales and nodes cost.
+SMALLEST_TABLE = 1024
+
+
+def _is_float_constant(value: Value) -> bool:
+    return value.array is not None and value.dtype == FLOAT32 and value.array.size > 0
+
+
+def weights_place(node: Node) -> int | None:
+    """Which operand holds the node's float weights: a product's factor, or a table to look up."""
+    if node.primitive in PRODUCTS:
+        fixed = [place for place in (0, 1) if _is_float_constant(node.inputs[place])]
+        return fixed[-1] if fixed and (fixed[-1] or node.primitive is p.matmul) else None
+    if node.primitive is p.gather and _is_float_constant(table := node.inputs[0]):
+        return 0 if table.ndim == 2 and table.array.size >= SMALLEST_TABLE else None
+    return None
+
+
+def weights_of(node: Node) -> Array:
+    place = weights_place(node)
+    assert place is not None
+    return np.asarray(node.inputs[place].array)
+
+
+def is_layer(node: Node) -> bool:
+    """A convolution or dense layer: channels last, both in its input and in its weights."""
+    if node.primitive not in PRODUCTS or weights_place(node) != 1:
+        return False
+    flags = node.attributes.get("transpose_a") or node.attributes.get("transpose_b")
+    return node.primitive is p.convolution or (node.inputs[1].ndim == 2 and not flags)
+
+
+def is_depthwise(node: Node) -> bool:
+    grouped = node.primitive is p.convolution and node.attributes["groups"] > 1
+    return grouped and node.inputs[1].shape[2] == 1
+
+
+def output_axis(node: Node) -> int:
+    """The axis of the weights that has a scale for each index. Sums never run along it."""
+    rank = weights_of(node).ndim
+    if node.primitive is p.gather:
+        return int(node.attributes["axis"])
+    if weights_place(node) == 0:
+        return rank - 1 if node.attributes["transpose_a"] else rank - 2
+    return rank - 2 if node.attributes.get("transpose_b") else rank - 1
+
+
+def as_matrix(node: Node) -> Array:
+    """A layer's or a table's weights as [inputs, outputs]."""
+    weights = weights_of(node)
+    return weights.T if output_axis(node) == 0 else weights.reshape(-1, weights.shape[-1])
+
+
+def by_channel(node: Node, weights: Array) -> Array:
+    """A layer's weights as a view of [taps, inputs of a group, groups, outputs of a group]."""
+    *window, inputs, _ = weights.shape
+    return weights.reshape(math.prod(window), inputs, node.attributes.get("groups", 1), -1)
+
+
+def along_inputs(node: Node, vector: Array) -> Array:
+    """A number for each input channel of a layer, made to broadcast against `by_channel`."""
+    return vector.reshape(node.attributes.get("groups", 1), -1).T[None, :, :, None]
+
+
+def name_of(node: Node) -> str:
+    label = node.output.label if node.outputs else None
+    return node.layer or (label.name if label else node.primitive.name)
+
+
+def all_nodes(program: Program) -> Iterator[Node]:
+    for graph in program.signatures.values():
+        yield from graph.all_nodes()
+
+
+def weighted_nodes(program: Program) -> list[Node]:
+    return [node for node in all_nodes(program) if weights_place(node) is not None]

@@ -1,0 +1,146 @@
+"""From a fused float program to a finished one in a quantized mode."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.ir import Node, Program, constant
+from edgeflow_converter.ir.rewrite import everywhere, rewrite
+from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes import finish
+from edgeflow_converter.passes.pipeline import each_graph
+from edgeflow_converter.quantization import compression, equalization, layers
+from edgeflow_converter.quantization.calibrated import IntegerModel, channel_ranges
+from edgeflow_converter.quantization.calibration import Samples
+from edgeflow_converter.quantization.listing import float_layers
+from edgeflow_converter.quantization.placement import PortTypes
+from edgeflow_converter.quantization.weights import Weights
+
+_FORMS = {"float16": compression.float16, "dynamic": compression.dynamic, "int4": compression.int4}
+MODES = ("float16", "dynamic", "int8", "int4")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    mode: str
+    max_error: float | None = None
+    equalize: bool = True
+    ports: PortTypes = field(default_factory=PortTypes)
+
+    def __post_init__(self) -> None:
+        if self.mode not in MODES:
+            listed = ", ".join(f'"{mode}"' for mode in MODES)
+            raise ConversionError(f"quantize must be one of {listed}, not {self.mode!r}")
+        if self.max_error is not None and not 0 <= self.max_error < float("inf"):
+            raise ConversionError(f"max_error must be a number of 0 or more, not {self.max_error}")
+        if self.ports and self.mode != "int8":
+            raise ConversionError(f'integer inputs and outputs need "int8", not "{self.mode}"')
+
+
+class _CompressedModel:
+    """As `IntegerModel`, for the other modes."""
+
+    def __init__(self, program: Program, mode: str) -> None:
+        self.program, self.weights, self._form = program, Weights(program), _FORMS[mode]
+
+    def written(self, chosen: Collection[Node]) -> Program:
+        return each_graph(
+            lambda graph: compression.compressed(graph, self._form, chosen, self.weights),
+            self.program,
+        )
+
+
+def _with_float32_weights(program: Program) -> Program:
+    """Weights that came as float16 are quantized like any others."""
+
+    def rule(node: Node, operands: list[Any]) -> Any:
+        stored = operands[0].array if node.primitive is p.cast else None
+        if stored is None or stored.dtype.kind != "f" or node.output.dtype != FLOAT32:
+            return None
+        return constant(stored.astype(FLOAT32))
+
+    return each_graph(lambda graph: everywhere(lambda g: rewrite(g, rule), graph), program)
+
+
+def _prepared(
+    program: Program, recipe: Recipe, samples: Samples
+) -> IntegerModel | _CompressedModel:
+    if recipe.equalize and recipe.mode != "float16":
+        if samples:
+            program = equalization.equalized(program, channel_ranges(program, samples))
+        else:
+            program = equalization.equalized_without_data(program)
+    if recipe.mode != "int8":
+        return _CompressedModel(program, recipe.mode)
+    searching = recipe.max_error is not None
+    return IntegerModel(program, samples, ports=recipe.ports, any_layers=searching)
+
+
+def _within_budget(
+    model: IntegerModel | _CompressedModel,
+    groups: list[list[Node]],
+    samples: Samples,
+    budget: float,
+) -> list[list[Node]]:
+    from edgeflow_converter.quantization.budget import fewest_exceptions, judging
+
+    def without(kept: Collection[int]) -> Program:
+        return model.written({n for i, group in enumerate(groups) if i not in kept for n in group})
+
+    with judging(model.program, samples, budget) as judge:
+        kept = fewest_exceptions(
+            len(groups),
+            lambda index: judge.rough_error(model.written(groups[index])),
+            lambda kept: judge.accepts(without(kept)),
+        )
+        if kept is None:
+            least = judge.error(without(range(len(groups))))
+            raise ConversionError(
+                f"max_error={budget:g} cannot be met: with every layer in float the error is "
+                f"still {least:.2g}; raise it, or keep the inputs and outputs float"
+            )
+    return [group for index, group in enumerate(groups) if index not in kept]
+
+
+def _require_inputs(program: Program, recipe: Recipe, samples: Samples) -> None:
+    if not samples and (recipe.mode == "int8" or recipe.max_error is not None):
+        need = '"int8"' if recipe.mode == "int8" else "max_error"
+        other = '; or use "dynamic", which needs none' if recipe.max_error is None else ""
+        raise ConversionError(
+            f"{need} needs calibration data: give about 100 real inputs as calibration= "
+            f"(--calibration){other}"
+        )
+    came_quantized = any(node.primitive is p.dequantize for node in layers.all_nodes(program))
+    if came_quantized and not layers.weighted_nodes(program):
+        raise ConversionError("the model is quantized already: convert it without quantize")
+
+
+def quantize_program(program: Program, recipe: Recipe, samples: Samples) -> Program:
+    """`program` is a result of `passes.fuse`. The metadata says what was done."""
+    program = _with_float32_weights(program)
+    _require_inputs(program, recipe, samples)
+    model = _prepared(program, recipe, samples)
+    weights = model.weights
+    if recipe.mode == "float16":
+        groups = [
+            g for g in weights.groups() if weights.float16(layers.weights_of(g[0])) is not None
+        ]
+    else:
+        groups = [g for g in weights.groups() if weights.is_roundable(g[0])]
+    entries = {"quantize": recipe.mode}
+    if recipe.max_error is not None:
+        groups = _within_budget(model, groups, samples, recipe.max_error)
+        entries["max_error"] = repr(float(recipe.max_error))
+    chosen = {node for group in groups for node in group}
+    result = finish(model.written(chosen))
+    left = [
+        layers.name_of(node) for node in layers.weighted_nodes(model.program) if node not in chosen
+    ]
+    listed = float_layers(result, left, steps=recipe.mode == "int8")
+    entries["float_layers"] = json.dumps(listed, ensure_ascii=False)
+    return replace(result, metadata=program.metadata | entries)

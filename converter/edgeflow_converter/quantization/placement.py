@@ -1,0 +1,169 @@
+"""Which tensors of a graph become int8, and which of them share a grid.
+
+A tensor is stored as integers only if all that read it can take them. Any other stays float, and
+is quantized just for the layers that want it so: a float layer, or an output, loses nothing to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.ir import DType, Graph, Node, Program, Value
+from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes.matching import scalar_of
+from edgeflow_converter.quantization import layers
+
+# They pick or move their first operand's elements, so the integers keep their meaning.
+MOVING = (p.reshape, p.transpose, p.strided_slice, p.gather, p.max_pool, p.pad)
+# They have an integer form, with a grid for each operand and for the result.
+_COMPUTING = (p.add, p.subtract, p.multiply, p.concatenate)
+_COMPUTING_ON_FIRST = (p.activation, p.average_pool, p.reduce_mean)
+
+
+@dataclass(frozen=True)
+class PortTypes:
+    """The integer type that float inputs, and float outputs, are to have; None keeps them."""
+
+    input: DType | None = None
+    output: DType | None = None
+
+    @classmethod
+    def named(cls, *types: Any) -> PortTypes:
+        """From the users' names or NumPy's types. "float32" is as None."""
+        known = {
+            "int8": np.dtype(np.int8),
+            "uint8": np.dtype(np.uint8),
+            "float32": None,
+            None: None,
+        }
+        names = [getattr(each, "name", getattr(each, "__name__", each)) for each in types]
+        if unknown := [name for name in names if name not in list(known)]:
+            raise ConversionError(
+                f'inputs and outputs can be "int8", "uint8" or "float32", not {unknown[0]!r}'
+            )
+        return cls(*(known[name] for name in names))
+
+    def inputs_of(self, graph: Graph) -> dict[Value, DType]:
+        return _typed(graph.inputs[: len(graph.input_ports)], self.input)
+
+    def outputs_of(self, graph: Graph) -> dict[Value, DType]:
+        return _typed(graph.outputs[: len(graph.output_ports)], self.output)
+
+    def __bool__(self) -> bool:
+        return self.input is not None or self.output is not None
+
+
+def _typed(values: Sequence[Value], dtype: DType | None) -> dict[Value, DType]:
+    return {} if dtype is None else {x: dtype for x in values if x.dtype == FLOAT32}
+
+
+@dataclass(frozen=True)
+class Placement:
+    layers: frozenset[Node]
+    # The results that exist as integers alone.
+    stored: frozenset[Value]
+    # For each tensor that is quantized at all, the one whose range decides its grid.
+    owners: dict[Value, Value]
+
+
+def _carried(node: Node) -> tuple[Value, ...]:
+    """The operands that must be integers for the result to be; none if it cannot be."""
+    if len(node.outputs) != 1 or node.output.dtype != FLOAT32:
+        return ()
+    if node.primitive is p.pad and node.attributes["mode"] == p.PadMode.CONSTANT:
+        return node.inputs[:1] if scalar_of(node.inputs[3]) == 0 else ()
+    if node.primitive in MOVING or node.primitive in _COMPUTING_ON_FIRST:
+        return node.inputs[:1]
+    return node.inputs if node.primitive in _COMPUTING else ()
+
+
+def _readers(graph: Graph, value: Value) -> list[Node | None]:
+    return [node for node in graph.users[value] if node is None or node.primitive is not p.shape_of]
+
+
+def _stored(
+    graph: Graph,
+    chosen: Collection[Node],
+    ports: Collection[Value],
+    ranged: Collection[Value] | None,
+) -> set[Value]:
+    """The largest set of results whose makers give integers and whose readers all take them."""
+    stored = {x for x in graph.inputs if x in ports}
+    stored |= {node.output for node in graph.nodes if node in chosen or _carried(node)}
+
+    def takes(reader: Node | None, x: Value) -> bool:
+        if reader is None:
+            return x in ports
+        if reader in chosen:
+            return x is reader.inputs[0] or (x is reader.inputs[3] and reader.output in stored)
+        return x in _carried(reader) and reader.output in stored
+
+    def holds(node: Node) -> bool:
+        y, readers = node.output, _readers(graph, node.output)
+        made = all(x in stored for x in _carried(node))
+        if node in chosen and (residual := node.inputs[3]) is not None:
+            known = ranged is None or residual in ranged or residual in stored
+            made = known and residual.array is None
+        passes_on = len(readers) == 1 and readers[0] and readers[0].primitive in MOVING
+        has_range = ranged is None or y in ranged or passes_on
+        return bool(made and has_range and readers and all(takes(each, y) for each in readers))
+
+    size = -1
+    while size != len(stored):
+        size = len(stored)
+        for node in (*graph.nodes, *reversed(graph.nodes)):
+            if node.outputs and node.output in stored and not holds(node):
+                stored.remove(node.output)
+    return stored
+
+
+def place(
+    program: Program,
+    chosen: Collection[Node],
+    *,
+    ports: PortTypes,
+    ranged: Collection[Value] | None = None,
+) -> Placement:
+    """`chosen` are the layers to run on integers. `ranged`, if given, are all that have a range."""
+    parts = [_place(graph, chosen, ports, ranged) for graph in program.signatures.values()]
+    return Placement(
+        frozenset(node for part in parts for node in part.layers),
+        frozenset(value for part in parts for value in part.stored),
+        {value: owner for part in parts for value, owner in part.owners.items()},
+    )
+
+
+def _place(
+    graph: Graph, chosen: Collection[Node], types: PortTypes, ranged: Collection[Value] | None
+) -> Placement:
+    own = frozenset(
+        node
+        for node in graph.nodes
+        if node in chosen and layers.is_layer(node) and node.inputs[0].array is None
+        if ranged is None or node.inputs[0] in ranged
+    )
+    ports = [*types.inputs_of(graph), *types.outputs_of(graph)]
+    stored = _stored(graph, own, ports, ranged)
+    # A depthwise kernel has no float result.
+    while floating := {n for n in own if layers.is_depthwise(n) and n.output not in stored}:
+        own -= floating
+        stored = _stored(graph, own, ports, ranged)
+    residuals = [node.inputs[3] for node in own if node.output in stored]
+    read = [*(node.inputs[0] for node in own), *(x for x in residuals if x is not None)]
+    owners = {x: x for x in (*stored, *ports, *read)}
+    # Rounding once, on the grid that the reader needs, is better than rounding twice.
+    for node in reversed(graph.nodes):
+        if node.primitive in (*MOVING, p.concatenate) and node.output in stored:
+            for x in _carried(node):
+                if len(_readers(graph, x)) == 1:
+                    owners[x] = owners[node.output]
+    for node in graph.nodes:
+        if node.primitive in MOVING and node.output in stored:
+            owners[node.output] = owners[node.inputs[0]]
+    return Placement(own, frozenset(stored), owners)

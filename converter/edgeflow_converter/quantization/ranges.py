@@ -1,0 +1,129 @@
+"""What calibration learns of a tensor, and the eight-bit grid that fits it best."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Array, DType, Value
+
+UINT8 = np.dtype(np.uint8)
+_STEPS = 255
+# A bin is a float's sign, exponent and first five bits, so the range need not be known beforehand.
+_DROPPED_BITS = 18
+_BINS = 1 << (32 - _DROPPED_BITS)
+# A sample that is louder than this share of them counts by its relative error, not its absolute.
+_ORDINARY_SHARE = 0.9
+# Clipping errs in one direction, and later data reaches further than the samples did.
+_CLIPPING_WEIGHT = 4.0
+_SMALLEST_SCALE = 1e-30
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The integer q stands for (q - zero_point) * scale."""
+
+    scale: float
+    zero_point: int
+    dtype: DType = UINT8
+
+    @classmethod
+    def over(cls, low: float, high: float) -> Grid:
+        """Zero is always on the grid, since padding and ReLU make it."""
+        low, high = min(low, 0.0), max(high, 0.0)
+        scale = (
+            float(np.float32(max((high - low) / _STEPS, _SMALLEST_SCALE))) if high > low else 1.0
+        )
+        return cls(scale, round(-low / scale))
+
+    def of_type(self, dtype: DType) -> Grid:
+        """The same numbers, as int8 or as uint8."""
+        shift = np.iinfo(dtype).min - np.iinfo(self.dtype).min
+        return Grid(self.scale, self.zero_point + shift, dtype)
+
+    def quantize(self, x: Any) -> Value:
+        return p.quantize(x, np.float32(self.scale), self.dtype.type(self.zero_point))
+
+    def dequantize(self, q: Any) -> Value:
+        return p.dequantize(q, np.float32(self.scale), self.dtype.type(self.zero_point))
+
+
+class Channels:
+    """The largest size and the mean of each index of a tensor's last axis."""
+
+    def __init__(self) -> None:
+        self.largest: Any = 0.0
+        self._total: Any = 0.0
+        self._rows = 0
+
+    def add(self, array: Array) -> None:
+        rows = array.reshape(-1, array.shape[-1])
+        self.largest = np.maximum(self.largest, np.maximum(rows.max(0), -rows.min(0)))
+        self._total = self._total + (np.ones(len(rows), np.float32) @ rows).astype(np.float64)
+        self._rows += len(rows)
+
+    @property
+    def mean(self) -> Array:
+        return np.asarray(self._total / max(self._rows, 1))
+
+
+class Histogram:
+    """A tensor's values over all samples. Samples of different loudness are counted apart."""
+
+    def __init__(self) -> None:
+        self.low = self.high = 0.0
+        self._counts: dict[int, Array] = {}
+        self._samples: Counter[int] = Counter()
+
+    def add(self, array: Array, samples: int) -> None:
+        rows = np.ascontiguousarray(array).reshape(
+            samples if array.shape[:1] == (samples,) else 1, -1
+        )
+        low, high = rows.min(1), rows.max(1)
+        self.low, self.high = min(self.low, float(low.min())), max(self.high, float(high.max()))
+        with np.errstate(over="ignore"):
+            loudness = np.frexp(np.minimum(np.einsum("ij,ij->i", rows, rows), 1e38))[1]
+        for level in np.unique(loudness).tolist():
+            chosen = rows[loudness == level]
+            bins = (chosen.view(np.uint32) >> _DROPPED_BITS).ravel()
+            counts = np.bincount(bins, minlength=_BINS).astype(np.float32)
+            self._counts[level] = self._counts.get(level, 0) + counts
+            self._samples[level] += len(chosen)
+
+    def _weighed(self) -> tuple[Array, Array]:
+        """The middle and the weight of each bin in use."""
+        levels = sorted(self._samples)
+        shares = np.cumsum([self._samples[level] for level in levels]) / self._samples.total()
+        ordinary = levels[int(np.searchsorted(shares, _ORDINARY_SHARE))]
+        weights = np.sum([self._counts[n] * 2.0 ** min(ordinary - n, 0) for n in levels], 0)
+        (used,) = np.nonzero(weights)
+        middles = ((used.astype(np.uint32) * 2 + 1) << (_DROPPED_BITS - 1)).view(np.float32)
+        return np.clip(middles.astype(np.float64), self.low, self.high), weights[used]
+
+    def whole_grid(self) -> Grid:
+        return Grid.over(self.low, self.high)
+
+    def best_grid(self) -> Grid:
+        """The one on which rounding and clipping together make the least squared error."""
+        if self.high == self.low:
+            return self.whole_grid()
+        values, weights = self._weighed()
+
+        def errors(low: Any, high: Any) -> Array:
+            low, high = np.reshape(low, (-1, 1)), np.reshape(high, (-1, 1))
+            clipped = values - np.clip(values, low, high)
+            rounded = np.minimum(values**2, ((high - low) / _STEPS) ** 2 / 12)
+            return np.asarray((_CLIPPING_WEIGHT * clipped**2 + rounded) @ weights)
+
+        shares = np.concatenate([2 ** (-np.arange(32) / 16), 2 ** (-np.arange(8, 80) / 4)])
+        low, high = self.low, self.high
+        for _ in range(2 if low and high else 1):
+            if self.high:
+                high = self.high * shares[errors(low, self.high * shares).argmin()]
+            if self.low:
+                low = self.low * shares[errors(self.low * shares, high).argmin()]
+        return Grid.over(float(low), float(high))

@@ -24,12 +24,10 @@ def load_digits() -> tuple[tuple[Array, Array], tuple[Array, Array]]:
     return train, test
 
 
-def train(images: Array, digits: Array, *, verbose: bool = False) -> Any:
-    """Seeded, so that every machine ends with the same weights."""
-    from edgeflow import keras, ops
+def network() -> Any:
+    from edgeflow import keras
 
-    ops.random.set_seed(0)
-    model = keras.Sequential(
+    return keras.Sequential(
         [
             keras.Input((28, 28, 1), name="image"),
             keras.layers.Conv2D(16, 3, activation="relu", name="conv1"),
@@ -42,6 +40,14 @@ def train(images: Array, digits: Array, *, verbose: bool = False) -> Any:
         ],
         name="digits",
     )
+
+
+def train(images: Array, digits: Array, *, verbose: bool = False) -> Any:
+    """Seeded, so that every machine ends with the same weights."""
+    from edgeflow import keras, ops
+
+    ops.random.set_seed(0)
+    model = network()
     model.compile(
         optimizer=keras.optimizers.Adam(2e-3),
         loss="sparse_categorical_crossentropy",

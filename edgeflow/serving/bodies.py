@@ -28,10 +28,8 @@ class Bodies:
     @asynccontextmanager
     async def received(self, request: Request) -> AsyncIterator[bytes]:
         """The body, decompressed. It counts against the sum until the block ends."""
-        limit, encoding = (
-            self._limits.body_bytes,
-            request.headers.get("content-encoding", "identity"),
-        )
+        limit = self._limits.body_bytes
+        encoding = request.headers.get("content-encoding", "identity").lower()
         if int(request.headers.get("content-length", 0)) > limit:
             raise self._too_large()
         if encoding not in ("identity", "gzip", "deflate"):

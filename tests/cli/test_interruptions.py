@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import edgeflow as ef
+from support import small_models as models
 
 resource = pytest.importorskip("resource")
 
@@ -67,11 +68,7 @@ def test_a_kill_during_a_write_keeps_the_old_file(untouched):
 
 
 def test_ctrl_c_ends_a_run_that_never_would(edgeflow, untouched):
-    @ef.function(input_signature=[ef.TensorSpec((), ef.float32, name="step")])
-    def count_to_ten(step):
-        return ef.while_loop(lambda x: x < 10, lambda x: [x + step], [step])[0]
-
-    ef.convert(count_to_ten, "loop.eflow")
+    ef.convert(models.count_to_ten(), "loop.eflow")
     np.save("zero.npy", np.float32(0))
     timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()

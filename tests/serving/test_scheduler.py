@@ -1,14 +1,13 @@
 import threading
+import time
 
 import numpy as np
-import pytest
 from onnx import helper
 from starlette.testclient import TestClient
 
 import edgeflow as ef
 from edgeflow.serving import Limits
 from edgeflow.serving.application import Application
-from edgeflow.serving.limits import Refusal
 from edgeflow.serving.models import Version
 from edgeflow.serving.scheduler import Job, Scheduler
 from support import small_models as models
@@ -63,19 +62,27 @@ def test_rows_that_depend_on_each_other_are_never_joined(tmp_path):
     assert (runs, [y.result()["y"].item() for y in results]) == (3, [1, 1, 1])
 
 
-def test_a_full_queue_refuses_with_503(tmp_path):
-    with pytest.raises(Refusal) as refusal:
-        run_as_one_burst(tmp_path, models.lookup(), [tokens(1)] * 3, queue_length=2)
-    assert refusal.value.status == 503
+def test_behind_a_busy_worker_and_a_full_queue_a_client_is_told_to_retry(tmp_path):
+    path = ef.convert(models.count_to_ten(), tmp_path / "m.eflow").path
+    application = Application([str(path)], Limits(workers=1, queue_length=1))
+    endpoint = application.models["m"]
+    jobs = [Job(endpoint.model.version, "main", {"step": np.zeros((), "f4")}) for _ in range(2)]
+    try:
+        endpoint.scheduler.submit(jobs[0])
+        while endpoint.scheduler.waiting:
+            time.sleep(0.01)
+        endpoint.scheduler.submit(jobs[1])
+        reply = TestClient(application.routes).post("/v1/models/m:predict", json={"inputs": 4})
+    finally:
+        for job in reversed(jobs):
+            endpoint.scheduler.abandon(job)
+        application.close()
+    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")
 
 
 def test_a_run_that_never_ends_is_stopped_and_frees_its_worker(tmp_path):
-    @ef.function(input_signature=[ef.TensorSpec((), ef.float32, name="step")])
-    def count_to_ten(step):
-        return ef.while_loop(lambda x: x < 10, lambda x: [x + step], [step])[0]
-
     before = threading.active_count()
-    path = ef.convert(count_to_ten, tmp_path / "m.eflow").path
+    path = ef.convert(models.count_to_ten(), tmp_path / "m.eflow").path
     application = Application([str(path)], Limits(workers=1, timeout=1))
     with TestClient(application.routes) as client:
         assert client.post("/v1/models/m:predict", json={"inputs": 0}).status_code == 504

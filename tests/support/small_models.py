@@ -115,6 +115,16 @@ def accumulator():
     return model_of(nodes, {"x": row, "before": row}, {"y": row, "after": row})
 
 
+def count_to_ten():
+    """Adds `step` until it reaches 10, so that with a step of 0 it never ends."""
+    import edgeflow as ef
+
+    def count(step):
+        return ef.while_loop(lambda x: x < 10, lambda x: [x + step], [step])[0]
+
+    return ef.function(count, input_signature=[ef.TensorSpec((), ef.float32, name="step")])
+
+
 def saved(model, path):
     onnx.save(model, path)
     return str(path)

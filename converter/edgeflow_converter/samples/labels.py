@@ -35,6 +35,8 @@ def read_class_names(path: str) -> list[str]:
             found = [found[str(i)] for i in range(len(found))]
         if not isinstance(found, list | np.ndarray) or not len(found):
             raise SampleError("the file has no list of names")
+        if isinstance(found, list) and None in found:
+            raise SampleError(f"class {found.index(None)} has no name")
         # Keras's index of ImageNet gives each class as [code, name].
         return [str(name[-1] if isinstance(name, list) and name else name) for name in found]
 

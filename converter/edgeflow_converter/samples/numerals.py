@@ -10,7 +10,7 @@ from edgeflow_converter.samples.batch import SampleError
 _SPECIAL = {"true": 1.0, "false": 0.0, "nan": float("nan")} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
-_SPELLINGS = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'"})
+_SPELLINGS = str.maketrans("\u2212\u00a0\u202f\u2019\uff0d\uff0e\uff0c", "-  '-.,")
 _OTHER = {".": ",", ",": "."}
 _FORMS = {
     mark: re.compile(

@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,7 @@ Row = tuple[int, list[str]]
 # A comma may also be a decimal mark, and a space may follow any of them, so those come last.
 DELIMITERS = ("\t", ";", "|", ",", " ")
 INDEX_NAMES = ("", "id", "index", "unnamed: 0")
+_NEVER_FEATURES = {"", "unnamed: 0", "index", "label"}
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-", "?")
 _ROWS_SNIFFED = 40
 _ROWS_IN_A_CHUNK = 256
@@ -80,6 +82,9 @@ def read_table(
 
 def _numbers(row: Row, places: Sequence[int], decimal: str) -> list[float]:
     line, cells = row
+    if decimal == "." and "_" not in "".join(cells):
+        with suppress(ValueError):  # ten times as quick, for the usual file
+            return [float(cells[place]) for place in places]
     values = []
     for place in places:
         if (value := numerals.parse(cells[place], decimal)) is None:
@@ -174,10 +179,17 @@ def _columns(layout: _Layout, specs: Sequence[Spec]) -> tuple[list[list[int]], i
         columns = [[layout.header.index(spec.name)] for spec in specs]
         return columns, next((i for i in labels if [i] not in columns), None)
     expected = _values_in_a_row(specs[0])
-    if layout.width == expected:
+    if layout.width == expected and not set(names) & (_NEVER_FEATURES - {specs[0].name}):
         return [list(range(layout.width))], None
-    index = [0] if names and names[0] in INDEX_NAMES else []
+    index = [i for i, name in enumerate(names) if name in INDEX_NAMES and (name or not i)]
     texts = [i for i in layout.text_columns if i not in index]
     # Beside a column of class names, "y" is a coordinate.
     label = next(iter([i for i in labels if names[i] != "y"] or texts or labels), None)
-    return [[i for i in range(layout.width) if i not in (*index, *texts, label)]], label
+    kept = [i for i in range(layout.width) if i not in (*index, *texts, label)]
+    if expected is not None and len(kept) != expected and names and len(kept) < layout.width:
+        others = ", ".join(f'"{x}"' for i, x in enumerate(layout.header) if i not in kept)
+        raise SampleError(
+            f"each row has {len(kept)} values beside {others}, "
+            f'but the input "{specs[0].name}" is {describe(specs[0])}'
+        )
+    return [kept], label

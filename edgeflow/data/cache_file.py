@@ -10,7 +10,9 @@ import glob
 import json
 import math
 import os
+import re
 import struct
+import sys
 from collections import namedtuple
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,6 +24,7 @@ import filelock
 import google_crc32c
 import numpy as np
 
+from edgeflow.core import nest
 from edgeflow.data.elements import Element
 from edgeflow_converter.atomic import atomic_path
 
@@ -29,6 +32,7 @@ _IDENTIFIER = b"EFCACHE\x01"  # its last byte is the version
 _HEAD_BYTES = len(_IDENTIFIER) + 32
 _NUMBER = struct.Struct("<I")
 _BYTES_AT_ONCE = 2**20
+_TYPE = re.compile(r"[<>|][biufcSU][1-9][0-9]*")
 
 
 def _encoded(layout: Any) -> Any:
@@ -46,12 +50,22 @@ def _decoded(layout: Any) -> Any:
     return None if layout is None else tuple(map(_decoded, layout))
 
 
+def _array_description(name: str, shape: list[int]) -> tuple[Any, list[int], int]:
+    if not _TYPE.fullmatch(name) or not isinstance(shape, list):
+        raise ValueError(f"there is no array {name}{shape}")
+    dtype = np.dtype(name)
+    np.empty([*shape, 0], dtype)  # takes no memory, and refuses what cannot be a shape
+    return dtype, shape, dtype.itemsize * math.prod(shape)
+
+
 @lru_cache(256)
 def _description(text: bytes) -> tuple[Any, list[tuple[Any, list[int], int]]]:
     """A layout, and each array's type, shape and length in bytes."""
-    layout, arrays = json.loads(text)
-    types = [(np.dtype(dtype), shape) for dtype, shape in arrays]
-    return _decoded(layout), [(t, shape, t.itemsize * math.prod(shape)) for t, shape in types]
+    encoded, arrays = json.loads(text)
+    layout = _decoded(encoded)
+    if len(nest.flatten(layout)) != len(arrays):
+        raise ValueError("the layout does not fit the arrays")
+    return layout, [_array_description(name, shape) for name, shape in arrays]
 
 
 def _remove_leftovers(path: Path) -> None:
@@ -101,19 +115,28 @@ def flaw(file: BinaryIO, fingerprint: bytes) -> str | None:
     checksum, left = google_crc32c.Checksum(head), os.fstat(file.fileno()).st_size - len(head)
     for remaining in range(left - _NUMBER.size, 0, -_BYTES_AT_ONCE):
         checksum.update(file.read(min(remaining, _BYTES_AT_ONCE)))
-    return None if file.read() == checksum.digest() else "is cut or damaged"
+    if file.read() != checksum.digest():
+        return "is cut or damaged"
+    try:
+        next(reading(file, start=sys.maxsize), None)
+    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
+        return "is damaged"
+    return None
 
 
 def reading(file: BinaryIO, start: int) -> Iterator[Element]:
     """The elements from `start` on, of a file that has no flaw."""
-    end = os.fstat(file.fileno()).st_size - _NUMBER.size
-    file.seek(_HEAD_BYTES)
-    while file.tell() < end:
+    left = os.fstat(file.fileno()).st_size - _NUMBER.size - file.seek(_HEAD_BYTES)
+    while left:
         (length,) = _NUMBER.unpack(file.read(_NUMBER.size))
-        layout, arrays = _description(file.read(length))
+        layout, arrays = _description(file.read(min(length, left)))
+        stored = sum(size for _, _, size in arrays)
+        left -= _NUMBER.size + length + stored
+        if left < 0:
+            raise ValueError("a record runs past the end of the cache")
         if start:
             start -= 1
-            file.seek(sum(size for _, _, size in arrays), os.SEEK_CUR)
+            file.seek(stored, os.SEEK_CUR)
         else:
             leaves = [np.frombuffer(file.read(n), t).reshape(shape) for t, shape, n in arrays]
             yield Element(layout, leaves)

@@ -19,6 +19,8 @@ def saved_draws(stage: Stage) -> Array:
 def paired(stage: Stage, saved: Array) -> Iterator[tuple[Draws, tuple[int, int]]]:
     """Each of a pipeline's random stages, with its saved seed and number of a pass."""
     draws = stage.all_draws()
+    if saved.ndim != 2 or saved.dtype != np.int64 or (saved[:, 1:] < 0).any():
+        raise ValueError("the saved random state of the pipeline is damaged")
     if saved.shape != (len(draws), 2):
         raise ValueError(
             f"the saved pipeline had {len(saved)} maps, filters and shuffles; this has {len(draws)}"
@@ -60,5 +62,9 @@ class DatasetIterator:
         return {"position": position, "keys": self._keys, "draws": saved_draws(self._stage)}
 
     def restore_checkpoint_state(self, state: Mapping[str, Array]) -> None:
+        keys, position = state["keys"], state["position"]
+        paired(self._stage, keys)
+        if position.shape or position.dtype != np.int64 or position < 0:
+            raise ValueError(f"{position} is not a place in a pipeline")
         restore_draws(self._stage, state["draws"])
-        self._keys, self._position, self._elements = state["keys"], int(state["position"]), None
+        self._keys, self._position, self._elements = keys, int(position), None

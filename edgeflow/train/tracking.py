@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow.core import Module, Variable
-from edgeflow.train.entries import CheckpointError
+from edgeflow.train.entries import MALFORMED, CheckpointError
 from edgeflow_converter.ir import Array
 
 _MOST_NAMED = 8
@@ -87,15 +87,15 @@ def restore_objects(objects: Mapping[str, Any], values: Mapping[str, Mapping[str
         if values[path] and not isinstance(item, Variable):
             before = {name: np.array(x) for name, x in item.checkpoint_state().items()}
             state = {key.removeprefix(_joined(path, "")): x for key, x in values[path].items()}
+            restored.append((item, before))
             try:
                 item.restore_checkpoint_state(state)
-            except (KeyError, ValueError) as error:
+            except MALFORMED as error:
                 for other, earlier in reversed(restored):
                     other.restore_checkpoint_state(earlier)
                 raise CheckpointError(
                     f"{path or 'the root object'} does not fit: {error}"
                 ) from error
-            restored.append((item, before))
     for path, item in objects.items():
         if isinstance(item, Variable):
             item.overwrite(values[path][path])

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "executor/line_chain.h"
 #include "executor/memory_planner.h"
 
 namespace edgeflow {
@@ -135,6 +136,9 @@ void Executor::set_input(Index i, const Tensor& tensor) {
 
 Status Executor::execute(bool shapes_only) {
   const bool observed = session_->observe && session_->depth == 0;
+  // An observer sees every result in full, so ops are not chained for it.
+  if (observed != planned_for_observer_) planned_stretches_ = 0;
+  planned_for_observer_ = observed;
   for (Index s = 0; s < stretches_.size(); ++s) {
     Stretch& stretch = stretches_[s];
     for (Index i = stretch.first_watch; i < stretch.end_watch; ++i) {
@@ -180,6 +184,10 @@ Status Executor::plan(Stretch& stretch) {
     if (stage_of(i) != Stage::kRun) EF_TRY(compute_early(i));
     computed_once_ = greater(computed_once_, i + 1);
   }
+  if (!planned_for_observer_) {
+    LineChain::link(ops_.begin(), stages_.begin(), facts_.begin(), stretch.first_node,
+                    stretch.end_node);
+  }
   MemoryPlanner planner(*graph_, planning_.data(), ops_.begin(), stages_.begin(), facts_.begin());
   return planner.plan(stretch.first_node, stretch.end_node, session_->heap, stretch.arena);
 }
@@ -187,6 +195,7 @@ Status Executor::plan(Stretch& stretch) {
 Status Executor::prepare(Op& op) {
   op.view_offset_ = -1;
   op.in_place_ = 0;
+  op.lines_ = {};
   op.shared_scratch_ = op.thread_scratch_ = 0;
   op.set_work(0, 0);
   op.has_work_ = op.node().op->kind == OpDefinition::kControl;
@@ -220,6 +229,11 @@ Status Executor::compute(Op& op) {
     return {};
   }
   EF_TRY(op.session_->advance(op.cost_));
+  if (op.lines_.later) return {};
+  if (op.lines_.earlier) {
+    LineChain::run(op);
+    return {};
+  }
   return op.has_work_ ? blame(op, op.node().op->run(op)) : Status{};
 }
 

@@ -81,6 +81,7 @@ class Executor {
   // Room for the memory planner to work in.
   Buffer planning_;
   Index planned_stretches_ = 0;
+  bool planned_for_observer_ = false;
   // The nodes of Stage::kOnce below this index have been computed.
   Index computed_once_ = 0;
 };

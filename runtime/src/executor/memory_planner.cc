@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "executor/line_chain.h"
+
 namespace edgeflow {
 namespace {
 
@@ -33,7 +35,7 @@ int32_t MemoryPlanner::block_of(Reference reference) const {
 }
 
 int32_t MemoryPlanner::add_block(Index bytes, Index node) {
-  const auto at = static_cast<int32_t>(node);
+  const auto at = static_cast<int32_t>(node + ops_[node].lines_.later);
   blocks_[block_count_] = {round_up(bytes, kCacheLine), 0, at, at, kNone};
   return block_count_++;
 }
@@ -65,10 +67,18 @@ void MemoryPlanner::collect_blocks(Index first, Index end) {
     const Op& op = ops_[i];
     const bool computed = is_planned(i) && op.view_offset_ < 0;
     scratch_blocks_[i] = computed && op.scratch_bytes() ? add_block(op.scratch_bytes(), i) : kNone;
+    // The ops of a chain all run when its last one does.
+    for (Index j = 0; op.lines_.later && j < node.inputs.size; ++j) {
+      const int32_t block = block_of(node.inputs[j]);
+      const auto due = static_cast<int32_t>(i + op.lines_.later);
+      if (block != kNone) blocks_[block].last = std::max(blocks_[block].last, due);
+    }
     for (Index j = 0; j < node.output_count; ++j) {
       int32_t block = kNone;
-      if (computed) {
-        block = j == 0 ? block_to_overwrite(i) : kNone;
+      if (op.lines_.later) {
+        block = add_block(capped_product(op.threads(), LineChain::ring_bytes(op)), i);
+      } else if (computed) {
+        block = j == 0 && !op.lines_.earlier ? block_to_overwrite(i) : kNone;
         if (block == kNone) block = add_block(op.output(j).bytes(), i);
       } else if (is_planned(i)) {
         block = block_of(node.inputs[0]);

@@ -5,49 +5,67 @@
 namespace edgeflow::EF_ISA {
 namespace {
 
-// Neighbouring results that are computed together, and share the loads of their inputs.
-constexpr int kRun = kWidth == 1 ? 1 : 7;
+// A run is neighbouring results that are computed together, and share the loads of their inputs.
+constexpr int kLongRun = 7;
+constexpr int kShortRun = kWidth == 1 ? 1 : 4;
+// A run goes down this many lines in this many channels, so that the first cache still holds the
+// lines that it shares with the run above.
+constexpr Index kMostLines = 16;
+constexpr Index kMostChannels = 128;
 
 struct Line {
-  const Window& window;
-  const float* top;
-  const float* weights;  // from the first row of taps that is on the image
+  Index top;             // in the ring, of the first row of taps that is on the image
+  const float* weights;  // of that row
   Index tap_rows;
-  const Epilogue& epilogue;
-  float* out;
 };
 
-// kTaps is the window's width and kStride its stride; 0 for any, with any dilation.
-template <int kTaps, int kStride, bool kAtEdge>
-void convolve_run(const Line& line, Index first) {
-  const WindowAxis& x = line.window.x;
-  const Index channels = line.window.channels;
-  const Index row_step = line.window.line_size() * line.window.y.dilation;
+struct Band {
+  const Window& window;
+  const float* ring;
+  Index ring_size;
+  const Epilogue& epilogue;
+  float* out;
+  Index line_count;
+  Index first_channel;
+  Index end_channel;
+  Line lines[kMostLines];
+};
+
+// kTaps is the window's width and kStride its stride. Such a run has whole vectors, all its
+// results, and at most half a window of padding on each side. With 0 for both, anything goes.
+template <int kTaps, int kStride, int kRun>
+void convolve_run(const Band& band, Index first) {
+  constexpr int kPlaces = (kRun - 1) * kStride + kTaps;
+  const WindowAxis x = band.window.x;
+  const Index channels = band.window.channels;
+  const Index ring_size = band.ring_size;
+  const Index row_step = band.window.line_size() * band.window.y.dilation;
   const Index start = x.start(first);
-  const Index count = kAtEdge ? lesser(x.count - first, kRun) : kRun;
-  const auto length = static_cast<size_t>(x.length);
-  const float* bias = line.epilogue.bias;
-  const float* residual = line.epilogue.residual;
-  const Activation activation = line.epilogue.activation;
-  each_vector(channels, [&](Index channel, auto lanes) EF_LAMBDA {
+  const Index count = kTaps ? kRun : lesser(x.count - first, kRun);
+  const float* bias = band.epilogue.bias;
+  const float* residual = band.epilogue.residual;
+  const Activation activation = band.epilogue.activation;
+  const float* ring = band.ring;
+  float* out = band.out;
+  const auto convolve = [&](const Line& line, Index at, Index channel, auto lanes) EF_LAMBDA {
     F sums[kRun];
     const F initial = bias ? lanes.load(bias + channel) : zero();
     EF_UNROLL for (F& sum : sums) sum = initial;
     const float* weights = line.weights + channel;
-    Index row = start * channels + channel;
-    for (Index rows = line.tap_rows; rows > 0; --rows, row += row_step) {
-      const auto input = [&](Index place, Index at) EF_LAMBDA {
-        const bool inside = !kAtEdge || static_cast<size_t>(start + place) < length;
-        return inside ? lanes.load(line.top + at) : zero();
-      };
+    Index row = line.top;
+    for (Index rows = line.tap_rows; rows > 0; --rows) {
+      Index from = row + start * channels + channel;
       if constexpr (kTaps > 0) {
         F taps[kTaps];
-        EF_UNROLL for (int t = 0; t < kTaps; ++t, weights += channels) taps[t] =
-            lanes.load(weights);
-        Index at = row;
-        EF_UNROLL for (int place = 0; place < (kRun - 1) * kStride + kTaps;
-                       ++place, at += channels) {
-          const F value = input(place, at);
+        EF_UNROLL for (F& tap : taps) {
+          tap = lanes.load(weights);
+          weights += channels;
+        }
+        EF_UNROLL for (int place = 0; place < kPlaces; ++place, from += channels) {
+          const bool outside = place < kTaps / 2
+                                   ? start + place < 0
+                                   : place >= kPlaces - kTaps / 2 && start + place >= x.length;
+          const F value = outside ? zero() : lanes.load(ring + from);
           EF_UNROLL for (int i = 0; i < kRun; ++i) {
             const int t = place - i * kStride;
             if (t >= 0 && t < kTaps) sums[i] = fma(value, taps[t], sums[i]);
@@ -58,62 +76,116 @@ void convolve_run(const Line& line, Index first) {
           const F tap = lanes.load(weights);
           EF_UNROLL for (int i = 0; i < kRun; ++i) {
             const Index place = i * x.stride + t * x.dilation;
-            sums[i] = fma(input(place, row + place * channels), tap, sums[i]);
+            const bool inside = static_cast<size_t>(start + place) < static_cast<size_t>(x.length);
+            sums[i] =
+                fma(inside ? lanes.load(ring + (from + place * channels)) : zero(), tap, sums[i]);
           }
         }
       }
+      row += row_step;
+      if (row >= ring_size) row -= ring_size;
     }
-    const Index at = first * channels + channel;
     if (residual) {
       EF_UNROLL for (int i = 0; i < kRun; ++i) {
         if (i < count) sums[i] += lanes.load(residual + at + i * channels);
       }
     }
     activate_registers(activation, sums);
-    EF_UNROLL for (int i = 0; i < kRun; ++i) {
-      if (i < count) lanes.store(line.out + at + i * channels, sums[i]);
+    float* to = out + at;
+    EF_UNROLL for (int i = 0; i < kRun; ++i, to += channels) {
+      if (i < count) lanes.store(to, sums[i]);
     }
-  });
-}
-
-template <int kTaps, int kStride>
-void convolve_line(const Line& line) {
-  const WindowAxis& x = line.window.x;
-  for (Index first = 0; first < x.count; first += kRun) {
-    const bool inside = first + kRun <= x.count && x.start(first) >= 0 &&
-                        x.start(first + kRun - 1) + x.extent() <= x.length;
-    if (kWidth > 1 && inside) {
-      convolve_run<kTaps, kStride, kWidth == 1>(line, first);
+  };
+  const Index first_channel = band.first_channel;
+  const Index end_channel = band.end_channel;
+  for (Index i = 0; i < band.line_count; ++i) {
+    const Line line = band.lines[i];
+    const Index at = (i * x.count + first) * channels;
+    if constexpr (kTaps > 0) {
+      // The last vector overlaps the one before it rather than being partial.
+      for (Index channel = first_channel; channel < end_channel; channel += kWidth) {
+        const Index from = lesser(channel, channels - kWidth);
+        convolve(line, at + from, from, AllLanes{});
+      }
     } else {
-      convolve_run<kTaps, kStride, true>(line, first);
+      each_vector(end_channel - first_channel, [&](Index channel, auto lanes) EF_LAMBDA {
+        convolve(line, at + first_channel + channel, first_channel + channel, lanes);
+      });
     }
   }
 }
 
-void convolve_by_shape(const Line& line) {
-  if constexpr (kWidth > 1) {
-    const WindowAxis& x = line.window.x;
-    const auto is = [&](Index size, Index stride) {
-      return x.size == size && x.stride == stride && x.dilation == 1;
-    };
-    if (is(3, 1)) return convolve_line<3, 1>(line);
-    if (is(3, 2)) return convolve_line<3, 2>(line);
-    if (is(5, 1)) return convolve_line<5, 1>(line);
-    if (is(5, 2)) return convolve_line<5, 2>(line);
-    if (is(7, 1)) return convolve_line<7, 1>(line);
+// The last run overlaps the one before it likewise.
+template <int kTaps, int kStride>
+void convolve_runs(const Band& band) {
+  const Index count = band.window.x.count;
+  for (Index first = 0; first < count;) {
+    if (count >= kLongRun && count - first > kShortRun) {
+      convolve_run<kTaps, kStride, kLongRun>(band, lesser(first, count - kLongRun));
+      first += kLongRun;
+    } else {
+      convolve_run<kTaps, kStride, kShortRun>(band, lesser(first, count - kShortRun));
+      first += kShortRun;
+    }
   }
-  convolve_line<0, 0>(line);
+}
+
+void convolve_by_shape(const Band& band) {
+  const WindowAxis& x = band.window.x;
+  if constexpr (kWidth > 1) {
+    const bool ordinary = x.dilation == 1 && band.window.channels >= kWidth &&
+                          x.count >= kShortRun && x.before <= x.size / 2 &&
+                          x.start(x.count - 1) + x.size <= x.length + x.size / 2;
+    const auto is = [&](Index size, Index stride) {
+      return ordinary && x.size == size && x.stride == stride;
+    };
+    if (is(3, 1)) return convolve_runs<3, 1>(band);
+    if (is(3, 2)) return convolve_runs<3, 2>(band);
+    if (is(5, 1)) return convolve_runs<5, 1>(band);
+    if (is(5, 2)) return convolve_runs<5, 2>(band);
+    if (is(7, 1)) return convolve_runs<7, 1>(band);
+  }
+  constexpr int kRun = kWidth == 1 ? 1 : kLongRun;
+  for (Index first = 0; first < x.count; first += kRun) convolve_run<0, 0, kRun>(band, first);
 }
 
 }  // namespace
 
-void depthwise_line(const Window& window, Index line, const float* top, const float* weights,
-                    const Epilogue& epilogue, float* out) {
-  const Index first_tap = window.y.first_tap(line);
-  convolve_by_shape({window, top, weights + first_tap * window.x.size * window.channels,
-                     window.y.end_tap(line) - first_tap, epilogue, out});
-  if (!applies_in_registers(epilogue.activation)) {
-    activate(epilogue.activation, out, out, 1, window.x.count * window.channels, 0);
+void depthwise_lines(const Window& window, const LineRing& image, Index first, Index end,
+                     const float* weights, const Epilogue& epilogue, float* out) {
+  const WindowAxis& y = window.y;
+  const Index channels = window.channels;
+  const Index out_size = window.x.count * channels;
+  Epilogue own = epilogue;
+  Band band = {window,
+               static_cast<const float*>(image.data),
+               image.capacity * window.line_size(),
+               own,
+               out,
+               0,
+               0,
+               0,
+               {}};
+  for (; first < end; first += band.line_count) {
+    band.line_count = lesser(end - first, kMostLines);
+    for (Index i = 0; i < band.line_count; ++i) {
+      const Index tap = y.first_tap(first + i);
+      const Index rows = y.end_tap(first + i) - tap;
+      const Index slot = rows > 0 ? image.slot(y.start(first + i) + tap * y.dilation) : 0;
+      band.lines[i] = {slot * window.line_size(), weights + tap * window.x.size * channels, rows};
+    }
+    for (band.end_channel = 0; band.end_channel < channels;) {
+      band.first_channel = band.end_channel;
+      band.end_channel += kMostChannels;
+      if (channels - band.end_channel < kMostChannels / 2) band.end_channel = channels;
+      convolve_by_shape(band);
+    }
+    const Index size = band.line_count * out_size;
+    if (!applies_in_registers(own.activation)) {
+      activate(own.activation, band.out, band.out, 1, size, 0);
+    }
+    band.out += size;
+    if (own.residual) own.residual += size;
   }
 }
 

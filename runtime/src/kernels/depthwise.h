@@ -8,9 +8,9 @@
 namespace edgeflow {
 
 EF_DECLARE_KERNELS(
-    // One line of results. `out` and the residual point at that line, and `top` at the image's line
-    // under the window's first tap that is not padding. Weights are [taps, channels].
-    void depthwise_line(const Window& window, Index line, const float* top, const float* weights,
-                        const Epilogue& epilogue, float* out);)
+    // The lines of results from `first` to `end`. `out` and the residual point at the first of
+    // them. Weights are [taps, channels].
+    void depthwise_lines(const Window& window, const LineRing& image, Index first, Index end,
+                         const float* weights, const Epilogue& epilogue, float* out);)
 
 }  // namespace edgeflow

@@ -37,4 +37,15 @@ struct Window {
   EF_INLINE Index image_size() const { return y.length * line_size(); }
 };
 
+// Lines of one image, in memory that holds `capacity` of them and is used round and round.
+struct LineRing {
+  const void* data;
+  Index first;  // the line that was put in slot 0 first
+  Index capacity;
+
+  EF_INLINE Index slot(Index line) const {
+    return line - first < capacity ? line - first : (line - first) % capacity;
+  }
+};
+
 }  // namespace edgeflow

@@ -16,13 +16,78 @@ struct Plan {
   Algorithm algorithm;
   Activation activation;
   bool depthwise;
-  // For the product. Its scratch holds the padded images if any, and then the packed weights.
+  // If not 0, the product goes this many lines at a time, and each thread pads them for itself.
+  Index piece_lines;
+  // Else its shared scratch holds the padded images if any, and then the packed weights.
   Index padded_bytes;
   LeftRows left;
   Buffer offsets;
   RightOperand right;
   WinogradPlan winograd;
 };
+
+// Bands of lines pass all the weights again and again, and need enough lines to share out.
+constexpr Index kMostWeightsForLines = Index{32} * 1024;
+constexpr Index kFewestLines = 8;
+constexpr Index kPieceFloats = Index{8} * 1024;
+
+bool is_pointwise(const Window& window) {
+  const auto one_to_one = [](const WindowAxis& axis) {
+    return axis.size == 1 && axis.stride == 1 && axis.count == axis.length;
+  };
+  return one_to_one(window.y) && one_to_one(window.x);
+}
+
+Epilogue epilogue_at(const Op& op, Index image, Index line) {
+  const Shape& shape = op.output().shape;
+  Epilogue epilogue = epilogue_of(op, 2, op.plan<Plan>().activation);
+  if (epilogue.residual) epilogue.residual += (image * shape[1] + line) * shape[2] * shape[3];
+  return epilogue;
+}
+
+void run_depthwise_lines(const Op& op, const LineRing& image, const LineBand& band) {
+  EF_KERNEL(depthwise_lines)(op.plan<Plan>().window, image, band.first, band.end,
+                             op.input(1).as<float>(), epilogue_at(op, band.image, band.first),
+                             static_cast<float*>(band.out));
+}
+
+void run_product_lines(const Op& op, const LineRing& image, const LineBand& band) {
+  const Plan& plan = op.plan<Plan>();
+  const Window& window = plan.window;
+  const Index outputs = plan.right.columns;
+  MatrixProduct product = {plan.left,
+                           plan.right.read(op.input(1), 0, nullptr, 0, 0),
+                           static_cast<float*>(band.out),
+                           outputs,
+                           {}};
+  product.right.cold = false;
+  product.left.height = kMaxBytes;
+  for (Index line = band.first, end = 0; line < band.end; line = end) {
+    if (plan.piece_lines) {
+      end = lesser(line + plan.piece_lines, band.end);
+      product.left.data = op.scratch<float>(band.thread);
+      pad_lines(window, sizeof(float), image, line, end, 0, op.scratch<float>(band.thread));
+    } else {
+      end = band.end;
+      product.left.data =
+          static_cast<const float*>(image.data) + image.slot(line) * window.line_size();
+    }
+    const Index rows = (end - line) * window.x.count;
+    product.epilogue = epilogue_at(op, band.image, line);
+    EF_KERNEL(multiply)(product, 0, rows, 0, outputs);
+    product.out += rows * outputs;
+  }
+}
+
+Status plan_lines(Op& op, Plan& plan) {
+  op.offer_lines(plan.window.y, run_product_lines);
+  if (is_pointwise(plan.window)) return {};
+  const WindowAxis& y = plan.window.y;
+  const Index line_size = with_padding_inside(plan.window).line_size();
+  plan.piece_lines = clamped(kPieceFloats / line_size / y.stride, 2, y.count);
+  const Index lines = (plan.piece_lines - 1) * y.stride + y.extent();
+  return op.request_scratch(capped_product(lines, line_size, sizeof(float)));
+}
 
 Status plan_rows(Op& op, Plan& plan) {
   const Window padded = with_padding_inside(plan.window);
@@ -34,8 +99,7 @@ Status plan_rows(Op& op, Plan& plan) {
 
   LeftRows& left = plan.left = {};
   left.row_step = x.stride * padded.channels;
-  const bool pointwise = padded.taps() == 1 && x.stride == 1 && y.stride == 1;
-  if (!pointwise) {
+  if (!is_pointwise(plan.window)) {
     left.width = x.count;
     left.height = y.count;
     left.line_step = y.count > 1 ? y.stride * padded.line_size() : 0;
@@ -70,6 +134,10 @@ Status plan_product(Op& op, Plan& plan) {
     return plan.winograd.plan(op, plan.window, packed_bytes);
   }
   EF_TRY(plan_rows(op, plan));
+  if (plan.groups == 1 && !packed_bytes && weights.count() <= kMostWeightsForLines &&
+      plan.window.y.count >= kFewestLines && op.input(0).count()) {
+    return plan_lines(op, plan);
+  }
   return op.request_scratch(0, packed_bytes > kMaxBytes - plan.padded_bytes
                                    ? kMaxBytes + 1
                                    : plan.padded_bytes + packed_bytes);
@@ -104,25 +172,12 @@ Status prepare(Op& op) {
   const auto count = static_cast<double>(shape.count());
   op.set_work(2 * count * static_cast<double>(weights.shape.product(0, 3)),
               count + static_cast<double>(weights.count()));
+  plan->piece_lines = 0;
   plan->depthwise = plan->groups > 1 && weights.shape[2] == 1 && outputs == plan->groups;
-  EF_REQUIRE(!plan->depthwise || weights.layout == Layout::kPlain, "depthwise weights are plain");
-  return plan->depthwise ? Status{} : plan_product(op, *plan);
-}
-
-void run_depthwise(const Op& op, const Plan& plan) {
-  const Window& window = plan.window;
-  const Epilogue epilogue = epilogue_of(op, 2, plan.activation);
-  const auto kernel = EF_KERNEL(depthwise_line);
-  each_line(op, window.y.count, [&](Index image, Index line, Index at) {
-    const Index top = clamped(window.y.start(line) + window.y.first_tap(line) * window.y.dilation,
-                              0, window.y.length);
-    const Index offset = at * window.x.count * window.channels;
-    Epilogue own = epilogue;
-    if (own.residual) own.residual += offset;
-    kernel(window, line,
-           op.input(0).as<float>() + (image * window.y.length + top) * window.line_size(),
-           op.input(1).as<float>(), own, op.output().as<float>() + offset);
-  });
+  if (!plan->depthwise) return plan_product(op, *plan);
+  EF_REQUIRE(weights.layout == Layout::kPlain, "depthwise weights are plain");
+  op.offer_lines(window.y, run_depthwise_lines);
+  return {};
 }
 
 void run_product(const Op& op, const Plan& plan) {
@@ -149,8 +204,8 @@ void run_product(const Op& op, const Plan& plan) {
 
 Status run(Op& op) {
   const Plan& plan = op.plan<Plan>();
-  if (plan.depthwise) {
-    run_depthwise(op, plan);
+  if (plan.depthwise || plan.piece_lines) {
+    op.run_lines();
   } else if (plan.algorithm == Algorithm::kWinograd) {
     const RightPanels weights =
         plan.right.read(op.input(1), 0, op.shared_scratch<float>(), 0, plan.right.columns);

@@ -70,6 +70,31 @@ void Op::set_work(double operations, double moved) {
   threads_ = pool_->threads_for(cost);
 }
 
+LineRing Op::whole_image(Index image) const {
+  const Tensor& x = input(0);
+  return {x.as<char>() + image * x.shape.product(1, 4) * size_of(x.type), 0, x.shape[1]};
+}
+
+void Op::each_band(Index most_lines, void (*compute)(const Op&, const LineBand&)) const {
+  const Tensor& y = output();
+  const Index height = y.shape[1];
+  const Index line_bytes = y.shape.product(2, 4) * size_of(y.type);
+  parallel(y.shape[0] * height, [&](Index at, Index end, int thread) {
+    while (at < end) {
+      const Index line = at % height;
+      const Index count = lesser(lesser(end - at, height - line), most_lines);
+      compute(*this, {at / height, line, line + count, y.as<char>() + at * line_bytes, thread});
+      at += count;
+    }
+  });
+}
+
+void Op::run_lines() const {
+  each_band(kMaxBytes, [](const Op& op, const LineBand& band) {
+    op.lines_.run(op, op.whole_image(band.image), band);
+  });
+}
+
 Status Op::request_scratch(Index bytes_per_thread, Index shared_bytes) {
   if (shared_bytes > kMaxBytes ||
       capped_product(bytes_per_thread, threads_) > kMaxBytes - shared_bytes) {

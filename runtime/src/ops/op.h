@@ -10,6 +10,7 @@
 
 #include "base/heap.h"
 #include "base/tensor.h"
+#include "kernels/window.h"
 #include "model/model.h"
 #include "platform/thread_pool.h"
 
@@ -76,6 +77,16 @@ class Attributes {
   bool valid_ = true;
 };
 
+// Some lines of one image of an op's result, and where they go.
+struct LineBand {
+  Index image;
+  Index first;
+  Index end;
+  void* out;
+  int thread;
+};
+using RunLines = void (*)(const Op& op, const LineRing& image, const LineBand& band);
+
 class Op {
  public:
   Op() = default;
@@ -121,6 +132,11 @@ class Op {
   void make_view(Index offset = 0) { view_offset_ = offset; }
   // Result 0 may be put over operand i (below 32), if that has its size and no later use.
   void allow_in_place(Index i) { in_place_ |= uint32_t{1} << i; }
+  // Operand 0 and the one result are batches of images, not empty, and `run` can compute any band
+  // of the result from the lines under its windows, with no shared scratch. The executor may then
+  // call it in place of the op's own (see executor/line_chain.h). `axis` is in the op's plan. Where
+  // windows do not overlap, the ring's lines are in order.
+  void offer_lines(const WindowAxis& axis, RunLines run) { lines_ = {&axis, run}; }
 
   // For `run`.
 
@@ -141,12 +157,28 @@ class Op {
   void parallel(Index count, const Body& body) const {
     pool_->run(threads_, count, body);
   }
+  // Computes the whole result through the function that `offer_lines` was given.
+  void run_lines() const;
 
  private:
   friend class Executor;
+  friend class LineChain;
   friend class MemoryPlanner;
 
-  Index scratch_bytes() const { return shared_scratch_ + threads_ * thread_scratch_; }
+  struct Lines {
+    const WindowAxis* axis = nullptr;
+    RunLines run = nullptr;
+    // In a chain: the most lines made at once, whether an op comes before, and how many after.
+    Index band = 0;
+    bool earlier = false;
+    int8_t later = 0;
+  };
+
+  Index scratch_bytes() const {
+    return shared_scratch_ + capped_product(threads_, thread_scratch_);
+  }
+  LineRing whole_image(Index image) const;
+  void each_band(Index most_lines, void (*compute)(const Op&, const LineBand&)) const;
 
   const Node* node_ = nullptr;
   const Tensor** inputs_ = nullptr;
@@ -154,6 +186,7 @@ class Op {
   Session* session_ = nullptr;
   ThreadPool* pool_ = nullptr;
   Buffer plan_;
+  Lines lines_;
   void (*destroy_plan_)(void*) = nullptr;
   char* scratch_ = nullptr;
   Index shared_scratch_ = 0;

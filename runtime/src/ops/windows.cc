@@ -31,6 +31,23 @@ Status lay_over(Padding padding, WindowAxis& axis) {
   return {};
 }
 
+// The lines from `first` to `end`, which may be off the image, with padding at both their ends.
+void copy_lines(const Window& window, Index element_size, const LineRing& image, Index first,
+                Index end, int fill, char* to) {
+  const Index bytes = window.line_size() * element_size;
+  const Index padded_bytes = with_padding_inside(window).line_size() * element_size;
+  const Index margin = window.x.before * window.channels * element_size;
+  for (Index line = first; line < end; ++line, to += padded_bytes) {
+    if (line < 0 || line >= window.y.length) {
+      std::memset(to, fill, padded_bytes);
+      continue;
+    }
+    std::memset(to, fill, margin);
+    copy_bytes(to + margin, static_cast<const char*>(image.data) + image.slot(line) * bytes, bytes);
+    std::memset(to + margin + bytes, fill, padded_bytes - margin - bytes);
+  }
+}
+
 }  // namespace
 
 void read_window_size(Attributes& attributes, Window& window) {
@@ -74,23 +91,21 @@ Window with_padding_inside(const Window& window) {
   return padded;
 }
 
+void pad_lines(const Window& window, Index element_size, const LineRing& image, Index first,
+               Index end, int fill, void* to) {
+  const WindowAxis& y = window.y;
+  copy_lines(window, element_size, image, y.start(first), y.start(end - 1) + y.extent(), fill,
+             static_cast<char*>(to));
+}
+
 void copy_with_padding(const Op& op, const Window& window, int fill, void* to) {
   const Tensor& x = op.input(0);
   const Window padded = with_padding_inside(window);
   const Index size = size_of(x.type);
-  const Index bytes = window.line_size() * size;
-  const Index padded_bytes = padded.line_size() * size;
-  const Index margin = window.x.before * window.channels * size;
   each_line(op, padded.y.length, [&](Index image, Index line, Index at) {
-    char* target = static_cast<char*>(to) + at * padded_bytes;
-    const Index source = line - window.y.before;
-    if (source < 0 || source >= window.y.length) {
-      std::memset(target, fill, padded_bytes);
-      return;
-    }
-    std::memset(target, fill, margin);
-    copy_bytes(target + margin, x.as<char>() + (image * window.y.length + source) * bytes, bytes);
-    std::memset(target + margin + bytes, fill, padded_bytes - margin - bytes);
+    const LineRing lines = {x.as<char>() + image * window.image_size() * size, 0, window.y.length};
+    copy_lines(window, size, lines, line - window.y.before, line - window.y.before + 1, fill,
+               static_cast<char*>(to) + at * padded.line_size() * size);
   });
 }
 

@@ -16,6 +16,9 @@ Status read_window(Attributes& attributes, const Shape& images, Window& window);
 Window with_padding_inside(const Window& window);
 // Makes that copy, of all the images of operand 0. `fill` is the byte that the padding holds.
 void copy_with_padding(const Op& op, const Window& window, int fill, void* to);
+// The part of that copy which is under the lines of windows from `first` to `end`.
+void pad_lines(const Window& window, Index element_size, const LineRing& image, Index first,
+               Index end, int fill, void* to);
 
 // Calls visit(image, line, the line's number among all images) for `lines` lines of every image.
 template <typename Visit>

@@ -1,0 +1,61 @@
+"""Convolutions run depth first give what they give one after the other."""
+
+import numpy as np
+import pytest
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.conversion import compile_program, load_source
+from edgeflow_converter.ir import Graph, TensorType, Value
+from edgeflow_converter.ir.evaluate import evaluate
+from edgeflow_runtime import Interpreter
+
+
+def layer(rng, x, kind):
+    inputs = x.shape[3]
+    size = (1, 1) if kind == "pointwise" else tuple(rng.choice([1, 2, 3, 3, 3, 5], 2).tolist())
+    outputs = inputs if kind == "depthwise" else int(rng.choice([8, 24, 40, 72]))
+    weights = rng.normal(size=(*size, 1 if kind == "depthwise" else inputs, outputs))
+    window = {"groups": inputs if kind == "depthwise" else 1}
+    if kind != "pointwise":
+        window |= {
+            "strides": (int(rng.choice([1, 1, 1, 2, 3])), 1),
+            "dilations": tuple(rng.choice([1, 1, 1, 2], 2).tolist()),
+            "pads": tuple(rng.integers(0, 4, 4).tolist()),
+        }
+    weights = (weights / np.sqrt(weights[..., 0].size)).astype(np.float32)
+    bias = rng.normal(size=outputs).astype(np.float32)
+    return p.convolution(x, weights, bias, activation=p.Activation.HARD_SWISH, **window)
+
+
+def interpreter_of(graph, threads=1):
+    return Interpreter(compile_program(load_source(graph)), threads=threads)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_chain_gives_the_reference_and_the_bytes_of_a_traced_run(seed):
+    rng = np.random.default_rng(seed)
+    images = rng.normal(size=(1 + seed % 2, 150, 45, 20)).astype(np.float32)
+    x = y = Value(TensorType(images.dtype, images.shape))
+    for kind in rng.choice(["pointwise", "depthwise", "depthwise", "dense"], 2 + seed % 7):
+        y = layer(rng, y, kind) if y.shape[1] > 9 and y.shape[2] > 9 else y
+    graph = Graph((x,), (y,))
+    (expected,) = evaluate(graph, [images])
+    for threads in 1, 3:
+        model = interpreter_of(graph, threads)
+        result = model(images)
+        np.testing.assert_allclose(result, expected, atol=1e-4)
+        (traced,) = model.trace({model.inputs[0].name: images}, lambda *_: None).values()
+        assert traced.tobytes() == result.tobytes() == model(images).tobytes()
+
+
+def test_the_tensor_inside_a_block_takes_no_room_in_full():
+    def ones(*shape):
+        return np.ones(shape, np.float32)
+
+    x = Value(TensorType(np.dtype(np.float32), (1, 128, 128, 8)))
+    wide = p.convolution(x, ones(1, 1, 8, 96))
+    wide = p.convolution(wide, ones(3, 3, 1, 96), groups=96, pads=(1, 1, 1, 1))
+    model = interpreter_of(Graph((x,), (p.convolution(wide, ones(1, 1, 96, 8), None, x),)))
+    result = model(ones(1, 128, 128, 8))
+    assert (result[0, 1:-1, 1:-1] == 8 * 9 * 96 + 1).all()
+    assert model.arena_bytes < 128 * 128 * 96 * 4 / 4

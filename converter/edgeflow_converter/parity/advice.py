@@ -48,11 +48,11 @@ def diagnose(
             "Try converting with equalization (leave out --no-equalize), normalizing that "
             f"layer's output, or {gentler.split(';')[0]}.",
         ]
-    if worst.seen.quantized and _is_clipped(worst):
+    if limit := _misfit_limit(worst):
         reached = float(np.abs(worst.expected).max())
         return name, [
             f"The cause is {_named(worst)}: its values reach {reached:.3g} on this data, but "
-            f"calibration left it a range of only {float(np.abs(worst.seen.array).max()):.3g}.",
+            f"calibration left it a range of {limit:.3g}.",
             "Try --calibration data that is like the real inputs, and scaled as they are.",
         ]
     if metrics.is_discrete(worst.expected):
@@ -92,13 +92,15 @@ def _named(finding: Finding) -> str:
     return f'"{name}" (with {others})' if fused else f'"{name}"'
 
 
-def _is_clipped(finding: Finding) -> bool:
-    got, made = finding.seen.array, finding.made
-    steps = np.diff(np.unique(got))
-    margin = 2 * float(steps.min()) if steps.size else 0.0
-    beyond = (finding.expected > got.max() + margin) | (finding.expected < got.min() - margin)
-    at_edge = (got == got.max()) | (got == got.min())
-    return metrics.energy(made[beyond & at_edge]) > 0.6 * metrics.energy(made)
+def _misfit_limit(finding: Finding) -> float | None:
+    """The end of a quantized tensor's range, if that clips the values or dwarfs them."""
+    limits = finding.seen.limits
+    if limits is None or not finding.expected.size:
+        return None
+    rows = np.moveaxis(np.atleast_1d(finding.expected), finding.seen.channel_axis, -1)
+    clipped = metrics.energy(rows - rows.clip(*limits)) > metrics.energy(finding.made) / 2
+    dwarfed = np.all(np.abs(rows) * _OUTLIER_RATIO < limits[1] - limits[0])
+    return float(np.abs(limits).max()) if clipped or dwarfed else None
 
 
 def _outlier_origin(attribution: Attribution, worst: Finding) -> Finding | None:

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -88,7 +88,7 @@ class Attribution:
         if value.dtype.kind == "f" and other.array.dtype.kind != "f":
             return  # integers whose scale is not known
         array = other.array.astype(value.dtype, copy=False)
-        other = Observation(array, other.channel_axis, other.quantized)
+        other = replace(other, array=array)
         self.findings[value] = Finding(value, other, expected, *self._segment(value))
         mixed[value] = array
 

@@ -15,11 +15,15 @@ from edgeflow_converter.samples import SampleError
 
 @dataclass(frozen=True)
 class Observation:
-    """A tensor in the source's layout and units. `channel_axis` is the one that was last."""
+    """A tensor in the source's layout and units. `channel_axis` is the one that was last.
+
+    `limits`, where it was quantized, has two rows: the least and the most that its integers can
+    stand for, in every channel or in each.
+    """
 
     array: Array
     channel_axis: int = -1
-    quantized: bool = False
+    limits: Array | None = None
 
 
 def labelled_values(graph: Graph) -> dict[str, Value]:
@@ -29,17 +33,16 @@ def labelled_values(graph: Graph) -> dict[str, Value]:
 
 
 def observation(array: Array, label: Label) -> Observation:
-    quantized = bool(label.scale) and array.dtype.kind != "f"
+    limits = None
     if label.scale:
         scale = np.asarray(label.scale, np.float32)
-        array = (array.astype(np.float32) - label.zero_point) * (
-            scale if scale.size > 1 else scale[0]
-        )
+        if array.dtype.kind != "f":
+            ends = np.array([[np.iinfo(array.dtype).min], [np.iinfo(array.dtype).max]])
+            limits = np.sort((ends - label.zero_point) * scale, axis=0)
+        array = (array.astype(np.float32) - label.zero_point) * scale.squeeze()
     if not label.axes:
-        return Observation(np.array(array), quantized=quantized)
-    return Observation(
-        array.transpose(label.axes).copy(), label.axes.index(array.ndim - 1), quantized
-    )
+        return Observation(np.array(array), limits=limits)
+    return Observation(array.transpose(label.axes).copy(), label.axes.index(array.ndim - 1), limits)
 
 
 def observe(

@@ -111,8 +111,9 @@ def test_corruption_stands_out_from_the_rounding_of_int8(converted, layer):
     assert verify(models.cnn(), model, data).culprit == layer
 
 
-def test_calibration_on_other_data_is_named_as_the_cause(converted):
-    model = converted(models.cnn(), quantize="int8", calibration=models.images(64) / 20)
+@pytest.mark.parametrize("factor", [1 / 20, 255])
+def test_calibration_on_other_data_is_named_as_the_cause(converted, factor):
+    model = converted(models.cnn(), quantize="int8", calibration=models.images(64) * factor)
     report = verify(models.cnn(), model, models.images(16))
     assert not report.passed
     assert "calibration left it a range" in report.advice[0]

@@ -24,6 +24,7 @@ from support.isa_worker import Worker
 CASES = int(os.environ.get("EDGEFLOW_CASES", "26"))
 INSTRUCTION_SETS = ["neon"] if platform.machine() in ("aarch64", "arm64") else ["avx512", "avx2"]
 every_primitive = pytest.mark.parametrize("name", sorted(TABLE))
+every_traced = pytest.mark.parametrize("name", sorted(n for n in TABLE if TABLE[n].traced))
 
 
 @dataclass
@@ -192,7 +193,7 @@ def without_subnormals(x):
     return np.where(np.abs(x) < np.finfo(x.dtype).tiny * 1e3, x.dtype.type(0), x)
 
 
-@every_primitive
+@every_traced
 def test_xla_lowering_agrees_with_the_reference(name):
     """XLA flushes subnormal numbers, and takes no size from a tensor's values."""
     xla = pytest.importorskip("edgeflow.xla", exc_type=ImportError)
@@ -266,7 +267,7 @@ def check_gradient(name, draw, case):
         np.testing.assert_allclose(traced, gradient, close, close, err_msg=description, strict=True)
 
 
-@every_primitive
+@every_traced
 def test_gradient_agrees_with_finite_differences_eagerly_and_traced_with_free_sizes(name):
     for index in range(CASES // 2):
         check_gradient(name, *drawn(name, index, smooth=True))

@@ -171,6 +171,9 @@ class _Proof:
             self.has_rows(result)
         if primitive.elementwise:
             self._aligned(node.inputs, y)
+        elif primitive is p.fused_elementwise:
+            for result in node.outputs:
+                self._aligned(node.inputs, result)
         elif primitive is p.broadcast:
             _require(others[0] not in self.axes)
             self._aligned([x], y)

@@ -11,7 +11,10 @@ from edgeflow.autodiff.backward import JointRule, Step, gradients, joint_gradien
 from edgeflow.autodiff.tape import pull_back
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose import arrays, convolution, reductions, selection
+from edgeflow_converter.compose import arrays, convolution
+from edgeflow_converter.compose.expansions import first_largest
+from edgeflow_converter.ir import dims
+from edgeflow_converter.primitives.windows import Window
 
 
 def _with_epilogue(*rules: Callable[..., Any]) -> JointRule:
@@ -64,28 +67,64 @@ def _image_size(x: Tensor) -> Any:
     return arrays.size_vector(arrays.sizes(x)[1:3])
 
 
+def _mirrored(weights: Tensor, groups: int) -> Any:
+    """The weights of the transposed convolution: taps reversed, inputs and outputs exchanged."""
+    height, width, inputs, outputs = arrays.sizes(weights)
+    taps = arrays.flip(
+        arrays.reshape(weights, [height * width, inputs, groups, outputs // groups]), 0
+    )
+    exchanged = arrays.transpose(taps, [0, 3, 2, 1])
+    return arrays.reshape(exchanged, [height, width, outputs // groups, groups * inputs])
+
+
+def _spread_out(g: Tensor, strides: Sequence[int]) -> Any:
+    """With zeros after each row and column, up to the strides."""
+    if max(strides) == 1:
+        return g
+    batch, height, width, channels = arrays.sizes(g)
+    gaps = [0, 0, strides[0] - 1, 0, strides[1] - 1, 0]
+    spread = arrays.pad(arrays.expand_dims(g, 2, 4), [0] * 6, gaps)
+    return arrays.reshape(spread, [batch, height * strides[0], width * strides[1], channels])
+
+
+def _mirrored_pads(window: Window, g: Tensor, x: Tensor) -> list[int] | None:
+    """The pads with which the mirrored weights take g, spread out, to x's size. None for none."""
+    before, after = [], []
+    for axis, (length, count) in enumerate(zip(x.shape[1:3], g.shape[1:3], strict=True)):
+        reach, stride = window.extent(axis) - 1, window.strides[axis]
+        if isinstance(length, int) and isinstance(count, int):
+            start = window.margins(axis, length)[0]
+            end = reach + count * stride - length - start
+        elif stride == 1 and window.padding != p.Padding.CEIL:
+            start, end = window.margins(axis, 1)
+        else:
+            return None
+        before.append(reach - start)
+        after.append(reach - end)
+    return before + after if min(before + after) >= 0 else None
+
+
 def _image(g: Tensor, x: Tensor, weights: Tensor, *, groups: int, **geometry: Any) -> Any:
-    sizes = arrays.sizes(x)[1:3]
-    return convolution.convolve_transposed(g, weights, sizes=sizes, groups=groups, **geometry)
+    """Another convolution, unless a stride would make it a large product of mostly zeros."""
+    window = Window(dims.static(weights.shape[:2]) or (), **geometry)
+    pads = _mirrored_pads(window, g, x) if groups > 1 or max(window.strides) == 1 else None
+    if pads is None:
+        sizes = arrays.sizes(x)[1:3]
+        return convolution.convolve_transposed(g, weights, sizes=sizes, groups=groups, **geometry)
+    spread, mirrored = _spread_out(g, window.strides), _mirrored(weights, groups)
+    return p.convolution(spread, mirrored, groups=groups, dilations=window.dilations, pads=pads)
 
 
-def _weights(g: Tensor, x: Tensor, weights: Tensor, *, groups: int, **geometry: Any) -> Any:
-    height, width, inputs, outputs = weights.shape
-    windows = p.patches(x, size=(height, width), **geometry)
-    places, taps = arrays.size_product(arrays.sizes(g)[:3]), height * width
-    if groups == 1:
-        rows = arrays.reshape(windows, [places, taps * inputs])
-        return p.matmul(rows, as_rows(g), transpose_a=True)
-    if inputs == 1:
-        rows = arrays.reshape(windows, [places, taps, groups, 1])
-        return p.reduce_sum(rows * arrays.reshape(g, [places, 1, groups, outputs // groups]), [0])
-    rows = arrays.move_axis(arrays.reshape(windows, [places, taps, groups, inputs]), 2, 0)
-    rows = arrays.reshape(rows, [groups, places, taps * inputs])
-    columns = arrays.move_axis(arrays.reshape(g, [places, groups, outputs // groups]), 1, 0)
-    return arrays.move_axis(p.matmul(rows, columns, transpose_a=True), 0, 1)
+def _weights(g: Tensor, x: Tensor, weights: Tensor, **options: Any) -> Any:
+    return p.weights_gradient(x, g, size=tuple(weights.shape[:2]), **options)
 
 
 joint_gradient(p.convolution)(_with_epilogue(_image, _weights))
+gradients(
+    p.weights_gradient,
+    lambda g, y, x, gradient, size, **options: _image(gradient, x, g, **options),
+    lambda g, y, x, gradient, size, **options: p.convolution(x, g, **options),
+)
 gradients(p.patches, lambda g, y, x, **window: p.fold(g, _image_size(x), **window))
 gradients(p.fold, lambda g, y, x, image_size, **window: p.patches(g, **window))
 
@@ -95,12 +134,9 @@ def _plane(x: Tensor, value: Any) -> Tensor:
     return operand(arrays.full([1, *arrays.sizes(x)[1:3], 1], value, x.dtype))
 
 
-def _max_pool(g: Tensor, y: Tensor, x: Tensor, **window: Any) -> Any:
-    """As in TensorFlow, the first of a window's largest elements takes its gradient."""
-    on_image = p.patches(_plane(x, 1), **window) > 0
-    largest = p.equal(p.patches(x, **window), arrays.expand_dims(y, 3)) & on_image
-    first = selection.one_hot(reductions.argmax(largest, 3), largest.shape[3], 3)
-    return p.fold(p.select(first, arrays.expand_dims(g, 3), 0), _image_size(x), **window)
+def _at_maxima(g: Tensor, y: Tensor, x: Tensor, gradient: Tensor, **window: Any) -> Any:
+    chosen = p.select(first_largest(x, **window), p.patches(g, **window), 0)
+    return arrays.reduce(p.reduce_sum, chosen, 3)
 
 
 def _average_pool(g: Tensor, y: Tensor, x: Tensor, *, count_padding: bool, **window: Any) -> Any:
@@ -114,7 +150,8 @@ def _average_pool(g: Tensor, y: Tensor, x: Tensor, *, count_padding: bool, **win
     )
 
 
-gradients(p.max_pool, _max_pool)
+gradients(p.max_pool, lambda g, y, x, **window: p.max_pool_gradient(x, g, **window))
+gradients(p.max_pool_gradient, None, _at_maxima)
 gradients(p.average_pool, _average_pool)
 
 

@@ -40,22 +40,9 @@ def _pads(window: Window, image: Ints) -> list[tuple[int, int]]:
     return pads
 
 
-@lowers(p.convolution)
-def _convolution(
-    x: Any,
-    weights: Any,
-    bias: Any,
-    residual: Any,
-    *,
-    groups: int,
-    algorithm: p.Algorithm,
-    activation: p.Activation,
-    alpha: float,
-    beta: float,
-    **geometry: Any,
-) -> Any:
+def _convolve(x: Any, weights: Any, groups: int, **geometry: Any) -> Any:
     window = Window(weights.shape[:2], **geometry)
-    y = lax.conv_general_dilated(
+    return lax.conv_general_dilated(
         jnp.asarray(widened(x)),
         jnp.asarray(widened(weights)),
         window.strides,
@@ -64,7 +51,30 @@ def _convolution(
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
         feature_group_count=groups,
     )
+
+
+@lowers(p.convolution)
+def _convolution(
+    x: Any,
+    weights: Any,
+    bias: Any,
+    residual: Any,
+    *,
+    algorithm: p.Algorithm,
+    activation: p.Activation,
+    alpha: float,
+    beta: float,
+    **geometry: Any,
+) -> Any:
+    y = _convolve(x, weights, **geometry)
     return _epilogue(y, bias, residual, activation=activation, alpha=alpha, beta=beta)
+
+
+@lowers(p.weights_gradient)
+def _weights_gradient(x: Any, gradient: Any, *, size: Ints, groups: int, **geometry: Any) -> Any:
+    wide = jnp.asarray(widened(gradient))
+    weights = jax.ShapeDtypeStruct((*size, x.shape[3] // groups, wide.shape[3]), wide.dtype)
+    return jax.linear_transpose(lambda w: _convolve(x, w, groups, **geometry), weights)(wide)[0]
 
 
 def _taps(x: Any, window: Window, fill: Any = 0) -> list[Any]:
@@ -98,6 +108,16 @@ def _fold(windows: Any, image_size: Any, **geometry: Any) -> Any:
     wide = widened(windows)
     image = jax.ShapeDtypeStruct((len(wide), *fixed(image_size), wide.shape[4]), wide.dtype)
     return jax.linear_transpose(lambda x: _patches(x, **geometry), image)(wide)[0]
+
+
+@lowers(p.max_pool_gradient)
+def _max_pool_gradient(x: Any, gradient: Any, **geometry: Any) -> Any:
+    window = Window(**geometry)
+    taps = jnp.stack(_taps(x, window, -np.inf), 3)
+    on_image = window.patches(np.ones((1, *x.shape[1:3], 1), bool))
+    largest = ((taps == taps.max(3, keepdims=True)) | jnp.isnan(taps)) & on_image
+    first = jnp.argmax(largest, 3, keepdims=True) == np.arange(taps.shape[3])[:, None]
+    return _fold(jnp.where(first, gradient[:, :, :, None], 0), np.array(x.shape[1:3]), **geometry)
 
 
 @lowers(p.attention)

@@ -39,6 +39,8 @@ class Primitive:
     multiple: bool = False
     # Whether constant operands may be replaced by the result.
     foldable: bool = True
+    # False where only passes make it, so that it needs no gradient and no XLA rule.
+    traced: bool = True
 
     def __post_init__(self) -> None:
         if self.name in TABLE or any(p.opcode == self.opcode for p in TABLE.values()):

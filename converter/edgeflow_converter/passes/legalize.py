@@ -8,6 +8,7 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.expansions import EXPANSIONS
 from edgeflow_converter.compose.norms import affine
 from edgeflow_converter.ir import Graph, Node, Value
 from edgeflow_converter.ir.rewrite import apply, everywhere, rewrite
@@ -21,7 +22,7 @@ _FLOAT16 = np.dtype(np.float16)
 _GEOMETRY = ("strides", "dilations", "padding", "pads")
 _COMPUTING = (
     *(p.convolution, p.matmul, p.attention, p.softmax, p.layer_norm, p.interpolate),
-    *(p.average_pool, p.max_pool, p.fold, *REDUCTIONS),
+    *(p.average_pool, p.max_pool, p.fold, p.weights_gradient, p.max_pool_gradient, *REDUCTIONS),
 )
 _MOVING = (p.reshape, p.transpose, p.broadcast, p.concatenate, p.strided_slice, p.pad, p.gather)
 
@@ -177,7 +178,13 @@ def _interpolate(node: Node) -> Any:
     return arrays.reduce(p.reduce_sum, p.gather(x, indices, axis=axis) * spread, axis + 1)
 
 
+def _expanded(node: Node) -> Any:
+    return EXPANSIONS[node.primitive](*node.inputs, **node.attributes)
+
+
 _DECOMPOSITIONS = {
+    p.weights_gradient: _expanded,
+    p.max_pool_gradient: _expanded,
     p.matmul: _matmul,
     p.convolution: _convolution,
     p.max_pool: _max_pool,

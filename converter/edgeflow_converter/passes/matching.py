@@ -62,6 +62,18 @@ def lies_along_last_axis(vector: Value, shape: Shape) -> bool:
     return fits and all(size == 1 for size in leading)
 
 
+def sliced_columns(user: Node | None) -> range | None:
+    """The columns that a slice takes, if it takes all of the other axes."""
+    if user is None or user.primitive is not p.strided_slice:
+        return None
+    x, *bounds = user.inputs
+    if any(bound.array is None for bound in bounds) or (bounds[2].array != 1).any():
+        return None
+    if not x.ndim or not isinstance(x.shape[-1], int) or user.output.shape[:-1] != x.shape[:-1]:
+        return None
+    return range(x.shape[-1])[bounds[0].array[-1] : bounds[1].array[-1]]
+
+
 def inverse(axes: Sequence[int]) -> Axes:
     return tuple(sorted(range(len(axes)), key=axes.__getitem__))
 

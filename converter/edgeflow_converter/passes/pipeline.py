@@ -20,8 +20,10 @@ from edgeflow_converter.passes import (
     movement,
     norms,
     products,
+    training,
     winograd,
 )
+from edgeflow_converter.passes.elementwise_fusion import fuse_elementwise
 from edgeflow_converter.passes.legalize import legalize
 from edgeflow_converter.passes.rewriter import Rules
 from edgeflow_converter.passes.scheduling import schedule
@@ -63,6 +65,8 @@ def _finish_graph(graph: Graph) -> Graph:
         graph = _run(_WIDEN_LITTLE, graph)
     if any(map(winograd.gains, graph.all_nodes())):
         graph = _run(winograd.RULES, graph)
+    if any(map(training.applies, graph.all_nodes())):
+        graph = _run(training.RULES, graph)
     return graph
 
 
@@ -81,7 +85,7 @@ def fuse(program: Program) -> Program:
 
 def finish(program: Program) -> Program:
     """The passes that choose what the runtime runs: no other may follow them."""
-    return each_graph(_finish_graph, program)
+    return each_graph(fuse_elementwise, each_graph(_finish_graph, program))
 
 
 def optimize(program: Program) -> Program:

@@ -16,6 +16,7 @@ from edgeflow_converter.passes.matching import (
     moves_nothing,
     regrouping,
     scalar_of,
+    sliced_columns,
     swapping_last,
     untransposed,
 )
@@ -172,18 +173,6 @@ def reshapes_around_product(node: Node, rewriter: Rewriter) -> Results:
         return apply(product, [rows, b, bias, residual])
 
 
-def _columns(user: Node | None) -> range | None:
-    """The columns that a slice takes, if it takes all of the other axes."""
-    if user is None or user.primitive is not p.strided_slice:
-        return None
-    x, *bounds = user.inputs
-    if any(bound.array is None for bound in bounds) or np.any(bounds[2].array != 1):
-        return None
-    if user.output.shape[:-1] != x.shape[:-1]:
-        return None
-    return range(x.shape[-1])[bounds[0].array[-1] : bounds[1].array[-1]]
-
-
 def is_split(node: Node) -> bool:
     return node.primitive is p.strided_slice and node.inputs[0].made_by(p.matmul) is not None
 
@@ -200,7 +189,10 @@ def slices_of_product(node: Node, rewriter: Rewriter) -> Results:
     a, weights, bias, _ = product.inputs
     if not is_stored(weights) or weights.ndim != 2 or len(rewriter.users(weights)) > 1:
         return None
-    own, parts = _columns(node), [_columns(user) for user in rewriter.users(product.output)]
+    own, parts = (
+        sliced_columns(node),
+        [sliced_columns(user) for user in rewriter.users(product.output)],
+    )
     if not own or not all(part and len(part) >= _NARROWEST_PART for part in parts):
         return None
     if sum(len(part) for part in parts if part) > weights.shape[1]:

@@ -39,6 +39,7 @@ from edgeflow_converter.primitives.elementwise import (
     sqrt,
     subtract,
 )
+from edgeflow_converter.primitives.fused import fused_elementwise
 from edgeflow_converter.primitives.indexing import (
     Combine,
     gather,
@@ -71,9 +72,11 @@ from edgeflow_converter.primitives.shaping import (
     strided_slice,
     transpose,
 )
+from edgeflow_converter.primitives.window_gradients import max_pool_gradient, weights_gradient
 from edgeflow_converter.primitives.windows import Padding, average_pool, fold, max_pool, patches
 
 __all__ = [
+    "fused_elementwise", "max_pool_gradient", "weights_gradient",
     "Activation", "Algorithm", "Combine", "PadMode", "Padding", "TABLE", "absolute", "activation",
     "add", "atan", "attention", "average_pool", "bitcast", "bitwise_and", "bitwise_not",
     "bitwise_or", "bitwise_xor", "broadcast", "cast", "ceil", "check", "concatenate", "cond",

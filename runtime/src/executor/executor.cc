@@ -67,6 +67,7 @@ Status Executor::connect() {
   EF_TRY(stretches_.create(heap, stretch_count));
   EF_TRY(watches_.create(heap, watch_count));
   find_stretches(stretch_count, watch_count);
+  EF_TRY(outlets_.create(heap, *graph_));
   return planning_.reserve(heap, MemoryPlanner::workspace_bytes(*graph_));
 }
 
@@ -150,7 +151,11 @@ Status Executor::execute(bool shapes_only) {
     if (planned_stretches_ <= s) {
       EF_TRY(plan(stretch));
       planned_stretches_ = s + 1;
+      if (s + 1 == stretches_.size()) {
+        outlets_.plan(ops_.begin(), stages_.begin(), values_.begin(), stretch.first_node);
+      }
     }
+    if (s + 1 == stretches_.size()) outlets_.apply();
     if (shapes_only && s + 1 == stretches_.size()) break;
     for (Index i = stretch.first_node; i < stretch.end_node; ++i) {
       if (observed) {
@@ -196,6 +201,7 @@ Status Executor::prepare(Op& op) {
   op.view_offset_ = -1;
   op.in_place_ = 0;
   op.lines_ = {};
+  op.cancellable_ = true;
   op.shared_scratch_ = op.thread_scratch_ = 0;
   op.set_work(0, 0);
   op.has_work_ = op.node().op->kind == OpDefinition::kControl;
@@ -228,7 +234,7 @@ Status Executor::compute(Op& op) {
     op.output().data = op.input(0).as<char>() + op.view_offset_;
     return {};
   }
-  EF_TRY(op.session_->advance(op.cost_));
+  if (op.cancellable_) EF_TRY(op.session_->advance(op.cost_));
   if (op.lines_.later) return {};
   if (op.lines_.earlier) {
     LineChain::run(op);

@@ -6,27 +6,23 @@
 // one.
 #pragma once
 
+#include "executor/outlets.h"
 #include "executor/session.h"
 #include "ops/op.h"
 
 namespace edgeflow {
-
-// When a value is computed: once, whenever its stretch is planned, or in every run.
-enum class Stage : uint8_t { kOnce, kPlanning, kRun };
-
-struct ValueFacts {
-  int32_t last_use = -1;  // a node's index; past the last node for the graph's outputs
-  Stage stage = Stage::kRun;
-};
 
 class Executor {
  public:
   Status create(Session& session, const Graph& graph);
   bool exists() const { return graph_ != nullptr; }
 
-  // Set every input before a run. They must be plain, and stay valid while the outputs are used.
+  // Set every input before a run. They must stay valid while the outputs are used, and be plain
+  // unless all their uses are as weights.
   Index input_count() const { return graph_->input_count; }
+  const Tensor& input(Index i) const { return values_[i]; }
   void set_input(Index i, const Tensor& tensor);
+  Outlets& outlets() { return outlets_; }
   Status run() { return execute(false); }
   // Gives the outputs their types and shapes, computing as little as it can.
   Status derive_shapes() { return execute(true); }
@@ -78,6 +74,7 @@ class Executor {
   Array<Buffer> early_;
   Array<Stretch> stretches_;
   Array<Watch> watches_;
+  Outlets outlets_;
   // Room for the memory planner to work in.
   Buffer planning_;
   Index planned_stretches_ = 0;

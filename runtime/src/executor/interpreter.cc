@@ -93,6 +93,18 @@ Status Interpreter::check_named_sizes() const {
   return {};
 }
 
+// Lets the run write new states over the old, but for one that an input is a view of.
+void Interpreter::offer_states() {
+  for (Index i = 0; i < signature_->states.size; ++i) {
+    const Held& state = states_[static_cast<Index>(signature_->states[i])];
+    bool writable = state.bound || state.tensor.data == state.memory.data();
+    for (Index j = 0; j < signature_->inputs.size() && writable; ++j) {
+      writable = !overlaps(executor().input(j), state.tensor);
+    }
+    if (writable) executor().outlets().offer_input(signature_->outputs.size() + i);
+  }
+}
+
 Status Interpreter::compute(bool from_initial_state) {
   EF_TRY(check_named_sizes());
   Executor& graph = executor();
@@ -101,8 +113,11 @@ Status Interpreter::compute(bool from_initial_state) {
     graph.set_input(signature_->inputs.size() + i,
                     from_initial_state ? *model().states[state].initial : states_[state].tensor);
   }
+  if (!from_initial_state) offer_states();
   const StandardFloatMode mode;
-  EF_TRY(graph.run());
+  const Status status = graph.run();
+  graph.outlets().withdraw();
+  EF_TRY(status);
   for (Index i = 0; i < graph.output_count(); ++i) results_[i].tensor = graph.output(i);
   return {};
 }

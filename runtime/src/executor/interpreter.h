@@ -38,6 +38,7 @@ class Interpreter {
 
   Executor& executor() const { return executors_[signature_ - model().signatures.begin()]; }
   Status check_named_sizes() const;
+  void offer_states();
   Status compute(bool from_initial_state);
   Status keep_clear_of_state(Held& result);
   Status commit_state();

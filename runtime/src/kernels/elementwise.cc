@@ -8,12 +8,12 @@ namespace edgeflow::EF_ISA {
 namespace {
 
 template <typename Function, size_t... kOperand>
-void map_rows(const ElementwiseOperand* operands, float* out, Index rows, Index columns,
-              Function function, std::index_sequence<kOperand...> /*operands*/) {
+void map_rows(const ElementwiseOperand* operands, float* out, Index out_step, Index rows,
+              Index columns, Function function, std::index_sequence<kOperand...> /*operands*/) {
   const Index steps[] = {operands[kOperand].step...};
-  for (Index row = 0; row < rows; ++row, out += columns) {
+  for (Index row = 0; row < rows; ++row, out += out_step) {
     // A repeated element is read again and again from a vector of its copies, so one loop serves.
-    float copies[sizeof...(kOperand)][kWidth];
+    alignas(sizeof(F)) float copies[sizeof...(kOperand)][kWidth];
     const float* starts[] = {operands[kOperand].data + row * operands[kOperand].row_step...};
     const auto repeat = [&](size_t i) EF_LAMBDA {
       if (steps[i]) return;
@@ -27,15 +27,46 @@ void map_rows(const ElementwiseOperand* operands, float* out, Index rows, Index 
   }
 }
 
+void activate_rows(const Activation& activation, const ElementwiseOperand& x, float* out,
+                   Index out_step, Index rows, Index columns) {
+  const float* from = x.data;
+  if (x.step == 0 || (rows > 1 && x.row_step != out_step)) {
+    elementwise(Operation::kCast, {}, &x, out, out_step, rows, columns);
+    from = out;
+  }
+  activate(activation, from, out, rows, columns, out_step);
+}
+
+// Loops of this fixed length are turned into vectors by the compiler.
+constexpr Index kFlagBatch = 64;
+
+template <typename From, typename To>
+EF_INLINE void compare_with_zero(const From* __restrict from, To* __restrict to, Index count) {
+  Index at = 0;
+  for (; at + kFlagBatch <= count; at += kFlagBatch) {
+    for (Index i = 0; i < kFlagBatch; ++i) to[at + i] = from[at + i] != 0;
+  }
+  for (; at < count; ++at) to[at] = from[at] != 0;
+}
+
 }  // namespace
 
+void widen_flags(const uint8_t* from, float* to, Index count) {
+  compare_with_zero(from, to, count);
+}
+
+void narrow_flags(const float* from, uint8_t* to, Index count) {
+  compare_with_zero(from, to, count);
+}
+
 void elementwise(Operation operation, const Activation& activation,
-                 const ElementwiseOperand* operands, float* out, Index rows, Index columns) {
+                 const ElementwiseOperand* operands, float* out, Index out_step, Index rows,
+                 Index columns) {
   const auto unary = [&](auto function) {
-    map_rows(operands, out, rows, columns, function, std::make_index_sequence<1>());
+    map_rows(operands, out, out_step, rows, columns, function, std::make_index_sequence<1>());
   };
   const auto binary = [&](auto function) {
-    map_rows(operands, out, rows, columns, function, std::make_index_sequence<2>());
+    map_rows(operands, out, out_step, rows, columns, function, std::make_index_sequence<2>());
   };
   switch (operation) {
     case Operation::kAbsolute:
@@ -61,7 +92,9 @@ void elementwise(Operation operation, const Activation& activation,
     case Operation::kErf:
       return unary([](F x) EF_LAMBDA { return erf(x); });
     case Operation::kActivation:
-      return activate(activation, operands[0].data, out, rows, columns, columns);
+      return activate_rows(activation, operands[0], out, out_step, rows, columns);
+    case Operation::kCast:
+      return unary([](F x) EF_LAMBDA { return x; });
     case Operation::kAdd:
       return binary([](F x, F y) EF_LAMBDA { return x + y; });
     case Operation::kSubtract:
@@ -84,7 +117,7 @@ void elementwise(Operation operation, const Activation& activation,
       return binary([](F x, F y) EF_LAMBDA { return x <= y ? splat(1.0F) : zero(); });
     case Operation::kSelect:
       return map_rows(
-          operands, out, rows, columns,
+          operands, out, out_step, rows, columns,
           [](F condition, F x, F y) EF_LAMBDA { return condition != 0.0F ? x : y; },
           std::make_index_sequence<3>());
     default:

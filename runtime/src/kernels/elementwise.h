@@ -40,6 +40,7 @@ enum class Operation : uint8_t {
   kShiftLeft,
   kShiftRight,
   kSelect,
+  kCast,  // from a bool or a float to a float, which here is a copy
 };
 
 // The others have no float kernel, and are computed in float64.
@@ -47,22 +48,38 @@ constexpr bool has_float_kernel(Operation operation) {
   return operation <= Operation::kErf || operation == Operation::kActivation ||
          (operation >= Operation::kAdd && operation <= Operation::kDivide) ||
          (operation >= Operation::kMinimum && operation <= Operation::kLessEqual) ||
-         operation == Operation::kSelect;
+         operation == Operation::kSelect || operation == Operation::kCast;
 }
 
 constexpr int arity_of(Operation operation) {
-  return operation == Operation::kSelect ? 3 : operation >= Operation::kAdd ? 2 : 1;
+  if (operation == Operation::kSelect) return 3;
+  return operation >= Operation::kAdd && operation != Operation::kCast ? 2 : 1;
+}
+
+constexpr bool compares(Operation operation) {
+  return operation >= Operation::kEqual && operation <= Operation::kLessEqual;
+}
+
+// Of one element with a float kernel: roughly, in moves of one.
+constexpr double cost_of(Operation operation, const Activation& activation) {
+  const bool hard = (operation >= Operation::kSqrt && operation <= Operation::kErf) ||
+                    activation.kind >= Activation::kSigmoid;
+  return hard ? 3 : 1;
 }
 
 struct ElementwiseOperand {
   const float* data = nullptr;
-  Index step = 1;  // 0 to repeat one element along a row, which a lone operand never does
+  Index step = 1;  // 0 to repeat one element along a row
   Index row_step = 0;
 };
 
 EF_DECLARE_KERNELS(
-    // Writes `rows` whole rows of `columns` to `out`.
+    // Writes `rows` of `columns` to `out`, `out_step` apart.
     void elementwise(Operation operation, const Activation& activation,
-                     const ElementwiseOperand* operands, float* out, Index rows, Index columns);)
+                     const ElementwiseOperand* operands, float* out, Index out_step, Index rows,
+                     Index columns);
+    // Between bools, of which any byte but 0 is true, and floats.
+    void widen_flags(const uint8_t* from, float* to, Index count);
+    void narrow_flags(const float* from, uint8_t* to, Index count);)
 
 }  // namespace edgeflow

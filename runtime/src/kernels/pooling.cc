@@ -82,6 +82,26 @@ void max_pool_bytes(const Window& window, Index line, const uint8_t* image, uint
   });
 }
 
+void unpool_line(const Window& window, Index line, const float* image, const float* gradients,
+                 float* out) {
+  const Index channels = window.channels;
+  each_window(window, line, [&](Index column, const Taps& taps) EF_LAMBDA {
+    each_vector(channels, [&](Index channel, auto lanes) EF_LAMBDA {
+      F best = splat(-kInfinity);
+      taps.each([&](Index at)
+                    EF_LAMBDA { best = maximum(lanes.load(image + at + channel), best); });
+      F left = lanes.load(gradients + column * channels + channel);
+      taps.each([&](Index at) EF_LAMBDA {
+        const F x = lanes.load(image + at + channel);
+        const F kept = x != x ? zero() : x == best ? zero() : left;
+        const F given = bits_as<F>(bits_as<I>(left) ^ bits_as<I>(kept));
+        lanes.store(out + at + channel, lanes.load(out + at + channel) + given);
+        left = kept;
+      });
+    });
+  });
+}
+
 void average_pool_line(const Window& window, Index line, const float* image, bool count_padding,
                        float* out) {
   const Index channels = window.channels;

@@ -83,6 +83,29 @@ void reduce_columns(Reduction reduction, const float* from, Index length, Index 
   });
 }
 
+void add_products(const float* a, Index a_step, const float* b, Index rows, Index columns,
+                  float* totals) {
+  Index at = 0;
+  for (; at + kStrip <= columns; at += kStrip) {
+    F sums[kSideBySide];
+    EF_UNROLL for (int v = 0; v < kSideBySide; ++v) sums[v] = load(totals + at + v * kWidth);
+    for (Index row = 0; row < rows; ++row) {
+      EF_UNROLL for (int v = 0; v < kSideBySide; ++v) {
+        const Index column = at + v * kWidth;
+        sums[v] = fma(load(a + row * a_step + column), load(b + row * columns + column), sums[v]);
+      }
+    }
+    EF_UNROLL for (int v = 0; v < kSideBySide; ++v) store(totals + at + v * kWidth, sums[v]);
+  }
+  each_vector(columns - at, [&](Index i, auto lanes) EF_LAMBDA {
+    F sum = lanes.load(totals + at + i);
+    for (Index row = 0; row < rows; ++row) {
+      sum = fma(lanes.load(a + row * a_step + at + i), lanes.load(b + row * columns + at + i), sum);
+    }
+    lanes.store(totals + at + i, sum);
+  });
+}
+
 void blend_rows(const float* from, Index row_count, const int64_t* rows, const float* weights,
                 Index taps, Index columns, float* out) {
   each_vector(columns, [&](Index i, auto lanes) EF_LAMBDA {

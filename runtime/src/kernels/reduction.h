@@ -13,6 +13,9 @@ EF_DECLARE_KERNELS(
     // out[c] combines column c of `length` rows that are `step` apart.
     void reduce_columns(Reduction reduction, const float* from, Index length, Index step,
                         Index columns, float* out);
+    // Adds a[r * a_step + c] * b[r * columns + c] to totals[c], for each of `rows` in turn.
+    void add_products(const float* a, Index a_step, const float* b, Index rows, Index columns,
+                      float* totals);
     // out[c] is the sum over t of weights[t] * from[rows[t] * columns + c]. A negative row counts
     // back from `row_count`.
     void blend_rows(const float* from, Index row_count, const int64_t* rows, const float* weights,

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "executor/executor.h"
+#include "kernels/gemm.h"
 #include "ops/operands.h"
 
 namespace edgeflow {
@@ -34,6 +35,7 @@ class Subgraph {
     ++session_->depth;
     const Status status = (executor_.*how)();
     --session_->depth;
+    executor_.outlets().withdraw();
     return status;
   }
 
@@ -96,15 +98,27 @@ class Loop {
     return {};
   }
 
+  // Before a scan's step but its first, which shows the shapes: where the results should go.
+  Status offer_memory(const Op& op, Index place) {
+    for (Index i = 0; i < op.output_count(); ++i) {
+      const Index bytes = body->output(i).bytes();
+      if (i < carried_) EF_TRY(spare_of(op, i).reserve(op.heap(), bytes));
+      char* memory = i < carried_ ? spare_of(op, i).data() : memory_[i].data() + place * bytes;
+      body->outlets().offer(i, memory, bytes);
+    }
+    return {};
+  }
+
   // After a step. Two buffers take turns, since a result may be a view of another's old value.
   Status carry(const Op& op) {
     for (Index i = 0; i < carried_; ++i) {
       const Tensor& result = body->output(skipped_ + i);
-      Buffer& spare = memory_[op.output_count() + i];
-      EF_TRY(spare.reserve(op.heap(), result.bytes()));
-      copy_bytes(spare.data(), result.data, result.bytes());
-      spare.swap(memory_[i]);
       set_result(op, i, result);
+      if (stays_emitted(op, result)) continue;
+      Buffer& spare = spare_of(op, i);
+      EF_TRY(spare.reserve(op.heap(), result.bytes()));
+      if (result.data != spare.data()) copy_bytes(spare.data(), result.data, result.bytes());
+      spare.swap(memory_[i]);
       op.output(i).data = memory_[i].data();
     }
     for (Index i = 0; i < carried_; ++i) body->set_input(i, op.output(i));
@@ -132,7 +146,8 @@ class Loop {
   void emit(const Op& op, Index place) {
     for (Index i = carried_; i < op.output_count(); ++i) {
       const Tensor& item = body->output(skipped_ + i);
-      copy_bytes(op.output(i).as<char>() + place * item.bytes(), item.data, item.bytes());
+      char* target = op.output(i).as<char>() + place * item.bytes();
+      if (item.data != target) copy_bytes(target, item.data, item.bytes());
     }
   }
 
@@ -147,6 +162,18 @@ class Loop {
   Buffer zeros;
 
  private:
+  Buffer& spare_of(const Op& op, Index i) const { return memory_[op.output_count() + i]; }
+
+  // Whether a result is in a scan's emitted results, which do not move while it runs.
+  bool stays_emitted(const Op& op, const Tensor& result) const {
+    const auto address = reinterpret_cast<uintptr_t>(result.data);
+    for (Index i = carried_; i < op.output_count() && !skipped_; ++i) {
+      const auto start = reinterpret_cast<uintptr_t>(op.output(i).data);
+      if (address - start < static_cast<uintptr_t>(op.output(i).bytes())) return true;
+    }
+    return false;
+  }
+
   Array<Buffer> memory_;
   Index carried_ = 0;
   Index skipped_ = 0;
@@ -194,6 +221,48 @@ Status scan_nothing(const Op& op, Loop& loop, Index first, Index end) {
   return loop.finish_empty(op);
 }
 
+// Whether the graph has a use for this input, and only as the weights of products.
+bool only_multiplies_by(const Graph& graph, Reference input) {
+  bool used = false;
+  for (const Node& node : graph.nodes) {
+    for (Index i = 0; i < node.inputs.size; ++i) {
+      if (node.inputs[i] != input) continue;
+      constexpr int kTransposeB = 1;
+      used = i == 1 && std::strcmp(node.op_name, "matmul") == 0 &&
+             node.integers.size > kTransposeB && !node.integers[kTransposeB];
+      if (!used) return false;
+    }
+  }
+  for (const Reference output : graph.outputs) used &= output != input;
+  return used;
+}
+
+struct Scan : Loop {
+  // For each operand: its panels, if it is a matrix that every step multiplies by.
+  Array<Buffer> panels;
+
+  Status pack_weights(const Op& op, Index graph, Index first) {
+    if (!panels.size()) EF_TRY(panels.create(op.heap(), op.input_count()));
+    for (Index i = first; i < op.input_count(); ++i) {
+      Tensor weights = op.input(i);
+      if (weights.type != EF_FLOAT32 || weights.shape.rank != 2 || !weights.count() ||
+          !only_multiplies_by(op.session().model.graphs[graph], static_cast<Reference>(i))) {
+        continue;
+      }
+      const Index depth = weights.shape[0];
+      const Index columns = weights.shape[1];
+      EF_TRY(panels[i].reserve(
+          op.heap(), capped_product(depth, round_up(columns, kPanelWidth), sizeof(float))));
+      auto* packed = reinterpret_cast<float*>(panels[i].data());
+      EF_KERNEL(pack_panels)(weights.as<float>(), columns, 1, depth, columns, packed);
+      weights.data = packed;
+      weights.layout = Layout::kPanels;
+      body->set_input(i, weights);
+    }
+    return {};
+  }
+};
+
 Status run_scan(Op& op) {
   Attributes attributes = op.attributes();
   const Index graph = read_graph(op, attributes);
@@ -208,12 +277,14 @@ Status run_scan(Op& op) {
                "sequences of {} and {} steps cannot be scanned together", length,
                op.input(i).shape[0]);
   }
-  Loop* loop = nullptr;
+  Scan* loop = nullptr;
   EF_TRY(op.make_plan(loop));
   EF_TRY(loop->start(op, graph, carried, 0));
+  EF_TRY(loop->pack_weights(op, graph, end));
   if (!length) return scan_nothing(op, *loop, carried, end);
   for (Index step = 0; step < length; ++step) {
     const Index place = reverse ? length - 1 - step : step;
+    if (step) EF_TRY(loop->offer_memory(op, place));
     for (Index i = carried; i < end; ++i) loop->body->set_input(i, item_of(op.input(i), place));
     EF_TRY(loop->body.run());
     for (Index i = 0; i < carried; ++i) {

@@ -20,10 +20,6 @@ struct Plan {
   Loops<kMostOperands> loops;
 };
 
-bool compares(Operation operation) {
-  return operation >= Operation::kEqual && operation <= Operation::kLessEqual;
-}
-
 bool accepts(Operation operation, Type type) {
   if (operation == Operation::kEqual || operation == Operation::kSelect) return true;
   if (operation >= Operation::kShiftLeft) return is_integer(type);
@@ -37,10 +33,8 @@ bool accepts(Operation operation, Type type) {
 
 // Roughly, in moves of one element.
 double cost_of(const Plan& plan) {
-  if (!plan.direct) return plan.computed_in == EF_FLOAT32 ? 4 : 30;
-  const bool hard = (plan.operation >= Operation::kSqrt && plan.operation <= Operation::kErf) ||
-                    plan.activation.kind >= Activation::kSigmoid;
-  return hard ? 3 : 1;
+  if (plan.direct) return cost_of(plan.operation, plan.activation);
+  return plan.computed_in == EF_FLOAT32 ? 3 : 30;
 }
 
 Status prepare_operation(Op& op, Operation operation) {
@@ -108,7 +102,7 @@ void compute_widened(const Op& op, const Plan& plan, const Index* offsets, Index
     void* result = out.type == plan.computed_in ? target : blocks[0];
     if (plan.computed_in == EF_FLOAT32) {
       EF_KERNEL(elementwise)(plan.operation, plan.activation, floats, static_cast<float*>(result),
-                             1, part);
+                             part, 1, part);
     } else if (plan.operation == Operation::kBitwiseNot && out.type == EF_BOOL) {
       for (Index i = 0; i < part; ++i) static_cast<int64_t*>(result)[i] ^= 1;
     } else {
@@ -130,7 +124,7 @@ Status run(Op& op) {
                        loops.row_step(i)};
       }
       EF_KERNEL(elementwise)(plan.operation, plan.activation, operands,
-                             op.output().as<float>() + first, rows, columns);
+                             op.output().as<float>() + first, columns, rows, columns);
       return;
     }
     for (Index row = 0; row < rows; ++row) {

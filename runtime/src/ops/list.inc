@@ -69,4 +69,7 @@ EF_OP(101, while_loop)
 EF_OP(102, scan)
 EF_OP(103, check)
 EF_OP(110, random_uniform)
+EF_OP(160, fused_elementwise)
+EF_OP(161, weights_gradient)
+EF_OP(162, max_pool_gradient)
 #include "ops/integer/list.inc"

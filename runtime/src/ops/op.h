@@ -37,6 +37,9 @@ struct OpDefinition {
   int results = 1;
   Kind kind = kOrdinary;
   uint16_t version = 1;
+  // For an op whose `run` cannot fail: whether a result may be put in the memory of an operand of
+  // its own type and shape. The results of such ops replace states without a copy.
+  bool (*may_overwrite)(const Op& op, Index result, Index operand) = nullptr;
 
   bool takes(Index count) const;
   bool gives(Index count) const { return results == kAnyNumber || count == results; }
@@ -164,6 +167,7 @@ class Op {
   friend class Executor;
   friend class LineChain;
   friend class MemoryPlanner;
+  friend class Outlets;
 
   struct Lines {
     const WindowAxis* axis = nullptr;
@@ -197,6 +201,7 @@ class Op {
   uint32_t in_place_ = 0;
   int threads_ = 1;
   bool has_work_ = false;
+  bool cancellable_ = true;
 };
 
 }  // namespace edgeflow

@@ -1,4 +1,4 @@
-// Ops over windows that have no weights: pooling, patches and fold.
+// Ops over windows that have no weights: pooling and its gradient, patches and fold.
 #include "kernels/pooling.h"
 
 #include <cstring>
@@ -63,6 +63,40 @@ Status run_average_pool(Op& op) {
       op, [&](const Window& window, Index line, const float* image, float* out) {
         EF_KERNEL(average_pool_line)(window, line, image, op.plan<Plan>().count_padding, out);
       });
+}
+
+Status prepare_max_pool_gradient(Op& op) {
+  const Tensor& x = op.input(0);
+  EF_TRY(require_all_float32(op));
+  Window window;
+  EF_TRY(plan_window(op, x.shape, false, window));
+  EF_TRY(require_shape("the gradient", op.input(1),
+                       {x.shape[0], window.y.count, window.x.count, window.channels}));
+  return op.set_output(EF_FLOAT32, x.shape);
+}
+
+// Windows may overlap, so an image is one thread's.
+Status run_max_pool_gradient(Op& op) {
+  const Window& window = op.plan<Plan>().window;
+  const WindowAxis& y = window.y;
+  each_line(op, 1, [&](Index image, Index /*line*/, Index /*at*/) {
+    float* out = op.output().as<float>() + image * window.image_size();
+    // Lines are cleared just before they are needed, and so are still in the cache then.
+    Index cleared = 0;
+    const auto clear_to = [&](Index end) {
+      std::memset(out + cleared * window.line_size(), 0,
+                  (end - cleared) * window.line_size() * sizeof(float));
+      cleared = end;
+    };
+    for (Index line = 0; line < y.count; ++line) {
+      clear_to(clamped(y.start(line) + y.extent(), cleared, y.length));
+      const Index first = (image * y.count + line) * window.x.count * window.channels;
+      EF_KERNEL(unpool_line)(window, line, op.input(0).as<float>() + image * window.image_size(),
+                             op.input(1).as<float>() + first, out);
+    }
+    clear_to(y.length);
+  });
+  return {};
 }
 
 Status prepare_patches(Op& op) {
@@ -130,6 +164,7 @@ Status run_fold(Op& op) {
 }  // namespace
 
 EF_DEFINE_OP(max_pool, "t", prepare_pool<false>, run_max_pool);
+EF_DEFINE_OP(max_pool_gradient, "tt", prepare_max_pool_gradient, run_max_pool_gradient);
 EF_DEFINE_OP(average_pool, "t", prepare_pool<true>, run_average_pool);
 EF_DEFINE_OP(patches, "t", prepare_patches, run_patches);
 EF_DEFINE_OP(fold, "ts", prepare_fold, run_fold);

@@ -17,6 +17,11 @@ struct Pass {
   // By the axes and not by `inner` being 1, so that a batch of one is summed as any other.
   bool along_rows;
   Index result_offset;  // in the scratch
+  Index pieces_offset;
+
+  // A long float reduction is done in pieces, which threads can share, and then over those.
+  Index piece_length() const { return along_rows ? 16384 : 128; }
+  Index pieces() const { return greater(divide_up(length, piece_length()), 1); }
 };
 
 struct Plan {
@@ -59,9 +64,12 @@ Status prepare_reduction(Op& op, Reduction reduction, bool averages) {
     while (first > 0 && ((reduced >> (first - 1)) & 1)) --first;
     if (first == end) continue;
     Pass& pass = plan->passes[plan->pass_count++];
-    pass = {shape.product(0, first), shape.product(first, end), shape.product(end, shape.rank),
-            end == shape.rank, static_cast<Index>(scratch)};
-    scratch += int64_t{pass.outer} * pass.inner * size_of(wide);
+    pass = {shape.product(0, first), shape.product(first, end),   shape.product(end, shape.rank),
+            end == shape.rank,       static_cast<Index>(scratch), 0};
+    const int64_t bytes = int64_t{pass.outer} * pass.inner * size_of(wide);
+    scratch += bytes;
+    pass.pieces_offset = static_cast<Index>(scratch);
+    if (wide == EF_FLOAT32 && pass.pieces() > 1) scratch += bytes * pass.pieces();
     plan->terms *= pass.length;
     for (int axis = first; axis < end; ++axis) shape[axis] = 1;
     end = first + 1;
@@ -102,25 +110,45 @@ void reduce(const Op& op, Reduction reduction, const Pass& pass, const T* from, 
   }
 }
 
-void reduce(const Op& op, Reduction reduction, const Pass& pass, const float* from, float* to) {
-  if (pass.along_rows) {
+// Turns [outer, length, inner] into [outer, pieces, inner].
+void reduce_pieces(const Op& op, Reduction reduction, const Pass& pass, Index pieces,
+                   const float* from, float* to) {
+  if (pass.along_rows && pieces == 1) {
     op.parallel(pass.outer, [&](Index begin, Index end, int /*thread*/) {
       EF_KERNEL(reduce_rows)(reduction, from + begin * pass.length, end - begin, pass.length,
                              to + begin);
     });
     return;
   }
-  constexpr Index kStrip = 64;
+  constexpr Index kStrip = 256;
   const Index strips = divide_up(pass.inner, kStrip);
-  op.parallel(pass.outer * strips, [&](Index begin, Index end, int /*thread*/) {
+  const Index most = pieces > 1 ? pass.piece_length() : pass.length;
+  op.parallel(pass.outer * pieces * strips, [&](Index begin, Index end, int /*thread*/) {
     for (Index i = begin; i < end; ++i) {
-      const Index block = i / strips * pass.inner;
+      const Index block = i / strips;
       const Index column = i % strips * kStrip;
-      EF_KERNEL(reduce_columns)(reduction, from + block * pass.length + column, pass.length,
-                                pass.inner, lesser(pass.inner - column, kStrip),
-                                to + block + column);
+      const Index first = block % pieces * most;
+      const Index length = lesser(most, pass.length - first);
+      const float* source = from + (block / pieces * pass.length + first) * pass.inner + column;
+      float* target = to + block * pass.inner + column;
+      if (pass.along_rows) {
+        EF_KERNEL(reduce_rows)(reduction, source, 1, length, target);
+      } else {
+        EF_KERNEL(reduce_columns)(reduction, source, length, pass.inner,
+                                  lesser(pass.inner - column, kStrip), target);
+      }
     }
   });
+}
+
+void reduce(const Op& op, Reduction reduction, Pass pass, const float* from, float* to) {
+  if (pass.pieces() > 1) {
+    auto* partial = reinterpret_cast<float*>(op.shared_scratch<char>() + pass.pieces_offset);
+    reduce_pieces(op, reduction, pass, pass.pieces(), from, partial);
+    from = partial;
+    pass.length = pass.pieces();
+  }
+  reduce_pieces(op, reduction, pass, 1, from, to);
 }
 
 Status run(Op& op) {

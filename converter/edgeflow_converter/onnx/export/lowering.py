@@ -12,6 +12,7 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, control, math, norms, rearranging, selection
 from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.expansions import EXPANSIONS
 from edgeflow_converter.ir import Graph, Node, Primitive, Value, dims
 from edgeflow_converter.ir.rewrite import apply, everywhere, rewrite
 from edgeflow_converter.onnx.operands import larger
@@ -29,7 +30,9 @@ def _lowers(primitive: Primitive) -> Callable[[Callable[..., Any]], Callable[...
     return lambda rule: _RULES.setdefault(primitive, rule)
 
 
-def _without_epilogue(node: Node, operands: list[Any]) -> Any:
+def _unfused(node: Node, operands: list[Any]) -> Any:
+    if node.primitive in EXPANSIONS:
+        return EXPANSIONS[node.primitive](*operands, **node.attributes)
     if node.primitive not in (p.matmul, p.convolution):
         return None
     *factors, bias, residual = operands
@@ -220,4 +223,4 @@ def lower(graph: Graph) -> Graph:
         rule = _RULES.get(node.primitive)
         return rule and rule(*operands, **node.attributes)
 
-    return everywhere(lambda each: rewrite(rewrite(each, _without_epilogue), by_table), graph)
+    return everywhere(lambda each: rewrite(rewrite(each, _unfused), by_table), graph)

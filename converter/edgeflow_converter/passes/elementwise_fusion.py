@@ -1,0 +1,183 @@
+"""Joining elementwise nodes of one shape into `fused_elementwise` programs.
+
+A group takes in nodes until something outside it needs one of its values. So no two groups wait
+for each other, and each can run where its last node did.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import Any
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Graph, Node, Shape, Value, layer
+from edgeflow_converter.ir.graph import subgraphs
+from edgeflow_converter.ir.types import BOOL, FLOAT32
+from edgeflow_converter.passes.matching import sliced_columns
+from edgeflow_converter.passes.rewriter import copy_node
+from edgeflow_converter.primitives.fused import FUSIBLE, MOST_STREAMS, MOST_VALUES, encode_step
+
+# Narrower slices and parts are cheaper to copy than to compute on row by row.
+_FEWEST_COLUMNS = 8
+
+# A value that a program reads: the operand, the first column, and the columns (0 for all).
+_Read = tuple[Value, int, int]
+
+
+class _Stage(IntEnum):
+    """When the runtime computes a value. Fusing one into a later stage would repeat its work."""
+
+    ONCE = 0
+    PLANNING = 1
+    RUN = 2
+
+
+def _stages(graph: Graph) -> dict[Value, _Stage]:
+    stages = dict.fromkeys(graph.inputs, _Stage.RUN)
+    for node in graph.nodes:
+        stage = max((stages.get(x, _Stage.ONCE) for x in node.inputs), default=_Stage.ONCE)
+        if node.primitive is p.shape_of:
+            stage = _Stage.PLANNING
+        stages.update(dict.fromkeys(node.outputs, _Stage.RUN if subgraphs(node) else stage))
+    return stages
+
+
+def _is_step(node: Node) -> bool:
+    if node.primitive.opcode not in FUSIBLE:
+        return False
+    if node.primitive is p.cast:
+        return node.inputs[0].dtype == BOOL and node.output.dtype == FLOAT32
+    return bool(node.inputs[-1].dtype == FLOAT32)
+
+
+def _is_join(node: Node) -> bool:
+    """A concatenation of equal parts along the last axis."""
+    if node.primitive is not p.concatenate or node.output.dtype != FLOAT32:
+        return False
+    shape = node.inputs[0].shape
+    wide = isinstance(shape[-1], int) and shape[-1] >= _FEWEST_COLUMNS
+    last = node.attributes["axis"] == len(shape) - 1
+    return wide and last and all(x.shape == shape for x in node.inputs)
+
+
+def _read_of(value: Value) -> _Read:
+    columns = sliced_columns(value.node)
+    if value.node and columns and len(columns) >= _FEWEST_COLUMNS:
+        return value.node.inputs[0], columns.start, len(columns)
+    return value, 0, 0
+
+
+@dataclass(eq=False)
+class _Group:
+    shape: Shape
+    nodes: list[Node] = field(default_factory=list)
+    is_open: bool = True
+
+
+class _Program:
+    """The operands, attributes and results of the one node that stands for some nodes."""
+
+    def __init__(self, nodes: Sequence[Node], graph: Graph) -> None:
+        inside = set(nodes)
+        taken = [x for node in nodes for x in node.inputs if x.node not in inside]
+        self.reads = list(dict.fromkeys(map(_read_of, taken)))
+        self.operands = list(dict.fromkeys(x for x, _, _ in self.reads))
+        self.outputs = [n.output for n in nodes if not inside.issuperset(graph.users[n.output])]
+        self._numbers = {x: self.reads.index(_read_of(x)) for x in taken}
+        self._steps: list[int] = []
+        self._value_count = len(self.reads)
+        self._written: set[int] = set()
+        for node in nodes:
+            if node.primitive is not p.concatenate:
+                operands = [self._numbers[x] for x in node.inputs]
+                self._numbers[node.output] = self._add(node.primitive, operands, node.attributes)
+        self._results: list[int] = []
+        for y in self.outputs:
+            parts = y.node.inputs if y.node and y.node.primitive is p.concatenate else [y]
+            self._results += [len(parts), *map(self._write, parts)]
+
+    def _add(self, primitive: Any, operands: Sequence[int], attributes: Any) -> int:
+        self._steps += encode_step(primitive, operands, attributes)
+        self._value_count += 1
+        return self._value_count - 1
+
+    def _write(self, value: Value) -> int:
+        number = self._numbers[value]
+        if number < len(self.reads) or number in self._written:
+            number = self._add(p.cast, [number], {})
+        self._written.add(number)
+        return number
+
+    def fits(self) -> bool:
+        streams = len(self.reads) + len(self._written)
+        return streams <= MOST_STREAMS and self._value_count <= MOST_VALUES
+
+    def attributes(self) -> dict[str, Any]:
+        reads = [n for x, *columns in self.reads for n in (self.operands.index(x), *columns)]
+        return {"reads": tuple(reads), "steps": tuple(self._steps), "results": tuple(self._results)}
+
+
+def _find_groups(graph: Graph) -> dict[Node, _Group]:
+    stages, groups = _stages(graph), dict[Any, _Group]()
+    for node in graph.nodes:
+        feeding = dict.fromkeys(
+            groups[x.node] for x in node.inputs if x is not None and x.node in groups
+        )
+        joins = _is_join(node)
+        if (joins or _is_step(node)) and stages[node.output] == _Stage.RUN:
+            group = _Group(node.inputs[0].shape if joins else node.output.shape, [node])
+            for other in feeding:
+                nodes = sorted(other.nodes + group.nodes, key=lambda each: each.output.serial)
+                if other.is_open and other.shape == group.shape and _Program(nodes, graph).fits():
+                    group.nodes = nodes
+            if not joins or group.nodes[1:]:
+                groups.update(dict.fromkeys(group.nodes, group))
+                group.is_open = not joins
+        for other in feeding:
+            other.is_open = False
+    return groups
+
+
+def _gains(group: _Group) -> bool:
+    return len(group.nodes) > 1 or any(_read_of(x)[2] for x in group.nodes[0].inputs)
+
+
+def _in_order(graph: Graph, groups: dict[Node, _Group]) -> list[Node]:
+    """The nodes in no group, and the last of each group.
+
+    Groups that give new states and feed no node go last, where the runtime updates in place.
+    """
+    new_states = set(graph.outputs[len(graph.outputs) - len(graph.states) :])
+
+    def updates(node: Node) -> bool:
+        nodes = groups[node].nodes if node in groups else []
+        users = {user for each in nodes for user in graph.users[each.output]}
+        return users <= {None, *nodes} and any(each.output in new_states for each in nodes)
+
+    kept = [node for node in graph.nodes if node not in groups or node is groups[node].nodes[-1]]
+    return sorted(kept, key=updates)
+
+
+def fuse_elementwise(graph: Graph) -> Graph:
+    """In subgraphs too. No rule knows the result, so this is the last of all passes."""
+    groups = {node: group for node, group in _find_groups(graph).items() if _gains(group)}
+    if not groups and not any(map(subgraphs, graph.nodes)):
+        return graph
+    made: dict[Any, Any] = {}
+    for node in _in_order(graph, groups):
+        if node in groups:
+            program = _Program(groups[node].nodes, graph)
+            operands = [made.get(x, x) for x in program.operands]
+            with layer(node.layer):
+                new = Node(p.fused_elementwise, operands, program.attributes()).outputs
+            old = tuple(program.outputs)
+        else:
+            old, new = node.outputs, copy_node(node, [made.get(x, x) for x in node.inputs])
+            if (inner := subgraphs(node)) and new[0].node:
+                fused = {name: fuse_elementwise(each) for name, each in inner.items()}
+                new[0].node.attributes = node.attributes | fused
+        for before, after in zip(old, new, strict=True):
+            made[before], after.label = after, before.label
+    return replace(graph, outputs=tuple(made.get(y, y) for y in graph.outputs))

@@ -1,0 +1,85 @@
+"""Rewrites for the forms that gradients and recurrent layers with variables take."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Graph, Node, TensorType, Value, dims
+from edgeflow_converter.ir.rewrite import apply, rewrite
+from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes.matching import scalar_of
+from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
+from edgeflow_converter.subgraphs import first_captured
+
+RULES = Rules()
+
+# From this depth on, a product of a transposed matrix gains from being cut into pieces.
+_LEAST_DEPTH = 1024
+
+
+def applies(node: Node) -> bool:
+    """Whether a rule here may have work near this node."""
+    flipped = node.attributes.get("transpose_a") or node.attributes.get("transpose_b")
+    return node.primitive is p.max_pool_gradient or bool(flipped and node.inputs[1].array is None)
+
+
+@RULES.on(p.select)
+def mask_before_unpooling(node: Node, rewriter: Rewriter) -> Results:
+    """A gradient goes to its window's maximum, so ReLU's mask can be taken from the maxima."""
+    flag, gradient, other = node.inputs
+    test, unpool = flag.made_by(p.less), rewriter.sole(gradient, p.max_pool_gradient)
+    if test is None or unpool is None or scalar_of(other) != 0 or other.ndim > gradient.ndim:
+        return None
+    image, pooled_gradient = unpool.inputs
+    bounds = [x for x in test.inputs if x is not image]
+    if len(bounds) != 1 or bounds[0].ndim:
+        return None
+    maxima = p.max_pool(image, **unpool.attributes)
+    mask = p.less(*(maxima if x is image else x for x in test.inputs))
+    return apply(unpool, [image, p.select(mask, pooled_gradient, other)])
+
+
+@RULES.on(p.matmul)
+def deep_product(node: Node, rewriter: Rewriter) -> Results:
+    """The gradient of a dense layer's weights, over many rows, is that of a 1x1 convolution."""
+    a, b, *epilogue = node.inputs
+    given, sizes = node.attributes, dims.static(a.shape + b.shape)
+    plain = epilogue == [None, None] and given["activation"] == p.Activation.NONE
+    if not plain or not given["transpose_a"] or given["transpose_b"] or a.dtype != FLOAT32:
+        return None
+    if not sizes or len(sizes) != 4 or sizes[0] < _LEAST_DEPTH:
+        return None
+    depth, rows, _, columns = sizes
+    lines = next(count for count in range(16, 0, -1) if depth % count == 0)
+    x, gradient = (p.reshape(x, [1, lines, depth // lines, x.shape[1]]) for x in (a, b))
+    return p.reshape(p.weights_gradient(x, gradient, size=(1, 1)), [rows, columns])
+
+
+def _only_transposed(matrix: Value, body: Graph) -> bool:
+    def transposes(user: Node | None) -> bool:
+        if user is None or user.primitive is not p.matmul or not user.attributes["transpose_b"]:
+            return False
+        return [x is matrix for x in user.inputs] == [False, True, False, False]
+
+    users = body.users.get(matrix)
+    return matrix.ndim == 2 and bool(users) and all(map(transposes, users or ()))
+
+
+@RULES.on(p.scan)
+def transpose_once(node: Node, rewriter: Rewriter) -> Results:
+    """The runtime packs a plain matrix once for all of a scan's steps."""
+    body, operands = node.attributes["body"], list(node.inputs)
+    inputs, turned = list(body.inputs), set()
+    for place in range(first_captured(node.attributes), len(inputs)):
+        if _only_transposed(matrix := inputs[place], body):
+            operands[place] = p.transpose(operands[place], axes=(1, 0))
+            inputs[place] = Value(TensorType(matrix.dtype, matrix.shape[::-1]))
+            turned.add(matrix)
+    if not turned:
+        return None
+
+    def plain(user: Node, given: list[Any]) -> Results:
+        return apply(user, given, transpose_b=False) if turned & set(user.inputs) else None
+
+    return apply(node, operands, body=rewrite(body, plain, inputs))

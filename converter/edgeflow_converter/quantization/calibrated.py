@@ -15,7 +15,7 @@ from edgeflow_converter.ir import Array, Graph, Node, Program, Value
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.primitives import Activation
 from edgeflow_converter.quantization import equalization, layers
-from edgeflow_converter.quantization.calibration import Samples, watch
+from edgeflow_converter.quantization.calibration import Samples, require_finite, watch
 from edgeflow_converter.quantization.integer_graph import Calibration, IntegerWriter
 from edgeflow_converter.quantization.placement import PortTypes, place
 from edgeflow_converter.quantization.ranges import Channels, Histogram
@@ -33,20 +33,11 @@ _SATURATION = {
 }
 
 
-def _require_finite(value: Value, *measures: Any) -> None:
-    if not all(np.isfinite(each).all() for each in measures):
-        maker = f'"{layers.name_of(value.node)}" gives' if value.node else "a state holds"
-        raise ConversionError(
-            f"{maker} NaN or infinity on the calibration data, so it has no range; "
-            "check that the data is scaled as the model expects"
-        )
-
-
 def channel_ranges(program: Program, samples: Samples) -> dict[Value, Array]:
     seen: dict[Value, Channels] = defaultdict(Channels)
     watch(program, samples, equalization.layer_inputs(program), lambda x, y, _: seen[x].add(y))
     for value, channels in seen.items():
-        _require_finite(value, channels.largest)
+        require_finite(value, channels.largest)
     return {value: channels.largest.astype(np.float64) for value, channels in seen.items()}
 
 
@@ -88,7 +79,7 @@ def _calibrate(program: Program, samples: Samples, wanted: Collection[Value]) ->
         if value in wanted:
             span = spans.get(value)
             histograms[value].add(np.clip(array, *span) if span else array, count)
-            _require_finite(value, histograms[value].low, histograms[value].high)
+            require_finite(value, histograms[value].low, histograms[value].high)
 
     watch(program, samples, {*wanted, *inputs}, see)
     for value in wanted:

@@ -12,6 +12,7 @@ import numpy as np
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Program, Value
+from edgeflow_converter.quantization import layers
 from edgeflow_converter.samples import Batch, SampleError, batches, input_specs
 from edgeflow_converter.serialization import write_program
 
@@ -64,6 +65,15 @@ def recorded(data: Any, program: Program) -> Iterator[Samples]:
             except SampleError as error:
                 raise BadSamples(f"bad calibration data: {error}") from None
         yield samples
+
+
+def require_finite(value: Value, *measures: Any) -> None:
+    if not all(np.isfinite(each).all() for each in measures):
+        maker = f'"{layers.name_of(value.node)}" gives' if value.node else "a state holds"
+        raise ConversionError(
+            f"{maker} NaN or infinity on the calibration data, so it has no range; "
+            "check that the data is scaled as the model expects"
+        )
 
 
 def interpreter_of(program: Program) -> Any:

@@ -59,6 +59,12 @@ def has_free_gain(node: Node) -> bool:
     return node.primitive is p.layer_norm and all(map(_is_fixed_or_absent, node.inputs[1:]))
 
 
+def reads_columns(node: Node) -> bool:
+    """The lookup of a tied embedding. A multiplication after it undoes any change of the rows."""
+    is_lookup = node.primitive is p.gather and layers.weights_place(node) is not None
+    return is_lookup and node.attributes["axis"] == 1
+
+
 def _keeps_channels(node: Node) -> bool:
     """Whether each channel of the result is made from the same channel of the first operand."""
     x, last = node.inputs[0], node.inputs[0].ndim - 1
@@ -96,6 +102,7 @@ class ChannelClasses:
         self._arrays = ArraySet()
         # For each array of weights, the layers that use it; None for a use of another kind.
         self._uses: dict[int, list[Node | None]] = defaultdict(list)
+        self._looked_up: set[int] = set()
         nodes = [node for graph in program.signatures.values() for node in graph.nodes]
         self._note_uses(program, set(nodes))
         for graph in program.signatures.values():
@@ -121,7 +128,13 @@ class ChannelClasses:
         return layers.is_layer(node) and None not in self._uses[self._key(node.inputs[1])]
 
     def is_shared(self, node: Node) -> bool:
-        return len(self._uses[self._key(node.inputs[1])]) > 1
+        key = self._key(node.inputs[1])
+        return len(self._uses[key]) > 1 or key in self._looked_up
+
+    def rows_of(self, table: Value) -> Array | None:
+        """For a table that is also a dense layer's weights, the classes of that layer's inputs."""
+        numbers = self._numbers.get(((self._key(table), table.shape[0]), "rows"))
+        return None if numbers is None else np.asarray(self._classes[numbers])
 
     def _key(self, weights: Value) -> int:
         assert weights.array is not None
@@ -130,6 +143,9 @@ class ChannelClasses:
     def _note_uses(self, program: Program, outermost: set[Node]) -> None:
         for node in layers.all_nodes(program):
             plain = node in outermost and layers.is_layer(node) and width_of(node.inputs[0])
+            if node in outermost and reads_columns(node):
+                self._looked_up.add(self._key(node.inputs[0]))
+                continue
             for place, x in enumerate(node.inputs):
                 if x is not None and x.array is not None and x.ndim >= 2:
                     self._uses[self._key(x)].append(node if plain and place == 1 else None)
@@ -204,6 +220,7 @@ class ChannelClasses:
         self._join(self._channels(x), self._numbered((key, "rows"), width_of(x)))
         self._join(self._channels(y), self._numbered((key, "columns"), width_of(y)))
         free = commutes_with_scaling(node.attributes) and _is_fixed_or_absent(bias)
+        free = free and key[0] not in self._looked_up
         if not free or (residual is not None and not width_of(residual)):
             return [x]
         if residual is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from edgeflow_converter import primitives as p
@@ -39,11 +39,18 @@ def dynamic(node: Node, operands: list[Any], weights: Weights) -> Any:
     return _with_weights(node, operands, weights.int8(node).value())
 
 
-def takes_int4(node: Node) -> bool:
-    plain = layers.is_layer(node) and node.attributes.get("groups", 1) == 1
-    return (plain or node.primitive is p.gather) and len(
-        layers.as_matrix(node)
-    ) % rounding.BLOCK == 0
+def takes_int4(sharers: Sequence[Node]) -> bool:
+    """Weights that do not come in whole blocks get eight bits instead.
+
+    So does an embedding that also scores the words: at four bits, that one layer costs a language
+    model several times what all its others do.
+    """
+    if len(layers.as_matrix(sharers[0])) % rounding.BLOCK:
+        return False
+    if len({layers.output_axis(node) for node in sharers}) > 1:
+        return False
+    plain = (layers.is_layer(node) and node.attributes.get("groups", 1) == 1 for node in sharers)
+    return all(plain) or all(node.primitive is p.gather for node in sharers)
 
 
 def _as_rows(node: Node, x: Value) -> Value:
@@ -57,8 +64,7 @@ def _as_rows(node: Node, x: Value) -> Value:
 
 
 def int4(node: Node, operands: list[Any], weights: Weights) -> Any:
-    """Weights that do not come in whole blocks get eight bits."""
-    if not all(map(takes_int4, weights.sharers(node))):
+    if not takes_int4(weights.sharers(node)):
         return dynamic(node, operands, weights)
     rounded = weights.int4(node)
     if node.primitive is p.gather:

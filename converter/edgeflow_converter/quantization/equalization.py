@@ -146,6 +146,15 @@ def _scaled_label(label: Label | None, factors: Array) -> Label | None:
     return replace(label, scale=tuple((factors * np.asarray(label.scale or 1.0)).tolist()))
 
 
+def _looked_up(node: Node, indices: Value, factors: Array) -> Value | None:
+    if (factors == 1).all():
+        return None
+    columns = p.gather(layers.weights_of(node) * factors[:, None], indices, axis=1)
+    last = columns.ndim - 1
+    rows = p.transpose(columns, axes=(*range(1, last + 1), 0)) * (1 / factors)
+    return p.transpose(rows, axes=(last, *range(last)))  # type: ignore[no-any-return]
+
+
 def rescaled(
     program: Program, classes: ChannelClasses, factors: Array
 ) -> tuple[Program, dict[Value, Value]]:
@@ -155,6 +164,8 @@ def rescaled(
         return np.asarray(factors[classes.of(value)] if classes.has(value) else np.ones(1), FLOAT32)
 
     def rule(node: Node, operands: list[Any]) -> Value | None:
+        if channels.reads_columns(node) and (rows := classes.rows_of(node.inputs[0])) is not None:
+            return _looked_up(node, operands[1], factors[rows].astype(FLOAT32))
         if len(node.outputs) != 1 or not classes.has(node.output):
             return None
         after, place = factors_of(node.output), channels.constant_operand(node)

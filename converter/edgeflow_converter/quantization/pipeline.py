@@ -17,6 +17,7 @@ from edgeflow_converter.passes.pipeline import each_graph
 from edgeflow_converter.quantization import compression, equalization, layers
 from edgeflow_converter.quantization.calibrated import IntegerModel, channel_ranges
 from edgeflow_converter.quantization.calibration import Samples
+from edgeflow_converter.quantization.compensation import input_moments
 from edgeflow_converter.quantization.listing import float_layers
 from edgeflow_converter.quantization.placement import PortTypes
 from edgeflow_converter.quantization.weights import Weights
@@ -45,8 +46,12 @@ class Recipe:
 class _CompressedModel:
     """As `IntegerModel`, for the other modes."""
 
-    def __init__(self, program: Program, mode: str) -> None:
+    def __init__(self, program: Program, mode: str, samples: Samples) -> None:
         self.program, self.weights, self._form = program, Weights(program), _FORMS[mode]
+        if mode == "int4" and samples:
+            groups = filter(compression.takes_int4, self.weights.groups())
+            nodes = (node for group in groups for node in group)
+            self.weights.moments = input_moments(program, samples, nodes)
 
     def written(self, chosen: Collection[Node]) -> Program:
         return each_graph(
@@ -76,7 +81,7 @@ def _prepared(
         else:
             program = equalization.equalized_without_data(program)
     if recipe.mode != "int8":
-        return _CompressedModel(program, recipe.mode)
+        return _CompressedModel(program, recipe.mode, samples)
     searching = recipe.max_error is not None
     return IntegerModel(program, samples, ports=recipe.ports, any_layers=searching)
 

@@ -11,6 +11,7 @@ import numpy as np
 from edgeflow_converter.equality import ArraySet
 from edgeflow_converter.ir import Array, Node, Program, Value
 from edgeflow_converter.quantization import layers, rounding
+from edgeflow_converter.quantization.compensation import Moments, compensated_int4
 from edgeflow_converter.quantization.rounding import Rounded
 
 _Form = TypeVar("_Form")
@@ -18,6 +19,8 @@ _Form = TypeVar("_Form")
 
 class Weights:
     def __init__(self, program: Program) -> None:
+        # Of layers' inputs, where calibration has measured them.
+        self.moments: dict[Value, Moments] = {}
         self._arrays = ArraySet()
         self._forms: dict[Hashable, Any] = {}
         self._users: dict[int, list[Node]] = defaultdict(list)
@@ -56,4 +59,11 @@ class Weights:
 
     def int4(self, node: Node) -> Rounded:
         weights = layers.weights_of(node)
-        return self._form(weights, "int4", lambda: rounding.to_int4(layers.as_matrix(node)))
+
+        def make() -> Rounded:
+            inputs = {each.inputs[0] for each in self.sharers(node)}
+            if known := [moments for x, moments in self.moments.items() if x in inputs]:
+                return compensated_int4(layers.as_matrix(node), known)
+            return rounding.to_int4(layers.as_matrix(node))
+
+        return self._form(weights, "int4", make)

@@ -45,8 +45,7 @@ def diagnose(
         return origin.layers[0], [
             f"The cause is {_named(origin)}: its channel {channel} is {ratio:.0f} times as large "
             "as the typical one, so the 8-bit scale that they share leaves the others few steps.",
-            "Try converting with equalization (leave out --no-equalize), normalizing that "
-            f"layer's output, or {gentler.split(';')[0]}.",
+            f"Try equalization, if it was off; normalizing that layer; or {gentler.split(';')[0]}.",
         ]
     if limit := _misfit_limit(worst):
         reached = float(np.abs(worst.expected).max())

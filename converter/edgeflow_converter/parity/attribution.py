@@ -110,6 +110,8 @@ class Attribution:
 
     def _weight_of(self, node: Node) -> int:
         """How much a node stands for its segment: most where it multiplies or looks up weights."""
+        if metrics.is_discrete(self.clean[node.output]):
+            return -1
         fixed = any(x is not None and x not in self._varying for x in node.inputs[:2])
         if node.primitive in (p.matmul, p.convolution):
             return 2 + fixed

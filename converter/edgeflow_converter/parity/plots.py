@@ -44,16 +44,26 @@ class _Plot:
             f'width="{width:.2f}" height="{max(self.y(low) - top, 0.5):.1f}"/>'
         )
 
-    def svg(self, title: str, hint: Callable[[LayerParity], str]) -> str:
+    def name(self, index: int, longest: int) -> None:
+        name = self.layers[index].name
+        name = name if len(name) <= longest else f"…{name[1 - longest :]}"
+        half = len(name) * _CHARACTER_WIDTH / 2
+        x = min(max(self.x(index), half), self.width - half)
+        self.marks.append(
+            f'<text x="{x:.1f}" y="{_HEIGHT - 8}" text-anchor="middle">{escape(name)}</text>'
+        )
+
+    def name_all_that_fit(self) -> None:
         longest = min(max(len(layer.name) for layer in self.layers), 18)
         every = math.ceil((longest + 1) * _CHARACTER_WIDTH / self.step)
+        for i in range(every // 2, len(self.layers) - (every - 1) // 2, every):
+            self.name(i, longest)
+
+    def name_largest(self, amount: Callable[[LayerParity], float]) -> None:
+        self.name(self.layers.index(max(self.layers, key=amount)), 40)
+
+    def svg(self, title: str, hint: Callable[[LayerParity], str]) -> str:
         for i, layer in enumerate(self.layers):
-            if i % every == every // 2 and i + (every - 1) // 2 < len(self.layers):
-                name = layer.name if len(layer.name) <= longest else f"…{layer.name[1 - longest :]}"
-                self.marks.append(
-                    f'<text x="{self.x(i):.1f}" y="{_HEIGHT - 8}" text-anchor="middle">'
-                    f"{escape(name)}</text>"
-                )
             self.marks.append(
                 f'<rect class="column" x="{self.x(i) - self.step / 2:.1f}" y="{_TOP}" '
                 f'width="{self.step:.2f}" height="{_FLOOR - _TOP}">'
@@ -84,6 +94,7 @@ def error_plot(layers: Sequence[LayerParity], culprit: str | None, width: int) -
         for i, x in enumerate(layers)
         if x.effect
     ]
+    plot.name_all_that_fit()
     return plot.svg(
         "Error by layer", lambda x: f"makes {figure(x.made)}, inherits {figure(x.inherited)}"
     )
@@ -103,6 +114,7 @@ def range_plot(layers: Sequence[LayerParity], culprit: str | None, width: int) -
         plot.bar(
             i, math.asinh(x.low), math.asinh(x.high), "culprit" if x.name == culprit else "made"
         )
+    plot.name_largest(lambda x: x.high - x.low)
     return plot.svg("Range by layer", lambda x: f"{x.low:.4g} to {x.high:.4g}")
 
 
@@ -118,4 +130,5 @@ def amount_plot(
         plot.tick(level, formatted(level) if level else "0")
     for i, layer in enumerate(layers):
         plot.bar(i, 0, amount(layer), "made")
+    plot.name_largest(amount)
     return plot.svg(title, lambda x: formatted(amount(x)))

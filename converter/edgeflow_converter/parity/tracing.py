@@ -115,8 +115,8 @@ def _with_costs(
         comparison.interpreter.set_state(state)
         profiles.append(comparison.interpreter.profile(feeds, comparison.signature))
     seconds: dict[str, float] = Counter()
-    for node in min(profiles, key=lambda nodes: sum(node.seconds for node in nodes)):
-        seconds[layers_of(node.layer)[0]] += node.seconds
+    for repeats in zip(*profiles, strict=True):
+        seconds[layers_of(repeats[0].layer)[0]] += min(node.seconds for node in repeats)
     sizes: dict[str, int] = Counter()
     for name, size in weight_bytes_by_layer([converted]).items():
         sizes[layers_of(name)[0]] += size

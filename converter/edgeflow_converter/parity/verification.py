@@ -30,7 +30,7 @@ TOLERANCES = {
     "float32": 3e-4,
     "float16": 1e-2,
     "dynamic": 0.1,
-    "int8": 0.1,
+    "int8": 0.05,
     "int4": 0.3,
     "quantized": 0.15,
 }

@@ -92,11 +92,12 @@ def outlier(weights):
     weights["classifier"][:, 7] /= 300
 
 
-@pytest.mark.parametrize("mode", ["int8", "dynamic"])
-def test_an_outlier_channel_is_blamed_on_the_layer_that_makes_it(converted, mode):
+@pytest.mark.parametrize(("mode", "tolerance"), [("int8", None), ("dynamic", 0.03)])
+def test_an_outlier_channel_is_blamed_on_the_layer_that_makes_it(converted, mode, tolerance):
     source, data = models.cnn(outlier), models.images(64)
     options = {"calibration": data} if mode == "int8" else {}
-    report = verify(source, converted(source, quantize=mode, equalize=False, **options), data)
+    model = converted(source, quantize=mode, equalize=False, **options)
+    report = verify(source, model, data, tolerance=tolerance)
     assert (report.status, report.culprit) == ("failed", "head")
     assert "channel 7" in report.advice[0]
 

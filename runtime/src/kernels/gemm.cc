@@ -23,7 +23,7 @@ constexpr Index kDepthBlock = 512;
 // Up to this many floats of the right operand are all kept in the cache, for a few rows at a time.
 constexpr Index kSmallRight = Index{48} * 1024;
 // Else this many floats of the left operand are, for one block of the right operand at a time.
-constexpr Index kLeftBlock = Index{128} * 1024;
+constexpr Index kLeftBlock = Index{kWidth == 16 ? 128 : 64} * 1024;
 
 // One block of the depth and of the columns.
 struct Block {
@@ -41,16 +41,20 @@ struct Block {
   Activation activation;
 };
 
-struct Tile {
+// `count` tiles, one below the other, whose rows of the left operand are `step` apart.
+struct Tiles {
   const float* rows[kMostRows];
+  Index count;
+  Index step;
   float* out;
   const float* residual;
   const float* prefetch;
 };
 
 template <int kRows, int kVectors>
-void multiply_tile(const Block& block, const Tile& tile) {
+EF_INLINE void multiply_tile(const Block& block, const Tiles& tiles, Index place) {
   const Index out_step = block.out_step;
+  float* out = tiles.out + place * kRows * out_step;
   const Index last_lanes = block.last_lanes;
   const auto load_part = [&](const float* row, int v) EF_LAMBDA {
     return v + 1 < kVectors ? load(row + v * kWidth) : load_first(row + v * kWidth, last_lanes);
@@ -58,7 +62,7 @@ void multiply_tile(const Block& block, const Tile& tile) {
   F sums[kRows * kVectors];
   if (block.continues) {
     EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i] = load_part(tile.out + i / kVectors * out_step, i % kVectors);
+      sums[i] = load_part(out + i / kVectors * out_step, i % kVectors);
     }
   } else {
     EF_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -68,12 +72,12 @@ void multiply_tile(const Block& block, const Tile& tile) {
   }
 
   const float* right = block.right;
-  const float* prefetch = tile.prefetch;
+  const float* prefetch = tiles.prefetch;
   const Index panel_step = block.panel_step;
   const Index row_step = block.row_step;
   const Index depth_step = block.depth_step;
   for (Index segment = 0; segment < block.segments; ++segment) {
-    Index at = block.offsets[segment];
+    Index at = block.offsets[segment] + place * tiles.step;
     for (Index left = block.length; left > 0; --left, at += depth_step, right += row_step) {
       F weights[kVectors];
       EF_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -84,7 +88,7 @@ void multiply_tile(const Block& block, const Tile& tile) {
         prefetch += kPanelWidth;
       }
       EF_UNROLL for (int r = 0; r < kRows; ++r) {
-        const F x = splat(tile.rows[r][at]);
+        const F x = splat(tiles.rows[r][at]);
         EF_UNROLL for (int v = 0; v < kVectors; ++v) {
           sums[r * kVectors + v] = fma(x, weights[v], sums[r * kVectors + v]);
         }
@@ -92,13 +96,13 @@ void multiply_tile(const Block& block, const Tile& tile) {
     }
   }
 
-  if (tile.residual) {
+  if (tiles.residual) {
+    const float* residual = tiles.residual + (out - tiles.out);
     EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i] += load_part(tile.residual + i / kVectors * out_step, i % kVectors);
+      sums[i] += load_part(residual + i / kVectors * out_step, i % kVectors);
     }
   }
   activate_registers(block.activation, sums);
-  float* out = tile.out;
   EF_UNROLL for (int r = 0; r < kRows; ++r, out += out_step) {
     EF_UNROLL for (int v = 0; v + 1 < kVectors; ++v)
         store(out + v * kWidth, sums[r * kVectors + v]);
@@ -106,11 +110,18 @@ void multiply_tile(const Block& block, const Tile& tile) {
   }
 }
 
-using TileKernel = void (*)(const Block&, const Tile&);
+// Only tiles of the full height are repeated.
+template <int kRows, int kVectors>
+void multiply_tiles(const Block& block, const Tiles& tiles) {
+  const Index count = kRows == rows_for(kVectors) ? tiles.count : 1;
+  for (Index place = 0; place < count; ++place) multiply_tile<kRows, kVectors>(block, tiles, place);
+}
+
+using TileKernel = void (*)(const Block&, const Tiles&);
 
 template <int kRows, int kVectors>
 constexpr TileKernel kernel_if_used() {
-  if constexpr (kRows <= rows_for(kVectors)) return multiply_tile<kRows, kVectors>;
+  if constexpr (kRows <= rows_for(kVectors)) return multiply_tiles<kRows, kVectors>;
   return nullptr;
 }
 
@@ -133,25 +144,34 @@ class RowCursor {
     }
   }
 
+  // How many rows from here on are evenly spaced.
+  EF_INLINE Index evenly_spaced() const { return left_.width - x_; }
+
+  // Gives the next rows, and passes `count`: at most kMostRows unless they are evenly spaced.
   EF_INLINE void take(Index count, const float** rows) {
-    if (x_ + kMostRows < left_.width) {
+    if (count <= evenly_spaced()) {
       const float* first = left_.data + line_ + x_ * left_.row_step;
       EF_UNROLL for (int r = 0; r < kMostRows; ++r) rows[r] = first + r * left_.row_step;
-      x_ += count;
+      pass(count);
       return;
     }
     for (Index r = 0; r < count; ++r) {
       rows[r] = left_.data + line_ + x_ * left_.row_step;
-      if (++x_ < left_.width) continue;
-      x_ = 0;
-      line_ += left_.line_step;
-      if (++y_ < left_.height) continue;
-      y_ = 0;
-      line_ += left_.image_step - left_.height * left_.line_step;
+      pass(1);
     }
   }
 
  private:
+  EF_INLINE void pass(Index count) {
+    x_ += count;
+    if (x_ < left_.width) return;
+    x_ = 0;
+    line_ += left_.line_step;
+    if (++y_ < left_.height) return;
+    y_ = 0;
+    line_ += left_.image_step - left_.height * left_.line_step;
+  }
+
   const LeftRows& left_;
   Index x_;
   Index y_ = 0;
@@ -168,23 +188,32 @@ void multiply_block(const MatrixProduct& product, const Block& block, bool finis
   const float* residual = finishes ? product.epilogue.residual : nullptr;
   const bool activate_after = !applies_in_registers(block.activation);
   RowCursor cursor(product.left, first_row);
-  Tile tile;
-  for (Index row = first_row, tiles = divide_up(end_row - row, most_rows); tiles > 0; --tiles) {
-    // The last three tiles share their rows evenly, since a thin tile cannot fill the pipelines.
-    const Index left = end_row - row;
-    const Index rows = tiles > 3    ? most_rows
-                       : tiles == 3 ? (left + 2) / 3
-                       : tiles == 2 ? (left + 1) / 2
-                                    : left;
+  // The rows are shared evenly among the fewest tiles, since a thin tile cannot fill the pipelines.
+  Index remaining = divide_up(end_row - first_row, most_rows);
+  const Index lacking = remaining * most_rows - (end_row - first_row);
+  const Index short_tiles = lesser(lesser(lacking, remaining), 3);
+  const Index single_tiles = next ? greater(short_tiles, kPanels) : short_tiles;
+  const Index most_repeats = activate_after ? 4 : kMaxBytes;
+  Tiles tiles;
+  tiles.step = most_rows * product.left.row_step;
+  for (Index row = first_row; remaining > 0; remaining -= tiles.count) {
+    const Index height = remaining > short_tiles ? most_rows : divide_up(end_row - row, remaining);
+    tiles.count = clamped(remaining - single_tiles, 1, most_repeats);
+    if (tiles.count * height > cursor.evenly_spaced()) {
+      tiles.count = greater(cursor.evenly_spaced() / height, 1);
+    }
+    const Index rows = tiles.count * height;
     const Index place = row * product.out_step + column;
-    cursor.take(rows, tile.rows);
-    tile.out = product.out + place;
-    tile.residual = residual ? residual + place : nullptr;
-    tile.prefetch = next && tiles <= kPanels ? next + (tiles - 1) * block.panel_step : block.right;
-    tile_kernel(rows, vectors, std::make_index_sequence<size_t{kMostRows} * kMostVectors>())(block,
-                                                                                             tile);
-    if (activate_after)
-      activate(block.activation, tile.out, tile.out, rows, columns, block.out_step);
+    cursor.take(rows, tiles.rows);
+    tiles.out = product.out + place;
+    tiles.residual = residual ? residual + place : nullptr;
+    tiles.prefetch =
+        next && remaining <= kPanels ? next + (remaining - 1) * block.panel_step : block.right;
+    tile_kernel(height, vectors, std::make_index_sequence<size_t{kMostRows} * kMostVectors>())(
+        block, tiles);
+    if (activate_after) {
+      activate(block.activation, tiles.out, tiles.out, rows, columns, block.out_step);
+    }
     row += rows;
   }
 }

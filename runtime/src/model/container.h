@@ -20,6 +20,6 @@ struct Sections {
 // Always true in a build for fuzzing, which has to get past it.
 bool has_checksum(const void* bytes, size_t size, uint32_t crc);
 
-Status open_container(const void* bytes, size_t size, bool check_weights, Sections& sections);
+Status open_container(const void* data, size_t size, bool check_weights, Sections& sections);
 
 }  // namespace edgeflow

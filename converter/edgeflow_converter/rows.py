@@ -76,6 +76,7 @@ _MIXED_AXES: dict[Any, Callable[[Node], Collection[int]]] = {
     **dict.fromkeys([p.quantize, p.dequantize], _scaled),
     **dict.fromkeys([p.transpose, p.check], lambda node: []),
     p.interpolate: _axis,
+    p.group_norm: lambda node: range(1, node.output.ndim),
 }
 # Operands that are sizes, by their first place. These may count the batch.
 _SIZE_OPERANDS = {p.reshape: 1, p.broadcast: 1, p.strided_slice: 2}

@@ -8,7 +8,7 @@ from typing import Any
 from edgeflow.autodiff.backward import gradients
 from edgeflow.core.tensor import Tensor
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose.activations import sigmoid
+from edgeflow_converter.compose.activations import sigmoid, softplus
 from edgeflow_converter.compose.arrays import cast
 from edgeflow_converter.compose.math import tanh, truncate
 
@@ -88,6 +88,13 @@ def _activation(
             scale = math.sqrt(2 / math.pi)
             t = tanh(scale * x * (1 + 0.044715 * x * x))
             return g * 0.5 * (1 + t + x * (1 - t * t) * scale * (1 + 3 * 0.044715 * x * x))
+        case p.Activation.ELU:
+            return p.select(x > 0, g, g * alpha * p.exp(p.minimum(x, 0)))
+        case p.Activation.SOFTPLUS:
+            return g * sigmoid(x)
+        case p.Activation.MISH:
+            t = tanh(softplus(x))
+            return g * (t + x * sigmoid(x) * (1 - t * t))
     return g
 
 

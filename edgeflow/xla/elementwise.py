@@ -100,6 +100,12 @@ def activate(x: Any, activation: p.Activation, alpha: float, beta: float) -> Any
             return jnp.tanh(x)
         case p.Activation.GELU | p.Activation.GELU_TANH:
             return jax.nn.gelu(x, activation == p.Activation.GELU_TANH)
+        case p.Activation.ELU:
+            return jax.nn.elu(x, alpha)
+        case p.Activation.SOFTPLUS:
+            return jax.nn.softplus(x)
+        case p.Activation.MISH:
+            return jax.nn.mish(x)
     return x
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from support.cases import Case, cases, sizes
+from support.cases_elementwise import activation_attributes
 
 END = np.iinfo(np.int64).max
 
@@ -184,6 +185,17 @@ def layer_norm(draw, primitive):
     vectors = [draw.optional(shape[-1:], dtype) for _ in range(2)]
     attributes = {"epsilon": draw.choice([2.0**-17, 0.125]), "center": draw.chance(0.7)}
     return Case([x, *vectors], attributes, spread=64)
+
+
+@cases(p.group_norm)
+def group_norm(draw, primitive):
+    groups, width = draw.choice([(1, draw.wide(2)), (draw.wide(1), 1), (4, 2), (3, 11)])
+    places = draw.choice([(draw.wide(3),), (3, draw.wide(1)), (draw.choice([257, 700]),)])
+    x = draw.array((draw.size(), *places, groups * width), np.float32)
+    vectors = [draw.optional(x.shape[-1:], np.float32) for _ in range(2)]
+    attributes = activation_attributes(draw, draw.choice(p.Activation))
+    attributes |= {"groups": groups, "epsilon": draw.choice([2.0**-17, 0.125])}
+    return Case([x + np.float32(draw.choice([0, 3])), *vectors], attributes, spread=64)
 
 
 @cases(p.top_k)

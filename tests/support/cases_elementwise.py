@@ -36,6 +36,7 @@ def activation_attributes(draw, activation):
     alpha, beta = {
         p.Activation.CLAMP: draw.choice([(0.0, np.inf), (0.0, 6.0), (-1.0, 0.5), (-np.inf, 0.25)]),
         p.Activation.LEAKY_RELU: (draw.choice([0.125, -0.5, 2.0]), 0.0),
+        p.Activation.ELU: (draw.choice([1.0, 0.375]), 0.0),
         p.Activation.HARD_SIGMOID: (0.25, 0.5),
     }.get(activation, (0.0, 0.0))
     return {"activation": activation, "alpha": alpha, "beta": beta}

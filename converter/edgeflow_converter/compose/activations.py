@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose.math import clip, expm1, log1p, tanh
+from edgeflow_converter.compose.math import clip
 from edgeflow_converter.ir import Operand
 
 SELU_ALPHA = 1.6732632423543772
@@ -41,9 +41,7 @@ def gelu(x: Operand, approximate: bool = False) -> Any:
 
 
 def elu(x: Operand, alpha: float = 1.0) -> Any:
-    # The side that is not taken must not overflow, or its gradient would be NaN.
-    positive = x > 0
-    return p.select(positive, x, expm1(p.select(positive, 0, x)) * alpha)
+    return p.activation(x, activation=p.Activation.ELU, alpha=alpha)
 
 
 def selu(x: Operand, alpha: float = SELU_ALPHA, scale: float = SELU_SCALE) -> Any:
@@ -51,9 +49,7 @@ def selu(x: Operand, alpha: float = SELU_ALPHA, scale: float = SELU_SCALE) -> An
 
 
 def softplus(x: Operand) -> Any:
-    # `select` rather than maximum and abs, whose gradients at 0 would not add up to 1/2.
-    positive = x > 0
-    return p.select(positive, x, 0) + log1p(p.exp(p.select(positive, -x, x)))
+    return p.activation(x, activation=p.Activation.SOFTPLUS)
 
 
 def softsign(x: Operand) -> Any:
@@ -61,4 +57,4 @@ def softsign(x: Operand) -> Any:
 
 
 def mish(x: Operand) -> Any:
-    return x * tanh(softplus(x))
+    return p.activation(x, activation=p.Activation.MISH)

@@ -171,6 +171,17 @@ def floor_divide(a: Dim, b: Dim) -> Dim:
     return _formula("floor_divide", a, b, signed=not (never_negative(a) and never_negative(b)))
 
 
+def truncated_quotient(a: Dim, b: int) -> Dim | None:
+    """a / b for a positive b, rounded toward zero; None if nothing bounds it from below."""
+    if never_negative(a):
+        return floor_divide(a, b)
+    lowest = _terms(a).get((), 0)
+    if (quotient := exact_quotient(a, b)) is not None or not never_negative(a - lowest):
+        return quotient
+    # The unknown is how far the result is above its least, so it is known not to be negative.
+    return _formula("truncated", a, b) - abs(lowest) // b
+
+
 def ceil_divide(a: Dim, b: int) -> Dim:
     quotient = exact_quotient(a, b)
     return floor_divide(a + b - 1, b) if quotient is None else quotient

@@ -10,7 +10,14 @@ from typing import Any, TypeAlias
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, Value
 from edgeflow_converter.ir.types import FLOAT32
-from edgeflow_converter.passes.matching import either_order, near, scalar_of, scaled
+from edgeflow_converter.passes.matching import (
+    clamp_bounds,
+    either_order,
+    is_rectifier,
+    near,
+    scalar_of,
+    scaled,
+)
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.primitives import Activation
 
@@ -26,13 +33,6 @@ RULES = Rules()
 
 def _activation(x: Value, kind: Activation, alpha: float = 0.0, beta: float = 0.0) -> Any:
     return p.activation(x, activation=kind, alpha=alpha, beta=beta)
-
-
-def _bounds(value: Value) -> tuple[float, float] | None:
-    node = value.made_by(p.activation)
-    if node is None or node.attributes["activation"] != Activation.CLAMP:
-        return None
-    return node.attributes["alpha"], node.attributes["beta"]
 
 
 def _polynomial(
@@ -94,7 +94,7 @@ def _gated_forms(gate: Node) -> Iterator[tuple[Activation, Polynomial, Polynomia
     elif kind == Activation.HARD_SIGMOID:
         if near(gate.attributes["alpha"], 1 / 6) and near(gate.attributes["beta"], 0.5):
             yield Activation.HARD_SWISH, {_X: 1}, {_GATED: 1}
-    elif _bounds(gate.output) == (0, 6):
+    elif clamp_bounds(gate.output) == (0, 6):
         yield Activation.HARD_SWISH, {_X: 1, _ONE: 3}, {_GATED: 1 / 6}
 
 
@@ -115,6 +115,24 @@ def gated(node: Node, rewriter: Rewriter) -> Results:
     return None
 
 
+@RULES.on(p.multiply)
+def gated_by_function(node: Node, rewriter: Rewriter) -> Results:
+    """Mish, and x * sigmoid(a * x), whose two factors then go into the products around it."""
+    for x, other in either_order(node):
+        gate = rewriter.sole(other, p.activation)
+        if gate is None or x.dtype != FLOAT32:
+            continue
+        kind, inner = gate.attributes["activation"], gate.inputs[0].made_by(p.activation)
+        if kind == Activation.TANH and inner and inner.inputs[0] is x:
+            if inner.attributes["activation"] == Activation.SOFTPLUS:
+                return _activation(x, Activation.MISH)
+        elif kind == Activation.SIGMOID and (line := scaled(gate.inputs[0])) and line[0] is x:
+            return (
+                _activation(gate.inputs[0], Activation.SWISH) / line[1] if 1 < line[1] < 2 else None
+            )
+    return None
+
+
 def _as_line(value: Value, rewriter: Rewriter) -> tuple[Value, float, float]:
     """(x, a, b) where the value is a * x + b. x is the value itself if there is no other."""
     x, slope, offset = value, 1.0, 0.0
@@ -132,7 +150,7 @@ def scaled_clamp(node: Node, rewriter: Rewriter) -> Results:
     """relu6(x + 3) / 6, and its like."""
     found = scaled(node.output)
     clamp = found and rewriter.sole(found[0], p.activation)
-    bounds = clamp and _bounds(clamp.output)
+    bounds = clamp and clamp_bounds(clamp.output)
     if not found or not clamp or not bounds or bounds[0] != 0 or not near(bounds[1] * found[1], 1):
         return None
     x, slope, offset = _as_line(clamp.inputs[0], rewriter)
@@ -141,10 +159,10 @@ def scaled_clamp(node: Node, rewriter: Rewriter) -> Results:
 
 @RULES.on(p.activation)
 def clamped(node: Node, rewriter: Rewriter) -> Results:
-    (x,), outer = node.inputs, _bounds(node.output)
+    (x,), outer = node.inputs, clamp_bounds(node.output)
     if outer == (-math.inf, math.inf) or node.attributes["activation"] == Activation.NONE:
         return x
-    if outer and (inner := _bounds(x)) and not any(map(math.isnan, inner + outer)):
+    if outer and (inner := clamp_bounds(x)) and not any(map(math.isnan, inner + outer)):
         low, high = (min(max(bound, outer[0]), outer[1]) for bound in inner)
         return _activation(x.node.inputs[0], Activation.CLAMP, low, high)
     if outer == (0, 1) and x.dtype == FLOAT32:
@@ -189,15 +207,11 @@ def two_rectifiers(node: Node, rewriter: Rewriter) -> Results:
     """Keras writes PReLU as relu(x) + -slope * relu(-x)."""
     for positive, other in either_order(node):
         product = other.made_by(p.multiply)
-        if not product or not positive.node or _bounds(positive) != (0, math.inf):
+        if not product or not positive.node or not is_rectifier(positive):
             continue
         (x,) = positive.node.inputs
         for negative, slope in either_order(product):
-            line = (
-                negative.node
-                and _bounds(negative) == (0, math.inf)
-                and scaled(negative.node.inputs[0])
-            )
+            line = negative.node and is_rectifier(negative) and scaled(negative.node.inputs[0])
             if line == (x, -1) and slope.array is not None and math.isfinite(slope.array.sum()):
                 return p.prelu(x, -slope)
     return None

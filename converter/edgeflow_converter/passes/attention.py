@@ -183,7 +183,10 @@ def weighted_values(node: Node, rewriter: Rewriter) -> Results:
     return with_shape(y, y.shape[4 - rank :])
 
 
-@RULES.on(p.attention)
+ARRANGING = Rules()
+
+
+@ARRANGING.on(p.attention)
 def transposed_operands(node: Node, rewriter: Rewriter) -> Results:
     operands, flags = list(node.inputs), list(node.attributes["heads_first"])
     for place, value in enumerate(node.inputs[:3]):
@@ -198,7 +201,7 @@ def _unswapped(value: Value) -> tuple[tuple[Dim, ...], Axes]:
     return x.shape, axes
 
 
-@RULES.on(p.transpose)
+@ARRANGING.on(p.transpose)
 def transposed_result(node: Node, rewriter: Rewriter) -> Results:
     inner, axes = rewriter.sole(node.inputs[0], p.attention), node.attributes["axes"]
     if inner is None or axes != _HEADS_SWAPPED:

@@ -1,4 +1,4 @@
-"""Moving the steps after a product into it: scales into its weights, the rest into its epilogue."""
+"""Moving the steps around a product into it: scales into its weights, others into its epilogue."""
 
 from __future__ import annotations
 
@@ -11,10 +11,13 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, Value, constant, layer
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.ir.types import FLOAT32
-from edgeflow_converter.passes.matching import either_order, lies_along_last_axis
+from edgeflow_converter.passes.matching import either_order, lies_along_last_axis, scaled
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.passes.sizes import reshaped, with_shape
 from edgeflow_converter.primitives import Activation
+
+# A factor beyond this or its inverse may be there to keep a sum in range.
+_MILD = 1e-4
 
 RULES = Rules()
 
@@ -106,3 +109,13 @@ def residual(node: Node, rewriter: Rewriter) -> Results:
 def activation(node: Node, rewriter: Rewriter) -> Results:
     product = _open_product(node.inputs[0], rewriter)
     return product.changed({}, **node.attributes) if product else None
+
+
+@RULES.on(p.matmul, p.convolution)
+def scaled_operand(node: Node, rewriter: Rewriter) -> Results:
+    x, weights, *rest = node.inputs
+    line = scaled(x) if weights.array is not None and len(rewriter.users(x)) == 1 else None
+    if not line or len(rewriter.users(weights)) > 1 or not _MILD < abs(line[1]) < 1 / _MILD:
+        return None
+    folded = weights.array * np.float32(line[1])
+    return apply(node, [line[0], folded, *rest]) if np.isfinite(folded).all() else None

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Graph, Node, Shape, Value
+from edgeflow_converter.ir import Graph, Node, Shape, Value, dims
 from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.compressed import transposed_parameters
 from edgeflow_converter.passes.matching import (
     Axes,
+    around_ones,
     integers_of,
     inverse,
     is_stored,
@@ -25,7 +26,7 @@ from edgeflow_converter.passes.matching import (
 )
 from edgeflow_converter.passes.movement import REDUCTIONS
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
-from edgeflow_converter.passes.sizes import reshaped, with_shape
+from edgeflow_converter.passes.sizes import with_shape
 
 # What a free size is taken to be, when two arrangements are compared.
 _TYPICAL_SIZE = 32
@@ -165,19 +166,65 @@ def through_rows(node: Node, rewriter: Rewriter) -> Results:
     return p.transpose(*apply(node, [found[0], *node.inputs[1:]]), axes=found[1])
 
 
-@RULES.on(p.reshape)
-def through_reshape(node: Node, rewriter: Rewriter) -> Results:
-    """Where the reshape splits axes, or merges those that were neighbours before the transpose."""
+@RULES.on(p.layer_norm)
+def rows_of_channels(node: Node, rewriter: Rewriter) -> Results:
+    """Instance and group normalization, which channels-first models do along rows."""
+    rows, *vectors = node.inputs
+    view = rows.made_by(p.reshape)
+    x, axes = untransposed(view.inputs[0] if view else rows)
+    plain = node.attributes["center"] and all(vector is None for vector in vectors)
+    if not plain or x.dtype != FLOAT32 or x.ndim < 3 or axes[:2] != (0, x.ndim - 1):
+        return None
+    groups, channels = dims.product(rows.shape[1:-1]), x.shape[-1]
+    if not isinstance(groups, int) or not isinstance(channels, int) or not groups:
+        return None
+    if rows.ndim < 2 or rows.shape[0] != x.shape[0] or channels % groups:
+        return None
+    y = p.transpose(p.group_norm(x, groups=groups, epsilon=node.attributes["epsilon"]), axes=axes)
+    return p.reshape(y, view.inputs[1]) if view else y
+
+
+def _sunk_reshape(node: Node, *, shuffling: bool) -> Value | None:
     found, shape = _operand(node), node.output.shape
     groups = found and regrouping(node.inputs[0].shape, shape)
     if not found or not groups:
         return None
     x, axes = found
-    groups.sort(key=lambda group: axes[group[0][0]])
-    sources = [axes[axis] for before, _ in groups for axis in before]
+    ordered = sorted(groups, key=lambda group: min(axes[axis] for axis in group[0]))
+    sources = [axes[axis] for before, _ in ordered for axis in before]
     if sources != sorted(sources):
-        return None
-    moved = iter(axis for _, after in groups for axis in after)
-    order = [axis if size == 1 else next(moved) for axis, size in enumerate(shape)]
-    inner: Any = reshaped(x, tuple(shape[axis] for axis in order), node.inputs[1])
-    return None if inner is None else p.transpose(inner, axes=inverse(order))
+        if not shuffling or ordered == groups:
+            return None
+        x = p.transpose(x, axes=around_ones(x.shape, sources))
+    order = around_ones(shape, [axis for _, after in ordered for axis in after])
+    return p.transpose(p.reshape(x, p.gather(node.inputs[1], order)), axes=inverse(order))
+
+
+@RULES.on(p.reshape)
+def through_reshape(node: Node, rewriter: Rewriter) -> Results:
+    """Where the reshape splits axes, or merges those that were neighbours before the transpose."""
+    return _sunk_reshape(node, shuffling=False)
+
+
+# These move more elements at first, which pays only if the transpose then meets its inverse.
+SPECULATIVE = Rules()
+
+
+@SPECULATIVE.on(p.reshape)
+def through_shuffle(node: Node, rewriter: Rewriter) -> Results:
+    """A shuffle of channels, pixels or heads stays behind, and the change of layout goes on."""
+    x, _ = untransposed(node.inputs[0])
+    return _sunk_reshape(node, shuffling=bool(x.made_by(p.attention)) or _follows_window(x))
+
+
+@SPECULATIVE.on(p.matmul)
+def through_product(node: Node, rewriter: Rewriter) -> Results:
+    """PyTorch's attention layers put the sequence before the batch."""
+    _, weights, _, residual = node.inputs
+    by_rows = weights.ndim == 2 and residual is None and not node.attributes["transpose_a"]
+    return through_rows(node, rewriter) if by_rows else None
+
+
+def may_speculate(node: Node) -> bool:
+    found = _operand(node) if node.primitive in (p.reshape, p.matmul) else None
+    return found is not None and _cost(*found) > 0

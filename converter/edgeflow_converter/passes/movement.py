@@ -12,6 +12,7 @@ from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Graph, Node, Value, dims
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.passes.matching import (
+    around_ones,
     integers_of,
     moves_nothing,
     regrouping,
@@ -70,8 +71,7 @@ def transpose_between_reshapes(node: Node, rewriter: Rewriter) -> Results:
     groups.sort(key=lambda group: order.index(group[1][0]))
     if [axis for _, after in groups for axis in after] != order:
         return None
-    moved = iter(axis for before, _ in groups for axis in before)
-    axes = [axis if size == 1 else next(moved) for axis, size in enumerate(x.shape)]
+    axes = around_ones(x.shape, [axis for before, _ in groups for axis in before])
     return p.reshape(p.transpose(x, axes=axes), node.inputs[1])
 
 

@@ -30,9 +30,11 @@ from edgeflow_converter.passes.scheduling import schedule
 from edgeflow_converter.passes.sharing import share_transposed
 
 _SIMPLIFY = folding.RULES + movement.RULES + compressed.RULES + arithmetic.RULES + control.RULES
-_LAYOUT = _SIMPLIFY + layout.RULES
-_RECOGNISE = _SIMPLIFY + activations.RULES + norms.RULES + attention.RULES
-_FUSE = _SIMPLIFY + movement.FINISHING + products.RULES + epilogues.RULES
+_LAYOUT = _SIMPLIFY + attention.ARRANGING + layout.RULES
+_SPECULATE = _LAYOUT + layout.SPECULATIVE + products.RESHAPING
+_RECOGNISE = _SIMPLIFY + activations.RULES + norms.RULES + attention.RULES + attention.ARRANGING
+_FUSE = _SIMPLIFY + movement.FINISHING + products.RULES + products.RESHAPING
+_FUSE += epilogues.RULES + norms.EPILOGUES
 _SPLIT = _FUSE + products.SPLITTING
 _WIDEN_LITTLE = _SIMPLIFY + folding.SMALL_DEQUANTIZE + compressed.LOOKUPS
 
@@ -45,17 +47,22 @@ def _run(rules: Rules, graph: Graph) -> Graph:
     return schedule(rules(graph))
 
 
-def channels_last(graph: Graph) -> Graph:
+def _sunk(rules: Rules, graph: Graph) -> Graph:
     """Sinking is greedy, so its result is kept only if it moves no more elements than before."""
-    if not _has(graph, p.transpose):
-        return graph
-    sunk = _run(_LAYOUT, graph)
+    sunk = _run(rules, graph)
     return sunk if layout.elements_transposed(sunk) <= layout.elements_transposed(graph) else graph
 
 
+def channels_last(graph: Graph) -> Graph:
+    graph = _sunk(_LAYOUT, graph)
+    return _sunk(_SPECULATE, graph) if any(map(layout.may_speculate, graph.all_nodes())) else graph
+
+
 def _fuse_graph(graph: Graph) -> Graph:
-    graph = _run(_SIMPLIFY, legalize(schedule(graph)))
-    graph = _run(_RECOGNISE, channels_last(graph))
+    graph = _run(_RECOGNISE, _run(_SIMPLIFY, legalize(schedule(graph))))
+    if _has(graph, p.transpose):
+        # Attention is plainest as it was written, and a norm over channels once those are last.
+        graph = _run(_RECOGNISE, channels_last(graph))
     graph = _run(_FUSE, graph)
     return _run(_SPLIT, graph) if any(map(products.is_split, graph.all_nodes())) else graph
 

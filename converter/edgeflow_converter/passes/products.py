@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays
 from edgeflow_converter.ir import Node, Value, dims, layer
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.passes.matching import (
@@ -15,6 +16,7 @@ from edgeflow_converter.passes.matching import (
     is_stored,
     moves_nothing,
     regrouping,
+    run_taken,
     scalar_of,
     sliced_columns,
     swapping_last,
@@ -108,6 +110,11 @@ def flattened_image(node: Node, rewriter: Rewriter) -> Results:
 
 def _image_padding(value: Value) -> tuple[Value, float | None, tuple[int, ...]] | None:
     """(image, fill, (top, left, bottom, right)) where the value is an image with a fixed border."""
+    source, axes = untransposed(value)
+    if source is not value and (inner := source.made_by(p.pad)):
+        image, *amounts, fill = inner.inputs
+        amounts = [p.gather(side, axes) for side in amounts]
+        (value,) = apply(inner, [p.transpose(image, axes=axes), *amounts, fill])
     expand = value.made_by(p.reshape)
     row = (
         expand
@@ -155,7 +162,10 @@ def padded_image(node: Node, rewriter: Rewriter) -> Results:
     return apply(node, [image, *node.inputs[1:]], **changes)
 
 
-@RULES.on(p.reshape)
+RESHAPING = Rules()
+
+
+@RESHAPING.on(p.reshape)
 def reshapes_around_product(node: Node, rewriter: Rewriter) -> Results:
     """A product with a matrix takes any number of leading axes, so they need not be merged."""
     product, shape = rewriter.sole(node.inputs[0], p.matmul), node.output.shape
@@ -171,6 +181,24 @@ def reshapes_around_product(node: Node, rewriter: Rewriter) -> Results:
     residual = None if residual is None else p.reshape(residual, node.inputs[1])
     with layer(product.layer):
         return apply(product, [rows, b, bias, residual])
+
+
+@RULES.on(p.gather, p.strided_slice)
+def part_of_reshaped_product(node: Node, rewriter: Rewriter) -> Results:
+    """Queries, keys and values that are taken from [..., 3, width] are slices of its columns."""
+    view = node.inputs[0].made_by(p.reshape)
+    taken = run_taken(node) if view and view.inputs[0].made_by(p.matmul) else None
+    if not view or not taken:
+        return None
+    (axis, places), y = taken, view.inputs[0]
+    sizes = dims.static(view.output.shape[axis:])
+    if not sizes or math.prod(sizes) != y.shape[-1]:
+        return None
+    width = math.prod(sizes[1:])
+    if len(places) * width < _NARROWEST_PART:
+        return None
+    part = arrays.slice_axis(y, -1, places.start * width, places.stop * width)
+    return reshaped(part, node.output.shape, view.inputs[1])
 
 
 def is_split(node: Node) -> bool:

@@ -52,6 +52,7 @@ from edgeflow_converter.primitives.quantization import dequantize, quantize
 from edgeflow_converter.primitives.randomness import random_uniform
 from edgeflow_converter.primitives.reductions import (
     cumulate,
+    group_norm,
     layer_norm,
     reduce_max,
     reduce_mean,
@@ -81,7 +82,8 @@ __all__ = [
     "add", "atan", "attention", "average_pool", "bitcast", "bitwise_and", "bitwise_not",
     "bitwise_or", "bitwise_xor", "broadcast", "cast", "ceil", "check", "concatenate", "cond",
     "convolution", "cos", "cumulate", "dequantize", "divide", "equal", "erf", "exp", "floor",
-    "fold", "gather", "gather_nd", "interpolate", "iota", "layer_norm", "less", "less_equal",
+    "fold", "gather", "gather_nd", "group_norm",
+    "interpolate", "iota", "layer_norm", "less", "less_equal",
     "log", "matmul", "max_pool", "maximum", "minimum", "multiply", "negate", "pad", "patches",
     "power", "prelu", "quantize", "random_uniform", "reduce_max", "reduce_mean", "reduce_min",
     "reduce_product", "reduce_sum", "remainder", "reshape", "round_even", "scan", "scatter_nd",

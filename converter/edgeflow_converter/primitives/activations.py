@@ -23,6 +23,9 @@ class Activation(IntEnum):
     TANH = 7
     GELU = 8
     GELU_TANH = 9
+    ELU = 10  # x, or alpha * (exp(x) - 1) below 0
+    SOFTPLUS = 11
+    MISH = 12  # x * tanh(softplus(x))
 
 
 _ERF_SATURATES = 6.0
@@ -77,6 +80,12 @@ def activate(x: Array, activation: Activation, alpha: float, beta: float) -> Arr
             y = x * 0.5 * (1 + error_function(np.asarray(x * math.sqrt(0.5))))
         case Activation.GELU_TANH:
             y = x * 0.5 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+        case Activation.ELU:
+            y = np.where(x < 0, np.expm1(x) * alpha, x)
+        case Activation.SOFTPLUS:
+            y = np.logaddexp(x, 0)
+        case Activation.MISH:
+            y = x * np.tanh(np.logaddexp(x, 0))
     return np.asarray(y, x.dtype)
 
 

@@ -85,6 +85,8 @@ def _divide(x: Array, y: Array) -> Any:
 def _divide_dims(x: Dim, y: Dim) -> Dim | None:
     if dims.never_negative(x) and dims.never_negative(y):
         return dims.floor_divide(x, y) if y != 0 else 0
+    if isinstance(x, dims.Symbol) and isinstance(y, int) and y > 0:
+        return dims.truncated_quotient(x, y)
     return dims.exact_quotient(x, y)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from edgeflow_converter.ir import dims
 from edgeflow_converter.ir.primitive import Primitive
-from edgeflow_converter.ir.types import Array, DType, TensorType, Typed
+from edgeflow_converter.ir.types import FLOAT32, Array, DType, TensorType, Typed
+from edgeflow_converter.primitives.activations import Activation, activate
 from edgeflow_converter.primitives.checks import (
     ANY,
     FLOATS,
@@ -128,3 +130,36 @@ def _layer_norm(
 
 
 layer_norm = Primitive("layer_norm", 67, _layer_norm_rule, _layer_norm)
+
+
+def _group_norm_rule(
+    x: Typed,
+    gain: Typed | None,
+    bias: Typed | None,
+    *,
+    groups: int,
+    epsilon: float = 1e-5,
+    activation: Activation = Activation.NONE,
+    alpha: float = 0.0,
+    beta: float = 0.0,
+) -> TensorType:
+    """Of [batch, ..., channels], over each sample's runs of neighbouring channels."""
+    require(len(x.shape) >= 2 and x.dtype == FLOAT32, "it takes float32 [batch, ..., channels]")
+    channels = x.shape[-1]
+    even = groups >= 1 and not (isinstance(channels, int) and channels % groups)
+    require(even, f"the channels do not make {groups} equal groups")
+    return _layer_norm_rule(x, gain, bias)
+
+
+def _group_norm(
+    x: Array, gain: Array | None, bias: Array | None, *, groups: int, epsilon: float, **finish: Any
+) -> Array:
+    shape = len(x), math.prod(x.shape[1:-1]), groups, x.shape[-1] // groups
+    y = x.reshape(shape).astype(np.float64)
+    y = y - _mean(y, axis=(1, 3), keepdims=True)
+    y = (y / np.sqrt(_mean(y * y, axis=(1, 3), keepdims=True) + epsilon)).reshape(x.shape)
+    y = y * (1 if gain is None else gain) + (0 if bias is None else bias)
+    return activate(y.astype(x.dtype), **finish)
+
+
+group_norm = Primitive("group_norm", 68, _group_norm_rule, _group_norm, traced=False)

@@ -39,6 +39,12 @@ void activate(const Activation& activation, const float* from, float* to, Index 
       return apply([](F x) EF_LAMBDA { return gelu(x); });
     case Activation::kGeluTanh:
       return apply([](F x) EF_LAMBDA { return gelu_tanh(x); });
+    case Activation::kElu:
+      return apply([=](F x) EF_LAMBDA { return x < 0.0F ? expm1_of_negative(x) * alpha : x; });
+    case Activation::kSoftplus:
+      return apply([](F x) EF_LAMBDA { return softplus(x); });
+    case Activation::kMish:
+      return apply([](F x) EF_LAMBDA { return mish(x); });
   }
 }
 

@@ -18,6 +18,9 @@ struct Activation {
     kTanh,
     kGelu,
     kGeluTanh,
+    kElu,
+    kSoftplus,
+    kMish,
   };
 
   Kind kind = kNone;

@@ -81,4 +81,37 @@ void layer_norm_row(const LayerNorm& norm, const float* from, float* to, Index l
   });
 }
 
+void column_moments(const float* from, Index rows, Index columns, float* means, float* squares) {
+  each_vector(columns, [=](Index i, auto lanes) EF_LAMBDA {
+    // Four chains, of every fourth row, hide the latency of an addition.
+    const auto sum = [=](auto add) EF_LAMBDA {
+      F chains[4] = {zero(), zero(), zero(), zero()};
+      const float* column = from + i;
+      Index row = 0;
+      for (; row + 4 <= rows; row += 4) {
+        EF_UNROLL for (int c = 0; c < 4; ++c) {
+          chains[c] = add(chains[c], lanes.load(column + (row + c) * columns));
+        }
+      }
+      for (; row < rows; ++row) chains[0] = add(chains[0], lanes.load(column + row * columns));
+      return (chains[0] + chains[1]) + (chains[2] + chains[3]);
+    };
+    const F mean = sum([](F total, F x) EF_LAMBDA { return total + x; }) / static_cast<float>(rows);
+    lanes.store(means + i, mean);
+    lanes.store(squares + i,
+                sum([=](F total, F x) EF_LAMBDA { return fma(x - mean, x - mean, total); }));
+  });
+}
+
+void normalize_columns(const float* from, float* to, Index rows, Index columns, const float* means,
+                       const float* factors, const float* bias) {
+  for (Index row = 0; row < rows; ++row, from += columns, to += columns) {
+    each_vector(columns, [=](Index i, auto lanes) EF_LAMBDA {
+      const F centered = lanes.load(from + i) - lanes.load(means + i);
+      const F offset = bias ? lanes.load(bias + i) : zero();
+      lanes.store(to + i, fma(centered, lanes.load(factors + i), offset));
+    });
+  }
+}
+
 }  // namespace edgeflow::EF_ISA

@@ -103,7 +103,7 @@ Status plan_steps(Span<int32_t> steps, Plan& plan) {
       plan.values[operand].last_use = number;
     }
     if (!activates) continue;
-    if (steps[at] < 0 || steps[at] > Activation::kGeluTanh) return invalid_program();
+    if (steps[at] < 0 || steps[at] > Activation::kMish) return invalid_program();
     value.activation.kind = static_cast<Activation::Kind>(steps[at]);
     std::memcpy(&value.activation.alpha, steps.data + at + 1, sizeof(float));
     std::memcpy(&value.activation.beta, steps.data + at + 2, sizeof(float));

@@ -86,7 +86,7 @@ void broadcast_steps(const Shape& shape, const Shape& target, Index* steps) {
 
 Activation read_activation(Attributes& attributes) {
   Activation activation;
-  activation.kind = attributes.choice(Activation::kGeluTanh);
+  activation.kind = attributes.choice(Activation::kMish);
   activation.alpha = static_cast<float>(attributes.real());
   activation.beta = static_cast<float>(attributes.real());
   return activation;

@@ -32,6 +32,12 @@ double activated(Activation::Kind kind, double alpha, double beta, double x) {
       return x * 0.5 * (1 + float64::erf(x * 0.7071067811865476));
     case Activation::kGeluTanh:
       return x * float64::sigmoid(1.5957691216057308 * (x + 0.044715 * x * x * x));
+    case Activation::kElu:
+      return x < 0 ? float64::expm1(x) * alpha : x;
+    case Activation::kSoftplus:
+      return float64::softplus(x);
+    case Activation::kMish:
+      return x * float64::tanh(float64::softplus(x));
     default:
       return x;
   }

@@ -111,9 +111,16 @@ double erf(double x) {
   return std::fabs(y) > 1 ? std::copysign(1.0, x) : y;
 }
 
+double expm1(double x) { return std::fabs(x) < 0.34 ? small_expm1(x) : exp(x) - 1; }
+
+double softplus(double x) {
+  const double small = exp(-std::fabs(x));
+  const double sum = 1 + small;
+  return (x < 0 ? 0 : x) + (log(sum) - (sum - 1 - small) / sum);
+}
+
 double tanh(double x) {
-  const double t = -2 * std::fabs(x);
-  const double below_one = t > -0.34 ? small_expm1(t) : exp(t) - 1;
+  const double below_one = expm1(-2 * std::fabs(x));
   return std::copysign(below_one / (below_one + 2), x);
 }
 

@@ -12,6 +12,8 @@ double sin(double x);
 double cos(double x);
 double atan(double x);
 double erf(double x);
+double expm1(double x);
+double softplus(double x);
 double tanh(double x);
 double sigmoid(double x);
 // With C's results for zeros, infinities and negative bases.

@@ -72,11 +72,16 @@ EF_INLINE F sigmoid(F x) {
   return (x < 0.0F ? small : splat(1.0F)) / (small + 1.0F);
 }
 
-EF_INLINE F tanh(F x) {
+// exp(x) - 1 for x <= 0, or NaN.
+EF_INLINE F expm1_of_negative(F x) {
   F rounded;
-  const F fraction = reduced_expm1(at_most(absolute(x), splat(10.0F)) * -2.0F, rounded);
+  const F fraction = reduced_expm1(at_least(x, splat(-20.0F)), rounded);
   const F scale = power_of_two(rounded);
-  const F below_one = fma(fraction, scale, scale - 1.0F);  // exp(-2 |x|) - 1
+  return fma(fraction, scale, scale - 1.0F);
+}
+
+EF_INLINE F tanh(F x) {
+  const F below_one = expm1_of_negative(absolute(x) * -2.0F);
   return with_sign_of(absolute(below_one / (below_one + 2.0F)), x);
 }
 
@@ -109,6 +114,20 @@ EF_INLINE F gelu(F x) {
 EF_INLINE F gelu_tanh(F x) {
   constexpr float kScale = 1.59576912F;  // 2 * sqrt(2 / pi)
   return x * sigmoid(x * fma(x * x, splat(kScale * 0.044715F), splat(kScale)));
+}
+
+EF_INLINE F softplus(F x) {
+  const F small = exp_of_negative(-absolute(x));
+  const F sum = small + 1.0F;
+  // The last term takes back what rounding added to the sum.
+  return at_least(x, zero()) + (log(sum) - (sum - 1.0F - small) / sum);
+}
+
+// x * tanh(softplus(x)), where the second factor is a ratio of powers of exp(x).
+EF_INLINE F mish(F x) {
+  const F power = exp(at_most(x, splat(20.0F)));
+  const F rise = power * (power + 2.0F);
+  return x * (rise / (rise + 2.0F));
 }
 
 }  // namespace edgeflow::EF_ISA

@@ -16,7 +16,7 @@ from support.cases import Draw, generator_for
 from support.onnx_models import assert_same, noise, peer_outputs
 
 # The primitives that importers and the trainer make. Those of passes are never exported.
-EXPORTED = sorted(name for name in p.__all__ if name in p.TABLE and p.TABLE[name].opcode < 122)
+EXPORTED = sorted(name for name, primitive in p.TABLE.items() if primitive.traced)
 
 
 def program_of(inputs, outputs):

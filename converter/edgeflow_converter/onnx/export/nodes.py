@@ -135,6 +135,8 @@ def _activation(write: Writer, node: Node, x: Tensor) -> Any:
                 return write("Clip", x, x.dtype.type(alpha), x.dtype.type(beta))
         case p.Activation.LEAKY_RELU:
             return write("LeakyRelu", x, alpha=alpha)
+        case p.Activation.ELU:
+            return write("Elu", x, alpha=alpha)
         case p.Activation.HARD_SIGMOID:
             return write("HardSigmoid", x, alpha=alpha, beta=beta)
         case p.Activation.SWISH:

@@ -16,9 +16,9 @@ from edgeflow_converter.onnx.registry import handles
 handles("Relu")(activations.relu)
 handles("Sigmoid")(activations.sigmoid)
 handles("HardSwish")(activations.hard_swish)
-handles("Softplus")(rounded_once(activations.softplus))
+handles("Softplus")(activations.softplus)
 handles("Softsign")(rounded_once(activations.softsign))
-handles("Mish")(rounded_once(activations.mish))
+handles("Mish")(activations.mish)
 
 
 @handles("LeakyRelu")
@@ -37,7 +37,6 @@ def hard_sigmoid(x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Any:
 
 
 @handles("Elu")
-@rounded_once
 def elu(x: Value, *, alpha: float = 1.0) -> Any:
     return activations.elu(x, alpha)
 

@@ -56,6 +56,8 @@ _FAMILIES: dict[Function, dict[str, Function]] = {
         "Acos": math.acos, "Acosh": math.acosh, "Asin": math.asin, "Asinh": math.asinh,
         "Atanh": math.atanh, "Cosh": math.cosh, "Expm1": math.expm1, "Log1p": math.log1p,
         "Sinh": math.sinh, "Tan": math.tan,
+        # Not ONNX's, but tf2onnx leaves it in Keras's GELU.
+        "Erfc": lambda x: 1 - p.erf(x),
     },
     _binary: {
         "Add": p.add, "And": p.bitwise_and, "BitwiseAnd": p.bitwise_and, "BitwiseOr": p.bitwise_or,

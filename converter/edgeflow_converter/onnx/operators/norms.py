@@ -7,7 +7,7 @@ from typing import Any
 from edgeflow_converter import primitives
 from edgeflow_converter.compose import arrays, norms
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Value
+from edgeflow_converter.ir import Value, constant_of
 from edgeflow_converter.onnx.operands import at_least_single
 from edgeflow_converter.onnx.operators.elementwise import rounded_once
 from edgeflow_converter.onnx.registry import handles
@@ -74,6 +74,10 @@ def rms_norm(
 @handles("InstanceNormalization")
 def instance_norm(x: Value, gain: Value, bias: Value, *, epsilon: float = 1e-5) -> Any:
     y = norms.layer_norm(x, None, None, epsilon=epsilon, axis=2)
+    # PyTorch writes a group normalization as one of these that changes nothing more.
+    gains, biases = constant_of(gain), constant_of(bias)
+    if gains is not None and biases is not None and (gains == 1).all() and not biases.any():
+        return y
     return norms.affine(y, norms.along(gain, 1, x.ndim), norms.along(bias, 1, x.ndim))
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Graph, Node, TensorType, Value, dims
+from edgeflow_converter.ir import Graph, Node, TensorType, Value, dims, layer
 from edgeflow_converter.ir.rewrite import apply, rewrite
 from edgeflow_converter.ir.types import FLOAT32
-from edgeflow_converter.passes.matching import scalar_of
+from edgeflow_converter.passes.matching import is_stored, scalar_of
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.subgraphs import first_captured
 
@@ -16,6 +16,7 @@ RULES = Rules()
 
 # From this depth on, a product of a transposed matrix gains from being cut into pieces.
 _LEAST_DEPTH = 1024
+_FEWEST_ROWS_IN_A_STEP = 32
 
 
 def applies(node: Node) -> bool:
@@ -83,3 +84,29 @@ def transpose_once(node: Node, rewriter: Rewriter) -> Results:
         return apply(user, given, transpose_b=False) if turned & set(user.inputs) else None
 
     return apply(node, operands, body=rewrite(body, plain, inputs))
+
+
+@RULES.on(p.scan)
+def project_in_each_step(node: Node, rewriter: Rewriter) -> Results:
+    """With enough rows in a step, a product over all steps gains nothing and leaves the cache."""
+    body = node.attributes["body"]
+    for place in range(node.attributes["carried"], first_captured(node.attributes)):
+        product = rewriter.sole(node.inputs[place], p.matmul)
+        if product is None or product.attributes["transpose_a"] or product.output.ndim != 3:
+            continue
+        sequence, weights, bias, residual = product.inputs
+        rows = sequence.shape[1]
+        if weights.ndim != 2 or residual is not None or is_stored(weights):
+            continue
+        if not isinstance(rows, int) or rows < _FEWEST_ROWS_IN_A_STEP:
+            continue
+        shared = [x for x in (weights, bias) if x is not None]
+        item, inner = Value(TensorType(sequence.dtype, sequence.shape[1:])), map(Value.stand_in, shared)
+        inputs = [*body.inputs, *inner]
+        with layer(product.layer):
+            (inputs[place],) = apply(product, [item, *inputs[len(body.inputs) :]])
+        outputs = rewrite(body, inputs=inputs[: len(body.inputs)]).outputs
+        inputs[place] = item
+        operands = [*node.inputs[:place], sequence, *node.inputs[place + 1 :], *shared]
+        return apply(node, operands, body=Graph(tuple(inputs), outputs))
+    return None

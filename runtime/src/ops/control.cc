@@ -99,11 +99,19 @@ class Loop {
   }
 
   // Before a scan's step but its first, which shows the shapes: where the results should go.
-  Status offer_memory(const Op& op, Index place) {
+  // `next_place` is that of the step after it, or -1.
+  Status offer_memory(const Op& op, Index place, Index next_place) {
     for (Index i = 0; i < op.output_count(); ++i) {
       const Index bytes = body->output(i).bytes();
       if (i < carried_) EF_TRY(spare_of(op, i).reserve(op.heap(), bytes));
       char* memory = i < carried_ ? spare_of(op, i).data() : memory_[i].data() + place * bytes;
+      // A gradient needs each step's state from before it, which is the result of the last one.
+      for (Index j = carried_; i < carried_ && next_place >= 0 && j < op.output_count(); ++j) {
+        if (&body->output(j) == &body->input(i) &&
+            op.output(j).bytes() == capped_product(bytes, op.output(j).shape[0])) {
+          memory = memory_[j].data() + next_place * bytes;
+        }
+      }
       body->outlets().offer(i, memory, bytes);
     }
     return {};
@@ -284,7 +292,8 @@ Status run_scan(Op& op) {
   if (!length) return scan_nothing(op, *loop, carried, end);
   for (Index step = 0; step < length; ++step) {
     const Index place = reverse ? length - 1 - step : step;
-    if (step) EF_TRY(loop->offer_memory(op, place));
+    const Index next_place = step + 1 == length ? -1 : reverse ? place - 1 : place + 1;
+    if (step) EF_TRY(loop->offer_memory(op, place, next_place));
     for (Index i = carried; i < end; ++i) loop->body->set_input(i, item_of(op.input(i), place));
     EF_TRY(loop->body.run());
     for (Index i = 0; i < carried; ++i) {

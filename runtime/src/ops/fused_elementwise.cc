@@ -13,8 +13,8 @@ namespace {
 constexpr int kMostStreams = 32;
 constexpr int kMostValues = 128;
 // Floats in all the registers together, and in one.
-constexpr Index kAllRegisters = EF_HAS_SYSTEM ? 4096 : 512;
-constexpr Index kLargestRegister = 1024;
+constexpr Index kAllRegisters = EF_HAS_SYSTEM ? 8192 : 512;
+constexpr Index kLargestRegister = 2048;
 // A shorter row that all rows share is repeated in a register, so that steps see one long row.
 constexpr Index kShortestSharedRow = 64;
 constexpr int8_t kNone = -1;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "kernels/gemm.h"
+#include "kernels/movement.h"
 #include "kernels/reduction.h"
 #include "ops/loops.h"
 #include "ops/operands.h"
@@ -19,8 +20,8 @@ constexpr Index kLeastDepth = 768;
 // The pieces' results together are kept to this many floats.
 constexpr Index kMostPartialFloats = Index{1} << 18;
 // So many rows of the gradient, a strip wide, are packed at a time and stay in the cache.
-constexpr Index kChunk = 192;
-constexpr Index kStrip = kColumnGrain;
+constexpr Index kChunk = 120;
+constexpr Index kWidestStrip = 512;
 
 struct Plan {
   Window window;
@@ -29,6 +30,7 @@ struct Plan {
   bool depthwise;
   Index lines;  // of windows, in all the images
   Index pieces;
+  Index strip;
   Index padded_bytes;
 };
 
@@ -69,7 +71,9 @@ Status prepare(Op& op) {
   const Index partial_bytes = plan->pieces > 1 ? plan->pieces * op.output().bytes() : 0;
   op.set_work(2 * static_cast<double>(count) * static_cast<double>(depth),
               static_cast<double>(gradient.count()));
-  return op.request_scratch(kChunk * (kStrip * sizeof(float) + sizeof(Index)),
+  const Index strips = divide_up(op.threads(), plan->pieces * groups);
+  plan->strip = lesser(round_up(divide_up(outputs / groups, strips), kColumnGrain), kWidestStrip);
+  return op.request_scratch(kChunk * (plan->strip * Index{sizeof(float)} + Index{sizeof(Index)}),
                             lesser(plan->padded_bytes, kMaxBytes + 1) + partial_bytes);
 }
 
@@ -106,15 +110,26 @@ void sum_depthwise(const Piece& piece, Index tap_row) {
   }
 }
 
+// As pack_panels, but reading each row through, which is faster from beyond the caches.
+void pack_by_rows(const float* from, Index step, Index depth, Index columns, float* panels) {
+  const Index whole = columns / kPanelWidth;
+  for (Index row = 0; row < depth && whole; ++row) {
+    EF_KERNEL(copy_words)(from + row * step, kPanelWidth, panels + row * kPanelWidth,
+                          depth * kPanelWidth, whole, kPanelWidth);
+  }
+  const Index done = whole * kPanelWidth;
+  EF_KERNEL(pack_panels)(from + done, step, 1, depth, columns - done, panels + done * depth);
+}
+
 // Some rows of one strip of one group's weights. The windows are read where they lie.
 void multiply_strip(const Piece& piece, Index group, Index strip, Index first_row, Index end_row,
                     float* scratch) {
   const Window& window = piece.plan.padded;
   const Index inputs = window.channels / piece.plan.groups;
   const Index outputs = piece.outputs / piece.plan.groups;
-  const Index column = group * outputs + strip * kStrip;
-  const Index columns = lesser(kStrip, outputs - strip * kStrip);
-  auto* offsets = reinterpret_cast<Index*>(scratch + kChunk * kStrip);
+  const Index column = group * outputs + strip * piece.plan.strip;
+  const Index columns = lesser(piece.plan.strip, (group + 1) * outputs - column);
+  auto* offsets = reinterpret_cast<Index*>(scratch + kChunk * piece.plan.strip);
 
   MatrixProduct product;
   LeftRows& left = product.left;
@@ -142,8 +157,8 @@ void multiply_strip(const Piece& piece, Index group, Index strip, Index first_ro
       const Index depth = left.segments * left.length;
       const float* rows = piece.gradient + (line * width + start) * piece.outputs + column;
       product.right = plain_matrix(rows, piece.outputs);
-      if (piece.outputs > kStrip || columns % kPanelWidth) {
-        EF_KERNEL(pack_panels)(rows, piece.outputs, 1, depth, columns, scratch);
+      if (piece.outputs > kColumnGrain || columns % kPanelWidth) {
+        pack_by_rows(rows, piece.outputs, depth, columns, scratch);
         product.right = packed_panels(scratch, depth);
       }
       EF_KERNEL(multiply)(product, first_row, end_row, 0, columns);
@@ -169,7 +184,7 @@ Status run(Op& op) {
                        : result.as<float>();
   const Index count = result.count();
   const Index rows = result.shape.product(0, 3);
-  const Index strips = divide_up(result.shape[3] / plan.groups, kStrip);
+  const Index strips = divide_up(result.shape[3] / plan.groups, plan.strip);
   const Index blocks = plan.pieces * plan.groups * strips;
   const Index band = round_up(divide_up(rows, divide_up(op.threads(), blocks)), kRowGrain);
   const Index bands = divide_up(rows, band);

@@ -32,7 +32,7 @@ uint8, uint16, uint32, uint64 = map(np.dtype, ("uint8", "uint16", "uint32", "uin
 bool = np.dtype("bool")
 
 # What is imported on first use, so that `import edgeflow` stays quick.
-_SUBMODULES = ("data", "distribute", "hub", "keras", "lite", "summary", "train")
+_SUBMODULES = ("data", "distribute", "hub", "keras", "lite", "quantization", "summary", "train")
 _HOMES = {
     "convert": "edgeflow.conversion",
     "verify": "edgeflow.conversion",

@@ -43,6 +43,8 @@ class Frame:
         self.tapes: list[Recorder] = []
         self.observer: Callable[[str, Array], None] | None = None
         self.marks: Counter[str] = Counter()
+        # Given a primitive, its operands and its attributes: the operands to apply it to instead.
+        self.interceptor: Callable[[Primitive, list[Any], Mapping[str, Any]], Any] | None = None
 
     def lineage(self) -> Iterator[Frame]:
         """This frame, and those whose tensors it may use."""

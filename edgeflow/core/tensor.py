@@ -185,6 +185,8 @@ class Tensor(Operand):
     ) -> tuple[Tensor, ...]:
         frame = current.frame
         tensors = [None if x is None else _tensor_of(x) for x in operands]
+        if frame.interceptor:
+            tensors = frame.interceptor(primitive, tensors, attributes)
         values = [None if x is None else frame.admit(x) for x in tensors]
         try:
             outputs = _apply(frame, primitive, values, attributes)

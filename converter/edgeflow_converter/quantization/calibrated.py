@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +17,8 @@ from edgeflow_converter.primitives import Activation
 from edgeflow_converter.quantization import equalization, layers
 from edgeflow_converter.quantization.calibration import Samples, require_finite, watch
 from edgeflow_converter.quantization.integer_graph import Calibration, IntegerWriter
-from edgeflow_converter.quantization.placement import PortTypes, place
-from edgeflow_converter.quantization.ranges import Channels, Histogram
+from edgeflow_converter.quantization.placement import Placement, PortTypes, place
+from edgeflow_converter.quantization.ranges import Channels, Grid, Histogram
 from edgeflow_converter.quantization.rebuilding import rebuilt
 from edgeflow_converter.quantization.weights import Weights
 
@@ -96,32 +96,48 @@ def _calibrate(program: Program, samples: Samples, wanted: Collection[Value]) ->
 class IntegerModel:
     """A calibrated program, which can be written with any of its layers on integers.
 
-    `any_layers` says that some may be left out, so that other tensors need grids too.
+    `any_layers` says that some may be left out, so that other tensors need grids too. With
+    `learned` grids, nothing is rounded that was not in training, but for integer inputs and outputs.
     """
 
     def __init__(
-        self, program: Program, samples: Samples, *, ports: PortTypes, any_layers: bool
+        self,
+        program: Program,
+        samples: Samples,
+        learned: Mapping[Value, Grid],
+        *,
+        ports: PortTypes,
+        any_layers: bool,
     ) -> None:
-        self.program = _with_activations_apart(program, ports)
-        self.weights = Weights(self.program)
-        self._ports = ports
-        calibrated = {name: self.program.signatures[name] for name in samples}
-        if ports and (missing := self.program.signatures.keys() - calibrated.keys()):
+        if ports and (missing := program.signatures.keys() - samples.keys()):
             raise ConversionError(
-                f'integer inputs and outputs need calibration data for "{min(missing)}" too: '
-                "give a dict from signatures' names to their data"
+                "integer inputs and outputs need calibration data for each signature, "
+                f'but "{min(missing)}" has none'
             )
-        self._calibrated = Program(calibrated)
-        nodes = {
-            node for node in layers.weighted_nodes(self.program) if self.weights.is_roundable(node)
-        }
-        owners = place(self._calibrated, nodes, ports=ports).owners
-        wanted = set(owners if any_layers else owners.values())
-        self._calibration = _calibrate(self.program, samples, wanted)
+        self.program = program if learned else _with_activations_apart(program, ports)
+        self.weights = Weights(self.program)
+        self._ports, graphs = ports, self.program.signatures
+        self._calibrated = Program(
+            {name: graphs[name] for name in graphs if learned or name in samples}
+        )
+        ends = (
+            x
+            for graph in graphs.values()
+            for x in (*ports.inputs_of(graph), *ports.outputs_of(graph))
+        )
+        self._ranged = {*learned, *ends} if learned else None
+        owners = self._placed(
+            set(filter(self.weights.is_roundable, layers.weighted_nodes(self.program)))
+        ).owners
+        wanted = set(owners if any_layers else owners.values()) - learned.keys()
+        measured = _calibrate(self.program, samples, wanted) if samples else Calibration({}, {})
+        self._calibration = replace(measured, grids={**measured.grids, **learned})
+
+    def _placed(self, chosen: Collection[Node]) -> Placement:
+        return place(self._calibrated, chosen, ports=self._ports, ranged=self._ranged)
 
     def written(self, chosen: Collection[Node]) -> Program:
-        placement = place(self._calibrated, chosen, ports=self._ports)
-        writer = IntegerWriter(placement, self._calibration, chosen, self.weights)
+        writer = IntegerWriter(self._placed(chosen), self._calibration, chosen, self.weights)
         graphs = self.program.signatures.items()
         signatures = {name: writer.graph(graph, self._ports) for name, graph in graphs}
         return replace(self.program, signatures=signatures)

@@ -1,9 +1,4 @@
-"""Evening out the channels that share one scale, without changing what the model computes.
-
-A layer's input has one scale for all its channels, and so has each column of its weights. A channel
-of range r, whose row of weights has the norm w, is divided by sqrt(r / w), and the row multiplied
-by it. Both are then sqrt(r * w), however the source happened to split that product.
-"""
+"""Evening out the channels that share one scale, without changing what the model computes."""
 
 from __future__ import annotations
 
@@ -18,23 +13,16 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Graph, Label, Node, Program, Value
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.ir.types import FLOAT32
-from edgeflow_converter.quantization import channels, layers
+from edgeflow_converter.quantization import balance, channels, layers
 from edgeflow_converter.quantization.channels import FIXED, ChannelClasses
 from edgeflow_converter.quantization.rebuilding import rebuilt
 
 # For tensors, the largest size of each channel.
 Ranges = Mapping[Value, Array]
 
-# A channel that the samples barely used is taken to matter this much, against the median one.
-_LEAST_IMPORTANCE = 1 / 16
-# A depthwise layer has a scale for each channel's weights, so its input can be evened out further.
-_DEPTHWISE_STRENGTH = 0.75
-_WIDEST_FACTOR = 1e12
-# By how much the predicted noise must fall: on measured ranges, on guessed ones, and to be worth a
-# multiplication at run time.
-_LEAST_GAIN = 1.1
+# By how much the predicted noise must fall: on measured ranges, and on guessed ones.
+_LEAST_GAIN = 1.5
 _LEAST_GUESSED_GAIN = 4.0
-_LEAST_GAIN_OF_A_STEP = 8.0
 
 
 def layer_inputs(program: Program) -> dict[Value, list[Node]]:
@@ -48,40 +36,19 @@ def layer_inputs(program: Program) -> dict[Value, list[Node]]:
 
 
 def _row_norms(readers: Sequence[Node], column_factors: Sequence[Any]) -> Array:
-    """For each input channel, the norm of the weights on it, once their columns are divided."""
-    total = 0.0
-    for node, factors in zip(readers, column_factors, strict=True):
-        weights = layers.weights_of(node)
-        divided = layers.by_channel(node, weights / np.asarray(factors, FLOAT32))
-        total = total + np.einsum("tigo,tigo->gi", divided, divided, dtype=np.float64).ravel()
-    return np.sqrt(total)
-
-
-def _noise(ranges: Array, norms: Array, readers: Sequence[Node]) -> float:
-    """What rounding adds to the readers' results, up to a constant."""
-    of_input = ranges.max() ** 2 * (norms @ norms)
-    of_weights = (
-        0 if all(map(layers.is_depthwise, readers)) else norms.max() ** 2 * (ranges @ ranges)
+    """Of all the readers together, once their columns are divided."""
+    squares = (
+        balance.row_norms(
+            layers.weights_of(node) / np.asarray(factors, FLOAT32), layers.groups_of(node)
+        )
+        ** 2
+        for node, factors in zip(readers, column_factors, strict=True)
     )
-    return float(of_input + of_weights)
+    return np.sqrt(sum(squares))
 
 
-def _balancing(ranges: Array, norms: Array, readers: Sequence[Node]) -> Array:
-    """The factors to divide the channels by. The median one is 1."""
-    importance = ranges * norms
-    live = importance > 0
-    if not live.any():
-        return np.ones(len(ranges))
-    least = _LEAST_IMPORTANCE * np.median(importance[live])
-    norms = np.where(
-        norms > 0, norms, least / np.where(ranges > 0, ranges, np.median(ranges[live]))
-    )
-    ranges = np.maximum(ranges, least / norms)
-    strength = _DEPTHWISE_STRENGTH if all(map(layers.is_depthwise, readers)) else 0.5
-    factors = ranges**strength / norms ** (1 - strength)
-    return np.asarray(
-        np.clip(factors / np.median(factors[live]), 1 / _WIDEST_FACTOR, _WIDEST_FACTOR)
-    )
+def _all_depthwise(readers: Sequence[Node]) -> bool:
+    return all(map(layers.is_depthwise, readers))
 
 
 def _by_class(numbers: Array, values: Array, count: int) -> Array:
@@ -123,7 +90,9 @@ class _Balancer:
         ]
         energies = np.bincount(joined, np.concatenate(list(related.values())) ** 2, count)
         readers = [node for y in related for node in self.readers[y]]
-        wanted = _balancing(ranges[free], np.sqrt(energies[numbers[free]]), readers)
+        wanted = balance.factors(
+            ranges[free], np.sqrt(energies[numbers[free]]), _all_depthwise(readers)
+        )
         settled = (self.ranges[x] / self.factors[numbers])[~free]
         if settled.any() and ranges[free].any():
             wanted = wanted * (ranges[free] / wanted).max() / settled.max()
@@ -133,16 +102,15 @@ class _Balancer:
         def noise(factors: Array) -> float:
             scales = ((y, factors[self.classes.of(y)]) for y in related)
             return sum(
-                _noise(self.ranges[y] / s, related[y] * s, self.readers[y]) for y, s in scales
+                balance.noise(self.ranges[y] / s, related[y] * s, _all_depthwise(self.readers[y]))
+                for y, s in scales
             )
 
         if noise(proposed) * least_gain < noise(self.factors):
             self.factors = proposed
 
 
-def _scaled_label(label: Label | None, factors: Array) -> Label | None:
-    if label is None or (factors == 1).all():
-        return label
+def _scaled_label(label: Label, factors: Array) -> Label:
     return replace(label, scale=tuple((factors * np.asarray(label.scale or 1.0)).tolist()))
 
 
@@ -173,9 +141,7 @@ def rescaled(
         if (before == 1).all() and (after == 1).all():
             return None
         if classes.can_rescale(node):
-            weights = layers.weights_of(node)
-            by_rows = layers.by_channel(node, weights) * layers.along_inputs(node, before)
-            operands[1] = by_rows.reshape(weights.shape) / after
+            operands[1] = layers.rows_multiplied(node, before) / after
             if operands[2] is not None and operands[2].array is not None:
                 operands[2] = operands[2].array / after
         elif channels.has_free_gain(node):
@@ -192,8 +158,10 @@ def rescaled(
 
     result, mapped = rebuilt(program, rule)
     for old, new in mapped.items():
-        if new.node and old.label:
-            new.label = _scaled_label(old.label, factors_of(old))
+        if new.node and old.label and (factors_of(old) != 1).any():
+            # A flattened image tells nothing new, and its factors would take much of a small file.
+            hidden = old.made_by(p.reshape)
+            new.label = None if hidden else _scaled_label(old.label, factors_of(old))
     return result, mapped
 
 
@@ -206,7 +174,7 @@ def _balanced(program: Program, ranges: Ranges, least_gain: float) -> tuple[Prog
     return result, {mapped[x]: each / factors[classes.of(x)] for x, each in ranges.items()}
 
 
-def _with_steps(program: Program, ranges: Ranges) -> tuple[Program, Ranges]:
+def _with_steps(program: Program, ranges: Ranges) -> Program:
     """Balances by a multiplication where no layer can: after an input, say, or a GELU."""
     classes, steps = ChannelClasses(program), {}
     for x, readers in layer_inputs(program).items():
@@ -214,10 +182,10 @@ def _with_steps(program: Program, ranges: Ranges) -> tuple[Program, Ranges]:
             classes.can_rescale(n) and not classes.is_shared(n) for n in readers
         ):
             norms = _row_norms(readers, [1] * len(readers))
-            factors = _balancing(ranges[x], norms, readers)
-            after = _noise(ranges[x] / factors, norms * factors, readers)
-            if after * _LEAST_GAIN_OF_A_STEP < _noise(ranges[x], norms, readers):
-                steps[x] = factors.astype(FLOAT32)
+            if (
+                factors := balance.worth_a_step(ranges[x], norms, _all_depthwise(readers))
+            ) is not None:
+                steps[x] = factors
     made: dict[Value, Value] = {}
 
     def rule(node: Node, operands: list[Any]) -> Value | None:
@@ -225,16 +193,14 @@ def _with_steps(program: Program, ranges: Ranges) -> tuple[Program, Ranges]:
             return None
         if x not in made:
             made[x] = operands[0] * (1 / steps[x])
-        weights = layers.weights_of(node)
-        by_rows = layers.by_channel(node, weights) * layers.along_inputs(node, steps[x])
-        return apply(node, [made[x], by_rows.reshape(weights.shape), *operands[2:]])[0]  # type: ignore[no-any-return]
+        return apply(node, [made[x], layers.rows_multiplied(node, steps[x]), *operands[2:]])[0]  # type: ignore[no-any-return]
 
-    return (rebuilt(program, rule)[0] if steps else program), ranges
+    return rebuilt(program, rule)[0] if steps else program
 
 
 def equalized(program: Program, ranges: Ranges) -> Program:
     """`ranges` are measured, for each of `layer_inputs`."""
-    return _with_steps(*_balanced(program, ranges, _LEAST_GAIN))[0]
+    return _with_steps(*_balanced(program, ranges, _LEAST_GAIN))
 
 
 def _guessed_ranges(graph: Graph, classes: ChannelClasses) -> Array:

@@ -127,9 +127,10 @@ class IntegerWriter:
         operands[:2] = self._rounded(x), rounded.value()
         if x in self.calibration.means and (bias is None or bias.array is not None):
             # Rounding errors times an input that is not zero on average shift the result.
-            error = layers.by_channel(node, rounded.floats() - weights.array)
-            shift = (error.sum(0) * layers.along_inputs(node, self.calibration.means[x])[0]).sum(0)
-            operands[2] = ((0 if bias is None else bias.array) - shift.ravel()).astype(FLOAT32)
+            mean = self.calibration.means[x].astype(FLOAT32)
+            errors = layers.rows_multiplied(node, mean, rounded.floats() - weights.array)
+            shift = errors.reshape(-1, errors.shape[-1]).sum(0)
+            operands[2] = (0 if bias is None else bias.array) - shift
         if residual is not None and node.output in self.placement.stored:
             operands[3] = self._rounded(residual)
         return apply(node, operands)

@@ -65,15 +65,21 @@ def as_matrix(node: Node) -> Array:
     return weights.T if output_axis(node) == 0 else weights.reshape(-1, weights.shape[-1])
 
 
-def by_channel(node: Node, weights: Array) -> Array:
-    """A layer's weights as a view of [taps, inputs of a group, groups, outputs of a group]."""
+def groups_of(node: Node) -> int:
+    return int(node.attributes.get("groups", 1))
+
+
+def by_channel(weights: Array, groups: int) -> Array:
+    """A layer's weights as [taps, inputs of a group, groups, outputs of a group]."""
     *window, inputs, _ = weights.shape
-    return weights.reshape(math.prod(window), inputs, node.attributes.get("groups", 1), -1)
+    return weights.reshape(math.prod(window), inputs, groups, -1)
 
 
-def along_inputs(node: Node, vector: Array) -> Array:
-    """A number for each input channel of a layer, made to broadcast against `by_channel`."""
-    return vector.reshape(node.attributes.get("groups", 1), -1).T[None, :, :, None]
+def rows_multiplied(node: Node, factors: Array, weights: Array | None = None) -> Array:
+    """A layer's weights, or others of their shape, times a number for each input channel."""
+    weights, groups = weights_of(node) if weights is None else weights, groups_of(node)
+    spread = factors.reshape(groups, -1).T[None, :, :, None]
+    return np.asarray(by_channel(weights, groups) * spread).reshape(weights.shape)
 
 
 def name_of(node: Node) -> str:

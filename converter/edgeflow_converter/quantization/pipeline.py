@@ -9,7 +9,7 @@ from typing import Any
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Node, Program, constant
+from edgeflow_converter.ir import Node, Program, Value, constant
 from edgeflow_converter.ir.rewrite import everywhere, rewrite
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes import finish
@@ -18,8 +18,10 @@ from edgeflow_converter.quantization import compression, equalization, layers
 from edgeflow_converter.quantization.calibrated import IntegerModel, channel_ranges
 from edgeflow_converter.quantization.calibration import Samples
 from edgeflow_converter.quantization.compensation import input_moments
+from edgeflow_converter.quantization.learned import has_learned_ranges, take_learned_ranges
 from edgeflow_converter.quantization.listing import float_layers
 from edgeflow_converter.quantization.placement import PortTypes
+from edgeflow_converter.quantization.ranges import Grid
 from edgeflow_converter.quantization.weights import Weights
 
 _FORMS = {"float16": compression.float16, "dynamic": compression.dynamic, "int4": compression.int4}
@@ -75,7 +77,10 @@ def _with_float32_weights(program: Program) -> Program:
 def _prepared(
     program: Program, recipe: Recipe, samples: Samples
 ) -> IntegerModel | _CompressedModel:
-    if recipe.equalize and recipe.mode != "float16":
+    learned: dict[Value, Grid] = {}
+    if has_learned_ranges(program):
+        program, learned = take_learned_ranges(program)
+    elif recipe.equalize and recipe.mode != "float16":
         if samples:
             program = equalization.equalized(program, channel_ranges(program, samples))
         else:
@@ -83,7 +88,7 @@ def _prepared(
     if recipe.mode != "int8":
         return _CompressedModel(program, recipe.mode, samples)
     searching = recipe.max_error is not None
-    return IntegerModel(program, samples, ports=recipe.ports, any_layers=searching)
+    return IntegerModel(program, samples, learned, ports=recipe.ports, any_layers=searching)
 
 
 def _within_budget(
@@ -113,16 +118,17 @@ def _within_budget(
 
 
 def _require_inputs(program: Program, recipe: Recipe, samples: Samples) -> None:
-    if not samples and (recipe.mode == "int8" or recipe.max_error is not None):
-        need = '"int8"' if recipe.mode == "int8" else "max_error"
+    came_quantized = any(node.primitive is p.dequantize for node in layers.all_nodes(program))
+    if came_quantized and not layers.weighted_nodes(program):
+        raise ConversionError("the model is quantized already: convert it without quantize")
+    needs_ranges = recipe.mode == "int8" and not has_learned_ranges(program)
+    if not samples and (needs_ranges or recipe.max_error is not None):
+        need = '"int8"' if needs_ranges else "max_error"
         other = '; or use "dynamic", which needs none' if recipe.max_error is None else ""
         raise ConversionError(
             f"{need} needs calibration data: give about 100 real inputs as calibration= "
             f"(--calibration){other}"
         )
-    came_quantized = any(node.primitive is p.dequantize for node in layers.all_nodes(program))
-    if came_quantized and not layers.weighted_nodes(program):
-        raise ConversionError("the model is quantized already: convert it without quantize")
 
 
 def quantize_program(program: Program, recipe: Recipe, samples: Samples) -> Program:

@@ -45,6 +45,12 @@ class Grid:
         shift = np.iinfo(dtype).min - np.iinfo(self.dtype).min
         return Grid(self.scale, self.zero_point + shift, dtype)
 
+    def joined(self, other: Grid) -> Grid:
+        """One that covers both of these uint8 grids."""
+        lows = [-grid.zero_point * grid.scale for grid in (self, other)]
+        highs = [(_STEPS - grid.zero_point) * grid.scale for grid in (self, other)]
+        return self if self == other else Grid.over(min(lows), max(highs))
+
     def quantize(self, x: Any) -> Value:
         return p.quantize(x, np.float32(self.scale), self.dtype.type(self.zero_point))
 

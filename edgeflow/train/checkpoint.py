@@ -15,7 +15,7 @@ from edgeflow.core import Module, Variable, random_state
 from edgeflow.distribute.workers import writes_files
 from edgeflow.train import tracking
 from edgeflow.train.entries import CheckpointError
-from edgeflow.train.locating import PathLike, listed_checkpoints, write_state
+from edgeflow.train.locating import STATE_FILE, PathLike, listed_checkpoints, write_state
 from edgeflow.train.reader import VALUE_SUFFIX, load_checkpoint
 from edgeflow.train.tensor_file import SUFFIX, write_tensors
 
@@ -168,6 +168,13 @@ class CheckpointManager:
             self._delete(listed[: -len(kept)])
         self._kept = kept
         return prefix
+
+    def _clear(self) -> None:
+        """The list goes first, so that it never names a file that is gone."""
+        if writes_files():
+            Path(self.directory, STATE_FILE).unlink(missing_ok=True)
+            self._delete(self._kept)
+        self._kept = []
 
     def _delete(self, prefixes: list[str]) -> None:
         """Only our own files in this folder, with what a kill during a save has left."""

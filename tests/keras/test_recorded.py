@@ -51,7 +51,7 @@ def test_a_layer_is_saved_and_converted_with_a_free_batch_and_length(name, tmp_p
     interpreter = ef.Interpreter(tmp_path / "model.eflow", threads=1)
     for sizes in (1, 4), (3, 8):
         inputs = case.inputs(*sizes)
-        expected = [y.numpy() for y in ef.nest.flatten(model(inputs))]
+        expected = [y.numpy() for y in ef.nest.flatten(model(inputs, training=False))]
         assert_match(ef.nest.flatten(interpreter(*inputs)), expected)
 
 

@@ -36,7 +36,7 @@ def seeded(model):
     for weight in model.weights:
         values = random.standard_normal(tuple(weight.shape)) * 0.5
         values = abs(values) + 0.5 if "variance" in weight.name else values
-        weight.assign(values.astype(weight.dtype))
+        weight.assign(values.astype(np.float32))
     return model
 
 

@@ -105,4 +105,4 @@ class BackupAndRestore(Callback):
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.delete_checkpoint:
-            self._manager.clear()
+            self._manager._clear()

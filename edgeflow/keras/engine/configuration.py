@@ -33,6 +33,7 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(("sparse", "ragged", "optional", "renorm", "use_gate"), (False, None)),
     **dict.fromkeys(("use_ema", "time_major", "rms_scaling", "multi_label"), (False,)),
     **dict.fromkeys(("crop_to_aspect_ratio", "pad_to_aspect_ratio", "antialias"), (False,)),
+    "softmax_robust_masking": (False,),
     "data_format": ("channels_last",),
     "groups": (1,),
     "decay": (0,),
@@ -42,13 +43,8 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
 _IGNORED = {
     *("renorm_clipping", "renorm_momentum", "ema_momentum", "fill_mode", "fill_value", "seed"),
     *("implementation", "flash_attention", "jit_compile", "is_legacy_optimizer", "name"),
-    *(
-        "synchronized",
-        "kernel_initializer",
-        "kernel_regularizer",
-        "kernel_constraint",
-        "shared_object_id",
-    ),
+    *("kernel_initializer", "kernel_regularizer", "kernel_constraint", "shared_object_id"),
+    *("synchronized", "rng_type", "query_shape", "key_shape", "value_shape"),
 }
 
 
@@ -240,7 +236,8 @@ def resolve(family: str, identifier: Any) -> Any:
         found = _custom(identifier) or known.get(identifier)
         found = found or relaxed.get(identifier.lower().replace("_", ""))
         if found is None:
-            near = get_close_matches(identifier, known, 3)
+            lowered = {name.lower(): name for name in known}
+            near = [lowered[name] for name in get_close_matches(identifier.lower(), lowered, 3)]
             hint = f"did you mean {' or '.join(near)}?" if near else "pass yours in custom_objects"
             raise ValueError(f'the {kind} "{identifier}" is unknown; {hint}')
         identifier = found

@@ -1,4 +1,4 @@
-"""Layers that vary each image at random in training, and do nothing otherwise."""
+"""Layers that vary each image at random in training, and do nothing at inference."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from edgeflow.keras.layers.dropout import _Noise
 from edgeflow.keras.layers.spatial import _Spatial
 from edgeflow_converter.compose import arrays, randomness, sampling
 
-_OUTSIDE = {"reflect": "symmetric", "nearest": "edge", "constant": "zeros"}
+_OUTSIDE = {"reflect": "symmetric", "nearest": "edge", "constant": "zeros", "wrap": "edge"}
 _INTERPOLATIONS = {"bilinear": "linear", "nearest": "nearest"}
 
 
@@ -24,6 +24,10 @@ class _Augmenting(_Noise, _Spatial):
     rank = 2
     supports_masking = False
     _takes_integers = False
+
+    def call(self, inputs: Any, training: Any = True) -> Any:
+        """As in Keras it acts unless told not to, so that a Dataset's `map` can call it."""
+        return super().call(inputs, training)
 
     def _disturbed(self, x: Any) -> Any:
         return _Spatial.call(self, x[None])[0] if x.ndim == 3 else _Spatial.call(self, x)
@@ -60,15 +64,18 @@ class _Warping(_Augmenting):
     interpolation: str = "bilinear"
     fill_value: float = 0.0
 
+    def __post_init__(self) -> None:
+        if self.fill_mode not in _OUTSIDE or self.interpolation not in _INTERPOLATIONS:
+            raise ValueError(
+                f"fill_mode is one of {list(_OUTSIDE)}, interpolation of {list(_INTERPOLATIONS)}"
+            )
+        super().__post_init__()
+
     def _source(self, x: Any, rows: Any, columns: Any) -> tuple[Any, Any]:
         """Where each pixel is read from. Rows and columns count from the image's centre."""
         raise NotImplementedError
 
     def _apply(self, x: Any) -> Any:
-        if self.fill_mode not in _OUTSIDE or self.interpolation not in _INTERPOLATIONS:
-            raise ValueError(
-                f"fill_mode is one of {list(_OUTSIDE)}, and interpolation of {list(_INTERPOLATIONS)}"
-            )
         middles = [(_length(x, axis) - 1.0) / 2 for axis in (1, 2)]
         rows, columns = (ef.cast(ef.range(arrays.size(x, axis)), x.dtype) for axis in (1, 2))
         source = self._source(x, rows[:, None] - middles[0], columns - middles[1])
@@ -76,6 +83,9 @@ class _Warping(_Augmenting):
             ef.broadcast_to(place + middle, arrays.sizes(x)[:3])
             for place, middle in zip(source, middles, strict=True)
         ]
+        for axis in (1, 2) if self.fill_mode == "wrap" else ():
+            places[axis - 1] %= _length(x, axis)
+            x = ef.concat([x, arrays.slice_axis(x, axis, 0, 1)], axis)
         options = {"mode": _INTERPOLATIONS[self.interpolation], "outside": _OUTSIDE[self.fill_mode]}
         if self.fill_mode == "constant" and self.fill_value:
             return sampling.sample(x - self.fill_value, places, **options) + self.fill_value

@@ -18,6 +18,8 @@ from edgeflow_converter.compose import arrays
 class _Merge(Layer):
     """A place is valid in the result if it is in any input."""
 
+    _intersects_masks = False  # in Keras 2 it had to be valid in all
+
     def call(self, inputs: Any) -> Any:
         if not isinstance(inputs, list | tuple) or not inputs:
             raise ValueError(f"{type(self).__name__} takes a list of tensors")
@@ -27,9 +29,13 @@ class _Merge(Layer):
         raise NotImplementedError
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
-        if mask is None or any(each is None for each in mask):
+        masks = [each for each in mask or () if each is not None]
+        if not masks or (len(masks) < len(inputs) and not self._intersects_masks):
             return None
-        return reduce(ef.logical_or, mask)
+        return self._joined(masks)
+
+    def _joined(self, masks: Sequence[Any]) -> Any:
+        return reduce(ef.logical_and if self._intersects_masks else ef.logical_or, masks)
 
 
 def _aligned(inputs: Sequence[Any]) -> list[Any]:
@@ -57,7 +63,7 @@ class Multiply(_Merge):
     """A masked place counts as 1, and is 0 in the result where every input masks it."""
 
     def _merge(self, inputs: Sequence[Any]) -> Any:
-        masks = [mask_of(x) for x in inputs]
+        masks = [None if self._intersects_masks else mask_of(x) for x in inputs]
         factors = [
             x if mask is None else ef.where(ef.expand_dims(mask, -1), x, 1.0)
             for x, mask in zip(inputs, masks, strict=True)
@@ -102,7 +108,7 @@ class Concatenate(_Merge):
             for x, each in zip(inputs, mask, strict=True)
         ]
         axis = arrays.axis_of(self.axis, inputs[0].ndim)
-        return reduce(ef.logical_or, masks) if axis == masks[0].ndim else ef.concat(masks, axis)
+        return self._joined(masks) if axis == masks[0].ndim else ef.concat(masks, axis)
 
 
 @builtin

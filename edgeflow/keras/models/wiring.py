@@ -12,14 +12,15 @@ from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.operation import OPERATIONS, Operation
 from edgeflow.keras.engine.symbolic import Call, KerasTensor
 from edgeflow.keras.layers.inputs import InputLayer
+from edgeflow.keras.layers.merging import _Merge
 from edgeflow.keras.models import tensorflow_functions
 from edgeflow.keras.models.network import Network
 
 _TENSOR = "__keras_tensor__"
 # Keras stores the `training` that it filled in itself, and overrides it. Ours is the user's wish.
 _AS_WRITTEN = "as_written"
-# Beside the config of a layer that uses its inputs' mask, but is not to pass it on.
-DROPS_MASK = "drops_mask"
+# Beside the config of a layer that treats masks as one version of Keras did, and no config says.
+DROPS_MASK, INTERSECTS_MASKS = "drops_mask", "intersects_masks"
 _CONSTANT = "_CONSTANT_VALUE"
 
 
@@ -35,6 +36,8 @@ def describe_layer(layer: Layer) -> dict[str, Any]:
         described["module"] = "keras"
     if type(layer).supports_masking is True and not layer.supports_masking:
         described[DROPS_MASK] = True
+    if isinstance(layer, _Merge) and layer._intersects_masks:
+        described[INTERSECTS_MASKS] = True
     return described
 
 
@@ -100,6 +103,8 @@ def make_layer(stored: Mapping[str, Any]) -> Layer:
     if stored.get(DROPS_MASK):
         for each in layer._all_layers():
             each.supports_masking = False
+    if isinstance(layer, _Merge):
+        layer._intersects_masks = bool(stored.get(INTERSECTS_MASKS))
     return layer
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -155,7 +156,8 @@ class Trainer(Layer):
     def _step(self, kind: str) -> Any:
         if kind != "predict_step" and not self.compiled:
             raise ValueError("call compile() before training or evaluating")
-        layers = [(layer, layer.trainable) for layer in self._all_layers()]
+        # By references, or they would all be taken for this model's own layers.
+        layers = [(weakref.ref(layer), layer.trainable) for layer in self._all_layers()]
         frozen = [id(weight) for weight in self.non_trainable_weights if weight.dtype.kind == "f"]
         described = layers, frozen if self._has_run else None, self.optimizer, self.run_eagerly
         if described != self._traced_for:

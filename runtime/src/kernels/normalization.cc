@@ -25,41 +25,81 @@ EF_INLINE float largest(Index length, const Term& term) {
   return fold_halves<kWidth>(all, [](auto a, auto b) EF_LAMBDA { return a > b ? a : b; });
 }
 
-float exponentiate(const float* from, float* to, Index length, float peak) {
+// Stores and sums exp((x - peak) * scale), for a scale above 0. The product's rounding matters only
+// where the power is negligible, so this takes fewer steps than `exp`.
+EF_INLINE float exponentiate(const float* from, float* to, Index length, float peak, float scale) {
+  const F factor = splat(scale * kLog2OfE);
+  const F lowest = splat(-127 / (scale * kLog2OfE));  // for which power_of_two gives 0
   return reduce_row(length, Sum{}, [=](Index i, auto lanes) EF_LAMBDA {
-    const F power = exp_of_negative(lanes.load(from + i) - peak);
+    const F below = at_least(lanes.load(from + i) - peak, lowest);
+    const F rounded = fma(below, factor, splat(kRounder));
+    const F power =
+        small_power_of_two(fma(below, factor, kRounder - rounded)) * power_of_two(rounded);
     lanes.store(to + i, power);
     return power;
   });
 }
 
-}  // namespace
-
-void scale_row(float* row, Index length, float factor) {
-  each_vector(length, [=](Index i, auto lanes)
-                          EF_LAMBDA { lanes.store(row + i, lanes.load(row + i) * factor); });
-}
-
-void softmax_row(const float* from, float* to, Index length) {
-  const float peak =
-      largest(length, [=](Index i, auto lanes) EF_LAMBDA { return lanes.load(from + i); });
-  scale_row(to, length, 1 / exponentiate(from, to, length, peak));
-}
-
-float attention_weights(float* scores, Index length, float scale, const float* mask,
-                        Index mask_step) {
+// Applies the scale and the mask, and gives the largest result.
+EF_INLINE float mask_row(const ScoreRows& scores, Index row) {
+  float* data = scores.data + row * scores.row_step;
+  const float* mask = scores.mask ? scores.mask + row * scores.mask_row_step : nullptr;
+  const Index step = mask ? scores.mask_step : 0;
   float copies[kWidth];
-  if (!mask || !mask_step) {
+  if (!step) {
     store(copies, splat(mask ? *mask : 0));
     mask = copies;
-    mask_step = 0;
   }
-  const float peak = largest(length, [=](Index i, auto lanes) EF_LAMBDA {
-    const F score = fma(lanes.load(scores + i), splat(scale), lanes.load(mask + i * mask_step));
-    lanes.store(scores + i, score);
+  const F scale = splat(scores.scale);
+  return largest(scores.length, [=](Index i, auto lanes) EF_LAMBDA {
+    const F score = fma(lanes.load(data + i), scale, lanes.load(mask + i * step));
+    lanes.store(data + i, score);
     return score;
   });
-  return exponentiate(scores, scores, length, peak == -kInfinity ? 0 : peak);
+}
+
+EF_INLINE float largest_of(const float* row, Index length) {
+  return largest(length, [=](Index i, auto lanes) EF_LAMBDA { return lanes.load(row + i); });
+}
+
+}  // namespace
+
+void scale_rows(float* data, Index rows, Index row_step, Index length, const float* factors) {
+  for (Index row = 0; row < rows; ++row, data += row_step) {
+    const float factor = factors[row];
+    each_vector(length, [=](Index i, auto lanes)
+                            EF_LAMBDA { lanes.store(data + i, lanes.load(data + i) * factor); });
+  }
+}
+
+// Its results are outputs in their own right, so even the smallest keep their precision.
+void softmax_row(const float* from, float* to, Index length) {
+  const float peak = largest_of(from, length);
+  const float factor = 1 / reduce_row(length, Sum{}, [=](Index i, auto lanes) EF_LAMBDA {
+                         const F power = exp_of_negative(lanes.load(from + i) - peak);
+                         lanes.store(to + i, power);
+                         return power;
+                       });
+  scale_rows(to, 1, 0, length, &factor);
+}
+
+// Short rows go several at a time through each step, so that their latencies overlap.
+void attention_weights(const ScoreRows& scores, float* sums) {
+  const Index length = scores.length;
+  const bool scales_last = !scores.mask && scores.scale > 1e-6F && scores.scale < 1e6F;
+  const Index group = greater(4096 / greater(length, 1), 1);
+  for (Index first = 0; first < scores.rows; first += group) {
+    const Index end = lesser(first + group, scores.rows);
+    for (Index row = first; row < end; ++row) {
+      sums[row] = scales_last ? largest_of(scores.data + row * scores.row_step, length)
+                              : mask_row(scores, row);
+    }
+    for (Index row = first; row < end; ++row) {
+      float* data = scores.data + row * scores.row_step;
+      const float peak = sums[row] == -kInfinity ? 0 : sums[row];
+      sums[row] = exponentiate(data, data, length, peak, scales_last ? scores.scale : 1);
+    }
+  }
 }
 
 // The variance comes from a second pass, since a large mean would swamp it in one.

@@ -12,13 +12,24 @@ struct LayerNorm {
   bool center = true;
 };
 
+// A band of attention's scores. A `mask_step` of 0 repeats one element along a row.
+struct ScoreRows {
+  float* data;
+  Index rows;
+  Index row_step;
+  Index length;
+  float scale;
+  const float* mask;
+  Index mask_row_step;
+  Index mask_step;
+};
+
 EF_DECLARE_KERNELS(
     void softmax_row(const float* from, float* to, Index length);
-    // Turns a row of scores into exp(score * scale + mask - the largest), and gives their sum. With
-    // every score at -inf they are all 0. A `mask_step` of 0 repeats one element.
-    float attention_weights(float* scores, Index length, float scale, const float* mask,
-                            Index mask_step);
-    void scale_row(float* row, Index length, float factor);
+    // Turns each row into exp(score * scale + mask - the largest), and gives its sum. With every
+    // score at -inf they are all 0.
+    void attention_weights(const ScoreRows& scores, float* sums);
+    void scale_rows(float* data, Index rows, Index row_step, Index length, const float* factors);
     void layer_norm_row(const LayerNorm& norm, const float* from, float* to, Index length);
     // Each column's mean, and the sum of its squared deviations from that.
     void column_moments(const float* from, Index rows, Index columns, float* means, float* squares);

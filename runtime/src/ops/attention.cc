@@ -29,7 +29,7 @@ struct Heads {
   Index row_step = 0;
 };
 
-constexpr Index kBand = kRowGrain;
+constexpr Index kBand = 2 * kRowGrain;
 
 struct Plan {
   float scale;
@@ -104,14 +104,13 @@ void attend(const Op& op, const Plan& plan, float* scratch, Index item, Index he
   EF_KERNEL(multiply)(product, 0, rows, 0, length);
 
   const Index* steps = plan.mask_steps;
-  float sums[kBand];
-  for (Index row = 0; row < rows; ++row) {
-    const float* mask = nullptr;
-    if (op.optional(3) && length)
-      mask = op.input(3).as<float>() + item * steps[0] + head * steps[1] + (first + row) * steps[2];
-    sums[row] = EF_KERNEL(attention_weights)(scores + row * plan.scores_step, length, plan.scale,
-                                             mask, steps[3]);
+  ScoreRows band = {scores,     rows,    plan.scores_step, length,
+                    plan.scale, nullptr, steps[2],         steps[3]};
+  if (op.optional(3) && length) {
+    band.mask = op.input(3).as<float>() + item * steps[0] + head * steps[1] + first * steps[2];
   }
+  float sums[kBand];
+  EF_KERNEL(attention_weights)(band, sums);
 
   product.left.data = scores;
   product.left.row_step = plan.scores_step;
@@ -122,9 +121,9 @@ void attend(const Op& op, const Plan& plan, float* scratch, Index item, Index he
   EF_KERNEL(multiply)(product, 0, rows, 0, plan.out.depth);
   for (Index row = 0; row < rows; ++row) {
     const bool zeroed = sums[row] == 0 && (plan.zero_masked_rows || !length);
-    EF_KERNEL(scale_row)(product.out + row * product.out_step, plan.out.depth,
-                         zeroed ? 0 : 1 / sums[row]);
+    sums[row] = zeroed ? 0 : 1 / sums[row];
   }
+  EF_KERNEL(scale_rows)(product.out, rows, product.out_step, plan.out.depth, sums);
 }
 
 Status run(Op& op) {

@@ -25,6 +25,11 @@ constexpr float kLeastExponent = -87.33F;
 // 2^n, from n + kRounder.
 EF_INLINE F power_of_two(F rounded) { return bits_as<F>((bits_as<I>(rounded) & 255) << 23); }
 
+// 2^r for |r| <= 1/2; relative error 9e-8
+EF_INLINE F small_power_of_two(F r) {
+  return polynomial(r, 0.0013269406F, 0.009671294F, 0.055507112F, 0.24022247F, 0.693147F, 1.0F);
+}
+
 // Splits x into n * ln(2) + r. Gives exp(r) - 1, and n + kRounder.
 EF_INLINE F reduced_expm1(F x, F& rounded) {
   rounded = fma(x, splat(kLog2OfE), splat(kRounder));
@@ -105,9 +110,7 @@ EF_INLINE F gelu(F x) {
   const F power = polynomial(t, 2.6940045e-06F, -3.9285073e-06F, -0.0005835884F, 0.0076385F,
                              -0.052877583F, -0.45909035F, -1.1511184F, -0.99999976F);
   const F rounded = power + kRounder;
-  // 2^r for |r| <= 1/2; relative error 9e-8
-  const F fraction = polynomial(power - (rounded - kRounder), 0.0013269406F, 0.009671294F,
-                                0.055507112F, 0.24022247F, 0.693147F, 1.0F);
+  const F fraction = small_power_of_two(power - (rounded - kRounder));
   return fma(-(t * power_of_two(rounded)), fraction, at_least(x, zero()));
 }
 

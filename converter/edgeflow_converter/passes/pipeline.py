@@ -16,6 +16,7 @@ from edgeflow_converter.passes import (
     control,
     epilogues,
     folding,
+    integer,
     layout,
     movement,
     norms,
@@ -68,6 +69,10 @@ def _fuse_graph(graph: Graph) -> Graph:
 
 
 def _finish_graph(graph: Graph) -> Graph:
+    if any(map(integer.applies, graph.all_nodes())):
+        graph = _run(_SIMPLIFY, graph)
+        for stage in integer.STAGES:
+            graph = _run(stage + _SIMPLIFY, graph)
     if _has(graph, p.dequantize):
         graph = _run(_WIDEN_LITTLE, graph)
     if any(map(winograd.gains, graph.all_nodes())):

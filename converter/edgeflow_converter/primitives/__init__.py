@@ -2,6 +2,11 @@
 
 from edgeflow_converter.ir.primitive import TABLE
 from edgeflow_converter.primitives.activations import Activation, activation
+from edgeflow_converter.primitives.compressed import (
+    block_product,
+    compressed_gather,
+    compressed_product,
+)
 from edgeflow_converter.primitives.control import check, cond, scan, while_loop
 from edgeflow_converter.primitives.elementwise import (
     absolute,
@@ -47,8 +52,25 @@ from edgeflow_converter.primitives.indexing import (
     interpolate,
     scatter_nd,
 )
+from edgeflow_converter.primitives.integer_arithmetic import (
+    integer_add,
+    integer_average_pool,
+    integer_mean,
+    integer_multiply,
+    look_up,
+)
+from edgeflow_converter.primitives.integer_products import (
+    dynamic_product,
+    integer_depthwise,
+    integer_product,
+)
 from edgeflow_converter.primitives.products import Algorithm, attention, convolution, matmul
-from edgeflow_converter.primitives.quantization import dequantize, quantize
+from edgeflow_converter.primitives.quantization import (
+    Scope,
+    dequantize,
+    quantize,
+    quantize_dynamically,
+)
 from edgeflow_converter.primitives.randomness import random_uniform
 from edgeflow_converter.primitives.reductions import (
     cumulate,
@@ -77,6 +99,9 @@ from edgeflow_converter.primitives.window_gradients import max_pool_gradient, we
 from edgeflow_converter.primitives.windows import Padding, average_pool, fold, max_pool, patches
 
 __all__ = [
+    "Scope", "block_product", "compressed_gather", "compressed_product", "dynamic_product",
+    "integer_add", "integer_average_pool", "integer_depthwise", "integer_mean", "integer_multiply",
+    "integer_product", "look_up", "quantize_dynamically",
     "fused_elementwise", "max_pool_gradient", "weights_gradient",
     "Activation", "Algorithm", "Combine", "PadMode", "Padding", "TABLE", "absolute", "activation",
     "add", "atan", "attention", "average_pool", "bitcast", "bitwise_and", "bitwise_not",

@@ -10,11 +10,15 @@ into integer primitives.
 
 from __future__ import annotations
 
+import math
+from enum import IntEnum
+
 import numpy as np
 
 from edgeflow_converter.ir import dims
 from edgeflow_converter.ir.primitive import Primitive
 from edgeflow_converter.ir.types import FLOAT32, Array, TensorType, Typed
+from edgeflow_converter.ir.value import constant
 from edgeflow_converter.primitives.checks import (
     INTEGERS,
     common_dtype,
@@ -83,4 +87,51 @@ quantize = Primitive("quantize", 120, _quantize_rule, _quantize, alike=())
 # Folding it would store the weights as floats again.
 dequantize = Primitive(
     "dequantize", 121, _dequantize_rule, _dequantize, alike=(0, 2), foldable=False
+)
+
+
+class Scope(IntEnum):
+    """The elements that share a scale which is found at run time, and that scale's shape."""
+
+    TENSOR = 0  # []
+    IMAGES = 1  # [the first axis]
+    ROWS = 2  # the tensor's, with 1 for the last axis
+    BLOCKS = 3  # the tensor's, with one for each `block` of the last axis, which `block` divides
+
+
+def _dynamic_rule(x: Typed, *, scope: Scope, block: int = 0) -> tuple[TensorType, ...]:
+    """The integers, their scale and their zero point.
+
+    BLOCKS gives int8 about 0, with the largest size as 127. The others give uint8 from the least
+    element to the greatest, 0 included, as ONNX's DynamicQuantizeLinear does. With a NaN among the
+    elements the scale is NaN.
+    """
+    require(x.dtype == FLOAT32, "it takes float32")
+    require(x.shape or scope == Scope.TENSOR, "it takes a tensor with axes")
+    shape: dims.Shape = {Scope.TENSOR: (), Scope.IMAGES: x.shape[:1]}.get(scope, (*x.shape[:-1], 1))
+    if scope == Scope.BLOCKS:
+        length = x.shape[-1]
+        whole = block > 0 and not (isinstance(length, int) and length % block)
+        require(whole, f"blocks of {block} do not divide the last axis")
+        shape = (*x.shape[:-1], dims.floor_divide(length, block))
+    dtype = np.dtype(np.int8 if scope == Scope.BLOCKS else np.uint8)
+    return TensorType(dtype, x.shape), TensorType(FLOAT32, shape), TensorType(dtype, shape)
+
+
+def _quantize_dynamically(x: Array, *, scope: Scope, block: int) -> tuple[Array, ...]:
+    _, parameters, _ = _dynamic_rule(constant(x), scope=scope, block=block)
+    shape = dims.static(parameters.shape) or ()
+    groups = x.reshape(math.prod(shape), x.size // max(math.prod(shape), 1))
+    low, high = groups.min(1, initial=0), groups.max(1, initial=0)
+    if scope == Scope.BLOCKS:
+        scale, zero_point = np.abs(np.maximum(-low, high)) / 127, np.zeros(len(groups), np.int8)
+    else:
+        scale = np.where(low == high, 1, (high - low) / 255)
+        zero_point = _quantize(-low, scale, np.zeros(len(groups), np.uint8), axis=0, block=0)
+    integers = _quantize(groups, scale, zero_point, axis=0, block=0)
+    return integers.reshape(x.shape), scale.reshape(shape), zero_point.reshape(shape)
+
+
+quantize_dynamically = Primitive(
+    "quantize_dynamically", 122, _dynamic_rule, _quantize_dynamically, multiple=True, traced=False
 )

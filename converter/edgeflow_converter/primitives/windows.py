@@ -97,6 +97,14 @@ class Window:
         canvas[tuple(inside)] = x
         return canvas, tuple(inside)
 
+    def divisors(self, images: Ints, count_padding: bool) -> Array:
+        """The taps that each window's mean divides by, in float32."""
+        image = (1, *images[1:3], 1)
+        counted, _ = self.padded(np.ones(image, np.float32), 0)
+        if count_padding:
+            counted[:, : -self.strides[0], : -self.strides[1]] = 1
+        return np.asarray(sum(self.taps(counted, image)))
+
     def taps(self, canvas: Array, image: Ints) -> Iterator[Array]:
         """For each place in the window, row by row, the view of the canvas that it slides over."""
         counts = dims.static(self.counts(image)) or ()
@@ -146,11 +154,9 @@ def _average_pool_rule(
 
 
 def _average_pool(x: Array, *, count_padding: bool, **geometry: Any) -> Any:
-    window, image = Window(**geometry), (1, *x.shape[1:3], 1)
-    counted, _ = window.padded(np.ones(image, widened(x).dtype), 0)
-    if count_padding:
-        counted[:, : -window.strides[0], : -window.strides[1]] = 1
-    return (window.patches(widened(x)).sum(3) / sum(window.taps(counted, image))).astype(x.dtype)
+    window = Window(**geometry)
+    sums = window.patches(widened(x)).sum(3)
+    return (sums / window.divisors(x.shape, count_padding)).astype(x.dtype)
 
 
 average_pool = Primitive("average_pool", 81, _average_pool_rule, _average_pool)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, Primitive
 from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.primitives.compressed import fits_four_bits
 from edgeflow_converter.serialization.model_generated import Layout
 from edgeflow_converter.serialization.packing import PANEL_WIDTH
 
@@ -43,11 +44,29 @@ def _gather_table(node: Node) -> Wish:
     return Wish(Layout.PANELS, reluctant=True) if fits else PLAIN
 
 
+def _compressed_weights(node: Node) -> Wish:
+    weights = node.inputs[1]
+    if weights.dtype.kind == "f":
+        return Wish(Layout.PANELS, required=True)
+    narrow = weights.array is not None and fits_four_bits(weights.array)
+    return Wish(Layout.INT4_PANELS if narrow else Layout.INT8_PANELS, required=True)
+
+
+def _required(layout: int) -> Callable[[Node], Wish]:
+    return lambda node: Wish(layout, required=True)
+
+
+_COMPRESSED = p.compressed_product, p.block_product, p.compressed_gather
+
 # By primitive and operand. Every other use wants a plain tensor.
 _WISHES: dict[tuple[Primitive, int], Callable[[Node], Wish]] = {
     (p.matmul, 1): _matmul_weights,
     (p.convolution, 1): _convolution_weights,
     (p.gather, 0): _gather_table,
+    (p.integer_product, 1): _required(Layout.INT8_PANELS),
+    (p.dynamic_product, 1): _required(Layout.INT8_PANELS),
+    **{(each, 1): _compressed_weights for each in _COMPRESSED},
+    **{(each, i): _required(Layout.PANELS) for each in _COMPRESSED for i in (2, 3)},
 }
 
 

@@ -22,6 +22,8 @@ def _padded_matrix(shape: tuple[int, ...], layout: int) -> tuple[int, int]:
 
 
 def packed_size(dtype: DType, shape: tuple[int, ...], layout: int) -> int:
+    if layout == Layout.INT8_PANELS:
+        return _padded_matrix(shape, layout)[0] * shape[-1]
     count = math.prod(shape if layout == Layout.PLAIN else _padded_matrix(shape, layout))
     return count // 2 if layout == Layout.INT4_PANELS else count * dtype.itemsize
 
@@ -48,6 +50,9 @@ def _panels(columns: Array, layout: int) -> Array:
     if layout == Layout.INT4_PANELS:
         halves = (panels + 8).astype(np.uint8)
         panels = halves[..., :4] | halves[..., 4:] << 4
+    if layout == Layout.INT8_PANELS:
+        remaining = columns.shape[-1] - (width - PANEL_WIDTH)
+        return np.concatenate([panels[:-1].ravel(), panels[-1, :, :remaining].ravel()])
     return np.ascontiguousarray(panels)
 
 
@@ -68,6 +73,10 @@ def unpack(stored: Array, dtype: DType, shape: tuple[int, ...], layout: int) -> 
     if layout == Layout.INT4_PANELS:
         pairs = stored.reshape(-1, 4)
         stored = np.concatenate([pairs & 15, pairs >> 4], 1).view(np.int8) - 8
+    elif layout == Layout.INT8_PANELS and width != shape[-1] and rows:
+        whole, last = np.split(stored, [rows * (width - PANEL_WIDTH)])
+        padding = (0, 0), (0, (width - shape[-1]) * depth)
+        stored = np.concatenate([whole, np.pad(last.reshape(rows // depth, -1), padding).ravel()])
     panels = stored.view(dtype).reshape(width // PANEL_WIDTH, rows // depth, PANEL_WIDTH, depth)
     matrix = panels.transpose(1, 3, 0, 2).reshape(rows, width)
     return matrix[: math.prod(shape[:-1]), : shape[-1]].reshape(shape)

@@ -46,8 +46,8 @@ Index stored_bytes(const Tensor& constant) {
     return allowed ? capped_product(rows, columns, size_of(constant.type)) : -1;
   }
   if (constant.type != EF_INT8) return -1;
-  const Index words = divide_up(rows, constant.layout == Layout::kInt8Panels ? 4 : 8);
-  return capped_product(words, columns, 4);
+  if (constant.layout == Layout::kInt4Panels) return capped_product(divide_up(rows, 8), columns, 4);
+  return capped_product(divide_up(rows, 4), constant.shape.last(), 4);
 }
 
 class Loader {
@@ -171,8 +171,9 @@ class Loader {
     EF_TRY(read_all(table, Field::kNodes, graph.nodes));
     for (Node& node : graph.nodes) {
       for (Index i = 0; i < node.inputs.size; ++i) {
-        if (node.inputs[i] == kAbsent && node.op->has('?', i)) continue;
-        EF_TRY(check_reference(node.inputs[i], graph.value_count, node.op->has('w', i)));
+        if (node.inputs[i] == kAbsent && (node.op->has('?', i) || node.op->has('v', i))) continue;
+        EF_TRY(check_reference(node.inputs[i], graph.value_count,
+                               node.op->has('w', i) || node.op->has('v', i)));
       }
       node.first_output = static_cast<int32_t>(graph.value_count);
       graph.value_count += node.output_count;

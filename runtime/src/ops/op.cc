@@ -63,8 +63,8 @@ Status Op::set_output(Type type, const Shape& shape, Index i) {
   return {};
 }
 
-void Op::set_work(double operations, double moved) {
-  const double cost = operations / 2 + moved * ThreadPool::kMoveCost;
+void Op::set_work(double operations, double moved, double speed) {
+  const double cost = operations / 2 / speed + moved * ThreadPool::kMoveCost;
   operations_ = operations;
   cost_ = static_cast<float>(cost);
   threads_ = pool_->threads_for(cost);

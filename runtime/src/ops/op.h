@@ -30,7 +30,8 @@ struct OpDefinition {
   static constexpr int kAnyNumber = -1;
 
   // A letter for each operand: 't' a tensor, '?' one that may be left out, 's' one whose elements
-  // `prepare` reads (sizes or axes), 'w' weights in any layout. A last '*' is any number of 't'.
+  // `prepare` reads (sizes or axes), 'w' weights in any layout, 'v' such that may be left out. A
+  // last '*' is any number of 't'.
   const char* operands;
   Status (*prepare)(Op& op);
   Status (*run)(Op& op);
@@ -127,7 +128,8 @@ class Op {
   }
   // Sets how many threads `parallel` uses. `operations` is the arithmetic, a multiply-add counting
   // as two, and `moved` the number of elements that are written or read from afar.
-  void set_work(double operations, double moved);
+  // `speed` says how many times faster than on floats the arithmetic goes.
+  void set_work(double operations, double moved, double speed = 1);
   int threads() const { return threads_; }
   // Memory for the length of one `run`. Call set_work first.
   Status request_scratch(Index bytes_per_thread, Index shared_bytes = 0);

@@ -1,7 +1,8 @@
 // quantize and dequantize.
+#include "kernels/integer/quantization.h"
+
 #include "ops/loops.h"
 #include "ops/operands.h"
-#include "scalar/convert.h"
 
 namespace edgeflow {
 namespace {
@@ -50,72 +51,94 @@ Status prepare_dequantize(Op& op) {
   return prepare(op, EF_FLOAT32);
 }
 
-constexpr Index kPiece = 64;
-
 // Elements whose parameters are `step` (0 or 1) apart.
-struct Piece {
+struct Run {
   Index first;
   Index count;
-  const float* scales;
+  Index parameter;
   Index step;
-  int64_t zero_points[kPiece];
 };
 
-void each_piece(const Op& op, void (*visit)(const Op&, const Piece&)) {
+void each_run(const Op& op, void (*visit)(const Op&, const Run&)) {
   const Plan& plan = op.plan<Plan>();
-  const Tensor& zero_point = op.input(2);
-  const bool along_last = plan.inner == 1 && !plan.block;
+  const bool along_last = plan.inner == 1 && plan.length > 1 && !plan.block;
   parallel_elements(op, op.input(0).count(), [&](Index begin, Index end, int /*thread*/) {
-    Piece piece;
-    for (piece.first = begin; piece.first < end; piece.first += piece.count) {
-      const Index within = piece.first % plan.inner;
-      const Index place = piece.first / plan.inner % plan.length;
-      Index parameter = place;
-      Index run = along_last ? plan.length - place : plan.inner - within;
+    Run run = {begin, 0, 0, along_last || (plan.block && plan.inner > 1)};
+    for (; run.first < end; run.first += run.count) {
+      const Index within = run.first % plan.inner;
+      const Index place = run.first / plan.inner % plan.length;
+      run.parameter = place;
+      run.count = along_last ? plan.length - place : plan.inner - within;
       if (plan.block) {
-        const Index outer = piece.first / plan.inner / plan.length;
+        const Index outer = run.first / plan.inner / plan.length;
         const Index blocks = (plan.length - 1) / plan.block + 1;
-        parameter = (outer * blocks + place / plan.block) * plan.inner + within;
-        if (plan.inner == 1) run = lesser(plan.block - place % plan.block, plan.length - place);
+        run.parameter = (outer * blocks + place / plan.block) * plan.inner + within;
+        if (plan.inner == 1)
+          run.count = lesser(plan.block - place % plan.block, plan.length - place);
       }
-      piece.count = lesser(lesser(run, kPiece), end - piece.first);
-      piece.step = along_last || (plan.block && plan.inner > 1);
-      piece.scales = op.input(1).as<float>() + parameter;
-      convert(zero_point.as<char>() + parameter * size_of(zero_point.type), zero_point.type,
-              piece.step, piece.zero_points, EF_INT64, piece.count);
-      visit(op, piece);
+      run.count = lesser(run.count, end - run.first);
+      visit(op, run);
     }
   });
 }
 
-void quantize_piece(const Op& op, const Piece& piece) {
-  const float* x = op.input(0).as<float>() + piece.first;
-  const Tensor& y = op.output();
-  double sums[kPiece];
-  for (Index i = 0; i < piece.count; ++i) {
-    const float steps = __builtin_rintf(x[i] / piece.scales[i * piece.step]);
-    sums[i] = (steps == steps ? steps : 0) + static_cast<double>(piece.zero_points[i]);
-  }
-  convert(sums, EF_FLOAT64, 1, y.as<char>() + piece.first * size_of(y.type), y.type, piece.count);
+uint8_t flip_of(Type type) { return type == EF_INT8 ? 0x80 : 0; }
+
+// The rarer types go one element at a time.
+int64_t integer_at(const Tensor& tensor, Index i) {
+  const Index size = size_of(tensor.type);
+  const uint8_t* bytes = tensor.as<uint8_t>() + i * size;
+  int64_t value = is_signed_integer(tensor.type) && bytes[size - 1] >= 0x80 ? -1 : 0;
+  for (Index byte = size; byte-- > 0;) value = value * 256 + bytes[byte];
+  return value;
 }
 
-void dequantize_piece(const Op& op, const Piece& piece) {
+void quantize_run(const Op& op, const Run& run) {
+  const float* x = op.input(0).as<float>() + run.first;
+  const float* scales = op.input(1).as<float>() + run.parameter;
+  const Tensor& y = op.output();
+  const Index size = size_of(y.type);
+  uint8_t* out = y.as<uint8_t>() + run.first * size;
+  if (size == 1 && !run.step) {
+    EF_INTEGER_KERNEL(quantize_bytes)(x, *scales, op.input(2).as<uint8_t>()[run.parameter],
+                                      flip_of(y.type), run.count, out);
+    return;
+  }
+  const int64_t values = int64_t{1} << (8 * size);
+  const int64_t lowest = is_signed_integer(y.type) ? -values / 2 : 0;
+  for (Index i = 0; i < run.count; ++i) {
+    float steps = __builtin_rintf(x[i] / scales[i * run.step]);
+    if (!(__builtin_fabsf(steps) < 0x1p40F)) steps = steps > 0 ? 0x1p40F : steps < 0 ? -0x1p40F : 0;
+    int64_t sum =
+        static_cast<int64_t>(steps) + integer_at(op.input(2), run.parameter + i * run.step);
+    sum = sum < lowest ? lowest : sum >= lowest + values ? lowest + values - 1 : sum;
+    for (Index byte = 0; byte < size; ++byte) *out++ = static_cast<uint8_t>(sum >> (8 * byte));
+  }
+}
+
+void dequantize_run(const Op& op, const Run& run) {
   const Tensor& x = op.input(0);
-  float* y = op.output().as<float>() + piece.first;
-  int64_t integers[kPiece];
-  convert(x.as<char>() + piece.first * size_of(x.type), x.type, 1, integers, EF_INT64, piece.count);
-  for (Index i = 0; i < piece.count; ++i) {
-    y[i] = static_cast<float>(integers[i] - piece.zero_points[i]) * piece.scales[i * piece.step];
+  const float* scales = op.input(1).as<float>() + run.parameter;
+  float* y = op.output().as<float>() + run.first;
+  if (size_of(x.type) == 1) {
+    EF_INTEGER_KERNEL(dequantize_bytes)(x.as<uint8_t>() + run.first, scales,
+                                        op.input(2).as<uint8_t>() + run.parameter, run.step,
+                                        flip_of(x.type), run.count, y);
+    return;
+  }
+  for (Index i = 0; i < run.count; ++i) {
+    const int64_t zero_point = integer_at(op.input(2), run.parameter + i * run.step);
+    y[i] = static_cast<float>(integer_at(x, run.first + i) - zero_point) * scales[i * run.step];
   }
 }
 
 Status run_quantize(Op& op) {
-  each_piece(op, quantize_piece);
+  each_run(op, quantize_run);
   return {};
 }
 
 Status run_dequantize(Op& op) {
-  each_piece(op, dequantize_piece);
+  each_run(op, dequantize_run);
   return {};
 }
 

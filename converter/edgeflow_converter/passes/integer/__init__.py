@@ -1,0 +1,32 @@
+"""Joining float primitives between `dequantize` and `quantize` into integer primitives.
+
+What no rule takes stays as it is, and is computed in floats.
+"""
+
+from __future__ import annotations
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Node
+from edgeflow_converter.passes.integer import (
+    arithmetic,
+    movement,
+    products,
+    ranges,
+    signs,
+    tables,
+    weights,
+)
+
+# Each stage must have seen the whole graph before the next begins: a product may only be given a
+# float result once it is known that no `quantize` follows.
+STAGES = (
+    ranges.RULES + signs.RULES + tables.JOINING + movement.RULES,
+    tables.RULES + tables.JOINING + arithmetic.RULES + products.TO_BYTES,
+    products.RESIDUALS + products.TO_FLOATS + weights.RULES,
+    signs.AT_FLOATS,
+)
+
+
+def applies(node: Node) -> bool:
+    widens = node.primitive is p.cast and node.inputs[0].dtype.name == "float16"
+    return widens or node.primitive is p.dequantize

@@ -1,0 +1,215 @@
+"""Convolutions and matrix products whose input and weights are both quantized."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Array, Node, Value, layer
+from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes.integer.signs import flip
+from edgeflow_converter.passes.integer.tensors import (
+    INT8,
+    Bytes,
+    Grid,
+    bytes_of,
+    stored_array,
+    target_of,
+    weights_of,
+)
+from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
+from edgeflow_converter.primitives.integer_products import (
+    LARGEST_DEPTHWISE_BIAS,
+    MOST_DEPTHWISE_TAPS,
+    in_runs,
+    is_pointwise,
+)
+from edgeflow_converter.primitives.windows import Window
+from edgeflow_converter.serialization.packing import PANEL_WIDTH
+
+_GEOMETRY = ("strides", "dilations", "padding", "pads")
+_NO_WINDOW = dict(zip(_GEOMETRY, ((1, 1), (1, 1), p.Padding.EXPLICIT, (0, 0, 0, 0)), strict=True))
+_LARGEST_SUM = 2**31 - 1
+# A column of zeros gives its bias alone, which is then held in these fractions of a step.
+_FINE_STEP = 2.0**-12
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """A product's weights as a convolution's, with parameters for each column."""
+
+    kernel: Array
+    scales: Array
+    zero_points: Array | None
+    groups: int
+    geometry: dict[str, Any]
+
+    @property
+    def is_depthwise(self) -> bool:
+        return self.groups > 1 and self.kernel.shape[2:] == (1, self.groups)
+
+    @property
+    def is_pointwise(self) -> bool:
+        return is_pointwise(Window(self.kernel.shape[:2], **self.geometry))
+
+    def largest_sums(self) -> Array:
+        zero_points = 0 if self.zero_points is None else self.zero_points
+        sizes = np.abs(self.kernel.astype(np.int16) - zero_points)
+        return np.asarray(sizes.sum((0, 1, 2), np.int64) * 255)
+
+    def in_panels(self) -> tuple[Array, dict[str, Any]]:
+        """The weights and the window's attributes. Narrow groups are joined, with zeros between."""
+        height, width, inputs, columns = self.kernel.shape
+        each = columns // self.groups
+        joined = math.gcd(PANEL_WIDTH // math.gcd(each, PANEL_WIDTH), self.groups)
+        joined = self.groups if each * joined % PANEL_WIDTH else joined
+        kernel, groups = self.kernel, self.groups // joined
+        if joined > 1:
+            own = np.arange(joined)[:, None, None] == np.arange(columns) // each % joined
+            zeros = np.int8(0) if self.zero_points is None else self.zero_points
+            kernel = np.where(own, kernel[:, :, None], zeros)
+            kernel = kernel.reshape(height, width, joined * inputs, columns)
+        runs = in_runs(kernel, self.zero_points, self.geometry["dilations"], groups)
+        return runs, {"size": (height, width), "groups": groups, **self.geometry}
+
+
+def _layer_of(product: Node) -> _Layer | None:
+    weights, attributes = weights_of(product.inputs[1]), product.attributes
+    if weights is None or not weights.by_column:
+        return None
+    scales, zero_points = map(weights.for_columns, (weights.scales, weights.zero_points))
+    parameters = scales, zero_points if zero_points.any() else None
+    if product.primitive is p.convolution:
+        geometry = {name: attributes[name] for name in _GEOMETRY}
+        return _Layer(weights.integers, *parameters, attributes["groups"], geometry)
+    if weights.integers.ndim != 2 or attributes["transpose_a"] or attributes["transpose_b"]:
+        return None
+    return _Layer(weights.integers[None, None], *parameters, 1, _NO_WINDOW)
+
+
+def _requantization(
+    product: Node, weights: _Layer, x: Bytes, target: Grid
+) -> tuple[Array, Array] | None:
+    """Each column's scale, and its bias in units of the sum, if the kernels can take them."""
+    bias = np.zeros(1) if product.inputs[2] is None else stored_array(product.inputs[2])
+    if bias is None:
+        return None
+    largest = weights.largest_sums()
+    scales = weights.scales.astype(np.float64) * x.scale / target.scale
+    scales = np.where(largest == 0, _FINE_STEP, scales)
+    with np.errstate(all="ignore"):
+        units = bias.astype(np.float64) / target.scale / scales
+    # The float32 that an int32 bias was widened to is a little off the whole number.
+    units = _whole_bias(product.inputs[2], units)
+    limit = LARGEST_DEPTHWISE_BIAS if weights.is_depthwise else _LARGEST_SUM
+    fits = np.all(np.abs(scales.astype(FLOAT32)) < 1) and np.all(
+        np.abs(units) + largest < limit * 0.999
+    )
+    return (scales.astype(FLOAT32), units) if fits else None
+
+
+def _whole_bias(bias: Value | None, units: Array) -> Array:
+    node = None if bias is None else bias.made_by(p.dequantize)
+    stored = node and node.inputs[0].array
+    if stored is None:
+        return units
+    return np.where(np.isclose(stored, units, rtol=1e-6, atol=0), stored, units)
+
+
+TO_BYTES = Rules()
+
+
+@TO_BYTES.on(p.quantize)
+def to_bytes(node: Node, rewriter: Rewriter) -> Results:
+    target, product = target_of(node), rewriter.sole(node.inputs[0], p.matmul, p.convolution)
+    if target is None or product is None:
+        return None
+    x, output = bytes_of(product.inputs[0]), target.output(product)
+    weights = _layer_of(product) if x and output else None
+    found = _requantization(product, weights, x, target) if x and weights else None
+    if x is None or weights is None or found is None:
+        return None
+    (scales, bias), residual = found, product.inputs[3]
+    common = {"zero_point": x.zero_point, "output": output}
+    with layer(product.layer):
+        if weights.is_depthwise:
+            if residual is not None or math.prod(weights.kernel.shape[:2]) > MOST_DEPTHWISE_TAPS:
+                return None
+            stored = weights.kernel[:, :, 0], weights.zero_points, scales, bias.astype(FLOAT32)
+            return p.integer_depthwise(x.value, *stored, **weights.geometry, **common)
+        if residual is not None:
+            addend = bytes_of(residual)
+            scale = addend and target.ratio(addend.scale)
+            if addend is None or scale is None:
+                return None
+            residual = addend.value
+            common |= {"residual_zero_point": addend.zero_point, "residual_scale": scale}
+        runs, window = weights.in_panels()
+        whole = np.rint(bias).astype(np.int32) if bias.any() else None
+        return p.integer_product(
+            x.value, runs, weights.zero_points, scales, whole, residual, **window, **common
+        )
+
+
+RESIDUALS = Rules()
+
+
+@RESIDUALS.on(p.integer_add)
+def residual(node: Node, rewriter: Rewriter) -> Results:
+    """The later product takes the sum, with both roundings as they were."""
+    sides = zip(node.inputs, node.attributes["zero_points"], ("a_scale", "b_scale"), strict=True)
+    first, second = sorted(sides, key=lambda side: -side[0].serial)
+    for (x, zero_point, name), (other, other_zero_point, other_name) in (
+        (first, second),
+        (second, first),
+    ):
+        product = rewriter.sole(x, p.integer_product)
+        if product is None or product.inputs[5] is not None or x.shape != other.shape:
+            continue
+        output, scale = product.attributes["output"], node.attributes[name]
+        if output[0] != zero_point or not scale:
+            continue
+        with layer(product.layer):
+            return apply(
+                product,
+                [*product.inputs[:5], other],
+                output=node.attributes["output"],
+                residual_zero_point=other_zero_point,
+                residual_scale=node.attributes[other_name],
+                first_output=output,
+                first_scale=scale,
+            )
+    return None
+
+
+def _shares_scale_in_window(source: Node, weights: _Layer) -> bool:
+    x, scale, _ = source.inputs
+    axis, block = source.attributes["axis"], source.attributes["block"]
+    if block:
+        return axis == x.ndim - 1 and scale.shape[-1] == 1 and weights.is_pointwise
+    return not scale.ndim or axis == 0
+
+
+TO_FLOATS = Rules()
+
+
+@TO_FLOATS.on(p.matmul, p.convolution)
+def to_floats(node: Node, rewriter: Rewriter) -> Results:
+    source = node.inputs[0].made_by(p.dequantize)
+    weights = _layer_of(node) if source and source.inputs[0].dtype.itemsize == 1 else None
+    if source is None or weights is None or weights.is_depthwise:
+        return None
+    if not _shares_scale_in_window(source, weights) or weights.largest_sums().max() > _LARGEST_SUM:
+        return None
+    x, scale, zero_point = source.inputs
+    if x.dtype == INT8:
+        x, zero_point = flip(x), flip(zero_point)
+    runs, window = weights.in_panels()
+    finish = {name: node.attributes[name] for name in ("activation", "alpha", "beta")}
+    stored = runs, weights.zero_points, weights.scales
+    return p.dynamic_product(x, *stored, *node.inputs[2:], scale, zero_point, **window, **finish)

@@ -1,0 +1,95 @@
+"""Making every quantized activation uint8. int8 remains at a model's ports, a table away."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Array, DType, Node, Value
+from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.passes.integer.tensors import INT8, flipped, grid_of
+from edgeflow_converter.passes.matching import is_stored
+from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
+
+# The operands that hold elements, for each primitive that only picks and places them.
+MOVES = {
+    p.reshape: (0,),
+    p.transpose: (0,),
+    p.strided_slice: (0,),
+    p.gather: (0,),
+    p.max_pool: (0,),
+    p.pad: (0, 3),
+}
+
+RULES = Rules()
+
+
+def every_byte(dtype: DType) -> Array:
+    """In the order of a table's entries."""
+    return np.arange(256, dtype=np.uint8).view(dtype)
+
+
+def flip(x: Value) -> Any:
+    return p.look_up(x, flipped(every_byte(x.dtype)))
+
+
+def before_flip(value: Value) -> Value | None:
+    node = value.made_by(p.look_up)
+    if node is None:
+        return None
+    x, table = node.inputs
+    return (
+        x
+        if table.array is not None and np.array_equal(table.array, flipped(every_byte(x.dtype)))
+        else None
+    )
+
+
+@RULES.on(p.quantize)
+def unsigned_result(node: Node, rewriter: Rewriter) -> Results:
+    x, scale, zero_point = node.inputs
+    if zero_point.dtype == INT8 and grid_of(node) and not is_stored(x):
+        return flip(p.quantize(x, scale, flip(zero_point)))
+    return None
+
+
+@RULES.on(p.dequantize)
+def unsigned_operand(node: Node, rewriter: Rewriter) -> Results:
+    x, scale, zero_point = node.inputs
+    if x.dtype == INT8 and grid_of(node) and not is_stored(x):
+        return p.dequantize(flip(x), scale, flip(zero_point))
+    return None
+
+
+@RULES.on(*MOVES, p.concatenate)
+def move_before_flip(node: Node, rewriter: Rewriter) -> Results:
+    places = MOVES.get(node.primitive, range(len(node.inputs)))
+    if node.output.dtype != INT8 or all(before_flip(node.inputs[i]) is None for i in places):
+        return None
+    return flip(apply(node, [flip(x) if i in places else x for i, x in enumerate(node.inputs)])[0])
+
+
+AT_FLOATS = Rules()
+
+
+@AT_FLOATS.on(p.dequantize)
+def signed_operand(node: Node, rewriter: Rewriter) -> Results:
+    x, scale, zero_point = node.inputs
+    source = before_flip(x)
+    return (
+        p.dequantize(source, scale, flip(zero_point))
+        if source is not None and grid_of(node)
+        else None
+    )
+
+
+@AT_FLOATS.on(p.look_up)
+def signed_result(node: Node, rewriter: Rewriter) -> Results:
+    source = before_flip(node.output)
+    inner = None if source is None else rewriter.sole(source, p.quantize)
+    if inner is None or not grid_of(inner):
+        return None
+    x, scale, zero_point = inner.inputs
+    return p.quantize(x, scale, flip(zero_point))

@@ -1,0 +1,123 @@
+"""Matrix products and embeddings that read their compressed weights as the file holds them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.ir import Array, Node, Value
+from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes.integer.tensors import INT8, weights_of
+from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
+from edgeflow_converter.primitives import Scope
+from edgeflow_converter.primitives.compressed import GROUP_SIZE, fits_four_bits
+from edgeflow_converter.serialization.packing import PANEL_WIDTH
+
+# A narrow float16 matrix would grow by more than this in panels, so it is widened at each run.
+_MOST_PADDING = 0.02
+
+RULES = Rules()
+
+
+@dataclass(frozen=True)
+class _Matrix:
+    weights: Array
+    scales: Array | None = None
+    zero_points: Array | None = None
+    block: int = 0
+
+    @property
+    def operands(self) -> tuple[Any, ...]:
+        return self.weights, self.scales, self.zero_points
+
+
+def _float16_matrix(value: Value) -> _Matrix | None:
+    array = value.array
+    if array is None or array.dtype != np.float16 or array.ndim != 2 or not array.size:
+        return None
+    columns = array.shape[1]
+    return _Matrix(array) if -columns % PANEL_WIDTH <= _MOST_PADDING * columns else None
+
+
+def _narrowest(scales: Array) -> Array:
+    with np.errstate(over="ignore"):
+        halves = scales.astype(np.float16)
+    return halves if np.array_equal(halves, scales) else scales
+
+
+def _matrix_of(value: Value, *, transposed: bool = False) -> _Matrix | None:
+    if (cast := value.made_by(p.cast)) and value.dtype == FLOAT32 and not transposed:
+        return _float16_matrix(cast.inputs[0])
+    found = weights_of(value) if value.ndim == 2 else None
+    if found is None:
+        return None
+    integers, scales, zero_points, block = (
+        found.integers,
+        found.scales,
+        found.zero_points,
+        found.block,
+    )
+    axis = found.axis
+    if transposed:
+        integers, scales, zero_points, axis = integers.T, scales.T, zero_points.T, 1 - axis
+    if block >= len(integers) and axis == 0:
+        block = 0 if block % GROUP_SIZE else block
+    elif block:
+        if axis != 0 or block % 8:
+            return None
+    elif scales.ndim and axis != 1:
+        return None
+    if scales.ndim < 2:
+        scales, zero_points = (np.full((1, integers.shape[1]), x) for x in (scales, zero_points))
+    offsets = zero_points.astype(np.float16) if zero_points.any() else None
+    return _Matrix(integers, _narrowest(scales), offsets, block)
+
+
+def _blocks_of(value: Value, matrix: _Matrix) -> tuple[Value, Value] | None:
+    """The integers and scales of activations that are quantized in the matrix's own blocks."""
+    source = value.made_by(p.dequantize)
+    rounding = source and source.inputs[0].made_by(p.quantize_dynamically)
+    if not source or not rounding or source.inputs != rounding.outputs:
+        return None
+    same = rounding.attributes == {"scope": Scope.BLOCKS, "block": matrix.block}
+    same = same and source.attributes == {"axis": value.ndim - 1, "block": matrix.block}
+    narrow = matrix.weights.dtype == INT8 and fits_four_bits(matrix.weights)
+    return (
+        (source.inputs[0], source.inputs[1])
+        if same and narrow and matrix.block % GROUP_SIZE == 0
+        else None
+    )
+
+
+@RULES.on(p.matmul)
+def product(node: Node, rewriter: Rewriter) -> Results:
+    x, weights, *addends = node.inputs
+    finish = dict(node.attributes)
+    flipped = finish.pop("transpose_a") | finish.pop("transpose_b")
+    matrix = None if flipped else _matrix_of(weights)
+    if matrix is None:
+        return None
+    if blocks := _blocks_of(x, matrix):
+        integers, scales = blocks
+        return p.block_product(
+            integers, *matrix.operands, *addends, scales, block=matrix.block, **finish
+        )
+    return p.compressed_product(x, *matrix.operands, *addends, block=matrix.block, **finish)
+
+
+@RULES.on(p.gather)
+def embedding(node: Node, rewriter: Rewriter) -> Results:
+    """Columns, which a product may share; or rows of four bits, which only panels hold as such."""
+    (table, indices), by_rows = node.inputs, node.attributes["axis"] == 0
+    if table.ndim != 2 or indices.array is not None:
+        return None
+    matrix = _matrix_of(table, transposed=by_rows) or (None if by_rows else _float16_matrix(table))
+    if matrix is None or (by_rows and not fits_four_bits(matrix.weights)):
+        return None
+    rows = p.compressed_gather(indices, *matrix.operands, block=matrix.block)
+    if not by_rows:
+        rows = p.transpose(rows, axes=(indices.ndim, *range(indices.ndim)))
+    return p.cast(rows, dtype=table.dtype)

@@ -1,0 +1,166 @@
+"""Reading a matrix of weights that stays in float16, int8 or int4. Opcodes 150 to 159.
+
+The weights are a constant of [depth, columns]. int8 ones stand for (weight - zero point) * scale,
+and a file holds them in four bits each if all fit. Their scales (float16 or float32) and zero
+points (float16, or None for zeros) are constants with a row for each `block` rows of the weights.
+`block` is a multiple of 8, or 0 for all rows. float16 weights have neither.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter.errors import OperandError
+from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.types import FLOAT32, Array, TensorType, Typed
+from edgeflow_converter.primitives.activations import Activation
+from edgeflow_converter.primitives.checks import require, unify, unify_shapes
+from edgeflow_converter.primitives.integer_arithmetic import integer_primitive
+from edgeflow_converter.primitives.products import epilogue, epilogue_shape
+from edgeflow_converter.primitives.quantization import spread
+from edgeflow_converter.primitives.windows import Ints
+
+# The blocks of `block_product` are a multiple of this.
+GROUP_SIZE = 32
+
+
+def fits_four_bits(weights: Array) -> bool:
+    return bool(weights.min(initial=0) >= -8 and weights.max(initial=0) <= 7)
+
+
+def _matrix_size(
+    weights: Typed, scales: Typed | None, zero_points: Typed | None, block: int
+) -> Ints:
+    sizes = dims.static(weights.shape)
+    if sizes is None or len(sizes) != 2 or 0 in sizes:
+        raise OperandError("the weights must be a matrix of a fixed size")
+    if scales is None:
+        require(weights.dtype == np.float16 and zero_points is None, "integer weights need scales")
+        return sizes
+    require(weights.dtype == np.int8, "weights with scales must be int8")
+    require(block >= 0 and block % 8 == 0, "a block must be a multiple of 8")
+    require(scales.dtype in (np.float16, FLOAT32), "the scales must be float16 or float32")
+    blocks = -(-sizes[0] // block) if block else 1
+    unify_shapes(scales.shape, (blocks, sizes[1]), "the scales do not fit the weights")
+    if zero_points is not None:
+        require(zero_points.dtype == np.float16, "the zero points must be float16")
+        unify_shapes(zero_points.shape, scales.shape, "the zero points do not fit the scales")
+    return sizes
+
+
+def _widened(weights: Array, scales: Array | None, zero_points: Array | None, block: int) -> Array:
+    y = weights.astype(FLOAT32)
+    block = block or len(weights)
+    if zero_points is not None:
+        y = y - spread(zero_points, weights.shape, 0, block)
+    return y if scales is None else y * spread(scales, weights.shape, 0, block)
+
+
+def _product_type(x: Typed, size: Ints, bias: Typed | None, residual: Typed | None) -> TensorType:
+    require(x.shape, "it takes a tensor with axes")
+    unify(x.shape[-1], size[0], "the inner sizes differ")
+    floats = all(each is None or each.dtype == FLOAT32 for each in (bias, residual))
+    require(floats, "the bias and the residual must be float32")
+    return TensorType(FLOAT32, epilogue_shape((*x.shape[:-1], size[1]), bias, residual))
+
+
+def _compressed_rule(
+    x: Typed,
+    weights: Typed,
+    scales: Typed | None,
+    zero_points: Typed | None,
+    bias: Typed | None,
+    residual: Typed | None,
+    *,
+    block: int = 0,
+    activation: Activation = Activation.NONE,
+    alpha: float = 0.0,
+    beta: float = 0.0,
+) -> TensorType:
+    """What `matmul` gives with the weights in float32."""
+    require(x.dtype == FLOAT32, "it takes float32")
+    return _product_type(x, _matrix_size(weights, scales, zero_points, block), bias, residual)
+
+
+def _compressed_product(
+    x: Array,
+    weights: Array,
+    scales: Array | None,
+    zero_points: Array | None,
+    bias: Array | None,
+    residual: Array | None,
+    *,
+    block: int,
+    **finish: Any,
+) -> Array:
+    return epilogue(x @ _widened(weights, scales, zero_points, block), bias, residual, **finish)
+
+
+compressed_product = integer_primitive(
+    "compressed_product", 150, _compressed_rule, _compressed_product
+)
+
+
+def _block_rule(
+    x: Typed,
+    weights: Typed,
+    scales: Typed,
+    zero_points: Typed | None,
+    bias: Typed | None,
+    residual: Typed | None,
+    x_scales: Typed,
+    *,
+    block: int,
+    activation: Activation = Activation.NONE,
+    alpha: float = 0.0,
+    beta: float = 0.0,
+) -> TensorType:
+    """`compressed_product` of weights that fit four bits, and an input of Scope.BLOCKS.
+
+    The products of each 32 elements are summed exactly, and then scaled.
+    """
+    require(x.dtype == np.int8 and x_scales.dtype == FLOAT32, "it takes int8 and float32 scales")
+    size = _matrix_size(weights, scales, zero_points, block)
+    whole = block > 0 and block % GROUP_SIZE == 0 and size[0] % block == 0
+    require(whole, f"it takes whole blocks of a multiple of {GROUP_SIZE}")
+    expected = (*x.shape[:-1], size[0] // block)
+    unify_shapes(x_scales.shape, expected, "the input's scales do not fit it")
+    return _product_type(x, size, bias, residual)
+
+
+def _block_product(x: Array, *operands: Any, block: int, **finish: Any) -> Array:
+    *others, x_scales = operands
+    real = x * spread(x_scales, x.shape, x.ndim - 1, block)
+    return _compressed_product(real, *others, block=block, **finish)
+
+
+block_product = integer_primitive("block_product", 151, _block_rule, _block_product)
+
+
+def _gather_rule(
+    indices: Typed,
+    weights: Typed,
+    scales: Typed | None,
+    zero_points: Typed | None,
+    *,
+    block: int = 0,
+) -> TensorType:
+    """The columns that the indices name, each along a new last axis. Negative ones count back."""
+    require(indices.dtype in (np.int32, np.int64), "indices must be int32 or int64")
+    depth, _ = _matrix_size(weights, scales, zero_points, block)
+    return TensorType(FLOAT32, (*indices.shape, depth))
+
+
+def _gather(indices: Array, *stored: Any, block: int) -> Array:
+    columns = stored[0].shape[1]
+    require(
+        np.all((indices >= -columns) & (indices < columns)),
+        f"an index is outside an axis of {columns}",
+    )
+    weights, scales, zero_points = (x if x is None else x[:, indices.ravel()] for x in stored)
+    return _widened(weights, scales, zero_points, block).T.reshape(*indices.shape, len(weights))
+
+
+compressed_gather = integer_primitive("compressed_gather", 152, _gather_rule, _gather)

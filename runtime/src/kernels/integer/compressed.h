@@ -1,0 +1,65 @@
+// Weights that stay in float16, int8 or int4 panels, and are widened as they are read.
+#pragma once
+
+#include "kernels/activation.h"
+#include "kernels/integer/dispatch.h"
+#include "kernels/integer/panels.h"
+
+namespace edgeflow {
+
+// A matrix of [depth, columns]. Integers stand for (weight - zero point) * scale. The scales and
+// zero points are panels of [blocks, columns], with a row for each `block` rows of the weights.
+struct CompressedWeights {
+  enum Format : uint8_t { kFloat16, kInt8, kInt4 };
+
+  const uint8_t* data = nullptr;
+  Format format = kFloat16;
+  Index depth = 0;
+  Index columns = 0;
+  // A multiple of 8, unless there is only one.
+  Index block = 0;
+  Index blocks = 0;
+  const void* scales = nullptr;
+  bool float16_scales = false;
+  // In float16; null for zeros.
+  const uint16_t* zero_points = nullptr;
+
+  EF_INLINE Index panel_bytes() const {
+    if (format == kFloat16) return depth * 2 * kPanelWidth;
+    return divide_up(depth, format == kInt8 ? 4 : 8) * kQuadBytes;
+  }
+};
+
+// The activations of a product with int4 weights: int8, in groups along the depth.
+constexpr Index kGroupSize = 32;
+struct GroupTerms {
+  float scale;
+  float sum;
+};
+
+struct BlockProduct {
+  const int8_t* left = nullptr;
+  // [rows, depth / kGroupSize]
+  const GroupTerms* terms = nullptr;
+  Index rows = 0;
+  CompressedWeights weights;
+  float* out = nullptr;
+  Index out_step = 0;
+  Epilogue epilogue;
+};
+
+// Where there is a `first_column`, it is a multiple of 16.
+EF_DECLARE_KERNELS(
+    // Writes whole float panels.
+    void widen_panels(const CompressedWeights& weights, Index first_column, Index end_column,
+                      float* panels);
+    void widen_column(const CompressedWeights& weights, Index column, float* out);
+    // Gives the bits of `multiply` with the widened weights.
+    void multiply_row(const float* row, const CompressedWeights& weights, const Epilogue& epilogue,
+                      Index first_column, Index end_column, float* out);
+    // `scales` has one for each `block` elements, a multiple of kGroupSize.
+    void find_group_terms(const int8_t* left, const float* scales, Index block, Index groups,
+                          GroupTerms* terms);
+    void multiply_blocks(const BlockProduct& product, Index first_column, Index end_column);)
+
+}  // namespace edgeflow

@@ -1,0 +1,11 @@
+// Which instruction set's kernels on bytes run.
+#pragma once
+
+#include "kernels/dispatch.h"
+
+#if defined(__x86_64__)
+#define EF_INTEGER_KERNEL(name) \
+  (has_integer_dot() ? avx512::name : active_isa() == Isa::kPortable ? portable::name : avx2::name)
+#else
+#define EF_INTEGER_KERNEL(name) EF_KERNEL(name)
+#endif

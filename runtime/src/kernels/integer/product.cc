@@ -1,0 +1,343 @@
+#include "kernels/integer/product.h"
+
+#include "kernels/integer/unrolled.h"
+#include "simd/integer.h"
+
+namespace edgeflow::EF_ISA {
+namespace {
+
+struct Strip;
+using Finish = void (*)(const Strip& strip, const I* sums, Index row, Index rows);
+
+// The columns that one tile covers.
+struct Strip {
+  const IntegerProduct& product;
+  Index column;
+  Index columns;
+  const int8_t* weights;
+  // In the last of its panels, which may be a narrow one.
+  Index quad_step;
+  // Null for none.
+  const int32_t* starts;
+  // Null where the tile rounds its sums to bytes itself, which is the common case.
+  Finish finish;
+  F scales[4];
+
+  EF_INLINE Index lanes(int vector) const { return clamped(columns - vector * kWidth, 0, kWidth); }
+  EF_INLINE Index place(Index row) const { return row * product.out_step + column; }
+};
+
+template <int kRows, int kVectors>
+EF_INLINE void store_rows(const I (&values)[kRows * kVectors], const Narrower& narrow, uint8_t* out,
+                          Index out_step, Index columns) {
+  // The rows that one vector of bytes holds.
+  constexpr int kTogether = 4 / kVectors;
+  unrolled<divide_up(kRows, kTogether)>([&](auto group) EF_LAMBDA {
+    constexpr int kFirst = decltype(group)::value * kTogether;
+    const auto at = [&](int i) EF_LAMBDA {
+      return values[lesser(kFirst * kVectors + i, kRows * kVectors - 1)];
+    };
+    const I bytes = narrow(at(0), at(1), at(2), at(3));
+    unrolled<lesser(kTogether, kRows - kFirst)>([&](auto r) EF_LAMBDA {
+      store_quarters<decltype(r)::value * kVectors, kVectors>(out + (kFirst + r) * out_step, bytes,
+                                                              columns);
+    });
+  });
+}
+
+// A sum less what the weights' zero points added to it.
+EF_INLINE I centered(const Strip& strip, I sum, Index row, int vector) {
+  const IntegerProduct& product = strip.product;
+  if (!product.weight_zero_points) return sum;
+  const I zero_points = load_signed(product.weight_zero_points + strip.column + vector * kWidth);
+  return wrapping_add(sum, wrapping_multiply(-zero_points, splat_int(product.row_sums[row])));
+}
+
+template <int kVectors>
+void finish_bytes(const Strip& shared, const I* sums, Index row, Index rows) {
+  const Strip strip = shared;
+  const ByteResults results = strip.product.bytes;
+  const Narrower narrow(results.range);
+  for (const Index end = row + rows; row < end; ++row, sums += kVectors) {
+    const Index place = strip.place(row);
+    I values[kVectors];
+    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+      F x = to_float(centered(strip, sums[v], row, v)) * strip.scales[v];
+      if (results.residual && strip.lanes(v)) {
+        x = clamp(x, splat(results.first_low), splat(results.first_high));
+        if (results.first_scale != 0) x = to_float(nearest(x)) * results.first_scale;
+        const I other = load_first_unsigned(results.residual + place + v * kWidth, strip.lanes(v));
+        x += to_float(other - results.residual_zero_point) * results.residual_scale;
+      }
+      values[v] = nearest(x);
+    }
+    store_rows<1, kVectors>(values, narrow, results.out + place, 0, strip.columns);
+  }
+}
+
+template <int kVectors>
+void finish_floats(const Strip& shared, const I* sums, Index first, Index rows) {
+  const Strip strip = shared;
+  const IntegerProduct& product = strip.product;
+  const FloatResults results = product.floats;
+  const Epilogue& epilogue = results.epilogue;
+  const int32_t shift = shift_of(product.encoding);
+  Index parameter = (results.first_row + first) / results.rows_per_scale;
+  Index shared_rows = (parameter + 1) * results.rows_per_scale - results.first_row;
+  for (Index row = first; row < first + rows; ++row, sums += kVectors) {
+    if (row == shared_rows) {
+      ++parameter;
+      shared_rows += results.rows_per_scale;
+    }
+    const I offset = splat_int(shift - results.zero_points[parameter]);
+    const float scale = results.scales[parameter];
+    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Index lanes = v + 1 < kVectors && kWidth > 1 ? kWidth : strip.lanes(v);
+      if (!lanes) break;
+      const Index column = strip.column + v * kWidth;
+      const Index place = strip.place(row) + v * kWidth;
+      const I correction = wrapping_multiply(offset, load_bytes(product.column_terms + column));
+      F x = to_float(wrapping_add(centered(strip, sums[v], row, v), correction)) *
+            (strip.scales[v] * scale);
+      if (epilogue.bias) x += load_first(epilogue.bias + column, lanes);
+      if (epilogue.residual) x += load_first(epilogue.residual + place, lanes);
+      store_first(results.out + place, x, lanes);
+    }
+  }
+  if (epilogue.activation.kind == Activation::kNone) return;
+  float* out = results.out + strip.place(first);
+  activate(epilogue.activation, out, out, rows, strip.columns, product.out_step);
+}
+
+// Walks down a strip's weights. Each vector is a panel, or they all lie in one.
+template <int kVectors>
+class WeightCursor {
+ public:
+  static constexpr Index kPanels = divide_up(Index{kVectors} * kWidth, kPanelWidth);
+  static_assert(kPanels == 1 || kPanels == kVectors);
+
+  EF_INLINE explicit WeightCursor(const Strip& strip)
+      : panel_step_(strip.product.quads * kQuadBytes),
+        first_(strip.weights),
+        last_(first_ + (kPanels - 1) * panel_step_),
+        last_step_(strip.quad_step) {}
+
+  EF_INLINE I operator[](int vector) const {
+    if (kPanels == 1) return load_bytes(last_ + vector * kBytes);
+    return load_bytes(vector + 1 < kVectors ? first_ + vector * panel_step_ : last_);
+  }
+  EF_INLINE void advance() {
+    first_ += kQuadBytes;
+    last_ += last_step_;
+  }
+  // Each of a strip's first tiles fetches a panel of the next strip.
+  EF_INLINE Index distance_for(Index tile) const {
+    return tile < kPanels ? (tile + 1) * panel_step_ : 0;
+  }
+  EF_INLINE void fetch(Index distance) const { prefetch(last_, distance); }
+
+ private:
+  Index panel_step_;
+  const int8_t* first_;
+  const int8_t* last_;
+  Index last_step_;
+};
+
+// Computes tiles from `row` on while they fit, and gives the row after them.
+template <typename Dot, int kRows, int kVectors>
+Index multiply_tiles(const Strip& strip, Index row) {
+  constexpr int kWords = 4 / Dot::kDepth;
+  const IntegerProduct& product = strip.product;
+  const int32_t* const end = product.quad_offsets + product.quads;
+  for (Index tile = row / kRows; row + kRows <= product.rows; row += kRows, ++tile) {
+    const uint8_t* rows[kRows];
+    EF_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = product.left + product.row_offsets[row + r];
+    typename Dot::Sum sums[kRows * kVectors];
+    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const I start = strip.starts ? load_bytes(strip.starts + v * kWidth) : I{};
+      EF_UNROLL for (int r = 0; r < kRows; ++r) sums[r * kVectors + v] = Dot::start(start);
+    }
+
+    WeightCursor<kVectors> quad(strip);
+    const int8_t* wide = product.wide_weights;
+    const Index ahead = quad.distance_for(tile);
+    for (const int32_t* offset = product.quad_offsets; offset < end; ++offset, quad.advance()) {
+      const Index at = *offset;
+      if constexpr (kWidth > 4) quad.fetch(ahead);
+      EF_UNROLL for (int word = 0; word < kWords; ++word) {
+        I weights[kVectors];
+        EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+          if constexpr (kWords == 1) {
+            weights[v] = quad[v];
+          } else if constexpr (kRows == 1) {
+            I pairs[2];
+            Dot::widen(quad[v], pairs[0], pairs[1]);
+            weights[v] = pairs[word];
+          } else {
+            weights[v] = load_bytes(wide);
+            wide += kBytes;
+          }
+        }
+        EF_UNROLL for (int r = 0; r < kRows; ++r) {
+          const I x = splat_word(rows[r] + at + 4 * word);
+          EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+            sums[r * kVectors + v] = Dot::add(sums[r * kVectors + v], x, weights[v]);
+          }
+        }
+      }
+    }
+
+    if (strip.finish) {
+      I totals[kRows * kVectors];
+      EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) totals[i] = Dot::total(sums[i]);
+      strip.finish(strip, totals, row, kRows);
+      continue;
+    }
+    I values[kRows * kVectors];
+    EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
+      values[i] = nearest(to_float(Dot::total(sums[i])) * strip.scales[i % kVectors]);
+    }
+    store_rows<kRows, kVectors>(values, Narrower(product.bytes.range),
+                                product.bytes.out + strip.place(row), product.out_step,
+                                strip.columns);
+  }
+  return row;
+}
+
+template <typename Dot, int kVectors>
+void multiply_strip(const Strip& strip) {
+  const IntegerProduct& product = strip.product;
+  if constexpr (Dot::kDepth == 2) {
+    int8_t* wide = product.wide_weights;
+    WeightCursor<kVectors> quad(strip);
+    for (Index q = 0; q < product.quads && product.rows > 1; ++q, quad.advance()) {
+      EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+        I first;
+        I second;
+        Dot::widen(quad[v], first, second);
+        store_bytes(wide + v * kBytes, first);
+        store_bytes(wide + (kVectors + v) * kBytes, second);
+      }
+      wide += 2 * kVectors * kBytes;
+    }
+  }
+  constexpr int kRows = Dot::rows_for(kVectors);
+  Index row = product.rows >= kRows ? multiply_tiles<Dot, kRows, kVectors>(strip, 0) : 0;
+  if constexpr (kRows > 4) {
+    if (row + 4 <= product.rows) row = multiply_tiles<Dot, 4, kVectors>(strip, row);
+  }
+  if constexpr (kRows > 2) {
+    if (row + 2 <= product.rows) row = multiply_tiles<Dot, 2, kVectors>(strip, row);
+  }
+  if (row < product.rows) multiply_tiles<Dot, 1, kVectors>(strip, row);
+}
+
+// With one lane there is only the widest tile, which keeps a microcontroller's code small.
+template <typename Dot>
+constexpr int kLeastVectors = kWidth == 1 ? Dot::kMostVectors : 1;
+
+template <typename Dot, int kVectors>
+void multiply_columns(const IntegerProduct& product, Index column, Index columns) {
+  if constexpr (kVectors > kLeastVectors<Dot>) {
+    if (columns <= Index{kVectors - 1} * kWidth) {
+      return multiply_columns<Dot, kVectors - 1>(product, column, columns);
+    }
+  }
+  const int8_t* weights = product.weights + column / kPanelWidth * product.quads * kQuadBytes +
+                          column % kPanelWidth * 4;
+  const Index quad_step = 4 * panel_width(column + columns - 1, product.out_step);
+  Strip strip = {product, column, columns, weights, quad_step, nullptr, nullptr, {}};
+  if (product.floats.out) {
+    strip.finish = finish_floats<kVectors>;
+  } else {
+    strip.starts = product.column_terms + column;
+    if (product.bytes.residual || product.weight_zero_points) strip.finish = finish_bytes<kVectors>;
+  }
+  for (int v = 0; v < kVectors && strip.lanes(v); ++v) {
+    strip.scales[v] = load_first(product.scales + column + v * kWidth, strip.lanes(v));
+  }
+  multiply_strip<Dot, kVectors>(strip);
+}
+
+// As a product with one quad of ones, read again and again.
+template <typename Dot>
+void sum_rows(const IntegerProduct& product) {
+  constexpr int kVectors = kLeastVectors<Dot>;
+  int8_t ones[kQuadBytes];
+  std::memset(ones, 1, sizeof(ones));
+  const Finish keep = [](const Strip& strip, const I* sums, Index row, Index rows) {
+    for (Index r = 0; r < rows; ++r) {
+      std::memcpy(strip.product.row_sums + row + r, sums + r * kVectors, sizeof(int32_t));
+    }
+  };
+  multiply_strip<Dot, kVectors>({product, 0, 1, ones, 0, nullptr, keep, {}});
+}
+
+template <typename Dot>
+void multiply_with(const IntegerProduct& product, Index column, Index end_column) {
+  constexpr Index kColumns = Index{Dot::kMostVectors} * kWidth;
+  static_assert(Dot::kDepth == 4 || kColumns <= kPanelWidth);
+  if (product.weight_zero_points) sum_rows<Dot>(product);
+  while (column < end_column) {
+    Index columns = lesser(kColumns, end_column - column);
+    // A tile of one vector waits on its loads, so five vectors go as three and two.
+    if (kWidth == kPanelWidth && divide_up(end_column - column, kWidth) == 5) columns -= kWidth;
+    multiply_columns<Dot, Dot::kMostVectors>(product, column, columns);
+    column += columns;
+  }
+}
+
+// Whether the lanes' magnitudes are all at most `limit`.
+EF_INLINE bool within(I least, I greatest, int32_t limit) {
+  const I vectors[] = {-least, greatest};
+  int32_t lanes[2 * kWidth];
+  std::memcpy(lanes, vectors, sizeof(lanes));
+  bool all = true;
+  for (const int32_t lane : lanes) all &= lane <= limit;
+  return all;
+}
+
+template <typename Dot>
+Encoding encoding_for(bool small_pairs) {
+  if constexpr (Dot::kDepth == 4) {
+    if (Dot::available() && (small_pairs || !Dot::kSaturates)) {
+      return Dot::kShift ? Encoding::kSigned : Encoding::kUnsigned;
+    }
+  }
+  return Encoding::kWide;
+}
+
+}  // namespace
+
+Encoding survey_weights(const int8_t* weights, Index quads, Index columns, int32_t* sums) {
+  constexpr int kVectors = kPanelWidth / kWidth;
+  I least = {};
+  I greatest = {};
+  for (Index column = 0; column < columns; column += kPanelWidth, sums += kPanelWidth) {
+    const Index step = 4 * panel_width(column, columns);
+    I totals[kVectors] = {};
+    for (Index q = 0; q < quads; ++q, weights += step) {
+      for (int v = 0; v < kVectors; ++v) {
+        const I x = load_bytes(weights + v * kBytes);
+        EF_UNROLL for (int bit = 0; bit < 32; bit += 16) {
+          const I pair = signed_field(x, bit, 8) + signed_field(x, bit + 8, 8);
+          totals[v] = wrapping_add(totals[v], pair);
+          least = pair < least ? pair : least;
+          greatest = pair > greatest ? pair : greatest;
+        }
+      }
+    }
+    std::memcpy(sums, totals, sizeof(totals));
+  }
+  return encoding_for<QuadDot>(within(least, greatest, 128));
+}
+
+void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column) {
+  if (product.encoding == Encoding::kWide) {
+    multiply_with<PairDot>(product, first_column, end_column);
+  } else {
+    multiply_with<QuadDot>(product, first_column, end_column);
+  }
+}
+
+}  // namespace edgeflow::EF_ISA

@@ -1,0 +1,68 @@
+// The exact product of unsigned bytes and int8 weights in panels, which is convolution's too.
+#pragma once
+
+#include "kernels/activation.h"
+#include "kernels/integer/byte_range.h"
+#include "kernels/integer/panels.h"
+#include "kernels/integer/staging.h"
+
+namespace edgeflow {
+
+// A sum times its column's scale is rounded into `range`, after the residual is added if there is
+// one. See the converter's `integer_product`.
+struct ByteResults {
+  uint8_t* out = nullptr;
+  ByteRange range;
+  const uint8_t* residual = nullptr;
+  int32_t residual_zero_point = 0;
+  float residual_scale = 0;
+  float first_low = 0;
+  float first_high = 0;
+  float first_scale = 0;
+};
+
+// Row r has the parameters at (first_row + r) / rows_per_scale.
+struct FloatResults {
+  float* out = nullptr;
+  Epilogue epilogue;
+  const float* scales = nullptr;
+  const uint8_t* zero_points = nullptr;
+  Index first_row = 0;
+  Index rows_per_scale = 1;
+};
+
+struct IntegerProduct {
+  // Row r's quad q is the four elements at byte row_offsets[r] + quad_offsets[q].
+  const uint8_t* left = nullptr;
+  const int32_t* row_offsets = nullptr;
+  const int32_t* quad_offsets = nullptr;
+  Index rows = 0;
+  Index quads = 0;
+  Encoding encoding = Encoding::kUnsigned;
+
+  // These have an entry for each column, and may be read up to the end of the last panel.
+  const int8_t* weights = nullptr;
+  const int8_t* weight_zero_points = nullptr;
+  // For bytes, what each sum starts from. For floats, the sums of the weights.
+  const int32_t* column_terms = nullptr;
+  const float* scales = nullptr;
+
+  // One of the two has `out`.
+  ByteResults bytes;
+  FloatResults floats;
+  // The number of columns.
+  Index out_step = 0;
+
+  // Room for a sum of each row if the weights have zero points, and for one panel of int16 weights
+  // if the encoding is wide.
+  int32_t* row_sums = nullptr;
+  int8_t* wide_weights = nullptr;
+};
+
+EF_DECLARE_KERNELS(
+    // Sums each column, in whole panels, and gives the fastest encoding that is exact with them.
+    Encoding survey_weights(const int8_t* weights, Index quads, Index columns, int32_t* sums);
+    // `first_column` is a multiple of 16.
+    void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column);)
+
+}  // namespace edgeflow

@@ -1,0 +1,68 @@
+#include "kernels/integer/quantization.h"
+
+#include "kernels/integer/byte_loops.h"
+
+namespace edgeflow::EF_ISA {
+namespace {
+
+EF_INLINE F load_some(const float* from, Index lanes) {
+  return lanes == kWidth ? load(from) : load_first(from, lanes);
+}
+
+template <typename T, typename Vector>
+EF_INLINE T greatest_lane(Vector x) {
+  T lanes[kWidth];
+  std::memcpy(lanes, &x, sizeof(x));
+  T best = 0;
+  for (const T lane : lanes) best = lane > best ? lane : best;
+  return best;
+}
+
+}  // namespace
+
+// Of floats' bits, the greatest as int32 is the highest float, and as uint32 the lowest.
+Extremes find_extremes(const float* from, Index count) {
+  I high[2] = {};
+  Unsigned low[2] = {};
+  const auto take = [&](int which, F x) EF_LAMBDA {
+    high[which] = bits_as<I>(x) > high[which] ? bits_as<I>(x) : high[which];
+    low[which] = bits_as<Unsigned>(x) > low[which] ? bits_as<Unsigned>(x) : low[which];
+  };
+  Index i = 0;
+  for (; i + 2 * kWidth <= count; i += 2 * kWidth) {
+    take(0, load(from + i));
+    take(1, load(from + i + kWidth));
+  }
+  for (; i < count; i += kWidth) take(0, load_first(from + i, lesser(count - i, kWidth)));
+  take(0, bits_as<F>(high[1]));
+  take(0, bits_as<F>(low[1]));
+  const auto lowest = greatest_lane<uint32_t>(low[0]);
+  return {lowest > 0x80000000U ? bits_as<float>(lowest) : 0,
+          bits_as<float>(greatest_lane<int32_t>(high[0]))};
+}
+
+void quantize_bytes(const float* from, float scale, uint8_t zero_point, uint8_t flip, Index count,
+                    uint8_t* out) {
+  const Narrower narrow({static_cast<uint8_t>(zero_point ^ flip)});
+  make_bytes(out, count, narrow, flip, [=](Index i, Index lanes) EF_LAMBDA {
+    return nearest_step(load_some(from + i, lanes) / scale);
+  });
+}
+
+void dequantize_bytes(const uint8_t* from, const float* scales, const uint8_t* zero_points,
+                      Index step, uint8_t flip, Index count, float* out) {
+  F scale = splat(*scales);
+  I zero_point = splat_int(*zero_points ^ flip);
+  const auto widen = [&](Index i, Index lanes) EF_LAMBDA {
+    if (step) {
+      scale = load_some(scales + i, lanes);
+      zero_point = load_first_unsigned(zero_points + i, lanes) ^ flip;
+    }
+    return to_float((load_first_unsigned(from + i, lanes) ^ flip) - zero_point) * scale;
+  };
+  Index i = 0;
+  for (; i + kWidth <= count; i += kWidth) store(out + i, widen(i, kWidth));
+  if (kWidth > 1 && i < count) store_first(out + i, widen(i, count - i), count - i);
+}
+
+}  // namespace edgeflow::EF_ISA

@@ -1,0 +1,83 @@
+#include "kernels/integer/staging.h"
+
+#include "simd/integer.h"
+
+namespace edgeflow::EF_ISA {
+namespace {
+
+using Bytes = VectorOf<uint8_t, kBytes>::Type;
+using Shorts = VectorOf<uint16_t, kBytes>::Type;
+
+// Writes whole vectors, so each run overwrites what the one before it left past its end.
+template <Encoding kEncoding>
+class Writer {
+ public:
+  EF_INLINE Writer(uint8_t* to, uint8_t fill)
+      : to_(to), fill_(bits_as<I>(Unsigned{} + fill * 0x01010101U)) {}
+
+  EF_INLINE void fill(Index count) {
+    for (Index i = 0; i < count; i += kBytes) put(i, fill_);
+    to_ += count * size_of(kEncoding);
+  }
+
+  EF_INLINE void copy(const uint8_t* from, Index count) {
+    Index i = 0;
+    for (; i + kBytes <= count; i += kBytes) put(i, load_bytes(from + i));
+    if (i < count && count >= kBytes) {
+      put(count - kBytes, load_bytes(from + count - kBytes));
+    } else if (i < count) {
+      put(i, load_first_bytes(from, count));
+    }
+    to_ += count * size_of(kEncoding);
+  }
+
+ private:
+  EF_INLINE void put(Index at, I x) {
+    if constexpr (kEncoding == Encoding::kWide) {
+      const Shorts wide = __builtin_convertvector(bits_as<Bytes>(x), Shorts);
+      std::memcpy(to_ + 2 * at, &wide, sizeof(wide));
+    } else {
+      store_bytes(to_ + at, kEncoding == Encoding::kSigned ? x ^ ~0x7F7F7F7F : x);
+    }
+  }
+
+  uint8_t* to_;
+  I fill_;
+};
+
+template <Encoding kEncoding>
+void stage(const Window& window, const Staging& staging, uint8_t* to) {
+  Writer<kEncoding> writer(to, staging.fill);
+  const Index size = window.line_size();
+  const Index padded_size = staging.width * window.channels;
+  const Index margin = window.x.before * window.channels;
+  const Index top = staging.first_line - window.y.before;
+  const Index above = clamped(-top, 0, staging.lines);
+  const Index inside = clamped(window.y.length - top - above, 0, staging.lines - above);
+  const uint8_t* from = staging.image + (inside ? top + above : 0) * size;
+  writer.fill(above * padded_size);
+  if (size == padded_size) {
+    writer.copy(from, inside * size);
+  } else {
+    for (Index line = 0; line < inside; ++line, from += size) {
+      writer.fill(margin);
+      writer.copy(from, size);
+      writer.fill(padded_size - size - margin);
+    }
+  }
+  writer.fill((staging.lines - above - inside) * padded_size);
+}
+
+}  // namespace
+
+void stage_lines(const Window& window, const Staging& staging, uint8_t* to) {
+  if constexpr (PairDot::kDepth == 2) {
+    if (staging.encoding == Encoding::kWide) return stage<Encoding::kWide>(window, staging, to);
+  }
+  if constexpr (QuadDot::kShift != 0) {
+    if (staging.encoding == Encoding::kSigned) return stage<Encoding::kSigned>(window, staging, to);
+  }
+  stage<Encoding::kUnsigned>(window, staging, to);
+}
+
+}  // namespace edgeflow::EF_ISA

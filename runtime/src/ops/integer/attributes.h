@@ -1,0 +1,30 @@
+// Attributes and operands that the ops on bytes share.
+#pragma once
+
+#include "kernels/integer/byte_range.h"
+#include "ops/op.h"
+
+namespace edgeflow {
+
+// Bounds each scale that multiplies bytes, so that every result fits an int32 when it is rounded.
+constexpr double kLargestScale = 16384;
+
+// How many times faster a product of bytes is than one of floats, at best.
+constexpr double kByteSpeed = 4;
+
+uint8_t read_byte(Attributes& attributes);
+// The tuple (zero point, low, high).
+ByteRange read_range(Attributes& attributes);
+Status read_scale(Attributes& attributes, float& scale);
+
+// A plain constant of the file, with an element for each of `count` columns.
+Status require_constant(const char* what, const Tensor& tensor, Type type, Index count);
+// A constant vector whose elements are all smaller in size than `limit`.
+Status require_below(const char* what, const Tensor& tensor, Index count, float limit);
+
+template <typename T>
+const T* elements_or_null(const Op& op, Index operand) {
+  return op.optional(operand) ? op.input(operand).as<T>() : nullptr;
+}
+
+}  // namespace edgeflow

@@ -1,0 +1,205 @@
+// Products with, and columns of, weights that stay compressed.
+#include "kernels/integer/compressed.h"
+
+#include "kernels/gemm.h"
+#include "ops/indices.h"
+#include "ops/integer/attributes.h"
+#include "ops/operands.h"
+
+namespace edgeflow {
+namespace {
+
+enum Operand : uint8_t { kInput, kWeights, kScales, kZeroPoints, kBias, kResidual, kInputScales };
+
+// Up to this many rows each read the weights as they are. More share a widened strip of them.
+constexpr Index kFewRows = 2;
+
+struct Plan {
+  CompressedWeights weights;
+  Index rows;
+  Activation activation;
+};
+
+Status require_panels(const char* what, const Tensor& tensor, const Shape& shape) {
+  EF_REQUIRE(tensor.layout == Layout::kPanels, "{} must be in panels", what);
+  return require_shape(what, tensor, shape);
+}
+
+Status plan_weights(Op& op, Attributes& attributes, Plan*& plan) {
+  EF_TRY(op.make_plan(plan));
+  const Tensor& tensor = op.input(kWeights);
+  const Index block = attributes.integer();
+  EF_REQUIRE(tensor.layout != Layout::kPlain && tensor.type != EF_FLOAT32 &&
+                 tensor.shape.rank == 2 && tensor.count(),
+             "the weights must be a matrix in panels of float16, int8 or int4");
+  CompressedWeights& weights = plan->weights = {};
+  weights.data = tensor.as<uint8_t>();
+  weights.depth = tensor.shape[0];
+  plan->weights.columns = tensor.shape[1];
+  const bool integers = tensor.type == EF_INT8;
+  EF_REQUIRE(integers ? op.optional(kScales) != nullptr
+                      : !op.optional(kScales) && !op.optional(kZeroPoints),
+             "integer weights have scales, and no others do");
+  if (!integers) return {};
+
+  EF_REQUIRE(block % 8 == 0, "a block must be a multiple of 8, not {}", block);
+  weights.format =
+      tensor.layout == Layout::kInt8Panels ? CompressedWeights::kInt8 : CompressedWeights::kInt4;
+  weights.block = block ? lesser(block, weights.depth) : weights.depth;
+  weights.blocks = divide_up(weights.depth, weights.block);
+  const Shape shape = {weights.blocks, plan->weights.columns};
+  EF_TRY(require_panels("the scales", op.input(kScales), shape));
+  weights.scales = op.input(kScales).data;
+  weights.float16_scales = op.input(kScales).type == EF_FLOAT16;
+  if (op.optional(kZeroPoints)) {
+    EF_TRY(require_type(op.input(kZeroPoints), EF_FLOAT16));
+    EF_TRY(require_panels("the zero points", op.input(kZeroPoints), shape));
+    weights.zero_points = op.input(kZeroPoints).as<uint16_t>();
+  }
+  return {};
+}
+
+Status plan_product(Op& op, Type type, double speed, Plan*& plan) {
+  Attributes attributes = op.attributes();
+  EF_TRY(plan_weights(op, attributes, plan));
+  plan->activation = read_activation(attributes);
+  EF_TRY(attributes.finish());
+  Shape shape = op.input(kInput).shape;
+  EF_TRY(require_type(op.input(kInput), type));
+  EF_REQUIRE(shape.rank && shape.last() == plan->weights.depth,
+             "an input of {} does not fit weights of {}", shape, op.input(kWeights).shape);
+  plan->rows = shape.product(0, shape.rank - 1);
+  shape[shape.rank - 1] = plan->weights.columns;
+  EF_TRY(op.set_output(EF_FLOAT32, shape));
+  for (const Operand addend : {kBias, kResidual}) {
+    if (op.optional(addend)) EF_TRY(require_type(op.input(addend), EF_FLOAT32));
+  }
+  const auto count = static_cast<double>(shape.count());
+  op.set_work(2 * count * static_cast<double>(plan->weights.depth),
+              count + static_cast<double>(op.input(kWeights).count()) / 4, speed);
+  return check_epilogue(op, kBias, shape);
+}
+
+// Calls visit(first column, end column, thread) on ranges that start at a strip.
+template <typename Visit>
+void share_columns(const Op& op, const Plan& plan, const Visit& visit) {
+  op.parallel(
+      divide_up(plan.weights.columns, kColumnGrain), [&](Index begin, Index end, int thread) {
+        visit(begin * kColumnGrain, lesser(end * kColumnGrain, plan.weights.columns), thread);
+      });
+}
+
+Status prepare_compressed(Op& op) {
+  Plan* plan = nullptr;
+  EF_TRY(plan_product(op, EF_FLOAT32, 1, plan));
+  if (plan->rows <= kFewRows) return {};
+  const Index strip = lesser(round_up(plan->weights.columns, kPanelWidth), kColumnGrain);
+  return op.request_scratch(capped_product(plan->weights.depth, strip, sizeof(float)));
+}
+
+void multiply_rows(const Op& op, const Plan& plan, Index first, Index end) {
+  Epilogue epilogue = epilogue_of(op, kBias, plan.activation);
+  for (Index row = 0; row < plan.rows; ++row) {
+    EF_KERNEL(multiply_row)(op.input(kInput).as<float>() + row * plan.weights.depth, plan.weights,
+                            epilogue, first, end,
+                            op.output().as<float>() + row * plan.weights.columns);
+    if (epilogue.residual) epilogue.residual += plan.weights.columns;
+  }
+}
+
+void multiply_widened(const Op& op, const Plan& plan, Index first, Index end, float* panels) {
+  EF_KERNEL(widen_panels)(plan.weights, first, end, panels);
+  MatrixProduct product;
+  product.left.data = op.input(kInput).as<float>();
+  product.left.row_step = product.left.length = plan.weights.depth;
+  product.right = packed_panels(panels, plan.weights.depth);
+  product.out = op.output().as<float>() + first;
+  product.out_step = plan.weights.columns;
+  product.epilogue = epilogue_of(op, kBias, plan.activation);
+  if (product.epilogue.bias) product.epilogue.bias += first;
+  if (product.epilogue.residual) product.epilogue.residual += first;
+  EF_KERNEL(multiply)(product, 0, plan.rows, 0, end - first);
+}
+
+Status run_compressed(Op& op) {
+  const Plan& plan = op.plan<Plan>();
+  share_columns(op, plan, [&](Index begin, Index end, int thread) {
+    for (Index first = begin; first < end; first += kColumnGrain) {
+      const Index last = lesser(first + kColumnGrain, end);
+      if (plan.rows <= kFewRows) {
+        multiply_rows(op, plan, first, last);
+      } else {
+        multiply_widened(op, plan, first, last, op.scratch<float>(thread));
+      }
+    }
+  });
+  return {};
+}
+
+Status prepare_blocks(Op& op) {
+  Plan* plan = nullptr;
+  EF_TRY(plan_product(op, EF_INT8, kByteSpeed, plan));
+  const CompressedWeights& weights = plan->weights;
+  EF_REQUIRE(weights.format == CompressedWeights::kInt4 && weights.block % kGroupSize == 0 &&
+                 weights.depth % weights.block == 0,
+             "it takes int4 weights in whole blocks of a multiple of {}", kGroupSize);
+  Shape scales = op.input(kInput).shape;
+  scales[scales.rank - 1] = weights.blocks;
+  EF_TRY(require_type(op.input(kInputScales), EF_FLOAT32));
+  EF_TRY(require_shape("the input's scales", op.input(kInputScales), scales));
+  return op.request_scratch(0, op.input(kInput).count() / kGroupSize * Index{sizeof(GroupTerms)});
+}
+
+Status run_blocks(Op& op) {
+  const Plan& plan = op.plan<Plan>();
+  const Tensor& x = op.input(kInput);
+  auto* terms = op.shared_scratch<GroupTerms>();
+  EF_INTEGER_KERNEL(find_group_terms)(x.as<int8_t>(), op.input(kInputScales).as<float>(),
+                                      plan.weights.block, x.count() / kGroupSize, terms);
+  const BlockProduct product = {x.as<int8_t>(),
+                                terms,
+                                plan.rows,
+                                plan.weights,
+                                op.output().as<float>(),
+                                plan.weights.columns,
+                                epilogue_of(op, kBias, plan.activation)};
+  const auto multiply = EF_INTEGER_KERNEL(multiply_blocks);
+  share_columns(op, plan,
+                [&](Index first, Index end, int /*thread*/) { multiply(product, first, end); });
+  return {};
+}
+
+Status prepare_gather(Op& op) {
+  Attributes attributes = op.attributes();
+  Plan* plan = nullptr;
+  EF_TRY(plan_weights(op, attributes, plan));
+  EF_TRY(attributes.finish());
+  EF_TRY(require_indices(op.input(kInput)));
+  EF_TRY(require_rank(op.input(kInput), 0, kMaxRank - 1));
+  Shape shape = op.input(kInput).shape;
+  shape.append(plan->weights.depth);
+  EF_TRY(op.set_output(EF_FLOAT32, shape));
+  op.set_work(0, 8.0 * static_cast<double>(shape.count()));
+  return {};
+}
+
+Status run_gather(Op& op) {
+  const Plan& plan = op.plan<Plan>();
+  const Tensor& indices = op.input(kInput);
+  EF_TRY(check_indices(indices, plan.weights.columns));
+  op.parallel(indices.count(), [&](Index begin, Index end, int /*thread*/) {
+    for (Index i = begin; i < end; ++i) {
+      EF_KERNEL(widen_column)(plan.weights, index_at(indices, i, plan.weights.columns),
+                              op.output().as<float>() + i * plan.weights.depth);
+    }
+  });
+  return {};
+}
+
+}  // namespace
+
+EF_DEFINE_OP(compressed_product, "twvv??", prepare_compressed, run_compressed);
+EF_DEFINE_OP(block_product, "twvv??t", prepare_blocks, run_blocks);
+EF_DEFINE_OP(compressed_gather, "twvv", prepare_gather, run_gather);
+
+}  // namespace edgeflow

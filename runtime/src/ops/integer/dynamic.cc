@@ -1,0 +1,117 @@
+// quantize_dynamically: bytes whose scales come from the tensor itself.
+#include "kernels/integer/quantization.h"
+#include "ops/loops.h"
+#include "ops/operands.h"
+
+namespace edgeflow {
+namespace {
+
+// As the converter's Scope.
+enum class Scope : uint8_t { kTensor, kImages, kRows, kBlocks };
+
+struct Plan {
+  Scope scope;
+  // The elements that share a scale.
+  Index length;
+};
+
+struct alignas(kCacheLine) ThreadExtremes {
+  Extremes found;
+};
+
+Status prepare(Op& op) {
+  const Shape& shape = op.input(0).shape;
+  EF_TRY(require_type(op.input(0), EF_FLOAT32));
+  Attributes attributes = op.attributes();
+  const Scope scope = attributes.choice(Scope::kBlocks);
+  const Index block = attributes.integer(scope == Scope::kBlocks);
+  EF_TRY(attributes.finish());
+  if (scope != Scope::kTensor) EF_TRY(require_rank(op.input(0), 1));
+  Plan* plan = nullptr;
+  EF_TRY(op.make_plan(plan));
+  *plan = {scope, shape.count()};
+  Shape scales;
+  if (scope == Scope::kImages) {
+    plan->length = shape.product(1, shape.rank);
+    scales = {shape[0]};
+  } else if (scope != Scope::kTensor) {
+    plan->length = scope == Scope::kRows ? shape.last() : block;
+    EF_REQUIRE(scope == Scope::kRows || shape.last() % block == 0,
+               "blocks of {} do not divide an axis of {}", block, shape.last());
+    scales = shape;
+    scales[shape.rank - 1] = scope == Scope::kRows ? 1 : shape.last() / block;
+  }
+  const Type type = scope == Scope::kBlocks ? EF_INT8 : EF_UINT8;
+  EF_TRY(op.set_output(type, shape));
+  EF_TRY(op.set_output(EF_FLOAT32, scales, 1));
+  EF_TRY(op.set_output(type, scales, 2));
+  op.set_work(0, static_cast<double>(shape.count()));
+  return op.request_scratch(sizeof(ThreadExtremes));
+}
+
+void set_parameters(const Op& op, Index group, Extremes extremes) {
+  float& scale = op.output(1).as<float>()[group];
+  uint8_t& zero_point = op.output(2).as<uint8_t>()[group];
+  if (op.plan<Plan>().scope == Scope::kBlocks) {
+    const bool high_wins = extremes.high > -extremes.low || extremes.high != extremes.high;
+    scale = (high_wins ? extremes.high : 0 - extremes.low) / 127;
+    zero_point = 0;
+    return;
+  }
+  scale = extremes.low == extremes.high ? 1 : (extremes.high - extremes.low) / 255;
+  const float depth = -extremes.low;
+  EF_INTEGER_KERNEL(quantize_bytes)(&depth, scale, 0, 0, 1, &zero_point);
+}
+
+void quantize_part(const Op& op, Index group, Index first, Index count) {
+  EF_INTEGER_KERNEL(quantize_bytes)(
+      op.input(0).as<float>() + first, op.output(1).as<float>()[group],
+      op.output(2).as<uint8_t>()[group], op.output().type == EF_INT8 ? 0x80 : 0, count,
+      op.output().as<uint8_t>() + first);
+}
+
+// Threads share a single group in two rounds.
+void quantize_whole(const Op& op) {
+  const auto find = EF_INTEGER_KERNEL(find_extremes);
+  const auto merge = [find](Extremes& into, Extremes other) {
+    const float all[] = {into.low, into.high, other.low, other.high};
+    into = find(all, 4);
+  };
+  const Index count = op.input(0).count();
+  for (int thread = 0; thread < op.threads(); ++thread) *op.scratch<ThreadExtremes>(thread) = {};
+  parallel_elements(op, count, [&](Index begin, Index end, int thread) {
+    merge(op.scratch<ThreadExtremes>(thread)->found,
+          find(op.input(0).as<float>() + begin, end - begin));
+  });
+  Extremes extremes;
+  for (int thread = 0; thread < op.threads(); ++thread) {
+    merge(extremes, op.scratch<ThreadExtremes>(thread)->found);
+  }
+  set_parameters(op, 0, extremes);
+  parallel_elements(op, count, [&](Index begin, Index end, int /*thread*/) {
+    quantize_part(op, 0, begin, end - begin);
+  });
+}
+
+Status run(Op& op) {
+  const Index groups = op.output(1).count();
+  if (groups == 1) {
+    quantize_whole(op);
+    return {};
+  }
+  const Index length = op.plan<Plan>().length;
+  const auto find = EF_INTEGER_KERNEL(find_extremes);
+  op.parallel(groups, [&](Index begin, Index end, int /*thread*/) {
+    for (Index group = begin; group < end; ++group) {
+      set_parameters(op, group, find(op.input(0).as<float>() + group * length, length));
+      quantize_part(op, group, group * length, length);
+    }
+  });
+  return {};
+}
+
+}  // namespace
+
+EF_DEFINE_OP(quantize_dynamically, "t", prepare, run, 3);
+
+}  // namespace edgeflow

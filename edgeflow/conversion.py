@@ -37,9 +37,8 @@ def convert(
     """
     from edgeflow_converter import conversion
 
-    if quantize is not None or calibration is not None:
-        options |= {"quantize": quantize, "calibration": calibration}
-    return conversion.convert(convertible(source)[0], output, **options)
+    loaded = convertible(source)[0]
+    return conversion.convert(loaded, output, quantize=quantize, calibration=calibration, **options)
 
 
 def verify(

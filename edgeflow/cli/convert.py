@@ -21,6 +21,11 @@ class Modes(StrEnum):
     INT4 = "int4"
 
 
+class Integers(StrEnum):
+    INT8 = "int8"
+    UINT8 = "uint8"
+
+
 def convert(
     source: options.Source,
     output: Annotated[
@@ -35,7 +40,8 @@ def convert(
         Option(min=0, metavar="ERROR", help="Keep the fewest layers in float that meet this."),
     ] = None,
     equalize: Annotated[bool, Option(help="Even out channel ranges before int8.")] = True,
-    integer_io: Annotated[bool, Option("--integer-io", help="Take and give int8 too.")] = False,
+    input_type: Annotated[Integers | None, Option(help="With int8: take integers.")] = None,
+    output_type: Annotated[Integers | None, Option(help="With int8: give integers.")] = None,
     shape: options.Shapes = None,
     state: Annotated[
         list[str] | None,
@@ -45,7 +51,7 @@ def convert(
         str | None, Option(metavar="FILE", help="Store the classes' names: one a line, or JSON.")
     ] = None,
     self_test: Annotated[
-        bool, Option("--self-test", help="Store a sample run that a device can check.")
+        bool, Option("--self-test", help="Store a run, of the first sample, for devices.")
     ] = False,
     verify: Annotated[bool, Option(help="Compare the result with the source.")] = True,
     inputs: options.Inputs = None,
@@ -81,20 +87,19 @@ def convert(
     options.require_with(inputs or calibration, "data to scale", scale=scale, mean=mean, std=std)
     reading = (scale, mean, std, layout, sample_rate, decimal)
     calibrating = options.sample_files(calibration, *reading)
+    data = options.sample_files(inputs, *reading) or calibrating
     chosen: dict[str, Any] = {
         "quantize": quantize.value if quantize else None,
         "calibration": calibrating,
         "max_error": max_error,
-        "equalize": None if equalize else False,
-        "input_type": "int8" if integer_io else None,
-        "output_type": "int8" if integer_io else None,
+        "equalize": equalize,
+        "input_type": input_type.value if input_type else None,
+        "output_type": output_type.value if output_type else None,
         "input_shapes": options.shapes(shape) or None,
         "state": options.pairs(state, "--state", "INPUT=OUTPUT") or None,
         "labels": read_class_names(class_names) if class_names else None,
-        "self_test": self_test or None,
+        "self_test": self_test and (data or True),
     }
-    chosen = {name: value for name, value in chosen.items() if value is not None}
-    data = options.sample_files(inputs, *reading) or calibrating
     local_source(source)  # before our own bar, since the download has one
     parity = None
     if not verify or is_onnx:

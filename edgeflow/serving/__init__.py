@@ -32,6 +32,7 @@ def serve(paths: Sequence[str], *, host: str, port: int, limits: Limits) -> None
     ):
         settings = uvicorn.Config(
             application.routes,
+            http="h11",  # which, unlike httptools, bounds the size of the headers
             log_config=None,
             log_level="error",
             access_log=False,

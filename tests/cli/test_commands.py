@@ -39,6 +39,20 @@ def test_int8_is_verified_on_its_calibration_data_and_never_on_noise(edgeflow):
     assert "unverified" in edgeflow("verify cnn.onnx m.eflow", 2).out
 
 
+def test_integer_ports_take_float_files_and_a_self_test_is_stored(edgeflow):
+    quantize = "--quantize int8 --calibration x.npy --input-type uint8 --self-test"
+    edgeflow(f"convert cnn.onnx -o m.eflow {quantize}")
+    interpreter = ef.Interpreter("m.eflow")
+    assert interpreter.inputs[0].dtype == np.uint8 and interpreter.self_test()
+    edgeflow("run m.eflow x.npy -o y.npy")
+    np.testing.assert_allclose(np.load("y.npy"), scores(models.images(5)), atol=0.15)
+
+
+def test_a_budget_becomes_the_files_tolerance(edgeflow):
+    edgeflow("convert cnn.onnx -o m.eflow --quantize int8 --calibration x.npy --max-error 0.004")
+    assert edgeflow("verify cnn.onnx m.eflow --inputs x.npy --json").json["tolerance"] == 0.004
+
+
 def test_shapes_and_state_are_set_from_the_command_line(edgeflow):
     edgeflow("convert cnn.onnx -o m.eflow --shape image=2,3,8,8 --inputs x.npy")
     assert tuple(ef.Interpreter("m.eflow").inputs[0].shape) == (2, 3, 8, 8)

@@ -11,7 +11,10 @@ from edgeflow_converter.ir import Array
 
 CREDIT = "5,000 MNIST digits, by LeCun, Cortes and Burges (CC BY-SA 3.0)"
 CLASS_NAMES = tuple("0123456789")
-_EPOCHS = 8
+_EPOCHS = 3
+_BATCH_SIZE = 32
+# With so few digits, copies moved by these many pixels halve the errors.
+_SHIFTS = ((0, 0), (2, 0), (-2, 0), (0, 2), (0, -2))
 
 
 def load_digits() -> tuple[tuple[Array, Array], tuple[Array, Array]]:
@@ -48,10 +51,13 @@ def train(images: Array, digits: Array, *, verbose: bool = False) -> Any:
 
     ops.random.set_seed(0)
     model = network()
+    images = np.concatenate([np.roll(images, shift, (1, 2)) for shift in _SHIFTS])
+    digits = np.tile(digits, len(_SHIFTS))
+    rate = keras.optimizers.schedules.CosineDecay(5e-3, _EPOCHS * len(images) // _BATCH_SIZE)
     model.compile(
-        optimizer=keras.optimizers.Adam(2e-3),
+        optimizer=keras.optimizers.Adam(rate),
         loss="sparse_categorical_crossentropy",
         metrics=["accuracy"],
     )
-    model.fit(images, digits, batch_size=32, epochs=_EPOCHS, verbose=int(verbose))
+    model.fit(images, digits, batch_size=_BATCH_SIZE, epochs=_EPOCHS, verbose=int(verbose))
     return model

@@ -1,0 +1,55 @@
+// Loads, self-tests and times a file away from the page, since a large model takes seconds.
+import { InputError, Interpreter } from "./edgeflow/src/index.js";
+import { latencyOf, selfTestOf } from "./measuring.js";
+
+const TIMING_MS = 600;
+// The first axis, if free, is 1. Other free axes get the first of these that the model accepts.
+const FREE_SIZES = [64, 224, 1];
+
+function sampleFor({ dtype, shape: declared }, free) {
+  const shape = declared.map((size, axis) => (typeof size === "number" ? size : axis ? free : 1));
+  const count = shape.reduce((product, size) => product * size, 1);
+  if (dtype === "float16") return { shape, data: new Uint16Array(count) };
+  if (!dtype.startsWith("float")) return { shape, data: new Uint8Array(count).fill(1) };
+  return { shape, data: new Float32Array(count).map(Math.random) };
+}
+
+/** Gives {ports, latency}, or {ports, failure}. A port is [name, its type and shape]. */
+function timed(model, name) {
+  const { inputs, outputs } = model.signatures[name];
+  const listed = (specs, tensors) =>
+    specs.map(({ name, dtype, shape }) => {
+      const sizes = (tensors?.[name].shape ?? shape).map((size) => size ?? "?");
+      return [name, `${dtype}[${sizes.join(", ")}]`];
+    });
+  let failure;
+  for (const free of FREE_SIZES) {
+    try {
+      const feeds = Object.fromEntries(inputs.map((spec) => [spec.name, sampleFor(spec, free)]));
+      const run = () => {
+        model.resetState(); // a state that grows would slow each run more
+        return model.run(feeds, name);
+      };
+      const ports = [...listed(inputs, feeds), ...listed(outputs, run())];
+      return { ports, latency: latencyOf(run, TIMING_MS) };
+    } catch (error) {
+      failure ??= error.message;
+      if (!(error instanceof InputError)) break;
+    }
+  }
+  return { ports: listed([...inputs, ...outputs]), failure };
+}
+
+self.addEventListener("message", async ({ data: file }) => {
+  try {
+    const model = await Interpreter.load(file);
+    const metadata = Object.entries(model.metadata);
+    self.postMessage({ kind: "model", verdict: selfTestOf(model), metadata });
+    for (const name of Object.keys(model.signatures)) {
+      self.postMessage({ kind: "signature", name, ...timed(model, name) });
+    }
+  } catch (error) {
+    self.postMessage({ kind: "error", message: error.message });
+  }
+  self.postMessage({ kind: "end" });
+});

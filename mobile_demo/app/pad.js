@@ -1,0 +1,80 @@
+// The canvas that a finger draws on. A stroke is a list of [x, y], in CSS pixels.
+
+const PEN_WIDTH = 18;
+const LEAST_STEP = 3;
+
+export class Pad {
+  strokes = [];
+  #canvas;
+  #onChange;
+  #pointer;
+  #frame;
+
+  /** `onChange` is called at most once a frame. */
+  constructor(canvas, onChange) {
+    this.#canvas = canvas;
+    this.#onChange = onChange;
+    canvas.addEventListener("pointerdown", (event) => {
+      if (this.#pointer !== undefined || event.button !== 0) return;
+      this.#pointer = event.pointerId;
+      canvas.setPointerCapture(event.pointerId);
+      this.strokes.push([]);
+      this.#extend(event);
+    });
+    canvas.addEventListener("pointermove", (event) => this.#extend(event));
+    canvas.addEventListener("lostpointercapture", (event) => {
+      if (event.pointerId === this.#pointer) this.#pointer = undefined;
+    });
+    new ResizeObserver(() => this.#paint()).observe(canvas);
+  }
+
+  clear() {
+    this.strokes = [];
+    this.#pointer = undefined;
+    this.#changed();
+  }
+
+  #extend(event) {
+    if (event.pointerId !== this.#pointer) return;
+    const { left, top } = this.#canvas.getBoundingClientRect();
+    const stroke = this.strokes.at(-1);
+    const between = event.getCoalescedEvents?.() ?? [];
+    for (const { clientX, clientY } of between.length ? between : [event]) {
+      const [x, y] = [Math.round(clientX - left), Math.round(clientY - top)];
+      const last = stroke.at(-1);
+      if (!last || Math.hypot(x - last[0], y - last[1]) >= LEAST_STEP) stroke.push([x, y]);
+    }
+    this.#changed();
+  }
+
+  #changed() {
+    this.#frame ??= requestAnimationFrame(() => {
+      this.#frame = undefined;
+      this.#paint();
+      this.#onChange();
+    });
+  }
+
+  #paint() {
+    const canvas = this.#canvas;
+    const { clientWidth: width, clientHeight: height } = canvas;
+    canvas.width = width * devicePixelRatio;
+    canvas.height = height * devicePixelRatio;
+    const pen = canvas.getContext("2d");
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    const ink = pen.createLinearGradient(0, height * 0.2, width * 0.3, height * 0.9);
+    const style = getComputedStyle(canvas);
+    ink.addColorStop(0, style.getPropertyValue("--mint"));
+    ink.addColorStop(1, style.getPropertyValue("--iris"));
+    Object.assign(pen, { strokeStyle: ink, lineWidth: PEN_WIDTH, lineCap: "round", lineJoin: "round" });
+    for (const stroke of this.strokes) {
+      pen.beginPath();
+      pen.moveTo(stroke[0][0] - 0.01, stroke[0][1]); // so that a single tap leaves a dot
+      stroke.forEach(([x, y], i) => {
+        const [nextX, nextY] = stroke[i + 1] ?? [x, y];
+        pen.quadraticCurveTo(x, y, (x + nextX) / 2, (y + nextY) / 2);
+      });
+      pen.stroke();
+    }
+  }
+}

@@ -1,0 +1,18 @@
+// A user's program. It must compile strictly against the packed types, and run.
+import { InputError, Interpreter, type Spec, type Tensor } from "edgeflow";
+
+const model = await Interpreter.load("model.eflow");
+const input: Spec = model.inputs[0];
+const y: Tensor = model.run({ [input.name]: { data: [1, 2, 3], shape: [1, 3] } }, "main").y;
+if (y.dtype === "float32") {
+  const data: Float32Array = y.data;
+  console.log(data.join());
+}
+const saved: Uint8Array = model.saveState();
+model.restoreState(saved);
+try {
+  // @ts-expect-error: inputs go by name
+  model.run(new Float32Array(3));
+} catch (error) {
+  console.log(error instanceof InputError ? "refused" : error);
+}

@@ -1,0 +1,68 @@
+"""runtime/js in Node: its interface, its tarball and its size."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import edgeflow as ef
+from edgeflow_converter.serialization import SelfTest, read_program, write_program
+from support import small_models
+from support.native_builds import run
+
+HERE = Path(__file__).parent
+MODULES = ["edgeflow-relaxed-simd.wasm", "edgeflow-simd.wasm"]
+
+
+def learner():
+    slope, row = ef.Variable([0.0], name="slope"), ef.TensorSpec([1])
+
+    @ef.function(input_signature=[row, row])
+    def train(x, y):
+        with ef.GradientTape() as tape:
+            loss = ef.reduce_sum((slope * x - y) ** 2)
+        slope.assign_sub(0.25 * tape.gradient(loss, slope))
+        return loss
+
+    return {"infer": ef.function(lambda x: {"y": slope * x}, input_signature=[row]), "train": train}
+
+
+def test_the_interface_and_weights_that_go_between_python_and_javascript(node, tmp_path):
+    ef.convert(small_models.affine(), tmp_path / "affine é.eflow", metadata={"__proto__": "数字 ✓"})
+    ef.convert(small_models.lookup(), tmp_path / "lookup.eflow")
+    path = ef.convert(learner(), tmp_path / "learner.eflow", self_test=True).path
+    with (tmp_path / "wrong_digest.eflow").open("wb") as file:
+        write_program(read_program(path), file, [SelfTest("infer", [np.float32([1])], 1)])
+    interpreter = ef.Interpreter(path)
+    interpreter([1.0], [2.0], signature="train")
+    (tmp_path / "from_python.state").write_bytes(interpreter.save_state())
+
+    assert "# fail 0" in node("--test-reporter=tap", HERE / "interpreter.test.mjs", cwd=tmp_path)
+    interpreter.restore_state((tmp_path / "from_javascript.state").read_bytes())
+    assert interpreter([1.0]) == [7]
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_module_is_at_most_600_kilobytes(package, name):
+    size = (package / "wasm" / name).stat().st_size
+    print(f"{name}: {size:,} bytes")
+    assert size <= 600_000
+
+
+def test_the_tarball_installs_compiles_with_typescript_and_runs(package, tmp_path):
+    run("npm", "pack", "--pack-destination", tmp_path, cwd=package)
+    tarball = tmp_path / f"edgeflow-{ef.__version__}.tgz"
+    with tarfile.open(tarball) as archive:
+        assert sorted(Path(x).name for x in archive.getnames() if "/wasm/" in x) == MODULES
+    version = json.loads((package / "package.json").read_text())["devDependencies"]["typescript"]
+    (tmp_path / "package.json").write_text("{}")
+    options = ["--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund"]
+    run("npm", "install", *options, tarball, f"typescript@{version}", cwd=tmp_path)
+    shutil.copy(HERE / "consumer.mts", tmp_path)
+    ef.convert(small_models.affine(), tmp_path / "model.eflow")
+    options = ["--strict", "--module", "nodenext", "--target", "es2022"]
+    run(tmp_path / "node_modules/.bin/tsc", *options, "consumer.mts", cwd=tmp_path)
+    assert run("node", "consumer.mjs", cwd=tmp_path).split() == ["3,5,7", "refused"]

@@ -12,6 +12,9 @@ from edgeflow_runtime import Interpreter
 
 def layer(rng, x, kind):
     inputs = x.shape[3]
+    if kind == "elementwise":
+        shape = [(inputs,), (x.shape[0], 1, 1, inputs), x.shape][rng.integers(3)]
+        return p.prelu(x, rng.normal(size=shape).astype(np.float32))
     size = (1, 1) if kind == "pointwise" else tuple(rng.choice([1, 2, 3, 3, 3, 5], 2).tolist())
     outputs = inputs if kind == "depthwise" else int(rng.choice([8, 24, 40, 72]))
     weights = rng.normal(size=(*size, 1 if kind == "depthwise" else inputs, outputs))
@@ -36,7 +39,9 @@ def test_a_chain_gives_the_reference_and_the_bytes_of_a_traced_run(seed):
     rng = np.random.default_rng(seed)
     images = rng.normal(size=(1 + seed % 2, 150, 45, 20)).astype(np.float32)
     x = y = Value(TensorType(images.dtype, images.shape))
-    for kind in rng.choice(["pointwise", "depthwise", "depthwise", "dense"], 2 + seed % 7):
+    for kind in rng.choice(
+        ["pointwise", "depthwise", "depthwise", "dense", "elementwise"], 2 + seed % 7
+    ):
         y = layer(rng, y, kind) if y.shape[1] > 9 and y.shape[2] > 9 else y
     graph = Graph((x,), (y,))
     (expected,) = evaluate(graph, [images])

@@ -4,7 +4,7 @@ namespace edgeflow {
 namespace {
 
 // Where threads meet, each op of a chain computes a few lines twice.
-constexpr int kLongestChain = 6;
+constexpr int kLongestChain = 8;
 // A smaller tensor stays in the second cache as it is, and a thread's rings should fit there too.
 constexpr Index kSmallestTensor = Index{128} * 1024;
 constexpr Index kRingBytes = Index{192} * 1024;
@@ -23,51 +23,57 @@ struct alignas(kCacheLine) LineChain::Ring {
   char* lines() { return reinterpret_cast<char*>(this + 1); }
 };
 
-bool LineChain::feeds(const Op& op, const Op& next, const ValueFacts* facts, Index place) {
+bool LineChain::feeds(const Op& op, const Op& next, const ValueFacts* facts, Index next_place) {
   const Reference result = op.node().first_output;
-  if (!op.lines_.run || !next.lines_.run || facts[result].last_use != place + 1) return false;
+  if (!op.lines_.run || !next.lines_.run || facts[result].last_use != next_place) return false;
   for (Index i = 0; i < next.input_count(); ++i) {
     if ((next.node().inputs[i] == result) != (i == 0)) return false;
   }
   return op.output().bytes() > kSmallestTensor &&
-         next.output().shape.product(0, 2) >= Index{4} * next.threads_;
+         next.output().shape.product(0, 2) >= 4 * greater(op.threads_, next.threads_);
 }
 
 Index LineChain::size_rings(Op& last, Index band) {
   Index bytes = 0;
   last.lines_.band = band;
-  for (Op* op = &last; op->lines_.earlier; --op) {
+  for (Op* op = &last; op->lines_.earlier; op = op->lines_.earlier) {
     const WindowAxis& axis = *op->lines_.axis;
-    op[-1].lines_.band = lesser((op->lines_.band - 1) * axis.stride + axis.extent(), axis.length);
-    bytes = lesser(bytes + op[-1].lines_.band * line_bytes(op[-1].output()), kMaxBytes);
+    Op& earlier = *op->lines_.earlier;
+    earlier.lines_.band = lesser((op->lines_.band - 1) * axis.stride + axis.extent(), axis.length);
+    bytes = lesser(bytes + earlier.lines_.band * line_bytes(earlier.output()), kMaxBytes);
   }
   return bytes;
 }
 
+void LineChain::finish(Op& last) {
+  const Index tallest = lesser(last.lines_.axis->count, kTallestBand);
+  Index band = 1;
+  while (band < tallest && size_rings(last, band + 1) <= kRingBytes) ++band;
+  size_rings(last, band);
+  Index threads = 1;
+  for (Op* op = &last; op; op = op->lines_.earlier) threads = greater(threads, op->threads_);
+  for (Op* op = &last; op; op = op->lines_.earlier) {
+    op->threads_ = static_cast<int>(threads);
+    op->lines_.later = static_cast<int32_t>(&last - op);
+  }
+}
+
 void LineChain::link(Op* ops, const Stage* stages, const ValueFacts* facts, Index first,
                      Index end) {
+  Op* previous = nullptr;
+  int length = 0;
   for (Index i = first; i < end; ++i) {
-    const Index start = i;
-    for (; i + 1 < end && i + 1 - start < kLongestChain && stages[i] == Stage::kRun &&
-           feeds(ops[i], ops[i + 1], facts, i);
-         ++i) {
-      ops[i + 1].lines_.earlier = true;
+    if (stages[i] != Stage::kRun) continue;
+    if (previous && length < kLongestChain && feeds(*previous, ops[i], facts, i)) {
+      ops[i].lines_.earlier = previous;
+      ++length;
+    } else {
+      if (length > 1) finish(*previous);
+      length = 1;
     }
-    if (i == start) continue;
-    Index band = 1;
-    while (band < lesser(ops[i].lines_.axis->count, kTallestBand) &&
-           size_rings(ops[i], band + 1) <= kRingBytes) {
-      ++band;
-    }
-    size_rings(ops[i], band);
-    int threads = 1;
-    for (Index j = start; j <= i; ++j)
-      threads = static_cast<int>(greater(threads, ops[j].threads_));
-    for (Index j = start; j <= i; ++j) {
-      ops[j].threads_ = threads;
-      ops[j].lines_.later = static_cast<int8_t>(i - j);
-    }
+    previous = &ops[i];
   }
+  if (length > 1) finish(*previous);
 }
 
 Index LineChain::ring_bytes(const Op& op) {
@@ -84,7 +90,7 @@ void LineChain::compute(const Op& op, const LineBand& band) {
   LineBand wanted = band;
   wanted.first = clamped(axis.start(band.first), 0, axis.length);
   wanted.end = clamped(axis.start(band.end - 1) + axis.extent(), 0, axis.length);
-  op.lines_.run(op, fill((&op)[-1], wanted, axis.extent() > axis.stride), band);
+  op.lines_.run(op, fill(*op.lines_.earlier, wanted, axis.extent() > axis.stride), band);
 }
 
 // Without overlap the lines start afresh each time, so they lie in order.
@@ -106,8 +112,8 @@ LineRing LineChain::fill(const Op& op, LineBand wanted, bool lines_overlap) {
 }
 
 void LineChain::run(const Op& last) {
-  for (const Op* op = &last; op->lines_.earlier; --op) {
-    for (int thread = 0; thread < last.threads_; ++thread) ring_of(op[-1], thread).image = -1;
+  for (const Op* op = last.lines_.earlier; op; op = op->lines_.earlier) {
+    for (int thread = 0; thread < last.threads_; ++thread) ring_of(*op, thread).image = -1;
   }
   last.each_band(last.lines_.band, compute);
 }

@@ -18,7 +18,8 @@ class LineChain {
  private:
   struct Ring;
 
-  static bool feeds(const Op& op, const Op& next, const ValueFacts* facts, Index place);
+  static bool feeds(const Op& op, const Op& next, const ValueFacts* facts, Index next_place);
+  static void finish(Op& last);
   static Index size_rings(Op& last, Index band);
   static Ring& ring_of(const Op& op, int thread);
   static void compute(const Op& op, const LineBand& band);

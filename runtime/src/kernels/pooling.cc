@@ -1,5 +1,6 @@
 #include "kernels/pooling.h"
 
+#include "kernels/movement.h"
 #include "simd/simd.h"
 
 namespace edgeflow::EF_ISA {
@@ -120,6 +121,15 @@ void fold_line(const Window& window, Index line, const float* windows, float* ou
   const WindowAxis& x = window.x;
   const Index channels = window.channels;
   const Index window_size = window.taps() * channels;
+  const auto tiles = [](const WindowAxis& axis) {
+    return axis.size == axis.stride && axis.dilation == 1 && !axis.before &&
+           axis.count * axis.size == axis.length;
+  };
+  if (tiles(x) && tiles(window.y)) {
+    const Index run = x.size * channels;
+    const Index first = line / window.y.size * x.count * window_size + line % window.y.size * run;
+    return copy_words(windows + first, window_size, out, run, x.count, run);
+  }
   std::memset(out, 0, window.line_size() * sizeof(float));
   for (Index tap_row = 0; tap_row < window.y.size; ++tap_row) {
     const Index place = line + window.y.before - tap_row * window.y.dilation;

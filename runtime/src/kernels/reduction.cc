@@ -1,5 +1,7 @@
 #include "kernels/reduction.h"
 
+#include <type_traits>
+
 #include "simd/lanes.h"
 
 namespace edgeflow::EF_ISA {
@@ -107,15 +109,20 @@ void add_products(const float* a, Index a_step, const float* b, Index rows, Inde
 }
 
 void blend_rows(const float* from, Index row_count, const int64_t* rows, const float* weights,
-                Index taps, Index columns, float* out) {
-  each_vector(columns, [&](Index i, auto lanes) EF_LAMBDA {
-    F sum = zero();
-    for (Index t = 0; t < taps; ++t) {
-      const Index row = static_cast<Index>(rows[t]) + (rows[t] < 0 ? row_count : 0);
-      sum = fma(splat(weights[t]), lanes.load(from + row * columns + i), sum);
-    }
-    lanes.store(out + i, sum);
-  });
+                Index taps, Index count, Index columns, float* out) {
+  const auto blend = [&](auto fixed_taps) EF_LAMBDA {
+    each_vector(columns, [&](Index i, auto lanes) EF_LAMBDA {
+      F sum = zero();
+      for (Index t = 0; t < fixed_taps; ++t) {
+        const Index row = static_cast<Index>(rows[t]) + (rows[t] < 0 ? row_count : 0);
+        sum = fma(splat(weights[t]), lanes.load(from + row * columns + i), sum);
+      }
+      lanes.store(out + i, sum);
+    });
+  };
+  for (; count > 0; --count, rows += taps, weights += taps, out += columns) {
+    taps == 2 ? blend(std::integral_constant<Index, 2>()) : blend(taps);
+  }
 }
 
 }  // namespace edgeflow::EF_ISA

@@ -17,8 +17,8 @@ EF_DECLARE_KERNELS(
     void add_products(const float* a, Index a_step, const float* b, Index rows, Index columns,
                       float* totals);
     // out[c] is the sum over t of weights[t] * from[rows[t] * columns + c]. A negative row counts
-    // back from `row_count`.
+    // back from `row_count`. That makes one of `count` rows, each with `taps` of its own.
     void blend_rows(const float* from, Index row_count, const int64_t* rows, const float* weights,
-                    Index taps, Index columns, float* out);)
+                    Index taps, Index count, Index columns, float* out);)
 
 }  // namespace edgeflow

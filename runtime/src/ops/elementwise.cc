@@ -18,6 +18,7 @@ struct Plan {
   Type computed_in;
   bool direct;
   Loops<kMostOperands> loops;
+  WindowAxis lines;
 };
 
 bool accepts(Operation operation, Type type) {
@@ -35,6 +36,36 @@ bool accepts(Operation operation, Type type) {
 double cost_of(const Plan& plan) {
   if (plan.direct) return cost_of(plan.operation, plan.activation);
   return plan.computed_in == EF_FLOAT32 ? 3 : 30;
+}
+
+void run_lines(const Op& op, const LineRing& image, const LineBand& band) {
+  const Plan& plan = op.plan<Plan>();
+  const Shape& shape = op.output().shape;
+  const Index line_size = shape.product(2, 4);
+  const Index count = (band.end - band.first) * line_size;
+  const Tensor& other = op.input(op.input_count() - 1);
+  const bool whole = other.shape == shape;
+  const Index columns = whole ? count : shape[3];
+  const Index offset = whole                     ? (band.image * shape[1] + band.first) * line_size
+                       : other.count() > columns ? band.image * columns
+                                                 : 0;
+  const ElementwiseOperand operands[kMostOperands] = {
+      {static_cast<const float*>(image.data) + image.slot(band.first) * line_size, 1, columns},
+      {other.as<float>() + offset, 1, 0}};
+  EF_KERNEL(elementwise)(plan.operation, plan.activation, operands, static_cast<float*>(band.out),
+                         columns, count / columns, columns);
+}
+
+// For images, beside other images or one number for each channel.
+void offer_lines(Op& op, Plan& plan) {
+  const Shape& shape = op.output().shape;
+  const Shape& other = op.input(op.input_count() - 1).shape;
+  if (!plan.direct || shape.rank != 4 || op.input(0).shape != shape || !other.rank) return;
+  const bool by_channel = other.last() == shape[3] &&
+                          (other.count() == shape[3] || other == Shape{shape[0], 1, 1, shape[3]});
+  if (other != shape && !by_channel) return;
+  plan.lines.length = plan.lines.count = shape[1];
+  op.offer_lines(plan.lines, run_lines);
 }
 
 Status prepare_operation(Op& op, Operation operation) {
@@ -69,6 +100,7 @@ Status prepare_operation(Op& op, Operation operation) {
   plan->loops.merge(shape);
   const auto count = static_cast<double>(shape.count());
   op.set_work(count, count * cost_of(*plan));
+  offer_lines(op, *plan);
   return {};
 }
 

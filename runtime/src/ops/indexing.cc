@@ -117,10 +117,16 @@ Status run_interpolate(Op& op) {
   EF_TRY(check_indices(indices, about.length));
   const Index taps = indices.shape[1];
   const auto blend = EF_KERNEL(blend_rows);
-  about.each(op, indices.shape[0], [&](Index block, Index i, Index at) {
-    blend(op.input(0).as<float>() + block * about.length * about.inner, about.length,
-          indices.as<int64_t>() + i * taps, op.input(2).as<float>() + i * taps, taps, about.inner,
-          op.output().as<float>() + at * about.inner);
+  const Index count = indices.shape[0];
+  op.parallel(about.outer * count, [&](Index at, Index end, int /*thread*/) {
+    while (at < end) {
+      const Index first = at % count;
+      const Index rows = lesser(count - first, end - at);
+      blend(op.input(0).as<float>() + at / count * about.length * about.inner, about.length,
+            indices.as<int64_t>() + first * taps, op.input(2).as<float>() + first * taps, taps,
+            rows, about.inner, op.output().as<float>() + at * about.inner);
+      at += rows;
+    }
   });
   return {};
 }

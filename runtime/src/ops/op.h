@@ -174,10 +174,10 @@ class Op {
   struct Lines {
     const WindowAxis* axis = nullptr;
     RunLines run = nullptr;
-    // In a chain: the most lines made at once, whether an op comes before, and how many after.
+    // In a chain: the most lines made at once, the op before, and how many nodes on it ends.
     Index band = 0;
-    bool earlier = false;
-    int8_t later = 0;
+    Op* earlier = nullptr;
+    int32_t later = 0;
   };
 
   Index scratch_bytes() const {

@@ -42,6 +42,21 @@ def test_a_weight_that_changed_is_traced_to_the_users_layer(tmp_path, name):
     assert ef.verify(model, tmp_path / "m.eflow", X).culprit == name
 
 
+@pytest.mark.parametrize("mode", ["int8", "dynamic"])
+def test_a_dense_layer_with_an_outlier_is_blamed_and_not_the_one_that_suffers(tmp_path, mode):
+    ef.random.set_seed(0)
+    dense = ef.keras.layers.Dense
+    maker, user = dense(32, activation="relu", name="maker"), dense(32, name="user")
+    model = ef.keras.Sequential([ef.keras.Input((4,)), dense(32, "relu"), maker, user])
+    factors = np.where(np.arange(32) == 5, 300, 1).astype(np.float32)
+    maker.kernel.assign(abs(maker.kernel) * factors)
+    user.kernel.assign(user.kernel / factors[:, None])
+    options = {"calibration": X} if mode == "int8" else {}
+    ef.convert(model, tmp_path / "m.eflow", quantize=mode, equalize=False, **options)
+    report = ef.verify(model, tmp_path / "m.eflow", X)
+    assert report.culprit == "maker" and "channel 5" in report.advice[0]
+
+
 def test_a_layer_that_was_folded_into_the_next_can_be_read(tmp_path):
     model = network()
     path = ef.convert(model, tmp_path / "m.eflow").path

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,6 +37,8 @@ class Application:
 
     def __init__(self, paths: Sequence[str], limits: Limits) -> None:
         self._limits, self._bodies = limits, Bodies(limits)
+        # Parsed JSON is many times its text's size, so large bodies take turns.
+        self._coder = ThreadPoolExecutor(1)
         self.models: dict[str, metrics.Endpoint] = {}
         try:
             for path in paths:
@@ -50,6 +53,7 @@ class Application:
         self.routes = Starlette(routes=self._routes(), exception_handlers=handlers)
 
     def close(self) -> None:
+        self._coder.shutdown()
         for endpoint in self.models.values():
             endpoint.scheduler.close()
             endpoint.model.close()
@@ -112,11 +116,11 @@ class Application:
             try:
                 async with self._bodies.received(request) as body:
                     arguments = (endpoint.model.name, version, body, request.headers)
-                    call = await _coded(len(body), decode, *arguments)
+                    call = await self._coded(len(body), decode, *arguments)
                     results = await self._results(
                         endpoint.scheduler, Job(version, call.signature, call.feeds)
                     )
-                    reply = await _coded(
+                    reply = await self._coded(
                         sum(y.nbytes for y in results.values()), call.reply, results
                     )
             except Refusal as refusal:
@@ -140,11 +144,10 @@ class Application:
             if not job.result.done():
                 scheduler.abandon(job)
 
-
-async def _coded(size: int, function: Callable[..., _Result], *arguments: Any) -> _Result:
-    if size <= _MOST_BYTES_CODED_IN_THE_LOOP:
-        return function(*arguments)
-    return await asyncio.to_thread(function, *arguments)
+    async def _coded(self, size: int, function: Callable[..., _Result], *arguments: Any) -> _Result:
+        if size <= _MOST_BYTES_CODED_IN_THE_LOOP:
+            return function(*arguments)
+        return await asyncio.wrap_future(self._coder.submit(function, *arguments))
 
 
 def _error_reply(_: Request, error: Refusal | HTTPException) -> Response:

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import edgeflow as ef
+from edgeflow.serving import Limits, serve
 from support import small_models as models
 
 PREDICT = "/v1/models/affine:predict"
@@ -151,6 +152,29 @@ def test_a_bad_request_gets_its_status_and_the_cause(server, call, status, messa
     reply = server.http.post(call[0], **call[1])
     assert reply.status_code == status
     assert message in reply.json()["error"]
+
+
+def test_a_large_body_within_the_limit_is_answered(server):
+    reply = server.http.post(PREDICT, json={"instances": [[1, 2, 3]] * 8000})
+    assert reply.json() == {"predictions": [[3, 5, 7]] * 8000}
+
+
+def test_a_body_that_is_declared_too_large_is_refused_before_it_is_sent(server):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=60) as client:
+        client.sendall(
+            f"POST {PREDICT} HTTP/1.1\r\nHost: x\r\nContent-Length: {10**12}\r\n\r\n".encode()
+        )
+        assert client.recv(12) == b"HTTP/1.1 413"
+
+
+def test_a_port_in_use_and_a_missing_package_are_explained(server, tmp_path, monkeypatch):
+    paths = [str(ef.convert(models.affine(), tmp_path / "m.eflow").path)]
+    options = {"host": "127.0.0.1", "port": server.port, "limits": Limits()}
+    with pytest.raises(OSError, match=f"port {server.port}: Address already in use"):
+        serve(paths, **options)
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    with pytest.raises(ImportError, match=r"edgeflow\[serve\]"):
+        serve(paths, **options)
 
 
 def test_state_never_passes_from_one_request_to_another(server):

@@ -92,12 +92,11 @@ def outlier(weights):
     weights["classifier"][:, 7] /= 300
 
 
-@pytest.mark.parametrize(("mode", "tolerance"), [("int8", None), ("dynamic", 0.03)])
-def test_an_outlier_channel_is_blamed_on_the_layer_that_makes_it(converted, mode, tolerance):
+def test_an_outlier_channel_is_blamed_on_the_layer_that_makes_it(converted):
     source, data = models.cnn(outlier), models.images(64)
-    options = {"calibration": data} if mode == "int8" else {}
-    model = converted(source, quantize=mode, equalize=False, **options)
-    report = verify(source, model, data, tolerance=tolerance)
+    assert verify(source, converted(source, quantize="int8", calibration=data), data).passed
+    model = converted(source, quantize="int8", calibration=data, equalize=False)
+    report = verify(source, model, data)
     assert (report.status, report.culprit) == ("failed", "head")
     assert "channel 7" in report.advice[0]
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays
 from edgeflow_converter.conversion import compile_program, load_source
 from edgeflow_converter.ir import Graph, TensorType, Value
 from edgeflow_converter.ir.evaluate import evaluate
@@ -39,11 +40,14 @@ def test_a_chain_gives_the_reference_and_the_bytes_of_a_traced_run(seed):
     rng = np.random.default_rng(seed)
     images = rng.normal(size=(1 + seed % 2, 150, 45, 20)).astype(np.float32)
     x = y = Value(TensorType(images.dtype, images.shape))
+    branches = 0.0
     for kind in rng.choice(
         ["pointwise", "depthwise", "depthwise", "dense", "elementwise"], 2 + seed % 7
     ):
-        y = layer(rng, y, kind) if y.shape[1] > 9 and y.shape[2] > 9 else y
-    graph = Graph((x,), (y,))
+        earlier, y = y, layer(rng, y, kind) if y.shape[1] > 9 and y.shape[2] > 9 else y
+        if rng.random() < 0.3:
+            branches = branches + arrays.reshape(earlier, [-1])[-1]
+    graph = Graph((x,), (y + branches,))
     (expected,) = evaluate(graph, [images])
     for threads in 1, 3:
         model = interpreter_of(graph, threads)

@@ -57,8 +57,9 @@ struct Tensor {
   void* data = nullptr;
   Type type = EF_FLOAT32;
   Layout layout = Layout::kPlain;
-  // The elements are in the model's file, so at least 64 readable bytes follow them.
-  bool in_file = false;
+  // The elements never change, and at least 64 readable bytes follow them: they are in the model's
+  // file, or were computed from it once.
+  bool is_constant = false;
   Shape shape;
 
   template <typename T>

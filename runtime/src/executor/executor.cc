@@ -132,7 +132,7 @@ void Executor::find_stretches(Index& stretch_count, Index& watch_count) {
 
 void Executor::set_input(Index i, const Tensor& tensor) {
   values_[i] = tensor;
-  values_[i].in_file = false;  // plans must hold for whatever a later run passes
+  values_[i].is_constant = false;  // plans must hold for whatever a later run passes
 }
 
 Status Executor::execute(bool shapes_only) {
@@ -214,7 +214,8 @@ Status Executor::prepare(Op& op) {
 Status Executor::compute_early(Index node) {
   Op& op = ops_[node];
   if (op.view_offset_ < 0) {
-    Index bytes = op.scratch_bytes();
+    const bool constant = stage_of(node) == Stage::kOnce;
+    Index bytes = op.scratch_bytes() + (constant ? kCacheLine : 0);
     for (Index i = 0; i < op.output_count() && bytes <= kMaxBytes; ++i) {
       bytes += round_up(op.output(i).bytes(), kCacheLine);
     }
@@ -223,6 +224,7 @@ Status Executor::compute_early(Index node) {
     char* next = op.scratch_ + op.scratch_bytes();
     for (Index i = 0; i < op.output_count(); ++i) {
       op.output(i).data = next;
+      op.output(i).is_constant = constant;
       next += round_up(op.output(i).bytes(), kCacheLine);
     }
   }

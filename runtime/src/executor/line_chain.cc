@@ -33,6 +33,14 @@ bool LineChain::feeds(const Op& op, const Op& next, const ValueFacts* facts, Ind
          next.output().shape.product(0, 2) >= 4 * greater(op.threads_, next.threads_);
 }
 
+// An op of another branch may come between two of a chain, unless it changes a state in place.
+bool LineChain::can_wait_for(const Op& op, const Op& other) {
+  for (const Reference input : other.node().inputs) {
+    if (input == op.node().first_output) return false;
+  }
+  return !other.lines_.run && !other.node().op->may_overwrite;
+}
+
 Index LineChain::size_rings(Op& last, Index band) {
   Index bytes = 0;
   last.lines_.band = band;
@@ -63,7 +71,7 @@ void LineChain::link(Op* ops, const Stage* stages, const ValueFacts* facts, Inde
   Op* previous = nullptr;
   int length = 0;
   for (Index i = first; i < end; ++i) {
-    if (stages[i] != Stage::kRun) continue;
+    if (stages[i] != Stage::kRun || (previous && can_wait_for(*previous, ops[i]))) continue;
     if (previous && length < kLongestChain && feeds(*previous, ops[i], facts, i)) {
       ops[i].lines_.earlier = previous;
       ++length;

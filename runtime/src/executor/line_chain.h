@@ -19,6 +19,7 @@ class LineChain {
   struct Ring;
 
   static bool feeds(const Op& op, const Op& next, const ValueFacts* facts, Index next_place);
+  static bool can_wait_for(const Op& op, const Op& other);
   static void finish(Op& last);
   static Index size_rings(Op& last, Index band);
   static Ring& ring_of(const Op& op, int thread);

@@ -124,7 +124,7 @@ class Loader {
                  static_cast<size_t>(bytes) <= sections_.weights_size - offset,
              "a constant's place");
     constant.data = const_cast<uint8_t*>(sections_.weights + offset);
-    constant.in_file = true;
+    constant.is_constant = true;
     return {};
   }
 

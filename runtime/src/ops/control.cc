@@ -56,7 +56,7 @@ Status read_flag(const Tensor& tensor, bool& flag) {
 
 void set_result(const Op& op, Index i, const Tensor& tensor) {
   op.output(i) = tensor;
-  op.output(i).in_file = false;
+  op.output(i).is_constant = false;
 }
 
 struct Branches {

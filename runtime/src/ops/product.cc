@@ -10,9 +10,9 @@ Status RightOperand::plan(const Tensor& tensor, Index rows) {
   }
   // Rows that are far apart fall into few of the cache's sets, which matters if they are reused.
   constexpr Index kLongestCachedRow = 512;
-  const bool readable = column_step == 1 && (tensor.in_file || columns % kPanelWidth == 0);
+  const bool readable = column_step == 1 && (tensor.is_constant || columns % kPanelWidth == 0);
   needs_packing =
-      !readable || (!tensor.in_file && rows > kRowGrain && row_step > kLongestCachedRow);
+      !readable || (!tensor.is_constant && rows > kRowGrain && row_step > kLongestCachedRow);
   return {};
 }
 

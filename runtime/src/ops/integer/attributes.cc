@@ -23,7 +23,7 @@ Status read_scale(Attributes& attributes, float& scale) {
 }
 
 Status require_constant(const char* what, const Tensor& tensor, Type type, Index count) {
-  EF_REQUIRE(tensor.in_file, "{} must be constant", what);
+  EF_REQUIRE(tensor.is_constant, "{} must be constant", what);
   EF_TRY(require_type(tensor, type));
   return require_shape(what, tensor, {count});
 }

@@ -30,7 +30,7 @@ Status prepare(Op& op) {
   EF_TRY(require_type(x, EF_UINT8));
   EF_TRY(require_type(weights, EF_INT8));
   EF_TRY(require_rank(weights, 3, 3));
-  EF_REQUIRE(weights.in_file && weights.shape.product(0, 2) <= kMostTaps,
+  EF_REQUIRE(weights.is_constant && weights.shape.product(0, 2) <= kMostTaps,
              "the weights must be constant, with at most {} taps", kMostTaps);
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));

@@ -35,10 +35,10 @@ _SATURATION = {
 
 def channel_ranges(program: Program, samples: Samples) -> dict[Value, Array]:
     seen: dict[Value, Channels] = defaultdict(Channels)
-    watch(program, samples, equalization.layer_inputs(program), lambda x, y, _: seen[x].add(y))
+    watch(program, samples, equalization.layer_inputs(program), lambda x, *got: seen[x].add(*got))
     for value, channels in seen.items():
         require_finite(value, channels.largest)
-    return {value: channels.largest.astype(np.float64) for value, channels in seen.items()}
+    return {value: channels.largest for value, channels in seen.items()}
 
 
 def _with_activations_apart(program: Program, ports: PortTypes) -> Program:
@@ -75,7 +75,7 @@ def _calibrate(program: Program, samples: Samples, wanted: Collection[Value]) ->
 
     def see(value: Value, array: Array, count: int) -> None:
         if value in inputs:
-            channels[value].add(array)
+            channels[value].add(array, count)
         if value in wanted:
             span = spans.get(value)
             histograms[value].add(np.clip(array, *span) if span else array, count)
@@ -97,7 +97,7 @@ class IntegerModel:
     """A calibrated program, which can be written with any of its layers on integers.
 
     `any_layers` says that some may be left out, so that other tensors need grids too. With
-    `learned` grids, nothing is rounded that was not in training, but for integer inputs and outputs.
+    `learned` grids, only what was rounded in training is, and any integer inputs and outputs.
     """
 
     def __init__(

@@ -8,6 +8,7 @@ from typing import Any
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.quantization import Scope, dynamically_rounded
 from edgeflow_converter.ir import Graph, Node, Value
 from edgeflow_converter.ir.graph import subgraphs
 from edgeflow_converter.ir.rewrite import apply, rewrite
@@ -36,6 +37,11 @@ def _is_pointwise(node: Node) -> bool:
 
 
 def dynamic(node: Node, operands: list[Any], weights: Weights) -> Any:
+    """A scale for each row or image, so that no result depends on the rest of its batch."""
+    if layers.is_layer(node) and not layers.is_depthwise(node):
+        by_row = node.primitive is p.matmul or _is_pointwise(node)
+        rounded = dynamically_rounded(operands[0], Scope.ROWS if by_row else Scope.IMAGES)
+        operands = [rounded, *operands[1:]]
     return _with_weights(node, operands, weights.int8(node).value())
 
 
@@ -70,7 +76,7 @@ def int4(node: Node, operands: list[Any], weights: Weights) -> Any:
     if node.primitive is p.gather:
         table = rounded if node.attributes["axis"] else rounded.transposed()
         return _with_weights(node, operands, table.value())
-    x = _as_rows(node, operands[0])
+    x = dynamically_rounded(_as_rows(node, operands[0]), Scope.BLOCKS, block=rounded.block)
     finish = {name: node.attributes[name] for name in p.activation.attributes}
     return p.matmul(x, rounded.value(), *operands[2:], **finish)
 

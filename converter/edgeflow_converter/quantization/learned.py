@@ -28,7 +28,7 @@ def initial_rounding(
     seen, histograms = [Channels() for _ in groups], [Histogram() for _ in groups]
     for run in runs():
         for each, (x, _) in zip(seen, run, strict=True):
-            each.add(x)
+            each.add(x, len(x))
     if not all(np.isfinite(each.largest).all() for each in seen):
         raise ValueError("the model gives NaN or infinity on the calibration data")
     factors = []
@@ -39,7 +39,7 @@ def initial_rounding(
         norms = balance.row_norms(weights / np.where(largest > 0, largest, 1), count)
         if depthwise:
             norms = norms / np.where(each.largest > 0, each.largest, np.inf)
-        factors.append(balance.worth_a_step(each.largest.astype(np.float64), norms, depthwise))
+        factors.append(balance.worth_a_step(each.largest, norms, depthwise))
     for run in runs():
         for histogram, (x, _), divisor in zip(histograms, run, factors, strict=True):
             histogram.add(x if divisor is None else x / divisor, len(x))

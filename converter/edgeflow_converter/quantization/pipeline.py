@@ -13,6 +13,7 @@ from edgeflow_converter.ir import Node, Program, Value, constant
 from edgeflow_converter.ir.rewrite import everywhere, rewrite
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes import finish
+from edgeflow_converter.passes.matching import is_stored
 from edgeflow_converter.passes.pipeline import each_graph
 from edgeflow_converter.quantization import compression, equalization, layers
 from edgeflow_converter.quantization.calibrated import IntegerModel, channel_ranges
@@ -118,7 +119,7 @@ def _within_budget(
 
 
 def _require_inputs(program: Program, recipe: Recipe, samples: Samples) -> None:
-    came_quantized = any(node.primitive is p.dequantize for node in layers.all_nodes(program))
+    came_quantized = any(node.primitive is p.dequantize and is_stored(node.output) for node in layers.all_nodes(program))
     if came_quantized and not layers.weighted_nodes(program):
         raise ConversionError("the model is quantized already: convert it without quantize")
     needs_ranges = recipe.mode == "int8" and not has_learned_ranges(program)

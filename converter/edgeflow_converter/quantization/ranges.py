@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +17,10 @@ _STEPS = 255
 # A bin is a float's sign, exponent and first five bits, so the range need not be known beforehand.
 _DROPPED_BITS = 18
 _BINS = 1 << (32 - _DROPPED_BITS)
-# A sample that is louder than this share of them counts by its relative error, not its absolute.
+# A sample with twice the energy of this share of them counts by its relative error.
 _ORDINARY_SHARE = 0.9
+_ORDINARY_MARGIN = 1
+_SILENCE = int(np.frexp(np.float32(1e-38))[1])
 # Clipping errs in one direction, and later data reaches further than the samples did.
 _CLIPPING_WEIGHT = 4.0
 _SMALLEST_SCALE = 1e-30
@@ -58,54 +61,80 @@ class Grid:
         return p.dequantize(q, np.float32(self.scale), self.dtype.type(self.zero_point))
 
 
+class _Loudness:
+    """Sorts samples by their energy, in powers of two, so that a wild one can count for less."""
+
+    def __init__(self) -> None:
+        self._samples: Counter[int] = Counter()
+
+    def sorted(self, array: Array, samples: int) -> Iterator[tuple[int, Array]]:
+        """Each level, with its samples as rows."""
+        batched = array.ndim > 1 and len(array) == samples
+        rows = np.ascontiguousarray(array).reshape(samples if batched else 1, -1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            levels = np.frexp(np.clip(np.einsum("ij,ij->i", rows, rows), 1e-38, 1e38))[1]
+        for level, count in Counter(levels.tolist()).items():
+            self._samples[level] += count
+            yield level, rows if count == len(rows) else rows[levels == level]
+
+    def weights(self) -> dict[int, float]:
+        """For each level: 1, or what brings its energy down to an ordinary sample's."""
+        levels = sorted(self._samples)
+        shares = np.cumsum([self._samples[level] for level in levels]) / self._samples.total()
+        ordinary = levels[int(np.searchsorted(shares, _ORDINARY_SHARE))]
+        if ordinary == _SILENCE:
+            return dict.fromkeys(levels, 1.0)
+        return {level: 2.0 ** min(ordinary + _ORDINARY_MARGIN - level, 0) for level in levels}
+
+
 class Channels:
     """The largest size and the mean of each index of a tensor's last axis."""
 
     def __init__(self) -> None:
-        self.largest: Any = 0.0
-        self._total: Any = 0.0
-        self._rows = 0
+        self._loudness = _Loudness()
+        self._largest: dict[int, Array] = {}
+        self._totals: dict[int, Array] = {}
+        self._rows: Counter[int] = Counter()
 
-    def add(self, array: Array) -> None:
-        rows = array.reshape(-1, array.shape[-1])
-        self.largest = np.maximum(self.largest, np.maximum(rows.max(0), -rows.min(0)))
-        self._total = self._total + (np.ones(len(rows), np.float32) @ rows).astype(np.float64)
-        self._rows += len(rows)
+    def add(self, array: Array, samples: int) -> None:
+        for level, chosen in self._loudness.sorted(array, samples):
+            rows = chosen.reshape(-1, array.shape[-1])
+            largest = np.maximum(rows.max(0), -rows.min(0))
+            self._largest[level] = np.maximum(self._largest.get(level, 0), largest)
+            self._totals[level] = self._totals.get(level, 0) + rows.sum(0).astype(np.float64)
+            self._rows[level] += len(rows)
+
+    @property
+    def largest(self) -> Array:
+        weights = self._loudness.weights().items()
+        return np.asarray(np.max([self._largest[n] * np.sqrt(w) for n, w in weights], 0))
 
     @property
     def mean(self) -> Array:
-        return np.asarray(self._total / max(self._rows, 1))
+        weights = self._loudness.weights().items()
+        total = np.sum([self._totals[n] * w for n, w in weights], 0)
+        return np.asarray(total / sum(self._rows[n] * w for n, w in weights))
 
 
 class Histogram:
-    """A tensor's values over all samples. Samples of different loudness are counted apart."""
+    """A tensor's values over all samples."""
 
     def __init__(self) -> None:
         self.low = self.high = 0.0
+        self._loudness = _Loudness()
         self._counts: dict[int, Array] = {}
-        self._samples: Counter[int] = Counter()
 
     def add(self, array: Array, samples: int) -> None:
-        rows = np.ascontiguousarray(array).reshape(
-            samples if array.shape[:1] == (samples,) else 1, -1
-        )
-        low, high = rows.min(1), rows.max(1)
-        self.low, self.high = min(self.low, float(low.min())), max(self.high, float(high.max()))
-        with np.errstate(over="ignore"):
-            loudness = np.frexp(np.minimum(np.einsum("ij,ij->i", rows, rows), 1e38))[1]
-        for level in np.unique(loudness).tolist():
-            chosen = rows[loudness == level]
-            bins = (chosen.view(np.uint32) >> _DROPPED_BITS).ravel()
+        self.low = float(np.minimum(self.low, array.min()))
+        self.high = float(np.maximum(self.high, array.max()))
+        for level, rows in self._loudness.sorted(array, samples):
+            bins = (rows.view(np.uint32) >> _DROPPED_BITS).ravel()
             counts = np.bincount(bins, minlength=_BINS).astype(np.float32)
             self._counts[level] = self._counts.get(level, 0) + counts
-            self._samples[level] += len(chosen)
 
     def _weighed(self) -> tuple[Array, Array]:
         """The middle and the weight of each bin in use."""
-        levels = sorted(self._samples)
-        shares = np.cumsum([self._samples[level] for level in levels]) / self._samples.total()
-        ordinary = levels[int(np.searchsorted(shares, _ORDINARY_SHARE))]
-        weights = np.sum([self._counts[n] * 2.0 ** min(ordinary - n, 0) for n in levels], 0)
+        weights = np.sum([self._counts[n] * np.float64(w) for n, w in self._loudness.weights().items()], 0)
         (used,) = np.nonzero(weights)
         middles = ((used.astype(np.uint32) * 2 + 1) << (_DROPPED_BITS - 1)).view(np.float32)
         return np.clip(middles.astype(np.float64), self.low, self.high), weights[used]

@@ -11,8 +11,10 @@ Python. It needs the package `tokenizers<1`.
 import argparse
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -23,7 +25,7 @@ TESTED = ("objects", "naming", "exceptions", "execmodel", "import", "try", "func
 CALIBRATING = ("assignment", "calls", "comparisons", "booleans", "for", "with", "binary", "types")
 
 
-def windows(repository, names, length):
+def windows(repository: str, names: Sequence[str], length: int) -> list[np.ndarray]:
     """The first `length` tokens of each topic, as batches of one."""
     tokenizer = Tokenizer.from_pretrained(repository)
     tokenizer.no_padding()
@@ -32,7 +34,9 @@ def windows(repository, names, length):
     return [np.array([tokenizer.encode(text).ids], np.int64) for text in texts]
 
 
-def conversions(source, modes, calibration, always_calibrate):
+def conversions(
+    source: str, modes: Sequence[str], calibration: Any, always_calibrate: bool
+) -> Iterator[tuple[str | None, ef.Interpreter, str]]:
     """For float and each mode: its name, an interpreter, and a line on the file."""
     with tempfile.TemporaryDirectory() as folder:
         for mode in None, *modes:
@@ -48,7 +52,7 @@ def conversions(source, modes, calibration, always_calibrate):
             yield mode, ef.Interpreter(result.path.read_bytes(), threads=1), line
 
 
-def perplexity(interpreter, sequences):
+def perplexity(interpreter: ef.Interpreter, sequences: Sequence[np.ndarray]) -> float:
     losses = []
     for ids in sequences:
         logits = interpreter(ids)[0, :-1]
@@ -58,7 +62,7 @@ def perplexity(interpreter, sequences):
     return float(np.exp(np.concatenate(losses).mean()))
 
 
-def gpt2(arguments):
+def gpt2(arguments: argparse.Namespace) -> None:
     tested, calibration = (windows("distilbert/distilgpt2", x, 256) for x in (TESTED, CALIBRATING))
     modes = arguments.modes or ["float16", "dynamic", "int4"]
     for mode, interpreter, line in conversions(
@@ -70,20 +74,20 @@ def gpt2(arguments):
         print(f"{line}  perplexity {measured:.2f} ({measured / reference - 1:+.1%})", flush=True)
 
 
-def minilm(arguments):
+def minilm(arguments: argparse.Namespace) -> None:
     import onnxruntime
 
-    def feeds(names):
+    def feeds(names: Sequence[str]) -> list[dict[str, np.ndarray]]:
         return [
             {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
             for ids in windows("sentence-transformers/all-MiniLM-L6-v2", names, 128)
         ]
 
-    def on_onnxruntime(path):
+    def on_onnxruntime(path: str) -> np.ndarray:
         session = onnxruntime.InferenceSession(path)
         return np.concatenate([session.run(None, each)[0][0] for each in tested])
 
-    def error(got):
+    def error(got: np.ndarray) -> str:
         return f"relative error {np.linalg.norm(got - expected) / np.linalg.norm(expected):.4f}"
 
     tested = feeds(TESTED)
@@ -99,7 +103,7 @@ def minilm(arguments):
         print(f"{line}  {error(got)}", flush=True)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(required=True)
     for measure, files in (gpt2, ["model"]), (minilm, ["model", "published"]):

@@ -61,6 +61,17 @@ def test_the_converted_model_computes_what_was_trained(tmp_path):
     assert ef.verify(aware, result.path, x).passed
 
 
+def test_a_skip_connection_is_not_clipped_to_the_range_that_a_layer_learned(tmp_path):
+    inputs = ef.keras.Input((8,))
+    hidden = layers.Dense(8)(inputs)
+    model = ef.keras.Model(inputs, layers.Dense(3)(hidden + layers.Dense(8)(hidden)))
+    aware, x = quantize_model(model, normal(64, 8)), normal(64, 8)
+    aware.roundings[1].stretch.assign(-0.3)
+    result, interpreter = converted(tmp_path, aware)
+    assert result.float_layers == ()
+    assert relative_error(interpreter(x), aware.predict(x, verbose=0)) < 0.005
+
+
 def test_fine_tuning_wins_back_what_plain_int8_loses(tmp_path):
     """Half of the inputs have a glitch that the model ignores, but that calibration keeps."""
     x = np.random.default_rng(0).uniform(0, 1, (2048, 16, 1)).astype(np.float32)

@@ -13,6 +13,8 @@ from typing import Any
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Dim, Graph, Node, Symbol, Value, dims
 from edgeflow_converter.ir.graph import subgraphs
+from edgeflow_converter.primitives.integer_products import is_pointwise
+from edgeflow_converter.primitives.windows import Window
 from edgeflow_converter.subgraphs import arguments_of, first_captured
 
 
@@ -66,6 +68,19 @@ def _scaled(node: Node) -> Collection[int]:
     )
 
 
+def _window(node: Node) -> Collection[int]:
+    """Of an integer product, which without a window is a matrix product of any rank."""
+    geometry = (
+        node.attributes[name] for name in ("size", "strides", "dilations", "padding", "pads")
+    )
+    return _last(node) if is_pointwise(Window(*geometry)) else _image(node)
+
+
+def _scope(node: Node) -> Collection[int]:
+    whole = {p.Scope.TENSOR: range(node.output.ndim), p.Scope.IMAGES: _image(node)}
+    return whole.get(node.attributes["scope"], _last(node))
+
+
 # For steps whose first operand alone may have rows: the axes along which they combine elements.
 _MIXED_AXES: dict[Any, Callable[[Node], Collection[int]]] = {
     **dict.fromkeys([p.softmax, p.layer_norm, p.cumulate, p.top_k], _last),
@@ -75,9 +90,20 @@ _MIXED_AXES: dict[Any, Callable[[Node], Collection[int]]] = {
     **dict.fromkeys([p.strided_slice, p.pad], _resized),
     **dict.fromkeys([p.quantize, p.dequantize], _scaled),
     **dict.fromkeys([p.transpose, p.check], lambda node: []),
+    **dict.fromkeys([p.look_up, p.compressed_gather], lambda node: []),
+    **dict.fromkeys([p.integer_average_pool, p.integer_depthwise], _image),
+    p.integer_mean: lambda node: range(node.attributes["first"], node.attributes["end"]),
+    p.quantize_dynamically: _scope,
     p.interpolate: _axis,
     p.group_norm: lambda node: range(1, node.output.ndim),
 }
+# The same for products with fixed weights, whose residual and input's scales have rows as well.
+_MIXED_BY_PRODUCTS: dict[Any, Callable[[Node], Collection[int]]] = {
+    **dict.fromkeys([p.integer_product, p.dynamic_product], _window),
+    **dict.fromkeys([p.compressed_product, p.block_product], _last),
+}
+# Each has its weights, their two parameters and the bias first.
+_FIRST_WITH_ROWS = 5
 # Operands that are sizes, by their first place. These may count the batch.
 _SIZE_OPERANDS = {p.reshape: 1, p.broadcast: 1, p.strided_slice: 2}
 
@@ -170,7 +196,7 @@ class _Proof:
         primitive, (x, *others), y = node.primitive, node.inputs, node.output
         for result in node.outputs:
             self.has_rows(result)
-        if primitive.elementwise:
+        if primitive.elementwise or primitive in (p.integer_add, p.integer_multiply):
             self._aligned(node.inputs, y)
         elif primitive is p.fused_elementwise:
             for result in node.outputs:
@@ -187,6 +213,13 @@ class _Proof:
             _require(self.axes.get(x) != node.attributes["axis"])
         elif primitive in (p.matmul, p.convolution, p.attention):
             self._product(node)
+        elif primitive is p.dequantize and others[0] in self.axes and not node.attributes["block"]:
+            _require(self.axes.get(x) == node.attributes["axis"] and others[1] in self.axes)
+        elif primitive in _MIXED_BY_PRODUCTS:
+            _require(x in self.axes and self.axes[x] not in _MIXED_BY_PRODUCTS[primitive](node))
+            _require(not any(each in self.axes for each in node.inputs[1:_FIRST_WITH_ROWS]))
+            for each in node.inputs[_FIRST_WITH_ROWS:]:
+                _require(each is None or not each.shape or self.axes.get(each) == self.axes[x])
         else:
             _require(x in self.axes and not any(each in self.axes for each in others))
             if primitive is p.reshape:

@@ -104,7 +104,7 @@ class IntegerModel:
         self,
         program: Program,
         samples: Samples,
-        learned: Mapping[Value, Grid],
+        learned: Mapping[Value, Grid] | None,
         *,
         ports: PortTypes,
         any_layers: bool,
@@ -114,24 +114,25 @@ class IntegerModel:
                 "integer inputs and outputs need calibration data for each signature, "
                 f'but "{min(missing)}" has none'
             )
-        self.program = program if learned else _with_activations_apart(program, ports)
+        trained, learned = learned is not None, learned or {}
+        self.program = program if trained else _with_activations_apart(program, ports)
         self.weights = Weights(self.program)
         self._ports, graphs = ports, self.program.signatures
         self._calibrated = Program(
-            {name: graphs[name] for name in graphs if learned or name in samples}
+            {name: graphs[name] for name in graphs if trained or name in samples}
         )
         ends = (
             x
             for graph in graphs.values()
             for x in (*ports.inputs_of(graph), *ports.outputs_of(graph))
         )
-        self._ranged = {*learned, *ends} if learned else None
+        self._ranged = {*learned, *ends} if trained else None
         owners = self._placed(
             set(filter(self.weights.is_roundable, layers.weighted_nodes(self.program)))
         ).owners
         wanted = set(owners if any_layers else owners.values()) - learned.keys()
         measured = _calibrate(self.program, samples, wanted) if samples else Calibration({}, {})
-        self._calibration = replace(measured, grids={**measured.grids, **learned})
+        self._calibration = Calibration({**measured.grids, **learned}, measured.means, learned)
 
     def _placed(self, chosen: Collection[Node]) -> Placement:
         return place(self._calibrated, chosen, ports=self._ports, ranged=self._ranged)

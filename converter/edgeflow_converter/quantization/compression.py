@@ -38,7 +38,8 @@ def _is_pointwise(node: Node) -> bool:
 
 def dynamic(node: Node, operands: list[Any], weights: Weights) -> Any:
     """A scale for each row or image, so that no result depends on the rest of its batch."""
-    if layers.is_layer(node) and not layers.is_depthwise(node):
+    is_rounded = operands[0].made_by(p.dequantize) is not None
+    if layers.is_layer(node) and not layers.is_depthwise(node) and not is_rounded:
         by_row = node.primitive is p.matmul or _is_pointwise(node)
         rounded = dynamically_rounded(operands[0], Scope.ROWS if by_row else Scope.IMAGES)
         operands = [rounded, *operands[1:]]

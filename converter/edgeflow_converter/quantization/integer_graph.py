@@ -25,6 +25,8 @@ class Calibration:
     grids: Mapping[Value, Grid]
     # Of each channel of the layers' inputs, where it was measured.
     means: Mapping[Value, Array]
+    # The tensors whose rounding the model was trained with. Float layers too read them rounded.
+    learned: Collection[Value] = ()
 
 
 def _on_grid(label: Label | None, grid: Grid) -> Label | None:
@@ -98,6 +100,9 @@ class IntegerWriter:
 
     def _node(self, node: Node) -> None:
         operands = [self.floats.get(x, x) for x in node.inputs]
+        if layers.is_layer(node) and (x := node.inputs[0]) in self.calibration.learned:
+            grid = self.calibration.grids[x]
+            operands[0] = grid.dequantize(grid.quantize(operands[0]))
         if node in self.placement.layers:
             results = self._layer(node, operands)
         else:  # Loops and branches cannot be watched, so their layers find ranges as they run.

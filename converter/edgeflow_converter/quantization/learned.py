@@ -14,6 +14,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Graph, Node, Program, Value
 from edgeflow_converter.passes.matching import scalar_of
 from edgeflow_converter.quantization import balance, channels, equalization, layers
+from edgeflow_converter.quantization.placement import readers_of
 from edgeflow_converter.quantization.ranges import UINT8, Channels, Grid, Histogram
 from edgeflow_converter.quantization.rebuilding import rebuilt
 
@@ -51,7 +52,7 @@ def _learned_grid(graph: Graph, node: Node) -> Grid | None:
     if inner is None or inner.output.dtype.itemsize != 1 or inner.inputs[0].array is not None:
         return None
     scale, zero_point, *again = map(scalar_of, (*node.inputs[1:], *inner.inputs[1:]))
-    readers = [x for x in graph.users[node.output] if x is None or x.primitive is not p.shape_of]
+    readers = readers_of(graph, node.output)
     feeds_layers = all(x and layers.is_layer(x) and x.inputs[0] is node.output for x in readers)
     if not feeds_layers or scale is None or zero_point is None or [scale, zero_point] != again:
         return None
@@ -83,15 +84,25 @@ def _with_factors_folded(program: Program) -> Program:
 
 
 def take_learned_ranges(program: Program) -> tuple[Program, dict[Value, Grid]]:
-    """The program in plain float, and the grids that it had for its layers' inputs."""
+    """The program without its roundings, and their grids.
+
+    A tensor that is also read unrounded, as by a skip connection, keeps its own: nothing may be
+    rounded that was not in training.
+    """
     program = _with_factors_folded(program)
     roundings, grids = _roundings(program), {}
+    alone = {
+        node
+        for graph in program.signatures.values()
+        for node in graph.nodes
+        if node in roundings and len(readers_of(graph, node.inputs[0].node.inputs[0])) == 1
+    }
 
     def rule(node: Node, operands: list[Any]) -> Any:
-        if node not in roundings:
+        if node not in alone:
             return None
         x = operands[0].node.inputs[0]
-        grids[x] = roundings[node].joined(grids[x]) if x in grids else roundings[node]
+        grids[x] = roundings[node]
         return x
 
     return rebuilt(program, rule)[0], grids

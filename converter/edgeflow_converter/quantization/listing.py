@@ -7,24 +7,20 @@ from collections.abc import Collection
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, Program
-from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.ir.graph import subgraphs
 from edgeflow_converter.quantization import layers
-from edgeflow_converter.quantization.placement import MOVING
 
-_NOT_ARITHMETIC = (*MOVING, p.concatenate, p.broadcast, p.cast, p.check, p.quantize, p.shape_of)
+_NOT_ARITHMETIC = (
+    *(p.reshape, p.transpose, p.strided_slice, p.gather, p.pad, p.concatenate, p.broadcast),
+    *(p.cast, p.check, p.shape_of, p.quantize, p.quantize_dynamically, p.dequantize),
+)
+_PLAIN_NAMES = {p.fused_elementwise: "elementwise", p.compressed_product: "matmul"}
 
 
 def _computes_in_float(node: Node) -> bool:
-    """Integer primitives may give floats, but their first two operands are not both floats."""
-    if node.primitive in _NOT_ARITHMETIC and node.primitive is not p.max_pool:
-        return False
-    operands = [x for x in node.inputs[:2] if x is not None and x.dtype.kind == "f"]
-    varying = any(x.array is None for x in operands)
-    return (
-        varying
-        and node.inputs[0].dtype == FLOAT32 == node.output.dtype
-        and not node.primitive.multiple
-    )
+    """Integer primitives may give floats, but their first operand is never one."""
+    operands = node.inputs if node.primitive is p.fused_elementwise else node.inputs[:1]
+    return any(x.dtype.kind == "f" for x in operands) and node.output.dtype.kind == "f"
 
 
 def float_layers(
@@ -34,11 +30,15 @@ def float_layers(
 
     A layer that is only partly float has those parts named, as in "scores (softmax)".
     """
-    floating, integer = defaultdict(dict), set()
+    floating: dict[str, dict[str, None]] = defaultdict(dict)
+    integer = set()
     for node in layers.all_nodes(finished) if steps else ():
-        if node.outputs and _computes_in_float(node):
-            floating[layers.name_of(node)][node.primitive.name] = None
-        elif node.primitive not in (*_NOT_ARITHMETIC, p.dequantize):
+        if node.primitive in _NOT_ARITHMETIC or subgraphs(node):
+            continue
+        if _computes_in_float(node):
+            part = _PLAIN_NAMES.get(node.primitive, node.primitive.name)
+            floating[layers.name_of(node)][part] = None
+        elif node.inputs and node.inputs[0].dtype.name in ("int8", "uint8"):
             integer.add(layers.name_of(node))
     others = (
         f"{name} ({', '.join(parts)})" if name in integer else name

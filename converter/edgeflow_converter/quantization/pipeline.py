@@ -9,7 +9,7 @@ from typing import Any
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Node, Program, Value, constant
+from edgeflow_converter.ir import Node, Program, constant
 from edgeflow_converter.ir.rewrite import everywhere, rewrite
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes import finish
@@ -22,7 +22,6 @@ from edgeflow_converter.quantization.compensation import input_moments
 from edgeflow_converter.quantization.learned import has_learned_ranges, take_learned_ranges
 from edgeflow_converter.quantization.listing import float_layers
 from edgeflow_converter.quantization.placement import PortTypes
-from edgeflow_converter.quantization.ranges import Grid
 from edgeflow_converter.quantization.weights import Weights
 
 _FORMS = {"float16": compression.float16, "dynamic": compression.dynamic, "int4": compression.int4}
@@ -78,8 +77,8 @@ def _with_float32_weights(program: Program) -> Program:
 def _prepared(
     program: Program, recipe: Recipe, samples: Samples
 ) -> IntegerModel | _CompressedModel:
-    learned: dict[Value, Grid] = {}
-    if has_learned_ranges(program):
+    learned = None
+    if recipe.mode == "int8" and has_learned_ranges(program):
         program, learned = take_learned_ranges(program)
     elif recipe.equalize and recipe.mode != "float16":
         if samples:
@@ -93,6 +92,7 @@ def _prepared(
 
 
 def _within_budget(
+    source: Program,
     model: IntegerModel | _CompressedModel,
     groups: list[list[Node]],
     samples: Samples,
@@ -103,7 +103,7 @@ def _within_budget(
     def without(kept: Collection[int]) -> Program:
         return model.written({n for i, group in enumerate(groups) if i not in kept for n in group})
 
-    with judging(model.program, samples, budget) as judge:
+    with judging(source, samples, budget) as judge:
         kept = fewest_exceptions(
             len(groups),
             lambda index: judge.rough_error(model.written(groups[index])),
@@ -119,7 +119,10 @@ def _within_budget(
 
 
 def _require_inputs(program: Program, recipe: Recipe, samples: Samples) -> None:
-    came_quantized = any(node.primitive is p.dequantize and is_stored(node.output) for node in layers.all_nodes(program))
+    came_quantized = any(
+        node.primitive is p.dequantize and is_stored(node.output)
+        for node in layers.all_nodes(program)
+    )
     if came_quantized and not layers.weighted_nodes(program):
         raise ConversionError("the model is quantized already: convert it without quantize")
     needs_ranges = recipe.mode == "int8" and not has_learned_ranges(program)
@@ -146,7 +149,7 @@ def quantize_program(program: Program, recipe: Recipe, samples: Samples) -> Prog
         groups = [g for g in weights.groups() if weights.is_roundable(g[0])]
     entries = {"quantize": recipe.mode}
     if recipe.max_error is not None:
-        groups = _within_budget(model, groups, samples, recipe.max_error)
+        groups = _within_budget(program, model, groups, samples, recipe.max_error)
         entries["max_error"] = repr(float(recipe.max_error))
     chosen = {node for group in groups for node in group}
     result = finish(model.written(chosen))

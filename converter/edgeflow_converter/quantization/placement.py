@@ -83,7 +83,7 @@ def _carried(node: Node) -> tuple[Value, ...]:
     return node.inputs if node.primitive in _COMPUTING else ()
 
 
-def _readers(graph: Graph, value: Value) -> list[Node | None]:
+def readers_of(graph: Graph, value: Value) -> list[Node | None]:
     return [node for node in graph.users[value] if node is None or node.primitive is not p.shape_of]
 
 
@@ -105,7 +105,7 @@ def _stored(
         return x in _carried(reader) and reader.output in stored
 
     def holds(node: Node) -> bool:
-        y, readers = node.output, _readers(graph, node.output)
+        y, readers = node.output, readers_of(graph, node.output)
         made = all(x in stored for x in _carried(node))
         if node in chosen and (residual := node.inputs[3]) is not None:
             known = ranged is None or residual in ranged or residual in stored
@@ -161,7 +161,7 @@ def _place(
     for node in reversed(graph.nodes):
         if node.primitive in (*MOVING, p.concatenate) and node.output in stored:
             for x in _carried(node):
-                if len(_readers(graph, x)) == 1:
+                if len(readers_of(graph, x)) == 1:
                     owners[x] = owners[node.output]
     for node in graph.nodes:
         if node.primitive in MOVING and node.output in stored:

@@ -48,12 +48,6 @@ class Grid:
         shift = np.iinfo(dtype).min - np.iinfo(self.dtype).min
         return Grid(self.scale, self.zero_point + shift, dtype)
 
-    def joined(self, other: Grid) -> Grid:
-        """One that covers both of these uint8 grids."""
-        lows = [-grid.zero_point * grid.scale for grid in (self, other)]
-        highs = [(_STEPS - grid.zero_point) * grid.scale for grid in (self, other)]
-        return self if self == other else Grid.over(min(lows), max(highs))
-
     def quantize(self, x: Any) -> Value:
         return p.quantize(x, np.float32(self.scale), self.dtype.type(self.zero_point))
 
@@ -134,7 +128,9 @@ class Histogram:
 
     def _weighed(self) -> tuple[Array, Array]:
         """The middle and the weight of each bin in use."""
-        weights = np.sum([self._counts[n] * np.float64(w) for n, w in self._loudness.weights().items()], 0)
+        weights = np.sum(
+            [self._counts[n] * np.float64(w) for n, w in self._loudness.weights().items()], 0
+        )
         (used,) = np.nonzero(weights)
         middles = ((used.astype(np.uint32) * 2 + 1) << (_DROPPED_BITS - 1)).view(np.float32)
         return np.clip(middles.astype(np.float64), self.low, self.high), weights[used]
@@ -155,10 +151,10 @@ class Histogram:
             return np.asarray((_CLIPPING_WEIGHT * clipped**2 + rounded) @ weights)
 
         shares = np.concatenate([2 ** (-np.arange(32) / 16), 2 ** (-np.arange(8, 80) / 4)])
-        low, high = self.low, self.high
-        for _ in range(2 if low and high else 1):
-            if self.high:
-                high = self.high * shares[errors(low, self.high * shares).argmin()]
-            if self.low:
-                low = self.low * shares[errors(self.low * shares, high).argmin()]
+        # Both ends move together first: pulling in just one of two wild ends gains nothing.
+        reaches = max(self.high, -self.low) * shares
+        lows, highs = np.maximum(self.low, -reaches), np.minimum(self.high, reaches)
+        low = lows[errors(lows, highs).argmin()]
+        high = self.high * shares[errors(low, self.high * shares).argmin()]
+        low = self.low * shares[errors(self.low * shares, high).argmin()]
         return Grid.over(float(low), float(high))

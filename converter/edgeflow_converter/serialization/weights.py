@@ -27,6 +27,8 @@ class _Tensor:
     wishes: set[Wish] = field(default_factory=set)
     layout: int = Layout.PLAIN
     offset: int = 0
+    # An earlier tensor with the same bytes, which this one shares.
+    twin: _Tensor | None = None
 
     def size_in(self, layout: int) -> int:
         return packed_size(self.array.dtype, self.array.shape, layout)
@@ -67,12 +69,23 @@ class Weights:
                 tensor.layout = tensor.wanted_layout()
                 budget -= max(padding(tensor), 0)
 
+    def _find_twins(self) -> None:
+        """Panels ignore leading axes, so a tied embedding is one copy whatever its uses' ranks."""
+        first: dict[int, _Tensor] = {}
+        for tensor in self._tensors.values():
+            if tensor.layout == Layout.INT8_PANELS and tensor.array.size:
+                matrix = self._distinct.add(tensor.array.reshape(-1, tensor.array.shape[-1]))
+                found = first.setdefault(id(matrix), tensor)
+                tensor.twin = None if found is tensor else found
+
     def _in_file_order(self) -> list[_Tensor]:
         """The small ones together, and the others in order of use, as a run will read them."""
-        return sorted(self._tensors.values(), key=lambda t: t.size_in(t.layout) >= ALIGNMENT)
+        own = (tensor for tensor in self._tensors.values() if tensor.twin is None)
+        return sorted(own, key=lambda t: t.size_in(t.layout) >= ALIGNMENT)
 
     def place(self) -> list[ConstantT]:
         self._choose_layouts()
+        self._find_twins()
         end = 0
         for tensor in self._in_file_order():
             size = tensor.size_in(tensor.layout)
@@ -82,7 +95,7 @@ class Weights:
         for tensor in self._tensors.values():
             entry = ConstantT()
             entry.type, entry.shape = DTYPES.index(tensor.array.dtype), list(tensor.array.shape)
-            entry.layout, entry.offset = tensor.layout, tensor.offset
+            entry.layout, entry.offset = tensor.layout, (tensor.twin or tensor).offset
             entries.append(entry)
         return entries
 

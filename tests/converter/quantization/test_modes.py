@@ -100,12 +100,18 @@ def test_what_stays_in_float_is_listed(tmp_path):
     assert json.loads(small.interpreter.metadata["float_layers"]) == ["chances"]
 
 
-@pytest.mark.parametrize("mode", ["dynamic", "int4"])
-def test_a_row_does_not_depend_on_its_batch(tmp_path, mode):
-    interpreter = quantized(tmp_path, perceptron(), mode).interpreter
-    batch = np.concatenate([X[:1], 1000 * X[1:5]])
+def small_cnn():
+    return small_models.cnn(), small_models.images(8)
+
+
+@pytest.mark.parametrize("mode", PROMISES)
+@pytest.mark.parametrize("make", [dense_model, convolution_model, small_cnn, embedding_model])
+def test_a_row_does_not_depend_on_its_batch(tmp_path, make, mode):
+    model, x = make()
+    interpreter = quantized(tmp_path, model, mode, x[:8] if mode == "int8" else None).interpreter
+    batch = np.concatenate([x[:1], x[1:5] * (1000 if x.dtype.kind == "f" else 1)])
     assert interpreter.signatures["main"].independent_rows
-    np.testing.assert_array_equal(interpreter(batch)[:1], interpreter(X[:1]))
+    np.testing.assert_array_equal(interpreter(batch)[:1], interpreter(x[:1]))
 
 
 @pytest.mark.parametrize("mode", PROMISES)

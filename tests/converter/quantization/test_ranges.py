@@ -42,5 +42,8 @@ def test_a_constant_tensor_gets_a_usable_grid(value):
 @pytest.mark.parametrize("place", [0, 77])
 def test_one_wild_sample_does_not_spoil_the_others(tmp_path, place):
     calibration = normal(200, 32)
+    clean = quantized(tmp_path, perceptron(), "int8", calibration).error(normal(64, 32))
     calibration[place] *= 10_000
-    assert quantized(tmp_path, perceptron(), "int8", calibration).error(normal(64, 32)) < 0.04
+    assert (
+        quantized(tmp_path, perceptron(), "int8", calibration).error(normal(64, 32)) < 1.5 * clean
+    )

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose import arrays
 from edgeflow_converter.conversion import compile_program, load_source
 from edgeflow_converter.ir import Graph, TensorType, Value
 from edgeflow_converter.ir.evaluate import evaluate
 from edgeflow_runtime import Interpreter
+
+KINDS = ["pointwise", "depthwise", "depthwise", "dense", "elementwise"]
 
 
 def layer(rng, x, kind):
@@ -40,21 +41,20 @@ def test_a_chain_gives_the_reference_and_the_bytes_of_a_traced_run(seed):
     rng = np.random.default_rng(seed)
     images = rng.normal(size=(1 + seed % 2, 150, 45, 20)).astype(np.float32)
     x = y = Value(TensorType(images.dtype, images.shape))
-    branches = 0.0
-    for kind in rng.choice(
-        ["pointwise", "depthwise", "depthwise", "dense", "elementwise"], 2 + seed % 7
-    ):
-        earlier, y = y, layer(rng, y, kind) if y.shape[1] > 9 and y.shape[2] > 9 else y
+    branches = []
+    for kind in rng.choice(KINDS, 2 + seed % 7):
+        earlier, y = y, layer(rng, y, kind) if min(y.shape[1:3]) > 9 else y
         if rng.random() < 0.3:
-            branches = branches + arrays.reshape(earlier, [-1])[-1]
-    graph = Graph((x,), (y + branches,))
-    (expected,) = evaluate(graph, [images])
+            branches.append(p.max_pool(earlier, size=(1, 1), strides=(2, 2)))
+    graph = Graph((x,), (y, *branches))
+    expected = evaluate(graph, [images])
     for threads in 1, 3:
         model = interpreter_of(graph, threads)
-        result = model(images)
-        np.testing.assert_allclose(result, expected, atol=1e-4)
-        (traced,) = model.trace({model.inputs[0].name: images}, lambda *_: None).values()
-        assert traced.tobytes() == result.tobytes() == model(images).tobytes()
+        feeds = {model.inputs[0].name: images}
+        runs = model.run(feeds), model.trace(feeds, lambda *_: None), model.run(feeds)
+        for want, *results in zip(expected, *(run.values() for run in runs), strict=True):
+            np.testing.assert_allclose(results[0], want, atol=1e-4)
+            assert len({result.tobytes() for result in results}) == 1
 
 
 def test_the_tensor_inside_a_block_takes_no_room_in_full():

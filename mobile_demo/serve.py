@@ -46,19 +46,20 @@ def build(site: Path) -> None:
         sys.exit("error: the demo needs Node; docs/web.md lists the tools")
     if subprocess.run(["node", "build.js"], cwd=PACKAGE, check=False).returncode:
         sys.exit(1)
-    models = _models()
+    sources = {file.name: file for file in [*HERE.glob("app/[!.]*"), *_models().iterdir()]}
+    for file in [*PACKAGE.glob("src/*.js"), *PACKAGE.glob("wasm/*.wasm")]:
+        sources[f"edgeflow/{file.parent.name}/{file.name}"] = file
+    names = sorted(sources)
+    version = _digest([sources[name] for name in names])
+    listing = f'const VERSION = "{version}";\nconst FILES = {json.dumps(names, indent=2)};\n'
+    precache = site / "precache.js"
+    if precache.exists() and precache.read_text() == listing:
+        return
     shutil.rmtree(site, ignore_errors=True)
-    shutil.copytree(HERE / "app", site)
-    shutil.copytree(models, site, dirs_exist_ok=True)
-    for part in "src", "wasm":
-        shutil.copytree(
-            PACKAGE / part, site / "edgeflow" / part, ignore=shutil.ignore_patterns("*.ts")
-        )
-    files = sorted(file for file in site.rglob("*") if file.is_file())
-    names = [file.relative_to(site).as_posix() for file in files]
-    (site / "precache.js").write_text(
-        f'const VERSION = "{_digest(files)}";\nconst FILES = {json.dumps(names, indent=2)};\n'
-    )
+    for name, file in sources.items():
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, site / name)
+    precache.write_text(listing)
 
 
 class _Handler(SimpleHTTPRequestHandler):

@@ -11,6 +11,9 @@ from edgeflow.data.elements import Element, unpacked
 from edgeflow.data.stage import Draws, Pass, Stage
 from edgeflow_converter.ir import Array
 
+# In a saved place. Stages multiply it by their batch sizes, which must not overflow.
+_MOST_ELEMENTS = 2**40
+
 
 def saved_draws(stage: Stage) -> Array:
     return np.array([(d.seed, d.passes) for d in stage.all_draws()], np.int64).reshape(-1, 2)
@@ -64,7 +67,7 @@ class DatasetIterator:
     def restore_checkpoint_state(self, state: Mapping[str, Array]) -> None:
         keys, position = state["keys"], state["position"]
         paired(self._stage, keys)
-        if position.shape or position.dtype != np.int64 or position < 0:
+        if position.shape or position.dtype != np.int64 or not 0 <= position < _MOST_ELEMENTS:
             raise ValueError(f"{position} is not a place in a pipeline")
         restore_draws(self._stage, state["draws"])
         self._keys, self._position, self._elements = keys, int(position), None

@@ -91,8 +91,7 @@ export async function startDrawingPage() {
     try {
       const result = await learner.learn(chosen().interpreter, pad.strokes, digit, show);
       const outcome = result.learned ? `Learned your ${digit} in` : "Still unsure after";
-      const kept = result.saved ? "Saved on this device." : "It could not be saved.";
-      advise(`${outcome} ${result.steps} steps. ${kept}`);
+      advise(`${outcome} ${result.steps} steps${result.saved ? "" : ", but could not save it"}.`);
     } finally {
       learning = false;
       show();

@@ -1,10 +1,12 @@
 """The WebAssembly build, Node, and the demo in a phone-sized Chromium."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from support.browser import launch_chromium
 from support.native_builds import RUNTIME, run
@@ -13,20 +15,29 @@ from support.toolchains import missing, require
 HERE = Path(__file__).parent
 PHONE = {
     "viewport": {"width": 390, "height": 844},
-    "device_scale_factor": 2,
+    "device_scale_factor": 2 if "EDGEFLOW_SCREENSHOTS" in os.environ else 1,
     "is_mobile": True,
     "has_touch": True,
+    "reduced_motion": "reduce",
 }
 
 
 @pytest.fixture(scope="session")
-def package():
+def build_lock():
+    """Test processes that run side by side share the build folders."""
+    (RUNTIME / "build").mkdir(exist_ok=True)
+    return FileLock(RUNTIME / "build/web.lock")
+
+
+@pytest.fixture(scope="session")
+def package(build_lock):
     """runtime/js, with its modules built."""
     require("node", "npm", "cmake", "clang++-19", "wasm-ld-19")
     search = run("clang++-19", "--target=wasm32-wasi", "-print-file-name=libc++.a")
     if not Path(search.strip()).is_absolute():
         missing("needs libc++ for wasm32; .ci/packages.txt lists the packages")
-    run("node", "build.js", cwd=RUNTIME / "js")
+    with build_lock:
+        run("node", "build.js", cwd=RUNTIME / "js")
     return RUNTIME / "js"
 
 
@@ -56,14 +67,16 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def demo_url(package):
+def demo_url(package, build_lock):
     """From the command that the manual gives."""
     command = [sys.executable, RUNTIME.parent / "mobile_demo/serve.py", "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield next(line.split()[1] for line in server.stdout if line.startswith("open "))
-        finally:
-            server.terminate()
+    with build_lock:
+        server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        url = next((line.split()[1] for line in server.stdout if line.startswith("open ")), None)
+    with server:
+        assert url, "the demo was not built"
+        yield url
+        server.terminate()
 
 
 @pytest.fixture

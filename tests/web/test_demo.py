@@ -20,7 +20,7 @@ SITE = RUNTIME.parent / "mobile_demo/build/site"
 
 
 def line(*corners):
-    places = np.linspace(0, len(corners) - 1, 4 * len(corners) - 3)
+    places = np.linspace(0, len(corners) - 1, 2 * len(corners) - 1)
     return np.stack(
         [np.interp(places, range(len(corners)), axis) for axis in np.array(corners).T], 1
     )
@@ -28,7 +28,7 @@ def line(*corners):
 
 def arc(x, y, width, height, start, end):
     """Degrees, anticlockwise from the right."""
-    angles = np.radians(np.linspace(start, end, 2 + abs(end - start) // 22))
+    angles = np.radians(np.linspace(start, end, 2 + abs(end - start) // 30))
     return np.stack([x + width * np.cos(angles), y - height * np.sin(angles)], 1)
 
 
@@ -136,7 +136,7 @@ def test_a_correction_is_learned_shared_kept_and_forgotten(app, demo_url, taught
     before = draw(app, TRIANGLE)
     assert before != 9
     app.get_by_label("It is a 9").tap()
-    expect(app.locator("#advice")).to_contain_text(re.compile("Learned your 9.*Saved"))
+    expect(app.locator("#advice")).to_have_text(re.compile(r"Learned your 9 in \d+ steps\."))
     photograph(app, "learned")
     app.tap(f"#{other}")
     assert app.inner_text("#digit") == "9"

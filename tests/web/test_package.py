@@ -52,8 +52,9 @@ def test_a_module_is_at_most_600_kilobytes(package, name):
     assert size <= 600_000
 
 
-def test_the_tarball_installs_compiles_with_typescript_and_runs(package, tmp_path):
-    run("npm", "pack", "--pack-destination", tmp_path, cwd=package)
+def test_the_tarball_installs_compiles_with_typescript_and_runs(package, build_lock, tmp_path):
+    with build_lock:
+        run("npm", "pack", "--pack-destination", tmp_path, cwd=package)
     tarball = tmp_path / f"edgeflow-{ef.__version__}.tgz"
     with tarfile.open(tarball) as archive:
         assert sorted(Path(x).name for x in archive.getnames() if "/wasm/" in x) == MODULES

@@ -62,6 +62,8 @@ EF_INLINE I signed_field(I x, int first, int bits) {
 #include "simd/integer_avx512.h"
 #elif defined(EF_ISA_AVX2)
 #include "simd/integer_avx2.h"
+#elif defined(EF_ISA_WASM)
+#include "simd/integer_wasm.h"
 #else
 #include "simd/integer_portable.h"
 #endif

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeflow import config, ops
 from edgeflow.autodiff import GradientTape, UnconnectedGradients, custom_gradient
+from edgeflow.config import device
 from edgeflow.core import (
     Module,
     Tensor,
@@ -20,6 +21,7 @@ from edgeflow.core import (
     is_tensor,
     nest,
 )
+from edgeflow.core.markers import name_scope
 from edgeflow.ops import *  # noqa: F403
 from edgeflow_converter.errors import ConversionError
 
@@ -43,8 +45,9 @@ _HOMES = {
 __all__ = [
     "ConversionError", "GradientTape", "Module", "Tensor", "TensorShape", "TensorSpec",
     "UnconnectedGradients", "Variable", "as_dtype", "bool", "config", "custom_gradient",
-    "executing_eagerly", "float16", "float32", "float64", "function", "init_scope", "int8", "int16",
-    "int32", "int64", "is_tensor", "nest", "newaxis", "uint8", "uint16", "uint32", "uint64",
+    "device", "executing_eagerly", "float16", "float32", "float64", "function", "init_scope",
+    "int8", "int16", "int32", "int64", "is_tensor", "name_scope", "nest", "newaxis", "uint8",
+    "uint16", "uint32", "uint64",
     *ops.__all__, *_SUBMODULES, *_HOMES,
 ]  # fmt: skip
 

@@ -175,6 +175,22 @@ class GradientTape:
         )
         return nest.pack_sequence_as(sources, list(shaped))
 
+    def batch_jacobian(self, target: Any, source: Any) -> Any:
+        """[batch, *target's other sizes, *source's], where a row depends on its own row alone."""
+        y = operand(target)
+        batch, *sizes = arrays.sizes(y)
+
+        def column(index: Tensor) -> list[Any]:
+            chosen = arrays.reshape(arrays.cast(p.equal(places, index), y.dtype), sizes)
+            (found,) = self._pull_back([(y, p.broadcast(chosen, p.shape_of(y)))], [source])
+            return [zeros_like(source) if found is None else found]
+
+        with self._use():
+            places = operand(p.iota(arrays.size_product(sizes)))
+            (columns,) = scan(column, [], [places])
+        shape = [batch, *sizes, *arrays.sizes(source)[1:]]
+        return arrays.reshape(arrays.move_axis(columns, 0, 1), shape)
+
 
 def pull_back(
     function: Callable[..., Sequence[Any]],

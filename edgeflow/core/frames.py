@@ -84,6 +84,8 @@ class Trace(Frame):
         self.initial: dict[Variable, Tensor] = {}
         self.assigned: dict[Variable, Tensor] = {}
         self.created: list[Variable] = []
+        # Results that nothing needs, of steps that must run all the same.
+        self.effects: list[Tensor] = []
         # Where each free size that was looked at can be measured.
         self.sizes: dict[Symbol, tuple[Tensor, int]] = {}
 

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from edgeflow.core import native, nest
+from edgeflow.core.exchange import in_stages
 from edgeflow.core.frames import current
 from edgeflow.core.location import located
 from edgeflow.core.shapes import TensorSpec
 from edgeflow.core.tensor import Tensor, operand
-from edgeflow.core.tracing import record
+from edgeflow.core.tracing import Recording, record
 from edgeflow.core.variable import Variable
 from edgeflow_converter.ir import Array, constant
 
@@ -63,6 +64,21 @@ def _fitted(specs: Any, given: Any) -> Any:
     return given
 
 
+def _on_runtime(recording: Recording) -> native.Runner:
+    run = native.runner(recording.graph, [v.fetch() for v in recording.variables])
+    assigned = [v for v in recording.variables if v in recording.assigned]
+    others = [v for v in recording.variables if v not in recording.assigned]
+
+    def with_fresh_buffers(*arrays: Array) -> Sequence[Array]:
+        for variable in assigned:
+            variable.buffer  # noqa: B018
+        for variable in others:
+            variable.fetch()
+        return run(*arrays)
+
+    return with_fresh_buffers
+
+
 class ConcreteFunction:
     """One trace of a function. It is compiled when it first runs."""
 
@@ -84,19 +100,8 @@ class ConcreteFunction:
         if self.function.jit_compile:
             from edgeflow.xla import runner
 
-            return runner(self.recording)
-        run = native.runner(self.recording.graph, [v.fetch() for v in self.variables])
-        assigned = [v for v in self.variables if v in self.recording.assigned]
-        others = [v for v in self.variables if v not in self.recording.assigned]
-
-        def on_runtime(*arrays: Array) -> Sequence[Array]:
-            for variable in assigned:
-                variable.buffer  # noqa: B018
-            for variable in others:
-                variable.fetch()
-            return run(*arrays)
-
-        return on_runtime
+            return in_stages(self.recording, runner)
+        return in_stages(self.recording, _on_runtime)
 
     def run(self, *arrays: Array) -> Sequence[Array]:
         """From the flattened arguments' arrays to the flattened results', with little overhead."""

@@ -12,6 +12,7 @@ from edgeflow.core.tensor import Tensor, operand
 from edgeflow_converter.ir import Array, Graph, Label, Node, Primitive, TensorType
 from edgeflow_converter.ir.rewrite import everywhere, rewrite
 from edgeflow_converter.ir.types import Typed
+from edgeflow_converter.ir.value import current_layer, layer
 
 
 class Marker(Primitive):
@@ -66,6 +67,13 @@ def mark(name: str, outputs: Any) -> Any:
         elif value.node and not value.label:
             value.label = Label(unique)
     return outputs
+
+
+@contextmanager
+def name_scope(name: str) -> Iterator[str]:
+    """Operations in this block have the name as their layer, in errors, profiles and reports."""
+    with layer(f"{current_layer()}/{name}" if current_layer() else name):
+        yield f"{current_layer()}/"
 
 
 @contextmanager

@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import (
     DEFAULT_SIGNATURE,
@@ -19,7 +17,6 @@ from edgeflow_converter.ir import (
     State,
     TensorType,
     Value,
-    evaluate,
 )
 
 Runner: TypeAlias = Callable[..., Sequence[Array]]
@@ -30,6 +27,7 @@ _ROUNDED_ITS_OWN_WAY = frozenset(
         *(p.exp, p.log, p.erf, p.sin, p.cos, p.atan, p.power, p.activation, p.interpolate),
         *(p.reduce_sum, p.reduce_mean, p.reduce_product, p.cumulate, p.softmax, p.layer_norm),
         *(p.matmul, p.convolution, p.attention, p.average_pool, p.fold),
+        *(p.weights_gradient, p.max_pool_gradient),
         *(p.cond, p.scan, p.while_loop),
     }
 )
@@ -76,19 +74,7 @@ def load(graph: Graph, buffers: Sequence[Array] = ()) -> Any:
 def runner(graph: Graph, buffers: Sequence[Array] = ()) -> Runner:
     """A function from the graph's inputs to a sequence of its outputs, the buffers aside."""
     count = len(graph.outputs) - len(buffers)
-    try:
-        import edgeflow_runtime._native  # noqa: F401
-
-        interpreter = load(graph, buffers)
-    except ImportError:
-
-        def on_reference(*arrays: Array) -> list[Array]:
-            results = [np.array(y) for y in evaluate(graph, [*arrays, *buffers])]
-            for buffer, result in zip(buffers, results[count:], strict=True):
-                buffer[...] = result
-            return results[:count]
-
-        return on_reference
+    interpreter = load(graph, buffers)
     if count == 1:
         return lambda *arrays: (interpreter(*arrays),)
     return lambda *arrays: interpreter(*arrays) or ()

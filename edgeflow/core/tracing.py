@@ -28,6 +28,8 @@ class Recording:
     created: tuple[Variable, ...]
     # The function's result, with a TensorSpec for each tensor.
     results: Any
+    # Values that a run computes besides the outputs. A converted model leaves them out.
+    effects: tuple[Value, ...] = ()
 
 
 def record(
@@ -53,10 +55,12 @@ def record(
         results = nest.map_structure(lambda y: y if y is None else operand(y), returned)
         outputs = [frame.admit(y) for y in nest.flatten(results) if y is not None]
     variables = tuple(frame.initial)
+    outputs += [frame.read(variable).graph_value for variable in variables]
     graph = Graph(
         (*inputs, *(frame.initial[variable].graph_value for variable in variables)),
-        (*outputs, *(frame.read(variable).graph_value for variable in variables)),
+        (*outputs, *(done.graph_value for done in frame.effects)),
     )
+    graph = without_markers(share_loops(graph))
 
     def described(y: Tensor | None) -> TensorSpec | None:
         return (
@@ -66,11 +70,12 @@ def record(
         )
 
     return Recording(
-        without_markers(share_loops(graph)),
+        replace(graph, outputs=graph.outputs[: len(outputs)]),
         variables,
         frozenset(frame.assigned),
         tuple(frame.created),
         nest.map_structure(described, results),
+        graph.outputs[len(outputs) :],
     )
 
 

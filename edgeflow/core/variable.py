@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +15,13 @@ from edgeflow.core.location import located
 from edgeflow.core.markers import stop_gradient, without_markers
 from edgeflow.core.shapes import TensorShape
 from edgeflow.core.tensor import Tensor, convert_to_tensor, operand
+from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.ir import Array, DType, Graph, TensorType, constant
 
 _ALIGNMENT = 64
+# Called with each new variable.
+on_creation: ContextVar[Callable[[Variable], None] | None] = ContextVar("creation", default=None)
 
 
 def _aligned_copy(array: Array) -> Array:
@@ -76,6 +81,8 @@ class Variable(Tensor):
         for frame in current.frame.lineage():
             if isinstance(frame, Trace):
                 frame.created.append(self)
+        if listener := on_creation.get():
+            listener(self)
 
     @property
     def dtype(self) -> DType:
@@ -144,6 +151,16 @@ class Variable(Tensor):
     def assign_sub(self, delta: Any) -> Self:
         return self.assign(self - delta)
 
+    def scatter_nd_update(self, indices: Any, updates: Any) -> Self:
+        return self.assign(p.scatter_nd(self, operand(indices), operand(updates, self.dtype)))
+
+    def scatter_nd_add(self, indices: Any, updates: Any) -> Self:
+        values = operand(updates, self.dtype)
+        return self.assign(p.scatter_nd(self, operand(indices), values, combine=p.Combine.ADD))
+
+    def __getitem__(self, index: Any) -> Tensor:
+        return _Slice(super().__getitem__(index), self, index)
+
     def _in_place(self, other: Any) -> Any:
         raise TypeError(located("a variable has no += or the like: use assign or assign_add"))
 
@@ -159,6 +176,22 @@ class Variable(Tensor):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _buffer=self._buffer)
+
+
+class _Slice(Tensor):
+    """What indexing a variable gives: a tensor that can also assign to its places there."""
+
+    def __init__(self, tensor: Tensor, variable: Variable, index: Any) -> None:
+        super().__init__(tensor.graph_value, tensor.frame)
+        self._variable, self._index = variable, index
+
+    def assign(self, value: Any) -> Variable:
+        whole = self._variable
+        count = math.prod(whole.shape)
+        places = operand(arrays.reshape(p.iota(count), whole.shape))[self._index]
+        values = p.broadcast(operand(value, whole.dtype), p.shape_of(places))
+        flat = p.scatter_nd(arrays.reshape(whole, [count]), arrays.expand_dims(places, -1), values)
+        return whole.assign(arrays.reshape(flat, whole.shape))
 
 
 def _restored(kind: type[Variable], array: Array) -> Variable:

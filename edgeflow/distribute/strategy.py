@@ -7,17 +7,28 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
-import numpy as np
-
-from edgeflow.core import Variable, is_tracing, nest
+from edgeflow import ops
+from edgeflow.core import Tensor, Variable, nest
+from edgeflow.core.exchange import exchange
 from edgeflow.core.tensor import operand
+from edgeflow.core.variable import on_creation
 from edgeflow.data import Dataset
 from edgeflow.data.mapping import MapArrays
 from edgeflow.distribute.workers import Workers
 from edgeflow_converter.ir import Array
 
 T = TypeVar("T")
+
+
+@contextmanager
+def _holding(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 class ReduceOp(Enum):
@@ -32,6 +43,8 @@ class Strategy:
         self._workers = workers
         self.rank = workers.rank if workers else 0
         self.num_replicas_in_sync = workers.size if workers else 1
+        self._unshared: dict[int, Variable] = {}
+        self._shared: WeakValueDictionary[int, Variable] = WeakValueDictionary()
 
     @property
     def is_chief(self) -> bool:
@@ -40,11 +53,12 @@ class Strategy:
     @contextmanager
     def scope(self) -> Iterator[Strategy]:
         """Models and optimizers made in this block train under this strategy."""
-        token = _current.set(self)
-        try:
+        with _holding(_current, self), _holding(on_creation, self._note):
             yield self
-        finally:
-            _current.reset(token)
+
+    def _note(self, variable: Variable) -> None:
+        if self._workers and variable.trainable:
+            self._unshared[id(variable)] = variable
 
     def run(
         self,
@@ -52,34 +66,34 @@ class Strategy:
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> T:
-        """Call `fn` on this worker. Optimizers in it sum their gradients over all workers."""
-        with self.scope():
+        """Call `fn` on this worker. Optimizers in it sum their gradients over all workers.
+
+        Trainable variables that were made in the scope first take the chief's values, once.
+        """
+        self.broadcast_once(self._unshared.values())
+        with _holding(_current, self), _holding(on_creation, None):
             return fn(*args, **(kwargs or {}))
 
     def reduce(self, reduce_op: ReduceOp | str, value: Any, axis: int | None = None) -> Any:
         """Sum or average a nest of tensors over the workers, and along `axis` too if given."""
-        mean = (
-            ReduceOp(reduce_op.upper() if isinstance(reduce_op, str) else reduce_op)
-            == ReduceOp.MEAN
-        )
-        arrays = self._eager(nest.flatten(value))
-        counts = np.array([1 if axis is None else x.shape[axis] for x in arrays], np.int64)
-        *totals, counts = self.sum(
-            [*(x if axis is None else x.sum(axis, x.dtype) for x in arrays), counts]
-        )
-        results = [
-            operand(x) / int(n) if mean else operand(x) for x, n in zip(totals, counts, strict=True)
-        ]
-        return nest.pack_sequence_as(value, results)
+        kind = ReduceOp(reduce_op.upper() if isinstance(reduce_op, str) else reduce_op)
+        parts = [operand(x) for x in nest.flatten(value)]
+        counts = [ops.constant(1) if axis is None else ops.shape(x)[axis] for x in parts]
+        parts = parts if axis is None else [ops.reduce_sum(x, axis) for x in parts]
+        if kind == ReduceOp.SUM:
+            return nest.pack_sequence_as(value, self._sum_tensors(parts))
+        totals = self._sum_tensors([*parts, *counts])
+        pairs = zip(totals, totals[len(parts) :], strict=False)
+        return nest.pack_sequence_as(value, [x / ops.cast(n, x.dtype) for x, n in pairs])
 
     def experimental_distribute_dataset(self, dataset: Dataset) -> Dataset:
-        """This worker's rows of each batch. Every worker gets as many batches; some may be empty."""
+        """This worker's rows of each batch. All get as many batches, though some may be empty."""
         if self._workers is None:
             return dataset
         self.share_order(dataset)
-        return Dataset(MapArrays(dataset.stage, self._share))
+        return Dataset(MapArrays(dataset.stage, self._own_rows))
 
-    def _share(self, batch: Any) -> Any:
+    def _own_rows(self, batch: Any) -> Any:
         if not batch.ndim:
             raise ValueError("batch the Dataset, by the global batch size, before distributing it")
         return batch[self.rows(len(batch))]
@@ -108,40 +122,49 @@ class Strategy:
             arrays = self._workers.broadcast([variable.fetch() for variable in listed])
             for variable, array in zip(listed, arrays, strict=True):
                 variable.overwrite(array)
+                self._shared[id(variable)] = variable
+                self._unshared.pop(id(variable), None)
 
-    def _eager(self, values: Iterable[Any]) -> list[Array]:
-        if self._workers and is_tracing():
-            raise TypeError(
-                "workers cannot exchange values inside an ef.function: trace the part that computes "
-                "the gradients, and call apply_gradients and strategy.reduce outside it"
-            )
-        return [x if isinstance(x, np.ndarray) else operand(x).array for x in values]
+    def broadcast_once(self, variables: Iterable[Variable]) -> None:
+        if self._workers and (new := [v for v in variables if id(v) not in self._shared]):
+            self.broadcast(new)
 
-    def sum(self, arrays: Sequence[Any]) -> list[Array]:
-        plain = self._eager(arrays)
-        return self._workers.sum(plain) if self._workers else plain
+    def sum(self, arrays: Sequence[Array], weight: float = 1) -> list[Array]:
+        """Over the workers, each one's times its `weight`."""
+        return self._workers.sum(arrays, weight) if self._workers else list(arrays)
 
-    def weighted_mean(
-        self, arrays: Sequence[Any], weight: float, total: float | None = None
-    ) -> list[Array]:
-        """The mean of the workers' float arrays. Knowing the `total` weight saves a message."""
-        plain = self._eager(arrays)
-        if self._workers is None:
-            return plain
-        if total is None:
-            total = float(self.sum([np.array(weight, np.float64)])[0])
-        return self._workers.sum(plain, weight / total if total else 0)
+    def _sum_tensors(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+        return exchange(self.sum, tensors) if self._workers else tensors
+
+    def run_share(self, step: Callable[[Any], T], rows: Any, share: Tensor) -> T:
+        """Run a step on this worker's rows, which are `share` of a global batch.
+
+        The step's loss counts as a mean over rows. With a share of 0 it counts for nothing.
+        """
+        with _holding(_current, self), _holding(on_creation, None), _holding(_share, share):
+            return step(rows)
+
+    def loss_from_sum(self, total: Tensor, divisor: Tensor | None = None) -> Tensor:
+        """`total / divisor`, or in `run_share` this worker's part of that for the global batch."""
+        if (share := _share.get()) is not None:
+            share = ops.cast(share, total.dtype)
+            if divisor is not None:
+                (divisor,) = self._sum_tensors([ops.where(share > 0, divisor, 0)])
+            divisor = share if divisor is None else divisor * share
+        return total if divisor is None else ops.math.divide_no_nan(total, divisor)
 
     def sum_gradients(self, gradients: Sequence[Any]) -> list[Any]:
-        """Tensors, summed over the workers. None stays None."""
-        if self._workers is None:
-            return list(gradients)
-        sums = iter(self.sum([g for g in gradients if g is not None]))
-        return [None if g is None else operand(next(sums)) for g in gradients]
+        """Summed over the workers; in `run_share`, weighted by their shares. None stays None."""
+        given = [operand(g) for g in gradients if g is not None]
+        if (share := _share.get()) is not None:
+            given = [ops.where(share > 0, g * ops.cast(share, g.dtype), 0) for g in given]
+        sums = iter(self._sum_tensors(given))
+        return [None if g is None else next(sums) for g in gradients]
 
 
 _alone = Strategy()
 _current: ContextVar[Strategy] = ContextVar("strategy")
+_share: ContextVar[Tensor | None] = ContextVar("share", default=None)
 
 
 def get_strategy() -> Strategy:

@@ -115,12 +115,12 @@ def join() -> Workers | None:
     """The job that this process belongs to, or None if it is alone."""
     try:
         from mpi4py import MPI
-    except (ImportError, RuntimeError):  # the latter where mpi4py finds no MPI library
+    except (ImportError, RuntimeError) as error:  # the latter where mpi4py finds no MPI library
         if _launched() == 1:
             return None
         raise ImportError(
             "training on several workers needs MPI: pip install 'edgeflow[distribute]'"
-        ) from None
+        ) from error
     if MPI.COMM_WORLD.size > 1:
         return Workers(MPI)
     if _launched() > 1:

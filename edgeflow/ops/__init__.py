@@ -2,7 +2,7 @@
 
 from edgeflow.core import constant, convert_to_tensor, stop_gradient
 from edgeflow.ops import image, linalg, math, nn, random
-from edgeflow.ops.control import cond, map_fn, scan, while_loop
+from edgeflow.ops.control import cond, map_fn, scan, switch_case, while_loop
 from edgeflow.ops.elementwise import (
     abs,
     acos,
@@ -56,6 +56,7 @@ from edgeflow.ops.indexing import (
     scatter_nd,
     sequence_mask,
     slice,
+    strided_slice,
     tensor_scatter_nd_add,
     tensor_scatter_nd_max,
     tensor_scatter_nd_min,
@@ -63,6 +64,7 @@ from edgeflow.ops.indexing import (
     where,
 )
 from edgeflow.ops.linalg import einsum, matmul, tensordot
+from edgeflow.ops.printing import print
 from edgeflow.ops.reductions import (
     argmax,
     argmin,
@@ -81,6 +83,7 @@ from edgeflow.ops.reductions import (
     reduce_sum,
     sort,
 )
+from edgeflow.ops.searching import searchsorted, unique
 from edgeflow.ops.shaping import (
     broadcast_to,
     concat,
@@ -121,12 +124,13 @@ __all__ = [
     "gather", "gather_nd", "greater", "greater_equal", "identity", "image", "less", "less_equal",
     "linalg", "linspace", "logical_and", "logical_not", "logical_or", "map_fn", "math", "matmul",
     "maximum", "meshgrid", "minimum", "multiply", "negative", "nn", "norm", "not_equal", "one_hot",
-    "ones", "ones_like", "pad", "pow", "random", "range", "rank", "reduce_all", "reduce_any",
-    "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum",
-    "repeat", "reshape", "reverse", "reverse_sequence", "roll", "round", "scalar_mul", "scan",
-    "scatter_nd", "sequence_mask", "shape", "sigmoid", "sign", "sin", "sinh", "size", "slice",
-    "sort", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "subtract", "tan",
-    "tanh", "tensor_scatter_nd_add", "tensor_scatter_nd_max", "tensor_scatter_nd_min",
-    "tensor_scatter_nd_update", "tensordot", "tile", "transpose", "truediv", "unstack", "where",
-    "while_loop", "zeros", "zeros_like",
+    "ones", "ones_like", "pad", "pow", "print", "random", "range", "rank", "reduce_all",
+    "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod",
+    "reduce_sum", "repeat", "reshape", "reverse", "reverse_sequence", "roll", "round", "scalar_mul",
+    "scan", "scatter_nd", "searchsorted", "sequence_mask", "shape", "sigmoid", "sign", "sin",
+    "sinh", "size", "slice", "sort", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient",
+    "strided_slice", "subtract", "switch_case", "tan", "tanh", "tensor_scatter_nd_add",
+    "tensor_scatter_nd_max", "tensor_scatter_nd_min", "tensor_scatter_nd_update", "tensordot",
+    "tile", "transpose", "truediv", "unique", "unstack", "where", "while_loop", "zeros",
+    "zeros_like",
 ]  # fmt: skip

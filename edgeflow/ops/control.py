@@ -56,6 +56,25 @@ def cond(
     return _refilled(results[0], outputs)
 
 
+def switch_case(
+    branch_index: Any,
+    branch_fns: Any,
+    default: Callable[[], Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """The result of one of a list or dict of functions; else of `default`, or of the last."""
+    numbered = branch_fns.items() if isinstance(branch_fns, dict) else enumerate(branch_fns)
+    index, branches = operand(branch_index), sorted(numbered, key=lambda pair: pair[0])
+
+    def from_place(place: int) -> Any:
+        if place == len(branches):
+            return (default or branches[-1][1])()
+        number, function = branches[place]
+        return cond(index == number, function, lambda: from_place(place + 1))
+
+    return from_place(0)
+
+
 def while_loop(
     cond: Callable[..., Any],
     body: Callable[..., Any],

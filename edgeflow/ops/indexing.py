@@ -91,6 +91,14 @@ def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor
     return ensure_shape(y, [n if isinstance(n, int) and n >= 0 else None for n in lengths])
 
 
+def strided_slice(
+    input_: Any, begin: Any, end: Any, strides: Any = None, name: str | None = None
+) -> Tensor:
+    """Without TensorFlow's masks: index the tensor for what they say."""
+    bounds = [as_sizes(each) for each in (begin, end, strides) if each is not None]
+    return subscript(operand(input_), tuple(map(builtins.slice, *bounds)))
+
+
 def _batch_coordinates(indices: Tensor, count: int) -> list[Any]:
     """For each of the first axes, every element's own place on it."""
     sizes = arrays.sizes(indices)

@@ -17,8 +17,8 @@ from edgeflow_converter.ir.types import INT64
 
 __all__ = [
     "band_part", "cholesky", "det", "diag", "diag_part", "einsum", "eye", "global_norm", "inv",
-    "l2_normalize", "matmul", "matrix_transpose", "matvec", "norm", "qr", "solve", "tensordot",
-    "trace",
+    "l2_normalize", "matmul", "matrix_transpose", "matvec", "norm", "normalize", "qr", "set_diag",
+    "slogdet", "solve", "tensordot", "trace", "triangular_solve",
 ]  # fmt: skip
 
 
@@ -78,6 +78,23 @@ def diag_part(input: Any, name: str | None = None) -> Tensor:
     *batch, rows, columns = arrays.sizes(x)
     places = count_to(_shorter_side(x)) * (columns + 1)
     return operand(arrays.take(reshape(x, [*batch, rows * columns]), places, -1))
+
+
+def set_diag(input: Any, diagonal: Any, name: str | None = None) -> Tensor:
+    x, values = alike(input, diagonal)
+    rows, columns = arrays.sizes(x)[-2:]
+    places = p.minimum(count_to(columns), _shorter_side(x) - 1)
+    return where(
+        eye(rows, columns, dtype=bool), expand_dims(arrays.take(values, places, -1), -2), x
+    )
+
+
+def normalize(
+    tensor: Any, ord: Any = "euclidean", axis: Any = None, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """The tensor over its norm, and that norm."""
+    length = norm(tensor, ord, axis, keepdims=True)
+    return operand(tensor) / length, length
 
 
 def trace(x: Any, name: str | None = None) -> Tensor:
@@ -149,6 +166,14 @@ def solve(matrix: Any, rhs: Any, name: str | None = None) -> Tensor:
     return operand(p.check(solution, regular, message="the matrix is not invertible"))
 
 
+def triangular_solve(
+    matrix: Any, rhs: Any, lower: bool = True, adjoint: bool = False, name: str | None = None
+) -> Tensor:
+    """The other triangle is not read."""
+    triangle = band_part(matrix, -1, 0) if lower else band_part(matrix, 0, -1)
+    return solve(matrix_transpose(triangle) if adjoint else triangle, rhs)
+
+
 def inv(input: Any, name: str | None = None) -> Tensor:
     x = _square(input)
     *batch, rows, _ = arrays.sizes(x)
@@ -157,6 +182,12 @@ def inv(input: Any, name: str | None = None) -> Tensor:
 
 def det(input: Any, name: str | None = None) -> Tensor:
     return reduce_prod(_eliminate(_square(input))[1], 0)
+
+
+def slogdet(input: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """The determinant's sign, and the logarithm of its size."""
+    pivots = _eliminate(_square(input))[1]
+    return reduce_prod(p.sign(pivots), 0), reduce_sum(p.log(abs(pivots)), 0)
 
 
 def cholesky(input: Any, name: str | None = None) -> Tensor:

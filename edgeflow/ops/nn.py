@@ -16,20 +16,21 @@ from edgeflow.ops.elementwise import cast, rsqrt, sigmoid, softplus, square, tan
 from edgeflow.ops.indexing import gather, one_hot, where
 from edgeflow.ops.random import stateless_uniform
 from edgeflow.ops.reductions import l2_normalize, reduce_all, reduce_max, reduce_sum, top_k
-from edgeflow.ops.shaping import as_axes, as_sizes, ensure_shape, reshape
+from edgeflow.ops.shaping import as_axes, as_sizes, ensure_shape, reshape, shape
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import activations, arrays, norms, rearranging, reductions
 from edgeflow_converter.compose import convolution as windows
 from edgeflow_converter.compose.math import clip
 
 __all__ = [
-    "avg_pool", "avg_pool1d", "avg_pool2d", "batch_normalization", "bias_add", "conv1d",
-    "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "depth_to_space",
-    "depthwise_conv2d", "dropout", "elu", "embedding_lookup", "gelu", "in_top_k", "l2_loss",
-    "l2_normalize", "leaky_relu", "log_softmax", "max_pool", "max_pool1d", "max_pool2d", "moments",
-    "relu", "relu6", "selu", "separable_conv2d", "sigmoid", "sigmoid_cross_entropy_with_logits",
-    "silu", "softmax", "softmax_cross_entropy_with_logits", "softplus", "softsign",
-    "space_to_depth", "sparse_softmax_cross_entropy_with_logits", "swish", "tanh", "top_k",
+    "avg_pool", "avg_pool1d", "avg_pool2d", "batch_normalization", "bias_add",
+    "compute_average_loss", "conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d",
+    "depth_to_space", "depthwise_conv2d", "dropout", "elu", "embedding_lookup", "gelu", "in_top_k",
+    "l2_loss", "l2_normalize", "leaky_relu", "log_softmax", "max_pool", "max_pool1d", "max_pool2d",
+    "moments", "relu", "relu6", "scale_regularization_loss", "selu", "separable_conv2d", "sigmoid",
+    "sigmoid_cross_entropy_with_logits", "silu", "softmax", "softmax_cross_entropy_with_logits",
+    "softplus", "softsign", "space_to_depth", "sparse_softmax_cross_entropy_with_logits", "swish",
+    "tanh", "top_k", "weighted_cross_entropy_with_logits",
 ]  # fmt: skip
 
 relu = unary(activations.relu)
@@ -280,3 +281,34 @@ def depth_to_space(input: Any, block_size: int, name: str | None = None) -> Tens
 
 def space_to_depth(input: Any, block_size: int, name: str | None = None) -> Tensor:
     return operand(rearranging.space_to_depth(operand(input), block_size))
+
+
+def weighted_cross_entropy_with_logits(
+    labels: Any, logits: Any, pos_weight: Any, name: str | None = None
+) -> Tensor:
+    z, x, weight = alike(labels, logits, pos_weight)
+    return operand(z * weight * softplus(-x) + (1 - z) * softplus(x))
+
+
+def _replicas() -> int:
+    from edgeflow.distribute import get_strategy
+
+    return get_strategy().num_replicas_in_sync
+
+
+def compute_average_loss(
+    per_example_loss: Any, sample_weight: Any = None, global_batch_size: Any = None
+) -> Tensor:
+    """This worker's part of the global batch's mean. By default all workers have as many rows."""
+    losses = operand(per_example_loss)
+    if global_batch_size is None:
+        global_batch_size = shape(losses)[0] * _replicas()
+    if sample_weight is not None:
+        weights = cast(sample_weight, losses.dtype)
+        losses = losses * arrays.expand_dims(weights, *range(weights.ndim, losses.ndim))
+    return operand(reduce_sum(losses) / p.maximum(cast(global_batch_size, losses.dtype), 1))
+
+
+def scale_regularization_loss(regularization_loss: Any) -> Tensor:
+    """This worker's part of a penalty that every worker computes."""
+    return operand(reduce_sum(regularization_loss) / _replicas())

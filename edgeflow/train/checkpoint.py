@@ -78,8 +78,9 @@ class Checkpoint(Module):
     def write(self, file_prefix: PathLike) -> str:
         """Writes PREFIX.safetensors, whole or not at all. Of several workers, the first does."""
         prefix = os.fspath(file_prefix).removesuffix(SUFFIX)
+        arrays = tracking.saved_arrays(self._objects())  # on every worker: a run's merges metrics
         if writes_files():
-            write_tensors(prefix + SUFFIX, tracking.saved_arrays(self._objects()))
+            write_tensors(prefix + SUFFIX, arrays)
         return prefix
 
     def write_next(self, file_prefix: PathLike, number: Any = None) -> str:

@@ -162,3 +162,16 @@ def test_a_recurrence_runs_once_each_way_with_its_weight_gradient_outside():
     graph = step.get_concrete_function(ef.TensorSpec([None, None, 4])).recording.graph
     bodies = [node.attributes["body"] for node in graph.nodes if node.primitive is p.scan]
     assert [sum(node.primitive is p.matmul for node in body.nodes) for body in bodies] == [1, 1]
+
+
+@pytest.mark.parametrize("wrap", [ef.function, lambda step: step])
+def test_batch_jacobian_has_each_rows_derivatives(wrap):
+    x, weights = np.arange(6.0).reshape(2, 3), np.arange(12.0).reshape(3, 4)
+
+    def derivatives(x):
+        with ef.GradientTape() as tape:
+            tape.watch(x)
+            y = (x * x) @ weights
+        return tape.batch_jacobian(y, x)
+
+    np.testing.assert_allclose(wrap(derivatives)(ef.constant(x)), 2 * x[:, None] * weights.T)

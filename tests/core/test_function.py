@@ -172,3 +172,37 @@ def test_marks_have_the_same_names_eagerly_and_in_a_graph():
     assert seen == {"square": 9, "square:1": 81}
     graph = trace_program({"main": (twice, [ef.TensorSpec([])])}).signatures["main"]
     assert [node.output.label.name for node in graph.nodes] == list(seen)
+
+
+def test_print_shows_the_values_of_every_run_in_order(capsys):
+    total = ef.Variable(0)
+
+    @ef.function
+    def step(x):
+        ef.print("before", total)
+        total.assign_add(ef.reduce_sum(x))
+        ef.print("after", total, x * 2, sep=": ")
+        return x + total
+
+    assert [step(ef.range(n, n + 2)).numpy().tolist() for n in (0, 1)] == [[1, 2], [5, 6]]
+    assert capsys.readouterr().err == "before 0\nafter: 1: [0 2]\nbefore 1\nafter: 4: [2 4]\n"
+
+
+def test_a_name_scope_is_named_in_errors():
+    with ef.device("/CPU:0"), ef.name_scope("block"), ef.name_scope("head"):  # noqa: SIM117
+        with pytest.raises(ValueError, match='in "block/head"'):
+            ef.ones([2]) + ef.ones([3])
+
+
+@pytest.mark.parametrize("wrap", [ef.function, lambda step: step])
+def test_parts_of_a_variable_are_assigned_as_in_numpy(wrap):
+    variable, array = ef.Variable(np.zeros((3, 4), np.float32)), np.zeros((3, 4), np.float32)
+
+    def step(row):
+        variable[row].assign([1, 2, 3, 4])
+        variable[::2, -1].assign(7)
+        variable.scatter_nd_add([[0, 0], [0, 0]], [1, 2]).scatter_nd_update([[2, 1]], [9])
+
+    wrap(step)(ef.constant(1))
+    array[1], array[::2, -1], array[0, 0], array[2, 1] = [1, 2, 3, 4], 7, 3, 9
+    np.testing.assert_equal(variable.numpy(), array)

@@ -6,6 +6,7 @@ import pytest
 import edgeflow as ef
 from edgeflow.core import random_state
 from edgeflow_converter import primitives as p
+from edgeflow_converter.primitives.randomness import philox
 
 COUNT = 40_000
 normal_share = np.vectorize(lambda x: (1 + math.erf(x / math.sqrt(2))) / 2)
@@ -76,3 +77,26 @@ def test_initializers_and_constants_in_a_trace_take_no_bits_from_numpy(monkeypat
     shifted = ef.function(lambda x: x + ef.sin(ef.range(6.0)) + basis @ ef.transpose(basis))
     expected = np.sin(np.arange(6)) + np.eye(6)
     np.testing.assert_allclose(shifted(ef.zeros([6])), expected, atol=1e-5)
+
+
+# Counter, key and result of Philox 4x32-10, from the known answers of its authors' Random123.
+@pytest.mark.parametrize(
+    ("counter", "key", "words"),
+    [
+        ([0] * 4, (0, 0), [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]),
+        ([0xFFFFFFFF] * 4, (0xFFFFFFFF,) * 2, [0x408F276D, 0x41C83B0E, 0xA20BC7C6, 0x6D5451FD]),
+        (
+            [0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344],
+            (0xA4093822, 0x299F31D0),
+            [0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1],
+        ),
+    ],
+)
+def test_philox_gives_the_known_answers(counter, key, words):
+    assert np.ravel(philox(list(np.array(counter, np.uint64)[:, None]), key)).tolist() == words
+
+
+def test_the_runtime_draws_the_top_bits_of_those_words():
+    draw = ef.function(lambda seed: ef.random.stateless_uniform([4], seed))
+    bits = draw(np.zeros(2, np.int64)).numpy() * 2**24
+    assert bits.tolist() == [0x6627E8, 0xE169C5, 0xBC57AC, 0x9B00DB]

@@ -165,6 +165,21 @@ tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(y), x) => -(softmax(y) * n
 tf.nn.sparse_softmax_cross_entropy_with_logits(i, x) => -np.log(np.take_along_axis(softmax(x), i[..., None], 2))[..., 0]
 tf.nn.sigmoid_cross_entropy_with_logits(u, x) => np.logaddexp(x, 0) - x * u
 tf.math.in_top_k(i[:, 0], x[:, 0], 2) => (np.argsort(-x[:, 0])[:, :2] == i[:, :1]).any(1)
+tf.unique(i[:, 0] % 3).y => (i[:, 0] % 3)[np.sort(np.unique(i[:, 0] % 3, True)[1])]
+tf.gather(*tf.unique(tf.reshape(i, [-1]))) => i.ravel()
+tf.searchsorted([0, 1, 1, 3], i[:, 0], 'right') => np.searchsorted([0, 1, 1, 3], i[:, 0], 'right').astype('i')
+tf.math.bincount(i, minlength=7) => np.bincount(i.ravel(), minlength=7).astype('i')
+tf.math.bincount(i, x[..., 0], maxlength=3) => np.bincount(i.ravel(), x[..., 0].ravel())[:3].astype('f')
+tf.math.unsorted_segment_mean(x, [2, 0, 2, -1], 3) => np.stack([x[1], 0 * x[1], (x[0] + x[2]) / 2])
+tf.strided_slice(x, [1, 2], [4, 0], [2, -1]) => x[1:4:2, 2:0:-1]
+tf.switch_case(i[0, 0] * 0 + 1, [lambda: x, lambda: y, lambda: u]) => y
+tf.switch_case(i[0, 0] + 5, {0: lambda: x, 1: lambda: y}, lambda: u) => u
+tf.linalg.set_diag(x, y[..., 0]) => np.where(np.eye(3, 5), y[..., :1], x)
+tf.linalg.normalize(x, 1, -1)[0] => x / abs(x).sum(-1, keepdims=True)
+tf.stack(tf.linalg.slogdet(m)) => np.stack(np.linalg.slogdet(m))
+tf.linalg.triangular_solve(m + 4 * tf.eye(5), m, adjoint=True) => np.linalg.solve(np.tril(m + 4 * np.eye(5, dtype='f')).mT, m)
+tf.nn.weighted_cross_entropy_with_logits(u, x, 3.0) => 3 * u * np.log1p(np.exp(-x)) + (1 - u) * np.log1p(np.exp(x))
+tf.nn.compute_average_loss(x[:, 0], u[:, 0, 0]) => (x[:, 0] * u[:, 0, :1]).sum() / 4
 tf.nn.l2_loss(x) => (x * x).sum() / 2
 tf.nn.bias_add(x, y[0, 0]) => x + y[0, 0]
 tf.nn.embedding_lookup(m[0], i) => m[0][i]

@@ -93,6 +93,9 @@ class BackupAndRestore(Callback):
             checkpoint, self.backup_dir, max_to_keep=1, checkpoint_name="backup"
         )
         self._manager.restore_or_initialize()
+        place = self._run.epoch, self._run.step
+        if self.model._strategy.agree(place) != place:
+            raise ValueError(f"every worker must see the same backups in {self.backup_dir}")
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         # A run that is being stopped still has the end of its epoch to go through.

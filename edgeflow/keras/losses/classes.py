@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import edgeflow as ef
 from edgeflow.core import nest
+from edgeflow.distribute import get_strategy
 from edgeflow.keras.engine.configuration import Configurable, builtin, resolve, snake_case
 from edgeflow.keras.engine.symbolic import mask_of
 from edgeflow.keras.losses import functions
@@ -78,11 +79,11 @@ class Loss(Configurable):
         if self.reduction in ("none", None):
             return weighted
         if self.reduction == "sum":
-            return ef.reduce_sum(weighted)
+            return get_strategy().loss_from_sum(ef.reduce_sum(weighted))
         counted = weights if self.reduction == "mean_with_sample_weight" else valid
         if counted is None:
             return ef.reduce_mean(weighted)
-        return ef.math.divide_no_nan(ef.reduce_sum(weighted), total_weight(values, counted))
+        return get_strategy().loss_from_sum(ef.reduce_sum(weighted), total_weight(values, counted))
 
 
 def tensors_of(structure: Any) -> Any:

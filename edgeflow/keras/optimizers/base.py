@@ -120,11 +120,13 @@ class Optimizer(Configurable, state.Checkpointed):
         self, grads: Sequence[Any], trainable_variables: Sequence[Variable] | None = None
     ) -> None:
         variables = list(self.updated) if trainable_variables is None else trainable_variables
-        if self._strategy.num_replicas_in_sync > 1:
-            grads = self._strategy.sum_gradients(list(grads))
-        self.apply_locally(grads, variables)
+        strategy = self._strategy if self._strategy.num_replicas_in_sync > 1 else get_strategy()
+        if strategy.num_replicas_in_sync > 1:
+            strategy.broadcast_once(variables)
+            grads = strategy.sum_gradients(list(grads))
+        self._apply_locally(grads, variables)
 
-    def apply_locally(self, gradients: Sequence[Any], variables: Sequence[Variable]) -> None:
+    def _apply_locally(self, gradients: Sequence[Any], variables: Sequence[Variable]) -> None:
         """One step, with gradients that are the same on every worker already."""
         if len(gradients) != len(variables):
             raise ValueError(f"there are {len(gradients)} gradients for {len(variables)} variables")

@@ -11,6 +11,7 @@ from edgeflow.core import (
     ConcreteFunction,
     Tensor,
     TensorSpec,
+    Variable,
     constant,
     function,
     infer_specs,
@@ -48,6 +49,10 @@ class Step:
         self._exact: dict[Hashable, ConcreteFunction] = {}
         self._seen: dict[Hashable, list[list[Any]]] = {}
 
+    @property
+    def has_run(self) -> bool:
+        return bool(self._exact)
+
     def __call__(self, batch: Any) -> Any:
         if self._eager or functions_run_eagerly():
             tensors = nest.map_structure(lambda x: None if x is None else constant(x), batch)
@@ -76,59 +81,49 @@ class Step:
         return self._function.get_concrete_function(described)  # type: ignore[no-any-return]
 
 
-def local_rows(strategy: Any, batch: Any) -> tuple[Any, int]:
-    """This worker's rows of a global batch, and how many they are."""
-    rows = range(count := row_count(batch))[strategy.rows(count)]
-    return rows_of(batch, slice(rows.start, rows.stop, rows.step)), len(rows)
+class SharedStep:
+    """A step on this worker's rows of each global batch. Optimizers in it average over workers."""
 
+    def __init__(self, model: Trainer, kind: str, **options: bool) -> None:
+        self._model, self._strategy, self._trains = model, model._strategy, kind == "train_step"
+        self._python = lambda given: self._strategy.run_share(getattr(model, kind), *given)
+        self._step = Step(self._python, **options)
+        self._moving: list[Variable] = []
+        self.in_step = False
 
-class SharedTrainStep:
-    """Gradients of this worker's rows, their mean over the workers, then the same update on all."""
-
-    def __init__(self, model: Trainer, **options: bool) -> None:
-        self._model, self._strategy = model, model._strategy
-        self._gradients = Step(self._local_gradients, **options)
-        self._update = Step(self._apply, **options)
-        self._in_step = False
-
-    def _local_gradients(self, batch: Any) -> Any:
-        gradients, logs = self._model._gradients(batch)
-        self._connected = [gradient is not None for gradient in gradients]
-        return [gradient for gradient in gradients if gradient is not None], logs
-
-    def _apply(self, gradients: Any) -> None:
-        given = iter(gradients)
-        placed = [next(given) if connected else None for connected in self._connected]
-        self._model.optimizer.apply_locally(placed, self._weights)
-
-    def _start(self, batch: Any) -> None:
-        """Every worker builds the model, even one with no rows, and takes the first's weights."""
+    def _start(self, given: Any) -> None:
+        """Every worker builds the model, and takes the chief's weights."""
         model = self._model
-        specs = nest.map_structure(lambda x: x if x is None else TensorSpec.from_tensor(x), batch)
-        infer_specs(self._local_gradients, specs)
-        self._weights = model.trainable_weights
-        self._moving = [
-            weight
-            for layer in model._all_layers()
-            for weight in layer._own_weights()
-            if layer.trainable and not weight.trainable and weight.dtype.kind == "f"
-        ]
-        model.optimizer.build(self._weights)
-        self._strategy.broadcast([*model.weights, *model.optimizer.variables])
-        self._in_step = True
+        specs = nest.map_structure(lambda x: x if x is None else TensorSpec.from_tensor(x), given)
+        if not self._step.has_run:
+            infer_specs(self._python, specs)
+        if self._trains:
+            self._moving = [
+                weight
+                for layer in model._all_layers()
+                for weight in layer._own_weights()
+                if layer.trainable and not weight.trainable and weight.dtype.kind == "f"
+            ]
+        self._strategy.broadcast([*model.weights, *model.optimizer.variables * self._trains])
+        self.in_step = True
+
+    def _unmeasured(self, given: Any) -> Any:
+        """A worker with no rows still has to meet the others, so it runs on one of theirs."""
+        before = [(v, v.fetch().copy()) for each in self._model.metrics for v in each.variables]
+        logs = self._step(given)
+        for variable, value in before:
+            variable.overwrite(value)
+        return logs
 
     def __call__(self, batch: Any) -> Any:
-        if not self._in_step:
-            self._start(batch)
-        mine, count = local_rows(self._strategy, batch)
-        if count:
-            gradients, logs = self._gradients(mine)
-        else:
-            pairs = zip(self._weights, self._connected, strict=True)
-            gradients, logs = [np.zeros(w.shape, w.dtype) for w, used in pairs if used], {}
-        moving = [weight.fetch() for weight in self._moving]
-        means = self._strategy.weighted_mean([*gradients, *moving], count, row_count(batch))
-        for weight, mean in zip(self._moving, means[len(gradients) :], strict=True):
-            weight.overwrite(mean)
-        self._update(list(means[: len(gradients)]))
+        rows = self._strategy.rows(count := row_count(batch))
+        share = (rows.stop - rows.start) / max(count, 1)
+        given = rows_of(batch, rows if share else slice(1)), np.asarray(share, np.float32)
+        if not self.in_step:
+            self._start(given)
+        logs = self._step(given) if share else self._unmeasured(given)
+        if self._moving:
+            means = self._strategy.sum([weight.fetch() for weight in self._moving], share)
+            for weight, mean in zip(self._moving, means, strict=True):
+                weight.overwrite(mean)
         return logs

@@ -25,7 +25,7 @@ from edgeflow.keras.training import batches
 from edgeflow.keras.training.batches import Batches, Shuffling, unpack_x_y_sample_weight
 from edgeflow.keras.training.objectives import Objectives
 from edgeflow.keras.training.run import Run
-from edgeflow.keras.training.steps import SharedTrainStep, Step, local_rows, plain_logs
+from edgeflow.keras.training.steps import SharedStep, Step, plain_logs
 
 
 class Trainer(Layer):
@@ -133,16 +133,13 @@ class Trainer(Layer):
 
         return loss, logs
 
-    def _gradients(self, data: Any) -> tuple[list[Any], Any]:
-        with ef.GradientTape() as tape:
-            loss, logs = self._forward(data, training=True)
-        return tape.gradient(loss, self.trainable_weights), logs()
-
     def train_step(self, data: Any) -> Any:
         """One step on a batch, giving a dict of metrics. `fit` traces it, or a subclass's."""
-        gradients, logs = self._gradients(data)
+        with ef.GradientTape() as tape:
+            loss, measure = self._forward(data, training=True)
+        gradients, logs = tape.gradient(loss, self.trainable_weights), measure()
         if weights := self.trainable_weights:
-            self.optimizer.apply_locally(gradients, weights)
+            self.optimizer.apply(gradients, weights)
         else:
             warnings.warn(f'"{self.name}" has no trainable weights', stacklevel=2)
         return logs
@@ -165,15 +162,10 @@ class Trainer(Layer):
         self._traced_for = described
         if kind not in self._steps:
             options = {"eager": self.run_eagerly, "jit_compile": self.jit_compile}
-            if kind != "train_step" or self._strategy.num_replicas_in_sync == 1:
+            if kind == "predict_step" or self._strategy.num_replicas_in_sync == 1:
                 self._steps[kind] = Step(getattr(self, kind), **options)
-            elif type(self).train_step is Trainer.train_step:
-                self._steps[kind] = SharedTrainStep(self, **options)
             else:
-                raise ValueError(
-                    "with several workers, fit cannot run a train_step of your own: override "
-                    "compute_loss instead, or write the loop with optimizer.apply_gradients"
-                )
+                self._steps[kind] = SharedStep(self, kind, **options)
         return self._steps[kind]
 
     def _gather_metrics(self, *, to_all: bool) -> None:
@@ -188,7 +180,12 @@ class Trainer(Layer):
         if self._strategy.num_replicas_in_sync == 1 and last is not None:
             return plain_logs(last)
         self._gather_metrics(to_all=True)
-        return plain_logs(self.get_metrics_result())
+        merged = plain_logs(self.get_metrics_result())
+        if last is None:
+            return merged
+        # A step of the user's may log what no metric holds. The chief's value then stands.
+        own = self._strategy.agree(plain_logs(last))
+        return {name: merged[name] if np.any(merged.get(name)) else own[name] for name in own}
 
     def _callbacks(self, given: Any, verbose: Any, *more: Any, **params: Any) -> CallbackList:
         shown = verbose and self._strategy.is_chief
@@ -218,6 +215,8 @@ class Trainer(Layer):
     ) -> History:
         """Trains on arrays, or on any iterable of batches (x, y) or (x, y, sample_weight)."""
         step = self._step("train_step")
+        if isinstance(step, SharedStep):
+            step.in_step = False  # the chief may have loaded other weights since the last run
         if validation_split and validation_data is None:
             (x, y, sample_weight), validation_data = _split((x, y, sample_weight), validation_split)
         if self._shuffling.seed < 0:
@@ -262,19 +261,13 @@ class Trainer(Layer):
         return history
 
     def _test(self, data: Batches, steps: int | None, callbacks: CallbackList) -> dict[str, Any]:
-        step, strategy = self._step("test_step"), self._strategy
+        step = self._step("test_step")
         self.reset_metrics()
         callbacks.call("on_test_begin", {})
         index, results = -1, None
         for index, batch in enumerate(data.take(steps)):
             callbacks.call("on_test_batch_begin", index, {})
-            if strategy.num_replicas_in_sync == 1:
-                results = step(batch)
-            elif (mine := local_rows(strategy, batch))[1]:
-                results = step(mine[0])
-            elif not self._objectives.built:  # all the workers must have the same metrics
-                step(batch)
-                self.reset_metrics()
+            results = step(batch)
             callbacks.call("on_test_batch_end", index, plain_logs(results))
         if index < 0:
             raise ValueError("there is no data to evaluate on")

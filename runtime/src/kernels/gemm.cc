@@ -236,7 +236,6 @@ void multiply_columns(const MatrixProduct& product, Index first_row, Index end_r
     group = kDepthBlock / left.length;
   }
   Block block = {};
-  block.continues = product.continues;
   block.depth_step = left.depth_step;
   block.right = column_of(right, column);
   block.row_step = right.row_step;

@@ -45,8 +45,6 @@ struct MatrixProduct {
   float* out = nullptr;
   Index out_step = 0;
   Epilogue epilogue;
-  // The chains go on from what `out` holds, rather than start from the bias.
-  bool continues = false;
 };
 
 // Ranges whose bounds are multiples of these waste no part of a tile on any instruction set.

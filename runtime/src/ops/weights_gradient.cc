@@ -1,7 +1,7 @@
 // The gradient of a convolution's weights: a product whose depth is the windows of all the images.
 //
-// That depth is cut into pieces by the shapes alone. Each piece is one chain of multiply-adds for
-// each weight, and the pieces' results are added in order.
+// That depth is cut by the shapes alone: into pieces for the threads, and those into short chunks,
+// which also limit the error. Each chunk is one chain of multiply-adds for each weight.
 #include <cstring>
 
 #include "kernels/gemm.h"
@@ -19,7 +19,8 @@ constexpr Index kMostPieces = 8;
 constexpr Index kLeastDepth = 768;
 // The pieces' results together are kept to this many floats.
 constexpr Index kMostPartialFloats = Index{1} << 18;
-// So many rows of the gradient, a strip wide, are packed at a time and stay in the cache.
+// So many rows of the gradient, a strip wide, are packed at a time and stay in the cache. A
+// product this shallow reads its residual before it writes, so chunks add up in place.
 constexpr Index kChunk = 120;
 constexpr Index kWidestStrip = 512;
 
@@ -162,7 +163,7 @@ void multiply_strip(const Piece& piece, Index group, Index strip, Index first_ro
         product.right = packed_panels(scratch, depth);
       }
       EF_KERNEL(multiply)(product, first_row, end_row, 0, columns);
-      product.continues = true;
+      product.epilogue.residual = product.out;
     }
   }
 }

@@ -45,6 +45,22 @@ def test_a_recurrent_model_converts_to_int8_at_any_batch_size(tmp_path, layer):
     assert result.size < 0.36 * 4 * model.count_params()
 
 
+def test_a_dataset_calibrates_unless_it_never_ends(tmp_path):
+    model, x = sequential((8,), layers.Dense(3)), normal(64, 8)
+    dataset = ef.data.Dataset.from_tensor_slices((x, np.arange(64))).batch(16)
+    assert ef.verify(model, converted(tmp_path, model, calibration=dataset)[0].path, x).passed
+    with pytest.raises(ef.ConversionError, match="never ends"):
+        converted(tmp_path, model, calibration=dataset.repeat())
+
+
+def test_weights_that_the_device_trains_are_listed_as_float(tmp_path):
+    frozen, trained = layers.Dense(8, name="frozen"), layers.Dense(3, name="trained")
+    model = sequential((8,), frozen, trained)
+    decay = ef.function(lambda: trained.kernel.assign(trained.kernel / 2).read(), [])
+    result = ef.convert({"infer": model, "decay": decay}, tmp_path / "m.eflow", quantize="dynamic")
+    assert result.float_layers == ("trained",)
+
+
 def test_the_converted_model_computes_what_was_trained(tmp_path):
     model, x = image_model(), normal(64, 8, 8, 3)
     aware = quantize_model(model, x)

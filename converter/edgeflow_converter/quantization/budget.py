@@ -52,7 +52,8 @@ class Judge:
         self._samples, self._expected, self._budget = samples, expected, budget
 
     def _outputs(self, program: Program, most_samples: float) -> list[Any]:
-        interpreter, tallies = interpreter_of(finish(program)), {}
+        interpreter = interpreter_of(finish(program))
+        tallies: dict[tuple[str, str], Tally] = {}
         for name, expected in self._expected.items():
             seen = 0
             for got, right in zip(

@@ -16,6 +16,9 @@ from edgeflow_converter.quantization import layers
 from edgeflow_converter.samples import Batch, SampleError, batches, input_specs
 from edgeflow_converter.serialization import write_program
 
+# What Dataset.cardinality gives for one that repeats for ever.
+_ENDLESS = -1
+
 
 class BadSamples(ConversionError, SampleError):
     """Data that a conversion cannot use. It is both kinds of error, for callers of either."""
@@ -59,6 +62,8 @@ def recorded(data: Any, program: Program) -> Iterator[Samples]:
     with ExitStack() as files:
         samples = {}
         for name, each in ({} if data is None else by_signature(data, program)).items():
+            if getattr(each, "cardinality", int)() == _ENDLESS:
+                raise BadSamples("the calibration data never ends: give dataset.take(n)")
             given = batches(each, input_specs(program.signatures[name]), finite=True)
             try:
                 samples[name] = Recording(given, files.enter_context(tempfile.TemporaryFile()))

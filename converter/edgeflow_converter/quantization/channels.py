@@ -35,9 +35,7 @@ def width_of(value: Value | None) -> int:
 
 def commutes_with_scaling(attributes: Mapping[str, Any]) -> bool:
     if attributes["activation"] == Activation.CLAMP:
-        return all(
-            bound == 0 or math.isinf(bound) for bound in map(attributes.get, ("alpha", "beta"))
-        )
+        return all(x == 0 or math.isinf(x) for x in (attributes["alpha"], attributes["beta"]))
     return attributes["activation"] in (Activation.NONE, Activation.LEAKY_RELU)
 
 

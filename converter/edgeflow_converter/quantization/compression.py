@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any
 
 from edgeflow_converter import primitives as p
@@ -36,28 +36,34 @@ def _is_pointwise(node: Node) -> bool:
     return plain and not any(node.attributes["pads"]) and node.attributes["groups"] == 1
 
 
+def _has_fixed_rows(node: Node) -> bool:
+    return layers.is_layer(node) and isinstance(node.inputs[0].shape[-1], int)
+
+
 def dynamic(node: Node, operands: list[Any], weights: Weights) -> Any:
     """A scale for each row or image, so that no result depends on the rest of its batch."""
     is_rounded = operands[0].made_by(p.dequantize) is not None
-    if layers.is_layer(node) and not layers.is_depthwise(node) and not is_rounded:
+    if _has_fixed_rows(node) and not layers.is_depthwise(node) and not is_rounded:
         by_row = node.primitive is p.matmul or _is_pointwise(node)
         rounded = dynamically_rounded(operands[0], Scope.ROWS if by_row else Scope.IMAGES)
         operands = [rounded, *operands[1:]]
     return _with_weights(node, operands, weights.int8(node).value())
 
 
-def takes_int4(sharers: Sequence[Node]) -> bool:
+def takes_int4(node: Node, weights: Weights) -> bool:
     """Weights that do not come in whole blocks get eight bits instead.
 
     So does an embedding that also scores the words: at four bits, that one layer costs a language
-    model several times what all its others do.
+    model several times what all its others do. And so does a minor table, as of positions.
     """
-    if len(layers.as_matrix(sharers[0])) % rounding.BLOCK:
+    sharers = weights.sharers(node)
+    if len(layers.as_matrix(node)) % rounding.BLOCK:
         return False
-    if len({layers.output_axis(node) for node in sharers}) > 1:
+    if len({layers.output_axis(each) for each in sharers}) > 1:
         return False
-    plain = (layers.is_layer(node) and node.attributes.get("groups", 1) == 1 for node in sharers)
-    return all(plain) or all(node.primitive is p.gather for node in sharers)
+    if all(each.primitive is p.gather for each in sharers):
+        return not weights.is_minor(layers.weights_of(node))
+    return all(_has_fixed_rows(each) and layers.groups_of(each) == 1 for each in sharers)
 
 
 def _as_rows(node: Node, x: Value) -> Value:
@@ -71,7 +77,7 @@ def _as_rows(node: Node, x: Value) -> Value:
 
 
 def int4(node: Node, operands: list[Any], weights: Weights) -> Any:
-    if not takes_int4(weights.sharers(node)):
+    if not takes_int4(node, weights):
         return dynamic(node, operands, weights)
     rounded = weights.int4(node)
     if node.primitive is p.gather:
@@ -99,9 +105,10 @@ def compress_node(
 
 def _narrowed(x: Value | None, weights: Weights) -> Value | None:
     """Any other large matrix, such as the positions that a transformer adds to its input."""
-    if x is None or x.array is None or x.dtype != FLOAT32 or x.array.size < layers.SMALLEST_TABLE:
+    if x is None or x.array is None or x.dtype != FLOAT32 or weights.is_minor(x.array):
         return x
-    narrow = weights.float16(x.array) if sum(size > 1 for size in x.array.shape) > 1 else None
+    large = x.array.size >= layers.SMALLEST_TABLE and sum(size > 1 for size in x.array.shape) > 1
+    narrow = weights.float16(x.array) if large else None
     return x if narrow is None else narrow
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, Program
@@ -23,14 +23,29 @@ def _computes_in_float(node: Node) -> bool:
     return any(x.dtype.kind == "f" for x in operands) and node.output.dtype.kind == "f"
 
 
+def _unquantized(source: Program, chosen: Collection[Node]) -> Iterator[Node]:
+    """Also products whose weights are out of reach: trainable states, say, or float64."""
+    yield from (node for node in layers.weighted_nodes(source) if node not in chosen)
+    for graph in source.signatures.values():
+        varying = set(graph.inputs[: len(graph.input_ports)])
+        for node in graph.nodes:
+            if any(x in varying for x in node.inputs):
+                varying.update(node.outputs)
+            if node.primitive in layers.PRODUCTS and node not in chosen:
+                weights = node.inputs[1]
+                narrow = weights.made_by(p.dequantize) or weights.dtype.kind != "f"
+                yield from () if weights in varying or narrow else [node]
+
+
 def float_layers(
-    finished: Program, unquantized: Collection[str], *, steps: bool
+    source: Program, chosen: Collection[Node], finished: Program, *, steps: bool
 ) -> tuple[str, ...]:
     """The layers with float weights; with `steps`, then the others that compute on floats.
 
     A layer that is only partly float has those parts named, as in "scores (softmax)".
     """
     floating: dict[str, dict[str, None]] = defaultdict(dict)
+    unquantized = dict.fromkeys(map(layers.name_of, _unquantized(source, chosen)))
     integer = set()
     for node in layers.all_nodes(finished) if steps else ():
         if node.primitive in _NOT_ARITHMETIC or subgraphs(node):
@@ -45,4 +60,4 @@ def float_layers(
         for name, parts in floating.items()
         if name not in unquantized
     )
-    return (*dict.fromkeys(unquantized), *others)
+    return (*unquantized, *others)

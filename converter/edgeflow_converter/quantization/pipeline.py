@@ -51,8 +51,9 @@ class _CompressedModel:
     def __init__(self, program: Program, mode: str, samples: Samples) -> None:
         self.program, self.weights, self._form = program, Weights(program), _FORMS[mode]
         if mode == "int4" and samples:
-            groups = filter(compression.takes_int4, self.weights.groups())
-            nodes = (node for group in groups for node in group)
+            nodes = (
+                n for n in layers.weighted_nodes(program) if compression.takes_int4(n, self.weights)
+            )
             self.weights.moments = input_moments(program, samples, nodes)
 
     def written(self, chosen: Collection[Node]) -> Program:
@@ -153,9 +154,6 @@ def quantize_program(program: Program, recipe: Recipe, samples: Samples) -> Prog
         entries["max_error"] = repr(float(recipe.max_error))
     chosen = {node for group in groups for node in group}
     result = finish(model.written(chosen))
-    left = [
-        layers.name_of(node) for node in layers.weighted_nodes(model.program) if node not in chosen
-    ]
-    listed = float_layers(result, left, steps=recipe.mode == "int8")
+    listed = float_layers(model.program, chosen, result, steps=recipe.mode == "int8")
     entries["float_layers"] = json.dumps(listed, ensure_ascii=False)
     return replace(result, metadata=program.metadata | entries)

@@ -69,7 +69,7 @@ def to_int8(weights: Array, axis: int, least_scales: Array | float = 0.0) -> Rou
     return Rounded(np.rint(steps, out=steps).astype(np.int8), scales, axis)
 
 
-def int4_steps(weights: Array, scales: Array) -> Array:
+def int4_steps(weights: Array, scales: Array | float) -> Array:
     return np.asarray(np.clip(np.rint(weights / scales), -8, 7))
 
 
@@ -85,7 +85,7 @@ def int4_scales(block: Array, importance: Array) -> Array:
     unit, weighed = block / peak, importance[:, None] * (block / peak)
     best, most = np.full(len(peak), -1 / 8, FLOAT32), np.zeros(len(peak), FLOAT32)
     for reach in _INT4_PEAKS:
-        steps = int4_steps(unit, np.float32(-1 / reach))
+        steps = int4_steps(unit, -1 / reach)
         # Least squares gives the best scale for these steps, and how much of the block it explains.
         shared = np.einsum("kn,kn->n", weighed, steps)
         scale = shared / np.maximum(importance @ (steps * steps), _SMALLEST_SCALE)

@@ -15,6 +15,7 @@ from edgeflow_converter.quantization.compensation import Moments, compensated_in
 from edgeflow_converter.quantization.rounding import Rounded
 
 _Form = TypeVar("_Form")
+_MINOR_SHARE = 0.01
 
 
 class Weights:
@@ -26,6 +27,7 @@ class Weights:
         self._users: dict[int, list[Node]] = defaultdict(list)
         for node in layers.weighted_nodes(program):
             self._users[self._key(node)].append(node)
+        self._elements = sum(layers.weights_of(node).size for node, *_ in self._users.values())
 
     def _key(self, node: Node) -> int:
         return id(self._arrays.add(layers.weights_of(node)))
@@ -43,6 +45,10 @@ class Weights:
     def groups(self) -> list[list[Node]]:
         """The nodes of each array. They are quantized together, or the file would hold it twice."""
         return list(self._users.values())
+
+    def is_minor(self, array: Array) -> bool:
+        """Whether it is so small a part of the model that fewer bits would risk more than save."""
+        return array.size < _MINOR_SHARE * self._elements
 
     def is_roundable(self, node: Node) -> bool:
         weights = layers.weights_of(node)

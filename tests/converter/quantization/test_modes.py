@@ -173,6 +173,12 @@ def test_a_tied_embedding_stays_one_copy_and_is_equalized(tmp_path, mode):
     assert small.result.size < 0.33 * table.nbytes
 
 
+@pytest.mark.parametrize("mode", PROMISES)
+def test_a_layer_whose_input_has_a_free_width_converts(tmp_path, mode):
+    model = network([dense("x", "a")], dense_weights(a=(32, 8)), "width")
+    assert quantized(tmp_path, model, mode, X).error(X) < PROMISES[mode][0]
+
+
 def test_weights_that_a_mode_cannot_hold_stay_float_and_are_listed(tmp_path):
     def overflow(weights):
         weights["a"] *= 1e7

@@ -35,7 +35,9 @@ bool = np.dtype("bool")
 
 # What is imported on first use, so that `import edgeflow` stays quick.
 _SUBMODULES = ("data", "distribute", "hub", "keras", "lite", "quantization", "summary", "train")
+_FROM_KERAS = ("initializers", "losses", "metrics", "optimizers")
 _HOMES = {
+    **dict.fromkeys(_FROM_KERAS, "edgeflow.keras"),
     "convert": "edgeflow.conversion",
     "verify": "edgeflow.conversion",
     "read_tensors": "edgeflow.conversion",

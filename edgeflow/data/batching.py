@@ -1,4 +1,4 @@
-"""The stages that join consecutive elements."""
+"""The stages that join consecutive elements, and the one that parts them again."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from edgeflow.core import TensorShape
 from edgeflow.data.elements import Element, leaves_of
-from edgeflow.data.stage import Pass, Step
+from edgeflow.data.sources import Slices
+from edgeflow.data.stage import UNKNOWN_CARDINALITY, Pass, Step
 from edgeflow_converter.ir import Array
 
 
@@ -88,3 +89,14 @@ class PaddedBatch(Batch):
         nested = isinstance(self.values, tuple | list | dict)
         values = leaves_of(self.values, layout) if nested else [self.values] * len(columns)
         return list(map(_padded, columns, shapes, values))
+
+
+@dataclass(frozen=True, eq=False)
+class Unbatch(Step):
+    def cardinality(self) -> int:
+        total = self.upstream.cardinality()
+        return UNKNOWN_CARDINALITY if total > 0 else total
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        batches = map(Slices, self.upstream.elements(run, 0))
+        return islice((row for batch in batches for row in batch.elements(run, 0)), start, None)

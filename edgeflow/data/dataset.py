@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeflow.core import as_dtype, nest
+from edgeflow.core import Tensor, as_dtype, constant, nest
 from edgeflow.data import batching, caching, mapping, ordering, sources
 from edgeflow.data.elements import Element, as_array, as_tensor, element_of, layout_of
 from edgeflow.data.iterator import DatasetIterator, restore_draws, saved_draws
@@ -126,6 +126,15 @@ class Dataset:
             batching.PaddedBatch(self.stage, size, drop_remainder, padded_shapes, padding_values)
         )
 
+    def unbatch(self) -> Dataset:
+        return Dataset(batching.Unbatch(self.stage))
+
+    def concatenate(self, dataset: Dataset) -> Dataset:
+        return Dataset(ordering.Concatenate(self.stage, dataset.stage))
+
+    def enumerate(self, start: int = 0) -> Dataset:
+        return Dataset(mapping.Enumerate(self.stage, operator.index(start)))
+
     def repeat(self, count: int | None = None) -> Dataset:
         return Dataset(ordering.Repeat(self.stage, _or_all("count", count)))
 
@@ -160,12 +169,12 @@ class Dataset:
             return Dataset(caching.MemoryCache(self.stage))
         return Dataset(caching.FileCache(self.stage, key, caching.cache_path(filename)))
 
-    def cardinality(self) -> int:
+    def cardinality(self) -> Tensor:
         """The number of elements, or INFINITE_CARDINALITY or UNKNOWN_CARDINALITY."""
-        return self.stage.cardinality()
+        return constant(self.stage.cardinality(), np.int64)
 
     def __len__(self) -> int:
-        if (count := self.cardinality()) < 0:
+        if (count := self.stage.cardinality()) < 0:
             infinite = count == INFINITE_CARDINALITY
             raise TypeError(f"this Dataset's length is {'infinite' if infinite else 'unknown'}")
         return count

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from edgeflow.core import random_state
 from edgeflow.data.elements import Element, call_on, element_of
 from edgeflow.data.stage import Draws, Pass, Step
@@ -94,3 +96,12 @@ class Prefetch(Step):
             abandoned.set()
             with suppress(queue.Empty):  # makes room for the one put that may be left
                 ready.get_nowait()
+
+
+@dataclass(frozen=True, eq=False)
+class Enumerate(Step):
+    first: int
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        numbered = enumerate(self.upstream.elements(run, start), self.first + start)
+        return (Element((None, each.layout), [np.int64(i), *each.leaves]) for i, each in numbered)

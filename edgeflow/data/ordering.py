@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
 
 from edgeflow.core import random_state
 from edgeflow.data.elements import Element, call_on
-from edgeflow.data.stage import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Draws, Pass, Step
+from edgeflow.data.stage import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Draws, Pass, Stage, Step
 
 _DRAWS_AT_ONCE = 1024
 
@@ -116,3 +116,22 @@ class Every(Step):
         first = self.first + start * self.step
         length = None if self.end is None else max(self.end - first, 0)
         return islice(self.upstream.elements(run, first), 0, length, self.step)
+
+
+@dataclass(frozen=True, eq=False)
+class Concatenate(Step):
+    following: Stage
+
+    def cardinality(self) -> int:
+        counts = self.upstream.cardinality(), self.following.cardinality()
+        if INFINITE_CARDINALITY in counts:
+            return INFINITE_CARDINALITY
+        return UNKNOWN_CARDINALITY if UNKNOWN_CARDINALITY in counts else sum(counts)
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        length = self.upstream.cardinality()
+        first = 0 if length == UNKNOWN_CARDINALITY else start
+        second = max(start - length, 0) if length >= 0 else 0
+        # A turn of its own, so that a shuffled Dataset that follows itself is shuffled anew.
+        parts = self.upstream.elements(run, first), self.following.elements(run.repeated(1), second)
+        return islice(chain(*parts), start - first, None)

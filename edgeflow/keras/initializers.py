@@ -17,6 +17,7 @@ __all__ = [
     "Constant", "GlorotNormal", "GlorotUniform", "HeNormal", "HeUniform", "Identity",
     "Initializer", "LecunNormal", "LecunUniform", "Ones", "Orthogonal", "RandomNormal",
     "RandomUniform", "TruncatedNormal", "VarianceScaling", "Zeros", "get",
+    "glorot_normal", "glorot_uniform", "he_normal", "he_uniform",
 ]  # fmt: skip
 
 # Of a standard normal distribution that is cut at two deviations.
@@ -187,6 +188,8 @@ class Orthogonal(Initializer):
         return (basis.T if rows < columns else basis).reshape(shape)
 
 
+glorot_normal, glorot_uniform = GlorotNormal, GlorotUniform
+he_normal, he_uniform = HeNormal, HeUniform
 name_builtin(Initializer.family, RandomUniform, "uniform")
 name_builtin(Initializer.family, RandomNormal, "normal")
 name_builtin(Initializer.family, Orthogonal, "OrthogonalInitializer")

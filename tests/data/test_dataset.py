@@ -58,6 +58,9 @@ def test_paths_and_text_reach_a_map_as_strings(tmp_path):
             Dataset.zip({"y": TEN.take(1), "x": Dataset.zip((TEN, TEN.skip(1)))}),
             [{"y": 0, "x": (0, 1)}],
         ),
+        (TEN.take(2).concatenate(TEN.skip(8)).skip(1), [1, 8, 9]),
+        (TEN.take(2).concatenate(TEN.skip(7)).skip(3), [8, 9]),
+        (TEN.skip(7).enumerate(1).skip(1), [(2, 8), (3, 9)]),
         (TEN.prefetch(AUTOTUNE).cache(), list(range(10))),
     ],
 )
@@ -70,6 +73,7 @@ def test_lengths_that_are_not_known():
     even = TEN.filter(lambda x: x % 2 == 0)
     assert listed(even) == [0, 2, 4, 6, 8]
     assert listed(even.filter(lambda x: x > 8).repeat()) == []
+    assert listed(even.concatenate(TEN).batch(4).unbatch().skip(4).take(3)) == [8, 0, 1]
     assert even.batch(2).cardinality() == UNKNOWN_CARDINALITY
     assert TEN.repeat().batch(2).cardinality() == INFINITE_CARDINALITY
     with pytest.raises(TypeError, match="infinite"):
@@ -191,6 +195,7 @@ def noisy(x):
         lambda: TEN.map(noisy).shuffle(10).cache().shuffle(3).repeat(2).batch(4),
         lambda: TEN.filter(lambda _: ef.random.uniform([]) < 0.9).repeat(2).shard(2, 1),
         lambda: Dataset.zip(TEN.shuffle(5), Dataset.from_generator(count)).skip(1).take(8),
+        lambda: TEN.shuffle(4).batch(3).unbatch().take(3).concatenate(TEN.shuffle(9)).enumerate(),
     ],
 )
 def test_a_restored_iterator_goes_on_as_the_first_did(make):

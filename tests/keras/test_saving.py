@@ -1,5 +1,8 @@
 """Our own files and checkpoints: what comes back goes on exactly as the original does."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -39,6 +42,23 @@ def test_a_loaded_model_trains_on_to_the_same_bytes(tmp_path, make, ending):
     loaded = keras.models.load_model(tmp_path / f"new folder é/model.{ending}")
     assert fit(loaded) == fit(model)
     assert as_bytes(loaded) == as_bytes(model)
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_so_does_a_copy(copied):
+    fit(model := noisy(first=[keras.Input((3,)), *(layers.ReLU() for _ in range(120))]))
+    other = copied(model)
+    assert fit(other) == fit(model)
+    assert as_bytes(other) == as_bytes(model)
+
+
+def test_a_clone_has_the_layers_and_weights_of_its_own():
+    model = keras.Model(x := keras.Input((3,)), layers.Dense(2, halved)(Block(4)(x)))
+    from_json = keras.models.model_from_json(model.to_json(), {"Block": Block, "halved": halved})
+    for clone in keras.models.clone_model(model), from_json:
+        assert as_bytes(clone) != as_bytes(model)
+        clone.set_weights(model.get_weights())
+        np.testing.assert_array_equal(clone(X), model(X))
 
 
 def test_a_checkpoint_restores_a_model_that_is_not_built_yet(tmp_path):

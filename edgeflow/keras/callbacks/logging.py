@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -52,8 +53,14 @@ class TensorBoard(Callback):
     histogram_freq: int = 0
     write_graph: bool = True
     _: KW_ONLY
+    write_images: bool = False
+    profile_batch: Any = 0
     update_freq: str | int = "epoch"
     embeddings_freq: int = 0
+
+    def __post_init__(self) -> None:
+        if self.write_images or self.profile_batch:
+            warnings.warn("no images of weights and no profiles are written", stacklevel=3)
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._writers = {"train": ef.summary.create_file_writer(Path(self.log_dir, "train"))}

@@ -29,7 +29,7 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
         ("input_axes", "output_axes", "loss_scale_factor", "bounding_box_format"), (None,)
     ),
     **dict.fromkeys(("gradient_accumulation_steps", "ema_overwrite_frequency"), (None,)),
-    **dict.fromkeys(("top_k", "class_id", "num_labels", "label_weights"), (None,)),
+    **dict.fromkeys(("top_k", "class_id", "num_labels", "label_weights", "noise_shape"), (None,)),
     **dict.fromkeys(("sparse", "ragged", "optional", "renorm", "use_gate"), (False, None)),
     **dict.fromkeys(("use_ema", "time_major", "rms_scaling", "multi_label"), (False,)),
     **dict.fromkeys(("crop_to_aspect_ratio", "pad_to_aspect_ratio", "antialias"), (False,)),

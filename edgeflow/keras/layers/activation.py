@@ -114,6 +114,9 @@ class ActivityRegularization(Identity):
         self.activity_regularizer = ef.keras.regularizers.L1L2(self.l1, self.l2)
         super().__post_init__()
 
+    def get_config(self) -> dict[str, Any]:
+        return {k: v for k, v in super().get_config().items() if k != "activity_regularizer"}
+
 
 @builtin
 class Masking(Layer):

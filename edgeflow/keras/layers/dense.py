@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import edgeflow as ef
+from edgeflow.keras import activations
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
 from edgeflow_converter import primitives as p
@@ -36,7 +37,8 @@ class _Biased(Layer):
         self.bias = self._add_named_weight("bias", shape) if self.use_bias else None  # type: ignore[attr-defined]
 
     def _activated(self, y: Any) -> Any:
-        return self.activation(y if self.bias is None else y + self.bias)  # type: ignore[attr-defined]
+        activation = self.activation or activations.linear  # type: ignore[attr-defined]
+        return activation(y if self.bias is None else y + self.bias)
 
 
 @builtin

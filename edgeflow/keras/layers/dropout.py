@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import field
 from typing import Any
 
 import edgeflow as ef
@@ -61,17 +62,21 @@ class Dropout(_Noise):
 
 
 @builtin
-class SpatialDropout1D(Dropout):
+class _SpatialDropout(Dropout):
     """Drops whole channels."""
 
-    noise_shape: Any = (None, 1, None)
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "rate": self.rate, "seed": self.seed}  # all that Keras takes
 
 
 @builtin
-class SpatialDropout2D(Dropout):
-    """Drops whole channels."""
+class SpatialDropout1D(_SpatialDropout):
+    noise_shape: Any = field(default=(None, 1, None), init=False)
 
-    noise_shape: Any = (None, 1, 1, None)
+
+@builtin
+class SpatialDropout2D(_SpatialDropout):
+    noise_shape: Any = field(default=(None, 1, 1, None), init=False)
 
 
 @builtin

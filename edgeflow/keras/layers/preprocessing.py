@@ -82,6 +82,7 @@ class Normalization(Layer):
     def __post_init__(self) -> None:
         if (self.mean is None) != (self.variance is None):
             raise ValueError("give both the mean and the variance, or neither")
+        self._is_adapted = self.mean is None
         super().__post_init__()
 
     def _kept(self, rank: int) -> list[int]:
@@ -89,11 +90,9 @@ class Normalization(Layer):
 
     def build(self, input_shape: Any) -> None:
         self._shape = [input_shape[axis] for axis in self._kept(len(input_shape))]
-        if self.mean is None:
-            self.adapt_mean = self.add_weight(self._shape, "zeros", trainable=False, name="mean")
-            self.adapt_variance = self.add_weight(
-                self._shape, "ones", trainable=False, name="variance"
-            )
+        if self._is_adapted:
+            self.mean = self.add_weight(self._shape, "zeros", trainable=False, name="mean")
+            self.variance = self.add_weight(self._shape, "ones", trainable=False, name="variance")
             self.count = self.add_weight(dtype="int64", trainable=False, name="count")
 
     def adapt(self, data: Any) -> None:
@@ -110,17 +109,19 @@ class Normalization(Layer):
                 shift, total = rows.mean(0) - mean, count + len(rows)
                 squares = squares + (rows.var(0) + shift * shift * count / total) * len(rows)
                 count, mean = total, mean + shift * len(rows) / total
-        if self.mean is not None or not count:
+        if not (self._is_adapted and count):
             raise ValueError("adapt needs some data, and a layer that was given no statistics")
         self.set_weights([mean, squares / count, count])
 
     def call(self, inputs: Any) -> Any:
-        if self.mean is None:
-            statistics = self.adapt_mean, self.adapt_variance
-        else:
-            given = (np.broadcast_to(x, self._shape) for x in (self.mean, self.variance))
+        statistics: tuple[Any, ...] = self.mean, self.variance
+        if not self._is_adapted:
+            given = (np.broadcast_to(x, self._shape) for x in statistics)
             statistics = tuple(ef.constant(x, inputs.dtype) for x in given)
         others = [axis for axis in range(inputs.ndim) if axis not in self._kept(inputs.ndim)]
         mean, variance = (arrays.expand_dims(x, *others) for x in statistics)
         deviation = ef.maximum(ef.sqrt(variance), EPSILON)
         return inputs * deviation + mean if self.invert else (inputs - mean) / deviation
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | ({"mean": None, "variance": None} if self._is_adapted else {})

@@ -28,6 +28,12 @@ class _Spatial(Layer):
             raise ValueError(f"{self.data_format!r} is not a data_format")
         super().__post_init__()
 
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()
+        if self.rank == 1 and not self._channels_first:  # some of Keras's have no other layout
+            config.pop("data_format", None)
+        return config
+
     def _per_axis(self, name: str, default: Any = None) -> None:
         """Turns a field of one positive number into a tuple with one for each axis."""
         value = default if getattr(self, name) is None else getattr(self, name)

@@ -17,6 +17,7 @@ from edgeflow.keras.losses.classes import (
     MeanSquaredError,
     MeanSquaredLogarithmicError,
     Poisson,
+    Reduction,
     SparseCategoricalCrossentropy,
     SquaredHinge,
 )
@@ -39,8 +40,10 @@ from edgeflow.keras.losses.functions import (
 
 mse, mae, kld = mean_squared_error, mean_absolute_error, kl_divergence
 mape, msle = mean_absolute_percentage_error, mean_squared_logarithmic_error
+MSE, MAE = mse, mae
 
 __all__ = [
+    "MAE", "MSE", "Reduction",
     "BinaryCrossentropy", "CategoricalCrossentropy", "CosineSimilarity", "Hinge", "Huber",
     "KLDivergence", "LogCosh", "Loss", "MeanAbsoluteError", "MeanAbsolutePercentageError",
     "MeanSquaredError", "MeanSquaredLogarithmicError", "Poisson", "SparseCategoricalCrossentropy",

@@ -15,15 +15,14 @@ from edgeflow.keras.losses import functions
 from edgeflow.keras.losses.functions import as_floats
 from edgeflow_converter.compose import arrays
 
-_REDUCTIONS = (
-    "sum_over_batch_size",
-    "mean",
-    "mean_with_sample_weight",
-    "sum",
-    "none",
-    "auto",
-    None,
-)
+_REDUCTIONS = ("sum_over_batch_size", "mean", "mean_with_sample_weight", "sum", "none")
+
+
+class Reduction:
+    """The names that Keras 2 gave a loss's reductions."""
+
+    AUTO = SUM_OVER_BATCH_SIZE = "sum_over_batch_size"
+    SUM, NONE = "sum", "none"
 
 
 def weights_for(values: Any, weights: Any) -> Any:
@@ -61,8 +60,8 @@ class Loss(Configurable):
     name: str = ""
 
     def __post_init__(self) -> None:
-        if self.reduction not in _REDUCTIONS:
-            raise ValueError(f"reduction is one of {_REDUCTIONS[:5]}, not {self.reduction!r}")
+        if self.reduction not in (*_REDUCTIONS, "auto", None):
+            raise ValueError(f"reduction is one of {_REDUCTIONS}, not {self.reduction!r}")
         self.name = self.name or snake_case(type(self).__name__)
 
     def call(self, y_true: Any, y_pred: Any) -> Any:

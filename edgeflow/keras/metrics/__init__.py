@@ -4,6 +4,13 @@ from typing import Any
 
 from edgeflow.keras import losses
 from edgeflow.keras.engine.configuration import name_builtin, resolve
+from edgeflow.keras.losses import (
+    binary_crossentropy,
+    categorical_crossentropy,
+    mean_absolute_error,
+    mean_squared_error,
+    sparse_categorical_crossentropy,
+)
 from edgeflow.keras.metrics.base import Mean, Metric, Sum
 from edgeflow.keras.metrics.confusion import (
     AUC,
@@ -47,7 +54,9 @@ __all__ = [
     "SparseCategoricalAccuracy", "SparseCategoricalCrossentropy", "SparseTopKCategoricalAccuracy",
     "Sum", "TopKCategoricalAccuracy", "TrueNegatives", "TruePositives", "binary_accuracy",
     "categorical_accuracy", "get", "sparse_categorical_accuracy",
-    "sparse_top_k_categorical_accuracy", "top_k_categorical_accuracy",
+    "sparse_top_k_categorical_accuracy", "top_k_categorical_accuracy", "binary_crossentropy",
+    "categorical_crossentropy", "mean_absolute_error", "mean_squared_error",
+    "sparse_categorical_crossentropy",
 ]  # fmt: skip
 
 name_builtin(Metric.family, accuracy, "accuracy", "acc")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -192,6 +193,10 @@ class Model(Trainer):
         Model.__init__(model, name=config.get("name"), trainable=config.get("trainable", True))
         model._wire(wiring.make_network(config))
         return model
+
+    def to_json(self, **options: Any) -> str:
+        """The layers without their weights. `options` are those of `json.dumps`."""
+        return json.dumps(wiring.describe_layer(self), **options)
 
     def save(self, filepath: str | os.PathLike[str], *, include_optimizer: bool = True) -> None:
         """Writes the layers, weights and optimizer to a .keras or .h5 file, atomically."""

@@ -53,6 +53,10 @@ class Network:
         if repeated := [name for name, n in Counter(x.name for x in self.layers).items() if n > 1]:
             raise ValueError(f"the names of a model's layers must differ: {', '.join(repeated)}")
 
+    def __getstate__(self) -> dict[str, Any]:
+        # With the calls first, a copy goes from the inputs on, without deep recursion.
+        return {"calls": self.calls, **vars(self)}
+
     def _ordered(self) -> tuple[list[Call], list[Layer]]:
         """The calls in an order of execution, and the layers in the order that Keras has them.
 

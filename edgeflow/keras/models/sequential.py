@@ -114,6 +114,8 @@ class Sequential(Model):
     def get_config(self) -> dict[str, Any]:
         first = [self._ends[0].call.layer] if self._ends else []
         layers = [wiring.describe_layer(layer) for layer in (*first, *self._stack)]
+        if first:
+            del layers[0]["module"]  # without it, Keras builds the model from .keras and .h5 alike
         return {"name": self.name, "trainable": self.trainable, "layers": layers}
 
     @classmethod

@@ -17,9 +17,9 @@ from edgeflow.core import nest
 from edgeflow.keras.engine import state, symbolic, tracking
 from edgeflow.keras.engine.configuration import custom_object_scope, deserialize
 from edgeflow.keras.models.model import Model
+from edgeflow.keras.models.versions import as_meant
 from edgeflow.keras.models.wiring import make_layer
 from edgeflow.keras.saving import container, layout
-from edgeflow.keras.saving.versions import as_meant
 from edgeflow.keras.saving.writing import EXTRAS
 from edgeflow_converter.downloads import local_source
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 import edgeflow as ef
@@ -71,7 +72,7 @@ class Objectives(metrics.Metric):
         self._losses, self._loss_weights = _mapped(_loss, loss), loss_weights
         # In a function, so that they are not taken for metrics that are in use.
         specs = _mapped(_metric, plain), _mapped(_metric, weighted)
-        self._specs = lambda: specs
+        self._specs = partial(tuple, specs)
         self._tracked: dict[str, Any] = {}
         self._uses: list[tuple[str, Any, bool]] = []
         self.built = False

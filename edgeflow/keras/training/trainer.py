@@ -6,6 +6,7 @@ import math
 import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,10 @@ class Trainer(Layer):
         self._traced_for: Any = None
         self._run_in_progress: Run | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For `pickle` and `copy.deepcopy`. A copy traces its steps anew."""
+        return vars(self) | {"_steps": {}, "_traced_for": None, "_traced_methods": {}}
+
     def _named_outputs(self, outputs: Any) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -68,7 +73,7 @@ class Trainer(Layer):
         self.loss, self.run_eagerly, self.jit_compile = loss, run_eagerly, jit_compile is True
         arguments = {"loss": loss, "loss_weights": loss_weights, "metrics": metrics}
         # In a function, so that the metrics among them are not taken for attributes.
-        self._compile_arguments = lambda: arguments | {"weighted_metrics": weighted_metrics}
+        self._compile_arguments = partial(dict, arguments, weighted_metrics=weighted_metrics)
         if get_strategy().num_replicas_in_sync > 1:
             self._strategy = get_strategy()
         self._steps.clear()

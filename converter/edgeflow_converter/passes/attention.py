@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays
 from edgeflow_converter.ir import Dim, Node, Value, layer
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.ir.types import FLOAT32
@@ -109,10 +110,13 @@ def _peeled(value: Value, swapped: bool) -> tuple[tuple[Value, Axes], float]:
 def _unrepeated(x: Value, axis: int) -> Value:
     """Keys or values without the copies that give each query head its own."""
     merge = x.made_by(p.reshape)
-    copies = merge and merge.inputs[0].made_by(p.broadcast)
-    if not copies or copies.output.ndim != 5 or copies.inputs[0].ndim != 5:
+    if merge is None:
         return x
-    source, wide = copies.inputs[0], copies.output.shape
+    stretched, axes = untransposed(merge.inputs[0])
+    copies = stretched.made_by(p.broadcast)
+    if not copies or stretched.ndim != 5 or copies.inputs[0].ndim != 5:
+        return x
+    source, wide = arrays.transpose(copies.inputs[0], axes), merge.inputs[0].shape
     narrow = wide[: axis + 1] + wide[axis + 2 :]
     merged = (*wide[:axis], wide[axis] * wide[axis + 1], *wide[axis + 2 :])
     fits = merged == x.shape and source.shape == (*wide[: axis + 1], 1, *wide[axis + 2 :])
@@ -204,8 +208,35 @@ def _unswapped(value: Value) -> tuple[tuple[Dim, ...], Axes]:
 @ARRANGING.on(p.transpose)
 def transposed_result(node: Node, rewriter: Rewriter) -> Results:
     inner, axes = rewriter.sole(node.inputs[0], p.attention), node.attributes["axes"]
-    if inner is None or axes != _HEADS_SWAPPED:
+    if inner is None:
         return None
-    *flags, last = inner.attributes["heads_first"]
+    *flags, first = inner.attributes["heads_first"]
+    # Heads that end up beside their depth are about to be joined with it.
+    if axes != _HEADS_SWAPPED and not (first and axes[2:] == (1, 3)):
+        return None
     with layer(inner.layer):
-        return apply(inner, inner.inputs, heads_first=(*flags, 1 - last))
+        (y,) = apply(inner, inner.inputs, heads_first=(*flags, 1 - first))
+    return arrays.transpose(y, [_HEADS_SWAPPED[axis] for axis in axes])
+
+
+UNMERGING = Rules()
+
+
+@UNMERGING.on(p.reshape)
+def heads_out_of_batch(node: Node, rewriter: Rewriter) -> Results:
+    """Many models attend with batch and heads as one axis. The step that parts them moves up."""
+    x, target = node.inputs
+    step = rewriter.sole(x, p.matmul, p.softmax, p.add, p.multiply, p.divide, p.select)
+    if step is None or x.ndim != 3 or node.output.shape[2:] != x.shape[1:]:
+        return None
+    operands = list(step.inputs)
+    for place, operand in enumerate(step.inputs):
+        if operand is not None and operand.ndim == 3 and operand.shape[0] == x.shape[0]:
+            sizes = p.gather(target, [0, 1]), p.gather(p.shape_of(operand), [1, 2])
+            operands[place] = p.reshape(operand, p.concatenate(*sizes, axis=0))
+        elif operand is not None and (
+            step.primitive is p.matmul or (operand.ndim == 3 and operand.shape[0] != 1)
+        ):
+            return None
+    with layer(step.layer):
+        return apply(step, operands)

@@ -19,7 +19,7 @@ from edgeflow_converter.primitives import Activation
 # A factor beyond this or its inverse may be there to keep a sum in range.
 _MILD = 1e-4
 
-RULES = Rules()
+RULES, BIASES = Rules(), Rules()
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ def scale(node: Node, rewriter: Rewriter) -> Results:
 
 
 @RULES.on(p.add, p.subtract)
+@BIASES.on(p.add, p.subtract)
 def bias(node: Node, rewriter: Rewriter) -> Results:
     for x, other in either_order(node) if node.primitive is p.add else [node.inputs]:
         product = _open_product(x, rewriter)

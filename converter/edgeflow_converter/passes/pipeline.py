@@ -31,8 +31,9 @@ from edgeflow_converter.passes.scheduling import schedule
 from edgeflow_converter.passes.sharing import share_transposed
 
 _SIMPLIFY = folding.RULES + movement.RULES + compressed.RULES + arithmetic.RULES + control.RULES
+_PREPARE = _SIMPLIFY + attention.UNMERGING
 _LAYOUT = _SIMPLIFY + attention.ARRANGING + layout.RULES
-_SPECULATE = _LAYOUT + layout.SPECULATIVE + products.RESHAPING
+_SPECULATE = _LAYOUT + layout.SPECULATIVE + products.RESHAPING + epilogues.BIASES
 _RECOGNISE = _SIMPLIFY + activations.RULES + norms.RULES + attention.RULES + attention.ARRANGING
 _FUSE = _SIMPLIFY + movement.FINISHING + products.RULES + products.RESHAPING
 _FUSE += epilogues.RULES + norms.EPILOGUES
@@ -60,7 +61,7 @@ def channels_last(graph: Graph) -> Graph:
 
 
 def _fuse_graph(graph: Graph) -> Graph:
-    graph = _run(_RECOGNISE, _run(_SIMPLIFY, legalize(schedule(graph))))
+    graph = _run(_RECOGNISE, _run(_PREPARE, legalize(schedule(graph))))
     if _has(graph, p.transpose):
         # Attention is plainest as it was written, and a norm over channels once those are last.
         graph = _run(_RECOGNISE, channels_last(graph))

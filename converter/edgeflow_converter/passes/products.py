@@ -108,20 +108,22 @@ def flattened_image(node: Node, rewriter: Rewriter) -> Results:
     return apply(node, [p.reshape(image, flatten.inputs[1]), rows, *rest])
 
 
+def _last_pad(value: Value) -> Node | None:
+    """The pad that makes the value, moved behind a transpose where one comes between."""
+    source, axes = untransposed(value)
+    pad = source.made_by(p.pad)
+    if pad is None or source is value:
+        return pad
+    x, *amounts, fill = pad.inputs
+    (y,) = apply(pad, [p.transpose(x, axes=axes), *(p.gather(a, axes) for a in amounts), fill])
+    return y.made_by(p.pad)
+
+
 def _image_padding(value: Value) -> tuple[Value, float | None, tuple[int, ...]] | None:
     """(image, fill, (top, left, bottom, right)) where the value is an image with a fixed border."""
-    source, axes = untransposed(value)
-    if source is not value and (inner := source.made_by(p.pad)):
-        image, *amounts, fill = inner.inputs
-        amounts = [p.gather(side, axes) for side in amounts]
-        (value,) = apply(inner, [p.transpose(image, axes=axes), *amounts, fill])
     expand = value.made_by(p.reshape)
-    row = (
-        expand
-        and value.shape[1] == 1
-        and expand.inputs[0].shape == value.shape[:1] + value.shape[2:]
-    )
-    pad = (expand.inputs[0] if expand and row else value).made_by(p.pad)
+    row = expand and expand.inputs[0].shape == value.shape[:1] + value.shape[2:]
+    pad = _last_pad(expand.inputs[0] if expand and row else value)
     if pad is None or pad.attributes["mode"] != p.PadMode.CONSTANT:
         return None
     x, before, after = pad.inputs[0], *map(integers_of, pad.inputs[1:3])
@@ -134,7 +136,7 @@ def _image_padding(value: Value) -> tuple[Value, float | None, tuple[int, ...]] 
 
 
 def _never_negative(value: Value) -> bool:
-    node = value.made_by(p.activation, p.convolution)
+    node = untransposed(value)[0].made_by(p.activation, p.convolution)
     clamped = node is not None and node.attributes["activation"] == Activation.CLAMP
     return bool(node and clamped and min(node.attributes["alpha"], node.attributes["beta"]) >= 0)
 

@@ -1,0 +1,58 @@
+"""Constants: computed at conversion and stored once, while the file stays small."""
+
+import numpy as np
+import pytest
+
+from edgeflow_converter import convert
+from support.fusions import assert_fuses, fused_nodes, model_of
+from support.onnx_models import assert_matches_peer, converted, noise, parsed
+
+
+def test_a_chain_of_constants_and_fixed_sizes_is_computed_at_conversion():
+    nodes = """s = Shape <start=1> (x)  f = Cast <to=1> (s)  r = Sqrt (f)  t = Transpose (w)
+        e = Div (t, r)  y = MatMul (x, e)"""
+    assert_fuses(model_of("n, 30", nodes, w=noise(20, 30)), "matmul")
+
+
+def test_a_small_constant_is_not_stored_stretched(tmp_path):
+    nodes = "e = Expand (w, [500, 500])  t = Trilu (e)  y = MatMul (x, t)"
+    model = model_of("n, 500", nodes, w=noise(500))
+    assert convert(model, tmp_path / "model.eflow").size < 30_000
+    assert_matches_peer(model, noise(2, 500))
+
+
+def test_equal_steps_are_computed_once():
+    assert_fuses(model_of("n", "a = Sin (x)  b = Sin (x)  y = Add (a, b)"), "sin add")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "formula"),
+    [
+        ("y = Mul (x, 0.0)", lambda x: x * 0),
+        ("y = Add (x, 0.0)", lambda x: x + 0),
+        ("y = Sub (x, x)", lambda x: x - x),
+        ("h = Cast <to=10> (x)  y = Cast <to=1> (h)", lambda x: x.astype("e").astype("f")),
+    ],
+)
+def test_what_is_an_identity_only_of_real_numbers_stays(nodes, formula):
+    x = np.float32([-0.0, np.inf, np.nan, 1 / 3])
+    with np.errstate(invalid="ignore"):
+        expected = formula(x)
+    (y,) = converted(model_of("4", nodes))(x)
+    np.testing.assert_array_equal(y, expected)
+    assert np.signbit(y[0]) == np.signbit(expected[0])
+
+
+def test_a_branch_that_fixed_sizes_decide_is_inlined():
+    text = """(float[2, 3] x) => (float[] y) <int64 limit = {5}> { s = Size (x)  c = Less (s, limit)
+        y = If (c) <then_branch = a () => (float[] z) { z = Sin (x) },
+                    else_branch = b () => (float[] z) { z = Cos (x) }> }"""
+    assert [node.primitive.name for node in fused_nodes(parsed(text))] == ["cos"]
+
+
+def test_a_tied_embedding_is_stored_once(tmp_path):
+    table = noise(1000, 32)
+    text = "(int64[n] x) => (float[] y) { e = Gather (table, x)  y = MatMul (e, head) }"
+    model = parsed(text, table=table, head=np.ascontiguousarray(table.T))
+    assert convert(model, tmp_path / "model.eflow").size < table.nbytes * 1.05
+    assert_matches_peer(model, np.array([0, 999, -3]))

@@ -50,6 +50,8 @@ def _pinned(graph: Graph, shapes: InputShapes) -> Graph:
         for old, new in zip(value.shape, wanted, strict=True):
             if new is None or new == -1:
                 continue
+            if not isinstance(new, str) and (new < 0 or new != int(new)):
+                raise ConversionError(f'the shape for "{port.name}" has {new}, which is not a size')
             size = dims.symbol(new) if isinstance(new, str) else int(new)
             if (old if isinstance(old, int) else sizes.setdefault(old, size)) != size:
                 raise ConversionError(clash)

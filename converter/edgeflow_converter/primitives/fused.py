@@ -36,6 +36,7 @@ FUSIBLE = {
     primitive.opcode: primitive
     for primitive in (
         *(e.absolute, e.negate, e.sign, e.floor, e.ceil, e.round_even, e.sqrt, e.exp, e.log, e.erf),
+        *(e.sin, e.cos),
         *(e.add, e.subtract, e.multiply, e.divide, e.minimum, e.maximum, e.prelu),
         *(e.equal, e.less, e.less_equal, e.select, e.cast, activation),
     )

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "scalar/float64_math.h"
+#include "simd/lanes.h"
 #include "simd/math.h"
 
 namespace edgeflow::EF_ISA {
@@ -35,6 +37,18 @@ void activate_rows(const Activation& activation, const ElementwiseOperand& x, fl
     from = out;
   }
   activate(activation, from, out, rows, columns, out_step);
+}
+
+// The rare large angles are reduced one by one, in float64.
+EF_INLINE F any_sine(F x, int quarter_turns) {
+  const F y = sine(x, quarter_turns);
+  if (fold_halves<kWidth>(absolute(x) > kLargestAngle ? splat(1.0F) : zero(), Sum{}) == 0) return y;
+  float lanes[kWidth];
+  store(lanes, x);
+  for (float& lane : lanes) {
+    lane = static_cast<float>(quarter_turns ? float64::cos(lane) : float64::sin(lane));
+  }
+  return absolute(x) > kLargestAngle ? load(lanes) : y;
 }
 
 // Loops of this fixed length are turned into vectors by the compiler.
@@ -91,6 +105,9 @@ void elementwise(Operation operation, const Activation& activation,
       return unary([](F x) EF_LAMBDA { return log(x); });
     case Operation::kErf:
       return unary([](F x) EF_LAMBDA { return erf(x); });
+    case Operation::kSin:
+    case Operation::kCos:
+      return unary([=](F x) EF_LAMBDA { return any_sine(x, operation == Operation::kCos); });
     case Operation::kActivation:
       return activate_rows(activation, operands[0], out, out_step, rows, columns);
     case Operation::kCast:

@@ -45,7 +45,7 @@ enum class Operation : uint8_t {
 
 // The others have no float kernel, and are computed in float64.
 constexpr bool has_float_kernel(Operation operation) {
-  return operation <= Operation::kErf || operation == Operation::kActivation ||
+  return operation <= Operation::kCos || operation == Operation::kActivation ||
          (operation >= Operation::kAdd && operation <= Operation::kDivide) ||
          (operation >= Operation::kMinimum && operation <= Operation::kLessEqual) ||
          operation == Operation::kSelect || operation == Operation::kCast;
@@ -62,7 +62,7 @@ constexpr bool compares(Operation operation) {
 
 // Of one element with a float kernel: roughly, in moves of one.
 constexpr double cost_of(Operation operation, const Activation& activation) {
-  const bool hard = (operation >= Operation::kSqrt && operation <= Operation::kErf) ||
+  const bool hard = (operation >= Operation::kSqrt && operation <= Operation::kCos) ||
                     activation.kind >= Activation::kSigmoid;
   return hard ? 3 : 1;
 }

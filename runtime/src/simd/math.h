@@ -2,6 +2,8 @@
 // The polynomials are weighted minimax fits; each comment gives its range and error.
 #pragma once
 
+#include <initializer_list>
+
 #include "simd/simd.h"
 
 namespace edgeflow::EF_ISA {
@@ -70,6 +72,27 @@ EF_INLINE F log(F x) {
   const F y = fma(n, splat(kLn2High), fma(n, splat(kLn2Low), fma(rest, f * f, f)));
   const F unbounded = x < kInfinity ? y : x;
   return x == 0.0F ? splat(-kInfinity) : x < 0.0F ? splat(__builtin_nanf("")) : unbounded;
+}
+
+// Below this, a whole number of quarter turns times each part of pi / 2 is exact.
+constexpr float kLargestAngle = 12800;
+
+// sin(x + quarter_turns * pi / 2), for |x| <= kLargestAngle.
+EF_INLINE F sine(F x, int quarter_turns) {
+  const F rounded = fma(x, splat(0.636619772F), splat(kRounder + 1));
+  const F n = rounded - (kRounder + 1);
+  F r = x;
+  for (const float part : {0x1.92p0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68cp-39F, 0x1.1a6264p-54F}) {
+    r = fma(n, splat(-part), r);
+  }
+  // Taylor's series; for |r| <= pi / 4 the next terms are below 3e-9.
+  const F square = r * r;
+  const F odd = polynomial(square, 1.0F / 362880, -1.0F / 5040, 1.0F / 120, -1.0F / 6);
+  const F even =
+      polynomial(square, -1.0F / 3628800, 1.0F / 40320, -1.0F / 720, 1.0F / 24, -0.5F, 1.0F);
+  const I quadrant = bits_as<I>(rounded) + quarter_turns;
+  const F y = (quadrant & 1) != 0 ? even : x == 0.0F ? x : fma(odd * square, r, r);
+  return (quadrant & 2) != 0 ? -y : y;
 }
 
 EF_INLINE F sigmoid(F x) {

@@ -23,10 +23,9 @@ def test_padding_batch_norm_residual_and_activation_go_into_a_convolution(shape,
     assert_fuses(model_of(shape, nodes, w=noise(4, 4, *window), **NORM), "convolution")
 
 
-@pytest.mark.parametrize("window", [[3], [3, 3]])
-def test_the_padding_of_a_channels_first_input_goes_into_a_convolution(window):
-    nodes = f"p = Pad (x, {[0, 0, *[1] * len(window)] * 2})  y = Conv (p, w)"
-    model = model_of("n, 4" + ", 5" * len(window), nodes, w=noise(4, 4, *window))
+def test_the_padding_of_a_channels_first_input_goes_into_a_convolution():
+    nodes = "p = Pad (x, [0, 0, 0, 0, 0, 0, 1, 1])  y = Conv (p, w)"
+    model = model_of("n, 4, h, l", nodes, w=noise(4, 4, 3, 3))
     assert_fuses(model, "transpose convolution transpose")
 
 

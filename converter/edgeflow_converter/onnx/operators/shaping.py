@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,6 +31,24 @@ def size(x: Value) -> Any:
     return constant(arrays.size_product(arrays.sizes(x)))
 
 
+def _split_part(x: Value, sizes: Sequence[dims.Dim]) -> int:
+    """What -1 stands for where fixed last axes are split, and the free ones before them stay.
+
+    Those may be named by one operand of the sum that x is, which leaves the quotient open. If that
+    operand was stretched, the run fails.
+    """
+    kept = max(
+        (axis + 1 for axis, size in enumerate(sizes) if not isinstance(size, int)), default=0
+    )
+    width, parts = dims.static(x.shape[kept:]), dims.static(sizes[kept:])
+    if not width or not parts or -1 not in parts or len(parts) <= len(width):
+        return -1
+    pairs = zip(x.shape[:kept], sizes, strict=False)
+    stay = all(a == b or (not isinstance(b, int) and dims.broadcast((a, b)) == a) for a, b in pairs)
+    total, rest = math.prod(width), -math.prod(parts)
+    return total // rest if stay and rest > 1 and total % rest == 0 else -1
+
+
 @handles("Reshape")
 def reshape(x: Value, shape: Value, *, allowzero: int = 0) -> Any:
     """A 0 copies the input's size. A size taken from a tensor is not a 0 of that kind."""
@@ -39,7 +58,8 @@ def reshape(x: Value, shape: Value, *, allowzero: int = 0) -> Any:
             sizes[axis] = arrays.size(x, axis)
         elif isinstance(size, Value) and not dims.never_negative(dim_of(size)):
             sizes[axis] = p.select(p.equal(size, 0), arrays.size(x, axis), size)
-    return arrays.reshape(x, sizes)
+    part = _split_part(x, [dim_of(size) for size in sizes])
+    return arrays.reshape(x, [part if dim_of(size) == -1 else size for size in sizes])
 
 
 @handles("Flatten")

@@ -222,6 +222,24 @@ class Interpreter {
     return std::move(results);
   }
 
+  // As `run`, from a dict to a dict: for a model of a few microseconds, Python's share matters.
+  nb::object run_named(size_t index, nb::handle feeds, const nb::tuple& input_names,
+                       const nb::tuple& output_names) {
+    const auto count = static_cast<Py_ssize_t>(input_names.size());
+    if (!PyDict_CheckExact(feeds.ptr()) || PyDict_Size(feeds.ptr()) != count) return nb::none();
+    const auto arrays = nb::steal<nb::tuple>(PyTuple_New(count));
+    for (Py_ssize_t i = 0; i < count; ++i) {
+      PyObject* array = PyDict_GetItem(feeds.ptr(), PyTuple_GET_ITEM(input_names.ptr(), i));
+      if (!array) return nb::none();
+      PyTuple_SET_ITEM(arrays.ptr(), i, Py_NewRef(array));
+    }
+    const nb::object results = run(index, arrays, nb::none(), false);
+    if (results.is_none()) return nb::none();
+    nb::dict named;
+    for (size_t i = 0; i < output_names.size(); ++i) named[output_names[i]] = results[i];
+    return std::move(named);
+  }
+
   nb::tuple self_test() {
     const Turn turn(*this);
     size_t passed = 0;
@@ -378,6 +396,7 @@ NB_MODULE(_native, module) {
   nb::class_<Interpreter>(module, "Interpreter")
       .def(nb::init<const Model&, int>(), nb::keep_alive<1, 2>())
       .def("run", &Interpreter::run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("run_named", &Interpreter::run_named, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("self_test", &Interpreter::self_test)
       .def("reset_state", &Interpreter::reset_state)
       .def("get_state", &Interpreter::get_state)

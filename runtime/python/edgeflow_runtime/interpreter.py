@@ -76,7 +76,10 @@ class Interpreter:
     def run(self, feeds: Mapping[str, Any], signature: str | None = None) -> dict[str, Any]:
         """Inputs by name; outputs by name, in the model's order."""
         entry = self._default if signature is None else self._entry(signature)
-        return dict(zip(entry.output_names, self._run(entry, entry.in_order(feeds))))  # noqa: B905
+        named = self._native.run_named(entry.index, feeds, entry.input_names, entry.output_names)
+        if named is not None:
+            return named
+        return dict(zip(entry.output_names, self._run(entry, entry.in_order(feeds)), strict=True))
 
     def profile(self, feeds: Mapping[str, Any], signature: str | None = None) -> list[NodeTime]:
         """Run once, timing each node."""

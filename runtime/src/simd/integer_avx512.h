@@ -6,9 +6,7 @@ namespace edgeflow::avx512 {
 EF_INLINE __m128i load_quarter(const void* from) {
   return _mm_loadu_si128(static_cast<const __m128i*>(from));
 }
-EF_INLINE __mmask64 first_bytes(Index count) {
-  return count < kBytes ? (uint64_t{1} << count) - 1 : ~uint64_t{0};
-}
+EF_INLINE __mmask64 first_bytes(Index count) { return ~uint64_t{0} >> (kBytes - count); }
 
 EF_INLINE I load_unsigned(const uint8_t* from) {
   return I(_mm512_cvtepu8_epi32(load_quarter(from)));
@@ -20,6 +18,7 @@ EF_INLINE F load_float16(const uint16_t* from) {
 EF_INLINE I nearest(F x) { return I(_mm512_cvtps_epi32(x)); }
 
 EF_INLINE I load_first_bytes(const void* from, Index count) {
+  if (__builtin_constant_p(count) && count == kBytes) return load_bytes(from);
   return I(_mm512_maskz_loadu_epi8(first_bytes(count), from));
 }
 EF_INLINE I load_first_unsigned(const uint8_t* from, Index count) {
@@ -27,6 +26,7 @@ EF_INLINE I load_first_unsigned(const uint8_t* from, Index count) {
 }
 template <int kFirst, int kCount>
 EF_INLINE void store_quarters(uint8_t* to, I x, Index count) {
+  if (kCount == 4 && __builtin_constant_p(count) && count == kBytes) return store_bytes(to, x);
   auto bytes = __m512i(x);
   if constexpr (kFirst > 0) bytes = _mm512_alignr_epi32(bytes, bytes, 4 * kFirst);
   if constexpr (kCount == 1) {
@@ -47,12 +47,14 @@ class Narrower {
         high_(_mm512_set1_epi8(static_cast<char>(range.high))) {}
 
   EF_INLINE I operator()(I a, I b, I c, I d) const {
+    const I order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    return I(_mm512_permutexvar_epi32(__m512i(order), __m512i(from_quads(a, b, c, d))));
+  }
+  EF_INLINE I from_quads(I a, I b, I c, I d) const {
     const __m512i bytes = _mm512_packus_epi16(
         _mm512_adds_epi16(_mm512_packs_epi32(__m512i(a), __m512i(b)), zero_point_),
         _mm512_adds_epi16(_mm512_packs_epi32(__m512i(c), __m512i(d)), zero_point_));
-    const I order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-    return I(_mm512_permutexvar_epi32(__m512i(order),
-                                      _mm512_min_epu8(_mm512_max_epu8(bytes, low_), high_)));
+    return I(_mm512_min_epu8(_mm512_max_epu8(bytes, low_), high_));
   }
 
  private:
@@ -90,16 +92,28 @@ struct QuadDot {
   static constexpr int rows_for(int vectors) { return vectors == 4 ? 6 : 8; }
   static EF_INLINE bool available() { return true; }
 
-  template <int kRows>
-  static EF_INLINE I interleave(const uint8_t* const* rows) {
-    const auto places =
-        __m512i(I{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 0x01010101);
-    __m512i words = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(load_quarter(rows[0])), places);
-    EF_UNROLL for (int j = 1; j < kRows; ++j) {
-      words = _mm512_mask_shuffle_epi8(words, __mmask64{0x1111111111111111} << j,
-                                       _mm512_broadcast_i32x4(load_quarter(rows[j])), places);
+  // Within each 128 bits, so quarter q of quads[j] holds quarter j of the places in quarter q.
+  static EF_INLINE void interleave(const I (&rows)[4], I (&quads)[4]) {
+    const __m512i top_low = _mm512_unpacklo_epi8(__m512i(rows[0]), __m512i(rows[1]));
+    const __m512i top_high = _mm512_unpackhi_epi8(__m512i(rows[0]), __m512i(rows[1]));
+    const __m512i bottom_low = _mm512_unpacklo_epi8(__m512i(rows[2]), __m512i(rows[3]));
+    const __m512i bottom_high = _mm512_unpackhi_epi8(__m512i(rows[2]), __m512i(rows[3]));
+    quads[0] = I(_mm512_unpacklo_epi16(top_low, bottom_low));
+    quads[1] = I(_mm512_unpackhi_epi16(top_low, bottom_low));
+    quads[2] = I(_mm512_unpacklo_epi16(top_high, bottom_high));
+    quads[3] = I(_mm512_unpackhi_epi16(top_high, bottom_high));
+  }
+  static EF_INLINE void spread(F (&floats)[4]) {
+    EF_UNROLL for (int round = 0; round < 2; ++round) {
+      const F a = floats[0];
+      const F b = floats[1];
+      const F c = floats[2];
+      const F d = floats[3];
+      floats[0] = _mm512_shuffle_f32x4(a, b, 0x88);
+      floats[1] = _mm512_shuffle_f32x4(c, d, 0x88);
+      floats[2] = _mm512_shuffle_f32x4(a, b, 0xDD);
+      floats[3] = _mm512_shuffle_f32x4(c, d, 0xDD);
     }
-    return I(words);
   }
 
   static EF_INLINE Sum start(I x) { return x; }

@@ -46,6 +46,7 @@ class Narrower {
     }
     return load_bytes(bytes);
   }
+  EF_INLINE I from_quads(I a, I b, I c, I d) const { return (*this)(a, b, c, d); }
 
  private:
   ByteRange range_;
@@ -78,14 +79,16 @@ struct QuadDot {
   static constexpr int rows_for(int /*vectors*/) { return kWidth == 1 ? 2 : 4; }
   static EF_INLINE bool available() { return true; }
 
-  // For kSuitsDepthwise. Lane i gets rows[j][i] as its byte j, for kRows (1 to 4) rows. Its other
-  // bytes may be anything.
-  template <int kRows>
-  static EF_INLINE I interleave(const uint8_t* const* rows) {
-    Unsigned words = {};
-    for (int j = 0; j < kRows; ++j) words |= bits_as<Unsigned>(load_unsigned(rows[j])) << (8 * j);
-    return bits_as<I>(words);
+  // For kSuitsDepthwise. Each lane of `quads` gets the four rows' bytes at one place. The places
+  // may be in any fixed order: `spread` puts floats into it, and Narrower::from_quads undoes it.
+  static EF_INLINE void interleave(const I (&rows)[4], I (&quads)[4]) {
+    uint8_t bytes[4][kBytes];
+    uint8_t mixed[kBytes][4];
+    std::memcpy(bytes, rows, sizeof(bytes));
+    for (int i = 0; i < 4 * kBytes; ++i) mixed[i / 4][i % 4] = bytes[i % 4][i / 4];
+    std::memcpy(quads, mixed, sizeof(mixed));
   }
+  static EF_INLINE void spread(F (& /*floats*/)[4]) {}
 
   static EF_INLINE Sum start(I x) { return x; }
   static EF_INLINE I total(Sum sum) { return sum; }

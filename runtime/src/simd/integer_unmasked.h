@@ -3,7 +3,7 @@
 
 namespace edgeflow::EF_ISA {
 
-// Reads `count` bytes, at most kBytes. The others are 0.
+// Reads from 1 to kBytes bytes. The others are 0.
 EF_INLINE I load_first_bytes(const void* from, Index count) {
   if (count == kBytes) return load_bytes(from);
   char bytes[kBytes] = {};

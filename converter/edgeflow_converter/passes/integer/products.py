@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ _NO_WINDOW = dict(zip(_GEOMETRY, ((1, 1), (1, 1), p.Padding.EXPLICIT, (0, 0, 0, 
 _LARGEST_SUM = 2**31 - 1
 # A column of zeros gives its bias alone, which is then held in these fractions of a step.
 _FINE_STEP = 2.0**-12
+_NEGLIGIBLE_STEPS = 0.25
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,12 @@ class _Layer:
     def is_pointwise(self) -> bool:
         return is_pointwise(Window(self.kernel.shape[:2], **self.geometry))
 
+    @property
+    def zeros(self) -> Array:
+        return np.zeros((), INT8) if self.zero_points is None else self.zero_points
+
     def largest_sums(self) -> Array:
-        zero_points = 0 if self.zero_points is None else self.zero_points
-        sizes = np.abs(self.kernel.astype(np.int16) - zero_points)
+        sizes = np.abs(self.kernel.astype(np.int16) - self.zeros)
         return np.asarray(sizes.sum((0, 1, 2), np.int64) * 255)
 
     def in_panels(self) -> tuple[Array, dict[str, Any]]:
@@ -71,8 +75,7 @@ class _Layer:
         kernel, groups = self.kernel, self.groups // joined
         if joined > 1:
             own = np.arange(joined)[:, None, None] == np.arange(columns) // each % joined
-            zeros = np.int8(0) if self.zero_points is None else self.zero_points
-            kernel = np.where(own, kernel[:, :, None], zeros)
+            kernel = np.where(own, kernel[:, :, None], self.zeros)
             kernel = kernel.reshape(height, width, joined * inputs, columns)
         runs = in_runs(kernel, self.zero_points, self.geometry["dilations"], groups)
         return runs, {"size": (height, width), "groups": groups, **self.geometry}
@@ -92,28 +95,31 @@ def _layer_of(product: Node) -> _Layer | None:
     return _Layer(weights.integers[None, None], *parameters, 1, _NO_WINDOW)
 
 
-def _requantization(
+def _requantized(
     product: Node, weights: _Layer, x: Bytes, target: Grid
-) -> tuple[Array, Array] | None:
-    """Each column's scale, and its bias in units of the sum, if the kernels can take them."""
+) -> tuple[_Layer, Array] | None:
+    """The layer with scales in steps of the target, and the bias in units of its sums."""
     bias = np.zeros(1) if product.inputs[2] is None else stored_array(product.inputs[2])
     if bias is None:
         return None
-    largest = weights.largest_sums()
+    limit = (LARGEST_DEPTHWISE_BIAS if weights.is_depthwise else _LARGEST_SUM) * 0.999
+    largest, steps = weights.largest_sums(), bias.astype(np.float64) / target.scale
     scales = weights.scales.astype(np.float64) * x.scale / target.scale
-    scales = np.where(largest == 0, _FINE_STEP, scales)
+    # Training leaves channels whose weights have all but vanished, and whose bias overflows.
+    overflows = np.abs(steps) >= (limit - largest) * np.abs(scales)
+    constant = (largest == 0) | (overflows & (largest * np.abs(scales) < _NEGLIGIBLE_STEPS))
+    if constant.any():
+        weights = replace(weights, kernel=np.where(constant, weights.zeros, weights.kernel))
+        scales, largest = np.where(constant, _FINE_STEP, scales), np.where(constant, 0, largest)
     with np.errstate(all="ignore"):
-        units = bias.astype(np.float64) / target.scale / scales
-    # The float32 that an int32 bias was widened to is a little off the whole number.
-    units = _whole_bias(product.inputs[2], units)
-    limit = LARGEST_DEPTHWISE_BIAS if weights.is_depthwise else _LARGEST_SUM
-    fits = np.all(np.abs(scales.astype(FLOAT32)) < 1) and np.all(
-        np.abs(units) + largest < limit * 0.999
-    )
-    return (scales.astype(FLOAT32), units) if fits else None
+        units = _whole_bias(product.inputs[2], steps / scales)
+        scales = scales.astype(FLOAT32)
+    fits = np.all(np.abs(scales) < 1) and np.all(np.abs(units) + largest < limit)
+    return (replace(weights, scales=scales), units) if fits else None
 
 
 def _whole_bias(bias: Value | None, units: Array) -> Array:
+    """The float32 that an int32 bias is widened to is a little off the whole number."""
     node = None if bias is None else bias.made_by(p.dequantize)
     stored = node and node.inputs[0].array
     if stored is None:
@@ -131,16 +137,21 @@ def to_bytes(node: Node, rewriter: Rewriter) -> Results:
         return None
     x, output = bytes_of(product.inputs[0]), target.output(product)
     weights = _layer_of(product) if x and output else None
-    found = _requantization(product, weights, x, target) if x and weights else None
-    if x is None or weights is None or found is None:
+    found = _requantized(product, weights, x, target) if x and weights else None
+    if x is None or found is None:
         return None
-    (scales, bias), residual = found, product.inputs[3]
+    (weights, bias), residual = found, product.inputs[3]
     common = {"zero_point": x.zero_point, "output": output}
     with layer(product.layer):
         if weights.is_depthwise:
             if residual is not None or math.prod(weights.kernel.shape[:2]) > MOST_DEPTHWISE_TAPS:
                 return None
-            stored = weights.kernel[:, :, 0], weights.zero_points, scales, bias.astype(FLOAT32)
+            stored = (
+                weights.kernel[:, :, 0],
+                weights.zero_points,
+                weights.scales,
+                bias.astype(FLOAT32),
+            )
             return p.integer_depthwise(x.value, *stored, **weights.geometry, **common)
         if residual is not None:
             addend = bytes_of(residual)
@@ -152,7 +163,7 @@ def to_bytes(node: Node, rewriter: Rewriter) -> Results:
         runs, window = weights.in_panels()
         whole = np.rint(bias).astype(np.int32) if bias.any() else None
         return p.integer_product(
-            x.value, runs, weights.zero_points, scales, whole, residual, **window, **common
+            x.value, runs, weights.zero_points, weights.scales, whole, residual, **window, **common
         )
 
 

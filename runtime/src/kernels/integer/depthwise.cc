@@ -12,62 +12,17 @@ struct Channels {
   Index first;
   Index lanes;
 
-  EF_INLINE const int8_t* tap(Index number) const {
-    return depthwise.weights + number * depthwise.window.channels + first;
-  }
   EF_INLINE I weights(Index number) const {
     const int8_t* zero_points = depthwise.weight_zero_points;
-    return load_signed(tap(number)) - (zero_points ? load_signed(zero_points + first) : I{});
+    return load_signed(depthwise.weights + number * depthwise.window.channels + first) -
+           (zero_points ? load_signed(zero_points + first) : I{});
   }
-};
-
-// Two ways to hold a column of a window, in words of kRows taps. With one tap to a word, floats
-// multiply faster than int32s, and are exact: no sum of 25 taps reaches 2^24.
-struct FloatTaps {
-  using Word = F;
-  using Sum = F;
-  static constexpr int kRows = 1;
-
-  template <int>
-  static EF_INLINE F pixels(const uint8_t* from, Index /*line*/) {
-    return to_float(load_unsigned(from));
+  // Takes the input's zero point out of a sum.
+  EF_INLINE I start() const {
+    I sum = {};
+    for (Index number = 0; number < depthwise.window.taps(); ++number) sum -= weights(number);
+    return sum * depthwise.zero_point;
   }
-  template <int>
-  static EF_INLINE F weights(const Channels& channels, Index tap, Index /*row_taps*/) {
-    return to_float(channels.weights(tap));
-  }
-  static EF_INLINE F repeated(uint8_t pixel) { return splat(pixel); }
-  static EF_INLINE F start(I x) { return to_float(x); }
-  static EF_INLINE F add(F sum, F x, F weights) { return fma(x, weights, sum); }
-  static EF_INLINE I whole(F sum) { return to_int(sum); }
-  static EF_INLINE F total(F sum) { return sum; }
-};
-
-template <typename Dot>
-struct QuadTaps {
-  using Word = I;
-  using Sum = typename Dot::Sum;
-  static constexpr int kRows = 4;
-
-  template <int kUsed>
-  static EF_INLINE I pixels(const uint8_t* from, Index line) {
-    const uint8_t* rows[kUsed];
-    EF_UNROLL for (int j = 0; j < kUsed; ++j) rows[j] = from + j * line;
-    return Dot::template interleave<kUsed>(rows);
-  }
-  template <int kUsed>
-  static EF_INLINE I weights(const Channels& channels, Index tap, Index row_taps) {
-    return pixels<kUsed>(reinterpret_cast<const uint8_t*>(channels.tap(tap)),
-                         row_taps * channels.depthwise.window.channels) &
-           static_cast<int32_t>(0xFFFFFFFFU >> (32 - 8 * kUsed));
-  }
-  static EF_INLINE I repeated(uint8_t pixel) {
-    return bits_as<I>(Unsigned{} + static_cast<uint32_t>(pixel ^ Dot::kShift) * 0x01010101U);
-  }
-  static EF_INLINE Sum start(I x) { return Dot::start(x); }
-  static EF_INLINE Sum add(Sum sum, I x, I weights) { return Dot::add(sum, x, weights); }
-  static EF_INLINE I whole(Sum sum) { return Dot::total(sum); }
-  static EF_INLINE F total(Sum sum) { return to_float(Dot::total(sum)); }
 };
 
 // Calls sum(the first window's corner, totals) for each few windows, and rounds what it gives.
@@ -100,47 +55,33 @@ EF_INLINE void each_window(const Channels& channels, const uint8_t* staged, Inde
   }
 }
 
-// The weights stay in registers, and each column of pixels is read once for all its windows.
-template <typename Taps, int kSize, int kStride>
+// The weights stay in registers, and each pixel is read once for all its windows. Floats multiply
+// faster than int32s, and are exact here: no sum of 25 taps reaches 2^24.
+template <int kSize, int kStride>
 void slide(const Channels& channels, const uint8_t* staged, Index lines, uint8_t* out) {
-  constexpr int kWords = divide_up(kSize, Taps::kRows);
   const Index pixel = channels.depthwise.window.channels;
   const Index line = channels.depthwise.window.line_size();
-  typename Taps::Word weights[kWords][kSize];
-  typename Taps::Sum of_zeros = Taps::start(I{});
-  unrolled<kWords>([&](auto word) EF_LAMBDA {
-    constexpr int kTop = decltype(word)::value * Taps::kRows;
-    EF_UNROLL for (int x = 0; x < kSize; ++x) {
-      weights[word][x] = Taps::template weights<lesser(Taps::kRows, kSize - kTop)>(
-          channels, kTop * kSize + x, kSize);
-      of_zeros =
-          Taps::add(of_zeros, Taps::repeated(channels.depthwise.zero_point), weights[word][x]);
-    }
-  });
-  const typename Taps::Sum start = Taps::start(-Taps::whole(of_zeros));
-  each_window(channels, staged, lines, out, [&](const uint8_t* from, F* totals) EF_LAMBDA {
-    typename Taps::Sum sums[kWindowsAtOnce] = {start, start, start, start};
+  F weights[kSize * kSize];
+  for (int tap = 0; tap < kSize * kSize; ++tap) weights[tap] = to_float(channels.weights(tap));
+  const F start = to_float(channels.start());
+  each_window(channels, staged, lines, out, [&](const uint8_t* from, F* sums) EF_LAMBDA {
+    EF_UNROLL for (int i = 0; i < kWindowsAtOnce; ++i) sums[i] = start;
     EF_UNROLL for (int x = 0; x < (kWindowsAtOnce - 1) * kStride + kSize; ++x, from += pixel) {
-      unrolled<kWords>([&](auto word) EF_LAMBDA {
-        constexpr int kTop = decltype(word)::value * Taps::kRows;
-        const auto taps =
-            Taps::template pixels<lesser(Taps::kRows, kSize - kTop)>(from + kTop * line, line);
+      EF_UNROLL for (int y = 0; y < kSize; ++y) {
+        const F value = to_float(load_unsigned(from + y * line));
         EF_UNROLL for (int i = 0; i < kWindowsAtOnce; ++i) {
           const int tap = x - i * kStride;
-          if (tap >= 0 && tap < kSize) sums[i] = Taps::add(sums[i], taps, weights[word][tap]);
+          if (tap >= 0 && tap < kSize) sums[i] = fma(value, weights[y * kSize + tap], sums[i]);
         }
-      });
+      }
     }
-    EF_UNROLL for (int i = 0; i < kWindowsAtOnce; ++i) totals[i] = Taps::total(sums[i]);
   });
 }
 
 void convolve_any(const Channels& channels, const uint8_t* staged, Index lines, uint8_t* out) {
   const Window window = channels.depthwise.window;
   const Index next = window.x.stride * window.channels;
-  I start = {};
-  for (Index tap = 0; tap < window.taps(); ++tap) start -= channels.weights(tap);
-  start *= channels.depthwise.zero_point;
+  const I start = channels.start();
   each_window(channels, staged, lines, out, [&](const uint8_t* corner, F* totals) EF_LAMBDA {
     I sums[kWindowsAtOnce] = {start, start, start, start};
     for (Index y = 0, tap = 0; y < window.y.size; ++y) {
@@ -157,45 +98,17 @@ void convolve_any(const Channels& channels, const uint8_t* staged, Index lines, 
   });
 }
 
-using Kernel = void (*)(const Channels&, const uint8_t*, Index, uint8_t*);
-
-bool slides(const Window& window) {
-  const WindowAxis& x = window.x;
-  return kWidth > 1 && (x.size == 3 || x.size == 5) && window.y.size == x.size && x.stride <= 2 &&
-         x.dilation == 1 && window.y.dilation == 1;
-}
-
-template <typename Taps>
-Kernel sliding_kernel(const WindowAxis& x) {
-  if (x.size == 3) return x.stride == 1 ? slide<Taps, 3, 1> : slide<Taps, 3, 2>;
-  return x.stride == 1 ? slide<Taps, 5, 1> : slide<Taps, 5, 2>;
-}
-
-template <typename Dot>
-Kernel quad_kernel([[maybe_unused]] const IntegerDepthwise& depthwise) {
-  if constexpr (Dot::kSuitsDepthwise) {
-    if (Dot::available() && slides(depthwise.window) && !depthwise.weight_zero_points) {
-      return sliding_kernel<QuadTaps<Dot>>(depthwise.window.x);
-    }
-  }
-  return nullptr;
-}
-
 }  // namespace
 
-Encoding depthwise_encoding(const IntegerDepthwise& depthwise) {
-  return QuadDot::kShift != 0 && quad_kernel<QuadDot>(depthwise) ? Encoding::kSigned
-                                                                 : Encoding::kUnsigned;
-}
-
-void depthwise_integers(const IntegerDepthwise& depthwise, const uint8_t* staged, Index lines,
-                        uint8_t* out) {
+void depthwise_staged(const IntegerDepthwise& depthwise, const uint8_t* staged, Index lines,
+                      uint8_t* out) {
   const Window& window = depthwise.window;
-  Kernel kernel = quad_kernel<QuadDot>(depthwise);
+  auto kernel = convolve_any;
   if constexpr (kWidth > 1) {
-    if (!kernel && slides(window)) kernel = sliding_kernel<FloatTaps>(window.x);
+    const bool dense = window.x.stride == 1;
+    if (slides(window) && window.x.size == 3) kernel = dense ? slide<3, 1> : slide<3, 2>;
+    if (slides(window) && window.x.size == 5) kernel = dense ? slide<5, 1> : slide<5, 2>;
   }
-  if (!kernel) kernel = convolve_any;
   for (Index first = 0; first < window.channels; first += kWidth) {
     kernel({depthwise, first, lesser(window.channels - first, kWidth)}, staged, lines, out);
   }

@@ -6,12 +6,12 @@
 
 namespace edgeflow {
 
-// The kernel computes this many neighbouring windows at once, so it reads past a line's last.
+// The staged kernel computes this many neighbouring windows at once, so it reads past a line's
+// last.
 constexpr int kWindowsAtOnce = 4;
 
 // The weights, their zero points and the staged image may be read a vector past their ends.
 struct IntegerDepthwise {
-  // With its padding inside.
   Window window;
   const int8_t* weights = nullptr;
   const int8_t* weight_zero_points = nullptr;
@@ -21,11 +21,23 @@ struct IntegerDepthwise {
   ByteRange range;
 };
 
+// Whether there are kernels for just this shape of window.
+EF_INLINE bool slides(const Window& window) {
+  const WindowAxis& x = window.x;
+  return (x.size == 3 || x.size == 5) && window.y.size == x.size && x.stride <= 2 &&
+         x.dilation == 1 && window.y.dilation == 1;
+}
+
+// Computes `lines` lines of results, from the line `first` on, straight from the image.
+using DirectDepthwise = void (*)(const IntegerDepthwise& depthwise, const uint8_t* image,
+                                 Index first, Index lines, uint8_t* out);
+
 EF_DECLARE_KERNELS(
-    // How the image is to be staged.
-    Encoding depthwise_encoding(const IntegerDepthwise& depthwise);
-    // Computes `lines` lines of results from the staged lines under them.
-    void depthwise_integers(const IntegerDepthwise& depthwise, const uint8_t* staged, Index lines,
-                            uint8_t* out);)
+    // Null where the instruction set has none for this convolution.
+    DirectDepthwise direct_depthwise(const IntegerDepthwise& depthwise);
+    // Computes `lines` lines of results from the staged lines under them. The window has its
+    // padding inside.
+    void depthwise_staged(const IntegerDepthwise& depthwise, const uint8_t* staged, Index lines,
+                          uint8_t* out);)
 
 }  // namespace edgeflow

@@ -7,7 +7,7 @@ namespace edgeflow::EF_ISA {
 namespace {
 
 struct Strip;
-using Finish = void (*)(const Strip& strip, const I* sums, Index row, Index rows);
+using Finish = void (*)(const Strip& strip, I* sums, Index row, Index rows);
 
 // The columns that one tile covers.
 struct Strip {
@@ -23,9 +23,15 @@ struct Strip {
   Finish finish;
   F scales[4];
 
-  EF_INLINE Index lanes(int vector) const { return clamped(columns - vector * kWidth, 0, kWidth); }
   EF_INLINE Index place(Index row) const { return row * product.out_step + column; }
 };
+
+// Only a strip's last vector is ever a part of one; but with one lane, the last few may be empty.
+template <int kVectors>
+EF_INLINE Index lanes_of(Index columns, int vector) {
+  if (kWidth == 1) return vector < columns;
+  return vector + 1 < kVectors ? kWidth : (columns - 1) % kWidth + 1;
+}
 
 template <int kRows, int kVectors>
 EF_INLINE void store_rows(const I (&values)[kRows * kVectors], const Narrower& narrow, uint8_t* out,
@@ -45,68 +51,110 @@ EF_INLINE void store_rows(const I (&values)[kRows * kVectors], const Narrower& n
   });
 }
 
-// A sum less what the weights' zero points added to it.
-EF_INLINE I centered(const Strip& strip, I sum, Index row, int vector) {
+// Takes from each sum what the weights' zero points added to it.
+void center(const Strip& strip, I* sums, Index row, Index rows, int vectors) {
   const IntegerProduct& product = strip.product;
-  if (!product.weight_zero_points) return sum;
-  const I zero_points = load_signed(product.weight_zero_points + strip.column + vector * kWidth);
-  return wrapping_add(sum, wrapping_multiply(-zero_points, splat_int(product.row_sums[row])));
+  for (int v = 0; v < vectors; ++v) {
+    const I zero_points = load_signed(product.weight_zero_points + strip.column + v * kWidth);
+    for (Index r = 0; r < rows; ++r) {
+      const I excess = wrapping_multiply(-zero_points, splat_int(product.row_sums[row + r]));
+      sums[r * vectors + v] = wrapping_add(sums[r * vectors + v], excess);
+    }
+  }
+}
+
+template <int kVectors, typename Value>
+EF_INLINE void round_rows(const Strip& strip, const I* sums, Index row, Index rows,
+                          const Value& value) {
+  const Narrower narrow(strip.product.bytes.range);
+  const Index columns = strip.columns;
+  const Index out_step = strip.product.out_step;
+  uint8_t* const out = strip.product.bytes.out;
+  F scales[kVectors];
+  EF_UNROLL for (int v = 0; v < kVectors; ++v) scales[v] = strip.scales[v];
+  for (Index place = strip.place(row); rows > 0; --rows, sums += kVectors, place += out_step) {
+    I values[kVectors] = {};
+    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Index lanes = lanes_of<kVectors>(columns, v);
+      if (lanes)
+        values[v] = nearest(value(to_float(sums[v]) * scales[v], place + v * kWidth, lanes));
+    }
+    store_rows<1, kVectors>(values, narrow, out + place, 0, columns);
+  }
 }
 
 template <int kVectors>
-void finish_bytes(const Strip& shared, const I* sums, Index row, Index rows) {
-  const Strip strip = shared;
+void finish_bytes(const Strip& strip, I* sums, Index row, Index rows) {
+  if (strip.product.weight_zero_points) center(strip, sums, row, rows, kVectors);
   const ByteResults results = strip.product.bytes;
-  const Narrower narrow(results.range);
-  for (const Index end = row + rows; row < end; ++row, sums += kVectors) {
-    const Index place = strip.place(row);
-    I values[kVectors];
-    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-      F x = to_float(centered(strip, sums[v], row, v)) * strip.scales[v];
-      if (results.residual && strip.lanes(v)) {
-        x = clamp(x, splat(results.first_low), splat(results.first_high));
-        if (results.first_scale != 0) x = to_float(nearest(x)) * results.first_scale;
-        const I other = load_first_unsigned(results.residual + place + v * kWidth, strip.lanes(v));
-        x += to_float(other - results.residual_zero_point) * results.residual_scale;
-      }
-      values[v] = nearest(x);
-    }
-    store_rows<1, kVectors>(values, narrow, results.out + place, 0, strip.columns);
+  const auto bounded = [&](F x) EF_LAMBDA {
+    return clamp(x, splat(results.first_low), splat(results.first_high));
+  };
+  const auto residual = [&](Index place, Index lanes) EF_LAMBDA {
+    const I other = load_first_unsigned(results.residual + place, lanes);
+    return to_float(other - results.residual_zero_point) * results.residual_scale;
+  };
+  if (kWidth > 1 && results.residual && results.first_scale != 0) {
+    return round_rows<kVectors>(
+        strip, sums, row, rows, [&](F x, Index place, Index lanes) EF_LAMBDA {
+          return round_even(bounded(x)) * results.first_scale + residual(place, lanes);
+        });
   }
+  round_rows<kVectors>(strip, sums, row, rows, [&](F x, Index place, Index lanes) EF_LAMBDA {
+    if (!results.residual) return x;
+    x = bounded(x);
+    if (kWidth == 1 && results.first_scale != 0) x = to_float(nearest(x)) * results.first_scale;
+    return x + residual(place, lanes);
+  });
 }
 
 template <int kVectors>
-void finish_floats(const Strip& shared, const I* sums, Index first, Index rows) {
-  const Strip strip = shared;
+void finish_floats(const Strip& strip, I* sums, Index first, Index rows) {
   const IntegerProduct& product = strip.product;
-  const FloatResults results = product.floats;
-  const Epilogue& epilogue = results.epilogue;
+  if (product.weight_zero_points) center(strip, sums, first, rows, kVectors);
+  const FloatResults& results = product.floats;
+  const Index columns = strip.columns;
+  const Index out_step = product.out_step;
   const int32_t shift = shift_of(product.encoding);
-  Index parameter = (results.first_row + first) / results.rows_per_scale;
-  Index shared_rows = (parameter + 1) * results.rows_per_scale - results.first_row;
-  for (Index row = first; row < first + rows; ++row, sums += kVectors) {
-    if (row == shared_rows) {
-      ++parameter;
-      shared_rows += results.rows_per_scale;
-    }
-    const I offset = splat_int(shift - results.zero_points[parameter]);
-    const float scale = results.scales[parameter];
-    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Index lanes = v + 1 < kVectors && kWidth > 1 ? kWidth : strip.lanes(v);
-      if (!lanes) break;
-      const Index column = strip.column + v * kWidth;
-      const Index place = strip.place(row) + v * kWidth;
-      const I correction = wrapping_multiply(offset, load_bytes(product.column_terms + column));
-      F x = to_float(wrapping_add(centered(strip, sums[v], row, v), correction)) *
-            (strip.scales[v] * scale);
-      if (epilogue.bias) x += load_first(epilogue.bias + column, lanes);
-      if (epilogue.residual) x += load_first(epilogue.residual + place, lanes);
-      store_first(results.out + place, x, lanes);
-    }
+  const bool has_bias = results.epilogue.bias;
+  I column_sums[kVectors];
+  F scales[kVectors];
+  F bias[kVectors] = {};
+  EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+    const Index column = strip.column + v * kWidth;
+    const Index lanes = lanes_of<kVectors>(columns, v);
+    column_sums[v] = load_bytes(product.column_terms + column);
+    scales[v] = strip.scales[v];
+    if (has_bias && lanes) bias[v] = load_first(results.epilogue.bias + column, lanes);
   }
-  if (epilogue.activation.kind == Activation::kNone) return;
-  float* out = results.out + strip.place(first);
-  activate(epilogue.activation, out, out, rows, strip.columns, product.out_step);
+  const Index period = results.rows_per_scale;
+  const Index row = results.first_row + first;
+  const Index parameter = period == 1 ? row : row < period ? 0 : row / period;
+  const float* row_scale = results.scales + parameter;
+  const uint8_t* zero_point = results.zero_points + parameter;
+  Index sharing = (parameter + 1) * period - row;
+  float* const out = results.out + strip.place(first);
+  const float* residual = results.epilogue.residual;
+  if (residual) residual += strip.place(first);
+  for (Index r = 0; r < rows; ++r, sums += kVectors) {
+    const I offset = splat_int(shift - *zero_point);
+    const F scale = splat(*row_scale);
+    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Index lanes = lanes_of<kVectors>(columns, v);
+      if (!lanes) break;
+      const I sum = wrapping_add(sums[v], wrapping_multiply(offset, column_sums[v]));
+      F x = to_float(sum) * (scales[v] * scale);
+      if (has_bias) x += bias[v];
+      if (residual) x += load_first(residual + r * out_step + v * kWidth, lanes);
+      store_first(out + r * out_step + v * kWidth, x, lanes);
+    }
+    if (--sharing) continue;
+    sharing = period;
+    ++row_scale;
+    ++zero_point;
+  }
+  const Activation& activation = results.epilogue.activation;
+  if (activation.kind != Activation::kNone) activate(activation, out, out, rows, columns, out_step);
 }
 
 // Walks down a strip's weights. Each vector is a panel, or they all lie in one.
@@ -163,7 +211,7 @@ Index multiply_tiles(const Strip& strip, Index row) {
     const Index ahead = quad.distance_for(tile);
     for (const int32_t* offset = product.quad_offsets; offset < end; ++offset, quad.advance()) {
       const Index at = *offset;
-      if constexpr (kWidth > 4) quad.fetch(ahead);
+      if constexpr (kWidth > 4 && kRows > 1) quad.fetch(ahead);
       EF_UNROLL for (int word = 0; word < kWords; ++word) {
         I weights[kVectors];
         EF_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -253,8 +301,9 @@ void multiply_columns(const IntegerProduct& product, Index column, Index columns
     strip.starts = product.column_terms + column;
     if (product.bytes.residual || product.weight_zero_points) strip.finish = finish_bytes<kVectors>;
   }
-  for (int v = 0; v < kVectors && strip.lanes(v); ++v) {
-    strip.scales[v] = load_first(product.scales + column + v * kWidth, strip.lanes(v));
+  for (int v = 0; v * kWidth < columns; ++v) {
+    strip.scales[v] =
+        load_first(product.scales + column + v * kWidth, lanes_of<kVectors>(columns, v));
   }
   multiply_strip<Dot, kVectors>(strip);
 }
@@ -265,7 +314,7 @@ void sum_rows(const IntegerProduct& product) {
   constexpr int kVectors = kLeastVectors<Dot>;
   int8_t ones[kQuadBytes];
   std::memset(ones, 1, sizeof(ones));
-  const Finish keep = [](const Strip& strip, const I* sums, Index row, Index rows) {
+  const Finish keep = [](const Strip& strip, I* sums, Index row, Index rows) {
     for (Index r = 0; r < rows; ++r) {
       std::memcpy(strip.product.row_sums + row + r, sums + r * kVectors, sizeof(int32_t));
     }

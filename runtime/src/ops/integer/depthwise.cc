@@ -21,7 +21,7 @@ constexpr Index kFewWindows = 48;
 struct Plan {
   Bands bands;
   IntegerDepthwise depthwise;
-  Encoding encoding;
+  DirectDepthwise direct;
 };
 
 Status prepare(Op& op) {
@@ -58,8 +58,8 @@ Status prepare(Op& op) {
   op.set_work(2 * count * static_cast<double>(window.taps()), count / 2);
   Bands& bands = plan->bands;
   // Unlike a product's, these windows are computed side by side, so one line stays a line.
-  bands.window = window;
-  bands.padded = depthwise.window = with_padding_inside(window);
+  bands.window = depthwise.window = window;
+  bands.padded = with_padding_inside(window);
   bands.images = x.shape[0];
   const Index fitting =
       (kBandBytes / bands.padded.line_size() - window.y.extent()) / window.y.stride;
@@ -68,7 +68,9 @@ Status prepare(Op& op) {
   depthwise.weight_zero_points = elements_or_null<int8_t>(op, kWeightZeroPoints);
   depthwise.scales = op.input(kScales).as<float>();
   depthwise.bias = op.input(kBias).as<float>();
-  plan->encoding = EF_INTEGER_KERNEL(depthwise_encoding)(depthwise);
+  plan->direct = EF_INTEGER_KERNEL(direct_depthwise)(depthwise);
+  if (plan->direct) return {};
+  depthwise.window = bands.padded;
   const Index overhang = capped_product(kWindowsAtOnce - 1, window.x.stride, channels);
   return op.request_scratch(bands.staged_size() + overhang + kStagingSlack);
 }
@@ -77,16 +79,20 @@ Status run(Op& op) {
   const Plan& plan = op.plan<Plan>();
   const Bands& bands = plan.bands;
   const auto stage = EF_INTEGER_KERNEL(stage_lines);
-  const auto convolve = EF_INTEGER_KERNEL(depthwise_integers);
+  const auto convolve = EF_INTEGER_KERNEL(depthwise_staged);
   op.parallel(bands.images * bands.count, [&](Index begin, Index end, int thread) {
     auto* staged = op.scratch<uint8_t>(thread);
     for (Index number = begin; number < end; ++number) {
       Bands::Band band = bands.band(op.input(kInput).as<uint8_t>(), number);
+      uint8_t* out = op.output().as<uint8_t>() + band.first_window * bands.window.channels;
+      if (plan.direct) {
+        plan.direct(plan.depthwise, band.staging.image, number % bands.count * bands.lines,
+                    band.lines, out);
+        continue;
+      }
       band.staging.fill = plan.depthwise.zero_point;
-      band.staging.encoding = plan.encoding;
       stage(bands.window, band.staging, staged);
-      convolve(plan.depthwise, staged, band.lines,
-               op.output().as<uint8_t>() + band.first_window * bands.window.channels);
+      convolve(plan.depthwise, staged, band.lines, out);
     }
   });
   return {};

@@ -172,6 +172,8 @@ Status plan_work(Op& op, Plan& plan, const Window& window) {
   if (op.optional(kResidual)) {
     EF_TRY(require_type(op.input(kResidual), op.output().type));
     EF_TRY(require_shape("the residual", op.input(kResidual), op.output().shape));
+    // A load of a part of a vector would wait for the store just before it.
+    if (op.output().shape.last() % kPanelWidth == 0) op.allow_in_place(kResidual);
   }
   if (!op.output().count()) return {};
   EF_TRY(survey(op, plan));

@@ -79,38 +79,87 @@ struct Piece {
   Index columns;  // whole vectors
 };
 
-// The six points of one row, each as [kStrip, kStrip].
-void transform_weights(const Piece& piece, int row, float* points) {
-  const Index tap_step = piece.tap_step;
-  const Index row_step = piece.row_step;
-  const auto transform = [&](auto down) EF_LAMBDA {
-    for (Index column = 0; column < piece.columns; column += kWidth) {
-      const float* from =
-          piece.taps + column / kPanelWidth * piece.panel_step + column % kPanelWidth;
-      float* to = points + column;
-      for (Index left = piece.depth; left > 0; --left, from += row_step, to += kStrip) {
-        const F g[] = {down(from), down(from + tap_step), down(from + 2 * tap_step)};
-        const F even_a = times_plus(kA * kA, g[2], g[0]);
-        const F even_b = times_plus(kB * kB, g[2], g[0]);
-        const F u[] = {g[0],
-                       times_plus(kA, g[1], even_a),
-                       times_plus(-kA, g[1], even_a),
-                       times_plus(kB, g[1], even_b),
-                       times_plus(-kB, g[1], even_b),
-                       g[2]};
-        EF_UNROLL for (int i = 0; i < kSide; ++i) store(to + i * kWeightStep, u[i]);
-      }
-    }
+// Calls use(a function from the first tap of some weights to the six points of their `row`).
+template <typename Use>
+EF_INLINE void with_row_of_points(Index tap_step, int row, const Use& use) {
+  const auto across = [=](auto down) EF_LAMBDA {
+    return [=](const float* from, F(&u)[kSide]) EF_LAMBDA {
+      const F g[] = {down(from), down(from + tap_step), down(from + 2 * tap_step)};
+      const F even_a = times_plus(kA * kA, g[2], g[0]);
+      const F even_b = times_plus(kB * kB, g[2], g[0]);
+      u[0] = g[0];
+      u[1] = times_plus(kA, g[1], even_a);
+      u[2] = times_plus(-kA, g[1], even_a);
+      u[3] = times_plus(kB, g[1], even_b);
+      u[4] = times_plus(-kB, g[1], even_b);
+      u[5] = g[2];
+    };
   };
   const float place = kPlaces[row];
   if (place == 0) {
     const Index offset = row ? 6 * tap_step : 0;
-    transform([=](const float* tap) EF_LAMBDA { return load(tap + offset); });
+    use(across([=](const float* tap) EF_LAMBDA { return load(tap + offset); }));
   } else {
-    transform([=](const float* tap) EF_LAMBDA {
+    use(across([=](const float* tap) EF_LAMBDA {
       const F even = times_plus(place * place, load(tap + 6 * tap_step), load(tap));
       return times_plus(place, load(tap + 3 * tap_step), even);
+    }));
+  }
+}
+
+EF_INLINE const float* taps_of(const Piece& piece, Index column) {
+  return piece.taps + column / kPanelWidth * piece.panel_step + column % kPanelWidth;
+}
+
+// The six points of one row, each as [kStrip, kStrip].
+void transform_weights(const Piece& piece, int row, float* points) {
+  const Index row_step = piece.row_step;
+  with_row_of_points(piece.tap_step, row, [&](auto transform) EF_LAMBDA {
+    for (Index column = 0; column < piece.columns; column += kWidth) {
+      const float* from = taps_of(piece, column);
+      float* to = points + column;
+      for (Index left = piece.depth; left > 0; --left, from += row_step, to += kStrip) {
+        F u[kSide];
+        transform(from, u);
+        EF_UNROLL for (int i = 0; i < kSide; ++i) store(to + i * kWeightStep, u[i]);
+      }
+    }
+  });
+}
+
+// The sums of this many tiles at a row of points fit the registers, so their weights need no store.
+constexpr int kFewTiles = 4;
+constexpr bool kHoldsFewTiles = kWidth == 16;
+
+template <int kTiles>
+void accumulate_row(const Piece& piece, const Piece& next, int row, const float* inputs,
+                    Index input_step, bool continues, float* out) {
+  constexpr Index kSumStep = Winograd::point_step(kTiles, kStrip);
+  const Index row_step = piece.row_step;
+  // Each row fetches one or two taps of the next piece.
+  const Index ahead = next.taps - piece.taps + row * 3 / 2 * piece.tap_step;
+  const Index further = ahead + row % 2 * piece.tap_step;
+  for (Index column = 0; column < piece.columns; column += kWidth) {
+    const auto place = [&](int i) EF_LAMBDA {
+      return out + i / kTiles * kSumStep + i % kTiles * kStrip + column;
+    };
+    F sums[kSide * kTiles];
+    EF_UNROLL for (int i = 0; i < kSide * kTiles; ++i) sums[i] =
+        continues ? load(place(i)) : zero();
+    with_row_of_points(piece.tap_step, row, [&](auto transform) EF_LAMBDA {
+      const float* from = taps_of(piece, column);
+      for (const float *x = inputs, *end = x + piece.depth; x != end; ++x, from += row_step) {
+        F u[kSide];
+        transform(from, u);
+        __builtin_prefetch(from + ahead, 0, 2);
+        __builtin_prefetch(from + further, 0, 2);
+        EF_UNROLL for (int i = 0; i < kSide * kTiles; ++i) {
+          sums[i] =
+              fma(splat(x[i / kTiles * input_step + i % kTiles * kStrip]), u[i / kTiles], sums[i]);
+        }
+      }
     });
+    EF_UNROLL for (int i = 0; i < kSide * kTiles; ++i) store(place(i), sums[i]);
   }
 }
 
@@ -270,10 +319,18 @@ void winograd_strip(const Winograd& layer, Index first_tile, Index tiles, Index 
     next.taps = channel + kStrip < channels ? piece.taps + kStrip * right.row_step
                                             : strip + kStrip / kPanelWidth * right.panel_step;
     for (Index point = 0; point < Winograd::kPoints; ++point) {
-      if (point % kSide == 0) transform_weights(piece, static_cast<int>(point / kSide), weights);
-      if (right.cold) prefetch_share(next, point);
+      const auto row = static_cast<int>(point / kSide);
       const float* from = inputs + point * input_step + channel * tiles;
       float* to = sums + point * sum_step;
+      if constexpr (kHoldsFewTiles) {
+        if (tiles == kFewTiles) {
+          if (point % kSide == 0)
+            accumulate_row<kFewTiles>(piece, next, row, from, input_step, channel > 0, to);
+          continue;
+        }
+      }
+      if (right.cold) prefetch_share(next, point);
+      if (point % kSide == 0) transform_weights(piece, row, weights);
       for (Index pass = 0; pass < passes; ++pass) {
         const Index rows = fewest_rows + (pass < longer_passes);
         for (Index at = 0; at < columns; at += kTileColumns) {

@@ -28,7 +28,7 @@ struct Winograd {
   EF_INLINE Index tiles_across() const { return divide_up(window.x.count, kTile); }
   EF_INLINE Index tiles_down() const { return divide_up(window.y.count, kTile); }
   // Floats for one point of some tiles. An odd number of cache lines spreads them over the sets.
-  static EF_INLINE Index point_step(Index tiles, Index channels) {
+  static EF_INLINE constexpr Index point_step(Index tiles, Index channels) {
     return tiles * round_up(channels, kStrip) + kPanelWidth;
   }
   static EF_INLINE Index work_floats(Index tiles) {

@@ -115,8 +115,15 @@ def _image(g: Tensor, x: Tensor, weights: Tensor, *, groups: int, **geometry: An
     return p.convolution(spread, mirrored, groups=groups, dilations=window.dilations, pads=pads)
 
 
-def _weights(g: Tensor, x: Tensor, weights: Tensor, **options: Any) -> Any:
-    return p.weights_gradient(x, g, size=tuple(weights.shape[:2]), **options)
+def _weights(g: Tensor, x: Tensor, weights: Tensor, *, groups: int, **geometry: Any) -> Any:
+    height, width, inputs, outputs = weights.shape
+    window = Window((height, width), **geometry)
+    # Kernels run along the outputs. Where those are few, the transposed convolution has more.
+    few = groups == 1 and 4 * outputs <= min(inputs, 16) and max(window.strides) == 1
+    if few and (pads := _mirrored_pads(window, g, x)):
+        options = {"size": window.size, "dilations": window.dilations, "pads": pads}
+        return _mirrored(p.weights_gradient(g, x, **options), 1)
+    return p.weights_gradient(x, g, size=window.size, groups=groups, **geometry)
 
 
 joint_gradient(p.convolution)(_with_epilogue(_image, _weights))

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 __all__ = ["flatten", "is_nested", "map_structure", "pack_sequence_as"]
 
 
+@lru_cache(maxsize=256)
+def _nests(kind: type) -> bool:
+    """Cached, since asking Mapping is slow and every training step walks its batch."""
+    return issubclass(kind, tuple | list | Mapping)
+
+
 def is_nested(structure: Any) -> bool:
-    return isinstance(structure, tuple | list | Mapping)
+    return _nests(type(structure))
 
 
 def flatten_with_paths(structure: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:
@@ -26,19 +33,23 @@ def flatten_with_paths(structure: Any, path: tuple[Any, ...] = ()) -> Iterator[t
 
 
 def flatten(structure: Any) -> list[Any]:
-    return [leaf for _, leaf in flatten_with_paths(structure)]
+    if not _nests(type(structure)):
+        return [structure]
+    listed = isinstance(structure, (tuple, list))
+    items = structure if listed else map(structure.__getitem__, sorted(structure))
+    return [leaf for item in items for leaf in flatten(item)]
 
 
 def _pack(structure: Any, leaves: Iterator[Any]) -> Any:
-    if isinstance(structure, Mapping):
+    if not _nests(type(structure)):
+        return next(leaves)
+    if not isinstance(structure, (tuple, list)):
         packed = {key: _pack(structure[key], leaves) for key in sorted(structure)}
         return {key: packed[key] for key in structure}
-    if isinstance(structure, tuple | list):
-        items = [_pack(item, leaves) for item in structure]
-        if hasattr(structure, "_fields"):
-            return type(structure)(*items)
-        return tuple(items) if isinstance(structure, tuple) else items
-    return next(leaves)
+    items = [_pack(item, leaves) for item in structure]
+    if hasattr(structure, "_fields"):
+        return type(structure)(*items)
+    return tuple(items) if isinstance(structure, tuple) else items
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
@@ -49,9 +60,11 @@ def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
 
 def outline(structure: Any) -> Hashable:
     """Equal for structures that differ in their leaves alone. Lists count as tuples."""
-    if isinstance(structure, Mapping):
-        return frozenset((key, outline(item)) for key, item in structure.items())
-    return tuple(map(outline, structure)) if isinstance(structure, tuple | list) else None
+    if not _nests(type(structure)):
+        return None
+    if isinstance(structure, (tuple, list)):
+        return tuple(map(outline, structure))
+    return frozenset((key, outline(item)) for key, item in structure.items())
 
 
 def assert_same_structure(first: Any, second: Any) -> None:

@@ -49,11 +49,12 @@ EF_INLINE I look_up_bytes(I x, const uint8_t* table) {
   return I(found);
 }
 
-// The empty statement keeps the compiler from computing all of a tile's products before it adds
-// any, which would spill them.
-EF_INLINE I add_now(I sum, __m256i products) {
-  sum = wrapping_add(sum, I(products));
-  asm("" : "+x"(sum));
+// Left to itself, GCC computes a tile's products ahead of their sums, and spills some of them.
+EF_INLINE I add_pairs(I sum, I left, I right) {
+  I products;
+  asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+               : "+x"(sum), "=&x"(products)
+               : "x"(left), "x"(right));
   return sum;
 }
 
@@ -73,16 +74,14 @@ struct QuadDot : DotInLanes {
   static EF_INLINE bool available() { return true; }
   static EF_INLINE Sum add(Sum sum, I left, I right) {
     const __m256i pairs = _mm256_maddubs_epi16(__m256i(left), __m256i(right));
-    return add_now(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+    return add_pairs(sum, I(pairs), splat_int(0x10001));
   }
 };
 
 struct PairDot : DotInLanes {
   static constexpr int kDepth = 2;
   static constexpr int rows_for(int /*vectors*/) { return 6; }
-  static EF_INLINE Sum add(Sum sum, I left, I right) {
-    return add_now(sum, _mm256_madd_epi16(__m256i(left), __m256i(right)));
-  }
+  static EF_INLINE Sum add(Sum sum, I left, I right) { return add_pairs(sum, left, right); }
   static EF_INLINE void widen(I quads, I& first, I& second) {
     const I places = I{0, 4, 8, 12, 0, 4, 8, 12} * 0x01010101 + 0x01010000;
     first = I(_mm256_srai_epi16(_mm256_shuffle_epi8(__m256i(quads), __m256i(places)), 8));

@@ -20,7 +20,13 @@ from edgeflow_converter.passes import fuse, optimize
 from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
 from edgeflow_converter.self_test import self_tests
 from edgeflow_converter.serialization import write_program
-from edgeflow_converter.signatures import InputShapes, make_state, pin_shapes, with_ports
+from edgeflow_converter.signatures import (
+    InputShapes,
+    make_state,
+    pin_shapes,
+    state_pairs,
+    with_ports,
+)
 
 
 @dataclass(frozen=True)
@@ -151,6 +157,7 @@ def convert(
         option = "quantize" if recipe else "self_test"
         raise ConversionError(f"{option} is for .eflow files, not for {os.fspath(output)}")
     program = load_source(source, input_shapes=input_shapes)
+    state = state_pairs(program, state or {})
     program = _annotated(make_state(program, state) if state else program, state, labels, metadata)
     if is_onnx:
         from edgeflow_converter.onnx import export_onnx

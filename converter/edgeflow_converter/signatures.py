@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -112,6 +113,16 @@ def _with_states(graph: Graph, pairs: Mapping[str, str]) -> Graph:
         output_ports,
         (*graph.states, *states),
     )
+
+
+def state_pairs(program: Program, patterns: Mapping[str, str]) -> dict[str, str]:
+    """Inputs with their outputs. A * stands for the same text in both, as a cache has many."""
+    names, pairs = _input_names(program), {}
+    for before, after in patterns.items():
+        pattern = re.compile("(.*)".join(map(re.escape, before.split("*", 1))))
+        found = [] if before in names else [m for name in names if (m := pattern.fullmatch(name))]
+        pairs |= {m[0]: after.replace("*", m[1], 1) for m in found} or {before: after}
+    return pairs
 
 
 def make_state(program: Program, pairs: Mapping[str, str]) -> Program:

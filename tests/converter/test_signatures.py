@@ -1,5 +1,7 @@
 """Free and pinned shapes, state, and several entry points."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,12 @@ def test_a_cache_in_state_gives_piece_by_piece_what_one_run_gives(opened):
         np.testing.assert_allclose(np.concatenate(pieces, 1), expected, atol=1e-5)
         assert interpreter.get_state()["keys"].shape == (1, 2, 9, 4)
         interpreter.reset_state()
+
+
+def test_a_star_pairs_many_inputs_with_their_outputs(opened):
+    interpreter = opened(decoder(), state={"*s": "more_*s"})
+    assert json.loads(interpreter.metadata["state"]) == CACHE
+    assert list(interpreter.get_state()) == list(CACHE)
 
 
 def test_a_failed_run_leaves_the_state_as_it_was(opened):

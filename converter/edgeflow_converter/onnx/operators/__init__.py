@@ -9,6 +9,7 @@ from edgeflow_converter.onnx.operators import (  # noqa: F401
     detection,
     elementwise,
     fused,
+    fused_attention,
     indexing,
     norms,
     products,

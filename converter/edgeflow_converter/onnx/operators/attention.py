@@ -17,7 +17,7 @@ from edgeflow_converter.onnx.registry import handles
 from edgeflow_converter.onnx.scope import Site
 
 
-def _in_heads(x: Value, heads: int | None) -> Any:
+def in_heads(x: Value, heads: int | None) -> Any:
     """As [batch, heads, length, depth]."""
     if x.ndim == 4:
         return x
@@ -25,6 +25,12 @@ def _in_heads(x: Value, heads: int | None) -> Any:
         raise ConversionError("inputs of three axes need q_num_heads and kv_num_heads")
     *leading, width = arrays.sizes(x)
     return arrays.move_axis(arrays.reshape(x, [*leading, heads, quotient(width, heads)]), 2, 1)
+
+
+def joined_heads(x: Value) -> Any:
+    """From [batch, length, heads, depth]."""
+    batch, length, heads, depth = arrays.sizes(x)
+    return arrays.reshape(x, [batch, length, heads * depth])
 
 
 def _bias(mask: Value, keys: Value) -> Any:
@@ -59,7 +65,7 @@ def attention(
     softmax_precision: int | None = None,
     site: Site,
 ) -> Any:
-    q, k, v = map(_in_heads, (queries, keys, values), (q_num_heads, kv_num_heads, kv_num_heads))
+    q, k, v = map(in_heads, (queries, keys, values), (q_num_heads, kv_num_heads, kv_num_heads))
     unusual = softcap or site.wants(3) or softmax_precision == TensorProto.DOUBLE
     if unusual or v.dtype != q.dtype or (scale is None and not isinstance(q.shape[3], int)):
         return NotImplemented
@@ -89,7 +95,4 @@ def attention(
         heads_first=(1, 1, 1, int(queries.ndim == 4)),
         zero_masked_rows=True,
     )
-    if queries.ndim == 3:
-        batch, length, heads, depth = arrays.sizes(y)
-        y = arrays.reshape(y, [batch, length, heads * depth])
-    return y, k, v
+    return joined_heads(y) if queries.ndim == 3 else y, k, v

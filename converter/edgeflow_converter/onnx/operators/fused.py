@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import activations, arrays, norms, products
 from edgeflow_converter.ir import Value
@@ -48,6 +50,34 @@ def skip_rms_norm(
     """The second and third results are statistics for training, which are left out."""
     total = norms.affine(x, None, bias) + skip
     return p.layer_norm(total, gain, epsilon=epsilon, center=False), None, None, total
+
+
+@handles("com.microsoft.EmbedLayerNormalization")
+def embed_layer_norm(
+    tokens: Value,
+    segments: Value | None,
+    token_table: Value,
+    place_table: Value,
+    segment_table: Value | None,
+    gain: Value,
+    shift: Value,
+    mask: Value | None = None,
+    places: Value | None = None,
+    *,
+    epsilon: float = 1e-12,
+    mask_index_type: int = 1,
+) -> Any:
+    """The second result is the number of each row's tokens that the mask keeps."""
+    batch, length = arrays.sizes(tokens)
+    total = p.gather(token_table, tokens)
+    total = total + p.gather(place_table, p.iota(length) if places is None else places)
+    if segments is not None:
+        total = total + p.gather(segment_table, segments)
+    if mask is None:
+        counts = arrays.full([batch], 0, np.int32)
+    else:
+        counts = arrays.reduce(p.reduce_sum, arrays.cast(p.equal(mask, 1), np.int32), 1)
+    return p.layer_norm(total, gain, shift, epsilon=epsilon), counts, total
 
 
 @handles("com.microsoft.FusedMatMul")

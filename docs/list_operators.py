@@ -1,0 +1,65 @@
+"""Writes operators.md from the importers' tables: python docs/list_operators.py"""
+
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+
+from tflite.BuiltinOperator import BuiltinOperator
+
+from edgeflow_converter import onnx, tflite
+from edgeflow_converter.onnx.protos import standard_schema
+from edgeflow_converter.onnx.registry import NEWEST_OPSET, OLDEST_OPSET
+
+PAGE = """# Operators
+
+What `edgeflow convert` reads. `python docs/list_operators.py` writes this page from the importers.
+[Converting](converting.md#limits) lists the limits on types, ranks and attributes. A model with
+anything else is refused at conversion, in one message that names every such operator.
+
+## ONNX
+
+Opsets {oldest} to {newest}, each version of an operator with its own meaning. A model's own
+functions are expanded.
+
+{}
+
+Not supported:
+
+{}
+
+Beyond the standard, these operators that ONNX Runtime's tools and tf2onnx write are read:
+
+{}
+
+## TFLite
+
+{}
+
+Custom operators:
+
+{}
+
+Not supported: TensorFlow's own ("Flex") operators, the other `STABLEHLO_*` ones, and
+
+{}
+"""
+
+
+def _listed(names: Iterable[str]) -> str:
+    return textwrap.fill(", ".join(f"`{name}`" for name in sorted(names)), 100)
+
+
+def page() -> str:
+    known, read = onnx.supported_operators(), set(tflite.supported_operators())
+    standard = {name for name in known if standard_schema(name, NEWEST_OPSET)}
+    builtins = {name for name in vars(BuiltinOperator) if name.isupper()}
+    builtins -= {"CUSTOM", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES"}
+    missing = {name for name in standard if not known[name]}
+    unread = {name for name in builtins - read if not name.startswith("STABLEHLO_")}
+    groups = [standard - missing, missing, known.keys() - standard]
+    groups += [read & builtins, read - builtins, unread]
+    return PAGE.format(*map(_listed, groups), oldest=OLDEST_OPSET, newest=NEWEST_OPSET)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("operators.md").write_text(page())

@@ -1,4 +1,5 @@
-// WebAssembly, whose product of bytes is defined only where one side fits 7 bits. See integer.h.
+// WebAssembly. See integer.h. The relaxed product of bytes goes unused: it is defined only where
+// one side fits 7 bits, and even then it gave other results in Node 20.
 #pragma once
 
 namespace edgeflow::wasm {
@@ -73,13 +74,6 @@ struct PairDot {
 };
 using QuadDot = PairDot;
 
-#if defined(__wasm_relaxed_simd__)
-EF_INLINE I add_nibbles(I partial, I nibbles, I activations) {
-  return I(wasm_i32x4_relaxed_dot_i8x16_i7x16_add(v128_t(activations), v128_t(nibbles),
-                                                  v128_t(partial)));
-}
-EF_INLINE I nibble_total(I partial) { return partial; }
-#else
 EF_INLINE I add_nibbles(I partial, I nibbles, I activations) {
   const auto x = v128_t(activations);
   const v128_t even =
@@ -88,7 +82,6 @@ EF_INLINE I add_nibbles(I partial, I nibbles, I activations) {
   return I(wasm_i16x8_add(v128_t(partial), wasm_i16x8_add(even, odd)));
 }
 EF_INLINE I nibble_total(I partial) { return I(wasm_i32x4_extadd_pairwise_i16x8(v128_t(partial))); }
-#endif
 
 }  // namespace edgeflow::wasm
 

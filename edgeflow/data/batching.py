@@ -73,7 +73,7 @@ def _padded(items: Sequence[Any], shape: Any, value: Any) -> Array:
     if value is not None:
         batch[...] = np.asarray(value)
     for index, item in enumerate(items):
-        batch[index, *map(slice, item.shape)] = item
+        batch[index, ...][tuple(map(slice, item.shape))] = item
     return batch
 
 

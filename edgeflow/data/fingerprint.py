@@ -18,7 +18,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from enum import Enum
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -137,7 +137,7 @@ def _parts(value: Any) -> list[Any]:
             return [value.__qualname__, _members(value)]
         case ModuleType() | np.ufunc():
             return [value.__name__]
-        case _ if type(value) is type(len):
+        case BuiltinFunctionType():
             return [value.__qualname__, value.__self__]
     return _object_parts(value)
 

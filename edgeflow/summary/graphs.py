@@ -33,7 +33,7 @@ class _Drawing:
         return self._names[value]
 
     def draw(self, graph: Graph, scope: str = "") -> None:
-        names = [each.name for each in (*graph.input_ports, *graph.states)]
+        names = [port.name for port in graph.input_ports] + [state.name for state in graph.states]
         for index, value in enumerate(graph.inputs):
             name = names[index] if index < len(names) else "input"
             self._node(scope + name, "Placeholder", [], (value,))

@@ -7,6 +7,7 @@ import os
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import starmap
 from typing import NamedTuple
 
 import ml_dtypes
@@ -26,7 +27,7 @@ class CheckpointError(ValueError):
 
 
 class ElementType(NamedTuple):
-    """A type, by TensorFlow's Python name, its DataType's name and number, and safetensors' name."""
+    """A type by TensorFlow's Python name, DataType name and number, and by safetensors' name."""
 
     name: str
     label: str
@@ -40,7 +41,7 @@ class ElementType(NamedTuple):
         return np.dtype(object if opaque else plain)
 
 
-TYPES = tuple(ElementType(*row) for row in [
+TYPES = tuple(starmap(ElementType, [
     ("float32", "FLOAT", 1, "F32"), ("float64", "DOUBLE", 2, "F64"), ("int32", "INT32", 3, "I32"),
     ("uint8", "UINT8", 4, "U8"), ("int16", "INT16", 5, "I16"), ("int8", "INT8", 6, "I8"),
     ("string", "STRING", 7), ("complex64", "COMPLEX64", 8, "C64"), ("int64", "INT64", 9, "I64"),
@@ -50,7 +51,7 @@ TYPES = tuple(ElementType(*row) for row in [
     ("float16", "HALF", 19, "F16"), ("resource", "RESOURCE", 20), ("variant", "VARIANT", 21),
     ("uint32", "UINT32", 22, "U32"), ("uint64", "UINT64", 23, "U64"),
     ("float8_e5m2", "FLOAT8_E5M2", 24, "F8_E5M2"), ("float8_e4m3fn", "FLOAT8_E4M3FN", 25, "F8_E4M3"),
-])  # fmt: skip
+]))  # fmt: skip
 UNKNOWN_TYPE = ElementType("unknown", "INVALID", 0)
 
 

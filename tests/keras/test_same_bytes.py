@@ -1,7 +1,6 @@
 """A seeded run ends with the same bytes on any CPU and thread count, killed on the way or not."""
 
 import functools
-import itertools
 import os
 import signal
 import subprocess
@@ -45,9 +44,5 @@ def test_a_run_that_is_killed_within_an_epoch_resumes(tmp_path, source, kill):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["arrays", "dataset"])
 def test_a_run_that_is_killed_at_any_moment_resumes(tmp_path, source):
-    for kill in itertools.count():
-        finished = run(tmp_path / str(kill), source=source, kill=kill)
-        assert (finished or run(tmp_path / str(kill), source=source)) == undisturbed(source), kill
-        if finished:
-            break
-    assert kill > 40
+    *resumed, whole = run(tmp_path, source=source, kill="each").split()
+    assert len(resumed) > 40 and set(resumed) == {whole}

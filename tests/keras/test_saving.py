@@ -108,8 +108,8 @@ def test_classes_and_functions_of_the_users_come_from_custom_objects(tmp_path, e
     model.save(path)
     with pytest.raises(ValueError, match=r"Network is unknown.*custom_objects"):
         keras.models.load_model(path)
-    with pytest.raises(ValueError, match=r"largest_error.*pass compile=False"):
-        keras.models.load_model(path, {"Network": Network})
+    with pytest.warns(UserWarning, match='uncompiled, since the loss "largest_error" is unknown'):
+        assert not keras.models.load_model(path, {"Network": Network}).compiled
     loaded = keras.models.load_model(path, {"Network": Network, "largest_error": largest_error})
     assert fit(loaded) == fit(model)
     ef.convert(loaded, tmp_path / "model.eflow")

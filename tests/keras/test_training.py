@@ -116,6 +116,15 @@ def test_callbacks_write_the_history_down(tmp_path):
     assert saved.evaluate(*wrong, 4, verbose=0)[0] == min(history["val_loss"])
 
 
+def test_tensorboard_gets_the_embeddings(tmp_path):
+    model = keras.Sequential([layers.Embedding(4, 3), layers.Dense(1)])
+    model.compile("sgd", "mse")
+    board = callbacks.TensorBoard(tmp_path, profile_batch=0, embeddings_freq=1)
+    model.fit(CLASSES, X[:, 0], verbose=0, callbacks=[board])
+    (table,) = tmp_path.rglob("tensors.tsv")
+    np.testing.assert_allclose(np.loadtxt(table), model.layers[0].embeddings, 1e-6)
+
+
 def test_a_loss_that_is_not_finite_can_stop_the_run():
     with pytest.warns(UserWarning, match="the loss is nan"):
         history = compiled().fit(X * np.nan, CLASSES, 4, 5, 0, [callbacks.TerminateOnNaN()])

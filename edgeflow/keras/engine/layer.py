@@ -19,7 +19,7 @@ from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine import state, symbolic, tracking
 from edgeflow.keras.engine.configuration import Configurable, builtin, is_builtin, snake_case
 from edgeflow.keras.engine.seeds import SeedGenerator
-from edgeflow.keras.engine.symbolic import Call, KerasTensor, mask_of
+from edgeflow.keras.engine.symbolic import Call, KerasTensor, attach_mask, mask_of
 from edgeflow_converter import ir
 
 _RUN_AS_FLOAT32 = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16", "None")
@@ -201,7 +201,7 @@ class Layer(Configurable, state.Checkpointed):
             wanted = self.compute_dtype
             if self.autocast and y.dtype != wanted and (y.dtype.kind == "f" or not integers):
                 y = ef.cast(y, wanted)
-                y._keras_mask = mask_of(x)
+                attach_mask(y, mask_of(x))
             return y
 
         return nest.map_structure(converted, structure)
@@ -253,7 +253,7 @@ class Layer(Configurable, state.Checkpointed):
             masks = nest.flatten(self.compute_mask(inputs, mask))
             for y, new in zip(tensors, masks, strict=False):
                 if new is not None and mask_of(y) is None and type(y) is Tensor:
-                    y._keras_mask = new  # type: ignore[attr-defined]
+                    attach_mask(y, new)
 
     @property
     def compute_dtype(self) -> str:

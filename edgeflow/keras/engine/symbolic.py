@@ -15,6 +15,10 @@ def mask_of(x: Any) -> Any:
     return getattr(x, "_keras_mask", None)
 
 
+def attach_mask(x: Any, mask: Any) -> None:
+    x._keras_mask = mask
+
+
 def _operator(name: str, *, swapped: bool = False) -> Callable[..., Any]:
     def method(self: KerasTensor, *other: Any) -> Any:
         from edgeflow.keras import ops
@@ -83,7 +87,7 @@ def infer(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
     def traced(tensors: list[Tensor], attached: list[Tensor | None]) -> tuple[Any, Any]:
         for tensor, mask in zip(tensors, attached, strict=True):
-            tensor._keras_mask = mask  # type: ignore[attr-defined]
+            attach_mask(tensor, mask)
         real_args, real_kwargs = substituted((args, kwargs), dict(zip(given, tensors, strict=True)))
         structure.append(function(*real_args, **real_kwargs))
         results = nest.flatten(structure[-1])

@@ -86,7 +86,7 @@ class MultiHeadAttention(_Attending, _WithKernel):
         projection.build(input_shape)
         return projection
 
-    def build(self, query_shape: Any, value_shape: Any, key_shape: Any = None) -> None:
+    def build(self, query_shape: Any, value_shape: Any, key_shape: Any = None) -> None:  # type: ignore[override]
         rank = len(query_shape)
         if rank < 3 or len(value_shape) != rank:
             raise ValueError(

@@ -34,7 +34,7 @@ class _Biased(Layer):
     _takes_integers = False
 
     def _add_bias(self, *shape: int) -> None:
-        self.bias = self._add_named_weight("bias", shape) if self.use_bias else None  # type: ignore[attr-defined]
+        self.bias: Any = self._add_named_weight("bias", shape) if self.use_bias else None  # type: ignore[attr-defined]
 
     def _activated(self, y: Any) -> Any:
         activation = self.activation or activations.linear  # type: ignore[attr-defined]

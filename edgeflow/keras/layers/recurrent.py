@@ -65,7 +65,7 @@ class _Recurrent(Layer):
 
     @property
     def states(self) -> list[Variable] | None:
-        return self._memory and self._memory.states
+        return self._memory.states if self._memory else None
 
     def _unweighed_variables(self) -> list[Variable]:
         return super()._unweighed_variables() + (self.states or [])
@@ -115,7 +115,7 @@ class _Recurrent(Layer):
                 before, (item, *valid) = operands[: len(initial)], operands[len(initial) :]
                 output, after = cell(item, list(before), training=training)
                 pairs = zip(nest.flatten(after), before, strict=True)
-                return [*(ef.where(*valid, *pair) if valid else pair[0] for pair in pairs), output]
+                return [*(ef.where(valid[0], a, b) if valid else a for a, b in pairs), output]
 
             scanned = [x] if mask is None else [x, ef.expand_dims(mask, -1)]
             *final, outputs = scan(body, initial, scanned, reverse=reverse)

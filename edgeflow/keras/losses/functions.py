@@ -12,6 +12,7 @@ import edgeflow as ef
 from edgeflow.core import convert_to_tensor
 from edgeflow.keras.activations import logits_behind, softplus
 from edgeflow.keras.backend import EPSILON
+from edgeflow.keras.engine.symbolic import attach_mask
 from edgeflow_converter.compose import arrays
 
 
@@ -191,5 +192,5 @@ def sparse_categorical_crossentropy(
     counted = labels != ignore_class
     losses = ef.nn.sparse_softmax_cross_entropy_with_logits(ef.where(counted, labels, 0), logits)
     losses = ef.where(counted, losses, 0.0)
-    losses._keras_mask = counted
+    attach_mask(losses, counted)
     return losses

@@ -9,7 +9,14 @@ from typing import Any
 import edgeflow as ef
 from edgeflow.core import nest
 from edgeflow.keras.engine.layer import Layer
-from edgeflow.keras.engine.symbolic import Call, KerasTensor, mask_of, placeholders_in, substituted
+from edgeflow.keras.engine.symbolic import (
+    Call,
+    KerasTensor,
+    attach_mask,
+    mask_of,
+    placeholders_in,
+    substituted,
+)
 from edgeflow.keras.layers.inputs import InputLayer
 
 
@@ -131,5 +138,5 @@ def _fitted(name: str, placeholder: KerasTensor, value: Any) -> Any:
         )
     x = ef.cast(x, placeholder.dtype)
     if x is not value and mask_of(value) is not None:
-        x._keras_mask = mask_of(value)
+        attach_mask(x, mask_of(value))
     return x

@@ -108,7 +108,8 @@ def match_by_order(model: Any, group: Any) -> tuple[dict[str, Any], dict[str, An
     theirs = [found for name in names if name in group and (found := listed_datasets(group[name]))]
     if len(ours) != len(theirs):
         raise ValueError(f"it has {len(theirs)} layers with weights, and the model {len(ours)}")
-    weights, stored = {}, {}
+    weights: dict[str, Any] = {}
+    stored: dict[str, Any] = {}
     for (name, variables), datasets in zip(ours, theirs, strict=True):
         weights |= numbered(f"{name}/", variables)
         stored |= numbered(f"{name}/", datasets)

@@ -122,7 +122,7 @@ def _compile(model: Any, stored: Mapping[str, Any]) -> None:
     try:
         model.compile(**deserialize(given))
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{error}. To only predict or convert, pass compile=False") from None
+        warnings.warn(f"the model is loaded uncompiled, since {error}", stacklevel=3)
 
 
 def load_model(

@@ -68,7 +68,7 @@ def row_count(structure: Any) -> int:
         raise ValueError(
             f"the arrays must have one number of samples, but their shapes are {shapes}"
         )
-    return int(counts.pop())
+    return int(counts.pop() or 0)
 
 
 def rows_of(structure: Any, rows: Any) -> Any:
@@ -186,7 +186,7 @@ class Batches:
             yield batch
 
     def checkpoint_state(self) -> dict[str, Any]:
-        inner = getattr(self._iterator, "checkpoint_state", dict)()
+        inner: dict[str, Any] = getattr(self._iterator, "checkpoint_state", dict)()
         place = np.array([self._taken, self._ended], np.int64)
         return {"place": place, **prefixed("iterator", inner)}
 

@@ -31,7 +31,7 @@ def plain_logs(logs: Any) -> dict[str, Any]:
     """One flat dict, with Python floats for scalars."""
     if logs is not None and not isinstance(logs, Mapping):
         raise TypeError(f"a step gives a dict of metrics, not {type(logs).__name__}")
-    plain = {}
+    plain: dict[str, Any] = {}
     for name, value in (logs or {}).items():
         if isinstance(value, Mapping):
             plain |= plain_logs(value)

@@ -73,7 +73,9 @@ class Trainer(Layer):
         self.loss, self.run_eagerly, self.jit_compile = loss, run_eagerly, jit_compile is True
         arguments = {"loss": loss, "loss_weights": loss_weights, "metrics": metrics}
         # In a function, so that the metrics among them are not taken for attributes.
-        self._compile_arguments = partial(dict, arguments, weighted_metrics=weighted_metrics)
+        self._compile_arguments: Callable[[], Any] = partial(
+            dict, arguments, weighted_metrics=weighted_metrics
+        )
         if get_strategy().num_replicas_in_sync > 1:
             self._strategy = get_strategy()
         self._steps.clear()
@@ -83,12 +85,8 @@ class Trainer(Layer):
     def metrics(self) -> list[Any]:
         """The loss's mean, the compiled metrics as one, and those that layers hold."""
         compiled = [self._loss_tracker, self._objectives] if self.compiled else []
-        others = {
-            id(m)
-            for x in self._all_layers()
-            if getattr(x, "compiled", False)
-            for m in (x._loss_tracker, x._objectives)
-        }  # type: ignore[attr-defined]
+        models = (x for x in self._all_layers() if isinstance(x, Trainer) and x.compiled)
+        others = {id(m) for model in models for m in (model._loss_tracker, model._objectives)}
         held = (m for layer in self._all_layers() for m in tracking.attributes(layer, Metric))
         return compiled + list(dict.fromkeys(m for m in held if id(m) not in others))
 

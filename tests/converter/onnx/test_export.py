@@ -1,11 +1,13 @@
 """Exported models, run by ONNX Runtime."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
-from edgeflow_converter import ConversionError
+from edgeflow_converter import ConversionError, convert
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import activations, convolution
 from edgeflow_converter.ir import Graph, Port, Program, State, constant, evaluate, parameter
@@ -14,6 +16,7 @@ from edgeflow_converter.onnx.export import model as assembly
 from edgeflow_converter.signatures import with_ports
 from support.cases import Draw, generator_for
 from support.onnx_models import assert_same, noise, peer_outputs
+from support.tflite_models import on_litert
 
 # The primitives that importers and the trainer make. Those of passes are never exported.
 EXPORTED = sorted(name for name, primitive in p.TABLE.items() if primitive.traced)
@@ -109,3 +112,13 @@ def test_several_signatures_are_refused_and_nothing_is_written(tmp_path):
     with pytest.raises(ConversionError, match='"train", "infer"'):
         export_onnx(Program({"train": graph, "infer": graph}), tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["any_size", "int8", "int16", "recurrent", "lists"])
+def test_a_tflite_model_runs_in_onnx_runtime_with_its_optimizations(name, tmp_path):
+    source = Path(__file__).parents[1] / "tflite" / "fixtures" / f"{name}.tflite"
+    session = onnxruntime.InferenceSession(convert(source, tmp_path / "model.onnx").path)
+    (port,) = session.get_inputs()
+    x = noise(*(size if isinstance(size, int) else 6 for size in port.shape))
+    expected = on_litert(source.read_bytes(), [x])
+    assert_same(session.run(None, {port.name: x})[: len(expected)], expected, 5e-3)

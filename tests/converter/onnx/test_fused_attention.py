@@ -27,7 +27,8 @@ def turns(half):
 @pytest.mark.parametrize("places", [[5], [[0, 1, 2], [7, 7, 19]]])
 def test_rotary_embedding(interleaved, shape, options, half, places):
     text = f"""(float{list(shape)} x, int64{list(np.shape(places))} i) => (float[] y) {{
-        y = com.microsoft.RotaryEmbedding <interleaved={interleaved}{options}> (x, i, cos, sin) }}"""
+        y = com.microsoft.RotaryEmbedding <interleaved={interleaved}{options}>
+            (x, i, cos, sin) }}"""
     assert_matches_peer(parsed(text, **turns(half)), (noise(*shape), np.array(places)))
 
 

@@ -12,15 +12,16 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, checker, helper, numpy_helper
 from onnx.shape_inference import InferenceError
 
+from edgeflow_converter import primitives as p
 from edgeflow_converter.atomic import atomic_file
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Array, Graph, Program
+from edgeflow_converter.ir import Array, Graph, Node, Program
 from edgeflow_converter.onnx import protos
 from edgeflow_converter.onnx.export.graphs import write_nodes
 from edgeflow_converter.onnx.export.lowering import lower
 from edgeflow_converter.onnx.export.writer import Namespace, Tensor, Writer, type_code, value_info
 
-_OPSET, _OPSET_WITH_BITCAST = 22, 26
+_OLDEST_OPSET = 20
 # A protocol buffer holds under 2 GiB, so beyond this the large weights go in a second file.
 _MOST_BYTES_INSIDE = 3 << 29
 _SMALLEST_OUTSIDE = 1 << 12
@@ -32,6 +33,15 @@ def _all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
         yield node
         for graph in protos.subgraphs_of(node):
             yield from _all_nodes(graph.node)
+
+
+def _opset_for(node: Node) -> int:
+    """The oldest that will do, since engines lag behind ONNX."""
+    if node.primitive is p.bitcast:
+        return 26 if (node.inputs[0].dtype.kind == "f") != (node.output.dtype.kind == "f") else 0
+    if node.primitive in (p.quantize, p.dequantize):
+        return 21 if node.attributes["block"] or node.inputs[2].dtype.itemsize == 2 else 0
+    return 22 if node.attributes.get("padding") == p.Padding.CEIL else 0
 
 
 def _graph(graph: Graph) -> tuple[GraphProto, dict[str, Array]]:
@@ -79,11 +89,11 @@ def export_onnx(program: Program, path: str | os.PathLike[str]) -> None:
     if len(program.signatures) != 1:
         names = ", ".join(f'"{name}"' for name in program.signatures)
         raise ConversionError(f"an ONNX model has one signature, and this has {names}")
-    graph, weights = _graph(*program.signatures.values())
+    (source,) = program.signatures.values()
+    graph, weights = _graph(source)
     large = sum(x.nbytes for x in weights.values()) > _MOST_BYTES_INSIDE
     outside = {name: x for name, x in weights.items() if large and x.nbytes >= _SMALLEST_OUTSIDE}
-    bitcasts = any(node.op_type == "BitCast" for node in _all_nodes(graph.node))
-    opsets = [helper.make_opsetid("", _OPSET_WITH_BITCAST if bitcasts else _OPSET)]
+    opsets = [helper.make_opsetid("", max([_OLDEST_OPSET, *map(_opset_for, source.all_nodes())]))]
     model = helper.make_model_gen_version(graph, opset_imports=opsets, producer_name="edgeflow")
     helper.set_model_props(model, program.metadata)
     model.graph.initializer.extend(

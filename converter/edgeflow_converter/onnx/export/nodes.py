@@ -293,7 +293,7 @@ def _matmul(write: Writer, node: Node, *operands: Tensor) -> Any:
 @writes(p.quantize, p.dequantize)
 def _quantization(write: Writer, node: Node, *operands: Tensor) -> Any:
     kind = "QuantizeLinear" if node.primitive is p.quantize else "DequantizeLinear"
-    layout = {"axis": node.attributes["axis"], "block_size": node.attributes["block"]}
+    layout = {"axis": node.attributes["axis"], "block_size": node.attributes["block"] or None}
     return write(kind, *operands, dtype=node.output.dtype, **layout)
 
 

@@ -210,3 +210,10 @@ def test_the_demo_learns_the_digits_and_writes_both_models(edgeflow):
         assert result["accuracy"] == accuracy >= 0.95
     assert plain["largest_error_of_range"] < 1e-4
     assert small["size"] < plain["size"] / 2
+
+
+@pytest.mark.slow
+def test_a_published_model_converts_and_verifies_from_the_hub(edgeflow):
+    address = "hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx"
+    parity = edgeflow(f"convert {address} -o minilm.eflow --json").json["parity"]
+    assert parity["passed"] and parity["reference"].startswith("ONNX Runtime")

@@ -82,11 +82,6 @@ def by_value(
     return seen
 
 
-def layers_of(joined: str) -> list[str]:
-    """The source layers of a node, which has several if it is a fused block."""
-    return joined.split(" + ")
-
-
 def known_signature(name: str | None, signatures: Collection[str]) -> str:
     """The first if `name` is None."""
     if name is not None and name not in signatures:

@@ -17,7 +17,6 @@ from edgeflow_converter.parity.tensors import (
     Observation,
     by_value,
     labelled_values,
-    layers_of,
     observe,
 )
 from edgeflow_converter.parity.weights import changed_weights
@@ -116,10 +115,8 @@ def _with_costs(
         profiles.append(comparison.interpreter.profile(feeds, comparison.signature))
     seconds: dict[str, float] = Counter()
     for repeats in zip(*profiles, strict=True):
-        seconds[layers_of(repeats[0].layer)[0]] += min(node.seconds for node in repeats)
-    sizes: dict[str, int] = Counter()
-    for name, size in weight_bytes_by_layer([converted]).items():
-        sizes[layers_of(name)[0]] += size
+        seconds[repeats[0].layer] += min(node.seconds for node in repeats)
+    sizes = weight_bytes_by_layer([converted])
     return tuple(
         replace(
             row,

@@ -8,7 +8,6 @@ from collections.abc import Collection
 import numpy as np
 
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Array, Graph, Node, Program
-from edgeflow_converter.parity.tensors import layers_of
 from edgeflow_converter.passes.pipeline import finish, fuse
 
 
@@ -38,7 +37,7 @@ def _occurrences(values: Array, ordered: Array) -> Array:
 
 
 def _nodes(graph: Graph, layers: Collection[str]) -> list[Node]:
-    return [node for node in graph.all_nodes() if any(x in layers for x in layers_of(node.layer))]
+    return [node for node in graph.all_nodes() if node.layer in layers]
 
 
 def _weights(nodes: list[Node]) -> Array:

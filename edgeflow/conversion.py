@@ -179,7 +179,10 @@ def _eager_engine(signatures: Signatures) -> Iterator[Engine | None]:
 
     try:
         yield Engine(
-            "the eager trainer", lambda *given: observed_run(*given, {}), intermediates, reset
+            "the eager trainer",
+            lambda name, feeds: observed_run(name, feeds, {}),
+            intermediates,
+            reset,
         )
     finally:
         reset()

@@ -29,6 +29,8 @@ def test_a_keras_model_keeps_its_names_and_a_free_batch(tmp_path):
     dataset = ef.data.Dataset.from_tensor_slices((X, np.arange(12) % 3)).batch(5)
     report = ef.verify(model, tmp_path / "m.eflow", dataset)
     assert (report.passed, report.reference, report.samples) == (True, "the eager trainer", 12)
+    with pytest.raises(ValueError, match="never ends"):
+        ef.verify(model, tmp_path / "m.eflow", dataset.repeat())
     assert report.outputs[0].accuracy_after == np.mean(
         model(X).numpy().argmax(1) == np.arange(12) % 3
     )

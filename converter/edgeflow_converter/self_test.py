@@ -9,8 +9,8 @@ import numpy as np
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Program
-from edgeflow_converter.quantization.calibration import BadSamples, by_signature, interpreter_of
-from edgeflow_converter.samples import Batch, SampleError, batches, input_specs
+from edgeflow_converter.quantization.calibration import BadSamples, interpreter_of
+from edgeflow_converter.samples import Batch, SampleError, batches, by_signature, input_specs
 from edgeflow_converter.samples.noise import noise_candidates
 from edgeflow_converter.serialization import SelfTest
 

@@ -45,7 +45,7 @@ def convert(
     shape: options.Shapes = None,
     state: Annotated[
         list[str] | None,
-        Option(metavar="INPUT=OUTPUT", help="Feed this output back to this input between runs."),
+        Option(metavar="INPUT=OUTPUT", help="Feed an output back; * may stand in both names."),
     ] = None,
     class_names: Annotated[
         str | None, Option(metavar="FILE", help="Store the classes' names: one a line, or JSON.")

@@ -38,7 +38,7 @@ def demo(
     (images, digits), (test_images, test_digits) = load_digits()
     with contextlib.redirect_stdout(sys.stderr):
         model = train(images, digits, verbose=sys.stderr.isatty())
-    int8 = {"quantize": "int8", "calibration": images[:_CALIBRATION_SAMPLES]}
+    int8: dict[str, Any] = {"quantize": "int8", "calibration": images[:_CALIBRATION_SAMPLES]}
     results: list[dict[str, Any]] = []
     reports = []
     for name, settings in (("digits.eflow", {}), ("digits_int8.eflow", int8)):

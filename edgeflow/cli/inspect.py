@@ -60,7 +60,7 @@ def model_summary(path: str, shapes: dict[str, Any], with_layers: bool) -> dict[
     graphs = program.signatures
     weights = weight_bytes_by_layer(graphs.values())
     nodes = [node for graph in graphs.values() for node in graph.all_nodes()]
-    summary = {
+    summary: dict[str, Any] = {
         "format": kind,
         "size": os.path.getsize(path),
         "weight_bytes": sum(weights.values()),

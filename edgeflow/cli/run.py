@@ -60,7 +60,7 @@ def run(
     files = options.sample_files(inputs, scale, mean, std, layout, sample_rate, decimal)
     if files is None and ports.inputs:
         raise UsageError(f"give a file for the model's input {names_of(ports.inputs)}")
-    data = replace(files, independent_rows=ports.independent_rows) if files else {}
+    data: Any = replace(files, independent_rows=ports.independent_rows) if files else {}
     imported = convertible(source)[0] if source else None
     reader = TensorReader(interpreter, path, signature, tensor, imported) if tensor else None
     pieces: dict[str, list[Array]] = {}
@@ -118,7 +118,7 @@ def _save(outputs: Mapping[str, Array], path: str) -> None:
         raise UsageError(f"a .npy file holds one array, but there are {len(outputs)}; use .npz")
     with atomic_file(path) as file:
         if lone:
-            np.save(file, *outputs.values())
+            np.save(file, next(iter(outputs.values())))
             return
         # np.savez would take an output named "file" for its own argument.
         with zipfile.ZipFile(file, "w") as archive:

@@ -45,7 +45,7 @@ def json_values(array: Array) -> Any:
         return json_values(np.stack([array.real, array.imag], -1))
     if array.dtype.kind in "biu":
         return array.tolist()
-    return np.where(np.isfinite(array), array.astype(np.float64).astype(object), None).tolist()
+    return np.ma.masked_invalid(array.astype(np.float64)).tolist()
 
 
 def describe_error(error: Exception) -> str:

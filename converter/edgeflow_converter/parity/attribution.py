@@ -94,7 +94,8 @@ class Attribution:
 
     def _segment(self, value: Value) -> tuple[tuple[str, ...], tuple[Value, ...]]:
         """The layers since the last compared tensors, one with weights first; and those tensors."""
-        nodes, sources, pending = [], {}, [value]
+        sources: dict[Value, None] = {}
+        nodes, pending = [], [value]
         while pending:
             each = pending.pop()
             if each in self.findings:

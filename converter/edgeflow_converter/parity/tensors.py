@@ -93,5 +93,5 @@ def known_signature(name: str | None, signatures: Collection[str]) -> str:
 def zero_point_of(value: Value) -> int:
     """Of an integer tensor that the source quantized, so that its norm is that of what it means."""
     node = value.made_by(p.quantize)
-    zero_point = node and node.inputs[2].array
+    zero_point = node.inputs[2].array if node else None
     return int(zero_point.flat[0]) if zero_point is not None and zero_point.size else 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -113,7 +113,7 @@ def _with_costs(
     for _ in range(_TIMED_RUNS):
         comparison.interpreter.set_state(state)
         profiles.append(comparison.interpreter.profile(feeds, comparison.signature))
-    seconds: dict[str, float] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     for repeats in zip(*profiles, strict=True):
         seconds[repeats[0].layer] += min(node.seconds for node in repeats)
     sizes = weight_bytes_by_layer([converted])

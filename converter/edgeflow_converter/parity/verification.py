@@ -20,7 +20,7 @@ from edgeflow_converter.parity.engines import Engine, engine_for, with_feedback
 from edgeflow_converter.parity.report import Report
 from edgeflow_converter.parity.sources import source_graph, source_program, state_pairs
 from edgeflow_converter.parity.tensors import known_signature
-from edgeflow_converter.samples import Batch, Files, SampleError, batches
+from edgeflow_converter.samples import Batch, Files, SampleError, batches, by_signature
 from edgeflow_converter.samples.noise import noise_candidates
 from edgeflow_converter.serialization import read_program
 
@@ -88,7 +88,7 @@ def verify(
         float_layers=tuple(json.loads(interpreter.metadata.get("float_layers", "[]"))),
     )
     comparisons, notes = [], [engine.caveat] if engine.caveat else []
-    data = _data_by_signature(inputs, signature, interpreter)
+    data = _data_by_signature(inputs, signature, program)
     for each in interpreter.signatures:
         comparison = Comparison(interpreter, engine, source_graph(program, interpreter, each), each)
         about = f'"{each}" is unverified: ' if len(interpreter.signatures) > 1 else ""
@@ -122,7 +122,7 @@ def verify(
 
 def _name_of(item: Any, otherwise: str) -> str:
     if isinstance(item, Files):
-        return ", ".join(map(os.fspath, item.paths))
+        return ", ".join(map(str, item.paths))
     return os.fspath(item) if isinstance(item, str | os.PathLike) else otherwise
 
 
@@ -135,16 +135,11 @@ def _precision_of(program: Program) -> str:
     return "float16" if halves else "float32"
 
 
-def _data_by_signature(inputs: Any, signature: str | None, interpreter: Any) -> dict[str, Any]:
-    signatures = interpreter.signatures
+def _data_by_signature(inputs: Any, signature: str | None, program: Program) -> Mapping[str, Any]:
+    """None stands for noise."""
     if signature is not None:
-        return {known_signature(signature, signatures): inputs}
-    if inputs is None:
-        return dict.fromkeys(signatures)
-    keys = set(inputs) if isinstance(inputs, Mapping) else set()
-    if keys and keys <= set(signatures) and keys != {x.name for x in interpreter.inputs}:
-        return dict(inputs)
-    return {next(iter(signatures)): inputs}
+        return {known_signature(signature, program.signatures): inputs}
+    return dict.fromkeys(program.signatures) if inputs is None else by_signature(inputs, program)
 
 
 def _reset(comparison: Comparison) -> None:

@@ -13,11 +13,8 @@ import numpy as np
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Program, Value
 from edgeflow_converter.quantization import layers
-from edgeflow_converter.samples import Batch, SampleError, batches, input_specs
+from edgeflow_converter.samples import Batch, SampleError, batches, by_signature, input_specs
 from edgeflow_converter.serialization import write_program
-
-# What Dataset.cardinality gives for one that repeats for ever.
-_ENDLESS = -1
 
 
 class BadSamples(ConversionError, SampleError):
@@ -48,22 +45,11 @@ class Recording:
 Samples = Mapping[str, Iterable[Batch]]
 
 
-def by_signature(data: Any, program: Program) -> Mapping[str, Any]:
-    """`data` is for the first signature, or else a dict from signatures' names to theirs."""
-    default, graph = next(iter(program.signatures.items()))
-    names = {port.name for port in graph.input_ports}
-    if isinstance(data, Mapping) and data and set(data) <= set(program.signatures) - names:
-        return data
-    return {default: data}
-
-
 @contextmanager
 def recorded(data: Any, program: Program) -> Iterator[Samples]:
     with ExitStack() as files:
         samples = {}
         for name, each in ({} if data is None else by_signature(data, program)).items():
-            if getattr(each, "cardinality", int)() == _ENDLESS:
-                raise BadSamples("the calibration data never ends: give dataset.take(n)")
             given = batches(each, input_specs(program.signatures[name]), finite=True)
             try:
                 samples[name] = Recording(given, files.enter_context(tempfile.TemporaryFile()))

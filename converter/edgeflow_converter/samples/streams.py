@@ -10,13 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from edgeflow_converter.ir import Array
+from edgeflow_converter.ir import Array, Program
 from edgeflow_converter.samples import fitting
 from edgeflow_converter.samples.batch import Batch, SampleError, Spec, names_of
 from edgeflow_converter.samples.files import Files
 
 # Activations are far larger than inputs, so large samples go a few at a time.
 _MOST_ELEMENTS_IN_A_BATCH = 1 << 18
+# What Dataset.cardinality gives for one that repeats for ever.
+_ENDLESS = -1
+
+
+def by_signature(data: Any, program: Program) -> Mapping[str, Any]:
+    """`data` is for the first signature, or else a dict from signatures' names to theirs."""
+    default, graph = next(iter(program.signatures.items()))
+    names = {port.name for port in graph.input_ports}
+    if isinstance(data, Mapping) and data and set(data) <= set(program.signatures) - names:
+        return data
+    return {default: data}
 
 
 def batches(
@@ -66,6 +77,8 @@ def _chunks(data: Any, specs: Sequence[Spec]) -> Iterator[Batch]:
     ):
         yield _chunk(data, specs)
     elif isinstance(data, Iterable):
+        if getattr(data, "cardinality", int)() == _ENDLESS:
+            raise SampleError("the data never ends: give dataset.take(n)")
         yield from (_chunk(element, specs) for element in data)
     elif callable(data):
         yield from _chunks(data(), specs)

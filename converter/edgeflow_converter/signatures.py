@@ -117,7 +117,8 @@ def _with_states(graph: Graph, pairs: Mapping[str, str]) -> Graph:
 
 def state_pairs(program: Program, patterns: Mapping[str, str]) -> dict[str, str]:
     """Inputs with their outputs. A * stands for the same text in both, as a cache has many."""
-    names, pairs = _input_names(program), {}
+    names = _input_names(program)
+    pairs: dict[str, str] = {}
     for before, after in patterns.items():
         pattern = re.compile("(.*)".join(map(re.escape, before.split("*", 1))))
         found = [] if before in names else [m for name in names if (m := pattern.fullmatch(name))]

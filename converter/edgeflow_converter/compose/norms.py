@@ -69,8 +69,8 @@ def local_response_norm(
 ) -> Any:
     """x / (bias + alpha * s) ** beta, where s sums the squares of neighbours along `axis`."""
     place = arrays.axis_of(axis, x.ndim)
-    margins = ([n * (a == place) for a in range(x.ndim)] for n in (before, after))
-    squares, channels = arrays.pad(x * x, *margins), arrays.size(x, place)
+    low, high = ([n * (a == place) for a in range(x.ndim)] for n in (before, after))
+    squares, channels = arrays.pad(x * x, low, high), arrays.size(x, place)
     first, *rest = (
         arrays.slice_axis(squares, place, start, channels + start)
         for start in range(before + after + 1)

@@ -14,7 +14,7 @@ from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, DType
 from edgeflow_converter.ir.types import DTYPES, FLOAT32
 
-_PLAIN = {helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in DTYPES}
+_PLAIN: dict[int, DType] = {helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in DTYPES}
 
 
 def type_name(code: int) -> str:

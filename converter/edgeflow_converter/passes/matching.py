@@ -132,7 +132,7 @@ def untransposed(value: Value, axes: Sequence[int] | None = None) -> tuple[Value
 
 def _leading_groups(shapes: Sequence[Shape], sides: list[list[int]]) -> list[Group]:
     """Takes from the start of both `sides` the runs of axes that are known to match."""
-    groups = []
+    groups: list[Group] = []
     while sides[0] and sides[1]:
         counts = [1, 1]
         while True:

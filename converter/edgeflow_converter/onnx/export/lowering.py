@@ -139,7 +139,8 @@ def _fold(windows: Value, image_size: Value, **geometry: Any) -> Any:
     y = p.fold(
         windows, canvas, size=window.size, strides=window.strides, dilations=window.dilations
     )
-    return pad_or_crop(y, *([0, -top, -left, 0] for top, left in zip(*margins, strict=True)))
+    (top, bottom), (left, right) = margins
+    return pad_or_crop(y, [0, -top, -left, 0], [0, -bottom, -right, 0])
 
 
 @_lowers(p.interpolate)

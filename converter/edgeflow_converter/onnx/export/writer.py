@@ -83,8 +83,8 @@ class Writer:
         while tensors[-1] is None:
             tensors.pop()
         results = [Tensor(self.namespace.fresh(f"{name}:0"), np.dtype(dtype)) for dtype in dtypes]
-        names = (["" if x is None else x.name for x in side] for side in (tensors, results))
-        self._nodes.append(helper.make_node(kind, *names, name=name, **attributes))
+        taken, given = ["" if x is None else x.name for x in tensors], [y.name for y in results]
+        self._nodes.append(helper.make_node(kind, taken, given, name=name, **attributes))
         return results
 
     def __call__(self, kind: str, *inputs: Any, dtype: Any = None, **attributes: Any) -> Tensor:

@@ -110,14 +110,14 @@ def scan(
     sequences = list(inputs[count:])
     for i, axis in enumerate(scan_input_axes):
         sequences[i] = arrays.move_axis(sequences[i], axis, 0)
-    for i in np.flatnonzero(scan_input_directions):
+    for i in np.flatnonzero(scan_input_directions).tolist():
         sequences[i] = arrays.flip(sequences[i], 0)
     steps = p.iota(arrays.size(sequences[0], 0))
     results = control.scan(
         lambda *x: body(*x[:-1], step=x[-1]), inputs[:count], [*sequences, steps]
     )
     emitted = list(results[count:])
-    for i in np.flatnonzero(scan_output_directions):
+    for i in np.flatnonzero(scan_output_directions).tolist():
         emitted[i] = arrays.flip(emitted[i], 0)
     for i, axis in enumerate(scan_output_axes):
         emitted[i] = arrays.move_axis(emitted[i], 0, axis)

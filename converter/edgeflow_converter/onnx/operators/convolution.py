@@ -99,7 +99,11 @@ def convolve_transposed(
         before.append(start)
         after.append(cut - start)
         sizes.append(whole - cut)
-    options = {"groups": group, "strides": geometry.strides, "dilations": geometry.dilations}
+    options: dict[str, Any] = {
+        "groups": group,
+        "strides": geometry.strides,
+        "dilations": geometry.dilations,
+    }
     image, kernel = channels_last(x), window_first(weights)
     # A fold can leave less than one stride of its image beyond the last window.
     if operands.all_fixed(after) and all(np.add(after, geometry.strides) > 0):
@@ -107,7 +111,7 @@ def convolve_transposed(
         y = convolution.convolve_transposed(image, kernel, sizes=sizes, pads=pads, **options)
     else:
         y = convolution.convolve_transposed(image, kernel, **options)
-        y = pad_or_crop(y, *([0, *(-amount for amount in side), 0] for side in (before, after)))
+        y = pad_or_crop(y, [0, *(-n for n in before), 0], [0, *(-n for n in after), 0])
     return channels_first(affine(y, None, bias))
 
 
@@ -170,7 +174,7 @@ def fold_columns(columns: Value, image_shape: Value, block_shape: Value, **slidi
         combine=p.Combine.ADD,
     )
     y = arrays.reshape(arrays.move_axis(flat, 0, 2), [batch, channels, *canvas])
-    return pad_or_crop(y, *([0, 0, *(-amount for amount in side)] for side in (before, after)))
+    return pad_or_crop(y, [0, 0, *(-n for n in before)], [0, 0, *(-n for n in after)])
 
 
 def _places_of_maxima(x: Value, geometry: Geometry, column_major: bool) -> Any:

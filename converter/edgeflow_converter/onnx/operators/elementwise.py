@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -61,8 +60,9 @@ _FAMILIES: dict[Function, dict[str, Function]] = {
     },
     _binary: {
         "Add": p.add, "And": p.bitwise_and, "BitwiseAnd": p.bitwise_and, "BitwiseOr": p.bitwise_or,
-        "BitwiseXor": p.bitwise_xor, "Div": p.divide, "Equal": p.equal, "Greater": operator.gt,
-        "GreaterOrEqual": operator.ge, "Less": p.less, "LessOrEqual": p.less_equal,
+        "BitwiseXor": p.bitwise_xor, "Div": p.divide, "Equal": p.equal, "Less": p.less,
+        "Greater": lambda a, b: a > b, "GreaterOrEqual": lambda a, b: a >= b,
+        "LessOrEqual": p.less_equal,
         "Or": p.bitwise_or, "PRelu": p.prelu, "Sub": p.subtract, "Xor": p.bitwise_xor,
     },
     _variadic: {"Max": p.maximum, "Min": p.minimum, "Sum": p.add},

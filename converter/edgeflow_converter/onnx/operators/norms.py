@@ -41,7 +41,8 @@ def batch_norm(
             for old, new in zip(running, statistics, strict=True)
         ]
     axis = min(1, x.ndim - 1) if gain.ndim == 1 else -1
-    return norms.batch_norm(x, *statistics, gain, bias, epsilon=epsilon, axis=axis), *updated  # type: ignore[call-arg]
+    mean, variance = statistics
+    return norms.batch_norm(x, mean, variance, gain, bias, epsilon=epsilon, axis=axis), *updated
 
 
 @handles("LayerNormalization")

@@ -1,9 +1,11 @@
-"""The gradients of sliding windows, which are primitives for speed alone, in plainer ones."""
+"""Primitives that are there for speed alone, in plainer ones."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, reductions, selection
@@ -35,8 +37,27 @@ def _max_pool_gradient(x: Operand, gradient: Operand, **window: Any) -> Any:
     return p.fold(given, arrays.size_vector(arrays.sizes(x)[1:3]), **window)
 
 
+def _quantize_dynamically(x: Operand, *, scope: p.Scope, block: int) -> Any:
+    sizes = arrays.sizes(x)
+    shape = {p.Scope.TENSOR: [], p.Scope.IMAGES: sizes[:1]}.get(scope, [*sizes[:-1], 1])
+    if scope == p.Scope.BLOCKS:
+        shape[-1] = p.divide(sizes[-1], block)
+    groups = arrays.reshape(x, [arrays.size_product(shape), -1])
+    low = p.minimum(arrays.reduce(p.reduce_min, groups, 1), 0)
+    high = p.maximum(arrays.reduce(p.reduce_max, groups, 1), 0)
+    if scope == p.Scope.BLOCKS:
+        scale = p.absolute(p.maximum(-low, high)) / 127
+        zero_point = arrays.full(arrays.sizes(scale), 0, np.int8)
+    else:
+        scale = p.select(p.equal(low, high), 1, (high - low) / 255)
+        zero_point = p.quantize(-low, scale, arrays.full(arrays.sizes(scale), 0, np.uint8))
+    integers = arrays.reshape(p.quantize(groups, scale, zero_point), sizes)
+    return integers, arrays.reshape(scale, shape), arrays.reshape(zero_point, shape)
+
+
 # Each takes the primitive's operands and attributes.
 EXPANSIONS: dict[Primitive, Callable[..., Any]] = {
     p.weights_gradient: _weights_gradient,
     p.max_pool_gradient: _max_pool_gradient,
+    p.quantize_dynamically: _quantize_dynamically,
 }

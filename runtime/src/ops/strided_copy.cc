@@ -10,11 +10,15 @@ namespace {
 template <size_t kSize>
 void copy_elements(const char* from, const Loops<2>& loops, char* to, Index rows, Index columns) {
   constexpr Index kBytes = kSize;
-  const Index from_step = loops.column_step(0) * kBytes;
-  const Index to_step = loops.column_step(1) * kBytes;
+  // With few columns, as when an image's three planes are interleaved, the rows go inside.
+  const int inner = loops.rank - (columns <= 4 && rows > columns ? 2 : 1);
+  const int outer = 2 * loops.rank - 3 - inner;
+  if (inner < outer) std::swap(rows, columns);
+  const Index from_step = loops.steps[0][inner] * kBytes;
+  const Index to_step = loops.steps[1][inner] * kBytes;
   for (Index row = 0; row < rows; ++row) {
-    const char* source = from + row * loops.row_step(0) * kBytes;
-    char* target = to + row * loops.row_step(1) * kBytes;
+    const char* source = from + row * loops.steps[0][outer] * kBytes;
+    char* target = to + row * loops.steps[1][outer] * kBytes;
     for (Index i = 0; i < columns; ++i)
       std::memcpy(target + i * to_step, source + i * from_step, kSize);
   }

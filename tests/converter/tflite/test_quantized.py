@@ -106,8 +106,10 @@ def test_hybrid_weights_are_signed_whatever_their_declared_type(type):
     kernel, x = noise(20, 30, dtype="int8"), noise(2, 30)
     operands = [given(x), stored(kernel.view(type), scale=0.01), None]
     model = one_operator("FULLY_CONNECTED", operands, options("FullyConnected"))
-    assert_matches_litert(model, tolerance=0.1)  # LiteRT also rounds the activations to 8 bits
-    np.testing.assert_allclose(on_edgeflow(bytes(model), [x])[0], x @ kernel.T * 0.01, atol=1e-5)
+    assert_matches_litert(model, tolerance=0.1)  # LiteRT rounds the activations its own way
+    step = np.ptp(x, axis=1, keepdims=True) / 255
+    expected = np.rint(x / step) * step @ kernel.T * 0.01
+    np.testing.assert_allclose(on_edgeflow(bytes(model), [x])[0], expected, atol=1e-5)
     assert stored_types(model) == {"int8"}
 
 

@@ -34,7 +34,7 @@ def _combined(node: Node, target: Grid, output: tuple[int, ...]) -> Results:
 
 def _averaged(node: Node, target: Grid, output: tuple[int, ...]) -> Results:
     x = bytes_of(node.inputs[0])
-    scale = x and target.ratio(x.scale)
+    scale = target.ratio(x.scale) if x else None
     if x is None or scale is None:
         return None
     common = {"zero_point": x.zero_point, "scale": scale, "output": output}
@@ -59,7 +59,7 @@ _JOINS = {
 def arithmetic(node: Node, rewriter: Rewriter) -> Results:
     target, activation = target_of(node), rewriter.sole(node.inputs[0], p.activation)
     inner = rewriter.sole((activation or node).inputs[0], *_JOINS)
-    output = target and target.output(activation)
+    output = target.output(activation) if target else None
     if target is None or inner is None or output is None:
         return None
     with layer(inner.layer):

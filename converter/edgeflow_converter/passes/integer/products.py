@@ -121,7 +121,7 @@ def _requantized(
 def _whole_bias(bias: Value | None, units: Array) -> Array:
     """The float32 that an int32 bias is widened to is a little off the whole number."""
     node = None if bias is None else bias.made_by(p.dequantize)
-    stored = node and node.inputs[0].array
+    stored = node.inputs[0].array if node else None
     if stored is None:
         return units
     return np.where(np.isclose(stored, units, rtol=1e-6, atol=0), stored, units)
@@ -141,7 +141,7 @@ def to_bytes(node: Node, rewriter: Rewriter) -> Results:
     if x is None or found is None:
         return None
     (weights, bias), residual = found, product.inputs[3]
-    common = {"zero_point": x.zero_point, "output": output}
+    common: dict[str, Any] = {"zero_point": x.zero_point, "output": output}
     with layer(product.layer):
         if weights.is_depthwise:
             if residual is not None or math.prod(weights.kernel.shape[:2]) > MOST_DEPTHWISE_TAPS:
@@ -155,7 +155,7 @@ def to_bytes(node: Node, rewriter: Rewriter) -> Results:
             return p.integer_depthwise(x.value, *stored, **weights.geometry, **common)
         if residual is not None:
             addend = bytes_of(residual)
-            scale = addend and target.ratio(addend.scale)
+            scale = target.ratio(addend.scale) if addend else None
             if addend is None or scale is None:
                 return None
             residual = addend.value

@@ -21,7 +21,9 @@ RULES = Rules()
 
 def _function_behind(value: Value) -> tuple[Node, list[Node]] | None:
     """The one `dequantize` that a value depends on, and the elementwise nodes since, in order."""
-    sources, steps, pending = set(), set(), [value]
+    sources: set[Node] = set()
+    steps: set[Node] = set()
+    pending = [value]
     while pending and len(steps) <= _MOST_STEPS:
         each = pending.pop()
         if is_stored(each) and dims.element_count(each.shape) == 1:
@@ -50,7 +52,7 @@ def table(node: Node, rewriter: Rewriter) -> Results:
     entries: dict[Value, Array] = {x: every_byte(x.dtype)}
     for step in source, *steps, node:
         operands = [
-            entries[each] if each in entries else np.reshape(stored_array(each), ())
+            entries[each] if each in entries else np.asarray(stored_array(each)).reshape(())
             for each in step.inputs
         ]
         (entries[step.output],) = step.primitive.evaluate(operands, step.attributes)

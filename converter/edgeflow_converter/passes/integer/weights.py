@@ -48,9 +48,7 @@ def _narrowest(scales: Array) -> Array:
     return halves if np.array_equal(halves, scales) else scales
 
 
-def _matrix_of(value: Value, *, transposed: bool = False) -> _Matrix | None:
-    if (cast := value.made_by(p.cast)) and value.dtype == FLOAT32 and not transposed:
-        return _float16_matrix(cast.inputs[0])
+def _integer_matrix(value: Value, *, transposed: bool = False) -> _Matrix | None:
     found = weights_of(value) if value.ndim == 2 else None
     if found is None:
         return None
@@ -97,8 +95,9 @@ def product(node: Node, rewriter: Rewriter) -> Results:
     x, weights, *addends = node.inputs
     finish = dict(node.attributes)
     flipped = finish.pop("transpose_a") | finish.pop("transpose_b")
-    matrix = None if flipped else _matrix_of(weights)
-    if matrix is None:
+    cast = weights.made_by(p.cast)
+    matrix = _float16_matrix(cast.inputs[0]) if cast else _integer_matrix(weights)
+    if matrix is None or flipped or x.dtype != FLOAT32:
         return None
     if blocks := _blocks_of(x, matrix):
         integers, scales = blocks
@@ -108,16 +107,27 @@ def product(node: Node, rewriter: Rewriter) -> Results:
     return p.compressed_product(x, *matrix.operands, *addends, block=matrix.block, **finish)
 
 
+def _columns(matrix: _Matrix, indices: Value) -> Any:
+    rows = p.compressed_gather(indices, *matrix.operands, block=matrix.block)
+    return p.transpose(rows, axes=(indices.ndim, *range(indices.ndim)))
+
+
 @RULES.on(p.gather)
 def embedding(node: Node, rewriter: Rewriter) -> Results:
     """Columns, which a product may share; or rows of four bits, which only panels hold as such."""
     (table, indices), by_rows = node.inputs, node.attributes["axis"] == 0
-    if table.ndim != 2 or indices.array is not None:
-        return None
-    matrix = _matrix_of(table, transposed=by_rows) or (None if by_rows else _float16_matrix(table))
+    matrix = _integer_matrix(table, transposed=by_rows) if indices.array is None else None
     if matrix is None or (by_rows and not fits_four_bits(matrix.weights)):
         return None
-    rows = p.compressed_gather(indices, *matrix.operands, block=matrix.block)
     if not by_rows:
-        rows = p.transpose(rows, axes=(indices.ndim, *range(indices.ndim)))
-    return p.cast(rows, dtype=table.dtype)
+        return _columns(matrix, indices)
+    return p.compressed_gather(indices, *matrix.operands, block=matrix.block)
+
+
+@RULES.on(p.cast)
+def float16_columns(node: Node, rewriter: Rewriter) -> Results:
+    gather = node.inputs[0].made_by(p.gather)
+    if gather is None or gather.attributes["axis"] != 1 or node.output.dtype != FLOAT32:
+        return None
+    matrix = _float16_matrix(gather.inputs[0])
+    return None if matrix is None else _columns(matrix, gather.inputs[1])

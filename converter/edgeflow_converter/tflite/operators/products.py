@@ -6,14 +6,25 @@ from typing import Any
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.quantization import Scope, dynamically_rounded
 from edgeflow_converter.ir import Value
 from edgeflow_converter.tflite.handlers import Operands, handles
 from edgeflow_converter.tflite.operators.activations import fused
 from edgeflow_converter.tflite.quantized import rearranged
+from edgeflow_converter.tflite.translation import Site
 
 
 def biased(y: Value, bias: Value | None) -> Any:
     return y if bias is None else y + bias
+
+
+def hybrid_input(x: Value, site: Site, scope: Scope) -> Any:
+    """A layer of int8 weights and float activations quantizes those as they arrive."""
+    tensor, weights = site.inputs[:2]
+    hybrid = tensor and tensor.type == "FLOAT32" and weights and weights.type in ("INT8", "UINT8")
+    if not (hybrid and weights and weights.quantization) or weights.quantization.block:
+        return x
+    return dynamically_rounded(x, scope) if isinstance(x.shape[-1], int) else x
 
 
 def dense(x: Value, weights: Value, bias: Value | None = None) -> Any:
@@ -37,13 +48,14 @@ def fully_connected(
     *,
     fused_activation_function: int = 0,
     keep_num_dims: bool = False,
+    site: Site,
 ) -> Any:
     if not keep_num_dims and x.shape[1:] != weights.shape[1:]:
         x = reshaped(x, [-1, arrays.size(weights, 1)])
     if x.ndim == 1:
         y = arrays.squeeze(dense(arrays.expand_dims(x, 0), weights, bias), 0)
     else:
-        y = dense(x, weights, bias)
+        y = dense(hybrid_input(x, site, Scope.ROWS), weights, bias)
     return fused(y, fused_activation_function)
 
 

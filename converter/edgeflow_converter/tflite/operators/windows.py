@@ -15,9 +15,10 @@ from edgeflow_converter.ir import Value, dims
 from edgeflow_converter.primitives import Padding
 from edgeflow_converter.tflite.handlers import Operands, handles
 from edgeflow_converter.tflite.operators.activations import fused
-from edgeflow_converter.tflite.operators.products import biased
+from edgeflow_converter.tflite.operators.products import biased, hybrid_input
 from edgeflow_converter.tflite.operators.shaping import entries
 from edgeflow_converter.tflite.quantized import rearranged
+from edgeflow_converter.tflite.translation import Site
 
 PADDINGS = {0: Padding.SAME_UPPER, 1: Padding.EXPLICIT}  # the schema's SAME and VALID
 
@@ -36,13 +37,14 @@ def _convolution(axes: tuple[int, ...]) -> Callable[..., Any]:
         dilation_h_factor: int,
         dilation_w_factor: int,
         fused_activation_function: int,
+        site: Site,
     ) -> Any:
         kernel = rearranged(weights, axes)
         groups = dims.floor_divide(x.shape[3], kernel.shape[2])
         if not isinstance(groups, int):
             groups = kernel.shape[3] if axes[3] == 3 and kernel.shape[2] == 1 else 1
         y = p.convolution(
-            x,
+            hybrid_input(x, site, p.Scope.IMAGES) if groups == 1 else x,
             kernel,
             strides=(stride_h, stride_w),
             dilations=(dilation_h_factor, dilation_w_factor),

@@ -18,8 +18,8 @@ _LEAST_IMPORTANCE = 1 / 16
 # A depthwise layer has a scale for each channel's weights, so its input can be evened out further.
 _DEPTHWISE_STRENGTH = 0.75
 _WIDEST_FACTOR = 1e12
-# By how much the predicted noise must fall to be worth a multiplication at run time.
-_LEAST_GAIN_OF_A_STEP = 8.0
+# By how much the predicted noise must fall to be worth a multiplication at run time: two bits.
+_LEAST_GAIN_OF_A_STEP = 16.0
 
 
 def row_norms(weights: Array, groups: int) -> Array:

@@ -20,9 +20,8 @@ from edgeflow_converter.quantization.rebuilding import rebuilt
 # For tensors, the largest size of each channel.
 Ranges = Mapping[Value, Array]
 
-# By how much the predicted noise must fall: on measured ranges, and on guessed ones.
+# By how much the predicted noise must fall for a tensor to be rescaled.
 _LEAST_GAIN = 1.5
-_LEAST_GUESSED_GAIN = 4.0
 
 
 def layer_inputs(program: Program) -> dict[Value, list[Node]]:
@@ -66,11 +65,11 @@ class _Balancer:
         self.factors = np.ones(len(classes))
         self.open = np.arange(len(classes)) != FIXED
 
-    def run(self, least_gain: float) -> Array:
+    def run(self) -> Array:
         for x in reversed(self.readers):
             numbers = self.classes.of(x)
             if self.open[numbers].any():
-                self._decide(x, least_gain)
+                self._decide(x)
                 self.open[numbers] = False
         return self.factors
 
@@ -78,7 +77,7 @@ class _Balancer:
         readers = self.readers[x]
         return _row_norms(readers, [self.factors[self.classes.of(y.output)] for y in readers])
 
-    def _decide(self, x: Value, least_gain: float) -> None:
+    def _decide(self, x: Value) -> None:
         numbers, count = self.classes.of(x), len(self.classes)
         free = self.open[numbers]
         touched = np.zeros(count, bool)
@@ -106,7 +105,7 @@ class _Balancer:
                 for y, s in scales
             )
 
-        if noise(proposed) * least_gain < noise(self.factors):
+        if noise(proposed) * _LEAST_GAIN < noise(self.factors):
             self.factors = proposed
 
 
@@ -165,9 +164,9 @@ def rescaled(
     return result, mapped
 
 
-def _balanced(program: Program, ranges: Ranges, least_gain: float) -> tuple[Program, Ranges]:
+def _balanced(program: Program, ranges: Ranges) -> tuple[Program, Ranges]:
     classes = ChannelClasses(program)
-    factors = _Balancer(program, classes, ranges).run(least_gain)
+    factors = _Balancer(program, classes, ranges).run()
     if (factors == 1).all():
         return program, ranges
     result, mapped = rescaled(program, classes, factors)
@@ -200,7 +199,7 @@ def _with_steps(program: Program, ranges: Ranges) -> Program:
 
 def equalized(program: Program, ranges: Ranges) -> Program:
     """`ranges` are measured, for each of `layer_inputs`."""
-    return _with_steps(*_balanced(program, ranges, _LEAST_GAIN))
+    return _with_steps(*_balanced(program, ranges))
 
 
 def _guessed_ranges(graph: Graph, classes: ChannelClasses) -> Array:
@@ -223,8 +222,8 @@ def _guessed_ranges(graph: Graph, classes: ChannelClasses) -> Array:
 
 
 def equalized_without_data(program: Program) -> Program:
-    """Mends gross differences alone, which the weights themselves betray."""
+    """With ranges that are guessed from the weights, and never at the price of another step."""
     classes = ChannelClasses(program)
     guesses = np.max([_guessed_ranges(graph, classes) for graph in program.signatures.values()], 0)
     known = [x for x in layer_inputs(program) if classes.has(x) and FIXED not in classes.of(x)]
-    return _balanced(program, {x: guesses[classes.of(x)] for x in known}, _LEAST_GUESSED_GAIN)[0]
+    return _balanced(program, {x: guesses[classes.of(x)] for x in known})[0]

@@ -13,6 +13,8 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Graph, Node, Program, Value
 from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.passes import epilogues
+from edgeflow_converter.passes.rewriter import Rules
 from edgeflow_converter.primitives import Activation
 from edgeflow_converter.quantization import equalization, layers
 from edgeflow_converter.quantization.calibration import Samples, require_finite, watch
@@ -31,6 +33,11 @@ _SATURATION = {
     Activation.SIGMOID: (-8.0, 8.0),
     Activation.TANH: (-4.0, 4.0),
 }
+# A sequence gets a range for each step at run time if one for all errs this many times as much.
+_UNEVEN = 2.0
+# For the activations that were set apart, but do not lie between two grids after all.
+_REJOIN = Rules()
+_REJOIN.on(p.activation)(epilogues.activation)
 
 
 def channel_ranges(program: Program, samples: Samples) -> dict[Value, Array]:
@@ -69,13 +76,16 @@ def _useful_span(graph: Graph, value: Value) -> tuple[float, float] | None:
 
 def _calibrate(program: Program, samples: Samples, wanted: Collection[Value]) -> Calibration:
     histograms: dict[Value, Histogram] = defaultdict(Histogram)
-    channels: dict[Value, Channels] = defaultdict(Channels)
     inputs, graphs = equalization.layer_inputs(program), program.signatures.values()
+    sequences = {
+        x for x in wanted if x.ndim > 2 and x in inputs and inputs[x][0].primitive is p.matmul
+    }
+    channels: dict[Value, Channels] = {}
     spans = {x: _useful_span(graph, x) for graph in graphs for x in graph.users if x in wanted}
 
     def see(value: Value, array: Array, count: int) -> None:
         if value in inputs:
-            channels[value].add(array, count)
+            channels.setdefault(value, Channels(by_row=value in sequences)).add(array, count)
         if value in wanted:
             span = spans.get(value)
             histograms[value].add(np.clip(array, *span) if span else array, count)
@@ -90,7 +100,12 @@ def _calibrate(program: Program, samples: Samples, wanted: Collection[Value]) ->
     grids = {
         x: histograms[x].whole_grid() if x in outputs else histograms[x].best_grid() for x in wanted
     }
-    return Calibration(grids, {value: each.mean for value, each in channels.items()})
+    uneven = {
+        x
+        for x in sequences & channels.keys()
+        if x.node and histograms[x].error_on(grids[x]) > _UNEVEN**2 * channels[x].row_error
+    }
+    return Calibration(grids, {x: each.mean for x, each in channels.items()}, uneven=uneven)
 
 
 class IntegerModel:
@@ -127,18 +142,20 @@ class IntegerModel:
             for x in (*ports.inputs_of(graph), *ports.outputs_of(graph))
         )
         self._ranged = {*learned, *ends} if trained else None
-        owners = self._placed(
-            set(filter(self.weights.is_roundable, layers.weighted_nodes(self.program)))
-        ).owners
+        roundable = set(filter(self.weights.is_roundable, layers.weighted_nodes(self.program)))
+        owners = self._placed(roundable).owners
+        # A layer that is left out, or is uneven, can make any of them an owner.
+        any_layers |= any(n.primitive is p.matmul and n.inputs[0].ndim > 2 for n in roundable)
         wanted = set(owners if any_layers else owners.values()) - learned.keys()
         measured = _calibrate(self.program, samples, wanted) if samples else Calibration({}, {})
-        self._calibration = Calibration({**measured.grids, **learned}, measured.means, learned)
+        self._calibration = replace(measured, grids={**measured.grids, **learned}, learned=learned)
 
     def _placed(self, chosen: Collection[Node]) -> Placement:
         return place(self._calibrated, chosen, ports=self._ports, ranged=self._ranged)
 
     def written(self, chosen: Collection[Node]) -> Program:
-        writer = IntegerWriter(self._placed(chosen), self._calibration, chosen, self.weights)
+        fixed = {node for node in chosen if node.inputs[0] not in self._calibration.uneven}
+        writer = IntegerWriter(self._placed(fixed), self._calibration, chosen, self.weights)
         graphs = self.program.signatures.items()
-        signatures = {name: writer.graph(graph, self._ports) for name, graph in graphs}
+        signatures = {name: _REJOIN(writer.graph(graph, self._ports)) for name, graph in graphs}
         return replace(self.program, signatures=signatures)

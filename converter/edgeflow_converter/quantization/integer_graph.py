@@ -27,6 +27,8 @@ class Calibration:
     means: Mapping[Value, Array]
     # The tensors whose rounding the model was trained with. Float layers too read them rounded.
     learned: Collection[Value] = ()
+    # Sequences whose steps differ so much in size that each needs a range of its own.
+    uneven: Collection[Value] = ()
 
 
 def _on_grid(label: Label | None, grid: Grid) -> Label | None:
@@ -105,7 +107,7 @@ class IntegerWriter:
             operands[0] = grid.dequantize(grid.quantize(operands[0]))
         if node in self.placement.layers:
             results = self._layer(node, operands)
-        else:  # Loops and branches cannot be watched, so their layers find ranges as they run.
+        else:  # Layers on uneven sequences, or in loops and branches, find ranges as they run.
             form = compression.dynamic
             results = compression.compress_node(node, operands, form, self.chosen, self.weights)
         for old, new in zip(node.outputs, results or apply(node, operands), strict=True):

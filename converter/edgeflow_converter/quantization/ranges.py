@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -84,7 +84,9 @@ class _Loudness:
 class Channels:
     """The largest size and the mean of each index of a tensor's last axis."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, by_row: bool = False) -> None:
+        self._by_row = by_row
+        self._row_errors: dict[int, float] = defaultdict(float)
         self._loudness = _Loudness()
         self._largest: dict[int, Array] = {}
         self._totals: dict[int, Array] = {}
@@ -97,6 +99,9 @@ class Channels:
             self._largest[level] = np.maximum(self._largest.get(level, 0), largest)
             self._totals[level] = self._totals.get(level, 0) + rows.sum(0).astype(np.float64)
             self._rows[level] += len(rows)
+            if self._by_row:
+                spans = np.ptp(rows, axis=1).astype(np.float64)
+                self._row_errors[level] += float(spans @ spans) / _STEPS**2 / 12
 
     @property
     def largest(self) -> Array:
@@ -108,6 +113,21 @@ class Channels:
         weights = self._loudness.weights().items()
         total = np.sum([self._totals[n] * w for n, w in weights], 0)
         return np.asarray(total / sum(self._rows[n] * w for n, w in weights))
+
+    @property
+    def row_error(self) -> float:
+        """With `by_row`: the mean squared error if each row had a grid of its own."""
+        weights = self._loudness.weights().items()
+        total = sum(self._row_errors[n] * w for n, w in weights)
+        return total / sum(self._rows[n] * w for n, w in weights)
+
+
+def _errors(values: Array, lows: Any, highs: Any, clipping_weight: float) -> Array:
+    """For each range, the squared error to expect of each value."""
+    low, high = np.reshape(lows, (-1, 1)), np.reshape(highs, (-1, 1))
+    clipped = values - np.clip(values, low, high)
+    rounded = np.minimum(values**2, ((high - low) / _STEPS) ** 2 / 12)
+    return np.asarray(clipping_weight * clipped**2 + rounded)
 
 
 class Histogram:
@@ -135,6 +155,13 @@ class Histogram:
         middles = ((used.astype(np.uint32) * 2 + 1) << (_DROPPED_BITS - 1)).view(np.float32)
         return np.clip(middles.astype(np.float64), self.low, self.high), weights[used]
 
+    def error_on(self, grid: Grid) -> float:
+        """The mean squared error, on a uint8 grid."""
+        (values, weights), low = self._weighed(), -grid.zero_point * grid.scale
+        return float(
+            _errors(values, low, low + _STEPS * grid.scale, 1)[0] @ weights / weights.sum()
+        )
+
     def whole_grid(self) -> Grid:
         return Grid.over(self.low, self.high)
 
@@ -145,10 +172,7 @@ class Histogram:
         values, weights = self._weighed()
 
         def errors(low: Any, high: Any) -> Array:
-            low, high = np.reshape(low, (-1, 1)), np.reshape(high, (-1, 1))
-            clipped = values - np.clip(values, low, high)
-            rounded = np.minimum(values**2, ((high - low) / _STEPS) ** 2 / 12)
-            return np.asarray((_CLIPPING_WEIGHT * clipped**2 + rounded) @ weights)
+            return np.asarray(_errors(values, low, high, _CLIPPING_WEIGHT) @ weights)
 
         shares = np.concatenate([2 ** (-np.arange(32) / 16), 2 ** (-np.arange(8, 80) / 4)])
         # Both ends move together first: pulling in just one of two wild ends gains nothing.

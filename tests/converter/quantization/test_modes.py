@@ -208,6 +208,15 @@ def test_the_mean_error_of_rounded_weights_is_taken_out_of_the_bias(tmp_path):
     assert abs((got - expected_of(model, x)).mean(0)).max() < 0.02 * (63 * 0.004 * 0.5)
 
 
+def test_steps_of_a_sequence_that_differ_in_size_each_get_a_range(tmp_path):
+    nodes = [node("Mul", ["x", "sizes"], "scale"), node("MatMul", ["scale_out", "a"], "a")]
+    sizes = np.array([100, 1, 1, 1], np.float32)[:, None]
+    ports = {"x": ("f4", ["batch", 4, 32])}, {"a_out": ("f4", None)}
+    model, x = model_of(nodes, *ports, {"sizes": sizes, "a": normal(32, 8)}), normal(64, 4, 32)
+    got = quantized(tmp_path, model, "int8", x).interpreter(x)
+    assert relative_error(got[:, 1:], expected_of(model, x)[:, 1:]) < 0.02
+
+
 def test_int4_makes_up_for_its_errors_where_inputs_are_correlated(tmp_path):
     model, mixing = perceptron(sizes=(128, 64)), normal(12, 128)
     calibration, x = (normal(1000, 12, seed=seed) @ mixing for seed in (1, 2))

@@ -75,4 +75,6 @@ def local_response_norm(
         arrays.slice_axis(squares, place, start, channels + start)
         for start in range(before + after + 1)
     )
-    return x / (sum(rest, first) * alpha + bias) ** beta
+    base = sum(rest, first) * alpha + bias
+    # `power` is exact but slow, and a positive base does not need it.
+    return x * p.exp(p.log(base) * -beta) if bias > 0 and alpha >= 0 else x / base**beta

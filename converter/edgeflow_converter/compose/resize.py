@@ -19,13 +19,12 @@ from edgeflow_converter.compose.norms import along
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Operand, constant
 
-# A place this near to a half is a tie, which a scale's rounding to float32 has moved.
-_HALF_AND_A_LITTLE = 0.5 + 1e-6
-_ROUNDINGS: dict[str, Callable[[Any], Any]] = {
-    "round_prefer_floor": lambda x: p.ceil(x - _HALF_AND_A_LITTLE),
-    "round_prefer_ceil": lambda x: p.floor(x + _HALF_AND_A_LITTLE),
-    "floor": p.floor,
-    "ceil": p.ceil,
+# Of the places, and how near to a half one must be to count as a tie.
+_ROUNDINGS: dict[str, Callable[[Any, float], Any]] = {
+    "round_prefer_floor": lambda x, margin: p.ceil(x - (0.5 + margin)),
+    "round_prefer_ceil": lambda x, margin: p.floor(x + (0.5 + margin)),
+    "floor": lambda x, margin: p.floor(x),
+    "ceil": lambda x, margin: p.ceil(x),
 }
 
 
@@ -91,6 +90,7 @@ def resize_axis(
     mode: str = "linear",
     coordinates: str = "half_pixel",
     rounding: str = "round_prefer_floor",
+    tie_margin: float = 0.0,
     cubic_a: float = -0.75,
     antialias: bool = False,
     exclude_outside: bool = False,
@@ -114,7 +114,7 @@ def resize_axis(
         return arrays.cast(clip(places, 0, old - 1), np.int64)
 
     if mode == "nearest":
-        y = p.gather(x, indices(_ROUNDINGS[rounding](sources)), axis=axis)
+        y = p.gather(x, indices(_ROUNDINGS[rounding](sources, tie_margin)), axis=axis)
     else:
         shrink = p.minimum(new / old if scale is None else scale, 1) if antialias else None
         places, weights = _taps(sources, mode, cubic_a, shrink)
@@ -128,8 +128,25 @@ def resize_axis(
     return p.select(along((sources >= 0) & (sources <= old - 1), axis, x.ndim), y, outside)
 
 
+def cheapest_order(x: Operand, axes: Sequence[int], sizes: Sequence[Size]) -> list[int]:
+    """The places in `axes`, such that the innermost axis is resized while the tensor is small.
+
+    Its runs of neighbouring elements are the shortest. A free size is taken to grow.
+    """
+
+    def rank(place: int) -> int:
+        axis, new = arrays.axis_of(axes[place], x.ndim), sizes[place]
+        old = x.shape[axis]
+        shrinks = isinstance(old, int) and not isinstance(new, Operand) and new < old
+        return axis - 2 * x.ndim if shrinks else -axis
+
+    return sorted(range(len(axes)), key=rank)
+
+
 def resize(x: Operand, sizes: Sequence[Size], axes: Sequence[int] = (1, 2), **options: Any) -> Any:
     """To `sizes` along `axes`, by default those of a channels-last image. See `resize_axis`."""
-    for axis, size in zip(axes, sizes, strict=True):
-        x = resize_axis(x, axis, size, **options)
+    if len(axes) != len(sizes):
+        raise OperandError(f"{len(sizes)} sizes do not fit {len(axes)} axes")
+    for place in cheapest_order(x, axes, sizes):
+        x = resize_axis(x, axes[place], sizes[place], **options)
     return x

@@ -8,6 +8,7 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, Value
+from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.matching import either_order, scalar_of
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 
@@ -101,3 +102,22 @@ def quantized_again(node: Node, rewriter: Rewriter) -> Results:
     scale = node.inputs[1].array
     exact = scale is not None and np.all((abs(scale) > 1e-30) & (abs(scale) < 1e30))
     return inner.inputs[0] if exact and node.output.dtype.itemsize <= 2 else None
+
+
+# Left until the formulas that have powers are recognised.
+FINISHING = Rules()
+
+
+@FINISHING.on(p.power)
+def root_or_reciprocal(node: Node, rewriter: Rewriter) -> Results:
+    """These have vector kernels, and `power` has none."""
+    x, exponent = node.inputs
+    power = scalar_of(exponent)
+    if x.dtype != FLOAT32 or x.shape != node.output.shape or power not in (-2, -1, -0.5, 0.5, 4):
+        return None
+    if power in (0.5, -0.5):
+        # Unlike a square root, the power of -inf is inf, and that of -0 is 0.
+        y = p.select(p.equal(x, -math.inf), math.inf, p.sqrt(x + 0.0))
+    else:
+        y = x if power == -1 else x * x if power == -2 else (x * x) * (x * x)
+    return y if power > 0 else 1 / y

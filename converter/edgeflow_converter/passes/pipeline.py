@@ -36,7 +36,7 @@ _LAYOUT = _SIMPLIFY + attention.ARRANGING + layout.RULES
 _SPECULATE = _LAYOUT + layout.SPECULATIVE + products.RESHAPING + epilogues.BIASES
 _RECOGNISE = _SIMPLIFY + activations.RULES + norms.RULES + attention.RULES + attention.ARRANGING
 _FUSE = _SIMPLIFY + movement.FINISHING + products.RULES + products.RESHAPING
-_FUSE += epilogues.RULES + norms.EPILOGUES
+_FUSE += arithmetic.FINISHING + epilogues.RULES + norms.EPILOGUES
 _SPLIT = _FUSE + products.SPLITTING
 _WIDEN_LITTLE = _SIMPLIFY + folding.SMALL_DEQUANTIZE + compressed.LOOKUPS
 

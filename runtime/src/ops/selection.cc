@@ -42,6 +42,21 @@ void rank_keys(const uint64_t* keys, Index count, Index wanted, int64_t* order) 
   std::sort_heap(order, order + wanted, before);
 }
 
+// As `rank_keys` would place it: the first NaN, or else the first of the largest.
+Index place_of_largest(const float* row, Index count) {
+  float largest = row[0];
+  bool ordered = true;
+  for (Index i = 0; i < count; ++i) {
+    largest = row[i] > largest ? row[i] : largest;
+    ordered &= row[i] == row[i];
+  }
+  Index place = 0;
+  for (Index i = count - 1; i >= 0; --i) {
+    place = (ordered ? row[i] == largest : row[i] != row[i]) ? i : place;
+  }
+  return place;
+}
+
 Status prepare_top_k(Op& op) {
   const Tensor& x = op.input(0);
   Attributes attributes = op.attributes();
@@ -64,12 +79,17 @@ Status run_top_k(Op& op) {
   const Index length = x.shape.last();
   const Index k = op.output().shape.last();
   const Index size = size_of(x.type);
+  const bool largest = op.node().integers[0] != 0;
   op.parallel(x.count() / length, [&](Index begin, Index end, int thread) {
     for (Index row = begin; row < end; ++row) {
       const char* from = x.as<char>() + row * length * size;
       int64_t* order = op.output(1).as<int64_t>() + row * k;
-      make_keys(from, x.type, length, op.node().integers[0] != 0, op.scratch<uint64_t>(thread));
-      rank_keys(op.scratch<uint64_t>(thread), length, k, order);
+      if (k == 1 && largest && x.type == EF_FLOAT32) {
+        *order = place_of_largest(x.as<float>() + row * length, length);
+      } else {
+        make_keys(from, x.type, length, largest, op.scratch<uint64_t>(thread));
+        rank_keys(op.scratch<uint64_t>(thread), length, k, order);
+      }
       for (Index i = 0; i < k; ++i) {
         std::memcpy(op.output().as<char>() + (row * k + i) * size, from + order[i] * size, size);
       }

@@ -54,13 +54,22 @@ void StridedCopy::plan(const Shape& shape, Index element_size, const Index* from
     if (given[t]) copy_bytes(loops_.steps[t], given[t], shape.rank * Index{sizeof(Index)});
   }
   loops_.merge(shape);
+  const auto exchange = [this](int a, int b) {
+    std::swap(loops_.sizes[a], loops_.sizes[b]);
+    for (auto& steps : loops_.steps) std::swap(steps[a], steps[b]);
+  };
   // For a transpose, the loop along which the source is contiguous becomes the rows.
   const int rows = loops_.rank - 2;
   for (int axis = 0; axis < rows && loops_.column_step(0) > 1; ++axis) {
     if (loops_.steps[0][axis] != 1) continue;
-    std::swap(loops_.sizes[axis], loops_.sizes[rows]);
-    for (auto& steps : loops_.steps) std::swap(steps[axis], steps[rows]);
+    exchange(axis, rows);
     break;
+  }
+  // Tiny blocks, as a pixel shuffle has, cost more to find than to copy. The last long loop is
+  // better as the columns, whatever its steps.
+  constexpr Index kTinyBlock = 16;
+  for (int axis = rows - 1; axis >= 0 && loops_.rows() * loops_.columns() <= kTinyBlock; --axis) {
+    if (loops_.sizes[axis] > kTinyBlock) exchange(axis, rows + 1);
   }
 }
 

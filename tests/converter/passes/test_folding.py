@@ -43,6 +43,16 @@ def test_what_is_an_identity_only_of_real_numbers_stays(nodes, formula):
     assert np.signbit(y[0]) == np.signbit(expected[0])
 
 
+@pytest.mark.parametrize("power", [-2.0, -1.0, -0.5, 0.5, 2.0, 3.0, 4.0])
+def test_a_simple_power_is_computed_without_the_general_one(power):
+    model = model_of("n", f"y = Pow (x, {power})")
+    assert "power" not in [node.primitive.name for node in fused_nodes(model)]
+    x = np.float32([0.0, -0.0, np.inf, -np.inf, np.nan, -2.5, 0.3, 1e15])
+    with np.errstate(all="ignore"):
+        expected = np.power(x, np.full_like(x, power))
+    np.testing.assert_allclose(converted(model)(x)[0], expected, 3e-7)
+
+
 def test_a_branch_that_fixed_sizes_decide_is_inlined():
     text = """(float[2, 3] x) => (float[] y) <int64 limit = {5}> { s = Size (x)  c = Less (s, limit)
         y = If (c) <then_branch = a () => (float[] z) { z = Sin (x) },

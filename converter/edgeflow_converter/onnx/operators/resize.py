@@ -11,13 +11,15 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, norms, sampling
 from edgeflow_converter.compose.arrays import Size
-from edgeflow_converter.compose.resize import resize_axis
+from edgeflow_converter.compose.resize import cheapest_order, resize_axis
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Value, constant
 from edgeflow_converter.onnx import operands
 from edgeflow_converter.onnx.operands import choose, dim_of
 from edgeflow_converter.onnx.registry import handles
 
+# As ONNX Runtime has it, a tie stays one although the scale was rounded to float32.
+_TIE_MARGIN = 1e-6
 _POLICIES = {"stretch": None, "not_larger": p.minimum, "not_smaller": p.maximum}
 _SAMPLING_MODES = {
     "nearest": "nearest",
@@ -79,8 +81,10 @@ def resize(
         bounds = operands.numbers(roi)
     rounded = mode != "nearest" and x.dtype.kind != "f"
     y = arrays.cast(x, np.float32 if x.dtype.itemsize < 4 else np.float64) if rounded else x
-    for place, (axis, (size, scale)) in enumerate(zip(listed, targets, strict=True)):
-        region = bounds[place :: len(old)]
+    if len(targets) != len(listed):
+        raise ConversionError(f"it has {len(targets)} sizes for {len(listed)} axes")
+    for place in cheapest_order(x, listed, [size for size, _ in targets]):
+        axis, (size, scale), region = listed[place], targets[place], bounds[place :: len(old)]
         if dim_of(size) == x.shape[axis] and scale in (None, 1) and region == [0, 1]:
             continue
         y = resize_axis(
@@ -91,6 +95,7 @@ def resize(
             mode=mode,
             coordinates=coordinate_transformation_mode,
             rounding=nearest_mode,
+            tie_margin=_TIE_MARGIN,
             cubic_a=cubic_coeff_a,
             antialias=bool(antialias),
             exclude_outside=bool(exclude_outside),

@@ -162,7 +162,8 @@ def resize_nearest_neighbor(
     x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Any:
     """TFLite multiplies by a float32 ratio, whose rounding decides which pixel a tie goes to."""
-    for axis, length in zip((1, 2), entries(size), strict=True):
+    height, width = entries(size)
+    for axis, length in (2, width), (1, height):
         old, new = (p.cast(n, dtype=np.float32) for n in (arrays.size(x, axis), length))
         step = p.select(new > 1, (old - 1) / (new - 1), old) if align_corners else old / new
         x = resize_axis(

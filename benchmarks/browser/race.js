@@ -29,15 +29,15 @@ function relativeError(actual, expected) {
 }
 
 /** `inputs` are [{name, dtype, shape, file}]. Gives each engine's times in milliseconds. */
-export async function race({ model, inputs, turns }) {
+export async function race({ inputs, turns }) {
   const [ours, theirs] = [{}, {}];
   for (const { name, dtype, shape, file } of inputs) {
     const data = new ARRAY_TYPES[dtype](await (await fetch(file)).arrayBuffer());
     ours[name] = { data, shape };
     theirs[name] = new ort.Tensor(dtype, data, shape);
   }
-  const interpreter = await Interpreter.load(`${model}.eflow`);
-  const session = await ort.InferenceSession.create(`${model}.onnx`, {
+  const interpreter = await Interpreter.load("model.eflow");
+  const session = await ort.InferenceSession.create("model.onnx", {
     executionProviders: ["wasm"],
     graphOptimizationLevel: "all",
   });

@@ -23,11 +23,8 @@ PACKAGE = ROOT / "runtime/js"
 sys.path.insert(0, str(ROOT / "tests"))
 from support.browser import launch_chromium, serving  # noqa: E402
 
-# Of the outputs' norm. Two right int8 engines differ by their rounding ties, amplified.
-TOLERANCES = {False: 3e-4, True: 0.12}
 
-
-def prepare_site(site):
+def prepare_site(site: Path) -> None:
     subprocess.run(["node", "build.js"], cwd=PACKAGE, check=True)
     peer = PACKAGE / "node_modules/onnxruntime-web/dist"
     if not peer.exists():
@@ -38,7 +35,7 @@ def prepare_site(site):
     (site / "index.html").write_text("<!doctype html><title>race</title>")
 
 
-def prepare_model(site, folder):
+def prepare_model(site: Path, folder: Path) -> list[dict[str, object]]:
     (site / "model.onnx").unlink(missing_ok=True)
     (site / "model.onnx").symlink_to(folder.resolve() / "model.onnx")
     convert(folder / "model.onnx", site / "model.eflow")
@@ -50,10 +47,11 @@ def prepare_model(site, folder):
     return inputs
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--turns", type=int, default=12, help="for each engine")
+    parser.add_argument("--tolerance", type=float, default=3e-4, help="of each output's norm")
     options = parser.parse_args()
     agreed = True
     with tempfile.TemporaryDirectory() as site, serving(site) as url, sync_playwright() as driver:
@@ -65,11 +63,11 @@ def main():
             page.goto(url)
             result = page.evaluate(
                 "async (task) => (await import('./race.js')).race(task)",
-                {"model": "model", "inputs": inputs, "turns": options.turns},
+                {"inputs": inputs, "turns": options.turns},
             )
             page.close()
             ours, theirs = (statistics.median(result[name]) for name in ("edgeflow", "peer"))
-            agrees = result["error"] <= TOLERANCES["int8" in folder.name]
+            agrees = result["error"] <= options.tolerance
             agreed &= agrees
             print(
                 f"{folder.name}: edgeflow {ours:.1f} ms, onnxruntime-web {theirs:.1f} ms, "

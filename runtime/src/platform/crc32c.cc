@@ -106,6 +106,32 @@ EF_CRC_TARGET uint32_t over_words(uint32_t crc, const uint8_t*& bytes, size_t& s
   for (; size >= 8; bytes += 8, size -= 8) crc = static_cast<uint32_t>(step(crc, bytes));
   return crc;
 }
+#elif defined(__wasm__)
+// Entry [n][byte] is the remainder of that byte followed by n zeros.
+struct WordTable {
+  uint32_t entries[8][256] = {};
+  constexpr WordTable() {
+    for (int byte = 0; byte < 256; ++byte) {
+      uint32_t crc = byte;
+      for (auto& place : entries) place[byte] = crc = (crc >> 8) ^ kBytes.entries[crc & 255];
+    }
+  }
+};
+constexpr WordTable kWords;
+constexpr size_t kPieceBytes = 4096;
+
+// A call for each piece, since a browser switches to optimized code only between calls.
+__attribute__((noinline)) uint32_t over_piece(uint32_t crc, const uint8_t* bytes) {
+  for (size_t at = 0; at < kPieceBytes; at += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes + at, sizeof(word));
+    word ^= crc;
+    crc = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) crc ^= kWords.entries[7 - i][(word >> (8 * i)) & 255];
+  }
+  return crc;
+}
 #endif
 
 }  // namespace
@@ -115,6 +141,10 @@ uint32_t crc32c(const void* data, size_t size) {
   uint32_t crc = ~uint32_t{0};
 #if defined(EF_CRC_TARGET)
   if (active_isa() != Isa::kPortable && has_instruction()) crc = over_words(crc, bytes, size);
+#elif defined(__wasm__)
+  for (; size >= kPieceBytes; bytes += kPieceBytes, size -= kPieceBytes) {
+    crc = over_piece(crc, bytes);
+  }
 #endif
   for (size_t i = 0; i < size; ++i) crc = (crc >> 8) ^ kBytes.entries[(crc ^ bytes[i]) & 255];
   return ~crc;

@@ -5,7 +5,7 @@ import { latencyOf, selfTestOf, sizeText, timeText } from "./measuring.js";
 import { Pad } from "./pad.js";
 import { imageOf, PIXELS, SIDE } from "./raster.js";
 
-const TIMING_MS = 60;
+const TIMING_MS = 30;
 const byId = (id) => document.getElementById(id);
 const advise = (text) => (byId("advice").textContent = text);
 
@@ -112,10 +112,8 @@ export async function startDrawingPage() {
     });
   }
   show();
-  // The browser optimizes hot code in the background, so the first figures are too high.
-  for (const model of [...models, ...models]) {
-    showFigures(model);
-    await new Promise((resume) => setTimeout(resume));
-  }
+  models.forEach(showFigures);
   showSelfTest(models);
+  // The browser optimizes hot code in the background, so the first figures are too high.
+  for (const delay of [300, 1000, 2500]) setTimeout(() => models.forEach(showFigures), delay);
 }

@@ -1,7 +1,7 @@
 // The second page: what the worker finds out about a file. All that a file says is shown as text.
 import { sizeText, timeText } from "./measuring.js";
 
-const LONGEST_TEXT = 160;
+const LONGEST_TEXT = 80;
 const MOST_ROWS = 24;
 
 function element(tag, className, ...children) {

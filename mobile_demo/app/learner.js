@@ -5,7 +5,8 @@ const STORAGE_KEY = "edgeflow digits";
 const MOST_LESSONS = 50;
 // A batch mixes the new drawing with earlier lessons and stock digits, or those would be forgotten.
 const BATCH = { latest: 6, earlier: 6, stock: 20 };
-const STEPS = { aFrame: 4, most: 400 };
+// The first few steps teach the drawing, and the rest mend what those did to the other digits.
+const STEPS = { aFrame: 4, least: 40, most: 400 };
 const SURE_ENOUGH = 0.85;
 
 const anyBelow = (limit) => Math.floor(Math.random() * limit);
@@ -41,7 +42,7 @@ export class Learner {
     const earlier = this.lessons.filter((other) => JSON.stringify(other.strokes) !== text);
     const image = imageOf(strokes);
     let [steps, learned] = [0, false];
-    while (!learned && steps < STEPS.most) {
+    while (steps < (learned ? STEPS.least : STEPS.most)) {
       for (let i = 0; i < STEPS.aFrame; i++) model.run(this.#batch(lesson, earlier), "train");
       steps += STEPS.aFrame;
       learned = scoresOf(model, image)[digit] >= SURE_ENOUGH;

@@ -1,6 +1,7 @@
 // The canvas that a finger draws on. A stroke is a list of [x, y], in CSS pixels.
 
-const PEN_WIDTH = 18;
+// Widths and opacities: a halo, and the ink.
+const PEN = [[44, 0.05], [30, 0.1], [18, 1]];
 const LEAST_STEP = 3;
 
 export class Pad {
@@ -25,6 +26,8 @@ export class Pad {
     canvas.addEventListener("lostpointercapture", (event) => {
       if (event.pointerId === this.#pointer) this.#pointer = undefined;
     });
+    // Else a quick stroke counts as a fling, and the browser swallows the tap that follows it.
+    canvas.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
     new ResizeObserver(() => this.#paint()).observe(canvas);
   }
 
@@ -58,23 +61,28 @@ export class Pad {
   #paint() {
     const canvas = this.#canvas;
     const { clientWidth: width, clientHeight: height } = canvas;
-    canvas.width = width * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
+    const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+    if (canvas.width !== across || canvas.height !== down) {
+      Object.assign(canvas, { width: across, height: down });
+    }
     const pen = canvas.getContext("2d");
-    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.clearRect(0, 0, width, height);
     const ink = pen.createLinearGradient(0, height * 0.2, width * 0.3, height * 0.9);
     const style = getComputedStyle(canvas);
     ink.addColorStop(0, style.getPropertyValue("--mint"));
     ink.addColorStop(1, style.getPropertyValue("--iris"));
-    Object.assign(pen, { strokeStyle: ink, lineWidth: PEN_WIDTH, lineCap: "round", lineJoin: "round" });
+    Object.assign(pen, { strokeStyle: ink, lineCap: "round", lineJoin: "round" });
+    pen.beginPath();
     for (const stroke of this.strokes) {
-      pen.beginPath();
       pen.moveTo(stroke[0][0] - 0.01, stroke[0][1]); // so that a single tap leaves a dot
       stroke.forEach(([x, y], i) => {
         const [nextX, nextY] = stroke[i + 1] ?? [x, y];
         pen.quadraticCurveTo(x, y, (x + nextX) / 2, (y + nextY) / 2);
       });
-      pen.stroke();
+    }
+    for (const [lineWidth, globalAlpha] of PEN) {
+      Object.assign(pen, { lineWidth, globalAlpha }).stroke();
     }
   }
 }

@@ -99,10 +99,16 @@ def photograph(page, name):
         page.screenshot(path=Path(folder, f"{name}.png"), animations="disabled")
 
 
+def accuracy_of(interpreter):
+    _, (images, digits) = load_digits()
+    return (interpreter(images).argmax(1) == digits).mean()
+
+
 @pytest.mark.parametrize("model", ["float", "int8"])
 def test_each_model_knows_the_held_out_digits(demo_url, model):
-    _, (images, digits) = load_digits()
-    assert (ef.Interpreter(SITE / f"{model}.eflow")(images).argmax(1) == digits).mean() > 0.97
+    accuracy = accuracy_of(ef.Interpreter(SITE / f"{model}.eflow"))
+    print(f"{model}: {accuracy:.1%}")
+    assert accuracy > 0.97
 
 
 def test_both_models_read_large_and_small_drawings(app):
@@ -141,8 +147,9 @@ def test_a_correction_is_learned_shared_kept_and_forgotten(app, demo_url, taught
     app.tap(f"#{other}")
     assert app.inner_text("#digit") == "9"
     opened(app, demo_url)
-    if taught == "float":
-        assert [draw(app, strokes) for _, strokes in DRAWINGS] == [x for x, _ in DRAWINGS]
+    here = ef.Interpreter(SITE / "float.eflow")
+    here.restore_state(bytes(app.evaluate("JSON.parse(localStorage['edgeflow digits']).state")))
+    assert accuracy_of(here) > 0.95
     assert draw(app, [TRIANGLE[0] * [0.9, 1.05]], size=150) == 9
     app.tap("#forget")
     assert draw(opened(app, demo_url), TRIANGLE) == before
@@ -166,6 +173,8 @@ def test_a_small_phone_shows_everything_without_scrolling(app):
     app.set_viewport_size({"width": 320, "height": 568})
     assert draw(app, DRAWINGS[3][1], size=140) == 2
     photograph(app, "small")
+    card, last = (app.locator(x).last.bounding_box() for x in ("#draw .card", ".score b"))
+    assert last["x"] + last["width"] < card["x"] + card["width"]
     extent = "[document.documentElement.scrollWidth, document.documentElement.scrollHeight]"
     assert app.evaluate(extent) == [320, 568]
 

@@ -9,10 +9,8 @@ from typing import Any
 __all__ = ["flatten", "is_nested", "map_structure", "pack_sequence_as"]
 
 
-@lru_cache(maxsize=256)
-def _nests(kind: type) -> bool:
-    """Cached, since asking Mapping is slow and every training step walks its batch."""
-    return issubclass(kind, tuple | list | Mapping)
+# Cached, since asking Mapping is slow and every training step walks its batch.
+_nests: Callable[[type], bool] = lru_cache(256)(lambda kind: issubclass(kind, tuple | list | Mapping))
 
 
 def is_nested(structure: Any) -> bool:

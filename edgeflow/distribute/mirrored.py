@@ -6,14 +6,15 @@ import os
 
 from edgeflow.core import native, random_state
 from edgeflow.distribute.strategy import Strategy
-from edgeflow.distribute.workers import join
+from edgeflow.distribute.workers import Workers, join
 
 
-def _share_cores(neighbours: int) -> None:
-    cores = os.cpu_count() or 1
-    # A launcher that binds each worker to its own cores has shared them out already.
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
-    native.set_threads(max(1, min(allowed, cores // neighbours)))
+def _own_cores(workers: Workers) -> int:
+    """The cores that this worker may use, shared out among the workers that may use them too."""
+    bound = hasattr(os, "sched_getaffinity")
+    cores = os.sched_getaffinity(0) if bound else set(range(os.cpu_count() or 1))
+    rivals = sum(not cores.isdisjoint(other) for other in workers.gather_on_host(cores))
+    return max(len(cores) // rivals, 1)
 
 
 class MultiWorkerMirroredStrategy(Strategy):
@@ -28,5 +29,5 @@ class MultiWorkerMirroredStrategy(Strategy):
         if workers:
             generator = random_state.generator()
             generator.restore_checkpoint_state(self.agree(generator.checkpoint_state()))
-            if not native.get_threads():
-                _share_cores(workers.on_this_host)
+            cores = _own_cores(workers)
+            native.set_threads(native.get_threads() or cores)

@@ -32,7 +32,7 @@ class Workers:
         self._mpi, self._world = mpi, mpi.COMM_WORLD.Dup()
         self.rank: int = self._world.rank
         self.size: int = self._world.size
-        self.on_this_host: int = self._world.Split_type(mpi.COMM_TYPE_SHARED).size
+        self._host = self._world.Split_type(mpi.COMM_TYPE_SHARED)
         self._report = sys.excepthook
         sys.excepthook = self._fail
         atexit.register(self._leave)
@@ -108,6 +108,11 @@ class Workers:
         """Every worker's Python value, by rank."""
         self._meet(0)
         return list(self._world.allgather(value))
+
+    def gather_on_host(self, value: Any) -> list[Any]:
+        """The same among the workers on this machine."""
+        self._meet(1)
+        return list(self._host.allgather(value))
 
 
 @cache

@@ -97,3 +97,45 @@ def test_a_step_that_fails_changes_no_variable():
     with pytest.raises(ValueError, match="99"):
         step(START, np.array([99]))
     np.testing.assert_equal(a.numpy(), START * 2 + 1)
+
+
+def random_step(seed):
+    """Reads, writes, views and loops in any order, with arithmetic that NumPy rounds alike."""
+
+    def step(a, b, x):
+        random, values = np.random.default_rng(seed), [a.read_value(), b.read_value(), x]
+
+        def some(values=values):
+            return values[random.integers(len(values))]
+
+        def looped(first, second):
+            picks = random.integers(5, size=4)
+
+            def body(left, right, row):
+                inner = [left, right, row, left * 0.5 + row, (right - row) * 0.25]
+                return [inner[pick] for pick in picks]
+
+            left, right, *rows = scan(body, [first[0], second[1]], [first], reverse=seed % 2 == 1)
+            values.extend([*rows, ef.broadcast_to(left + right, first.shape)])
+            return rows[0]
+
+        actions = [
+            *[lambda u, v: u * 0.5 + v * 0.25, lambda u, v: ef.where(u < v, u, v - 1)] * 2,
+            lambda u, v: ef.reshape(ef.reshape(u, [-1]), v.shape),
+            lambda u, v: u * 0.5 - v[2:3],
+            lambda u, v: ef.concat([u[:, 20:] + 1, v[:, :20] * 0.5], 1),
+            lambda u, v: some([a, b]).assign(u).read_value(),
+            looped,
+        ]
+        for _ in range(random.integers(2, 9)):
+            values.append(some(actions)(some(), some()))
+        a.assign(values[-1])
+        b.assign(some(values[-3:]))
+        return some()
+
+    return step
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_updates_are_the_eager_ones(seed):
+    test_traced_updates_are_the_eager_ones(random_step(seed))

@@ -31,10 +31,11 @@ def attention(x):
 
 
 def samples():
-    """Each class is a pattern under noise, so that the loss really falls."""
+    """Each class is a pattern under noise, on a flat background that ties ReLUs and pools."""
     random = np.random.default_rng(0)
     labels = random.integers(0, 10, STEPS * BATCH)
     images = random.random((10, 28, 28))[labels] + random.random((len(labels), 28, 28)) / 2
+    images[:, :10] = images[:, :, 20:] = 0
     return images.astype(np.float32), labels
 
 

@@ -141,7 +141,7 @@ def _never_negative(value: Value) -> bool:
     return bool(node and clamped and min(node.attributes["alpha"], node.attributes["beta"]) >= 0)
 
 
-@RULES.on(p.convolution, p.average_pool, p.max_pool, p.patches)
+@RULES.on(p.convolution, p.weights_gradient, p.average_pool, p.max_pool, p.patches)
 def padded_image(node: Node, rewriter: Rewriter) -> Results:
     found, attributes = _image_padding(node.inputs[0]), node.attributes
     if found is None or attributes["padding"] != Padding.EXPLICIT:

@@ -110,6 +110,11 @@ class Rewriter:
         """One entry for each use: a node that is rewritten already, or one that is still to be."""
         return list(self._uses.of(value))
 
+    def now(self, value: Value) -> Value:
+        """What a user's operand has become, if that user is still to be rewritten."""
+        found: Value = self._mapped.get(value, value)
+        return found
+
     def sole(self, value: Value, *primitives: Primitive) -> Node | None:
         """The node that makes `value`, if it is one of `primitives` and has a single user."""
         node = value.made_by(*primitives)

@@ -32,6 +32,21 @@ def gains(node: Node) -> bool:
     )
 
 
+def _is_being_trained(node: Node, rewriter: Rewriter) -> bool:
+    """Whether the graph takes the gradient of the weights that slide over this node's image.
+
+    On a flat background Winograd gives noise where the exact result is 0 or a tie. That would
+    decide which gradients a ReLU or a max pool lets through.
+    """
+    image = node.inputs[0]
+    return any(
+        user and user.primitive is p.weights_gradient and rewriter.now(user.inputs[0]) is image
+        for user in rewriter.users(image)
+    )
+
+
 @RULES.on(p.convolution)
 def choose(node: Node, rewriter: Rewriter) -> Results:
+    if _is_being_trained(node, rewriter):
+        return None
     return apply(node, node.inputs, algorithm=p.Algorithm.WINOGRAD) if gains(node) else None

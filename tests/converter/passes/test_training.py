@@ -83,3 +83,17 @@ def test_a_convolutions_gradients_need_no_copy_of_its_windows(convolve, weights,
 
     graph = optimized_gradients(loss, (4, 12, 11, 16), weights)
     assert not nodes_named("patches", graph) + nodes_named("fold", graph)
+
+
+@pytest.mark.parametrize("border", [0, 1])
+def test_no_gradient_passes_a_relu_on_a_flat_background(border):
+    stroke = np.zeros((14, 14, 1), np.float32)
+    stroke[5:7, 2:9] = 1
+
+    def loss(x, w):
+        image = ef.pad(x * stroke, [[0, 0], [border] * 2, [border] * 2, [0, 0]])
+        return ef.nn.relu(ef.nn.conv2d(image, w, 1, "VALID")) * 2
+
+    graph = optimized_gradients(loss, (2, 14, 14, 16), (3, 3, 16, 16))
+    algorithms = [node.attributes["algorithm"].name for node in nodes_named("convolution", graph)]
+    assert algorithms == ["DIRECT", "WINOGRAD"]

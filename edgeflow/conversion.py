@@ -114,7 +114,7 @@ def convertible(source: Any) -> tuple[Any, Signatures]:
         try:
             source = load_model(source, compile=False)
         except ValueError as error:
-            raise ConversionError(f"cannot convert {os.fspath(source)}: {error}") from None
+            raise ConversionError(str(error).replace("cannot load", "cannot convert", 1)) from None
     named = source if isinstance(source, Mapping) else {DEFAULT_SIGNATURE: source}
     if not named:
         raise ConversionError("there is nothing to convert: the dict of signatures is empty")

@@ -49,7 +49,6 @@ def graph(graph_data: Any) -> bool:
     """Draws whatever `ef.convert` takes: a model, an ef.function, a model's file, or a Graph."""
     if (place := destination(0)) is None:
         return False
-    from tensorboardX.proto.event_pb2 import Event
     from tensorboardX.proto.graph_pb2 import GraphDef
 
     from edgeflow.conversion import convertible
@@ -60,5 +59,5 @@ def graph(graph_data: Any) -> bool:
     drawing = _Drawing(definition)
     for name, each in signatures.items():
         drawing.draw(each, f"{name}/" if len(signatures) > 1 else "")
-    place[0].file_writer.add_event(Event(graph_def=definition.SerializeToString()))
+    place[0]._write(0, graph_def=definition.SerializeToString())
     return True

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from edgeflow.summary.writer import destination
+from edgeflow.summary.writer import SummaryWriter, destination
 
 
-def _add(events: Any, step: int, tag: str, **content: Any) -> None:
+def _add(writer: SummaryWriter, step: int, tag: str, **content: Any) -> None:
     """Through the messages, since tensorboardX's own functions rewrite the user's tag."""
     from tensorboardX.proto.summary_pb2 import Summary
 
-    events.file_writer.add_summary(Summary(value=[Summary.Value(tag=tag, **content)]), step)
+    writer._write(step, summary=Summary(value=[Summary.Value(tag=tag, **content)]))
 
 
 def scalar(name: str, data: Any, step: Any = None) -> bool:
@@ -82,7 +83,15 @@ def embedding(
         )
         # The projector splits on tabs and line ends, and skips blank lines.
         rows = [re.sub(r"[\t\r\n]", " ", text) if text.strip() else repr(text) for text in texts]
-    events, number = place
+    from tensorboardX.embedding import append_pbtxt, make_mat, make_tsv
+
+    writer, number = place
     # The name becomes a folder's, and goes unescaped into the projector's configuration.
-    events.add_embedding(points, rows, global_step=number, tag=re.sub(r"[^\w-]", "_", name))
+    tag = re.sub(r"[^\w-]", "_", name)
+    inner = f"{number:05}/{tag}"
+    os.makedirs(folder := os.path.join(writer.logdir, inner), exist_ok=True)
+    make_mat(points, folder)
+    if rows is not None:
+        make_tsv(rows, folder)
+    append_pbtxt(rows, None, writer.logdir, inner, number, tag)
     return True

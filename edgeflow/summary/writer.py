@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 import secrets
+import threading
+import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -19,19 +22,32 @@ class SummaryWriter:
 
     def __init__(self, logdir: str | os.PathLike[str], flush_millis: int, suffix: str) -> None:
         try:
-            import tensorboardX
+            # Not its SummaryWriter, whose flush misses the events that are still in its queue.
+            from tensorboardX.event_file_writer import EventsWriter
         except ImportError:
             raise ImportError(
                 "summaries need tensorboardX: pip install 'edgeflow[tensorboard]'"
             ) from None
         self.logdir, self.closed = os.path.abspath(os.path.expanduser(logdir)), False
-        # Files are named by the second and the host, so two writers could otherwise share one.
-        unique = f".{secrets.token_hex(4)}{suffix}"
-        self.events: Any = None
+        self._flush_seconds, self._lock = flush_millis / 1000, threading.Lock()
+        self._timer: threading.Timer | None = None
+        self._events: Any = None
         if writes_files():
-            self.events = tensorboardX.SummaryWriter(
-                self.logdir, flush_secs=max(flush_millis / 1000, 0.1), filename_suffix=unique
-            )
+            os.makedirs(self.logdir, exist_ok=True)
+            # Files are named by the second and the host, so two writers could otherwise share one.
+            unique = f".{secrets.token_hex(4)}{suffix}"
+            self._events = EventsWriter(os.path.join(self.logdir, "events"), unique)
+            self._close_file = weakref.finalize(self, self._events.close)
+
+    def _write(self, step: int, **content: Any) -> None:
+        from tensorboardX.proto.event_pb2 import Event
+
+        with self._lock:
+            self._events.write_event(Event(wall_time=time.time(), step=step, **content))
+            if self._timer is None:
+                self._timer = threading.Timer(self._flush_seconds, self.flush)
+                self._timer.daemon = True
+                self._timer.start()
 
     @contextmanager
     def as_default(self, step: Any = None) -> Iterator[SummaryWriter]:
@@ -46,13 +62,18 @@ class SummaryWriter:
         _default.set((self, step))
 
     def flush(self) -> None:
-        if self.events and not self.closed:
-            self.events.flush()
+        with self._lock:
+            if self._timer and self._close_file.alive:
+                self._timer.cancel()
+                self._timer = None
+                self._events.flush()
 
     def close(self) -> None:
-        if self.events:
-            self.events.close()
-        self.closed = True
+        self.flush()
+        with self._lock:
+            if self._events:
+                self._close_file()
+            self.closed = True
 
 
 def create_file_writer(
@@ -61,8 +82,8 @@ def create_file_writer(
     return SummaryWriter(logdir, flush_millis, filename_suffix)
 
 
-def destination(step: Any, fallback: int | None = None) -> tuple[Any, int] | None:
-    """The default writer's tensorboardX writer and the step; None if nothing is to be written."""
+def destination(step: Any, fallback: int | None = None) -> tuple[SummaryWriter, int] | None:
+    """The default writer and the step; None if nothing is to be written."""
     if (default := _default.get()) is None:
         return None
     writer, default_step = default
@@ -71,4 +92,4 @@ def destination(step: Any, fallback: int | None = None) -> tuple[Any, int] | Non
     chosen = next((x for x in (step, default_step, fallback) if x is not None), None)
     if chosen is None:
         raise ValueError("a summary needs a step: pass step=, or use writer.as_default(step=...)")
-    return (writer.events, int(chosen)) if writer.events else None
+    return (writer, int(chosen)) if writer._events else None

@@ -50,7 +50,8 @@ TYPES = tuple(starmap(ElementType, [
     ("quint16", "QUINT16", 16), ("uint16", "UINT16", 17, "U16"), ("complex128", "COMPLEX128", 18),
     ("float16", "HALF", 19, "F16"), ("resource", "RESOURCE", 20), ("variant", "VARIANT", 21),
     ("uint32", "UINT32", 22, "U32"), ("uint64", "UINT64", 23, "U64"),
-    ("float8_e5m2", "FLOAT8_E5M2", 24, "F8_E5M2"), ("float8_e4m3fn", "FLOAT8_E4M3FN", 25, "F8_E4M3"),
+    ("float8_e5m2", "FLOAT8_E5M2", 24, "F8_E5M2"),
+    ("float8_e4m3fn", "FLOAT8_E4M3FN", 25, "F8_E4M3"),
 ]))  # fmt: skip
 UNKNOWN_TYPE = ElementType("unknown", "INVALID", 0)
 

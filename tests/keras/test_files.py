@@ -75,9 +75,13 @@ def test_training_goes_on_from_the_optimizer_of_keras(weights_alone):
     np.testing.assert_allclose(model(data["x"]), data["after"], 0, 1e-5)
 
 
-def test_what_was_frozen_stays_frozen():
-    model = load_model(FILES / "transfer.keras")
-    assert [weight.shape for weight in model.trainable_weights] == [(64, 2), (2,)]
+@pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("transfer")])
+def test_a_model_comes_compiled_and_what_was_frozen_stays_frozen(name):
+    model = load_model(FILES / name)
+    before = model.get_weights()
+    model.fit(recorded(name)["x"], np.array([0, 1, 1]), verbose=0)
+    changed = [a.shape for a, b in zip(before, model.get_weights(), strict=True) if (a != b).any()]
+    assert changed == [(64, 2), (2,)]
 
 
 @pytest.mark.parametrize("name", ["lambda.keras", "lambda.h5"])
@@ -130,6 +134,15 @@ def function(module, name):
 def test_a_config_that_cannot_be_honoured_is_refused(tmp_path, change, message):
     with pytest.raises(ValueError, match=message):
         load_model(with_last_layer(tmp_path, change))
+
+
+def test_the_json_of_early_keras_2_is_a_list_of_layers():
+    dense = {"name": "a", "units": 1, "batch_input_shape": [None, 1], "activation": "hard_sigmoid"}
+    layers = [{"class_name": "Dense", "config": dense}]
+    stored = {"class_name": "Sequential", "config": layers, "keras_version": "2.1.6"}
+    model = ef.keras.models.model_from_json(json.dumps(stored))
+    model.set_weights([[[1]], [0]])
+    assert float(model(np.ones((1, 1)))[0, 0]) == pytest.approx(0.2 * 1 + 0.5)
 
 
 def test_a_tensorflow_function_that_we_lack_is_refused_by_name(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 import edgeflow as ef
 from support.keras_layers import LAYERS, observe, seeded
-from support.keras_programs import PROGRAMS
+from support.keras_programs import PROGRAMS, configurable
 from support.keras_recorded import read_recorded
 
 RECORDED = read_recorded(Path(__file__).parent / "recorded" / "values.npz")
@@ -58,3 +58,14 @@ def test_a_layer_is_saved_and_converted_with_a_free_batch_and_length(name, tmp_p
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_program_gives_what_it_gives_on_keras(name):
     assert_match(PROGRAMS[name](ef), RECORDED[name][0])
+
+
+@pytest.mark.parametrize("version", ["Keras 3", "Keras 2"])
+def test_stored_losses_metrics_optimizers_and_the_like_come_back_as_they_were_made(version):
+    def settings(thing):
+        config = ef.keras.saving.serialize_keras_object(thing)["config"] | {"name": None}
+        config |= {"reduction": "sum_over_batch_size"} if config.get("reduction") == "auto" else {}
+        return type(thing), {k: np.float32(v) if type(v) is float else v for k, v in config.items()}
+
+    for stored, made in zip(RECORDED[version][1], configurable(ef.keras), strict=True):
+        assert settings(ef.keras.saving.deserialize_keras_object(stored)) == settings(made)

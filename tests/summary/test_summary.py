@@ -1,6 +1,8 @@
 """What is written is read back with TensorBoard's own reader."""
 
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -79,3 +81,11 @@ def test_the_default_writer_and_its_step(tmp_path):
     assert [events.Scalars(tag)[0].step for tag in "ab"] == [7, 7]
     with first.as_default(), pytest.raises(ValueError, match="closed"):
         ef.summary.scalar("a", 1, step=0)
+
+
+def test_a_writer_that_is_never_closed_loses_nothing(tmp_path):
+    program = """import edgeflow as ef
+ef.summary.create_file_writer(".").set_as_default()
+ef.summary.scalar("last", 2, step=1)"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert EventAccumulator(str(tmp_path)).Reload().Scalars("last")[0].value == 2

@@ -240,3 +240,22 @@ PROGRAMS = {
     **{f"callback {k}": partial(steered, v) for k, v in CALLBACKS.items()},
     **{f"fit {program.__name__}": program for program in FITS},
 }
+
+
+def configurable(keras):
+    """One of each thing but layers that a saved model may describe."""
+    initializers = (
+        "Constant GlorotNormal GlorotUniform HeNormal HeUniform Identity LecunNormal LecunUniform "
+        "Ones Orthogonal RandomNormal RandomUniform TruncatedNormal VarianceScaling Zeros"
+    )
+    plain = {
+        keras.initializers: initializers.split(),
+        keras.regularizers: ["L1", "L2", "L1L2"],
+        keras.constraints: ["MaxNorm", "NonNeg", "UnitNorm"],
+        keras.optimizers: [name for name in OPTIMIZERS if " " not in name],
+    }
+    made = [getattr(module, name)() for module, names in plain.items() for name in names]
+    for module, cases in (keras.losses, LOSSES), (keras.metrics, METRICS):
+        made += [getattr(module, name.split()[0])(**case[0]) for name, case in cases.items()]
+    schedules = keras.optimizers.schedules
+    return made + [getattr(schedules, name.split()[0])(*x) for name, x in SCHEDULES.items()]

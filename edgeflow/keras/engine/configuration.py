@@ -28,7 +28,7 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(
         ("input_axes", "output_axes", "loss_scale_factor", "bounding_box_format"), (None,)
     ),
-    **dict.fromkeys(("gradient_accumulation_steps", "ema_overwrite_frequency"), (None,)),
+    "gradient_accumulation_steps": (None,),
     **dict.fromkeys(("top_k", "class_id", "num_labels", "label_weights", "noise_shape"), (None,)),
     **dict.fromkeys(("sparse", "ragged", "optional", "renorm", "use_gate"), (False, None)),
     **dict.fromkeys(("use_ema", "time_major", "rms_scaling", "multi_label"), (False,)),
@@ -36,7 +36,7 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "softmax_robust_masking": (False,),
     "data_format": ("channels_last",),
     "groups": (1,),
-    "decay": (0,),
+    **dict.fromkeys(("decay", "label_smoothing"), (0,)),
     "dtype": (None, "float32"),
 }
 # Those that matter only beside an option above, or that choose among equal implementations.
@@ -44,7 +44,8 @@ _IGNORED = {
     *("renorm_clipping", "renorm_momentum", "ema_momentum", "fill_mode", "fill_value", "seed"),
     *("implementation", "flash_attention", "jit_compile", "is_legacy_optimizer", "name"),
     *("kernel_initializer", "kernel_regularizer", "kernel_constraint", "shared_object_id"),
-    *("synchronized", "rng_type", "query_shape", "key_shape", "value_shape"),
+    *("synchronized", "fn", "rng_type", "query_shape", "key_shape", "value_shape"),
+    "ema_overwrite_frequency",
 }
 
 

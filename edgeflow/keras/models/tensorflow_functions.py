@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,4 +34,9 @@ def tensorflow_function(*args: Any, function: str, name: Any = None, **kwargs: A
     """The name is looked up among our own array functions, and nowhere else."""
     if not callable(found := _FUNCTIONS.get(function.removeprefix("compat.v1."))):
         raise ValueError(f"the function tf.{function} is not supported")
-    return found(*args, **kwargs)
+    # Every argument is stored, also those that we lack and that were left switched off.
+    known = inspect.signature(found).parameters
+    given = {k: v for k, v in kwargs.items() if k in known or not (v is None or v is False)}
+    if unknown := given.keys() - known:
+        raise ValueError(f"tf.{function} does not support {', '.join(sorted(unknown))}")
+    return found(*args, **given)

@@ -38,10 +38,11 @@ def _reading(filepath: str | os.PathLike[str]) -> Iterator[container.Contents]:
             yield contents
     except (FileNotFoundError, PermissionError):
         raise
-    except ValueError as error:
-        cause = "\n".join([str(error), *getattr(error, "__notes__", ())]).replace("\n", "\n  ")
-        raise ValueError(f"cannot load {path}: {cause}") from None
-    except _DAMAGE as error:
+    except (ValueError, *_DAMAGE) as error:
+        # A note names the layer that refused its arguments.
+        if (notes := getattr(error, "__notes__", ())) or isinstance(error, ValueError):
+            cause = "\n".join([str(error), *notes]).replace("\n", "\n  ")
+            raise ValueError(f"cannot load {path}: {cause}") from None
         cause = f"{type(error).__name__}: {error}"
         raise ValueError(f"cannot load {path}: it is damaged or cut short ({cause})") from error
 
@@ -94,7 +95,9 @@ def _load_training_state(model: Any, contents: container.Contents) -> None:
         for variable, dataset in zip(variables, stored, strict=True):
             variable.overwrite(np.asarray(dataset[()], variable.dtype))
     else:
-        warnings.warn("the stored optimizer's state does not fit, so it starts anew", stacklevel=3)
+        warnings.warn(
+            "the stored optimizer's state cannot be used, so it starts anew", stacklevel=3
+        )
 
 
 def _build(model: Any, stored: Mapping[str, Any]) -> None:

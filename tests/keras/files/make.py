@@ -30,7 +30,9 @@ def transfer(keras):
     augment = keras.Sequential([layers.RandomFlip("horizontal"), layers.RandomRotation(0.2)])
     photo = keras.Input((9, 9, 3), name="photo")
     x = base(augment(photo)[..., ::-1] / 127.5 - 1.0, training=False)
-    return keras.Model(photo, layers.Dense(2)(layers.Dropout(0.2)(layers.Flatten()(x))))
+    model = keras.Model(photo, layers.Dense(2)(layers.Dropout(0.2)(layers.Flatten()(x))))
+    model.compile("adam", keras.losses.SparseCategoricalCrossentropy(True), metrics=["accuracy"])
+    return model
 
 
 def text(keras):

@@ -119,7 +119,7 @@ def _last_pad(value: Value) -> Node | None:
     return y.made_by(p.pad)
 
 
-def _image_padding(value: Value) -> tuple[Value, float | None, tuple[int, ...]] | None:
+def image_padding(value: Value) -> tuple[Value, float | None, tuple[int, ...]] | None:
     """(image, fill, (top, left, bottom, right)) where the value is an image with a fixed border."""
     expand = value.made_by(p.reshape)
     row = expand and expand.inputs[0].shape == value.shape[:1] + value.shape[2:]
@@ -143,7 +143,7 @@ def _never_negative(value: Value) -> bool:
 
 @RULES.on(p.convolution, p.weights_gradient, p.average_pool, p.max_pool, p.patches)
 def padded_image(node: Node, rewriter: Rewriter) -> Results:
-    found, attributes = _image_padding(node.inputs[0]), node.attributes
+    found, attributes = image_padding(node.inputs[0]), node.attributes
     if found is None or attributes["padding"] != Padding.EXPLICIT:
         return None
     image, fill, border = found

@@ -170,6 +170,11 @@ def test_sums_that_could_overflow_an_int32_are_not_integer():
     np.testing.assert_allclose(layer.result, 70000 * 127 * 255, rtol=1e-3)
 
 
+def padded_bytes(x, fill):
+    q, *parameters = x.node.inputs
+    return p.dequantize(p.pad(q, [0, 1, 2, 0], [0, 1, 0, 0], np.int8(fill)), *parameters)
+
+
 def pooled(primitive, **attributes):
     return lambda x: primitive(x, size=(3, 3), strides=(2, 2), **SAME, **attributes)
 
@@ -187,6 +192,12 @@ def pooled(primitive, **attributes):
         (pooled(p.max_pool), [p.max_pool, p.look_up]),
         (lambda x: x * p.activation(x, activation=p.Activation.SIGMOID), [p.look_up]),
         (lambda x: p.exp(x * 0.5) - 1, [p.look_up]),
+        (lambda x: x * rounded(p.erf(x), 0.01), [p.look_up]),
+        (lambda x: p.convolution(padded_bytes(x, -7), weights(3, 3, 12, 8)), [p.integer_product]),
+        (
+            lambda x: p.convolution(padded_bytes(x, 90), weights(3, 3, 12, 8)),
+            [p.pad, p.integer_product],
+        ),
         (lambda x: p.pad(x, [0, 1, 1, 0], [0, 2, 0, 0], np.float32(0)), [p.pad, p.look_up]),
         (lambda x: p.gather(x, [0, 0, 1, 1], axis=1), [p.gather, p.look_up]),
         (

@@ -10,6 +10,7 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import activations, arrays, products
 from edgeflow_converter.compose.norms import affine
+from edgeflow_converter.compose.quantization import Scope, dynamically_rounded
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Value, constant, constant_of
 from edgeflow_converter.onnx.operands import channels_first
@@ -168,7 +169,7 @@ def matmul_blocks(
     bits: int = 4,
     accuracy_level: int = 0,
 ) -> Any:
-    """`accuracy_level` is the least that is allowed, and the activations stay float."""
+    """An `accuracy_level` of 4 allows int8 activations. With the others they stay float."""
     blocks = -(-K // block_size)
     if groups is not None and np.any(_stored(groups, "groups")[:K] != np.arange(K) // block_size):
         raise ConversionError("weights whose blocks are reordered (g_idx) are not supported")
@@ -184,7 +185,15 @@ def matmul_blocks(
     if offsets is not None:
         shifts = offsets * arrays.cast(scale, np.float32)
         weights = weights + p.gather(shifts, np.arange(K) // block_size)
-    y = products.matmul(arrays.cast(a, np.float32), weights)
+    x = arrays.cast(a, np.float32)
+    if (
+        accuracy_level == 4
+        and bits <= 4
+        and offsets is None
+        and block_size % 32 == K % block_size == 0
+    ):
+        x = dynamically_rounded(x, Scope.BLOCKS, block_size)
+    y = products.matmul(x, weights)
     return affine(arrays.cast(y, a.dtype), None, bias)
 
 

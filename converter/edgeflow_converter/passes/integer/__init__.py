@@ -21,7 +21,7 @@ from edgeflow_converter.passes.integer import (
 # float result once it is known that no `quantize` follows.
 STAGES = (
     ranges.RULES + signs.RULES + tables.JOINING + movement.RULES,
-    tables.RULES + tables.JOINING + arithmetic.RULES + products.TO_BYTES,
+    tables.RULES + tables.JOINING + arithmetic.RULES + products.TO_BYTES + movement.PADDING,
     products.RESIDUALS + products.TO_FLOATS + weights.RULES,
     signs.AT_FLOATS,
 )

@@ -10,6 +10,7 @@ from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.passes.integer.signs import MOVES
 from edgeflow_converter.passes.integer.tensors import bytes_of, stored_array, target_of
 from edgeflow_converter.passes.matching import is_stored
+from edgeflow_converter.passes.products import image_padding
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 
 RULES = Rules()
@@ -50,3 +51,20 @@ def quantize_before_move(node: Node, rewriter: Rewriter) -> Results:
     ]
     with layer(move.layer):
         return apply(move, operands)
+
+
+PADDING = Rules()
+
+
+@PADDING.on(p.integer_product, p.integer_depthwise)
+def padded_image(node: Node, rewriter: Rewriter) -> Results:
+    """A border of the zero point is the window's own padding."""
+    x, *rest = node.inputs
+    found = image_padding(x) if x.ndim == 4 else None
+    if found is None or node.attributes["padding"] != p.Padding.EXPLICIT:
+        return None
+    image, fill, border = found
+    if fill != node.attributes["zero_point"]:
+        return None
+    pads = tuple(a + b for a, b in zip(border, node.attributes["pads"], strict=True))
+    return apply(node, [image, *rest], pads=pads)

@@ -60,6 +60,22 @@ def table(node: Node, rewriter: Rewriter) -> Results:
         return p.look_up(x, entries[node.output])
 
 
+def _as_table(value: Value) -> tuple[Value, Array]:
+    node = value.made_by(p.look_up)
+    if node is None or node.inputs[1].array is None:
+        return value, every_byte(value.dtype)
+    return node.inputs[0], node.inputs[1].array
+
+
+@RULES.on(p.integer_add, p.integer_multiply)
+def functions_of_one_tensor(node: Node, rewriter: Rewriter) -> Results:
+    """Such as a swish that the source has as a sigmoid and a product, each quantized."""
+    (x, first), (y, second) = map(_as_table, node.inputs)
+    if x is not y:
+        return None
+    return p.look_up(x, *node.primitive.evaluate([first, second], node.attributes))
+
+
 JOINING = Rules()
 
 

@@ -24,10 +24,8 @@ class Row {
   bool repeats_;
 };
 
-}  // namespace
-
-void combine_bytes(bool multiplies, const ByteRows& a, const ByteRows& b, ByteRange range,
-                   Index rows, Index columns, uint8_t* out) {
+void combine_rows(bool multiplies, const ByteRows a, const ByteRows b, ByteRange range, Index rows,
+                  Index columns, uint8_t* out) {
   const Narrower narrow(range);
   const float a_scale = a.scale;
   const float b_scale = b.scale;
@@ -44,6 +42,30 @@ void combine_bytes(bool multiplies, const ByteRows& a, const ByteRows& b, ByteRa
       });
     }
   }
+}
+
+}  // namespace
+
+void combine_bytes(bool multiplies, const ByteRows& a, const ByteRows& b, ByteRange range,
+                   Index rows, Index columns, uint8_t* out) {
+  // A short row that all rows share, such as a scale for each channel, is repeated into a long one.
+  constexpr Index kLongRow = 1024;
+  ByteRows both[] = {a, b};
+  ByteRows& shared = both[b.row_step == 0];
+  ByteRows& other = both[b.row_step != 0];
+  const Index together = kLongRow / columns / 4 * 4;
+  if (kWidth == 1 || !together || rows < 4 * together || shared.row_step || !shared.step ||
+      other.row_step != columns || !other.step) {
+    return combine_rows(multiplies, a, b, range, rows, columns, out);
+  }
+  uint8_t repeated[kWidth == 1 ? 1 : kLongRow];
+  for (Index i = 0; i < together; ++i) std::memcpy(repeated + i * columns, shared.data, columns);
+  shared.data = repeated;
+  other.row_step = together * columns;
+  combine_rows(multiplies, both[0], both[1], range, rows / together, other.row_step, out);
+  const Index done = rows / together * other.row_step;
+  other.data += done;
+  combine_rows(multiplies, both[0], both[1], range, 1, rows * columns - done, out + done);
 }
 
 void look_up(const uint8_t* from, const uint8_t* table, Index count, uint8_t* out) {

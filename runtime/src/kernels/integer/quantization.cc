@@ -9,13 +9,15 @@ EF_INLINE F load_some(const float* from, Index lanes) {
   return lanes == kWidth ? load(from) : load_first(from, lanes);
 }
 
-template <typename T, typename Vector>
-EF_INLINE T greatest_lane(Vector x) {
-  T lanes[kWidth];
-  std::memcpy(lanes, &x, sizeof(x));
-  T best = 0;
-  for (const T lane : lanes) best = lane > best ? lane : best;
-  return best;
+template <typename T, int kCount = kWidth>
+EF_INLINE T greatest_lane(typename VectorOf<T, kCount>::Type x) {
+  if constexpr (kCount == 1) {
+    return x;
+  } else {
+    typename VectorOf<T, kCount / 2>::Type halves[2];
+    std::memcpy(halves, &x, sizeof(x));
+    return greatest_lane<T, kCount / 2>(halves[0] > halves[1] ? halves[0] : halves[1]);
+  }
 }
 
 }  // namespace
@@ -47,6 +49,24 @@ void quantize_bytes(const float* from, float scale, uint8_t zero_point, uint8_t 
   make_bytes(out, count, narrow, flip, [=](Index i, Index lanes) EF_LAMBDA {
     return nearest_step(load_some(from + i, lanes) / scale);
   });
+}
+
+void quantize_blocks(const float* from, Index length, Index blocks, float* scales, uint8_t* out) {
+  // The scales come first, so that no block waits for the latency of its own.
+  for (Index block = 0; block < blocks; ++block) {
+    I largest = {};
+    each_vector(length, [&](Index i, auto lanes) EF_LAMBDA {
+      const I size = bits_as<I>(absolute(lanes.load(from + block * length + i)));
+      largest = size > largest ? size : largest;
+    });
+    scales[block] = bits_as<float>(greatest_lane<int32_t>(largest)) / 127;
+  }
+  const Narrower narrow({0x80});
+  for (Index block = 0; block < blocks; ++block, from += length, out += length) {
+    make_bytes(out, length, narrow, 0x80,
+               [from, scale = scales[block]](Index i, Index lanes)
+                   EF_LAMBDA { return nearest_step(load_some(from + i, lanes) / scale); });
+  }
 }
 
 void dequantize_bytes(const uint8_t* from, const float* scales, const uint8_t* zero_points,

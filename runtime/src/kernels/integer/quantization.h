@@ -14,6 +14,9 @@ struct Extremes {
 EF_DECLARE_KERNELS(Extremes find_extremes(const float* from, Index count);
                    void quantize_bytes(const float* from, float scale, uint8_t zero_point,
                                        uint8_t flip, Index count, uint8_t* out);
+                   // To int8, with a scale for each block that makes its largest size 127.
+                   void quantize_blocks(const float* from, Index length, Index blocks,
+                                        float* scales, uint8_t* out);
                    // The parameters are `step` (0 or 1) apart.
                    void dequantize_bytes(const uint8_t* from, const float* scales,
                                          const uint8_t* zero_points, Index step, uint8_t flip,

@@ -1,4 +1,6 @@
 // quantize_dynamically: bytes whose scales come from the tensor itself.
+#include <cstring>
+
 #include "kernels/integer/quantization.h"
 #include "ops/loops.h"
 #include "ops/operands.h"
@@ -52,12 +54,6 @@ Status prepare(Op& op) {
 void set_parameters(const Op& op, Index group, Extremes extremes) {
   float& scale = op.output(1).as<float>()[group];
   uint8_t& zero_point = op.output(2).as<uint8_t>()[group];
-  if (op.plan<Plan>().scope == Scope::kBlocks) {
-    const bool high_wins = extremes.high > -extremes.low || extremes.high != extremes.high;
-    scale = (high_wins ? extremes.high : 0 - extremes.low) / 127;
-    zero_point = 0;
-    return;
-  }
   scale = extremes.low == extremes.high ? 1 : (extremes.high - extremes.low) / 255;
   const float depth = -extremes.low;
   EF_INTEGER_KERNEL(quantize_bytes)(&depth, scale, 0, 0, 1, &zero_point);
@@ -66,8 +62,7 @@ void set_parameters(const Op& op, Index group, Extremes extremes) {
 void quantize_part(const Op& op, Index group, Index first, Index count) {
   EF_INTEGER_KERNEL(quantize_bytes)(
       op.input(0).as<float>() + first, op.output(1).as<float>()[group],
-      op.output(2).as<uint8_t>()[group], op.output().type == EF_INT8 ? 0x80 : 0, count,
-      op.output().as<uint8_t>() + first);
+      op.output(2).as<uint8_t>()[group], 0, count, op.output().as<uint8_t>() + first);
 }
 
 // Threads share a single group in two rounds.
@@ -93,20 +88,41 @@ void quantize_whole(const Op& op) {
   });
 }
 
-Status run(Op& op) {
-  const Index groups = op.output(1).count();
-  if (groups == 1) {
-    quantize_whole(op);
-    return {};
-  }
+void quantize_in_blocks(const Op& op) {
+  const Index length = op.plan<Plan>().length;
+  const auto quantize = EF_INTEGER_KERNEL(quantize_blocks);
+  // A few at a time, which are still in the first cache when their scales are known.
+  constexpr Index kTogether = 64;
+  const Index blocks = op.output(1).count();
+  op.parallel(divide_up(blocks, kTogether), [&](Index begin, Index end, int /*thread*/) {
+    for (Index first = begin * kTogether; first < end * kTogether; first += kTogether) {
+      const Index count = lesser(kTogether, blocks - first);
+      quantize(op.input(0).as<float>() + first * length, length, count,
+               op.output(1).as<float>() + first, op.output().as<uint8_t>() + first * length);
+      std::memset(op.output(2).as<uint8_t>() + first, 0, count);
+    }
+  });
+}
+
+void quantize_each(const Op& op) {
   const Index length = op.plan<Plan>().length;
   const auto find = EF_INTEGER_KERNEL(find_extremes);
-  op.parallel(groups, [&](Index begin, Index end, int /*thread*/) {
+  op.parallel(op.output(1).count(), [&](Index begin, Index end, int /*thread*/) {
     for (Index group = begin; group < end; ++group) {
       set_parameters(op, group, find(op.input(0).as<float>() + group * length, length));
       quantize_part(op, group, group * length, length);
     }
   });
+}
+
+Status run(Op& op) {
+  if (op.plan<Plan>().scope == Scope::kBlocks) {
+    quantize_in_blocks(op);
+  } else if (op.output(1).count() == 1) {
+    quantize_whole(op);
+  } else {
+    quantize_each(op);
+  }
   return {};
 }
 

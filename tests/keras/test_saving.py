@@ -69,6 +69,14 @@ def test_a_checkpoint_restores_a_model_that_is_not_built_yet(tmp_path):
     assert as_bytes(restored) == as_bytes(model)
 
 
+def test_a_backup_of_a_finished_run_gives_a_model_without_an_input_its_weights(tmp_path):
+    models = noisy(), noisy()
+    for model in models:
+        backup = keras.callbacks.BackupAndRestore(tmp_path, delete_checkpoint=False)
+        model.fit(X, CLASSES, verbose=0, callbacks=[backup])
+    assert as_bytes(models[1]) == as_bytes(models[0]) != []
+
+
 class Block(keras.Layer):
     def __init__(self, width, **kwargs):
         super().__init__(**kwargs)

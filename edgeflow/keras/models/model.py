@@ -10,7 +10,7 @@ from typing import Any
 from edgeflow.core import Function, TensorSpec, function, nest
 from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine import symbolic
-from edgeflow.keras.engine.configuration import is_builtin, name_builtin
+from edgeflow.keras.engine.configuration import deserialize, is_builtin, name_builtin
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.operation import Operation
 from edgeflow.keras.engine.symbolic import KerasTensor
@@ -73,6 +73,28 @@ class Model(Trainer):
             return list(map(placeholders, shape)) if several else KerasTensor(shape)
 
         symbolic.infer(self, placeholders(input_shape))
+
+    def _build_config(self) -> dict[str, Any]:
+        if self._network is not None or (seen := self._seen_inputs) is None:
+            return {}
+        return {
+            "input_shape": nest.map_structure(lambda x: list(x.shape), seen),
+            "input_dtype": nest.map_structure(lambda x: x.dtype.name, seen),
+        }
+
+    def _build_from_config(self, stored: Mapping[str, Any]) -> None:
+        def placeholders(shape: Any, dtype: Any) -> Any:
+            if isinstance(dtype, Mapping):
+                return {key: placeholders(shape[key], item) for key, item in dtype.items()}
+            several = nest.is_nested(dtype)
+            return list(map(placeholders, shape, dtype)) if several else KerasTensor(shape, dtype)
+
+        if self._network is not None or not stored.get("input_shape"):
+            return
+        if "input_dtype" in stored:
+            symbolic.infer(self, placeholders(stored["input_shape"], stored["input_dtype"]))
+        else:
+            Model.build(self, deserialize(stored["input_shape"]))
 
     def _build_for(self, inputs: Any, given: Mapping[str, Any]) -> None:
         if not is_builtin(type(self).build):

@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeflow.core import nest
-from edgeflow.keras.engine import state, symbolic, tracking
+from edgeflow.keras.engine import state, tracking
 from edgeflow.keras.engine.configuration import custom_object_scope, deserialize
 from edgeflow.keras.models.model import Model
 from edgeflow.keras.models.versions import as_meant
@@ -100,25 +99,6 @@ def _load_training_state(model: Any, contents: container.Contents) -> None:
         )
 
 
-def _build(model: Any, stored: Mapping[str, Any]) -> None:
-    """A model without an Input makes its weights for the inputs that it was last called with."""
-    if model._network is not None or not stored.get("input_shape"):
-        return
-    if "input_dtype" not in stored:
-        Model.build(model, deserialize(stored["input_shape"]))
-        return
-
-    def placeholders(shape: Any, dtype: Any) -> Any:
-        if isinstance(dtype, Mapping):
-            return {key: placeholders(shape[key], item) for key, item in dtype.items()}
-        several = nest.is_nested(dtype)
-        return (
-            list(map(placeholders, shape, dtype)) if several else symbolic.KerasTensor(shape, dtype)
-        )
-
-    symbolic.infer(model, placeholders(stored["input_shape"], stored["input_dtype"]))
-
-
 def _compile(model: Any, stored: Mapping[str, Any]) -> None:
     names = ("optimizer", "loss", "loss_weights", "metrics", "weighted_metrics")
     given = {name: stored[name] for name in names if stored.get(name) is not None}
@@ -147,7 +127,7 @@ def load_model(
             model = make_layer(description)
             if not isinstance(model, Model):
                 raise ValueError(f"it holds a {type(model).__name__}, not a model")
-            _build(model, description.get("build_config") or {})
+            model._build_from_config(description.get("build_config") or {})
         _load_layers(model, contents)
         if compile and description.get("compile_config"):
             _compile(model, description["compile_config"])

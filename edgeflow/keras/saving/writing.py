@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from edgeflow.core import nest
 from edgeflow.keras.engine.configuration import serialize
 from edgeflow.keras.models.wiring import describe_layer
 from edgeflow.keras.saving import container, layout
@@ -22,13 +21,8 @@ EXTRAS = "edgeflow/"
 
 
 def _description(model: Any) -> dict[str, Any]:
-    description = describe_layer(model)
-    if model._network is None and (seen := model._seen_inputs) is not None:
-        description["build_config"] = {
-            "input_shape": nest.map_structure(lambda x: list(x.shape), seen),
-            "input_dtype": nest.map_structure(lambda x: x.dtype.name, seen),
-        }
-    return description
+    inputs = model._build_config()
+    return describe_layer(model) | ({"build_config": inputs} if inputs else {})
 
 
 def _training(model: Any, key: str) -> Any:

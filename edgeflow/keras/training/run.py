@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -75,7 +76,10 @@ class Run:
     def checkpoint_state(self) -> dict[str, Any]:
         if self.step:
             self.model._gather_metrics(to_all=False)
-        arrays = {"place": np.array([self.epoch, self.step, self.model.stop_training], np.int64)}
+        arrays: dict[str, Any] = {
+            "place": np.array([self.epoch, self.step, self.model.stop_training], np.int64)
+        }
+        arrays["inputs"] = np.frombuffer(json.dumps(self.model._build_config()).encode(), np.uint8)
         for name, part in self._parts().items():
             arrays |= prefixed(name, part.checkpoint_state())
         return arrays
@@ -83,6 +87,8 @@ class Run:
     def restore_checkpoint_state(self, arrays: Mapping[str, Any]) -> None:
         self.epoch, self.step, stopped = map(int, arrays["place"])
         self.model.stop_training = bool(stopped)
+        if self.model._awaited is not None:  # there may be no step left that would build it
+            self.model._build_from_config(json.loads(arrays["inputs"].tobytes()))
         for name, part in self._parts().items():
             if stored := within(arrays, name):
                 part.restore_checkpoint_state(stored)

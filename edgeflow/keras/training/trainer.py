@@ -52,6 +52,13 @@ class Trainer(Layer):
     def _named_outputs(self, outputs: Any) -> dict[str, Any]:
         raise NotImplementedError
 
+    def _build_config(self) -> dict[str, Any]:
+        """For a model without an Input: the inputs that it was last called with, as plain data."""
+        raise NotImplementedError
+
+    def _build_from_config(self, stored: Mapping[str, Any]) -> None:
+        raise NotImplementedError
+
     def compile(
         self,
         optimizer: Any = "rmsprop",

@@ -86,9 +86,16 @@ def convolution(draw, primitive):
     )
 
 
+def pool_geometry(draw):
+    """Halving has kernels of its own."""
+    window, image = geometry(draw)
+    halving = {"size": (2, 2), "strides": (2, 2), "dilations": (1, 1), "pads": (0, 0, 0, 0)}
+    return (window | halving, [n + 1 for n in image]) if draw.chance(0.3) else (window, image)
+
+
 @cases(p.max_pool, p.average_pool, p.patches)
 def windows(draw, primitive):
-    window, image = geometry(draw)
+    window, image = pool_geometry(draw)
     dtype = draw.dtype({p.max_pool: "fiu", p.average_pool: "f", p.patches: "fiub"}[primitive])
     averages = primitive is p.average_pool
     x = draw.array((draw.size(), *image, channels(draw)), dtype, special=not averages)

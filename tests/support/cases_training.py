@@ -6,7 +6,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.primitives.fused import encode_step
 from support.cases import Case, cases
 from support.cases_elementwise import activation_attributes
-from support.cases_products import channels, geometry, places, scaled
+from support.cases_products import channels, geometry, places, pool_geometry, scaled
 
 # Rounding is the same as NumPy's in all of these, so a wrong element cannot hide in a tolerance.
 STEPS = (p.negate, p.add, p.subtract, p.multiply, p.divide, p.cast, p.absolute, p.sign, p.floor)
@@ -80,7 +80,7 @@ def weights_gradient(draw, primitive):
 
 @cases(p.max_pool_gradient)
 def max_pool_gradient(draw, primitive):
-    dtype, (window, image) = draw.dtype("f"), geometry(draw)
+    dtype, (window, image) = draw.dtype("f"), pool_geometry(draw)
     x = draw.array((draw.size(), *image, channels(draw)), dtype, special=True)
     gradient = draw.array((len(x), *places(window, image), x.shape[3]), dtype)
     return Case([x, gradient], window, spread=8)

@@ -1,5 +1,7 @@
 #include "kernels/pooling.h"
 
+#include <type_traits>
+
 #include "kernels/movement.h"
 #include "simd/simd.h"
 
@@ -36,6 +38,35 @@ EF_INLINE void each_window(const Window& window, Index line, const Visit& visit)
   }
 }
 
+// The commonest pool has 2x2 windows, side by side and all on the image, whose loops can unroll.
+struct TwoByTwo {
+  Index first;
+  Index row_step;
+  Index column_step;
+
+  template <typename Visit>
+  EF_INLINE void each(const Visit& visit) const {
+    EF_UNROLL for (int i = 0; i < 4; ++i) visit(first + i / 2 * row_step + i % 2 * column_step);
+  }
+};
+
+template <typename Visit>
+EF_INLINE void each_window_unrolled(const Window& window, Index line, const Visit& visit) {
+  if (kWidth == 1 || !window.y.halves() || !window.x.halves())
+    return each_window(window, line, visit);
+  TwoByTwo taps = {2 * line * window.line_size(), window.line_size(), window.channels};
+  for (Index column = 0; column < window.x.count; ++column, taps.first += 2 * taps.column_step) {
+    visit(column, taps);
+  }
+}
+
+template <typename AnyTaps, typename Lanes>
+EF_INLINE F largest(const AnyTaps& taps, const float* image, Lanes lanes) {
+  F best = splat(-kInfinity);
+  taps.each([&](Index at) EF_LAMBDA { best = maximum(lanes.load(image + at), best); });
+  return best;
+}
+
 Index padded_taps(const WindowAxis& axis, Index window) {
   return axis.tap_from(window, axis.length + axis.after);
 }
@@ -44,12 +75,9 @@ Index padded_taps(const WindowAxis& axis, Index window) {
 
 void max_pool_line(const Window& window, Index line, const float* image, float* out) {
   const Index channels = window.channels;
-  each_window(window, line, [&](Index column, const Taps& taps) EF_LAMBDA {
+  each_window_unrolled(window, line, [&](Index column, const auto& taps) EF_LAMBDA {
     each_vector(channels, [&](Index channel, auto lanes) EF_LAMBDA {
-      F best = splat(-kInfinity);
-      taps.each([&](Index at)
-                    EF_LAMBDA { best = maximum(lanes.load(image + at + channel), best); });
-      lanes.store(out + column * channels + channel, best);
+      lanes.store(out + column * channels + channel, largest(taps, image + channel, lanes));
     });
   });
 }
@@ -84,19 +112,28 @@ void max_pool_bytes(const Window& window, Index line, const uint8_t* image, uint
 }
 
 void unpool_line(const Window& window, Index line, const float* image, const float* gradients,
-                 float* out) {
+                 Index& written_lines, float* out) {
   const Index channels = window.channels;
-  each_window(window, line, [&](Index column, const Taps& taps) EF_LAMBDA {
+  const Index line_size = window.line_size();
+  const bool tiles = kWidth > 1 && window.y.halves() && window.x.halves();
+  const Index covered = tiles ? 2 * window.x.count * channels : 0;
+  // Lines are cleared just before they are needed, and so are still in the cache then.
+  const Index end = lesser(window.y.start(line) + window.y.extent(), window.y.length);
+  for (; written_lines < end; ++written_lines) {
+    std::memset(out + written_lines * line_size + covered, 0,
+                (line_size - covered) * sizeof(float));
+  }
+  each_window_unrolled(window, line, [&](Index column, const auto& taps) EF_LAMBDA {
+    constexpr bool kOverlaps = std::is_same_v<decltype(taps), const Taps&>;
     each_vector(channels, [&](Index channel, auto lanes) EF_LAMBDA {
-      F best = splat(-kInfinity);
-      taps.each([&](Index at)
-                    EF_LAMBDA { best = maximum(lanes.load(image + at + channel), best); });
+      const F best = largest(taps, image + channel, lanes);
       F left = lanes.load(gradients + column * channels + channel);
       taps.each([&](Index at) EF_LAMBDA {
         const F x = lanes.load(image + at + channel);
         const F kept = x != x ? zero() : x == best ? zero() : left;
         const F given = bits_as<F>(bits_as<I>(left) ^ bits_as<I>(kept));
-        lanes.store(out + at + channel, lanes.load(out + at + channel) + given);
+        const F before = kOverlaps ? lanes.load(out + at + channel) : zero();
+        lanes.store(out + at + channel, before + given);
         left = kept;
       });
     });

@@ -15,6 +15,9 @@ struct WindowAxis {
   Index count = 0;  // of windows
 
   EF_INLINE Index extent() const { return (size - 1) * dilation + 1; }
+  EF_INLINE bool halves() const {
+    return size == 2 && stride == 2 && dilation == 1 && before == 0 && 2 * count <= length;
+  }
   // Where on the image a window's first tap is.
   EF_INLINE Index start(Index window) const { return window * stride - before; }
   // The first of a window's taps that is at `place` or beyond.

@@ -81,20 +81,14 @@ Status run_max_pool_gradient(Op& op) {
   const WindowAxis& y = window.y;
   each_line(op, 1, [&](Index image, Index /*line*/, Index /*at*/) {
     float* out = op.output().as<float>() + image * window.image_size();
-    // Lines are cleared just before they are needed, and so are still in the cache then.
-    Index cleared = 0;
-    const auto clear_to = [&](Index end) {
-      std::memset(out + cleared * window.line_size(), 0,
-                  (end - cleared) * window.line_size() * sizeof(float));
-      cleared = end;
-    };
+    Index written = 0;
     for (Index line = 0; line < y.count; ++line) {
-      clear_to(clamped(y.start(line) + y.extent(), cleared, y.length));
       const Index first = (image * y.count + line) * window.x.count * window.channels;
       EF_KERNEL(unpool_line)(window, line, op.input(0).as<float>() + image * window.image_size(),
-                             op.input(1).as<float>() + first, out);
+                             op.input(1).as<float>() + first, written, out);
     }
-    clear_to(y.length);
+    std::memset(out + written * window.line_size(), 0,
+                (y.length - written) * window.line_size() * sizeof(float));
   });
   return {};
 }

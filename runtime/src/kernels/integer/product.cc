@@ -72,15 +72,23 @@ EF_INLINE void round_rows(const Strip& strip, const I* sums, Index row, Index ro
   uint8_t* const out = strip.product.bytes.out;
   F scales[kVectors];
   EF_UNROLL for (int v = 0; v < kVectors; ++v) scales[v] = strip.scales[v];
-  for (Index place = strip.place(row); rows > 0; --rows, sums += kVectors, place += out_step) {
-    I values[kVectors] = {};
-    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Index lanes = lanes_of<kVectors>(columns, v);
-      if (lanes)
-        values[v] = nearest(value(to_float(sums[v]) * scales[v], place + v * kWidth, lanes));
+  Index place = strip.place(row);
+  const auto round = [&](auto together) EF_LAMBDA {
+    constexpr int kRows = decltype(together)::value;
+    for (; rows >= kRows; rows -= kRows, sums += kRows * kVectors, place += kRows * out_step) {
+      I values[kRows * kVectors] = {};
+      EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
+        const int v = i % kVectors;
+        const Index lanes = lanes_of<kVectors>(columns, v);
+        if (!lanes) continue;
+        const Index at = place + i / kVectors * out_step + v * kWidth;
+        values[i] = nearest(value(to_float(sums[i]) * scales[v], at, lanes));
+      }
+      store_rows<kRows, kVectors>(values, narrow, out + place, out_step, columns);
     }
-    store_rows<1, kVectors>(values, narrow, out + place, 0, columns);
-  }
+  };
+  if constexpr (kVectors <= 2) round(std::integral_constant<int, 4 / kVectors>{});
+  round(std::integral_constant<int, 1>{});
 }
 
 template <int kVectors>
@@ -117,6 +125,10 @@ void finish_floats(const Strip& strip, I* sums, Index first, Index rows) {
   const Index out_step = product.out_step;
   const int32_t shift = shift_of(product.encoding);
   const bool has_bias = results.epilogue.bias;
+  const Activation& activation = results.epilogue.activation;
+  const bool clamps = activation.kind == Activation::kClamp;
+  const F low = splat(activation.alpha);
+  const F high = splat(activation.beta);
   I column_sums[kVectors];
   F scales[kVectors];
   F bias[kVectors] = {};
@@ -146,6 +158,7 @@ void finish_floats(const Strip& strip, I* sums, Index first, Index rows) {
       F x = to_float(sum) * (scales[v] * scale);
       if (has_bias) x += bias[v];
       if (residual) x += load_first(residual + r * out_step + v * kWidth, lanes);
+      if (clamps) x = clamp(x, low, high);
       store_first(out + r * out_step + v * kWidth, x, lanes);
     }
     if (--sharing) continue;
@@ -153,8 +166,7 @@ void finish_floats(const Strip& strip, I* sums, Index first, Index rows) {
     ++row_scale;
     ++zero_point;
   }
-  const Activation& activation = results.epilogue.activation;
-  if (activation.kind != Activation::kNone) activate(activation, out, out, rows, columns, out_step);
+  if (activation.kind > Activation::kClamp) activate(activation, out, out, rows, columns, out_step);
 }
 
 // Walks down a strip's weights. Each vector is a panel, or they all lie in one.

@@ -9,6 +9,11 @@ EF_INLINE F load_some(const float* from, Index lanes) {
   return lanes == kWidth ? load(from) : load_first(from, lanes);
 }
 
+template <typename Vector>
+EF_INLINE Vector greater_lanes(Vector a, Vector b) {
+  return a > b ? a : b;
+}
+
 template <typename T, int kCount = kWidth>
 EF_INLINE T greatest_lane(typename VectorOf<T, kCount>::Type x) {
   if constexpr (kCount == 1) {
@@ -16,7 +21,7 @@ EF_INLINE T greatest_lane(typename VectorOf<T, kCount>::Type x) {
   } else {
     typename VectorOf<T, kCount / 2>::Type halves[2];
     std::memcpy(halves, &x, sizeof(x));
-    return greatest_lane<T, kCount / 2>(halves[0] > halves[1] ? halves[0] : halves[1]);
+    return greatest_lane<T, kCount / 2>(greater_lanes(halves[0], halves[1]));
   }
 }
 
@@ -24,20 +29,23 @@ EF_INLINE T greatest_lane(typename VectorOf<T, kCount>::Type x) {
 
 // Of floats' bits, the greatest as int32 is the highest float, and as uint32 the lowest.
 Extremes find_extremes(const float* from, Index count) {
-  I high[2] = {};
-  Unsigned low[2] = {};
-  const auto take = [&](int which, F x) EF_LAMBDA {
-    high[which] = bits_as<I>(x) > high[which] ? bits_as<I>(x) : high[which];
-    low[which] = bits_as<Unsigned>(x) > low[which] ? bits_as<Unsigned>(x) : low[which];
+  constexpr int kChains = kWidth == 1 ? 1 : 4;
+  I high[kChains] = {};
+  Unsigned low[kChains] = {};
+  const auto take = [&](int chain, F x) EF_LAMBDA {
+    high[chain] = greater_lanes(bits_as<I>(x), high[chain]);
+    low[chain] = greater_lanes(bits_as<Unsigned>(x), low[chain]);
   };
   Index i = 0;
-  for (; i + 2 * kWidth <= count; i += 2 * kWidth) {
-    take(0, load(from + i));
-    take(1, load(from + i + kWidth));
+  for (; i + kChains * kWidth <= count; i += kChains * kWidth) {
+    EF_UNROLL for (int chain = 0; chain < kChains; ++chain)
+        take(chain, load(from + i + chain * kWidth));
   }
   for (; i < count; i += kWidth) take(0, load_first(from + i, lesser(count - i, kWidth)));
-  take(0, bits_as<F>(high[1]));
-  take(0, bits_as<F>(low[1]));
+  EF_UNROLL for (int chain = 1; chain < kChains; ++chain) {
+    high[0] = greater_lanes(high[0], high[chain]);
+    low[0] = greater_lanes(low[0], low[chain]);
+  }
   const auto lowest = greatest_lane<uint32_t>(low[0]);
   return {lowest > 0x80000000U ? bits_as<float>(lowest) : 0,
           bits_as<float>(greatest_lane<int32_t>(high[0]))};
@@ -57,7 +65,7 @@ void quantize_blocks(const float* from, Index length, Index blocks, float* scale
     I largest = {};
     each_vector(length, [&](Index i, auto lanes) EF_LAMBDA {
       const I size = bits_as<I>(absolute(lanes.load(from + block * length + i)));
-      largest = size > largest ? size : largest;
+      largest = greater_lanes(size, largest);
     });
     scales[block] = bits_as<float>(greatest_lane<int32_t>(largest)) / 127;
   }

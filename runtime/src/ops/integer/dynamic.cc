@@ -118,7 +118,7 @@ void quantize_each(const Op& op) {
 Status run(Op& op) {
   if (op.plan<Plan>().scope == Scope::kBlocks) {
     quantize_in_blocks(op);
-  } else if (op.output(1).count() == 1) {
+  } else if (op.output(1).count() == 1 && op.threads() > 1) {
     quantize_whole(op);
   } else {
     quantize_each(op);

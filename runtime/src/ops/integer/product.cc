@@ -33,6 +33,7 @@ struct Plan {
   Index groups;
   // Of one group.
   Index columns;
+  Index group_bytes;
   // Threads share out a band's columns in this many parts, each `part_columns` wide.
   Index parts;
   Index part_columns;
@@ -185,6 +186,7 @@ Status plan_work(Op& op, Plan& plan, const Window& window) {
   EF_TRY(plan_bands(op, plan));
   EF_TRY(plan_offsets(op, plan, window));
   product.out_step = op.output().shape.last();
+  plan.group_bytes = window.channels / plan.groups * size_of(product.encoding);
 
   const Index staged = plan.bands.staged_size() * size_of(product.encoding) + kStagingSlack;
   const Index rows = plan.bands.lines * plan.bands.window.x.count;
@@ -291,14 +293,13 @@ Status run(Op& op) {
     product.scales = op.input(kScales).as<float>();
     product.row_sums = reinterpret_cast<int32_t*>(scratch + plan.row_sums_at);
     product.wide_weights = reinterpret_cast<int8_t*>(scratch + plan.wide_weights_at);
-    const Index group_bytes = plan.bands.window.channels / plan.groups * size_of(product.encoding);
-    for (Index band = task / plan.parts; task < end; ++band) {
+    for (Index band = task ? task / plan.parts : 0; task < end; ++band) {
       const Index first_part = task - band * plan.parts;
       const Index parts = lesser(plan.parts - first_part, end - task);
       const Index first = first_part * plan.part_columns;
       const Index last = lesser(first + parts * plan.part_columns, plan.columns);
       take_band(op, plan, band, scratch, product);
-      for (Index group = 0; group < plan.groups; ++group, product.left += group_bytes) {
+      for (Index group = 0; group < plan.groups; ++group, product.left += plan.group_bytes) {
         multiply(product, group * plan.columns + first, group * plan.columns + last);
       }
       task += parts;

@@ -11,7 +11,7 @@ from typing import NoReturn
 import typer
 
 from edgeflow import __version__
-from edgeflow.cli import bench, convert, demo, inspect, run, serve, verify
+from edgeflow.cli import bench, convert, demo, embed, inspect, run, serve, verify
 from edgeflow.cli.terminal import BAD_INPUT, describe_error, warn
 
 __all__ = ["main"]
@@ -35,6 +35,7 @@ for command in (
     inspect.inspect,
     bench.bench,
     serve.serve,
+    embed.embed,
 ):
     app.command()(command)
 

@@ -105,16 +105,14 @@ def _signature(graph: Graph) -> dict[str, Any]:
 
 def _needs(path: str, program: Program, signature: str, shapes: dict[str, Any]) -> dict[str, Any]:
     """The arena depends on the inputs' sizes, so it is measured by a run."""
-    from edgeflow.cli.workload import trial_run
+    from edgeflow.cli.workload import shapes_for, trial_run
     from edgeflow_runtime import Error, Interpreter
 
     interpreter = Interpreter(path, threads=1)
     graph = program.signatures[signature]
     needs = {"independent_rows": interpreter.signatures[signature].independent_rows}
-    elsewhere = {x.name for each in program.signatures.values() for x in each.input_ports}
-    elsewhere -= {x.name for x in graph.input_ports}
+    own = shapes_for(shapes, [graph], program.signatures.values())
     try:
-        own = {name: shape for name, shape in shapes.items() if name not in elsewhere}
         feeds = trial_run(interpreter, graph, signature, own)
     except Error:
         return needs | {"arena_bytes": None}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +28,12 @@ def trial_run(interpreter: Any, graph: Graph, signature: str, shapes: Shapes) ->
         else:
             return noise[0].feeds
     raise refusals[0]
+
+
+def shapes_for(shapes: Shapes, chosen: Iterable[Graph], every: Iterable[Graph]) -> Shapes:
+    """Leaves out the inputs that only other graphs have. An unknown name stays, to be refused."""
+    own, known = ({x.name for g in graphs for x in g.input_ports} for graphs in (chosen, every))
+    return {name: shape for name, shape in shapes.items() if name in own or name not in known}
 
 
 def _pinned(specs: list[InputSpec], shapes: Shapes) -> list[InputSpec]:

@@ -78,7 +78,8 @@ EF_API ef_status ef_model_from_bytes(const void* bytes, size_t size, uint32_t fl
                                      size_t memory_size, ef_model** model);
 /* Free a model's interpreters first. NULL is allowed. */
 EF_API void ef_model_free(ef_model* model);
-/* The most memory that the model has needed, apart from the file. */
+/* The memory that the model takes, apart from the file. It is fixed once the model is loaded, so
+ * what follows that many bytes of its `memory` is free for an interpreter. */
 EF_API size_t ef_model_memory(const ef_model* model);
 
 /* An input, output or state. Its strings are UTF-8, and live as long as the model. */

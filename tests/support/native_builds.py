@@ -1,4 +1,4 @@
-"""Builds of the C++ runtime for tests. Each is kept under runtime/build, so later runs are quick."""
+"""Builds of the C++ runtime for tests. They stay in runtime/build, so later runs are quick."""
 
 import functools
 import os
@@ -14,6 +14,11 @@ RUNTIME = Path(__file__).parents[2] / "runtime"
 CLANG = ["-DCMAKE_C_COMPILER=clang-19", "-DCMAKE_CXX_COMPILER=clang++-19"]
 TESTS = "-DEDGEFLOW_TESTS=ON"
 PORTABLE = "-DEDGEFLOW_PORTABLE_ONLY=ON"
+CLANG_FOR_ARM64 = [
+    *(*CLANG, TESTS, "-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"),
+    *(f"-DCMAKE_{language}_COMPILER_TARGET=aarch64-linux-gnu" for language in ("C", "CXX")),
+    "-DCMAKE_EXE_LINKER_FLAGS=-static",
+]
 
 
 def sanitized(sanitizers, *options):
@@ -26,6 +31,11 @@ def sanitized(sanitizers, *options):
 BUILDS = {
     "native": ("native", ["c++"], [TESTS]),
     "arm64": ("arm64", ["aarch64-linux-gnu-g++", "qemu-aarch64"], [TESTS]),
+    "arm64-clang": (
+        "native",
+        ["clang++-19", "aarch64-linux-gnu-g++", "qemu-aarch64"],
+        CLANG_FOR_ARM64,
+    ),
     "cortex-m4": ("cortex-m4", ["arm-none-eabi-g++", "qemu-system-arm"], []),
     "fuzzer": sanitized("fuzzer"),
     "portable-fuzzer": sanitized("fuzzer", PORTABLE),

@@ -23,27 +23,28 @@ Heap* Heap::create(void* memory, size_t size) {
     void* place = platform::allocate(sizeof(Heap));
     return place ? new (place) Heap : nullptr;
   }
-  if (size < sizeof(Heap) + kWord) return nullptr;
+  if (size < Heap().peak()) return nullptr;
   char* start = static_cast<char*>(memory);
   Heap* heap = new (start + gap_to(start, kWord)) Heap;
   heap->next_ = reinterpret_cast<char*>(heap + 1);
-  heap->end_ = start + size;
+  heap->capacity_ = size;
   return heap;
 }
 
 void Heap::destroy(Heap* heap) {
-  if (heap && !heap->end_) platform::release(heap, sizeof(Heap));
+  if (heap && !heap->next_) platform::release(heap, sizeof(Heap));
 }
 
 void* Heap::allocate(Index bytes) {
   if (bytes > kMaxBytes) return nullptr;
   const Index alignment = alignment_for(bytes);
   void* block = nullptr;
-  if (!end_) {
+  if (!next_) {
     block = platform::allocate(bytes);
-  } else if (const Index gap = gap_to(next_, alignment); gap + bytes <= end_ - next_) {
-    block = next_ + gap;
-    next_ += gap + bytes;
+  } else if (static_cast<size_t>(bytes + alignment) <= capacity_ - used_) {
+    // Counting the widest gap, so that what fits does not depend on where the caller's block is.
+    block = next_ + gap_to(next_, alignment);
+    next_ = static_cast<char*>(block) + bytes;
   }
   if (!block) return nullptr;
   last_ = block;
@@ -57,9 +58,9 @@ void Heap::release(void* block, Index bytes) {
   if (block == last_) {
     used_ -= bytes;
     last_ = nullptr;
-    if (end_) next_ -= bytes;
+    if (next_) next_ -= bytes;
   }
-  if (!end_) platform::release(block, bytes);
+  if (!next_) platform::release(block, bytes);
 }
 
 Status Buffer::reserve(Heap& heap, Index bytes, Index kept) {

@@ -23,8 +23,9 @@ class Heap {
   size_t peak() const { return peak_; }
 
  private:
+  // Of a caller's block.
   char* next_ = nullptr;
-  char* end_ = nullptr;
+  size_t capacity_ = 0;
   void* last_ = nullptr;
   size_t used_ = sizeof(Heap) + kCacheLine;
   size_t peak_ = used_;

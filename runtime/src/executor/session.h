@@ -29,7 +29,11 @@ struct Session {
   // Counts work in ThreadPool's unit, and fails if the run has been cancelled.
   Status advance(float cost) {
     constexpr float kLeastCost = 4e3F;
+#if defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+    constexpr float kCostBetweenPolls = 4e6F;
+#else
     constexpr float kCostBetweenPolls = 2e9F;
+#endif
     cost_since_poll += cost + kLeastCost;
     if (cost_since_poll > kCostBetweenPolls) {
       cost_since_poll = 0;

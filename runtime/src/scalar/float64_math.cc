@@ -46,12 +46,23 @@ double two_to(int n) {
 // exp(r) - 1 for |r| <= ln(2) / 2.
 double small_expm1(double r) { return r * factorial_series(r, 1, 1, 14); }
 
+// What rounding takes from a * b, by Dekker's method: some C libraries' fma is not fused.
+double product_error(double a, double b) {
+  const auto upper_half = [](double x) {
+    const double scaled = x * (0x1p27 + 1);
+    return scaled - (scaled - x);
+  };
+  const double a1 = upper_half(a);
+  const double b1 = upper_half(b);
+  return a1 * b1 - a * b + a1 * (b - b1) + (a - a1) * b1 + (a - a1) * (b - b1);
+}
+
 // sin(x + quarter_turns * pi / 2)
 double sine(double x, int quarter_turns) {
   if (!std::isfinite(x)) return kNan;
   if (std::fabs(x) > 0x1p50) x = std::fmod(x, 2 * kPi);
   const double n = std::rint(x * (2 / kPi));
-  const double r = std::fma(n, -6.123233995736766e-17, std::fma(n, -kPi / 2, x));
+  const double r = x - n * (kPi / 2) - product_error(n, kPi / 2) - n * 6.123233995736766e-17;
   const int64_t quadrant = static_cast<int64_t>(n) + quarter_turns;
   const double y =
       quadrant & 1 ? factorial_series(-r * r, 0, 2, 18) : r * factorial_series(-r * r, 1, 2, 19);

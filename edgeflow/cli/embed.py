@@ -1,0 +1,76 @@
+"""`edgeflow embed`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from edgeflow.cli import options
+from edgeflow.cli.terminal import UsageError, say
+from edgeflow_converter.ir import Program
+
+
+def embed(
+    models: Annotated[list[str], Argument(metavar="MODEL...", help="The firmware's .eflow files.")],
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE.c", help="By default named after the first model."),
+    ] = None,
+    shape: options.Shapes = None,
+) -> None:
+    """Write models as C source and a header, for a microcontroller."""
+    from edgeflow.cli.workload import shapes_for
+    from edgeflow_converter import embedding
+    from edgeflow_converter.atomic import atomic_file
+    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.serialization import read_program
+
+    names = [embedding.c_identifier(Path(model).stem) for model in models]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise UsageError(f"two models would both be called {twice[0]}_model in C; rename one")
+    source = Path(output or f"{names[0]}.c")
+    if source.suffix != ".c":
+        raise UsageError(f"the output must end in .c, since a .h file goes beside it: {source}")
+    paths = [local_source(model) for model in models]
+    programs = [read_program(path) for path in paths]
+    shapes, graphs = options.shapes(shape), [g for p in programs for g in p.signatures.values()]
+    embedded = []
+    for name, path, program in zip(names, paths, programs, strict=True):
+        own = shapes_for(shapes, program.signatures.values(), graphs)
+        arena = _arena_bytes(path, program, own)
+        embedded.append(embedding.EmbeddedModel(name, Path(path).read_bytes(), program, arena))
+
+    header = source.with_suffix(".h")
+    with atomic_file(source) as source_file, atomic_file(header) as header_file:
+        source_file.write(embedding.c_source(embedded).encode())
+        header_file.write(embedding.c_header(embedded).encode())
+    say(f"wrote {source} and {header}")
+    for model in embedded:
+        say(f"{model.name}_model: {len(model.contents):,} bytes, arena {model.arena_bytes:,} bytes")
+    say(f"ops: {', '.join(embedding.used_ops(embedded).values()) or 'none'}")
+
+
+def _arena_bytes(path: str, program: Program, shapes: Any) -> int:
+    """For every signature and the self-test in one interpreter, whichever comes first."""
+    from edgeflow.cli.workload import shapes_for, trial_run
+    from edgeflow_runtime import InputError, Interpreter, ModelError
+
+    def self_test(interpreter: Interpreter) -> None:
+        with suppress(ModelError):  # it holds none
+            interpreter.self_test()
+
+    tested_first, tested_last = Interpreter(path, threads=1), Interpreter(path, threads=1)
+    self_test(tested_first)
+    for name, graph in program.signatures.items():
+        own = shapes_for(shapes, [graph], program.signatures.values())
+        try:
+            tested_last.run(trial_run(tested_first, graph, name, own), name)
+        except InputError as error:
+            raise UsageError(
+                f"cannot size the arena of {path}: {error}\nGive the inputs' sizes with --shape."
+            ) from None
+    self_test(tested_last)
+    return max(tested_first.arena_bytes, tested_last.arena_bytes)

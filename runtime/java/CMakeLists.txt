@@ -1,0 +1,19 @@
+# libedgeflow_jni, which holds the whole runtime; and on a desktop, edgeflow.jar.
+
+add_library(edgeflow_jni SHARED binding.cc)
+target_link_libraries(edgeflow_jni PRIVATE edgeflow_static edgeflow_flags)
+set_target_properties(edgeflow_jni PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS edgeflow_jni)
+
+# The NDK has jni.h, and Gradle compiles the classes with the app's.
+if(NOT ANDROID)
+  find_package(Java 11 REQUIRED COMPONENTS Development)
+  find_package(JNI)  # not REQUIRED, which asks for AWT too
+  target_include_directories(edgeflow_jni SYSTEM PRIVATE ${JAVA_INCLUDE_PATH} ${JAVA_INCLUDE_PATH2})
+
+  include(UseJava)
+  file(GLOB classes CONFIGURE_DEPENDS edgeflow/*.java)
+  set(CMAKE_JAVA_COMPILE_FLAGS --release 8 -Xlint:all,-options)
+  add_jar(edgeflow_jar ${classes} OUTPUT_NAME edgeflow OUTPUT_DIR ${PROJECT_BINARY_DIR})
+  install_jar(edgeflow_jar DESTINATION ${CMAKE_INSTALL_DATADIR}/java)
+endif()

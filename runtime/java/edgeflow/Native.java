@@ -1,0 +1,65 @@
+package edgeflow;
+
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+
+/** binding.cc. Text crosses as UTF-8 bytes, since JNI's strings have an encoding of their own. */
+final class Native {
+  static {
+    System.loadLibrary("edgeflow_jni");
+  }
+
+  private Native() {}
+
+  static String text(byte[] bytes) {
+    return new String(bytes, StandardCharsets.UTF_8);
+  }
+
+  static byte[] terminated(String text) {
+    return (text + '\0').getBytes(StandardCharsets.UTF_8);
+  }
+
+  // binding.cc calls these two.
+
+  static void fail(int status, byte[] message) {
+    throw new EdgeflowException(EdgeflowException.Kind.values()[status - 1], text(message));
+  }
+
+  static Tensor zeros(int type, long[] shape) {
+    return Tensor.zeros(DataType.values()[type], shape);
+  }
+
+  static native byte[] instructionSet();
+
+  static native long address(ByteBuffer direct);
+
+  static native long open(byte[] path);
+
+  static native long load(ByteBuffer direct, int size);
+
+  static native void freeModel(long model);
+
+  static native int signatureCount(long model);
+
+  static native Signature signature(long model, int index);
+
+  static native int metadataCount(long model);
+
+  static native byte[] metadata(long model, int index, boolean key);
+
+  static native long create(long model, int threads);
+
+  static native void freeInterpreter(long interpreter);
+
+  static native void run(long interpreter, int signature, Tensor[] inputs, Tensor[] outputs);
+
+  static native void cancel(long interpreter);
+
+  static native boolean selfTest(long interpreter);
+
+  static native void resetState(long interpreter);
+
+  static native byte[] saveState(long interpreter);
+
+  static native void restoreState(long interpreter, byte[] saved);
+}

@@ -1,0 +1,32 @@
+# tests/runtime and tests/devices, at the top of the repository, build and start these.
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+link_libraries(edgeflow_static)
+add_compile_options(-Wall -Wextra -Wno-format-zero-length $<$<CONFIG:Release>:-O1>)
+
+add_executable(replay replay.c)
+if(EDGEFLOW_SANITIZE STREQUAL "fuzzer")
+  add_executable(fuzz_model fuzz_model.cc)
+  target_link_options(fuzz_model PRIVATE -fsanitize=fuzzer)
+  return()
+endif()
+
+add_executable(interface_test interface_test.cc)
+add_executable(process_test process_test.cc)
+add_executable(kernel_test kernel_test.cc)
+add_executable(simd_test simd_test.cc)
+target_link_libraries(kernel_test PRIVATE edgeflow_flags)
+target_link_libraries(simd_test PRIVATE edgeflow_flags)
+
+# The probe is compiled as the kernels are, once for each instruction set.
+foreach(isa portable avx2 avx512 neon)
+  if(TARGET edgeflow_${isa})
+    add_library(probe_${isa} OBJECT simd_probe.cc)
+    target_link_libraries(probe_${isa} PRIVATE edgeflow_flags)
+    target_compile_options(probe_${isa} PRIVATE
+      $<TARGET_PROPERTY:edgeflow_${isa},COMPILE_OPTIONS>)
+    target_compile_definitions(probe_${isa} PRIVATE
+      $<TARGET_PROPERTY:edgeflow_${isa},COMPILE_DEFINITIONS>)
+    target_link_libraries(simd_test PRIVATE probe_${isa})
+  endif()
+endforeach()

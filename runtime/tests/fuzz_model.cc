@@ -1,0 +1,166 @@
+// A libFuzzer target: loads a file, then plans and runs all that it holds. The build bypasses the
+// checksums, so the graph's checksum is free to seed the inputs.
+#include <vector>
+
+#include "check.h"
+#include "edgeflow.h"
+
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
+
+namespace {
+
+constexpr size_t kTrailerSize = 32;
+constexpr size_t kSeedFromEnd = 16;
+constexpr size_t kLargestInput = 1 << 20;
+constexpr size_t kMostSignatures = 4;
+
+template <typename T>
+T read_at(const uint8_t* place) {
+  T value;
+  std::memcpy(&value, place, sizeof(value));
+  return value;
+}
+
+int64_t telling_number(Random& random) {
+  static constexpr int64_t kLarge[] = {
+      15,        16,        17,        63,        64,        65,        127,
+      128,       255,       1000,      65535,     1 << 16,   1 << 20,   1 << 28,
+      INT32_MAX, INT32_MIN, 1LL << 32, 1LL << 36, 1LL << 62, INT64_MAX, INT64_MIN};
+  return random.below(4) ? static_cast<int64_t>(random.below(14)) - 4
+                         : kLarge[random.below(sizeof(kLarge) / sizeof(int64_t))];
+}
+
+// Mostly what passes for an index or a size, so that runs get far.
+void fill(ef_type type, std::vector<char>& bytes, Random& random) {
+  const size_t size = ef_type_size(type);
+  const bool wild = random.below(4) == 0;
+  for (size_t at = 0; at < bytes.size(); at += size) {
+    auto number = wild ? telling_number(random) : static_cast<int64_t>(random.below(2));
+    if (type == EF_BOOL) number &= 1;
+    const float real = random.real() * 3;
+    const double wide = real;
+    const void* from = &number;
+    if (!wild && type == EF_FLOAT32) from = &real;
+    if (!wild && type == EF_FLOAT64) from = &wide;
+    std::memcpy(&bytes[at], from, size);
+  }
+}
+
+// Reads every byte, for the sanitizer to see.
+void touch(const ef_tensor& tensor) {
+  size_t size = ef_type_size(tensor.type);
+  CHECK(size && tensor.rank >= 0 && tensor.rank <= EF_MAX_RANK);
+  for (int axis = 0; axis < tensor.rank; ++axis) size *= tensor.shape[axis];
+  if (size) std::free(std::memcpy(std::malloc(size), tensor.data, size));
+}
+
+void run(const ef_model* model, ef_interpreter* interpreter, size_t index, Random& random) {
+  ef_signature signature = {};
+  CHECK(ef_model_signature(model, index, &signature) == EF_OK);
+  const auto free_size = static_cast<int64_t>(random.below(random.below(4) ? 4 : 20));
+  std::vector<ef_tensor> inputs(signature.input_count);
+  std::vector<std::vector<char>> memory(inputs.size());
+  size_t total = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    ef_port port = {};
+    CHECK(ef_model_input(model, index, i, &port) == EF_OK);
+    inputs[i] = {port.type, port.rank, {}, nullptr};
+    size_t size = ef_type_size(port.type);
+    for (int axis = 0; axis < port.rank; ++axis) {
+      inputs[i].shape[axis] = port.shape[axis] < 0 ? free_size : port.shape[axis];
+      if (__builtin_mul_overflow(size, inputs[i].shape[axis], &size)) return;
+    }
+    if (size > kLargestInput - total) return;
+    total += size;
+    memory[i].resize(size);
+    fill(port.type, memory[i], random);
+    inputs[i].data = memory[i].data();
+  }
+  std::vector<ef_tensor> outputs(signature.output_count);
+  if (ef_interpreter_run(interpreter, index, inputs.data(), inputs.size(), outputs.data(),
+                         outputs.size()) == EF_OK) {
+    for (const ef_tensor& output : outputs) touch(output);
+  }
+}
+
+void restore_altered_state(ef_interpreter* interpreter, Random& random) {
+  size_t size = 0;
+  CHECK(ef_interpreter_save_state(interpreter, nullptr, 0, &size) == EF_OK);
+  std::vector<uint8_t> saved(size);
+  CHECK(ef_interpreter_save_state(interpreter, saved.data(), size, &size) == EF_OK);
+  saved[random.below(size)] = static_cast<uint8_t>(telling_number(random));
+  ef_interpreter_restore_state(interpreter, saved.data(), size);
+}
+
+}  // namespace
+
+// A file that asks for much memory must be refused, not end the process.
+extern "C" const char* __asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
+  return "allocator_may_return_null=1:max_allocation_size_mb=16:quarantine_size_mb=32";
+}
+
+// Most changes keep the file's size and replace one number, which leaves its offsets valid.
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned seed) {
+  Random random(seed);
+  if (size < kTrailerSize + 64 || random.below(50) == 0) return LLVMFuzzerMutate(data, size, most);
+  const auto graph_size = read_at<uint64_t>(data + size - kTrailerSize);
+  const size_t body = size - kTrailerSize;
+  const size_t end = random.below(4) && graph_size >= 8 && graph_size < body ? graph_size : body;
+  uint8_t* place = data + random.below(end / 4 - 1) * 4;
+  int64_t number = telling_number(random);
+  size_t width = 4;
+  switch (random.below(10)) {
+    case 0:
+      LLVMFuzzerMutate(place, 8, 8);
+      return size;
+    case 1:
+      place = data + size - kSeedFromEnd;
+      number = random.bits();
+      break;
+    case 2:  // a type, a layout or an opcode
+      place += random.below(4);
+      number = static_cast<int64_t>(random.below(random.below(2) ? 12 : 180));
+      width = 1;
+      break;
+    case 3:
+      number = int64_t{read_at<int32_t>(place)} + (random.below(2) ? 1 : -1);
+      break;
+    case 4:  // a size occurs in several operands, which are checked against one another
+    case 5: {
+      const auto old = read_at<int64_t>(place);
+      for (uint8_t* at = data; old > 0 && old < 1000 && at + 8 <= data + end; at += 8) {
+        if (read_at<int64_t>(at) == old) std::memcpy(at, &number, 8);
+      }
+      width = 8;
+      break;
+    }
+    default:
+      break;
+  }
+  std::memcpy(place, &number, width);
+  return size;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  ef_model* model = nullptr;
+  if (ef_model_from_bytes(data, size, 0, nullptr, 0, &model) != EF_OK) return 0;
+  Random random(read_at<uint32_t>(data + size - kSeedFromEnd));
+  ef_interpreter* interpreter = nullptr;
+  if (ef_interpreter_create(model, 1, nullptr, 0, &interpreter) == EF_OK) {
+    // A valid model may loop for ever. One that cannot be cancelled is a finding.
+    ef_interpreter_set_poll(
+        interpreter, [](void* self) { ef_interpreter_cancel(static_cast<ef_interpreter*>(self)); },
+        interpreter);
+    size_t passed = 0;
+    size_t total = 0;
+    ef_interpreter_self_test(interpreter, &passed, &total);
+    for (size_t i = 0; i < ef_model_signature_count(model) && i < kMostSignatures; ++i) {
+      run(model, interpreter, i, random);
+      restore_altered_state(interpreter, random);
+      run(model, interpreter, i, random);
+    }
+  }
+  ef_interpreter_free(interpreter);
+  ef_model_free(model);
+  return 0;
+}

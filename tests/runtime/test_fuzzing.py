@@ -1,0 +1,57 @@
+"""libFuzzer over loading, planning and running, with AddressSanitizer and UBSan.
+
+The slow test runs for EDGEFLOW_FUZZ_SECONDS on each instruction set. What it finds, and any file
+that fails, is kept in runtime/build/fuzzer/corpus; `fuzz_model FILE` there runs one again.
+"""
+
+import os
+import re
+
+import pytest
+
+from edgeflow_converter.primitives import TABLE
+from edgeflow_converter.serialization import read_program
+from support.fuzz_seeds import seeds
+from support.native_builds import build
+from support.targets import Target, capped
+
+LIMITS = ["-timeout=60", "-rss_limit_mb=4096", "-max_len=40000", "-print_final_stats=1"]
+
+
+@pytest.fixture(scope="module")
+def seed_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("seeds")
+    for name, model in seeds().items():
+        (folder / name).write_bytes(model)
+    return folder
+
+
+def runs_in(printed):
+    return int(re.search(r"number_of_executed_units: (\d+)", printed)[1])
+
+
+def test_the_seeds_hold_every_op():
+    graphs = [
+        graph for model in seeds().values() for graph in read_program(model).signatures.values()
+    ]
+    assert {node.primitive.name for graph in graphs for node in graph.all_nodes()} == set(TABLE)
+
+
+def test_a_short_seeded_run_finds_nothing(seed_folder, tmp_path):
+    options = ["-seed=1", "-runs=20000", *LIMITS]
+    printed = Target("portable-fuzzer").run(
+        "fuzz_model", *options, tmp_path, seed_folder, cwd=tmp_path
+    )
+    assert runs_in(printed) == 20000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("instruction_set", capped("fuzzer"))
+def test_a_long_run_finds_nothing(instruction_set, seed_folder):
+    corpus = build("fuzzer") / "corpus"
+    corpus.mkdir(exist_ok=True)
+    options = [f"-max_total_time={os.environ.get('EDGEFLOW_FUZZ_SECONDS', '60')}", *LIMITS]
+    target = capped("fuzzer")[instruction_set]
+    runs = runs_in(target.run("fuzz_model", *options, corpus, seed_folder, cwd=corpus))
+    print(f"{runs:,} runs")
+    assert runs > len(seeds())

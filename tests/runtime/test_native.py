@@ -1,0 +1,59 @@
+"""The C++ tests of runtime/tests: natively, on emulated Arm cores, and under the sanitizers."""
+
+import pytest
+
+from support.device_models import sample_model, small_jobs
+from support.targets import CORES, Target, capped
+
+PLAIN = capped("native") | CORES
+SANITIZED = {f"address-{name}": target for name, target in capped("address").items()}
+PROCESSORS = [
+    *(pytest.param(target, id=name) for name, target in PLAIN.items()),
+    *(pytest.param(target, id=name, marks=pytest.mark.slow) for name, target in SANITIZED.items()),
+]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("native") / "sample.eflow"
+    path.write_bytes(sample_model())
+    return path
+
+
+@pytest.mark.parametrize("target", PROCESSORS)
+@pytest.mark.parametrize("program", ["simd_test", "kernel_test"])
+def test_vector_code_matches_its_definition(program, target):
+    used = target.run(program).strip()
+    assert used.startswith("neon") == (target.build == "arm64")
+
+
+@pytest.mark.parametrize("target", PROCESSORS)
+def test_the_c_interface_keeps_its_promises(target, model):
+    assert target.run("interface_test", model).strip()
+
+
+def cases_for(build, *names):
+    marks = [] if build == "native" else [pytest.mark.slow]
+    return [pytest.param(build, name, marks=marks) for name in names]
+
+
+# The sanitizers replace malloc, which "leaks" asks; LeakSanitizer checks every run of theirs.
+# ThreadSanitizer cannot follow threads that start after a fork.
+@pytest.mark.parametrize(
+    ("build", "name"),
+    [
+        *cases_for("native", "threads", "cancel", "fork", "leaks"),
+        *cases_for("address", "threads", "cancel", "fork"),
+        *cases_for("thread", "threads", "cancel"),
+    ],
+)
+def test_the_runtime_is_at_home_in_a_process(build, name, model):
+    assert Target(build).run("process_test", model, name) == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "target", [*SANITIZED.values(), Target("thread")], ids=[*SANITIZED, "thread"]
+)
+def test_no_op_has_a_sanitizer_finding(target, tmp_path):
+    assert target.differences(small_jobs(), tmp_path, threads=3) == []

@@ -1,6 +1,7 @@
 #include "simd_probe.h"
 
 #include "simd/activations.h"
+#include "simd/integer.h"
 #include "simd/lanes.h"
 #include "simd/math.h"
 
@@ -51,6 +52,27 @@ const Function kFunctions[] = {
     EF_PROBE(gelu_tanh(a)),
 };
 
+template <typename Dot>
+bool add_products(const uint8_t* activations, const int8_t* weights, int32_t* sums, Index count) {
+  for (Index i = 0; i < count; i += kWidth, weights += kBytes) {
+    typename Dot::Sum sum = Dot::start(load_bytes(sums + i));
+    if constexpr (Dot::kDepth == 2) {
+      const int16_t wide[4] = {activations[0], activations[1], activations[2], activations[3]};
+      I pairs[2];
+      Dot::widen(load_bytes(weights), pairs[0], pairs[1]);
+      sum = Dot::add(Dot::add(sum, splat_word(wide), pairs[0]), splat_word(wide + 2), pairs[1]);
+    } else {
+      if (!Dot::available()) return false;
+      uint8_t shifted[4];
+      for (int j = 0; j < 4; ++j) shifted[j] = activations[j] ^ Dot::kShift;
+      sum = Dot::add(sum, splat_word(shifted), load_bytes(weights));
+    }
+    store_bytes(sums + i, Dot::total(sum));
+  }
+  for (Index i = 0; i < 4 * count; ++i) sums[i / 4] += Dot::kShift * weights[i - 4 * count];
+  return true;
+}
+
 }  // namespace
 
 const char* probe_function(int which, const float* a, const float* b, const float* c, float* out,
@@ -77,6 +99,30 @@ Index probe_transpose(float* square) {
   transpose(rows);
   for (Index i = 0; i < kWidth; ++i) store(square + i * kWidth, rows[i]);
   return kWidth;
+}
+
+void probe_float16(const uint16_t* from, float* to, Index count) {
+  for (Index i = 0; i < count; i += kWidth) store(to + i, load_float16(from + i));
+}
+
+void probe_bytes(const float* from, ByteRange range, const uint8_t* table, int32_t* to,
+                 Index count) {
+  const Narrower narrow(range);
+  for (Index i = 0; i < count; i += kBytes) {
+    const auto part = [&](Index v) { return nearest(load(from + i + v * kWidth)); };
+    uint8_t bytes[kBytes];
+    store_bytes(bytes, look_up_bytes(narrow(part(0), part(1), part(2), part(3)), table));
+    for (Index at = 0; at < kBytes; at += kWidth) {
+      const I with_sign = load_signed(reinterpret_cast<const int8_t*>(bytes + at));
+      store_bytes(to + i + at, load_unsigned(bytes + at) + with_sign * 1000);
+    }
+  }
+}
+
+bool probe_dot(bool by_pairs, const uint8_t* activations, const int8_t* weights, int32_t* sums,
+               Index count) {
+  return by_pairs ? add_products<PairDot>(activations, weights, sums, count)
+                  : add_products<QuadDot>(activations, weights, sums, count);
 }
 
 }  // namespace edgeflow::EF_ISA

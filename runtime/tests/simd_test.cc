@@ -1,4 +1,5 @@
-// Holds the float headers of the instruction set in use to simd/portable.h, bit for bit.
+// Holds the headers of the instruction set in use to the portable ones, bit for bit.
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -90,6 +91,58 @@ void transpose_swaps_rows_and_columns() {
   }
 }
 
+void every_float16_widens_to_the_portable_bits() {
+  constexpr Index kCount = 1 << 16;
+  std::vector<uint16_t> halves(kCount);
+  for (Index i = 0; i < kCount; ++i) halves[i] = static_cast<uint16_t>(i);
+  std::vector<float> wanted(kCount);
+  std::vector<float> got(kCount);
+  portable::probe_float16(halves.data(), wanted.data(), kCount);
+  EF_KERNEL(probe_float16)(halves.data(), got.data(), kCount);
+  for (Index i = 0; i < kCount; ++i) CHECK(same_bits(got[i], wanted[i]), "%td\n", i);
+}
+
+void numbers_round_to_even_and_saturate_into_bytes() {
+  constexpr Index kCount = 4096;
+  uint8_t table[256];
+  for (int i = 0; i < 256; ++i) table[i] = static_cast<uint8_t>(i * 167 + 13);
+  std::vector<float> from = {2e9F, -2e9F, 32767, -32768, 32768, -32769, 65536, -65536};
+  for (float x = -510; from.size() < kCount; x += 0.25F) from.push_back(x);
+  std::vector<int32_t> got(kCount);
+  for (const ByteRange range : {ByteRange{0, 0, 255}, {255, 0, 255}, {100, 100, 200}}) {
+    EF_KERNEL(probe_bytes)(from.data(), range, table, got.data(), kCount);
+    for (Index i = 0; i < kCount; ++i) {
+      const double place = std::rint(from[i]) + static_cast<double>(range.zero_point);
+      const uint8_t byte =
+          table[static_cast<int>(std::clamp<double>(place, range.low, range.high))];
+      CHECK(got[i] == byte + 1000 * static_cast<int8_t>(byte), "%g\n", from[i]);
+    }
+  }
+}
+
+// Gives whether that way is available.
+bool products_of_bytes_are_exact(bool by_pairs) {
+  constexpr Index kCount = 64;
+  // AVX2's quads saturate, so they get only weights that cannot make them.
+  const int divisor = !by_pairs && active_isa() == Isa::kAvx2 ? 2 : 1;
+  Random random(0);
+  const auto byte = [&](int least) {
+    return least + (random.below(2) ? 255 * random.below(2) : random.below(256));
+  };
+  for (int trial = 0; trial < 200; ++trial) {
+    uint8_t activations[4];
+    int8_t weights[4 * kCount];
+    int32_t sums[kCount];
+    for (uint8_t& x : activations) x = static_cast<uint8_t>(byte(0));
+    for (int8_t& x : weights) x = static_cast<int8_t>(static_cast<int8_t>(byte(-128)) / divisor);
+    for (int i = 0; i < kCount; ++i) sums[i] = i * 100000;
+    if (!EF_KERNEL(probe_dot)(by_pairs, activations, weights, sums, kCount)) return false;
+    for (int i = 0; i < 4 * kCount; ++i) sums[i / 4] -= activations[i % 4] * weights[i];
+    for (int i = 0; i < kCount; ++i) CHECK(sums[i] == i * 100000, "%d in trial %d\n", i, trial);
+  }
+  return true;
+}
+
 }  // namespace
 }  // namespace edgeflow
 
@@ -98,5 +151,10 @@ int main() {
   edgeflow::part_of_a_vector_touches_nothing_after_it();
   edgeflow::reductions_give_the_portable_bits();
   edgeflow::transpose_swaps_rows_and_columns();
-  std::puts(edgeflow::name_of(edgeflow::active_isa()));
+  edgeflow::every_float16_widens_to_the_portable_bits();
+  edgeflow::numbers_round_to_even_and_saturate_into_bytes();
+  CHECK(edgeflow::products_of_bytes_are_exact(true));
+  const bool quads = edgeflow::products_of_bytes_are_exact(false);
+  std::printf("%s %s quads\n", edgeflow::name_of(edgeflow::active_isa()),
+              quads ? "with" : "without");
 }

@@ -27,6 +27,11 @@ def test_vector_code_matches_its_definition(program, target):
     assert used.startswith("neon") == (target.build == "arm64")
 
 
+def test_arms_dot_product_is_used_where_the_core_has_it():
+    assert CORES["cortex-a53"].run("simd_test") == "neon without quads\n"
+    assert CORES["cortex-a76"].run("simd_test") == "neon with quads\n"
+
+
 @pytest.mark.parametrize("target", PROCESSORS)
 def test_the_c_interface_keeps_its_promises(target, model):
     assert target.run("interface_test", model).strip()

@@ -12,7 +12,7 @@ namespace {
 constexpr int kMostVectors = kRegisters == 32 || kWidth == 1 ? 4 : 2;
 constexpr int rows_for(int vectors) {
   if (kWidth == 1) return 2;
-  if (kWidth == 4) return kRegisters == 32 && vectors < 4 ? 6 : 4;
+  if (kWidth == 4) return kRegisters == 32 ? 6 : 4;
   return vectors == kMostVectors ? 6 : 8;
 }
 constexpr int kMostRows = rows_for(1);

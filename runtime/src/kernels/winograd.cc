@@ -164,7 +164,10 @@ void accumulate_row(const Piece& piece, const Piece& next, int row, const float*
 }
 
 constexpr int kMostVectors = kWidth == 4 && kRegisters == 32 ? 4 : 2;
-constexpr int kMostRows = kWidth == 16 ? 12 : kWidth == 8 ? 6 : kWidth == 4 ? 4 : 2;
+constexpr int kMostRows = kWidth == 16                      ? 12
+                          : kWidth == 8 || kRegisters == 32 ? 6
+                          : kWidth == 4                     ? 4
+                                                            : 2;
 
 // A small product whose three matrices all have rows of kStrip floats.
 template <int kRows, int kVectors>

@@ -6,6 +6,10 @@
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
+#elif defined(EF_WITH_NEON) && defined(__APPLE__)
+#include <sys/sysctl.h>
+#elif defined(EF_WITH_NEON)
+#include <sys/auxv.h>
 #endif
 
 namespace edgeflow {
@@ -26,6 +30,19 @@ Isa best_isa() {
   return Isa::kPortable;
 #endif
 }
+
+#if defined(EF_WITH_NEON)
+bool system_reports_dot() {
+#if defined(__APPLE__)
+  int present = 0;
+  size_t size = sizeof(present);
+  return sysctlbyname("hw.optional.arm.FEAT_DotProd", &present, &size, nullptr, 0) == 0 && present;
+#else
+  constexpr unsigned long kAsimdDp = 1 << 20;  // older C libraries have no name for it
+  return getauxval(AT_HWCAP) & kAsimdDp;
+#endif
+}
+#endif
 
 Isa capped_isa() {
   const Isa best = best_isa();
@@ -81,6 +98,9 @@ const char* name_of(Isa isa) {
 bool has_integer_dot() {
 #if defined(__x86_64__)
   return active_isa() == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni");
+#elif defined(EF_WITH_NEON)
+  static const bool has_it = active_isa() == Isa::kNeon && system_reports_dot();
+  return has_it;
 #else
   return false;
 #endif

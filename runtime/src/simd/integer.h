@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernels/integer/byte_range.h"
+#include "platform/cpu.h"
 #include "simd/simd.h"
 
 namespace edgeflow::EF_ISA {
@@ -29,11 +30,15 @@ EF_INLINE I load_bytes(const void* from) {
   return x;
 }
 EF_INLINE void store_bytes(void* to, I x) { std::memcpy(to, &x, sizeof(x)); }
-// Four bytes, in every lane.
-EF_INLINE I splat_word(const void* from) {
-  int32_t word = 0;
-  std::memcpy(&word, from, sizeof(word));
-  return splat_int(word);
+// Four bytes, in every lane. An instruction that takes one element can do without the copies.
+struct RepeatedWord {
+  int32_t word;
+  EF_INLINE operator I() const { return splat_int(word); }
+};
+EF_INLINE RepeatedWord splat_word(const void* from) {
+  RepeatedWord x = {};
+  std::memcpy(&x.word, from, sizeof(x.word));
+  return x;
 }
 
 // The address need not be valid.
@@ -64,6 +69,8 @@ EF_INLINE I signed_field(I x, int first, int bits) {
 #include "simd/integer_avx2.h"
 #elif defined(EF_ISA_WASM)
 #include "simd/integer_wasm.h"
+#elif defined(EF_ISA_NEON)
+#include "simd/integer_neon.h"
 #else
 #include "simd/integer_portable.h"
 #endif

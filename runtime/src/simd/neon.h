@@ -7,7 +7,7 @@
 
 #include "base/index.h"
 
-namespace edgeflow::EF_ISA {
+namespace edgeflow::neon {
 
 using F = float32x4_t;
 using I = int32x4_t;
@@ -48,4 +48,4 @@ EF_INLINE void zip(F a, F b, F& low, F& high) {
   high = vzip2q_f32(a, b);
 }
 
-}  // namespace edgeflow::EF_ISA
+}  // namespace edgeflow::neon

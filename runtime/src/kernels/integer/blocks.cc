@@ -9,7 +9,8 @@ constexpr int kMostVectors = kWidth == 1 ? 1 : 2;
 // A word of weights holds eight rows.
 constexpr int kGroupWords = kGroupSize / 8;
 
-template <int kRows, int kVectors>
+// With kByQuads it uses a QuadDot that is signed on both sides.
+template <int kRows, int kVectors, bool kByQuads>
 void multiply_tile(const BlockProduct& product, Index row, Index column, Index end_column) {
   const CompressedWeights weights = product.weights;
   const Index groups = weights.depth / kGroupSize;
@@ -35,9 +36,13 @@ void multiply_tile(const BlockProduct& product, Index row, Index column, Index e
           nibbles[v] = load_bytes(from) >> (4 * half) & 0x0F0F0F0F;
         }
         EF_UNROLL for (int r = 0; r < kRows; ++r) {
-          const I x = splat_word(left + r * weights.depth + 8 * word + 4 * half);
+          const RepeatedWord x = splat_word(left + r * weights.depth + 8 * word + 4 * half);
           EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-            partials[r][v] = add_nibbles(partials[r][v], nibbles[v], x);
+            if constexpr (kByQuads) {
+              partials[r][v] = QuadDot::add(partials[r][v], x, nibbles[v]);
+            } else {
+              partials[r][v] = add_nibbles(partials[r][v], nibbles[v], x);
+            }
           }
         }
       }
@@ -47,7 +52,8 @@ void multiply_tile(const BlockProduct& product, Index row, Index column, Index e
       const F shift = -columns[v].zero_point(weights, block);
       EF_UNROLL for (int r = 0; r < kRows; ++r) {
         const GroupTerms& own = terms[r * groups + group];
-        const F whole = fma(shift, splat(own.sum), to_float(nibble_total(partials[r][v])));
+        const I total = kByQuads ? partials[r][v] : nibble_total(partials[r][v]);
+        const F whole = fma(shift, splat(own.sum), to_float(total));
         sums[r][v] = fma(whole, scale * own.scale, sums[r][v]);
       }
     }
@@ -66,13 +72,18 @@ void multiply_tile(const BlockProduct& product, Index row, Index column, Index e
   }
 }
 
-template <int kVectors>
+template <int kVectors, bool kByQuads = QuadDot::kDepth == 4 && QuadDot::kShift != 0>
 void multiply_strip(const BlockProduct& product, Index column, Index end_column) {
+  if constexpr (kByQuads) {
+    if (!QuadDot::available()) return multiply_strip<kVectors, false>(product, column, end_column);
+  }
   Index row = 0;
   for (; row + kMostRows <= product.rows; row += kMostRows) {
-    multiply_tile<kMostRows, kVectors>(product, row, column, end_column);
+    multiply_tile<kMostRows, kVectors, kByQuads>(product, row, column, end_column);
   }
-  for (; row < product.rows; ++row) multiply_tile<1, kVectors>(product, row, column, end_column);
+  for (; row < product.rows; ++row) {
+    multiply_tile<1, kVectors, kByQuads>(product, row, column, end_column);
+  }
 }
 
 }  // namespace

@@ -239,7 +239,7 @@ Index multiply_tiles(const Strip& strip, Index row) {
           }
         }
         EF_UNROLL for (int r = 0; r < kRows; ++r) {
-          const I x = splat_word(rows[r] + at + 4 * word);
+          const RepeatedWord x = splat_word(rows[r] + at + 4 * word);
           EF_UNROLL for (int v = 0; v < kVectors; ++v) {
             sums[r * kVectors + v] = Dot::add(sums[r * kVectors + v], x, weights[v]);
           }

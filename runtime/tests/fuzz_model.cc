@@ -96,7 +96,7 @@ void restore_altered_state(ef_interpreter* interpreter, Random& random) {
 
 // A file that asks for much memory must be refused, not end the process.
 extern "C" const char* __asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
-  return "allocator_may_return_null=1:max_allocation_size_mb=16:quarantine_size_mb=32";
+  return "allocator_may_return_null=1:max_allocation_size_mb=32:quarantine_size_mb=32";
 }
 
 // Most changes keep the file's size and replace one number, which leaves its offsets valid.

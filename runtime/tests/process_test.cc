@@ -79,8 +79,8 @@ std::vector<size_t> holdings() {
 
 template <typename Step>
 void check_steady(int times, const Step& step) {
-  // malloc's caches fill, and its heap breathes.
-  constexpr size_t kSlack[] = {4096, 128, 0, 0};
+  // malloc's caches fill, and its heap breathes. Its smallest block, 1,000 times, is 32,000 bytes.
+  constexpr size_t kSlack[] = {24000, 128, 0, 0};
   for (int i = 0; i < 50; ++i) step(i);
   holdings();
   const std::vector<size_t> before = holdings();

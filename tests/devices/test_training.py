@@ -6,41 +6,14 @@ import google_crc32c
 import numpy as np
 import pytest
 
-import edgeflow as ef
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Graph, Port, Program, State, parameter
 from edgeflow_runtime import InputError, Interpreter
-from support.device_models import converted, sample_model, written
+from support.device_models import converted, learner, sample_model, written
 from support.targets import CORES
 
 POINTS = np.random.default_rng(0).normal(size=(64, 4)).astype(np.float32)
 CLASSES = (POINTS[:, 0] > POINTS[:, 1]).astype(np.int32)
-
-
-def learner(seed=0):
-    """A frozen layer under a head that learns: the model, and its functions by signature."""
-    ef.random.set_seed(seed)
-    frozen = ef.keras.layers.Dense(32, activation="relu", trainable=False, name="frozen")
-    model = ef.keras.Sequential(
-        [ef.keras.Input((4,)), frozen, ef.keras.layers.Dense(2, name="head")]
-    )
-    optimizer = ef.keras.optimizers.Adam(0.05)
-    loss_of = ef.keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    points, classes = ef.TensorSpec([None, 4], ef.float32), ef.TensorSpec([None], ef.int32)
-
-    @ef.function(input_signature=[points])
-    def infer(x):
-        return {"scores": model(x)}
-
-    @ef.function(input_signature=[points, classes])
-    def train(x, y):
-        with ef.GradientTape() as tape:
-            loss = loss_of(y, model(x, training=True))
-        weights = model.trainable_variables
-        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
-        return {"loss": loss}
-
-    return {"infer": infer, "train": train}
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,8 @@ def flipped(model, bits):
 def test_a_thousand_cut_or_flipped_copies_are_each_refused_as_damaged(tmp_path):
     model, random = cnn_model("int8", self_test=True), np.random.default_rng(0)
     copies = [model[:size] for size in random.choice(len(model), 400, replace=False)]
-    for count in [1] * 400 + [2, 3, 8, 50] * 50:
+    copies += [flipped(model, [bit]) for bit in random.choice(8 * len(model), 400, replace=False)]
+    for count in [2, 3, 8, 50] * 50:
         copies.append(flipped(model, random.choice(8 * len(model), count, replace=False)))
     assert len(set(copies)) == 1000 and Interpreter(model).self_test()
     for copy in copies:

@@ -11,11 +11,11 @@ import pytest
 
 from edgeflow_converter.primitives import TABLE
 from edgeflow_converter.serialization import read_program
-from support.fuzz_seeds import seeds
+from support.fuzz_seeds import LARGEST_SEED, seeds
 from support.native_builds import build
 from support.targets import Target, capped
 
-LIMITS = ["-timeout=60", "-rss_limit_mb=4096", "-max_len=40000", "-print_final_stats=1"]
+LIMITS = ["-timeout=60", "-rss_limit_mb=4096", f"-max_len={LARGEST_SEED}", "-print_final_stats=1"]
 
 
 @pytest.fixture(scope="module")

@@ -68,7 +68,7 @@ def test_a_rank_of_8_is_the_limit(attempt):
     def deeper_input(tables):
         tables.signatures[0].inputs[0].shape = [1] * 9
 
-    assert "8" in attempt(edited(filling(8), longer_input), [1] * 9)
+    assert "cannot take 9 sizes" in attempt(edited(filling(8), longer_input), [1] * 9)
     assert "a rank is not valid" in attempt(edited(filling(8), deeper_input), [1] * 8)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeflow import convert
+import edgeflow as ef
 from edgeflow.core.native import with_ports
 from edgeflow_converter import primitives as p
 from edgeflow_converter.conversion import compile_program
@@ -22,6 +22,8 @@ from support.cases import Draw, generator_for
 from support.replay import Job
 
 LARGEST_PUBLISHED = 30_000_000
+# Images of this side are large enough for convolutions to run as chains, in bands of lines.
+LARGE_SIDE = 66
 MODES = (None, "float16", "dynamic", "int8", "int4")
 
 
@@ -62,14 +64,46 @@ def sample_model():
 
 def converted(source, **options):
     with tempfile.TemporaryDirectory() as folder:
-        return convert(source, Path(folder, "model.eflow"), **options).path.read_bytes()
+        return ef.convert(source, Path(folder, "model.eflow"), **options).path.read_bytes()
+
+
+def images_of(side, count):
+    return np.random.default_rng(0).uniform(-1, 1, (count, 3, side, side)).astype(np.float32)
 
 
 @functools.cache
-def cnn_model(mode=None, self_test=False):
-    calibration = small_models.images(16) if mode == "int8" else None
+def cnn_model(mode=None, self_test=False, side=8):
     source = small_models.cnn()
+    for size in source.graph.input[0].type.tensor_type.shape.dim[2:]:
+        size.dim_value = side
+    calibration = images_of(side, 4) if mode == "int8" else None
     return converted(source, quantize=mode, calibration=calibration, self_test=self_test)
+
+
+def learner(seed=0):
+    """A frozen layer under a head that learns: the model, and its functions by signature."""
+    ef.random.set_seed(seed)
+    frozen = ef.keras.layers.Dense(32, activation="relu", trainable=False, name="frozen")
+    model = ef.keras.Sequential(
+        [ef.keras.Input((4,)), frozen, ef.keras.layers.Dense(2, name="head")]
+    )
+    optimizer = ef.keras.optimizers.Adam(0.05)
+    loss_of = ef.keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    points, classes = ef.TensorSpec([None, 4], ef.float32), ef.TensorSpec([None], ef.int32)
+
+    @ef.function(input_signature=[points])
+    def infer(x):
+        return {"scores": model(x)}
+
+    @ef.function(input_signature=[points, classes])
+    def train(x, y):
+        with ef.GradientTape() as tape:
+            loss = loss_of(y, model(x, training=True))
+        weights = model.trainable_variables
+        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
+        return {"loss": loss}
+
+    return {"infer": infer, "train": train}
 
 
 def primitive_case(name, index):
@@ -98,8 +132,10 @@ def small_jobs(cases=16):
         drawn = {f"case {index}": primitive_case(name, index) for index in range(cases)}
         model = compile_program(Program({case: graph for case, (graph, _) in drawn.items()}))
         jobs.append(Job(name, model, [(case, arrays) for case, (_, arrays) in drawn.items()]))
-    runs = [("main", [small_models.images(count)]) for count in (1, 7)]
-    return jobs + [Job(f"cnn {mode}", cnn_model(mode), runs) for mode in MODES]
+    for mode, side in [(None, LARGE_SIDE), ("int8", LARGE_SIDE), *((mode, 8) for mode in MODES)]:
+        runs = [("main", [images_of(side, count)]) for count in (1, 3)]
+        jobs.append(Job(f"cnn {mode} {side}", cnn_model(mode, side=side), runs))
+    return jobs
 
 
 def published_models():

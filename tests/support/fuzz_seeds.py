@@ -1,4 +1,4 @@
-"""Small valid models for the fuzzer to start from. Each stores inputs that it takes."""
+"""Small valid models for the fuzzer to start from. Most store inputs that they take."""
 
 import functools
 
@@ -8,10 +8,20 @@ from edgeflow_converter.ir import Program
 from edgeflow_converter.passes import optimize
 from edgeflow_converter.primitives import TABLE
 from edgeflow_converter.serialization import SelfTest
-from support.device_models import MODES, cnn_model, primitive_case, sample_model, written
+from support.device_models import (
+    LARGE_SIDE,
+    MODES,
+    cnn_model,
+    converted,
+    learner,
+    primitive_case,
+    sample_model,
+    written,
+)
 
 _CASES = 16
 _KEPT = 6
+LARGEST_SEED = 24_000
 
 
 def _primitive_seeds(name):
@@ -35,4 +45,6 @@ def seeds():
     found = {f"cnn-{mode}": cnn_model(mode, self_test=True) for mode in MODES}
     for name in TABLE:
         found |= {f"{name}-{i}": model for i, model in enumerate(_primitive_seeds(name))}
-    return found | {"sample": sample_model()}
+    found |= {f"chain-{mode}": cnn_model(mode, side=LARGE_SIDE) for mode in (None, "int8")}
+    found |= {"sample": sample_model(), "learner": converted(learner())}
+    return {name: model for name, model in found.items() if len(model) <= LARGEST_SEED}

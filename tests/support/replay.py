@@ -75,12 +75,16 @@ def fingerprint(result):
     return [(y.dtype, y.shape, y.tobytes()) for y in plain]
 
 
-def differences(jobs, path):
+def same_bytes(got, wanted):
+    return fingerprint(got) == fingerprint(wanted)
+
+
+def differences(jobs, path, agree=same_bytes):
     """The runs whose results in the file are not those of this machine."""
     file, found = io.BytesIO(path.read_bytes()), []
     for job in jobs:
         for (signature, _), wanted in zip(job.runs, job.here[1], strict=True):
             got = _read_result(file)
-            if fingerprint(got) != fingerprint(wanted):
+            if not agree(got, wanted):
                 found.append(f"{job.name} {signature}: {got if isinstance(got, str) else 'bytes'}")
     return found

@@ -3,7 +3,7 @@
 
 #include "kernels/dispatch.h"
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(EF_PORTABLE_ONLY)
 #define EF_INTEGER_KERNEL(name) \
   (has_integer_dot() ? avx512::name : active_isa() == Isa::kPortable ? portable::name : avx2::name)
 #else

@@ -19,7 +19,7 @@ from edgeflow_converter.primitives import Activation
 from edgeflow_converter.quantization import equalization, layers
 from edgeflow_converter.quantization.calibration import Samples, require_finite, watch
 from edgeflow_converter.quantization.integer_graph import Calibration, IntegerWriter
-from edgeflow_converter.quantization.placement import Placement, PortTypes, place
+from edgeflow_converter.quantization.placement import Limits, Placement, PortTypes, place
 from edgeflow_converter.quantization.ranges import Channels, Grid, Histogram
 from edgeflow_converter.quantization.rebuilding import rebuilt
 from edgeflow_converter.quantization.weights import Weights
@@ -35,6 +35,9 @@ _SATURATION = {
 }
 # A sequence gets a range for each step at run time if one for all errs this many times as much.
 _UNEVEN = 2.0
+# A part of a tensor is cut out in float if the whole one's steps are this many times too coarse.
+_CRAMPED = 4.0
+_CUTTING = (p.strided_slice, p.gather)
 # For the activations that were set apart, but do not lie between two grids after all.
 _REJOIN = Rules()
 _REJOIN.on(p.activation)(epilogues.activation)
@@ -51,7 +54,7 @@ def channel_ranges(program: Program, samples: Samples) -> dict[Value, Array]:
 def _with_activations_apart(program: Program, ports: PortTypes) -> Program:
     """An integer layer can only clamp. Any other activation is a table, between two grids."""
     everything = set(layers.weighted_nodes(program))
-    stored = place(program, everything, ports=ports).stored
+    stored = place(program, everything, ports, Limits()).stored
 
     def rule(node: Node, operands: list[Any]) -> Any:
         if node not in everything or not layers.is_layer(node) or node.output not in stored:
@@ -141,17 +144,22 @@ class IntegerModel:
             for graph in graphs.values()
             for x in (*ports.inputs_of(graph), *ports.outputs_of(graph))
         )
-        self._ranged = {*learned, *ends} if trained else None
+        self._limits = Limits({*learned, *ends} if trained else None)
         roundable = set(filter(self.weights.is_roundable, layers.weighted_nodes(self.program)))
         owners = self._placed(roundable).owners
-        # A layer that is left out, or is uneven, can make any of them an owner.
+        parts = [x for x in owners if x.made_by(*_CUTTING) and not trained]
+        # What is left out, or turns out uneven or cramped, can make any of them an owner.
         any_layers |= any(n.primitive is p.matmul and n.inputs[0].ndim > 2 for n in roundable)
+        any_layers |= bool(parts)
         wanted = set(owners if any_layers else owners.values()) - learned.keys()
         measured = _calibrate(self.program, samples, wanted) if samples else Calibration({}, {})
         self._calibration = replace(measured, grids={**measured.grids, **learned}, learned=learned)
+        grids = self._calibration.grids
+        cramped = {x for x in parts if grids[owners[x]].scale > _CRAMPED * grids[x].scale}
+        self._limits = replace(self._limits, floats=cramped)
 
     def _placed(self, chosen: Collection[Node]) -> Placement:
-        return place(self._calibrated, chosen, ports=self._ports, ranged=self._ranged)
+        return place(self._calibrated, chosen, self._ports, self._limits)
 
     def written(self, chosen: Collection[Node]) -> Program:
         fixed = {node for node in chosen if node.inputs[0] not in self._calibration.uneven}

@@ -36,14 +36,11 @@ def layer_inputs(program: Program) -> dict[Value, list[Node]]:
 
 def _row_norms(readers: Sequence[Node], column_factors: Sequence[Any]) -> Array:
     """Of all the readers together, once their columns are divided."""
-    squares = (
-        balance.row_norms(
-            layers.weights_of(node) / np.asarray(factors, FLOAT32), layers.groups_of(node)
-        )
-        ** 2
-        for node, factors in zip(readers, column_factors, strict=True)
-    )
-    return np.sqrt(sum(squares))
+    norms = []
+    for node, factors in zip(readers, column_factors, strict=True):
+        weights = layers.weights_of(node) / np.asarray(factors, FLOAT32)
+        norms.append(balance.row_norms(weights, layers.groups_of(node)))
+    return np.asarray(np.linalg.norm(norms, axis=0))
 
 
 def _all_depthwise(readers: Sequence[Node]) -> bool:
@@ -84,17 +81,15 @@ class _Balancer:
         touched[numbers[free]] = True
         related = {y: self._norms(y) for y in self.readers if touched[self.classes.of(y)].any()}
         joined = np.concatenate([self.classes.of(y) for y in related])
-        ranges = _by_class(joined, np.concatenate([self.ranges[y] for y in related]), count)[
-            numbers
-        ]
+        largest = _by_class(joined, np.concatenate([self.ranges[y] for y in related]), count)
         energies = np.bincount(joined, np.concatenate(list(related.values())) ** 2, count)
         readers = [node for y in related for node in self.readers[y]]
-        wanted = balance.factors(
-            ranges[free], np.sqrt(energies[numbers[free]]), _all_depthwise(readers)
-        )
+        ranges, norms = largest[numbers[free]], np.sqrt(energies[numbers[free]])
+        wanted = balance.factors(ranges, norms, _all_depthwise(readers))
+        # The channels that are settled already, as of another branch, set the scale to match.
         settled = (self.ranges[x] / self.factors[numbers])[~free]
-        if settled.any() and ranges[free].any():
-            wanted = wanted * (ranges[free] / wanted).max() / settled.max()
+        if settled.any() and ranges.any():
+            wanted = wanted * (ranges / wanted).max() / settled.max()
         proposed = self.factors.copy()
         proposed[numbers[free]] = wanted
 
@@ -130,7 +125,7 @@ def rescaled(
     def factors_of(value: Value) -> Array:
         return np.asarray(factors[classes.of(value)] if classes.has(value) else np.ones(1), FLOAT32)
 
-    def rule(node: Node, operands: list[Any]) -> Value | None:
+    def rule(node: Node, operands: list[Any]) -> Any:
         if channels.reads_columns(node) and (rows := classes.rows_of(node.inputs[0])) is not None:
             return _looked_up(node, operands[1], factors[rows].astype(FLOAT32))
         if len(node.outputs) != 1 or not classes.has(node.output):
@@ -152,8 +147,8 @@ def rescaled(
             operands[place] = operands[place].array * (before if multiplies else 1) / after
             idle = multiplies and np.allclose(operands[place], 1, 1e-6, 0)
             if idle and operands[1 - place].shape == node.output.shape:
-                return operands[1 - place]  # type: ignore[no-any-return]
-        return apply(node, operands)[0]  # type: ignore[no-any-return]
+                return operands[1 - place]
+        return apply(node, operands)[0]
 
     result, mapped = rebuilt(program, rule)
     for old, new in mapped.items():
@@ -177,22 +172,20 @@ def _with_steps(program: Program, ranges: Ranges) -> Program:
     """Balances by a multiplication where no layer can: after an input, say, or a GELU."""
     classes, steps = ChannelClasses(program), {}
     for x, readers in layer_inputs(program).items():
-        if x in ranges and all(
-            classes.can_rescale(n) and not classes.is_shared(n) for n in readers
-        ):
+        own = all(classes.can_rescale(node) and not classes.is_shared(node) for node in readers)
+        if own and x in ranges:
             norms = _row_norms(readers, [1] * len(readers))
-            if (
-                factors := balance.worth_a_step(ranges[x], norms, _all_depthwise(readers))
-            ) is not None:
+            factors = balance.worth_a_step(ranges[x], norms, _all_depthwise(readers))
+            if factors is not None:
                 steps[x] = factors
     made: dict[Value, Value] = {}
 
-    def rule(node: Node, operands: list[Any]) -> Value | None:
+    def rule(node: Node, operands: list[Any]) -> Any:
         if not layers.is_layer(node) or (x := node.inputs[0]) not in steps:
             return None
         if x not in made:
             made[x] = operands[0] * (1 / steps[x])
-        return apply(node, [made[x], layers.rows_multiplied(node, steps[x]), *operands[2:]])[0]  # type: ignore[no-any-return]
+        return apply(node, [made[x], layers.rows_multiplied(node, steps[x]), *operands[2:]])[0]
 
     return rebuilt(program, rule)[0] if steps else program
 

@@ -64,6 +64,17 @@ def _typed(values: Sequence[Value], dtype: DType | None) -> dict[Value, DType]:
 
 
 @dataclass(frozen=True)
+class Limits:
+    # If given, no other tensor has a range.
+    ranged: Collection[Value] | None = None
+    # These are computed in float, whatever reads them.
+    floats: Collection[Value] = ()
+
+    def has_range(self, value: Value) -> bool:
+        return self.ranged is None or value in self.ranged
+
+
+@dataclass(frozen=True)
 class Placement:
     layers: frozenset[Node]
     # The results that exist as integers alone.
@@ -88,14 +99,12 @@ def readers_of(graph: Graph, value: Value) -> list[Node | None]:
 
 
 def _stored(
-    graph: Graph,
-    chosen: Collection[Node],
-    ports: Collection[Value],
-    ranged: Collection[Value] | None,
+    graph: Graph, chosen: Collection[Node], ports: Collection[Value], limits: Limits
 ) -> set[Value]:
     """The largest set of results whose makers give integers and whose readers all take them."""
     stored = {x for x in graph.inputs if x in ports}
     stored |= {node.output for node in graph.nodes if node in chosen or _carried(node)}
+    stored.difference_update(limits.floats)
 
     def takes(reader: Node | None, x: Value) -> bool:
         if reader is None:
@@ -108,10 +117,10 @@ def _stored(
         y, readers = node.output, readers_of(graph, node.output)
         made = all(x in stored for x in _carried(node))
         if node in chosen and (residual := node.inputs[3]) is not None:
-            known = ranged is None or residual in ranged or residual in stored
+            known = limits.has_range(residual) or residual in stored
             made = known and residual.array is None
         passes_on = len(readers) == 1 and readers[0] and readers[0].primitive in MOVING
-        has_range = ranged is None or y in ranged or passes_on
+        has_range = limits.has_range(y) or passes_on
         return bool(made and has_range and readers and all(takes(each, y) for each in readers))
 
     size = -1
@@ -124,14 +133,10 @@ def _stored(
 
 
 def place(
-    program: Program,
-    chosen: Collection[Node],
-    *,
-    ports: PortTypes,
-    ranged: Collection[Value] | None = None,
+    program: Program, chosen: Collection[Node], ports: PortTypes, limits: Limits
 ) -> Placement:
-    """`chosen` are the layers to run on integers. `ranged`, if given, are all that have a range."""
-    parts = [_place(graph, chosen, ports, ranged) for graph in program.signatures.values()]
+    """`chosen` are the layers to run on integers."""
+    parts = [_place(graph, chosen, ports, limits) for graph in program.signatures.values()]
     return Placement(
         frozenset(node for part in parts for node in part.layers),
         frozenset(value for part in parts for value in part.stored),
@@ -139,21 +144,19 @@ def place(
     )
 
 
-def _place(
-    graph: Graph, chosen: Collection[Node], types: PortTypes, ranged: Collection[Value] | None
-) -> Placement:
+def _place(graph: Graph, chosen: Collection[Node], types: PortTypes, limits: Limits) -> Placement:
     own = frozenset(
         node
         for node in graph.nodes
         if node in chosen and layers.is_layer(node) and node.inputs[0].array is None
-        if ranged is None or node.inputs[0] in ranged
+        if limits.has_range(node.inputs[0])
     )
     ports = [*types.inputs_of(graph), *types.outputs_of(graph)]
-    stored = _stored(graph, own, ports, ranged)
+    stored = _stored(graph, own, ports, limits)
     # A depthwise kernel has no float result.
     while floating := {n for n in own if layers.is_depthwise(n) and n.output not in stored}:
         own -= floating
-        stored = _stored(graph, own, ports, ranged)
+        stored = _stored(graph, own, ports, limits)
     residuals = [node.inputs[3] for node in own if node.output in stored]
     read = [*(node.inputs[0] for node in own), *(x for x in residuals if x is not None)]
     owners = {x: x for x in (*stored, *ports, *read)}

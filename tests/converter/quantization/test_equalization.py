@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from onnx import helper
 
 from edgeflow_converter.parity import read_tensors
 from support.quantizing import (
@@ -12,7 +13,7 @@ from support.quantizing import (
     quantized,
     relative_error,
 )
-from support.small_models import node
+from support.small_models import model_of, node
 
 X = normal(256, 32)
 
@@ -45,6 +46,30 @@ def test_branches_of_very_different_scale_share_a_tensor(tmp_path):
     assert small.error(X) < 0.03
     assert small.result.float_layers == ()
     assert quantized(tmp_path, model, "int8", X, equalize=False).error(X) > 0.2
+
+
+def test_a_quiet_part_of_a_loud_tensor_gets_a_range_of_its_own(tmp_path):
+    weights = dense_weights(a=(32, 32), loud=(16, 8), quiet=(16, 8))
+    weights["a"][:, :16] *= 1000
+    weights["loud"] /= 1000
+    nodes = [dense("x", "a"), helper.make_node("Split", ["a_out"], ["first", "second"], axis=1)]
+    nodes += [dense("first", "loud"), dense("second", "quiet")]
+    nodes += [node("Add", ["loud_out", "quiet_out"], "sum")]
+    assert quantized(tmp_path, network(nodes, weights, 32), "int8", X).error(X) < 0.03
+
+
+def test_an_outlier_is_evened_out_through_pooling_and_flattening(tmp_path):
+    weights = dense_weights(head=(8 * 9, 4)) | {"w": normal(8, 3, 3, 3)}
+    weights["w"][2] *= 300
+    weights["head"][2 * 9 : 3 * 9] /= 300
+    nodes = [node("Conv", ["x", "w"], "conv"), node("Relu", ["conv_out"], "relu")]
+    nodes += [node("MaxPool", ["relu_out"], "pool", kernel_shape=[2, 2], strides=[2, 2])]
+    nodes += [node("Flatten", ["pool_out"], "flat"), dense("flat_out", "head")]
+    ports = {"x": ("f4", ["batch", 3, 8, 8])}, {"head_out": ("f4", None)}
+    x = normal(64, 3, 8, 8)
+    small = quantized(tmp_path, model_of(nodes, *ports, weights), "int8", x)
+    assert small.error(x) < 0.03
+    assert small.result.float_layers == ()
 
 
 def test_input_features_in_different_units_are_evened_out(tmp_path):

@@ -46,6 +46,13 @@ class Strategy:
         self._unshared: dict[int, Variable] = {}
         self._shared: WeakValueDictionary[int, Variable] = WeakValueDictionary()
 
+    def __deepcopy__(self, memo: Any) -> Strategy:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Workers belong to a process, so an unpickled model takes the strategy of its scope."""
+        return get_strategy, ()
+
     @property
     def is_chief(self) -> bool:
         return self.rank == 0

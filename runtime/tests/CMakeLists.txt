@@ -8,7 +8,6 @@ add_executable(replay replay.c)
 if(EDGEFLOW_SANITIZE STREQUAL "fuzzer")
   add_executable(fuzz_model fuzz_model.cc)
   target_link_options(fuzz_model PRIVATE -fsanitize=fuzzer)
-  return()
 endif()
 
 add_executable(interface_test interface_test.cc)

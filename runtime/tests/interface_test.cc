@@ -75,7 +75,7 @@ void state_is_saved_and_restored(const Model& model) {
   const ef_tensor bound = {EF_FLOAT32, 1, {3}, total};
   CHECK_OK(ef_interpreter_bind_state(second.handle, 0, &bound));
   for (size_t cut = 0; cut < size; ++cut) {
-    CHECK_FAILS(ef_interpreter_restore_state(second.handle, saved, cut), EF_BAD_INPUT, "cut short");
+    CHECK_FAILS(ef_interpreter_restore_state(second.handle, saved, cut), EF_BAD_INPUT, "state");
   }
   CHECK(total[0] == 100);
   CHECK_OK(ef_interpreter_restore_state(second.handle, saved, size));

@@ -6,7 +6,7 @@ from support.device_models import sample_model, small_jobs
 from support.targets import CORES, Target, capped
 
 PLAIN = capped("native") | CORES
-SANITIZED = {f"address-{name}": target for name, target in capped("address").items()}
+SANITIZED = {f"address-{name}": target for name, target in capped("fuzzer").items()}
 PROCESSORS = [
     *(pytest.param(target, id=name) for name, target in PLAIN.items()),
     *(pytest.param(target, id=name, marks=pytest.mark.slow) for name, target in SANITIZED.items()),
@@ -48,7 +48,7 @@ def cases_for(build, *names):
     ("build", "name"),
     [
         *cases_for("native", "threads", "cancel", "fork", "leaks"),
-        *cases_for("address", "threads", "cancel", "fork"),
+        *cases_for("fuzzer", "threads", "cancel", "fork"),
         *cases_for("thread", "threads", "cancel"),
     ],
 )

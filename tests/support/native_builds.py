@@ -27,7 +27,8 @@ def sanitized(sanitizers, *options):
     return "native", ["clang++-19"], [f"-DEDGEFLOW_SANITIZE={sanitizers}", *options]
 
 
-# The preset, the programs that it needs, and further options.
+# The preset, the programs that it needs, and further options. A fuzzer's build has AddressSanitizer
+# and UBSan, so the other tests use it for those too.
 BUILDS = {
     "native": ("native", ["c++"], [TESTS]),
     "arm64": ("arm64", ["aarch64-linux-gnu-g++", "qemu-aarch64"], [TESTS]),
@@ -39,7 +40,6 @@ BUILDS = {
     "cortex-m4": ("cortex-m4", ["arm-none-eabi-g++", "qemu-system-arm"], []),
     "fuzzer": sanitized("fuzzer"),
     "portable-fuzzer": sanitized("fuzzer", PORTABLE),
-    "address": sanitized("address,undefined"),
     "thread": sanitized("thread", PORTABLE),
 }
 
@@ -63,7 +63,7 @@ def run(*command, status=0, environment=None, **options):
 
 
 @functools.cache
-def build(name):
+def build(name, target="all"):
     """The folder of a finished build. CMAKE_BUILD_PARALLEL_LEVEL sets the number of jobs."""
     preset, programs, options = BUILDS[name]
     require("cmake", *programs)
@@ -76,5 +76,5 @@ def build(name):
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count())
     with FileLock(folder / "tests.lock"):
         run("cmake", "--preset", preset, "-B", folder, *options, cwd=RUNTIME)
-        run("cmake", "--build", folder, "--parallel", jobs)
+        run("cmake", "--build", folder, "--parallel", jobs, "--target", target)
     return folder

@@ -17,7 +17,7 @@ class Target:
     environment: dict = field(default_factory=dict)
 
     def run(self, program, *arguments, **options):
-        command = [*self.emulator, build(self.build) / program, *arguments]
+        command = [*self.emulator, build(self.build, program) / program, *arguments]
         return run(*command, environment=self.environment, timeout=3000, **options)
 
     def differences(self, jobs, folder, threads=1):

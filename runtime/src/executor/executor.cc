@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "executor/arena_fence.h"
 #include "executor/line_chain.h"
 #include "executor/memory_planner.h"
 
@@ -161,6 +162,7 @@ Status Executor::execute(bool shapes_only) {
       if (observed) {
         EF_TRY(compute_observed(i));
       } else if (stage_of(i) == Stage::kRun) {
+        const ArenaFence fence(stretch.arena, ops_[i]);
         EF_TRY(compute(ops_[i]));
       }
     }

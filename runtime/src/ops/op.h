@@ -166,6 +166,7 @@ class Op {
   void run_lines() const;
 
  private:
+  friend class ArenaFence;
   friend class Executor;
   friend class LineChain;
   friend class MemoryPlanner;

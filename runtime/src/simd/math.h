@@ -90,7 +90,7 @@ EF_INLINE F sine(F x, int quarter_turns) {
   const F odd = polynomial(square, 1.0F / 362880, -1.0F / 5040, 1.0F / 120, -1.0F / 6);
   const F even =
       polynomial(square, -1.0F / 3628800, 1.0F / 40320, -1.0F / 720, 1.0F / 24, -0.5F, 1.0F);
-  const I quadrant = bits_as<I>(rounded) + quarter_turns;
+  const I quadrant = (bits_as<I>(rounded) & 3) + quarter_turns;
   const F y = (quadrant & 1) != 0 ? even : x == 0.0F ? x : fma(odd * square, r, r);
   return (quadrant & 2) != 0 ? -y : y;
 }

@@ -1,5 +1,6 @@
 """Damaged Keras, .eflow, ONNX and TFLite files. What is not refused goes on to be converted."""
 
+import functools
 import io
 import json
 import zipfile
@@ -9,6 +10,7 @@ import numpy as np
 import onnx
 
 import edgeflow as ef
+from edgeflow.keras.saving import trial
 from edgeflow_converter import ConversionError, convert
 from edgeflow_converter.conversion import compile_program, load_source
 from edgeflow_converter.serialization import read_program
@@ -32,6 +34,11 @@ class KerasFile:
 
     def __init__(self, _folder, _thorough):
         self.seeds = [file.read_bytes() for file in KERAS_FILES]
+        # Most cases damage the config alone, and need not start a process for the same weights.
+        try_out, remembered = trial.require_readable, functools.lru_cache(trial.require_readable)
+        trial.require_readable = lambda source, limit: (
+            remembered if isinstance(source, bytes) else try_out
+        )(source, limit)
 
     def damaged(self, script):
         content, kind = script.pick(self.seeds), script.below(8)

@@ -87,6 +87,8 @@ class Layer(Configurable, state.Checkpointed):
         from edgeflow.keras import activations
 
         self.name = self.name or unique_name(snake_case(type(self).__name__).strip("_"))
+        if not isinstance(self.name, str):
+            raise ValueError(f"a layer's name must be text, not {self.name!r:.40}")
         try:
             self.dtype = (
                 "float32" if str(self.dtype) in _RUN_AS_FLOAT32 else ef.as_dtype(self.dtype).name

@@ -190,7 +190,7 @@ def make_network(config: Mapping[str, Any]) -> Network:
     def tensor(name: str, call: int, place: int, *, at_end: bool = False) -> Any:
         call -= lowest.get(name, 0) if at_end or is_old else 0
         if call >= len(results[name]):
-            raise _NotYet(name)
+            raise ValueError(f'it ends at a call of "{name}" that it lacks') if at_end else _NotYet
         return results[name][call][place]
 
     while count := sum(map(len, waiting.values())):

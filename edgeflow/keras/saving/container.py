@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edgeflow.keras.saving import trial
+
 FORMAT_VERSION = 1
 VERSION_KEY = "edgeflow_format"
 CONFIG, METADATA, WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
@@ -117,6 +119,7 @@ def opened(path: Path) -> Iterator[Contents]:
     if not is_archive and not h5py.is_hdf5(path):
         raise ValueError("it is neither a .keras archive nor an HDF5 file")
     description, metadata, weights = _unpacked(path, limit) if is_archive else (None, {}, path)
+    trial.require_readable(weights if isinstance(weights, Path) else weights.getvalue(), limit)
     with h5py.File(weights, "r") as root:
         _require_known_version(root.attrs.get(VERSION_KEY, 0))
         version = metadata.get("keras_version") or root.attrs.get("keras_version", "3")

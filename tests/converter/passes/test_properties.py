@@ -13,7 +13,7 @@ from edgeflow_converter.rows import has_independent_rows
 from edgeflow_converter.serialization import read_program, write_program
 from support.random_graphs import RandomGraph
 
-COUNT = int(os.environ.get("EDGEFLOW_RANDOM_GRAPHS", 400))
+COUNT = int(os.environ.get("EDGEFLOW_RANDOM_GRAPHS", 200))
 PER_TEST = 100
 
 

@@ -117,19 +117,18 @@ def gated(node: Node, rewriter: Rewriter) -> Results:
 
 @RULES.on(p.multiply)
 def gated_by_function(node: Node, rewriter: Rewriter) -> Results:
-    """Mish, and x * sigmoid(a * x), whose two factors then go into the products around it."""
+    """Mish, and QuickGELU's x * sigmoid(a * x), whose factors then go into the products nearby."""
     for x, other in either_order(node):
         gate = rewriter.sole(other, p.activation)
         if gate is None or x.dtype != FLOAT32:
             continue
         kind, inner = gate.attributes["activation"], gate.inputs[0].made_by(p.activation)
-        if kind == Activation.TANH and inner and inner.inputs[0] is x:
-            if inner.attributes["activation"] == Activation.SOFTPLUS:
-                return _activation(x, Activation.MISH)
-        elif kind == Activation.SIGMOID and (line := scaled(gate.inputs[0])) and line[0] is x:
-            return (
-                _activation(gate.inputs[0], Activation.SWISH) / line[1] if 1 < line[1] < 2 else None
-            )
+        before = inner.attributes["activation"] if inner and inner.inputs[0] is x else None
+        if (before, kind) == (Activation.SOFTPLUS, Activation.TANH):
+            return _activation(x, Activation.MISH)
+        line = scaled(gate.inputs[0]) if kind == Activation.SIGMOID else None
+        if line and line[0] is x and 1 < line[1] < 2:
+            return _activation(gate.inputs[0], Activation.SWISH) / line[1]
     return None
 
 

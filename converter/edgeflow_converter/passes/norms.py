@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays
 from edgeflow_converter.ir import Node, Primitive, Value, dims, layer
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.ir.types import FLOAT32
@@ -120,9 +121,11 @@ def _along_rows(primitive: Primitive, x: Value, axes: Axes, **attributes: Any) -
     first = min(axes, default=x.ndim - 1)
     if any(x.shape[axis] != 1 for axis in range(first, x.ndim) if axis not in axes):
         return None
-    rows = with_shape(x, (*x.shape[:first], dims.product(x.shape[first:])))
-    y = primitive(rows, **attributes)
-    return y if rows is x else p.reshape(y, p.shape_of(x))
+    if first == x.ndim - 1:
+        return primitive(x, **attributes)
+    sizes = arrays.sizes(x)
+    rows = arrays.reshape(x, [*sizes[:first], arrays.size_product(sizes[first:])])
+    return p.reshape(primitive(rows, **attributes), p.shape_of(x))
 
 
 def _normalized(spread: _Spread) -> Value | None:

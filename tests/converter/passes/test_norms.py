@@ -80,6 +80,11 @@ def test_a_group_norm_of_values_with_a_large_mean():
     assert_matches_peer(model, (noise(1, 1024, 3) * 4).round() + 4000, tolerance=1e-3)
 
 
+def test_a_norm_over_several_computed_sizes():
+    nodes = f"{VARIANCE} {ROOT}  y = Div (c, d)".format(axes=[1, 2]).replace("(x", "(p")
+    assert_fuses(model_of("n, h, l", f"p = Pad (x, [0, 1, 1, 0, 1, 0]) {nodes}"), "pad layer_norm")
+
+
 def test_a_softmax():
     nodes = """m = ReduceMax <axes=[-1]> (x)  c = Sub (x, m)  e = Exp (c)
         t = ReduceSum (e, [-1])  y = Div (e, t)"""

@@ -5,6 +5,7 @@ import re
 import sys
 import zlib
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 FOLDER = Path("/usr/share/locale")
@@ -21,7 +22,7 @@ PROGRAMS = [
 ]
 
 
-def translations(language):
+def translations(language: str) -> list[tuple[str, str]]:
     """(English, translation) pairs, in an order that is fixed but not alphabetical."""
     pairs = {}
     for program in PROGRAMS:
@@ -38,12 +39,14 @@ def translations(language):
     return sorted(translated, key=lambda pair: zlib.crc32(pair[0].encode()))
 
 
-def words(text):
+def words(text: str) -> list[str]:
     """In lower case, without punctuation, printf's fields or the marks of keyboard shortcuts."""
     return re.findall(r"[^\W\d]+", re.sub(r"%[\d$.*-]*[a-z]+|_", "", text.lower()))
 
 
-def vocabulary(sequences, size, reserved=("", "?")):
+def vocabulary(
+    sequences: Iterable[Iterable[str]], size: int, reserved: Sequence[str] = ("", "?")
+) -> dict[str, int]:
     """The numbers of the commonest items. 0 is for padding, and 1 for any other item."""
     common = Counter(item for each in sequences for item in each).most_common(size - len(reserved))
     return {item: i for i, item in enumerate([*reserved, *(item for item, _ in common)])}

@@ -25,8 +25,8 @@ CLASSES = [
 BATCH = 64
 
 
-def load(part, count):
-    def read(name, header):
+def load(part: str, count: int | None) -> tuple[np.ndarray, np.ndarray]:
+    def read(name: str, header: int) -> np.ndarray:
         return np.frombuffer(gzip.decompress((FOLDER / name).read_bytes()), np.uint8, offset=header)
 
     images = read(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28, 1)

@@ -15,7 +15,7 @@ cells, steps = (16, 20) if "--small" in sys.argv else (64, 200)
 LAPLACIAN = np.float32([[0, 1, 0], [1, -4, 1], [0, 1, 0]]).reshape(3, 3, 1, 1)
 
 
-def exact(time):
+def exact(time: float) -> np.ndarray:
     """Each product of sines decays by itself. The grid leaves the edges out."""
     x, y = np.meshgrid(*[np.arange(1, cells) * np.pi / cells] * 2)
     waves = (
@@ -28,7 +28,7 @@ def exact(time):
     return sum(waves).astype(np.float32)[None, :, :, None]
 
 
-def evolve(heat, diffusivity, durations):
+def evolve(heat: ef.Tensor, diffusivity: ef.Tensor, durations: ef.Tensor) -> dict[str, ef.Tensor]:
     """One explicit Euler step for each duration. It is stable while k dt cells² is below 1/4."""
     rate = diffusivity * ef.cast(ef.shape(heat)[1] + 1, ef.float32) ** 2
     later = ef.scan(
@@ -43,7 +43,7 @@ optimizer = ef.keras.optimizers.Adam(ef.keras.optimizers.schedules.CosineDecay(0
 
 
 @ef.function
-def improve(start):
+def improve(start: ef.Tensor) -> None:
     with ef.GradientTape() as tape:
         loss = ef.reduce_mean((evolve(start, guess, durations)["heat"] - end) ** 2)
     optimizer.apply_gradients([(tape.gradient(loss, guess), guess)])

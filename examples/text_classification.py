@@ -20,13 +20,13 @@ labelled = {
 numbers = vocabulary(labelled, 64)
 
 
-def encoded(texts):
+def encoded(texts: list[str]) -> np.ndarray:
     rows = [[numbers.get(character, 1) for character in text] for text in texts]
     return ef.keras.utils.pad_sequences(rows, padding="post")
 
 
 order = np.random.permutation(len(labelled))
-x, y = encoded(labelled)[order], np.array(list(labelled.values()))[order]
+x, y = encoded(list(labelled))[order], np.array(list(labelled.values()))[order]
 held_out = len(x) // 10
 
 model = ef.keras.Sequential(

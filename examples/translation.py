@@ -1,6 +1,7 @@
 """English to French with attention (Luong et al., 2015), exported as `encode` and `decode`."""
 
 import sys
+from collections.abc import Iterable
 
 import numpy as np
 from catalogues import translations, vocabulary, words
@@ -16,13 +17,13 @@ pairs = [pair for pair in pairs.items() if all(0 < len(side) <= longest for side
 english, french = (vocabulary(side, size, ("", "?", "<", ">")) for side in zip(*pairs, strict=True))
 
 
-def encoded(sentences, numbers):
+def encoded(sentences: Iterable[Iterable[str]], numbers: dict[str, int]) -> np.ndarray:
     rows = [[START, *(numbers.get(word, 1) for word in each), END] for each in sentences]
     return ef.keras.utils.pad_sequences(rows, padding="post")
 
 
 class Translator(ef.keras.Model):
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
         self.source_words, self.target_words = (layers.Embedding(size, width) for _ in range(2))
         self.reader = layers.Bidirectional(layers.GRU(width, return_sequences=True), "sum")
@@ -30,17 +31,19 @@ class Translator(ef.keras.Model):
         self.attention, self.dropout = layers.Attention(), layers.Dropout(0.3)
         self.mix, self.scores = layers.Dense(width), layers.Dense(size)
 
-    def encode(self, source):
+    def encode(self, source: ef.Tensor) -> dict[str, ef.Tensor]:
         memory = self.reader(self.dropout(self.source_words(source)), mask=source != 0)
         return {"memory": memory, "mask": source != 0, "state": memory[:, 0]}
 
-    def decode(self, previous, memory, mask, state):
+    def decode(
+        self, previous: ef.Tensor, memory: ef.Tensor, mask: ef.Tensor, state: ef.Tensor
+    ) -> dict[str, ef.Tensor]:
         query, state = self.writer(self.dropout(self.target_words(previous)), initial_state=state)
         context = self.attention([query, memory], mask=[None, mask])
         mixed = self.dropout(self.mix(ef.concat([query, context], -1)))
         return {"scores": self.scores(mixed), "state": state}
 
-    def call(self, inputs):
+    def call(self, inputs: tuple[ef.Tensor, ef.Tensor]) -> ef.Tensor:
         return self.decode(inputs[1], **self.encode(inputs[0]))["scores"]
 
 

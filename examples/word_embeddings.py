@@ -15,7 +15,7 @@ sentences = [words(english) for english, _ in translations("fr")[:count]]
 numbers = vocabulary(sentences, size)
 
 
-def examples(sentences):
+def examples(sentences: list[list[str]]) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
     """Each word with a true neighbour, in place 0, and with words drawn at random."""
     rows = [[numbers[word] for word in sentence if word in numbers] for sentence in sentences]
     pairs = [

@@ -58,9 +58,9 @@ def array_of(value: Any, dtype: Any = None, *, copy: bool = True) -> Any:
         if not all(isinstance(text, str | bytes | os.PathLike) for text in texts.flat):
             raise TypeError(f"an element holds numbers or text, not {value!r:.80}")
         return np.array([os.fspath(text) for text in texts.flat]).reshape(texts.shape)
-    if isinstance(value, np.ndarray) and (not copy or value.dtype.kind in _TEXT_KINDS):
-        if value.dtype.isnative and dtype in (None, value.dtype):
-            return value.copy() if copy else value
+    fits = isinstance(value, np.ndarray) and value.dtype.isnative and dtype in (None, value.dtype)
+    if fits and (not copy or value.dtype.kind in _TEXT_KINDS):
+        return value.copy() if copy else value
     return convert_to_tensor(value, dtype).array
 
 
@@ -74,7 +74,7 @@ def _is_text(leaf: Any) -> bool:
 
 
 def as_array(leaf: Any) -> Any:
-    """Read-only, since a source or a cache may hold the same memory. A scalar has no axes to edit."""
+    """Read-only, since a source or a cache may hold the same memory."""
     if not isinstance(leaf, np.ndarray) or not leaf.ndim:
         return leaf[()] if isinstance(leaf, np.ndarray) else leaf
     view = leaf.view(np.ndarray)

@@ -43,7 +43,7 @@ class Pass:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """A subclass's fields are its settings. Those with `compare=False` do not change its elements."""
+    """A subclass's fields are its settings. Those with `compare=False` change no element."""
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
         """A pass from its element `start` on, with as little work as can be for those before."""

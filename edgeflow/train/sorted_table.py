@@ -1,4 +1,4 @@
-"""The two encodings under a TensorFlow checkpoint's index: LevelDB's table, and protocol buffers."""
+"""The encodings of a TensorFlow checkpoint's index: LevelDB's table, and protocol buffers."""
 
 from __future__ import annotations
 

@@ -80,12 +80,15 @@ def main() -> None:
     if options.worker:
         return time_second_epoch()
     rounds = [(measure(1), measure(options.ranks)) for _ in range(options.rounds)]
-    alone, shared = (
-        statistics.median(x["seconds"] for x in each) for each in zip(*rounds, strict=True)
-    )
+    times = [[x["seconds"] for x in each] for each in zip(*rounds, strict=True)]
+    # The slowest rank sets the pace, so a busy machine costs several ranks more than one.
+    for name, pick in ("best", min), ("median", statistics.median):
+        alone, shared = map(pick, times)
+        print(
+            f"measured, {name} round: {alone * 1e3:.2f} ms a step alone, {shared * 1e3:.2f} ms on "
+            f"{options.ranks} ranks; {options.ranks * alone / shared:.2f}x the samples a second"
+        )
     size = rounds[0][0]["bytes"]
-    print(f"measured: 1 rank {alone * 1e3:.2f} ms a step, {options.ranks} ranks {shared * 1e3:.2f}")
-    print(f"measured: {options.ranks * alone / shared:.2f}x the samples a second of one rank")
     print(f"gradients: {size} bytes a step")
     for name, *network in NETWORKS:
         gains = (

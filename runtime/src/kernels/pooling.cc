@@ -38,7 +38,7 @@ EF_INLINE void each_window(const Window& window, Index line, const Visit& visit)
   }
 }
 
-// The commonest pool has 2x2 windows, side by side and all on the image, whose loops can unroll.
+// The taps of the commonest pool, whose loop unrolls.
 struct TwoByTwo {
   Index first;
   Index row_step;
@@ -52,8 +52,7 @@ struct TwoByTwo {
 
 template <typename Visit>
 EF_INLINE void each_window_unrolled(const Window& window, Index line, const Visit& visit) {
-  if (kWidth == 1 || !window.y.halves() || !window.x.halves())
-    return each_window(window, line, visit);
+  if (!window.halves()) return each_window(window, line, visit);
   TwoByTwo taps = {2 * line * window.line_size(), window.line_size(), window.channels};
   for (Index column = 0; column < window.x.count; ++column, taps.first += 2 * taps.column_step) {
     visit(column, taps);
@@ -115,8 +114,7 @@ void unpool_line(const Window& window, Index line, const float* image, const flo
                  Index& written_lines, float* out) {
   const Index channels = window.channels;
   const Index line_size = window.line_size();
-  const bool tiles = kWidth > 1 && window.y.halves() && window.x.halves();
-  const Index covered = tiles ? 2 * window.x.count * channels : 0;
+  const Index covered = window.halves() ? 2 * window.x.count * channels : 0;
   // Lines are cleared just before they are needed, and so are still in the cache then.
   const Index end = lesser(window.y.start(line) + window.y.extent(), window.y.length);
   for (; written_lines < end; ++written_lines) {

@@ -35,6 +35,8 @@ struct Window {
   WindowAxis x;
   Index channels = 0;
 
+  // Whether the windows are 2x2, side by side, and all on the image.
+  EF_INLINE bool halves() const { return y.halves() && x.halves(); }
   EF_INLINE Index taps() const { return y.size * x.size; }
   EF_INLINE Index line_size() const { return x.length * channels; }
   EF_INLINE Index image_size() const { return y.length * line_size(); }

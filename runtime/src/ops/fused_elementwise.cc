@@ -71,7 +71,8 @@ Status plan_reads(const Op& op, Span<int32_t> reads, Plan& plan, Shape& shape) {
     }
     EF_TRY(broadcast_with(shape, part));
     plan.streams[i] = {&x, read[1], static_cast<uint8_t>(read[0]), part == x.shape};
-    plan.values[i] = {{}, {}, {}, 0, static_cast<int8_t>(i), kNone, x.type == EF_BOOL};
+    plan.values[i] = {{},    Operation::kCast, {}, 0, static_cast<int8_t>(i),
+                      kNone, x.type == EF_BOOL};
   }
   for (int i = 0; i < plan.read_count; ++i) {
     broadcast_steps(plan.streams[i].tensor->shape, shape, plan.loops.steps[i]);

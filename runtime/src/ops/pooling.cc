@@ -72,6 +72,7 @@ Status prepare_max_pool_gradient(Op& op) {
   EF_TRY(plan_window(op, x.shape, false, window));
   EF_TRY(require_shape("the gradient", op.input(1),
                        {x.shape[0], window.y.count, window.x.count, window.channels}));
+  if (window.halves()) op.allow_in_place(0);
   return op.set_output(EF_FLOAT32, x.shape);
 }
 

@@ -1,26 +1,22 @@
 """Data-parallel training of a small CNN: measured on this machine, and modelled for a cluster.
 
-    python benchmarks/scaling.py [--ranks 2] [--rounds 5]
+    mpiexec -n 2 python benchmarks/scaling.py [--rounds 15]
 
 Each rank has one thread and 64 samples a step. The model takes the measured time of a step and the
 size of the gradients, and assumes a network: its figures are no measurement.
 """
 
 import argparse
-import json
 import math
-import shutil
-import statistics
-import subprocess
-import sys
-import sysconfig
 import time
+from collections.abc import Callable
 
 import numpy as np
+from mpi4py import MPI
 
 import edgeflow as ef
 
-ROWS_A_RANK, STEPS = 64, 100
+ROWS_A_RANK, STEPS = 64, 50
 # Name, bytes a second, and seconds a message.
 NETWORKS = [("10 Gbit/s, 50 µs", 1.25e9, 50e-6), ("100 Gbit/s, 2 µs", 12.5e9, 2e-6)]
 MODELLED_RANKS = (2, 8, 32, 128)
@@ -43,27 +39,17 @@ def cnn() -> ef.keras.Model:
     return model
 
 
-def time_second_epoch() -> None:
-    ef.config.threading.set_intra_op_parallelism_threads(1)
-    strategy = ef.distribute.MultiWorkerMirroredStrategy()
-    batch = ROWS_A_RANK * strategy.num_replicas_in_sync
-    random = np.random.default_rng(0)
-    x = random.random((STEPS * batch, 28, 28, 1), np.float32)
-    y = random.integers(0, 10, len(x))
-    with strategy.scope():
-        model = cnn()
-    model.fit(x[: 10 * batch], y[: 10 * batch], batch, verbose=0)
+def seconds_a_step(epoch: Callable[[], object]) -> float:
+    """Of the slowest rank. One that has finished sleeps, and so leaves its core idle."""
+    world = MPI.COMM_WORLD
+    world.Barrier()
     started = time.perf_counter()
-    model.fit(x, y, batch, verbose=0)
-    seconds = (time.perf_counter() - started) / STEPS
-    if strategy.is_chief:
-        print(json.dumps({"seconds": seconds, "bytes": 4 * model.count_params()}))
-
-
-def measure(ranks: int) -> dict[str, float]:
-    mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
-    command = [mpiexec, "-n", str(ranks), sys.executable, __file__, "--worker"]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    epoch()
+    seconds = time.perf_counter() - started
+    others = world.Ibarrier()
+    while not others.Test():
+        time.sleep(0.005)
+    return world.allreduce(seconds, MPI.MAX) / STEPS
 
 
 def exchange_seconds(ranks: int, size: float, bandwidth: float, latency: float) -> float:
@@ -73,22 +59,36 @@ def exchange_seconds(ranks: int, size: float, bandwidth: float, latency: float) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--ranks", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.worker:
-        return time_second_epoch()
-    rounds = [(measure(1), measure(options.ranks)) for _ in range(options.rounds)]
-    times = [[x["seconds"] for x in each] for each in zip(*rounds, strict=True)]
-    # The slowest rank sets the pace, so a busy machine costs several ranks more than one.
-    for name, pick in ("best", min), ("median", statistics.median):
-        alone, shared = map(pick, times)
-        print(
-            f"measured, {name} round: {alone * 1e3:.2f} ms a step alone, {shared * 1e3:.2f} ms on "
-            f"{options.ranks} ranks; {options.ranks * alone / shared:.2f}x the samples a second"
-        )
-    size = rounds[0][0]["bytes"]
+    parser.add_argument("--rounds", type=int, default=15)
+    rounds = parser.parse_args().rounds
+    ef.config.threading.set_intra_op_parallelism_threads(1)
+    lone_model, strategy = cnn(), ef.distribute.MultiWorkerMirroredStrategy()
+    with strategy.scope():
+        shared_model = cnn()
+    ranks, random = strategy.num_replicas_in_sync, np.random.default_rng(0)
+    x = random.random((STEPS * ROWS_A_RANK * ranks, 28, 28, 1), np.float32)
+    y = random.integers(0, 10, len(x))
+
+    def own_epoch() -> None:
+        lone_model.fit(x[::ranks], y[::ranks], ROWS_A_RANK, verbose=0)
+
+    def measure(turn: int) -> list[float]:
+        """The ranks take turns at being alone, since cores may differ."""
+        return [
+            seconds_a_step(lambda: strategy.rank == turn % ranks and own_epoch()),
+            seconds_a_step(own_epoch),
+            seconds_a_step(lambda: shared_model.fit(x, y, ROWS_A_RANK * ranks, verbose=0)),
+        ]
+
+    times = np.array([measure(turn) for turn in range(rounds + 1)][1:])
+    if not strategy.is_chief:
+        return
+    alone, _, shared = np.median(times, 0)
+    print(f"measured: {alone * 1e3:.2f} ms a step alone, {shared * 1e3:.2f} ms on {ranks} ranks")
+    for column, name in (2, "one model"), (1, "a model each, with no exchange"):
+        least, median, most = np.percentile(ranks * times[:, 0] / times[:, column], [0, 50, 100])
+        print(f"measured, {name}: {median:.2f}x the samples a second ({least:.2f} to {most:.2f})")
+    size = 4 * shared_model.count_params()
     print(f"gradients: {size} bytes a step")
     for name, *network in NETWORKS:
         gains = (

@@ -8,7 +8,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Graph, Node, TensorType, Value, dims, layer
 from edgeflow_converter.ir.rewrite import apply, rewrite
 from edgeflow_converter.ir.types import FLOAT32
-from edgeflow_converter.passes.matching import is_stored, scalar_of
+from edgeflow_converter.passes.matching import integers_of, is_stored, scalar_of
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.subgraphs import first_captured
 
@@ -39,6 +39,17 @@ def mask_before_unpooling(node: Node, rewriter: Rewriter) -> Results:
     maxima = p.max_pool(image, **unpool.attributes)
     mask = p.less(*(maxima if x is image else x for x in test.inputs))
     return apply(unpool, [image, p.select(mask, pooled_gradient, other)])
+
+
+@RULES.on(p.reduce_sum)
+def sum_before_unpooling(node: Node, rewriter: Rewriter) -> Results:
+    """Unpooling moves gradients within their image, so a bias can sum the pooled ones."""
+    unpool, axes = node.inputs[0].made_by(p.max_pool_gradient), integers_of(node.inputs[1])
+    if unpool is None or not {1, 2} <= set(axes or ()):
+        return None
+    # Padding could make a window that is all off the image, whose gradient is dropped.
+    unpadded = not any(unpool.attributes["pads"]) and unpool.attributes["dilations"] == (1, 1)
+    return p.reduce_sum(unpool.inputs[1], node.inputs[1]) if unpadded else None
 
 
 @RULES.on(p.matmul)
@@ -101,7 +112,10 @@ def project_in_each_step(node: Node, rewriter: Rewriter) -> Results:
         if not isinstance(rows, int) or rows < _FEWEST_ROWS_IN_A_STEP:
             continue
         shared = [x for x in (weights, bias) if x is not None]
-        item, inner = Value(TensorType(sequence.dtype, sequence.shape[1:])), map(Value.stand_in, shared)
+        item, inner = (
+            Value(TensorType(sequence.dtype, sequence.shape[1:])),
+            map(Value.stand_in, shared),
+        )
         inputs = [*body.inputs, *inner]
         with layer(product.layer):
             (inputs[place],) = apply(product, [item, *inputs[len(body.inputs) :]])

@@ -42,6 +42,15 @@ def test_the_mask_of_a_relu_is_applied_to_the_pooled_gradient(activation, size, 
     assert [user.primitive.name for user in graph.users[unpool.output]] == ["multiply"]
 
 
+@pytest.mark.parametrize(("size", "padding"), [(2, "VALID"), (3, "SAME")])
+def test_a_bias_before_a_pool_sums_the_pooled_gradient(size, padding):
+    def loss(x, bias):
+        return ef.sin(ef.nn.max_pool2d(ef.nn.relu(x + bias), size, 2, padding))
+
+    (total,) = nodes_named("reduce_sum", optimized_gradients(loss, (3, 9, 8, 5), (5,)))
+    assert total.inputs[0].shape[2] == 4
+
+
 @pytest.mark.parametrize("rows", [1600, 1031])
 def test_a_dense_layers_gradient_over_many_rows_is_cut_into_pieces(rows):
     graph = optimized_gradients(lambda x, w: ef.tanh(x @ w), (rows, 21), (21, 70))

@@ -28,11 +28,13 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary.touch(exist_ok=False)
+        # A writer may put a private file of its own in that place.
+        mode = (target if target.exists() else temporary).stat().st_mode
         yield temporary
         with temporary.open("r+b") as file:
             os.fsync(file.fileno())
-        if target.exists():
-            temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+        if temporary.stat().st_mode != mode:
+            temporary.chmod(stat.S_IMODE(mode))
         temporary.replace(target)
     except BaseException as error:
         with suppress(OSError):

@@ -135,3 +135,9 @@ def test_a_run_that_is_killed_at_each_stage_of_a_save_resumes_to_the_same_bytes(
     assert [run("killed", fatal).returncode for fatal in (1, 3, 5, 6, 7)] == [9] * 5
     assert run("killed", -1).stdout == expected != ""
     assert not list((tmp_path / "killed").glob(".*"))
+
+
+def test_a_checkpoint_has_the_permissions_of_any_new_file(tmp_path):
+    ef.train.Checkpoint(step=ef.Variable(1)).write(tmp_path / "run")
+    (tmp_path / "ordinary").touch()
+    assert len({path.stat().st_mode for path in tmp_path.iterdir()}) == 1

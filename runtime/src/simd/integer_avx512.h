@@ -124,7 +124,22 @@ struct QuadDot {
     return sum;
   }
 };
-using PairDot = QuadDot;
+
+// Only Winograd's transformed operands need it.
+struct PairDot : QuadDot {
+  static constexpr int kDepth = 2;
+  static EF_INLINE Sum add(Sum sum, I left, I right) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
+    return sum;
+  }
+  static EF_INLINE void widen(I quads, I& first, I& second) {
+    const auto places =
+        __m512i(I{0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12} * 0x01010101 + 0x01010000);
+    const auto later = __m512i(I(places) + 0x02020202);
+    first = I(_mm512_srai_epi16(_mm512_shuffle_epi8(__m512i(quads), places), 8));
+    second = I(_mm512_srai_epi16(_mm512_shuffle_epi8(__m512i(quads), later), 8));
+  }
+};
 
 EF_INLINE I add_nibbles(I partial, I nibbles, I activations) {
   return QuadDot::add(partial, nibbles, activations);

@@ -1,5 +1,7 @@
 #include "kernels/integer/product.h"
 
+#include <type_traits>
+
 #include "kernels/integer/unrolled.h"
 #include "simd/integer.h"
 
@@ -394,11 +396,22 @@ Encoding survey_weights(const int8_t* weights, Index quads, Index columns, int32
 }
 
 void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column) {
+  // Vectors of a whole panel are VNNI's, whose quads are always exact.
+  using WideDot = std::conditional_t<kWidth == kPanelWidth, QuadDot, PairDot>;
   if (product.encoding == Encoding::kWide) {
-    multiply_with<PairDot>(product, first_column, end_column);
+    multiply_with<WideDot>(product, first_column, end_column);
   } else {
     multiply_with<QuadDot>(product, first_column, end_column);
   }
+}
+
+void finish_two_vectors(const IntegerProduct& product, Index column, void* sums, Index row,
+                        Index rows) {
+  const float* scales = product.scales + column;
+  const Strip strip = {product, column,  2 * kWidth, nullptr,
+                       0,       nullptr, nullptr,    {load(scales), load(scales + kWidth)}};
+  (product.floats.out ? finish_floats<2> : finish_bytes<2>)(strip, static_cast<I*>(sums), row,
+                                                            rows);
 }
 
 }  // namespace edgeflow::EF_ISA

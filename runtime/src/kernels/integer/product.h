@@ -63,6 +63,9 @@ EF_DECLARE_KERNELS(
     // Sums each column, in whole panels, and gives the fastest encoding that is exact with them.
     Encoding survey_weights(const int8_t* weights, Index quads, Index columns, int32_t* sums);
     // `first_column` is a multiple of 16.
-    void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column);)
+    void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column);
+    // Makes results of `rows` rows of sums, each two vectors from `column` on, started as a tile's.
+    void finish_two_vectors(const IntegerProduct& product, Index column, void* sums, Index row,
+                            Index rows);)
 
 }  // namespace edgeflow

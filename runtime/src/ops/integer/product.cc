@@ -1,6 +1,7 @@
 // integer_product and dynamic_product: convolutions and matrix products of bytes.
 #include "kernels/integer/product.h"
 
+#include "kernels/integer/winograd.h"
 #include "ops/integer/attributes.h"
 #include "ops/integer/bands.h"
 #include "ops/operands.h"
@@ -27,6 +28,11 @@ constexpr Index kFewRows = 96;
 constexpr Index kLargeBand = Index{256} * 1024;
 constexpr Index kMostRows = 1536;
 constexpr Index kStripColumns = 64;
+// Winograd's transformed band should fit the second cache, yet repay transforming the weights.
+constexpr Index kWinogradBand = Index{640} * 1024;
+constexpr Index kFewestWinogradTiles = 32;
+// Bounds its scratch.
+constexpr Index kLongestWinogradLine = Index{64} * 1024;
 
 struct Plan {
   Bands bands;
@@ -39,10 +45,13 @@ struct Plan {
   Index part_columns;
   bool pointwise;
   bool stages;
+  bool winograd;
+  // Whether the weights allow it, once that has been asked.
+  enum : uint8_t { kUnknown, kExact, kInexact } winograd_weights;
   uint8_t zero_point;
   // Where these start in a thread's scratch, after the staged band.
   Index row_sums_at;
-  Index wide_weights_at;
+  Index wide_weights_at;  // or Winograd's scratch
   IntegerProduct product;
   Buffer column_terms;
   Buffer offsets;
@@ -169,6 +178,42 @@ Status plan_offsets(Op& op, Plan& plan, const Window& window) {
   return {};
 }
 
+// Cuts the image into bands for Winograd's kernel, if that is faster and exact.
+bool plans_winograd(const Op& op, Plan& plan) {
+  Bands& bands = plan.bands;
+  const Window& window = bands.window;
+  const auto plain = [](const WindowAxis& axis) {
+    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  if (!plain(window.y) || !plain(window.x) || plan.groups > 1 || window.channels % 4 ||
+      op.optional(kWeightZeroPoints) || bands.padded.line_size() > kLongestWinogradLine) {
+    return false;
+  }
+  WinogradBand band = {window.y.count, window.x.count, window.channels};
+  const Index tile_bytes = kWinogradPlaces * (2 * window.channels + 4 * kWinogradColumns);
+  const Index most_tiles = greater(kWinogradBand / tile_bytes, kFewestWinogradTiles);
+  const Index tile_lines = divide_up(window.y.count, kWinogradTile);
+  const Index threads = op.threads();
+  const bool by_columns =
+      plan.columns % (kWinogradColumns * threads) == 0 && bands.images * tile_lines < 8 * threads;
+  Index count = divide_up(tile_lines, greater(most_tiles / band.tiles_across(), 1));
+  if (!by_columns && bands.images % threads) count = round_up(count, threads);
+  band.lines = lesser(divide_up(tile_lines, count) * kWinogradTile, window.y.count);
+  if (!EF_INTEGER_KERNEL(winograd_is_faster)(band, plan.columns, plan.product.encoding))
+    return false;
+  if (plan.winograd_weights == Plan::kUnknown) {
+    const bool exact = EF_INTEGER_KERNEL(winograd_is_exact)(op.input(kWeights).as<int8_t>(),
+                                                            plan.product.quads, plan.columns);
+    plan.winograd_weights = exact ? Plan::kExact : Plan::kInexact;
+  }
+  if (plan.winograd_weights == Plan::kInexact) return false;
+  bands.lines = band.lines;
+  bands.count = divide_up(window.y.count, band.lines);
+  plan.parts = by_columns ? threads : 1;
+  plan.part_columns = plan.columns / plan.parts;
+  return true;
+}
+
 Status plan_work(Op& op, Plan& plan, const Window& window) {
   if (op.optional(kResidual)) {
     EF_TRY(require_type(op.input(kResidual), op.output().type));
@@ -182,10 +227,17 @@ Status plan_work(Op& op, Plan& plan, const Window& window) {
   const auto count = static_cast<double>(op.output().count());
   const auto weights = static_cast<double>(op.input(kWeights).count());
   op.set_work(8 * count * static_cast<double>(product.quads), (count + weights) / 4, kByteSpeed);
+  product.out_step = op.output().shape.last();
+  plan.winograd = plans_winograd(op, plan);
+  if (plan.winograd) {
+    const WinogradBand band = {plan.bands.lines, window.x.count, window.channels};
+    const Index staged = 2 * band.staged_lines() * band.staged_width() * window.channels;
+    plan.row_sums_at = plan.wide_weights_at = round_up(staged + kStagingSlack, kCacheLine);
+    return op.request_scratch(plan.wide_weights_at + band.scratch_bytes());
+  }
   plan.stages |= product.encoding != Encoding::kUnsigned;
   EF_TRY(plan_bands(op, plan));
   EF_TRY(plan_offsets(op, plan, window));
-  product.out_step = op.output().shape.last();
   plan.group_bytes = window.channels / plan.groups * size_of(product.encoding);
 
   const Index staged = plan.bands.staged_size() * size_of(product.encoding) + kStagingSlack;
@@ -272,8 +324,14 @@ void take_band(const Op& op, const Plan& plan, Index number, uint8_t* staged,
     band.staging.fill = results.zero_points[band.first_window / results.rows_per_scale];
   }
   product.left = staged;
-  if (plan.stages) {
-    band.staging.encoding = product.encoding;
+  band.staging.encoding = product.encoding;
+  if (plan.winograd) {
+    const WinogradBand tiled = {band.lines, bands.window.x.count, bands.window.channels};
+    band.staging.lines = tiled.staged_lines();
+    band.staging.width = tiled.staged_width();
+    band.staging.encoding = Encoding::kWide;
+  }
+  if (plan.stages || plan.winograd) {
     EF_INTEGER_KERNEL(stage_lines)(bands.window, band.staging, staged);
   } else {
     product.left = band.staging.image + band.staging.first_line * bands.window.line_size();
@@ -299,10 +357,17 @@ Status run(Op& op) {
       const Index first = first_part * plan.part_columns;
       const Index last = lesser(first + parts * plan.part_columns, plan.columns);
       take_band(op, plan, band, scratch, product);
+      task += parts;
+      if (plan.winograd) {
+        const Window& window = plan.bands.window;
+        EF_INTEGER_KERNEL(winograd_integers)(
+            product, {product.rows / window.x.count, window.x.count, window.channels}, first, last,
+            scratch + plan.wide_weights_at);
+        continue;
+      }
       for (Index group = 0; group < plan.groups; ++group, product.left += plan.group_bytes) {
         multiply(product, group * plan.columns + first, group * plan.columns + last);
       }
-      task += parts;
     }
   });
   return {};

@@ -97,11 +97,13 @@ template <int kVectors>
 void finish_bytes(const Strip& strip, I* sums, Index row, Index rows) {
   if (strip.product.weight_zero_points) center(strip, sums, row, rows, kVectors);
   const ByteResults results = strip.product.bytes;
+  const Index ahead = rows * strip.product.out_step;
   const auto bounded = [&](F x) EF_LAMBDA {
     return clamp(x, splat(results.first_low), splat(results.first_high));
   };
   const auto residual = [&](Index place, Index lanes) EF_LAMBDA {
     const I other = load_first_unsigned(results.residual + place, lanes);
+    if (kWidth == kPanelWidth) prefetch(results.residual + place, ahead);
     return to_float(other - results.residual_zero_point) * results.residual_scale;
   };
   if (kWidth > 1 && results.residual && results.first_scale != 0) {
@@ -211,6 +213,10 @@ Index multiply_tiles(const Strip& strip, Index row) {
   constexpr int kWords = 4 / Dot::kDepth;
   const IntegerProduct& product = strip.product;
   const int32_t* const end = product.quad_offsets + product.quads;
+  // `finish` takes a few small tiles at once, to repay its setting up.
+  constexpr int kHeldRows = kRows * (kWidth == 1 || kRows < 4 ? 1 : 32 / (kRows * kVectors));
+  I totals[kHeldRows * kVectors];
+  Index unfinished = row;
   for (Index tile = row / kRows; row + kRows <= product.rows; row += kRows, ++tile) {
     const uint8_t* rows[kRows];
     EF_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = product.left + product.row_offsets[row + r];
@@ -250,9 +256,12 @@ Index multiply_tiles(const Strip& strip, Index row) {
     }
 
     if (strip.finish) {
-      I totals[kRows * kVectors];
-      EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) totals[i] = Dot::total(sums[i]);
-      strip.finish(strip, totals, row, kRows);
+      I* to = totals + (row - unfinished) * kVectors;
+      EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) to[i] = Dot::total(sums[i]);
+      const Index rows_held = row + kRows - unfinished;
+      if (rows_held < kHeldRows && row + 2 * kRows <= product.rows) continue;
+      strip.finish(strip, totals, unfinished, rows_held);
+      unfinished += rows_held;
       continue;
     }
     I values[kRows * kVectors];

@@ -11,6 +11,7 @@ using Sums = Unsigned;
 
 constexpr int kVectors = 2;
 constexpr Index kColumns = Index{kVectors} * kWidth;
+constexpr Index kWeightStep = kWinogradChannels * kColumns * 2;
 
 template <typename Vector>
 EF_INLINE Vector load_as(const void* from) {
@@ -61,8 +62,7 @@ EF_INLINE void transform_sums(const Sums (&m)[6], Sums (&to)[4]) {
 }
 
 // To [place][tile][channel].
-[[maybe_unused, gnu::noinline]] void transform_input(const uint8_t* staged,
-                                                     const WinogradBand& band, uint8_t* to) {
+void transform_input(const uint8_t* staged, const WinogradBand& band, uint8_t* to) {
   const Index pixel = 2 * band.channels;
   const Index line = band.staged_width() * pixel;
   const Index step = band.input_step();
@@ -89,17 +89,17 @@ EF_INLINE void transform_sums(const Sums (&m)[6], Sums (&to)[4]) {
   }
 }
 
-// One row of six places, to [place][pair of channels][vector].
+// One row of six places for some channels, to [place][pair of channels][vector].
 template <typename Dot>
 [[gnu::noinline]] void transform_weights(const IntegerProduct& product, Index column, int row,
-                                         Index step, uint8_t* to) {
-  const Index quads = product.quads / 9;
-  const Index tap_step = quads * kQuadBytes;
+                                         Index channel, Index channels, uint8_t* to) {
+  const Index quads = channels / 4;
+  const Index tap_step = product.quads / 9 * kQuadBytes;
   Shorts factors[3];
   for (int y = 0; y < 3; ++y) factors[y] = Shorts{} + static_cast<uint16_t>(kTapFactors[row][y]);
   for (int v = 0; v < kVectors; ++v, column += kWidth) {
-    const int8_t* from = product.weights + column / kPanelWidth * product.quads * kQuadBytes +
-                         column % kPanelWidth * 4;
+    const int8_t* from = product.weights + column % kPanelWidth * 4 +
+                         (column / kPanelWidth * product.quads + channel / 4) * kQuadBytes;
     for (Index q = 0; q < quads; ++q, from += kQuadBytes) {
       Shorts taps[2][3] = {};
       EF_UNROLL for (int tap = 0; tap < 9; ++tap) {
@@ -113,7 +113,7 @@ template <typename Dot>
         Shorts places[6];
         transform_taps(taps[word], places);
         uint8_t* place = to + ((2 * q + word) * kVectors + v) * kBytes;
-        EF_UNROLL for (int x = 0; x < 6; ++x) store_as(place + x * step, places[x]);
+        EF_UNROLL for (int x = 0; x < 6; ++x) store_as(place + x * kWeightStep, places[x]);
       }
     }
   }
@@ -125,7 +125,10 @@ struct Place {
   const uint8_t* weights;
   uint8_t* sums;
   Index pixel;
+  // Of each pixel.
+  Index bytes;
   Index tiles;
+  bool continues;
 };
 
 template <typename Dot, int kRows>
@@ -133,9 +136,11 @@ EF_INLINE void multiply_rows(Place& place) {
   const Index pixel = place.pixel;
   for (; place.tiles >= kRows; place.tiles -= kRows, place.inputs += kRows * pixel) {
     typename Dot::Sum sums[kRows * kVectors];
-    EF_UNROLL for (auto& sum : sums) sum = Dot::start(I{});
+    EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
+      sums[i] = Dot::start(place.continues ? load_bytes(place.sums + i * kBytes) : I{});
+    }
     const uint8_t* weights = place.weights;
-    for (const uint8_t* from = place.inputs; from < place.inputs + pixel; from += 4) {
+    for (const uint8_t* from = place.inputs; from < place.inputs + place.bytes; from += 4) {
       I right[kVectors];
       EF_UNROLL for (int v = 0; v < kVectors; ++v, weights += kBytes) right[v] =
           load_bytes(weights);
@@ -181,9 +186,8 @@ EF_INLINE void transform_tile(const uint8_t* from, Index step, I start, uint8_t*
   }
 }
 
-[[maybe_unused, gnu::noinline]] void finish_strip(const IntegerProduct& product,
-                                                  const WinogradBand& band, Index column,
-                                                  const uint8_t* sums, uint8_t* lines) {
+void finish_strip(const IntegerProduct& product, const WinogradBand& band, Index column,
+                  const uint8_t* sums, uint8_t* lines) {
   const Index step = band.sum_step(kColumns);
   const Index line_step = band.line_step(kColumns);
   for (Index top = 0; top < band.lines; top += kWinogradTile) {
@@ -201,32 +205,41 @@ EF_INLINE void transform_tile(const uint8_t* from, Index step, I start, uint8_t*
 }
 
 template <typename Dot>
-void convolve([[maybe_unused]] const IntegerProduct& product,
-              [[maybe_unused]] const WinogradBand& band, [[maybe_unused]] Index first,
-              [[maybe_unused]] Index end, [[maybe_unused]] uint8_t* inputs) {
-  if constexpr (Dot::kDepth == 2) {
-    const Index input_step = band.input_step();
-    const Index weight_step = band.weight_step(kColumns);
-    const Index sum_step = band.sum_step(kColumns);
-    uint8_t* const sums = inputs + kWinogradPlaces * input_step;
-    uint8_t* const weights = sums + kWinogradPlaces * sum_step;
-    const Index tiles = round_up(band.tiles(), 2);
-    // The weights of one strip, which the strip before it fetches in a piece for each place.
-    const Index strip_bytes = product.quads * 4 * kColumns;
-    const Index piece = strip_bytes / kWinogradPlaces;
-    transform_input(product.left, band, inputs);
-    for (Index column = first; column < end; column += kColumns) {
-      const int8_t* own = product.weights + column * product.quads * 4;
-      for (int place = 0; place < kWinogradPlaces; ++place) {
-        if (place % 6 == 0)
-          transform_weights<Dot>(product, column, place / 6, weight_step, weights);
-        for (Index at = 0; at < piece; at += kCacheLine)
-          prefetch(own, strip_bytes + place * piece + at);
-        multiply_place<Dot>({inputs + place * input_step, weights + place % 6 * weight_step,
-                             sums + place * sum_step, 2 * band.channels, tiles});
+void multiply_strip(const IntegerProduct& product, const WinogradBand& band, Index column,
+                    const uint8_t* inputs, uint8_t* sums, uint8_t* weights) {
+  const Index input_step = band.input_step();
+  const Index sum_step = band.sum_step(kColumns);
+  // Each product fetches a piece of the next strip's weights.
+  const Index strip_bytes = product.quads * 4 * kColumns;
+  const int8_t* own = product.weights + column * product.quads * 4;
+  Index fetched = 0;
+  for (int row = 0; row < 6; ++row) {
+    for (Index channel = 0; channel < band.channels; channel += kWinogradChannels) {
+      const Index channels = lesser(kWinogradChannels, band.channels - channel);
+      transform_weights<Dot>(product, column, row, channel, channels, weights);
+      for (int x = 0, place = 6 * row; x < 6; ++x, ++place) {
+        for (const Index end = fetched + channels * kColumns / 4; fetched < end;
+             fetched += kCacheLine) {
+          prefetch(own, strip_bytes + fetched);
+        }
+        multiply_place<Dot>({inputs + place * input_step + 2 * channel, weights + x * kWeightStep,
+                             sums + place * sum_step, 2 * band.channels, 2 * channels,
+                             round_up(band.tiles(), 2), channel > 0});
       }
-      finish_strip(product, band, column, sums, weights + 6 * weight_step);
     }
+  }
+}
+
+template <typename Dot>
+void convolve(const IntegerProduct& product, const WinogradBand& band, Index first, Index end,
+              uint8_t* inputs) {
+  uint8_t* const sums = inputs + kWinogradPlaces * band.input_step();
+  uint8_t* const weights = sums + kWinogradPlaces * band.sum_step(kColumns);
+  transform_input(product.left, band, inputs);
+  for (Index column = first; column < end; column += kColumns) {
+    if constexpr (Dot::kDepth == 2)
+      multiply_strip<Dot>(product, band, column, inputs, sums, weights);
+    finish_strip(product, band, column, sums, weights + 6 * kWeightStep);
   }
 }
 
@@ -272,7 +285,7 @@ bool winograd_is_exact(const int8_t* weights, Index quads, Index columns) {
 
 void winograd_integers(const IntegerProduct& product, const WinogradBand& band, Index first_column,
                        Index end_column, uint8_t* scratch) {
-  convolve<PairDot>(product, band, first_column, end_column, scratch);
+  if (PairDot::kDepth == 2) convolve<PairDot>(product, band, first_column, end_column, scratch);
 }
 
 }  // namespace edgeflow::EF_ISA

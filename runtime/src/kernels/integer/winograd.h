@@ -14,6 +14,8 @@ constexpr Index kWinogradTile = 4;
 constexpr Index kWinogradPlaces = 36;
 // No instruction set computes more columns at once.
 constexpr Index kWinogradColumns = 32;
+// The weights of so many channels are transformed at a time, and then stay in the first cache.
+constexpr Index kWinogradChannels = 64;
 
 // Some lines of results. Their input is staged as int16, and padded to whole tiles.
 struct WinogradBand {
@@ -29,7 +31,6 @@ struct WinogradBand {
   // Bytes for one place, with room for an even number of tiles. The extra cache line takes what is
   // written past the end, and puts the places into different sets of the cache.
   EF_INLINE Index input_step() const { return padded(round_up(tiles(), 2) * channels * 2); }
-  EF_INLINE Index weight_step(Index columns) const { return padded(channels * columns * 2); }
   EF_INLINE Index sum_step(Index columns) const {
     return padded(round_up(tiles(), 2) * columns * 4);
   }
@@ -38,7 +39,8 @@ struct WinogradBand {
   }
   EF_INLINE Index scratch_bytes() const {
     return kWinogradPlaces * (input_step() + sum_step(kWinogradColumns)) +
-           6 * weight_step(kWinogradColumns) + kWinogradTile * line_step(kWinogradColumns);
+           6 * kWinogradChannels * kWinogradColumns * 2 +
+           kWinogradTile * line_step(kWinogradColumns);
   }
 
  private:

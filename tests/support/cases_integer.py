@@ -36,7 +36,18 @@ def scales_near(draw, shape, size):
 
 def product_operands(draw):
     """The input, the weights and their zero points; the window; the result's shape; the depth."""
-    kind = draw.in_turn(["matrix", "plain", "pointwise", "matrix", "first", "grouped", "line"])
+    kinds = (
+        "matrix",
+        "plain",
+        "pointwise",
+        "winograd",
+        "first",
+        "grouped",
+        "line",
+        "matrix",
+        "winograd",
+    )
+    kind = draw.in_turn(kinds)
     window, image = geometry(draw, {"pointwise": (1, 1), "line": (1, 3)}.get(kind))
     if kind == "line":
         image, window["pads"] = (1, image[1] + 100), (0, 1, 0, 2)
@@ -45,6 +56,10 @@ def product_operands(draw):
         groups, columns = draw.integer(2, 3), draw.choice([16, 32, 80])
     elif kind == "first":
         inputs = draw.choice([1, 3])
+    elif kind == "winograd":
+        window, image = geometry(draw, (3, 3), plain=True)
+        image, inputs = (image[0] + 12, image[1] + 12), draw.choice([20, 48, 64, 68])
+        columns = draw.choice([32, 64])
     leading = (min(draw.size(), 2), *image)
     shape = (leading[0], *places(window, image), groups * columns)
     if kind == "matrix":
@@ -54,7 +69,7 @@ def product_operands(draw):
     size = window.get("size", (1, 1))
     limit = draw.choice([64, 128])
     kernel = integers(draw, (*size, inputs, groups * columns), np.int8, -limit, min(limit, 127))
-    zero_points = integers(draw, shape[-1], np.int8) if draw.chance(0.3) else None
+    zero_points = integers(draw, shape[-1], np.int8) if draw.chance(0.25) else None
     weights = in_runs(kernel, zero_points, window.get("dilations", (1, 1)), groups)
     x = integers(draw, (*leading, groups * inputs), np.uint8)
     return [x, weights, zero_points], window | {"groups": groups}, shape, np.prod(size) * inputs

@@ -359,50 +359,7 @@ void multiply_with(const IntegerProduct& product, Index column, Index end_column
   }
 }
 
-// Whether the lanes' magnitudes are all at most `limit`.
-EF_INLINE bool within(I least, I greatest, int32_t limit) {
-  const I vectors[] = {-least, greatest};
-  int32_t lanes[2 * kWidth];
-  std::memcpy(lanes, vectors, sizeof(lanes));
-  bool all = true;
-  for (const int32_t lane : lanes) all &= lane <= limit;
-  return all;
-}
-
-template <typename Dot>
-Encoding encoding_for(bool small_pairs) {
-  if constexpr (Dot::kDepth == 4) {
-    if (Dot::available() && (small_pairs || !Dot::kSaturates)) {
-      return Dot::kShift ? Encoding::kSigned : Encoding::kUnsigned;
-    }
-  }
-  return Encoding::kWide;
-}
-
 }  // namespace
-
-Encoding survey_weights(const int8_t* weights, Index quads, Index columns, int32_t* sums) {
-  constexpr int kVectors = kPanelWidth / kWidth;
-  I least = {};
-  I greatest = {};
-  for (Index column = 0; column < columns; column += kPanelWidth, sums += kPanelWidth) {
-    const Index step = 4 * panel_width(column, columns);
-    I totals[kVectors] = {};
-    for (Index q = 0; q < quads; ++q, weights += step) {
-      for (int v = 0; v < kVectors; ++v) {
-        const I x = load_bytes(weights + v * kBytes);
-        EF_UNROLL for (int bit = 0; bit < 32; bit += 16) {
-          const I pair = signed_field(x, bit, 8) + signed_field(x, bit + 8, 8);
-          totals[v] = wrapping_add(totals[v], pair);
-          least = pair < least ? pair : least;
-          greatest = pair > greatest ? pair : greatest;
-        }
-      }
-    }
-    std::memcpy(sums, totals, sizeof(totals));
-  }
-  return encoding_for<QuadDot>(within(least, greatest, 128));
-}
 
 void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column) {
   // Vectors of a whole panel are VNNI's, whose quads are always exact.

@@ -91,8 +91,8 @@ void transform_input(const uint8_t* staged, const WinogradBand& band, uint8_t* t
 
 // One row of six places for some channels, to [place][pair of channels][vector].
 template <typename Dot>
-[[gnu::noinline]] void transform_weights(const IntegerProduct& product, Index column, int row,
-                                         Index channel, Index channels, uint8_t* to) {
+void transform_weights(const IntegerProduct& product, Index column, int row, Index channel,
+                       Index channels, uint8_t* to) {
   const Index quads = channels / 4;
   const Index tap_step = product.quads / 9 * kQuadBytes;
   Shorts factors[3];
@@ -259,28 +259,6 @@ bool winograd_is_faster(const WinogradBand& band, Index columns, Encoding direct
       kInputCost / static_cast<float>(columns) + kSumCost / static_cast<float>(band.channels);
   return kWinogradPlaces * (tiles + kWeightCost) + tiles * transforms <
          0.9F * static_cast<float>(9 * band.lines * band.width) / speed;
-}
-
-bool winograd_is_exact(const int8_t* weights, Index quads, Index columns) {
-  constexpr int32_t kLargest = (int32_t{1} << 25) / 255;
-  for (Index column = 0; column < columns; column += kWidth) {
-    const int8_t* from =
-        weights + column / kPanelWidth * quads * kQuadBytes + column % kPanelWidth * 4;
-    I sides[2] = {};
-    for (Index q = 0; q < quads; ++q) {
-      EF_UNROLL for (int bit = 0; bit < 32; bit += 8) {
-        const I weight = signed_field(load_bytes(from + q * kQuadBytes), bit, 8);
-        sides[0] += weight & ~(weight >> 31);
-        sides[1] -= weight & (weight >> 31);
-      }
-    }
-    int32_t lanes[2 * kWidth];
-    std::memcpy(lanes, sides, sizeof(lanes));
-    for (const int32_t lane : lanes) {
-      if (lane > kLargest) return false;
-    }
-  }
-  return true;
 }
 
 void winograd_integers(const IntegerProduct& product, const WinogradBand& band, Index first_column,

@@ -1,0 +1,80 @@
+"""Integer sums at the edges of what each way of computing them can hold, and files that lie."""
+
+import numpy as np
+import pytest
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.conversion import compile_program, load_source
+from edgeflow_converter.ir import Graph, parameter
+from edgeflow_runtime import Interpreter
+from edgeflow_runtime.errors import Error
+from support.isa_worker import Worker
+
+ONE, ZERO = np.float32(1), np.uint8(0)
+
+
+def compiled(function, shape, dtype=np.uint8):
+    x = parameter(dtype, shape, "x")
+    return compile_program(load_source(Graph((x,), (function(x),))))
+
+
+@pytest.fixture(scope="module", params=["avx512", "avx2", "portable"])
+def worker(request):
+    started = Worker(request.param)
+    yield started
+    started.close()
+
+
+def sums_on(worker, weights, x, **window):
+    scales = np.ones(weights.shape[-1], np.float32)
+    model = compiled(
+        lambda x: p.dynamic_product(x, weights, None, scales, None, None, ONE, ZERO, **window),
+        x.shape,
+    )
+    (name,) = Interpreter(model).signatures
+    return worker.run(model, {name: {"x": x}}, 1)[name][0]
+
+
+@pytest.mark.parametrize(
+    "pair", [(64, 64), (64, 65), (-64, -64), (-1, -128), (127, 127), (127, -128)]
+)
+def test_neighbouring_products_never_saturate(worker, pair):
+    weights = np.zeros((1, 8, 21), np.int8)
+    weights[0, 6:, 20] = pair
+    sums = sums_on(worker, weights, np.full((7, 8), 255, np.uint8))
+    assert sums[:, 20].tolist() == [255 * sum(pair)] * 7
+
+
+# 9 * 128 * 255 * 114 is just below 2^25, and with 115 just above.
+@pytest.mark.parametrize("weight", [114, -114, 115, -115, -128])
+def test_a_3x3_convolution_is_exact_on_either_side_of_winograds_limit(worker, weight):
+    x = np.full((1, 34, 34, 128), 255, np.uint8)
+    # Stripes drive the transformed input to its own extremes.
+    x[:, 18::2], x[:, :, 18::2] = 0, 0
+    sums = sums_on(worker, np.full((3, 384, 32), weight, np.int8), x, size=(3, 3))
+    windows = np.lib.stride_tricks.sliding_window_view(x[0].astype(int), (3, 3), (0, 1))
+    expected = (windows.sum((2, 3, 4)) * weight).astype(np.float32)
+    np.testing.assert_array_equal(sums[0], np.repeat(expected[..., None], 32, 2))
+
+
+def product(x, scale=0.5, **changes):
+    attributes = {"zero_point": 0, "output": (0, 0, 255)} | changes
+    weights, scales = np.ones((1, 4, 2), np.int8), np.full(2, scale, np.float32)
+    return p.integer_product(x, weights, None, scales, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("function", "channels", "message"),
+    [
+        (lambda x: product(x, 1.0), 4, "the scales must be smaller in size than 1"),
+        (lambda x: product(x, np.nan), 4, "the scales must be smaller in size than 1"),
+        (lambda x: product(x, residual_scale=1e9), 4, "a scale is out of range"),
+        (lambda x: product(x, zero_point=256), 4, "attributes are not valid"),
+        (lambda x: product(x, output=(0, 9, 8)), 4, "attributes are not valid"),
+        (product, 5, "does not fit weights"),
+    ],
+)
+def test_what_could_overflow_or_overrun_is_refused(function, channels, message):
+    interpreter = Interpreter(compiled(function, [1, None]))
+    with pytest.raises(Error, match=message):
+        interpreter(np.zeros((1, channels), np.uint8))

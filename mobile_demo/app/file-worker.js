@@ -5,13 +5,22 @@ import { latencyOf, selfTestOf } from "./measuring.js";
 const TIMING_MS = 600;
 // The first axis, if free, is 1. Other free axes get the first of these that the model accepts.
 const FREE_SIZES = [64, 224, 1];
+const ODD_TYPES = {
+  bool: Uint8Array,
+  float16: Uint16Array,
+  int64: BigInt64Array,
+  uint64: BigUint64Array,
+};
+const FLOAT16_ONE = 0x3c00;
 
 function sampleFor({ dtype, shape: declared }, free) {
   const shape = declared.map((size, axis) => (typeof size === "number" ? size : axis ? free : 1));
   const count = shape.reduce((product, size) => product * size, 1);
-  if (dtype === "float16") return { shape, data: new Uint16Array(count) };
-  if (!dtype.startsWith("float")) return { shape, data: new Uint8Array(count).fill(1) };
-  return { shape, data: new Float32Array(count).map(Math.random) };
+  // In the port's own type, or converting it would be timed too.
+  const ArrayType = ODD_TYPES[dtype] ?? self[`${dtype[0].toUpperCase()}${dtype.slice(1)}Array`];
+  const data = new ArrayType(count).fill(dtype.endsWith("int64") ? 1n : 1);
+  if (dtype === "float16") return { shape, data: data.fill(FLOAT16_ONE) };
+  return { shape, data: dtype.startsWith("float") ? data.map(Math.random) : data };
 }
 
 /** Gives {ports, latency}, or {ports, failure}. A port is [name, its type and shape]. */

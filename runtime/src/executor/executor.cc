@@ -73,6 +73,7 @@ Status Executor::connect() {
 }
 
 void Executor::assign_stages() {
+  constexpr Index kMostWidenedOnce = Index{32} * 1024;
   for (Index i = 0; i < ops_.size(); ++i) {
     const Node& node = graph_->nodes[i];
     Stage stage = Stage::kOnce;
@@ -81,6 +82,10 @@ void Executor::assign_stages() {
     }
     if (node.op->kind == OpDefinition::kShapeOnly) stage = Stage::kPlanning;
     if (node.op->kind == OpDefinition::kControl) stage = Stage::kRun;
+    if (node.op->kind == OpDefinition::kWidening && node.inputs[0] < 0 &&
+        session_->model.constants[constant_index(node.inputs[0])].count() > kMostWidenedOnce) {
+      stage = Stage::kRun;
+    }
     stages_[i] = stage;
     for (Index j = 0; j < node.output_count; ++j) facts_[node.first_output + j].stage = stage;
   }

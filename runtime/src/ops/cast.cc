@@ -1,3 +1,4 @@
+#include "kernels/integer/compressed.h"
 #include "ops/loops.h"
 #include "ops/operands.h"
 #include "scalar/convert.h"
@@ -18,6 +19,9 @@ Status run_cast(Op& op) {
   const Tensor& x = op.input(0);
   const Tensor& y = op.output();
   parallel_elements(op, x.count(), [&](Index begin, Index end, int /*thread*/) {
+    if (x.type == EF_FLOAT16 && y.type == EF_FLOAT32) {
+      return EF_KERNEL(widen_float16)(x.as<uint16_t>() + begin, end - begin, y.as<float>() + begin);
+    }
     convert(x.as<char>() + begin * size_of(x.type), x.type, 1,
             y.as<char>() + begin * size_of(y.type), y.type, end - begin);
   });
@@ -33,7 +37,7 @@ Status prepare_bitcast(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(cast, "t", prepare_cast, run_cast);
+EF_DEFINE_OP(cast, "t", prepare_cast, run_cast, 1, OpDefinition::kWidening);
 EF_DEFINE_OP(bitcast, "t", prepare_bitcast, nullptr);
 
 }  // namespace edgeflow

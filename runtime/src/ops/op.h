@@ -26,6 +26,9 @@ struct OpDefinition {
     kShapeOnly,
     // Has no `prepare`: `run` sets the results' shapes, and points them at memory of its own.
     kControl,
+    // Gives operand 0 in a wider type. A large constant is widened at each run rather than once, so
+    // that compressed weights stay small in memory.
+    kWidening,
   };
   static constexpr int kAnyNumber = -1;
 

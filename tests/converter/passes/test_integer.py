@@ -275,6 +275,25 @@ def test_compressed_weights_are_read_as_stored_and_a_row_does_not_depend_on_its_
     assert interpreter.arena_bytes < 512 * 256 * 4 / 8
 
 
+@each("size", [1, 3])
+def test_float16_convolutions_are_not_all_held_widened(size):
+    kernels = [
+        (noise(size, size, 256, 256, seed=i) / 16 / size).astype(np.float16) for i in range(8)
+    ]
+
+    def model(x):
+        for kernel in kernels:
+            x = p.convolution(x, p.cast(kernel, dtype=np.float32), **SAME)
+        return x
+
+    x = noise(1, 2, 2, 256)
+    compiled = Compiled(model, x)
+    compiled.assert_right(*([p.compressed_product] if size == 1 else [p.cast, p.convolution]) * 8)
+    interpreter = Interpreter(compiled.file, threads=1)
+    interpreter(x)
+    assert interpreter.arena_bytes < 2 * kernels[0].size * 4
+
+
 def test_images_of_a_dynamic_convolution_have_their_own_scales():
     def layer(x):
         return p.convolution(dynamically_rounded(x, Scope.IMAGES), weights(3, 3, 3, 8), **SAME)

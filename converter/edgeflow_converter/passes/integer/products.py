@@ -32,8 +32,8 @@ from edgeflow_converter.primitives.integer_products import (
 from edgeflow_converter.primitives.windows import Window
 from edgeflow_converter.serialization.packing import PANEL_WIDTH
 
-_GEOMETRY = ("strides", "dilations", "padding", "pads")
-_NO_WINDOW = dict(zip(_GEOMETRY, ((1, 1), (1, 1), p.Padding.EXPLICIT, (0, 0, 0, 0)), strict=True))
+GEOMETRY = ("strides", "dilations", "padding", "pads")
+_NO_WINDOW = dict(zip(GEOMETRY, ((1, 1), (1, 1), p.Padding.EXPLICIT, (0, 0, 0, 0)), strict=True))
 _LARGEST_SUM = 2**31 - 1
 # A column of zeros gives its bias alone, which is then held in these fractions of a step.
 _FINE_STEP = 2.0**-12
@@ -88,7 +88,7 @@ def _layer_of(product: Node) -> _Layer | None:
     scales, zero_points = map(weights.for_columns, (weights.scales, weights.zero_points))
     parameters = scales, zero_points if zero_points.any() else None
     if product.primitive is p.convolution:
-        geometry = {name: attributes[name] for name in _GEOMETRY}
+        geometry = {name: attributes[name] for name in GEOMETRY}
         return _Layer(weights.integers, *parameters, attributes["groups"], geometry)
     if weights.integers.ndim != 2 or attributes["transpose_a"] or attributes["transpose_b"]:
         return None

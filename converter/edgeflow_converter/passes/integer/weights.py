@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +11,20 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Node, Value
 from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes.integer.products import GEOMETRY
 from edgeflow_converter.passes.integer.tensors import INT8, weights_of
+from edgeflow_converter.passes.matching import is_stored
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.primitives import Scope
 from edgeflow_converter.primitives.compressed import GROUP_SIZE, fits_four_bits
+from edgeflow_converter.primitives.integer_products import is_pointwise
+from edgeflow_converter.primitives.windows import Window
 from edgeflow_converter.serialization.packing import PANEL_WIDTH
 
-# A narrow float16 matrix would grow by more than this in panels, so it is widened at each run.
+# A narrow float16 matrix would grow by more than this in panels, so it is widened by a cast.
 _MOST_PADDING = 0.02
+# The runtime keeps so few weights widened, which is faster.
+_MOST_WIDENED_ONCE = 32 * 1024
 
 RULES = Rules()
 
@@ -105,6 +112,19 @@ def product(node: Node, rewriter: Rewriter) -> Results:
             integers, *matrix.operands, *addends, scales, block=matrix.block, **finish
         )
     return p.compressed_product(x, *matrix.operands, *addends, block=matrix.block, **finish)
+
+
+@RULES.on(p.convolution)
+def pointwise(node: Node, rewriter: Rewriter) -> Results:
+    """As a matrix product it needs no wide copy of its weights."""
+    x, weights, *addends = node.inputs
+    if weights.array is not None or not is_stored(weights) or node.attributes["groups"] != 1:
+        return None
+    window = Window(weights.shape[:2], **{name: node.attributes[name] for name in GEOMETRY})
+    if not is_pointwise(window) or math.prod(weights.shape) <= _MOST_WIDENED_ONCE:
+        return None
+    finish = {name: node.attributes[name] for name in ("activation", "alpha", "beta")}
+    return p.matmul(x, p.reshape(weights, weights.shape[2:]), *addends, **finish)
 
 
 def _columns(matrix: _Matrix, indices: Value) -> Any:

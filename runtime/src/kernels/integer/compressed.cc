@@ -98,6 +98,15 @@ constexpr Kernels kKernels[] = {kKernelsOf<Format::kFloat16>, kKernelsOf<Format:
 
 }  // namespace
 
+void widen_float16(const uint16_t* from, Index count, float* out) {
+  Index i = 0;
+  for (; i + kWidth <= count; i += kWidth) store(out + i, load_float16(from + i));
+  if (i == count) return;
+  uint16_t last[kWidth] = {};
+  std::memcpy(last, from + i, (count - i) * sizeof(uint16_t));
+  store_first(out + i, load_float16(last), count - i);
+}
+
 void widen_panels(const CompressedWeights& weights, Index first_column, Index end_column,
                   float* panels) {
   for (Index at = 0; at < round_up(end_column - first_column, kPanelWidth); at += kWidth) {

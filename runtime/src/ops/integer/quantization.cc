@@ -145,6 +145,6 @@ Status run_dequantize(Op& op) {
 }  // namespace
 
 EF_DEFINE_OP(quantize, "ttt", prepare_quantize, run_quantize);
-EF_DEFINE_OP(dequantize, "ttt", prepare_dequantize, run_dequantize);
+EF_DEFINE_OP(dequantize, "ttt", prepare_dequantize, run_dequantize, 1, OpDefinition::kWidening);
 
 }  // namespace edgeflow

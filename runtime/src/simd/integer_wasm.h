@@ -57,6 +57,7 @@ struct PairDot {
   using Sum = I;
   static constexpr int kDepth = 2;
   static constexpr int kShift = 0;
+  static constexpr bool kSaturates = false;
   static constexpr bool kSuitsDepthwise = false;
   static constexpr int kMostVectors = 2;
   static constexpr int rows_for(int /*vectors*/) { return 4; }

@@ -38,7 +38,7 @@ def _drawn(style: str, random: np.random.Generator) -> NDArray[np.float32]:
     places = np.moveaxis(np.mgrid[:10, :10], 0, -1) + random.normal(0, 0.5, (10, 10, 2))
     places[..., 0] *= random.uniform(0.45, 1.1)
     strokes = [
-        _smoothed(np.array([places[int(x), int(y)] for x, y in stroke.split()]))
+        _smoothed(np.array([places[divmod(int(xy), 10)] for xy in stroke.split()]))
         for stroke in style.split("|")
     ]
     points = np.concatenate(strokes)
@@ -51,7 +51,7 @@ def _drawn(style: str, random: np.random.Generator) -> NDArray[np.float32]:
         pen.line(path.ravel().tolist(), fill=255, width=width)
         for point in path:
             pen.circle(point.tolist(), width / 2 - 0.5, fill=255)
-    return np.asarray(image.reduce(_OVERSAMPLING), np.float32) / 255
+    return np.divide(image.reduce(_OVERSAMPLING), 255, dtype=np.float32)
 
 
 def draw_digits(

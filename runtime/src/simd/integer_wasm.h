@@ -62,6 +62,7 @@ struct PairDot {
   static constexpr int kMostVectors = 2;
   static constexpr int rows_for(int /*vectors*/) { return 4; }
 
+  static EF_INLINE bool available() { return true; }
   static EF_INLINE Sum start(I x) { return x; }
   static EF_INLINE I total(Sum sum) { return sum; }
   static EF_INLINE Sum add(Sum sum, I left, I right) {

@@ -3,8 +3,8 @@
     cmake -S runtime --preset arm64 && cmake --build runtime/build/arm64
     python benchmarks/arm_estimates.py
 
-llvm-mca takes every load to hit the first cache. A loop's floor is what its multiplying
-instructions alone take in the same model of the core.
+llvm-mca takes every load to hit the first cache. Peak is the rate at which the same model of the
+core can issue the loop's multiplying instructions.
 """
 
 from __future__ import annotations
@@ -22,11 +22,11 @@ MODELS = {"Cortex-A53": "cortex-a53", "Cortex-A76": "neoverse-n1"}
 KERNELS = [
     ("float product", r"multiply_tiles<6, 4>", "fmla"),
     ("float Winograd product", r"winograd.*accumulate<6, 4>", "fmla"),
-    ("float depthwise 3x3", r"convolve\w*<3, 1", "fmla"),
+    ("float depthwise, its widest window", r"::depthwise_lines", "fmla"),
     ("int8 product", r"multiply\w+<[\w:]*PairDot, (6, )?4>", "smlal"),
     ("int8 product, dot", r"multiply\w+<[\w:]*QuadDot, (6, )?4>", "sdot"),
-    ("int8 depthwise 3x3", r"slide<.*FloatTaps, 3, 1>", "fmla"),
-    ("int8 depthwise 3x3, dot", r"slide<.*QuadTaps.*, 3, 1>", "sdot"),
+    ("int8 depthwise 3x3", r"slide<3, 1>", "fmla"),
+    ("int8 depthwise 3x3, dot", r"slide<.*QuadDot, 3, 1>", "sdot"),
 ]
 ITERATIONS = 200
 
@@ -65,12 +65,12 @@ def loops(function: Function) -> Iterator[list[str]]:
             yield [text for address, text in function if start <= address <= end]
 
 
-def cycles(instructions: list[str], model: str) -> float:
+def figure(name: str, instructions: list[str], model: str) -> float:
     report = output_of(
         *("llvm-mca-19", "-mtriple=aarch64", f"-mcpu={model}", f"-iterations={ITERATIONS}"),
         given="\n".join(re.sub(r"0x\w+$", ".", x) if branch_target(x) else x for x in instructions),
     )
-    return int(report.split("Total Cycles:")[1].split()[0]) / ITERATIONS
+    return float(report.split(f"{name}:")[1].split()[0])
 
 
 def main() -> None:
@@ -93,7 +93,8 @@ def main() -> None:
             if mnemonic == "sdot" and model == "cortex-a53":
                 cells.append("not used")
                 continue
-            taken, floor = cycles(loop, model), cycles(multiplies(loop), model)
+            taken = figure("Total Cycles", loop, model) / ITERATIONS
+            floor = figure("Block RThroughput", multiplies(loop), model)
             cells.append(f"{taken:.0f} cycles, {floor / taken:.0%} of peak")
         print(f"| {' | '.join(cells)} |")
 

@@ -72,7 +72,8 @@ Options read_options(const std::vector<std::string>& words) {
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     const auto value = [&] {
-      if (++i == words.size() || words[i].empty()) stop(word + " needs a value");
+      ++i;
+      if (i == words.size() || words[i].empty()) stop(word + " needs a value");
       return words[i];
     };
     if (word == "-h" || word == "--help") {
@@ -156,7 +157,7 @@ void report_output(const ef_port& port, const ef_tensor& tensor, size_t index,
   for (int axis = 0; axis < tensor.rank; ++axis) {
     line.append(axis ? ", " : "").append(std::to_string(tensor.shape[axis]));
   }
-  line += "]";
+  line += ']';
   if (!folder.empty()) {
     const std::string path = folder + "/" + std::to_string(index) + ".npy";
     check(write_file(path, encode_npy(tensor)));
@@ -171,11 +172,10 @@ void report_times(double first, int runs, const Run& timed_run) {
   constexpr double kDefaultMilliseconds = 1000;
   constexpr size_t kDefaultMostRuns = 10000;
   std::vector<double> times;
-  for (double total = 0;
-       runs >= 0 ? times.size() < static_cast<size_t>(runs)
-                 : total < kDefaultMilliseconds && times.size() < kDefaultMostRuns;
-       total += times.back()) {
-    times.push_back(timed_run());
+  const size_t most = runs >= 0 ? runs : kDefaultMostRuns;
+  double total = 0;
+  while (times.size() < most && (runs >= 0 || total < kDefaultMilliseconds)) {
+    total += times.emplace_back(timed_run());
   }
   std::sort(times.begin(), times.end());
   std::printf("first run %.3f ms", first);

@@ -4,7 +4,6 @@ For published models, set EDGEFLOW_MODELS to a folder with a folder for each, ho
 model.tflite and inputs.npz, and run this file with `-m slow`.
 """
 
-
 import pytest
 
 from support.device_models import published_job, published_models, small_jobs
@@ -35,7 +34,7 @@ def test_one_changed_bit_counts_as_a_difference(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", published_models(), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("source", published_models(), ids=lambda x: x.parent.name + x.suffix)
 def test_a_published_model_gives_the_same_bytes_on_arm64(source, tmp_path):
     job = published_job(source)
     assert not isinstance(job.here[1][0], str)

@@ -143,7 +143,12 @@ def published_models():
     folder = os.environ.get("EDGEFLOW_MODELS")
     found = sorted(Path(folder).expanduser().glob("*/model.*")) if folder else []
     sources = [path for path in found if path.suffix in (".onnx", ".tflite")]
-    return [path for path in sources if path.stat().st_size < LARGEST_PUBLISHED]
+
+    def size(source):
+        """Its weights may be in a file beside it."""
+        return sum(path.stat().st_size for path in source.parent.glob(f"{source.name}*"))
+
+    return [source for source in sources if size(source) < LARGEST_PUBLISHED]
 
 
 def published_job(source):

@@ -14,6 +14,7 @@ from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.quantization import compression, layers
 from edgeflow_converter.quantization.placement import Placement, PortTypes
 from edgeflow_converter.quantization.ranges import Grid
+from edgeflow_converter.quantization.rounding import scales_for_pairs
 from edgeflow_converter.quantization.weights import Weights
 
 # The kernels add the bias to an int32 sum, in steps of the input's scale times the weights'.
@@ -130,7 +131,11 @@ class IntegerWriter:
 
     def _layer(self, node: Node, operands: list[Any]) -> Any:
         x, weights, bias, residual = node.inputs
-        rounded = self.weights.int8(node, self._least_scales(node))
+        least = self._least_scales(node)
+        # Trained weights keep the rounding that they were trained under.
+        if weights.ndim == 4 and weights.shape[:2] == (1, 1) and not self.calibration.learned:
+            least = np.maximum(least, scales_for_pairs(weights.array[0, 0]))
+        rounded = self.weights.int8(node, least)
         operands[:2] = self._rounded(x), rounded.value()
         if x in self.calibration.means and (bias is None or bias.array is not None):
             # Rounding errors times an input that is not zero on average shift the result.

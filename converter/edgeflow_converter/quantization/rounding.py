@@ -61,6 +61,16 @@ def widened(halves: Array) -> Value:
     return p.cast(halves, dtype=FLOAT32)  # type: ignore[no-any-return]
 
 
+def scales_for_pairs(matrix: Array) -> Array:
+    """The columns' scales at which neighbouring rows round to a sum of at most 128 in size.
+
+    That costs about half a bit, and lets AVX2 multiply bytes without saturating.
+    """
+    rows = len(matrix) // 2 * 2
+    pairs = matrix[:rows:2].astype(np.float64) + matrix[1:rows:2]
+    return np.asarray(np.abs(pairs).max(0, initial=0) / 127)
+
+
 def to_int8(weights: Array, axis: int, least_scales: Array | float = 0.0) -> Rounded:
     others = tuple(each for each in range(weights.ndim) if each != axis)
     largest = np.maximum(weights.max(others), -weights.min(others))

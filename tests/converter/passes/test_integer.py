@@ -10,6 +10,7 @@ from edgeflow_converter.conversion import compile_program, load_source
 from edgeflow_converter.ir import Graph, Label, evaluate, parameter
 from edgeflow_converter.onnx.operators.quantized import quantize_dynamically
 from edgeflow_converter.parity import read_tensors
+from edgeflow_converter.quantization.rounding import scales_for_pairs, to_int8
 from edgeflow_converter.serialization import read_program
 from edgeflow_runtime import Interpreter
 
@@ -109,6 +110,14 @@ def test_a_convolution_between_bytes_is_one_integer_primitive(
         return unsigned(p.convolution(rounded(x), kernel, noise(shape[-1]), **window, **RELU))
 
     Compiled(layer, noise(2, 9, 8, 24)).assert_right(p.quantize, primitive)
+
+
+def test_weights_can_be_rounded_so_that_no_pair_saturates_a_product_of_bytes():
+    matrix = noise(64, 500) + 1
+    stored = to_int8(matrix, 1, scales_for_pairs(matrix)).value().node.inputs[0].array.astype(int)
+    largest = np.abs(stored[::2] + stored[1::2]).max(0)
+    assert largest.max() <= 128
+    assert np.median(largest) >= 126
 
 
 def test_int8_ports_are_a_table_away_from_the_layers():

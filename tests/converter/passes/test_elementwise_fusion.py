@@ -112,7 +112,7 @@ def test_random_graphs_keep_their_bytes(seed):
         {"reads": (0, 0, 0) * 33},
         {"steps": (2, 1)},
         {"steps": (16, 0)},
-        {"steps": (11, 0)},
+        {"steps": (20, 0, 0)},
         {"steps": (258, 0)},
         {"steps": (33, 0, 0, 0)},
         {"steps": (14, 0, 99, 0, 0)},

@@ -17,7 +17,7 @@ from edgeflow.core import native
 from edgeflow.core.tracing import record
 from edgeflow_converter.conversion import compile_program
 from edgeflow_converter.ir import Graph, Program, constant, dims, evaluate, parameter
-from edgeflow_converter.primitives import TABLE
+from edgeflow_converter.primitives import TABLE, Activation
 from support.cases import Case, Draw, generator_for
 from support.isa_worker import Worker
 
@@ -101,6 +101,15 @@ def trials(name):
     return found
 
 
+def sum_before_activation(trial):
+    """The largest that a product's epilogue takes in. A sum rounds at that size, not at tanh's."""
+    node, case = trial.graph.nodes[-1], trial.case
+    if node.primitive not in (TABLE["matmul"], TABLE["convolution"]):
+        return 0
+    plain = node.attributes | {"activation": Activation.NONE}
+    return np.abs(node.primitive.evaluate(case.operands, plain)[0]).max(initial=0)
+
+
 def assert_agrees(actual, trial, *, slack=0):
     """`slack` more ulps are allowed, and with any, subnormal numbers may count as zero."""
     assert not isinstance(actual, str), f"{trial.description}: {actual}"
@@ -111,6 +120,8 @@ def assert_agrees(actual, trial, *, slack=0):
             limits, finite = np.finfo(wanted.dtype), wanted[np.isfinite(wanted)].astype(np.float64)
             # Terms near 1 may cancel in a small result, so the scale is at least that.
             scale = max(np.abs(finite).max(initial=0), 1)
+            if case.attributes.get("activation"):
+                scale = max(scale, sum_before_activation(trial))
             absolute = case.spread * float(limits.eps) * scale
             absolute += float(limits.tiny) * 2 if case.ulps or slack else 0
             relative = (case.ulps + slack) * float(limits.eps)

@@ -71,7 +71,7 @@ def weights_gradient(draw, primitive):
         ]
     )
     if draw.large and draw.chance(0.3):
-        image = [image[0] - 18, image[1] + 600]
+        image = [image[0] - 18, image[1] + 130]
     x = draw.array((5 if draw.large else draw.size(), *image, groups * inputs), dtype)
     gradient = draw.array((len(x), *places(window, image), groups * outputs), dtype)
     gradient = scaled(gradient, np.prod(gradient.shape[:3]))

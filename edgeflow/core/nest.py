@@ -10,7 +10,9 @@ __all__ = ["flatten", "is_nested", "map_structure", "pack_sequence_as"]
 
 
 # Cached, since asking Mapping is slow and every training step walks its batch.
-_nests: Callable[[type], bool] = lru_cache(256)(lambda kind: issubclass(kind, tuple | list | Mapping))
+_nests: Callable[[type], bool] = lru_cache(256)(
+    lambda kind: issubclass(kind, tuple | list | Mapping)
+)
 
 
 def is_nested(structure: Any) -> bool:

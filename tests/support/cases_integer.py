@@ -160,7 +160,7 @@ def quantize_dynamically(draw, primitive):
         block = draw.choice([3, 32])
         shape = (*shape[:-1], draw.size() * block)
     x = draw.array(shape, FLOAT32, special=draw.chance(0.2)) + draw.choice([0, 0, 5, -5])
-    return Case([x * draw.choice([1, 1, 1, 0])], {"scope": scope, "block": block})
+    return Case([draw.choice([x, x, x, np.zeros_like(x)])], {"scope": scope, "block": block})
 
 
 def compressed_weights(draw, depth, columns, kind, block):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.device_models import published_job, published_models, small_jobs
 
 from support import replay
+from support.device_models import published_job, published_models, small_jobs
 
 
 def replayed(node, jobs, folder, relaxed):

@@ -23,7 +23,7 @@ _LONGEST_DIRECT = 512
 
 
 def _roots(rows: Size, columns: Size, length: Size, sign: int, dtype: DType) -> Complex:
-    """exp(sign * 2 pi i * row * column / length), each angle reduced exactly before it is rounded."""
+    """exp(sign * 2 pi i * row * column / length), each angle reduced before it is rounded."""
     steps = p.remainder(arrays.expand_dims(p.iota(rows), 1) * p.iota(columns), length)
     angles = arrays.cast(p.iota(length), np.float64) * (sign * 2 * math.pi)
     angles = angles / p.cast(length, dtype=np.float64)

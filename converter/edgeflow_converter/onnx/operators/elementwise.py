@@ -61,15 +61,16 @@ _FAMILIES: dict[Function, dict[str, Function]] = {
     _binary: {
         "Add": p.add, "And": p.bitwise_and, "BitwiseAnd": p.bitwise_and, "BitwiseOr": p.bitwise_or,
         "BitwiseXor": p.bitwise_xor, "Div": p.divide, "Equal": p.equal, "Less": p.less,
-        "Greater": lambda a, b: a > b, "GreaterOrEqual": lambda a, b: a >= b,
-        "LessOrEqual": p.less_equal,
-        "Or": p.bitwise_or, "PRelu": p.prelu, "Sub": p.subtract, "Xor": p.bitwise_xor,
+        "LessOrEqual": p.less_equal, "Or": p.bitwise_or, "PRelu": p.prelu, "Sub": p.subtract,
+        "Xor": p.bitwise_xor,
     },
     _variadic: {"Max": p.maximum, "Min": p.minimum, "Sum": p.add},
 }  # fmt: skip
 for adapt, family in _FAMILIES.items():
     for name, function in family.items():
         handles(name)(adapt(function))
+handles("Greater")(lambda a, b: a > b)
+handles("GreaterOrEqual")(lambda a, b: a >= b)
 
 
 @handles("Mul")

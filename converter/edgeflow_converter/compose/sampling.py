@@ -76,7 +76,7 @@ def sample(images: Operand, coordinates: Sequence[Operand], **options: Any) -> A
     """[batch, *points, channels], from one float tensor [batch, *points] for each spatial axis.
 
     Pixels lie at whole coordinates. `mode` is nearest, linear or cubic. `outside` is zeros, edge,
-    reflect or symmetric, as for padding. `batch` gives the image to read in place of the first axis.
+    reflect or symmetric, as for padding. `batch` gives the image to read, for the first axis.
     """
     first, *rest = weighted_taps(images, coordinates, **options)
     return sum(rest, first)

@@ -159,7 +159,8 @@ def _gather(indices: Array, *stored: Any, block: int) -> Array:
         np.all((indices >= -columns) & (indices < columns)),
         f"an index is outside an axis of {columns}",
     )
-    weights, scales, zero_points = (x if x is None else x[:, indices.ravel()] for x in stored)
+    picked: list[Any] = [x if x is None else x[:, indices.ravel()] for x in stored]
+    weights, scales, zero_points = picked
     return _widened(weights, scales, zero_points, block).T.reshape(*indices.shape, len(weights))
 
 

@@ -19,7 +19,9 @@ Status import_tensor(const ef_tensor& from, Tensor& tensor) {
   EF_REQUIRE(from.data || !tensor.count(), "a tensor's data is null");
   EF_REQUIRE(reinterpret_cast<uintptr_t>(from.data) % size_of(from.type) == 0,
              "a tensor's data is not aligned to the size of its elements");
-  tensor.data = const_cast<void*>(from.data);
+  // Kernels add offsets even to an empty tensor's address, which null does not allow.
+  static const int64_t kNothing = 0;
+  tensor.data = const_cast<void*>(from.data ? from.data : &kNothing);
   return {};
 }
 

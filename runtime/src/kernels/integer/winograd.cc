@@ -39,7 +39,7 @@ EF_INLINE void transform_pixels(const Shorts (&d)[6], Shorts (&to)[6]) {
 constexpr int16_t kTapFactors[6][3] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4},
                                        {1, 2, 4}, {1, -2, 4},   {0, 0, 6}};
 
-EF_INLINE void transform_taps(const Shorts (&g)[3], Shorts (&to)[6]) {
+[[maybe_unused]] EF_INLINE void transform_taps(const Shorts (&g)[3], Shorts (&to)[6]) {
   const Shorts ends = g[0] + g[2];
   const Shorts weighted_ends = g[0] + (g[2] << 2);
   to[0] = g[0] * 6;

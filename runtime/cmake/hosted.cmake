@@ -1,6 +1,6 @@
 # Targets with files and threads: Linux, macOS, Android and iOS.
 
-option(EDGEFLOW_PYTHON "Build the Python extension" ${SKBUILD})
+option(EDGEFLOW_PYTHON "Build the Python extension; pip always does" OFF)
 option(EDGEFLOW_JAVA "Build libedgeflow_jni, for the classes in java/" ${ANDROID})
 option(EDGEFLOW_PORTABLE_ONLY "Leave out the vector kernels" OFF)
 option(EDGEFLOW_TESTS "Build the C++ tests" OFF)
@@ -32,7 +32,7 @@ target_link_libraries(edgeflow_static INTERFACE Threads::Threads
   "$<INSTALL_INTERFACE:${cxx_libraries}>")
 publish_library(edgeflow_static static)
 
-if(EDGEFLOW_PYTHON)
+if(EDGEFLOW_PYTHON OR SKBUILD)
   add_subdirectory(python)
 endif()
 if(SKBUILD)

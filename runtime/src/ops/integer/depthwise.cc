@@ -69,8 +69,8 @@ Status prepare(Op& op) {
   depthwise.scales = op.input(kScales).as<float>();
   depthwise.bias = op.input(kBias).as<float>();
   plan->direct = EF_INTEGER_KERNEL(direct_depthwise)(depthwise);
-  if (plan->direct) return {};
-  depthwise.window = bands.padded;
+  if (!plan->direct) depthwise.window = bands.padded;
+  // A direct kernel leaves this unused, but an arena that is measured here must do on any device.
   const Index overhang = capped_product(kWindowsAtOnce - 1, window.x.stride, channels);
   return op.request_scratch(bands.staged_size() + overhang + kStagingSlack);
 }

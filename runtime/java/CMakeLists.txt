@@ -8,6 +8,10 @@ install(TARGETS edgeflow_jni)
 # The NDK has jni.h, and Gradle compiles the classes with the app's.
 if(NOT ANDROID)
   find_package(Java 11 REQUIRED COMPONENTS Development)
+  # FindJNI knows only a few places by itself; the headers belong to the JDK of this javac.
+  file(REAL_PATH ${Java_JAVAC_EXECUTABLE} JAVA_HOME)
+  cmake_path(GET JAVA_HOME PARENT_PATH JAVA_HOME)
+  cmake_path(GET JAVA_HOME PARENT_PATH JAVA_HOME)
   find_package(JNI)  # not REQUIRED, which asks for AWT too
   target_include_directories(edgeflow_jni SYSTEM PRIVATE ${JAVA_INCLUDE_PATH} ${JAVA_INCLUDE_PATH2})
 

@@ -146,7 +146,8 @@ def fit_with_backups(strategy, folder):
 
         def on_train_batch_begin(self, batch, logs=None):
             self.steps += 1
-            if self.steps == 7 and strategy.rank == strategy.num_replicas_in_sync - 1:
+            # Step 7 needed the chief, so its backup after step 6 is complete by now.
+            if self.steps == 8 and strategy.rank == strategy.num_replicas_in_sync - 1:
                 match os.environ.get("FAULT"):
                     case "kill":
                         os.kill(os.getpid(), signal.SIGKILL)

@@ -139,6 +139,8 @@ void convolve_by_shape(const Band& band) {
     const auto is = [&](Index size, Index stride) {
       return ordinary && x.size == size && x.stride == stride;
     };
+    // Two short runs would compute most of this line twice.
+    if (is(3, 1) && x.count == kShortRun + 1) return convolve_run<3, 1, kShortRun + 1>(band, 0);
     if (is(3, 1)) return convolve_runs<3, 1>(band);
     if (is(3, 2)) return convolve_runs<3, 2>(band);
     if (is(5, 1)) return convolve_runs<5, 1>(band);

@@ -22,7 +22,9 @@ from support.cases import Case, Draw, generator_for
 from support.isa_worker import Worker
 
 CASES = int(os.environ.get("EDGEFLOW_CASES", "26"))
-INSTRUCTION_SETS = ["neon"] if platform.machine() in ("aarch64", "arm64") else ["avx512", "avx2"]
+INSTRUCTION_SETS = (
+    ["neon"] if platform.machine() in ("aarch64", "arm64") else ["avx512", "avx512bw", "avx2"]
+)
 every_primitive = pytest.mark.parametrize("name", sorted(TABLE))
 every_traced = pytest.mark.parametrize("name", sorted(n for n in TABLE if TABLE[n].traced))
 

@@ -20,7 +20,7 @@ from race import ZOO
 from edgeflow_converter import convert
 from edgeflow_runtime import Interpreter, instruction_set
 
-SIMD = ["neon"] if platform.machine() in ("aarch64", "arm64") else ["avx512", "avx2"]
+SIMD = ["neon"] if platform.machine() in ("aarch64", "arm64") else ["avx512", "avx512bw", "avx2"]
 
 
 def digest(outputs: list[np.ndarray]) -> str:

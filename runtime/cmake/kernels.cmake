@@ -23,7 +23,11 @@ if(EDGEFLOW_PORTABLE_ONLY)
   target_compile_definitions(edgeflow_flags INTERFACE EF_PORTABLE_ONLY)
 elseif(processor MATCHES "x86_64|AMD64")
   add_kernels(avx2 -mavx2 -mfma -mf16c)
-  add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+  set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+  add_kernels(avx512 ${avx512})
+  # VNNI changes only the kernels on bytes, which also call `activate`.
+  list(FILTER kernel_sources INCLUDE REGEX "/kernels/(integer/[^/]*|activation.cc)$")
+  add_kernels(avx512vnni ${avx512})
 elseif(processor MATCHES "aarch64|arm64")
   target_compile_definitions(edgeflow_flags INTERFACE EF_WITH_NEON)
   # GCC's scheduling before register allocation makes the tiles spill. Afterwards, with registers

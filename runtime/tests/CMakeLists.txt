@@ -18,7 +18,7 @@ target_link_libraries(kernel_test PRIVATE edgeflow_flags)
 target_link_libraries(simd_test PRIVATE edgeflow_flags)
 
 # The probe is compiled as the kernels are, once for each instruction set.
-foreach(isa portable avx2 avx512 neon)
+foreach(isa portable avx2 avx512 avx512vnni neon)
   if(TARGET edgeflow_${isa})
     add_library(probe_${isa} OBJECT simd_probe.cc)
     target_link_libraries(probe_${isa} PRIVATE edgeflow_flags)

@@ -1,8 +1,8 @@
 // A way into each instruction set's headers, for a test that is itself compiled only once.
 #pragma once
 
-#include "kernels/dispatch.h"
 #include "kernels/integer/byte_range.h"
+#include "kernels/integer/dispatch.h"
 
 namespace edgeflow {
 

@@ -110,7 +110,7 @@ void numbers_round_to_even_and_saturate_into_bytes() {
   for (float x = -510; from.size() < kCount; x += 0.25F) from.push_back(x);
   std::vector<int32_t> got(kCount);
   for (const ByteRange range : {ByteRange{0, 0, 255}, {255, 0, 255}, {100, 100, 200}}) {
-    EF_KERNEL(probe_bytes)(from.data(), range, table, got.data(), kCount);
+    EF_INTEGER_KERNEL(probe_bytes)(from.data(), range, table, got.data(), kCount);
     for (Index i = 0; i < kCount; ++i) {
       const double place = std::rint(from[i]) + static_cast<double>(range.zero_point);
       const uint8_t byte =
@@ -123,8 +123,9 @@ void numbers_round_to_even_and_saturate_into_bytes() {
 // Gives whether that way is available.
 bool products_of_bytes_are_exact(bool by_pairs) {
   constexpr Index kCount = 64;
-  // AVX2's quads saturate, so they get only weights that cannot make them.
-  const int divisor = !by_pairs && active_isa() == Isa::kAvx2 ? 2 : 1;
+  // Without VNNI, x86's quads saturate, so they get only weights that cannot make them.
+  const bool saturates = active_isa() == Isa::kAvx2 || active_isa() == Isa::kAvx512;
+  const int divisor = !by_pairs && saturates ? 2 : 1;
   Random random(0);
   const auto byte = [&](int least) {
     return least + (random.below(2) ? 255 * random.below(2) : random.below(256));
@@ -136,7 +137,7 @@ bool products_of_bytes_are_exact(bool by_pairs) {
     for (uint8_t& x : activations) x = static_cast<uint8_t>(byte(0));
     for (int8_t& x : weights) x = static_cast<int8_t>(static_cast<int8_t>(byte(-128)) / divisor);
     for (int i = 0; i < kCount; ++i) sums[i] = i * 100000;
-    if (!EF_KERNEL(probe_dot)(by_pairs, activations, weights, sums, kCount)) return false;
+    if (!EF_INTEGER_KERNEL(probe_dot)(by_pairs, activations, weights, sums, kCount)) return false;
     for (int i = 0; i < 4 * kCount; ++i) sums[i / 4] -= activations[i % 4] * weights[i];
     for (int i = 0; i < kCount; ++i) CHECK(sums[i] == i * 100000, "%d in trial %d\n", i, trial);
   }

@@ -10,7 +10,7 @@ import numpy as np
 
 import edgeflow as ef
 
-BEST = ["neon"] if platform.machine() in ("aarch64", "arm64") else ["avx512", "avx2"]
+BEST = ["neon"] if platform.machine() in ("aarch64", "arm64") else ["avx512", "avx512bw", "avx2"]
 
 
 def digest_of_a_run(threads):

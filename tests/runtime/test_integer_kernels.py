@@ -18,7 +18,7 @@ def compiled(function, shape, dtype=np.uint8):
     return compile_program(load_source(Graph((x,), (function(x),))))
 
 
-@pytest.fixture(scope="module", params=["avx512", "avx2", "portable"])
+@pytest.fixture(scope="module", params=["avx512", "avx512bw", "avx2", "portable"])
 def worker(request):
     started = Worker(request.param)
     yield started

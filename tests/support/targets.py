@@ -34,7 +34,7 @@ CORES = {
 
 def capped(build_name):
     """The build on each instruction set. One that this processor lacks runs as the next below."""
-    sets = ("portable", "avx2", "avx512")
+    sets = ("portable", "avx2", "avx512bw", "avx512")
     return {name: Target(build_name, environment={"EDGEFLOW_ISA": name}) for name in sets}
 
 

@@ -15,9 +15,12 @@
   }                             \
   namespace avx512 {            \
   __VA_ARGS__                   \
+  }                             \
+  namespace avx512vnni {        \
+  __VA_ARGS__                   \
   }
 #define EF_KERNEL(name)                        \
-  (active_isa() == Isa::kAvx512 ? avx512::name \
+  (active_isa() >= Isa::kAvx512 ? avx512::name \
    : active_isa() == Isa::kAvx2 ? avx2::name   \
                                 : portable::name)
 #elif defined(EF_WITH_NEON)

@@ -21,7 +21,8 @@ Isa best_isa() {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::kPortable;
   const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                     __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  return wide ? Isa::kAvx512 : Isa::kAvx2;
+  if (!wide) return Isa::kAvx2;
+  return __builtin_cpu_supports("avx512vnni") ? Isa::kAvx512Vnni : Isa::kAvx512;
 #elif defined(EF_WITH_NEON)
   return Isa::kNeon;
 #elif defined(EF_WITH_WASM)
@@ -47,8 +48,12 @@ bool system_reports_dot() {
 Isa capped_isa() {
   const Isa best = best_isa();
   const char* cap = platform::environment("EDGEFLOW_ISA");
-  if (cap && std::strcmp(cap, "portable") == 0) return Isa::kPortable;
-  if (cap && std::strcmp(cap, "avx2") == 0 && best == Isa::kAvx512) return Isa::kAvx2;
+  if (!cap) return best;
+  if (std::strcmp(cap, "portable") == 0) return Isa::kPortable;
+#if defined(__x86_64__)
+  if (std::strcmp(cap, "avx2") == 0 && best > Isa::kAvx2) return Isa::kAvx2;
+  if (std::strcmp(cap, "avx512bw") == 0 && best > Isa::kAvx512) return Isa::kAvx512;
+#endif
   return best;
 }
 
@@ -91,20 +96,17 @@ Isa active_isa() {
 }
 
 const char* name_of(Isa isa) {
-  static constexpr char kNames[][9] = {"portable", "avx2", "avx512", "neon", "wasm"};
+  // As a cap, "avx512" allows all of AVX-512, so it names the set with VNNI.
+  static constexpr char kNames[][9] = {"portable", "avx2", "avx512bw", "avx512", "neon", "wasm"};
   return kNames[static_cast<int>(isa)];
 }
 
+#if defined(EF_WITH_NEON)
 bool has_integer_dot() {
-#if defined(__x86_64__)
-  return active_isa() == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni");
-#elif defined(EF_WITH_NEON)
-  static const bool has_it = active_isa() == Isa::kNeon && system_reports_dot();
+  static const bool has_it = system_reports_dot();
   return has_it;
-#else
-  return false;
-#endif
 }
+#endif
 
 StandardFloatMode::StandardFloatMode() : saved_(float_mode()) {
   if (!is_standard(saved_)) set_float_mode(kStandardMode);

@@ -8,14 +8,16 @@ namespace edgeflow {
 
 // The kernels are compiled once for each of these that the target has. Within one architecture a
 // later one includes the earlier.
-enum class Isa : uint8_t { kPortable, kAvx2, kAvx512, kNeon, kWasm };
+enum class Isa : uint8_t { kPortable, kAvx2, kAvx512, kAvx512Vnni, kNeon, kWasm };
 
 // The best that this processor runs, capped by the variable EDGEFLOW_ISA. Decided once.
 Isa active_isa();
 const char* name_of(Isa isa);
 
-// Whether the int8 dot-product instructions (AVX-512 VNNI, Arm's sdot) go with active_isa().
+#if defined(EF_WITH_NEON)
+// Whether the processor has sdot, the dot product of bytes.
 bool has_integer_dot();
+#endif
 
 // CRC-32C, with the processor's instruction where there is one.
 uint32_t crc32c(const void* data, size_t size);

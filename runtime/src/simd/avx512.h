@@ -14,7 +14,7 @@
 
 #include "base/index.h"
 
-namespace edgeflow::avx512 {
+namespace edgeflow::EF_ISA {
 
 using F = float __attribute__((vector_size(64)));
 using I = int32_t __attribute__((vector_size(64)));
@@ -50,4 +50,4 @@ EF_INLINE void zip(F a, F b, F& low, F& high) {
   high = _mm512_permutex2var_ps(a, __m512i(places + 8), b);
 }
 
-}  // namespace edgeflow::avx512
+}  // namespace edgeflow::EF_ISA

@@ -63,7 +63,7 @@ EF_INLINE I signed_field(I x, int first, int bits) {
 
 }  // namespace edgeflow::EF_ISA
 
-#if defined(EF_ISA_AVX512)
+#if defined(EF_ISA_AVX512) || defined(EF_ISA_AVX512VNNI)
 #include "simd/integer_avx512.h"
 #elif defined(EF_ISA_AVX2)
 #include "simd/integer_avx2.h"

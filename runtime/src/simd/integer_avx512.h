@@ -1,7 +1,7 @@
-// AVX-512 with VNNI. A processor that lacks VNNI runs the AVX2 kernels. See integer.h.
+// AVX-512, with the dot products of VNNI or without. See integer.h.
 #pragma once
 
-namespace edgeflow::avx512 {
+namespace edgeflow::EF_ISA {
 
 EF_INLINE __m128i load_quarter(const void* from) {
   return _mm_loadu_si128(static_cast<const __m128i*>(from));
@@ -82,12 +82,57 @@ EF_INLINE I look_up_bytes(I x, const uint8_t* table) {
                                 _mm512_mask_mov_epi8(_mm512_srli_epi16(even, 8), kOddBytes, odd)));
 }
 
+// With intrinsics, GCC 12 copies every sum to another register and back, or computes a tile's
+// products ahead of their sums and spills some of them.
+#if defined(EF_ISA_AVX512VNNI)
+constexpr bool kHasVnni = true;
+
+EF_INLINE I add_pairs(I sum, I left, I right) {
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
+  return sum;
+}
+EF_INLINE I add_quads(I sum, I left, I right) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
+  return sum;
+}
+EF_INLINE I add_nibbles(I partial, I nibbles, I activations) {
+  return add_quads(partial, nibbles, activations);
+}
+EF_INLINE I nibble_total(I partial) { return partial; }
+#else
+constexpr bool kHasVnni = false;
+
+EF_INLINE I add_pairs(I sum, I left, I right) {
+  I products;
+  asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+               : "+v"(sum), "=&v"(products)
+               : "v"(left), "v"(right));
+  return sum;
+}
+EF_INLINE I add_quads(I sum, I left, I right) {
+  I products;
+  asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+               : "+v"(sum), "=&v"(products)
+               : "v"(left), "v"(right), "v"(splat_int(0x10001)));
+  return sum;
+}
+EF_INLINE I add_nibbles(I partial, I nibbles, I activations) {
+  partial = I(_mm512_add_epi16(__m512i(partial),
+                               _mm512_maddubs_epi16(__m512i(nibbles), __m512i(activations))));
+  asm("" : "+v"(partial));
+  return partial;
+}
+EF_INLINE I nibble_total(I partial) {
+  return I(_mm512_madd_epi16(__m512i(partial), _mm512_set1_epi16(1)));
+}
+#endif
+
 struct QuadDot {
   using Sum = I;
   static constexpr int kDepth = 4;
   static constexpr int kShift = 0;
-  static constexpr bool kSaturates = false;
-  static constexpr bool kSuitsDepthwise = true;
+  static constexpr bool kSaturates = !kHasVnni;
+  static constexpr bool kSuitsDepthwise = kHasVnni;
   static constexpr int kMostVectors = 4;
   static constexpr int rows_for(int vectors) { return vectors == 4 ? 6 : 8; }
   static EF_INLINE bool available() { return true; }
@@ -118,20 +163,12 @@ struct QuadDot {
 
   static EF_INLINE Sum start(I x) { return x; }
   static EF_INLINE I total(Sum sum) { return sum; }
-  // With the intrinsic, GCC 12 copies every sum to another register and back.
-  static EF_INLINE Sum add(Sum sum, I left, I right) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
-    return sum;
-  }
+  static EF_INLINE Sum add(Sum sum, I left, I right) { return add_quads(sum, left, right); }
 };
 
-// Only Winograd's transformed operands need it.
 struct PairDot : QuadDot {
   static constexpr int kDepth = 2;
-  static EF_INLINE Sum add(Sum sum, I left, I right) {
-    asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
-    return sum;
-  }
+  static EF_INLINE Sum add(Sum sum, I left, I right) { return add_pairs(sum, left, right); }
   static EF_INLINE void widen(I quads, I& first, I& second) {
     const auto places =
         __m512i(I{0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12} * 0x01010101 + 0x01010000);
@@ -141,9 +178,4 @@ struct PairDot : QuadDot {
   }
 };
 
-EF_INLINE I add_nibbles(I partial, I nibbles, I activations) {
-  return QuadDot::add(partial, nibbles, activations);
-}
-EF_INLINE I nibble_total(I partial) { return partial; }
-
-}  // namespace edgeflow::avx512
+}  // namespace edgeflow::EF_ISA

@@ -3,10 +3,12 @@
 // Each header gives, in namespace edgeflow::EF_ISA:
 //   F, I                 kWidth floats or int32s, with C++'s operators, comparisons and ?:
 //   kRegisters           how many vector registers there are
-//   load, store          at any alignment; load_first and store_first touch `count` lanes (0 to
-//   kWidth) splat, fma, sqrt, round_even, floor, ceil to_int, to_float     to_int takes whole
-//   numbers that fit at_least(x, low)     x < low ? low : x, so NaN stays; at_most likewise zip(a,
-//   b, low, high) a0 b0 a1 b1 ..., in two halves
+//   load, store          at any alignment
+//   load_first, store_first    of `count` lanes, from 0 to kWidth
+//   splat, fma, sqrt, round_even, floor, ceil
+//   to_int, to_float     to_int takes whole numbers that fit
+//   at_least(x, low)     x < low ? low : x, so NaN stays; at_most likewise
+//   zip(a, b, low, high) a0 b0 a1 b1 ..., in two halves
 // All give the same bits as portable.h, which is the definition.
 #pragma once
 
@@ -15,7 +17,10 @@
 
 #include "base/index.h"
 
-#if defined(EF_ISA_AVX512)
+#if defined(EF_ISA_AVX512VNNI)
+#define EF_ISA avx512vnni
+#include "simd/avx512.h"
+#elif defined(EF_ISA_AVX512)
 #define EF_ISA avx512
 #include "simd/avx512.h"
 #elif defined(EF_ISA_AVX2)

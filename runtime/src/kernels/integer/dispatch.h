@@ -5,7 +5,7 @@
 
 #if defined(__x86_64__) && !defined(EF_PORTABLE_ONLY)
 #define EF_INTEGER_KERNEL(name) \
-  (has_integer_dot() ? avx512::name : active_isa() == Isa::kPortable ? portable::name : avx2::name)
+  (active_isa() == Isa::kAvx512Vnni ? avx512vnni::name : EF_KERNEL(name))
 #else
 #define EF_INTEGER_KERNEL(name) EF_KERNEL(name)
 #endif

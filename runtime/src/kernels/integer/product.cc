@@ -348,7 +348,6 @@ void sum_rows(const IntegerProduct& product) {
 template <typename Dot>
 void multiply_with(const IntegerProduct& product, Index column, Index end_column) {
   constexpr Index kColumns = Index{Dot::kMostVectors} * kWidth;
-  static_assert(Dot::kDepth == 4 || kColumns <= kPanelWidth);
   if (product.weight_zero_points) sum_rows<Dot>(product);
   while (column < end_column) {
     Index columns = lesser(kColumns, end_column - column);
@@ -362,13 +361,19 @@ void multiply_with(const IntegerProduct& product, Index column, Index end_column
 }  // namespace
 
 void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column) {
-  // Vectors of a whole panel are VNNI's, whose quads are always exact.
-  using WideDot = std::conditional_t<kWidth == kPanelWidth, QuadDot, PairDot>;
+  // VNNI's quads are always there and exact, so its pairs serve only Winograd.
+  using WideDot =
+      std::conditional_t<kWidth == kPanelWidth && !QuadDot::kSaturates, QuadDot, PairDot>;
   if (product.encoding == Encoding::kWide) {
     multiply_with<WideDot>(product, first_column, end_column);
   } else {
     multiply_with<QuadDot>(product, first_column, end_column);
   }
+}
+
+Index wide_weight_bytes(Index quads, Index columns) {
+  const Index strip = lesser(Index{PairDot::kMostVectors} * kWidth, columns);
+  return quads * 2 * kQuadBytes * divide_up(strip, kPanelWidth);
 }
 
 void finish_two_vectors(const IntegerProduct& product, Index column, void* sums, Index row,

@@ -53,8 +53,8 @@ struct IntegerProduct {
   // The number of columns.
   Index out_step = 0;
 
-  // Room for a sum of each row if the weights have zero points, and for one panel of int16 weights
-  // if the encoding is wide.
+  // Room for a sum of each row if the weights have zero points, and `wide_weight_bytes` if the
+  // encoding is wide and there are several rows.
   int32_t* row_sums = nullptr;
   int8_t* wide_weights = nullptr;
 };
@@ -62,6 +62,7 @@ struct IntegerProduct {
 EF_DECLARE_KERNELS(
     // Sums each column, in whole panels, and gives the fastest encoding that is exact with them.
     Encoding survey_weights(const int8_t* weights, Index quads, Index columns, int32_t* sums);
+    Index wide_weight_bytes(Index quads, Index columns);
     // `first_column` is a multiple of 16.
     void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column);
     // Makes results of `rows` rows of sums, each two vectors from `column` on, started as a tile's.

@@ -245,9 +245,9 @@ Status plan_work(Op& op, Plan& plan, const Window& window) {
   plan.row_sums_at = plan.stages ? round_up(staged, kCacheLine) : 0;
   plan.wide_weights_at =
       plan.row_sums_at + (op.optional(kWeightZeroPoints) ? round_up(4 * rows, kCacheLine) : 0);
-  const bool wide = product.encoding == Encoding::kWide;
-  return op.request_scratch(plan.wide_weights_at +
-                            (wide ? capped_product(product.quads, 2 * kQuadBytes) : 0));
+  const bool widens = product.encoding == Encoding::kWide && rows > 1;
+  const Index wide = EF_INTEGER_KERNEL(wide_weight_bytes)(product.quads, plan.columns);
+  return op.request_scratch(plan.wide_weights_at + (widens ? wide : 0));
 }
 
 Status prepare_integer(Op& op) {

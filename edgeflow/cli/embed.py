@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,23 +53,17 @@ def embed(
 
 
 def _arena_bytes(path: str, program: Program, shapes: Any) -> int:
-    """For every signature and the self-test in one interpreter, whichever comes first."""
+    from edgeflow.cli.arena import microcontroller_arena
     from edgeflow.cli.workload import shapes_for, trial_run
-    from edgeflow_runtime import InputError, Interpreter, ModelError
+    from edgeflow_runtime import InputError, Interpreter
 
-    def self_test(interpreter: Interpreter) -> None:
-        with suppress(ModelError):  # it holds none
-            interpreter.self_test()
-
-    tested_first, tested_last = Interpreter(path, threads=1), Interpreter(path, threads=1)
-    self_test(tested_first)
+    interpreter, runs = Interpreter(path, threads=1), {}
     for name, graph in program.signatures.items():
         own = shapes_for(shapes, [graph], program.signatures.values())
         try:
-            tested_last.run(trial_run(tested_first, graph, name, own), name)
+            runs[name] = trial_run(interpreter, graph, name, own)
         except InputError as error:
             raise UsageError(
                 f"cannot size the arena of {path}: {error}\nGive the inputs' sizes with --shape."
             ) from None
-    self_test(tested_last)
-    return max(tested_first.arena_bytes, tested_last.arena_bytes)
+    return microcontroller_arena(path, runs)

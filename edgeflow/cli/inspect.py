@@ -17,6 +17,8 @@ from edgeflow_converter.ir import Graph, Program
 from edgeflow_converter.text_tables import format_bytes, format_table
 
 _LONGEST_VALUE = 80
+# A file and arena above this fit few microcontrollers, and are slow to measure on their kernels.
+_MICROCONTROLLER_BYTES = 4 << 20
 
 
 def inspect(
@@ -105,17 +107,20 @@ def _signature(graph: Graph) -> dict[str, Any]:
 
 def _needs(path: str, program: Program, signature: str, shapes: dict[str, Any]) -> dict[str, Any]:
     """The arena depends on the inputs' sizes, so it is measured by a run."""
+    from edgeflow.cli.arena import microcontroller_arena
     from edgeflow.cli.workload import shapes_for, trial_run
     from edgeflow_runtime import Error, Interpreter
 
     interpreter = Interpreter(path, threads=1)
     graph = program.signatures[signature]
-    needs = {"independent_rows": interpreter.signatures[signature].independent_rows}
+    needs: dict[str, Any] = {"independent_rows": interpreter.signatures[signature].independent_rows}
     own = shapes_for(shapes, [graph], program.signatures.values())
     try:
         feeds = trial_run(interpreter, graph, signature, own)
     except Error:
         return needs | {"arena_bytes": None}
+    if os.path.getsize(path) + interpreter.arena_bytes <= _MICROCONTROLLER_BYTES:
+        needs["microcontroller_arena_bytes"] = microcontroller_arena(path, {signature: feeds})
     sizes = {name: array.shape for name, array in feeds.items()}
     return needs | {"arena_bytes": interpreter.arena_bytes, "arena_shapes": sizes}
 
@@ -137,6 +142,8 @@ def _as_text(file: str, summary: dict[str, Any]) -> str:
             shapes = ", ".join(str(list(shape)) for shape in signature["arena_shapes"].values())
             arena = signature["arena_bytes"]
             lines.append(f"  arena: {arena:,} bytes{shapes and ' for '}{shapes}")
+            if small := signature.get("microcontroller_arena_bytes"):
+                lines.append(f"  arena on a microcontroller: {small:,} bytes")
         elif "arena_bytes" in signature:
             lines.append("  arena: give the inputs' sizes with --shape to measure it")
     lines.append(f"ops: {', '.join(f'{n} {op}' for op, n in summary['ops'].items()) or 'none'}")

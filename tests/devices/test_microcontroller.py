@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -63,7 +64,7 @@ def test_the_int8_digits_give_the_same_bytes_in_100_kb_of_flash_and_64_kb_of_ram
     (tmp_path / "images.bin").write_bytes(unseen[::10].tobytes())
     command("embed", "digits.eflow")
     inspected = json.loads(command("inspect", "digits.eflow", "--json"))["signatures"]["main"]
-    assert inspected["arena_bytes"] == arena_in(tmp_path / "digits.h")
+    assert inspected["microcontroller_arena_bytes"] == arena_in(tmp_path / "digits.h")
 
     firmware = link_firmware(
         tmp_path / "digits.elf",
@@ -99,6 +100,19 @@ def test_a_program_has_the_ops_of_its_models_and_refuses_others_by_name(command,
 
     assert re.match(r'cannot open other.eflow: .* op "\w+", which this runtime lacks', loading())
     assert loading("-DEF_KEEP_ALL_OPS") == ""
+
+
+def test_the_header_is_the_same_whatever_kernels_the_converting_machine_has(tmp_path):
+    (images, digits), _ = demo.load_digits()
+    trained = demo.train(images[::100], digits[::100])
+    model = converted(trained, quantize="int8", calibration=images[::100])
+    (tmp_path / "digits.eflow").write_bytes(model)
+    embed = [sys.executable, "-c", "import edgeflow.cli; edgeflow.cli.main()", "embed"]
+    arenas = set()
+    for isa in "portable", "avx2", "avx512":
+        run(*embed, "digits.eflow", environment={"EDGEFLOW_ISA": isa}, cwd=tmp_path)
+        arenas.add(arena_in(tmp_path / "digits.h"))
+    assert len(arenas) == 1
 
 
 def test_the_arena_follows_the_given_sizes(command, tmp_path):

@@ -6,6 +6,7 @@ that fails, is kept in runtime/build/fuzzer/corpus; `fuzz_model FILE` there runs
 
 import os
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -16,6 +17,9 @@ from support.native_builds import build
 from support.targets import Target, capped
 
 LIMITS = ["-timeout=60", "-rss_limit_mb=4096", f"-max_len={LARGEST_SEED}", "-print_final_stats=1"]
+# Linux starts a child's peak memory at its parent's, and libFuzzer holds that to its limit. As the
+# child of a shell, it does not answer for what earlier tests used.
+SHELL = ("sh", "-c", '"$@"; exit $?', "sh")
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +30,10 @@ def seed_folder(tmp_path_factory):
     return folder
 
 
-def runs_in(printed):
+def fuzz(target, corpus, seed_folder, *options):
+    """The number of runs, of which none may fail."""
+    arguments = [*options, *LIMITS, corpus, seed_folder]
+    printed = replace(target, emulator=SHELL).run("fuzz_model", *arguments, cwd=corpus)
     return int(re.search(r"number_of_executed_units: (\d+)", printed)[1])
 
 
@@ -38,11 +45,8 @@ def test_the_seeds_hold_every_op():
 
 
 def test_a_short_seeded_run_finds_nothing(seed_folder, tmp_path):
-    options = ["-seed=1", "-runs=20000", *LIMITS]
-    printed = Target("portable-fuzzer").run(
-        "fuzz_model", *options, tmp_path, seed_folder, cwd=tmp_path
-    )
-    assert runs_in(printed) == 20000
+    target = Target("portable-fuzzer")
+    assert fuzz(target, tmp_path, seed_folder, "-seed=1", "-runs=20000") == 20000
 
 
 @pytest.mark.slow
@@ -50,8 +54,7 @@ def test_a_short_seeded_run_finds_nothing(seed_folder, tmp_path):
 def test_a_long_run_finds_nothing(instruction_set, seed_folder):
     corpus = build("fuzzer") / "corpus"
     corpus.mkdir(exist_ok=True)
-    options = [f"-max_total_time={os.environ.get('EDGEFLOW_FUZZ_SECONDS', '60')}", *LIMITS]
-    target = capped("fuzzer")[instruction_set]
-    runs = runs_in(target.run("fuzz_model", *options, corpus, seed_folder, cwd=corpus))
+    duration = f"-max_total_time={os.environ.get('EDGEFLOW_FUZZ_SECONDS', '60')}"
+    runs = fuzz(capped("fuzzer")[instruction_set], corpus, seed_folder, duration)
     print(f"{runs:,} runs")
     assert runs > len(seeds())

@@ -5,10 +5,13 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import edgeflow as ef
 from edgeflow.train.tensor_file import write_tensors
+from edgeflow_converter import ConversionError
+from support.onnx_models import converted, parsed
 
 KERAS_FILES = Path(__file__).parents[1] / "keras/files"
 
@@ -51,3 +54,54 @@ def test_a_saved_place_that_cannot_be_one_is_refused_and_changes_nothing(positio
     with pytest.raises(ef.train.CheckpointError, match="not a place"):
         ef.train.Checkpoint(it=batches).restore(tmp_path / "run")
     assert np.asarray(next(batches)).tolist() == [4, 5, 6, 7]
+
+
+def hard_sigmoid():
+    return parsed("(float[2] x) => (float[2] y) { y = HardSigmoid<alpha = 0.5>(x) }")
+
+
+@pytest.mark.parametrize("opset", [-1, -(2**63), 2**31])
+def test_an_opset_that_cannot_be_one_is_refused(opset):
+    model = hard_sigmoid()
+    model.opset_import[0].version = opset
+    with pytest.raises(ConversionError, match=f"there is no opset {opset}"):
+        converted(model)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [("UNDEFINED", "has no type"), ("STRING", "is STRING, not FLOAT"), ("FLOATS", "is FLOATS")],
+)
+def test_an_onnx_attribute_of_the_wrong_type_is_refused(kind, message):
+    model = hard_sigmoid()
+    model.graph.node[0].attribute[0].type = kind
+    with pytest.raises(ConversionError, match=f"HardSigmoid.*alpha {message}"):
+        converted(model)
+
+
+def test_an_integer_attribute_stands_for_a_float():
+    model = hard_sigmoid()
+    model.graph.node[0].attribute[0].CopyFrom(onnx.helper.make_attribute("alpha", 2))
+    assert converted(model)(np.float32([0.125, -0.125]))[0].tolist() == [0.75, 0.25]
+
+
+def test_text_for_a_float_of_an_operator_with_no_schema_is_refused():
+    node = 'y = com.microsoft.MultiHeadAttention<num_heads = 1, scale = "small">(x, x, x)'
+    model = parsed(f"(float[1, 2, 4] x) => (float[1, 2, 4] y) {{ {node} }}")
+    with pytest.raises(ConversionError, match=r"MultiHeadAttention.*small"):
+        converted(model)
+
+
+def test_what_onnx_refuses_to_expand_is_refused():
+    if not onnx.defs.has("Unpack"):
+        pytest.skip("this onnx package has no Unpack")
+    text = "(int64[3] x, int64 n) => (uint8[?] y) { y = Unpack<bits = 3>(x, n) }"
+    with pytest.raises(ConversionError, match=r"Unpack.*UINT8"):
+        converted(parsed(text, opset=29))
+
+
+def test_shape_arithmetic_wraps_as_the_runtime_does():
+    nodes = "s = Shape(x) large = Mul(s, factor) y = Div(large, factor)"
+    model = parsed(f"(float[n, 5] x) => (int64[2] y) {{ {nodes} }}", factor=np.int64([1, 2**62]))
+    # 5 * 2**62 is 2**62 in 64 bits.
+    assert converted(model)(np.zeros((3, 5), np.float32))[0].tolist() == [3, 1]

@@ -84,6 +84,9 @@ class Primitive:
         complete = {name: _plain(given.get(name, p.default)) for name, p in self.attributes.items()}
         if missing := [name for name, x in complete.items() if x is inspect.Parameter.empty]:
             raise TypeError(f"{self.name} needs the attribute {', '.join(missing)}")
+        for name, parameter in self.attributes.items():
+            if parameter.annotation == "float":
+                complete[name] = float(complete[name])
         if "dtype" in complete:
             complete["dtype"] = np.dtype(given.get("dtype", complete["dtype"]))
         return complete

@@ -167,6 +167,12 @@ def _folds_at_once(node: Node) -> bool:
     )
 
 
+def _overflows(size: dims.Dim, dtype: DType) -> bool:
+    """Python's integers grow where the runtime's wrap."""
+    limit = 1 << (8 * dtype.itemsize - 1)
+    return not isinstance(size, dims.Symbol) and not -limit <= size < limit
+
+
 def _with_contents(node: Node, symbolic: Callable[..., Any]) -> Value:
     """The node's result, knowing its elements as dimensions; a constant if they are all fixed."""
     result = node.output
@@ -174,6 +180,8 @@ def _with_contents(node: Node, symbolic: Callable[..., Any]) -> Value:
     if known is None:
         return result
     known = np.asarray(known, object).reshape(dims.static(result.shape) or ())
+    if result.dtype.kind == "i" and any(_overflows(x, result.dtype) for x in known.flat):
+        return result
     if dims.is_static(known.flat):
         return constant(known.astype(np.int64).astype(result.dtype))
     result._contents = known

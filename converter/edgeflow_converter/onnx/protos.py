@@ -9,6 +9,11 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorS
 
 from edgeflow_converter.errors import ConversionError
 
+_WHOLE_NUMBERS: dict[int, int] = {
+    AttributeProto.FLOAT: AttributeProto.INT,
+    AttributeProto.FLOATS: AttributeProto.INTS,
+}
+
 
 def plain_domain(domain: str) -> str:
     return "" if domain == "ai.onnx" else domain
@@ -23,7 +28,10 @@ def node_name(node: NodeProto) -> str:
 
 
 def opset_versions(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
-    return {plain_domain(entry.domain): entry.version for entry in imports}
+    versions = {plain_domain(entry.domain): entry.version for entry in imports}
+    if not 0 <= versions.get("", 0) < 2**31:
+        raise ConversionError(f"it is damaged: there is no opset {versions['']}")
+    return versions
 
 
 @cache
@@ -32,6 +40,17 @@ def standard_schema(name: str, opset: int) -> defs.OpSchema | None:
         return defs.get_schema(name, opset)
     except defs.SchemaError:
         return None
+
+
+def require_attribute_type(name: str, given: AttributeProto, schema: defs.OpSchema | None) -> None:
+    """Integers may stand for floats, as `onnx.helper` writes them for whole numbers."""
+    if given.type == AttributeProto.UNDEFINED:
+        raise ConversionError(f"its attribute {name} has no type")
+    if schema and (defined := schema.attributes.get(name)):
+        wanted = defined.type.value  # type: ignore[attr-defined]
+        if given.type not in (wanted, _WHOLE_NUMBERS.get(wanted)):
+            found, expected = map(AttributeProto.AttributeType.Name, (given.type, wanted))
+            raise ConversionError(f"its attribute {name} is {found}, not {expected}")
 
 
 def subgraphs_of(node: NodeProto) -> list[GraphProto]:

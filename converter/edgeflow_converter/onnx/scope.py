@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TypeProto, defs, helper
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError
 
 from edgeflow_converter import ir
 from edgeflow_converter.compose import arrays
@@ -177,6 +179,8 @@ class Site:
         if function := self.shared.functions.get(support.function_key(self.node)):
             return self._call(function, function.attribute_proto, lambda x: f"{self.layer}/{x}")
         handler, schema = support.resolve(self.node, self.scope.opsets)
+        for name, (attribute, _) in self._attributes.items():
+            protos.require_attribute_type(name, attribute, schema)
         results = self._handled(handler) if handler else NotImplemented
         if results is not NotImplemented:
             return results if isinstance(results, tuple) else (results,)
@@ -218,7 +222,7 @@ class Site:
             body = schema.get_context_dependent_function_with_opset_version(
                 version, node.SerializeToString(), types
             )
-        except (RuntimeError, defs.SchemaError) as error:
+        except (RuntimeError, defs.SchemaError, InferenceError, ValidationError) as error:
             raise ConversionError(str(error)) from None
         if not body:
             raise ConversionError("ONNX does not define it for these inputs and attributes")

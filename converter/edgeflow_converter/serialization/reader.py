@@ -153,7 +153,7 @@ def _decode(contents: Array) -> Program:
             {_text(entry.key): _text(entry.value) for entry in _listed(model.metadata)},
         )
         verify_program(program)
-    except (OperandError, RecursionError, *_MALFORMED) as error:
+    except (OperandError, RecursionError, OverflowError, *_MALFORMED) as error:
         raise ConversionError(f"it is damaged: {error}") from None
     return program
 

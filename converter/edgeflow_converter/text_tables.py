@@ -1,31 +1,35 @@
-"""Columns and quantities for a terminal."""
+"""Names, columns and quantities for a terminal."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 
+def one_line(name: str) -> str:
+    """A name from a file as it may be shown, with line breaks and control characters escaped.
+
+    Otherwise a tensor called "y\\nparity passed" would print a line of its own.
+    """
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+
+
 def printable(text: str) -> str:
-    """Names come from files, and a control character in one would reach the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    """Text that keeps its line breaks. The names in it must have been through `one_line`."""
+    return "\n".join(one_line(line) for line in text.split("\n"))
 
 
 def format_table(rows: Sequence[Sequence[str]], *, left: int = 1) -> str:
     """Indented, with the first `left` columns aligned to the left and the others to the right."""
-    rows = [list(map(printable, row)) for row in rows]
+    rows = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            [
-                "",
-                *(
-                    c.ljust(widths[i]) if i < left else c.rjust(widths[i])
-                    for i, c in enumerate(row)
-                ),
-            ]
-        ).rstrip()
-        for row in rows
-    )
+    lines = []
+    for row in rows:
+        cells = [
+            cell.ljust(width) if column < left else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ]
+        lines.append(("  " + "  ".join(cells)).rstrip())
+    return "\n".join(lines)
 
 
 def format_bytes(count: float) -> str:

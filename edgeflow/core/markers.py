@@ -9,13 +9,13 @@ from typing import Any
 from edgeflow.core import nest
 from edgeflow.core.frames import Body, current
 from edgeflow.core.tensor import Tensor, operand
-from edgeflow_converter.ir import Array, Graph, Label, Node, Primitive, TensorType
+from edgeflow_converter.ir import Array, Graph, Label, MultiResult, Node, TensorType
 from edgeflow_converter.ir.rewrite import everywhere, rewrite
 from edgeflow_converter.ir.types import Typed
 from edgeflow_converter.ir.value import current_layer, layer
 
 
-class Marker(Primitive):
+class Marker(MultiResult):
     """Passes its first `count` operands on. It is not in the table, and never reaches a file.
 
     Being a node, it is still there when a loop's body is differentiated later.
@@ -34,7 +34,7 @@ def _reference(*operands: Array, count: int, backward: Any) -> tuple[Array, ...]
 
 
 # `backward` gives the gradients of the other operands. The passed ones get none.
-detour = Marker("detour", -1, _rule, _reference, alike=(), multiple=True)
+detour = Marker("detour", -1, _rule, _reference, alike=())
 
 
 def stop_gradient(input: Any, name: str | None = None) -> Tensor:

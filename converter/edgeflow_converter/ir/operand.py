@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from edgeflow_converter.ir.dims import Shape
 from edgeflow_converter.ir.primitive import TABLE, Primitive
@@ -13,9 +13,14 @@ if TYPE_CHECKING:
     from edgeflow_converter.ir.graph import Graph
 
 
-def _operator(name: str, *, swapped: bool = False) -> Callable[[Any, Any], Any]:
-    def method(self: Operand, other: Any) -> Any:
-        return TABLE[name](other, self) if swapped else TABLE[name](self, other)
+# For functions that give what they take: Values to an importer, Tensors to the trainer.
+AnyOperand = TypeVar("AnyOperand", bound="Operand")
+
+
+def _operator(name: str, *, swapped: bool = False) -> Callable[[AnyOperand, object], AnyOperand]:
+    def method(self: AnyOperand, other: object) -> AnyOperand:
+        operands = (other, self) if swapped else (self, other)
+        return TABLE[name].apply(*operands)[0]
 
     return method
 
@@ -88,11 +93,11 @@ class Operand:
     __matmul__ = _operator("matmul")
     __rmatmul__ = _operator("matmul", swapped=True)
 
-    def __neg__(self) -> Any:
-        return TABLE["negate"](self)
+    def __neg__(self) -> Self:
+        return TABLE["negate"].apply(self)[0]
 
-    def __abs__(self) -> Any:
-        return TABLE["absolute"](self)
+    def __abs__(self) -> Self:
+        return TABLE["absolute"].apply(self)[0]
 
-    def __invert__(self) -> Any:
-        return TABLE["bitwise_not"](self)
+    def __invert__(self) -> Self:
+        return TABLE["bitwise_not"].apply(self)[0]

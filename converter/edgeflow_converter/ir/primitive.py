@@ -1,19 +1,37 @@
 """What a primitive is: a name and an opcode, with its rules beside them."""
 
+# A call gives a Value only where no operand says otherwise, which overloads cannot express.
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar, overload
 
 import numpy as np
 
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir.types import DTYPES, FLOAT32, MAX_RANK, Array, DType, TensorType, Typed
 
+if TYPE_CHECKING:
+    from edgeflow_converter.ir.value import Value
+
 TABLE: dict[str, Primitive] = {}
+
+Result = TypeVar("Result")
+_Result_co = TypeVar("_Result_co", covariant=True)
+
+
+class Binds(Protocol[_Result_co]):
+    """An `Operand`, seen by what a primitive gives for it: a Value for a Value, and so on."""
+
+    @classmethod
+    def bind(
+        cls, primitive: Primitive, operands: Sequence[Any], attributes: Mapping[str, Any]
+    ) -> tuple[_Result_co, ...]: ...
 
 
 @dataclass(eq=False, repr=False)
@@ -23,7 +41,13 @@ class Primitive:
     `rule` maps typed operands to the results' types, and raises OperandError. Its positional
     parameters are the operands (None leaves an optional one out); its keyword-only parameters are
     the attributes, in the order that a file stores them. `reference` computes it with NumPy.
+
+    A call gives one operand, of the class of those that it was given. See also `MultiResult`.
     """
+
+    multiple: ClassVar[bool] = False
+    # What binds a call on plain arrays and numbers. value.py sets it to `Value`.
+    default_binder: ClassVar[type[Value]]
 
     name: str
     opcode: int
@@ -35,8 +59,6 @@ class Primitive:
     alike: tuple[int, ...] | None = None
     # Each result element depends on the operands' elements at its own (broadcast) place alone.
     elementwise: bool = False
-    # Gives a tuple, even of one.
-    multiple: bool = False
     # Whether constant operands may be replaced by the result.
     foldable: bool = True
     # False where only passes make it, so that it needs no gradient and no XLA rule.
@@ -56,19 +78,28 @@ class Primitive:
         return {name: p for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
 
     @cached_property
-    def _fixed_operands(self) -> int:
+    def operands(self) -> dict[str, int | slice]:
+        """Where each named operand is in a node's inputs. A `*parts` takes all that remain."""
         parameters = inspect.signature(self.rule).parameters.values()
-        return sum(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)
+        return {
+            p.name: slice(place, None) if p.kind is p.VAR_POSITIONAL else place
+            for place, p in enumerate(parameters)
+            if p.kind is not p.KEYWORD_ONLY
+        }
 
-    def __call__(self, *operands: Any, **attributes: Any) -> Any:
-        """Apply to Operands, arrays and Python numbers. The Operand of highest priority binds."""
-        from edgeflow_converter.ir.value import Value
+    @cached_property
+    def _fixed_operands(self) -> int:
+        return sum(isinstance(place, int) for place in self.operands.values())
 
+    def apply(self, *operands: object, **attributes: object) -> tuple[Any, ...]:
+        """As a call, but always gives a tuple. It is for code that works on any primitive.
+
+        Takes Operands, arrays and Python numbers. The Operand of highest priority binds.
+        """
         padded = [*operands, *[None] * (self._fixed_operands - len(operands))]
-        kinds: list[Any] = [Value, *(type(x) for x in padded if hasattr(x, "bind"))]
-        kind = max(kinds, key=lambda kind: kind.priority)
-        results = kind.bind(self, self._typed(padded), self._complete(attributes))
-        return results if self.multiple else results[0]
+        classes: list[Any] = [self.default_binder, *(type(x) for x in padded if hasattr(x, "bind"))]
+        binder = max(classes, key=lambda each: each.priority)
+        return binder.bind(self, self._typed(padded), self._complete(attributes))
 
     def _typed(self, operands: list[Any]) -> list[Any]:
         alike = range(len(operands)) if self.alike is None else self.alike
@@ -114,6 +145,36 @@ class Primitive:
         with np.errstate(all="ignore"):
             results = self.reference(*operands, **attributes)
         return tuple(map(np.asarray, results if self.multiple else (results,)))
+
+    @overload
+    def __call__(self, x: Binds[Result], /, *others: object, **attributes: object) -> Result: ...
+    @overload
+    def __call__(
+        self, x: object, y: Binds[Result], /, *others: object, **attributes: object
+    ) -> Result: ...
+    @overload
+    def __call__(self, /, *operands: object, **attributes: object) -> Value: ...
+    def __call__(self, /, *operands: Any, **attributes: Any) -> Any:
+        return self.apply(*operands, **attributes)[0]
+
+
+class MultiResult(Primitive):
+    """A call gives a tuple, even of one."""
+
+    multiple = True
+
+    @overload  # type: ignore[override]
+    def __call__(
+        self, x: Binds[Result], /, *others: object, **attributes: object
+    ) -> tuple[Result, ...]: ...
+    @overload
+    def __call__(
+        self, x: object, y: Binds[Result], /, *others: object, **attributes: object
+    ) -> tuple[Result, ...]: ...
+    @overload
+    def __call__(self, /, *operands: object, **attributes: object) -> tuple[Value, ...]: ...
+    def __call__(self, /, *operands: Any, **attributes: Any) -> Any:
+        return self.apply(*operands, **attributes)
 
 
 def _has_dtype(operand: Any) -> bool:

@@ -16,8 +16,7 @@ Rule: TypeAlias = Callable[[Node, list[Any]], Value | Sequence[Value] | None]
 
 def apply(node: Node, operands: Sequence[Any], **changes: Any) -> tuple[Any, ...]:
     """The node's primitive and attributes, with `changes`, on other operands."""
-    results = node.primitive(*operands, **(node.attributes | changes))
-    return tuple(results) if node.primitive.multiple else (results,)
+    return node.primitive.apply(*operands, **(node.attributes | changes))
 
 
 def _replay(nodes: Sequence[Node], mapped: dict[Value, Any], rule: Rule | None = None) -> None:

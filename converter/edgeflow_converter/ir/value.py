@@ -65,6 +65,42 @@ class Label:
     zero_point: int = 0
 
 
+class Operands:
+    """A node's inputs, by the names of the parameters of its primitive's rule."""
+
+    __slots__ = ("_node",)
+
+    # These may be left out. They are listed for the type checker alone.
+    bias: Value | None
+    gain: Value | None
+    mask: Value | None
+    residual: Value | None
+    zero_points: Value | None
+    # These stand for any number of inputs.
+    parts: tuple[Value, ...]
+    operands: tuple[Value, ...]
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def __getattr__(self, name: str) -> Value:
+        return self._node.inputs[self._place(name)]  # type: ignore[return-value]
+
+    def replaced(self, **changes: object) -> list[Any]:
+        """All of the node's inputs in order, with the named ones exchanged."""
+        inputs = list(self._node.inputs)
+        for name, operand in changes.items():
+            inputs[self._place(name)] = operand  # type: ignore[index]
+        return inputs
+
+    def _place(self, name: str) -> int | slice:
+        primitive = self._node.primitive
+        if name not in primitive.operands:
+            known = ", ".join(primitive.operands)
+            raise AttributeError(f"{primitive} has no operand {name}; it has {known}")
+        return primitive.operands[name]
+
+
 class Node:
     """One application of a primitive. An operand that is left out is None."""
 
@@ -79,6 +115,11 @@ class Node:
         self.attributes = dict(attributes)
         self.layer = current_layer()
         self.outputs = tuple(Value(t, node=self) for t in primitive.infer(inputs, attributes))
+
+    @property
+    def operands(self) -> Operands:
+        """The inputs by name, as in `node.operands.residual`."""
+        return Operands(self)
 
     @property
     def output(self) -> Value:
@@ -156,6 +197,9 @@ class Value(Operand):
         from edgeflow_converter.ir.rewrite import trace_closure
 
         return trace_closure(function, parameters)
+
+
+Primitive.default_binder = Value
 
 
 def _folds_at_once(node: Node) -> bool:

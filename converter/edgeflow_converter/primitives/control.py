@@ -13,7 +13,7 @@ from edgeflow_converter.ir import dims
 from edgeflow_converter.ir.dims import Shape
 from edgeflow_converter.ir.evaluate import evaluate
 from edgeflow_converter.ir.graph import Graph
-from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.primitive import MultiResult, Primitive
 from edgeflow_converter.ir.rewrite import inline
 from edgeflow_converter.ir.types import BOOL, Array, TensorType, Typed
 from edgeflow_converter.ir.value import Value, constant
@@ -58,7 +58,7 @@ def _cond(flag: Array, *operands: Array, if_true: Graph, if_false: Graph) -> lis
     return evaluate(if_true if flag else if_false, operands)
 
 
-cond = Primitive("cond", 100, _cond_rule, _cond, alike=(), multiple=True, foldable=False)
+cond = MultiResult("cond", 100, _cond_rule, _cond, alike=(), foldable=False)
 
 
 def _stacked(
@@ -103,9 +103,7 @@ def _while(flag: Array, *operands: Array, body: Graph, carried: int) -> list[Arr
     return values + _stacked(steps, body, 1 + carried, [constant(x).type for x in operands])
 
 
-while_loop = Primitive(
-    "while_loop", 101, _while_rule, _while, alike=(), multiple=True, foldable=False
-)
+while_loop = MultiResult("while_loop", 101, _while_rule, _while, alike=(), foldable=False)
 
 
 def _step_types(operands: Sequence[Typed], carried: int, scanned: int) -> list[TensorType]:
@@ -152,7 +150,7 @@ def _scan(*operands: Array, body: Graph, carried: int, scanned: int, reverse: bo
     return values + _stacked(steps[::direction], body, carried, types)
 
 
-scan = Primitive("scan", 102, _scan_rule, _scan, alike=(), multiple=True, foldable=False)
+scan = MultiResult("scan", 102, _scan_rule, _scan, alike=(), foldable=False)
 
 
 def _check_rule(x: Typed, flag: Typed, *, message: str) -> TensorType:

@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.primitive import MultiResult, Primitive
 from edgeflow_converter.ir.types import BOOL, FLOAT32, Array, TensorType, Typed
 from edgeflow_converter.primitives import elementwise as e
 from edgeflow_converter.primitives.activations import Activation, activation
@@ -137,6 +137,4 @@ def _reference(*operands: Array, **program: Ints) -> list[Array]:
     return [np.concatenate(each, -1) if each[1:] else each[0].copy() for each in stretched]
 
 
-fused_elementwise = Primitive(
-    "fused_elementwise", 160, _rule, _reference, alike=(), multiple=True, traced=False
-)
+fused_elementwise = MultiResult("fused_elementwise", 160, _rule, _reference, alike=(), traced=False)

@@ -52,8 +52,8 @@ def epilogue(
 
 
 def _matmul_rule(
-    a: Typed,
-    b: Typed,
+    x: Typed,
+    weights: Typed,
     bias: Typed | None,
     residual: Typed | None,
     *,
@@ -63,13 +63,18 @@ def _matmul_rule(
     alpha: float = 0.0,
     beta: float = 0.0,
 ) -> TensorType:
-    """Both operands have two axes or more, and the leading ones broadcast."""
-    require(min(len(a.shape), len(b.shape)) >= 2, "both operands need two axes or more")
-    rows, depth = a.shape[-2:][:: -1 if transpose_a else 1]
-    other_depth, columns = b.shape[-2:][:: -1 if transpose_b else 1]
+    """x @ weights, which need not be constant. `transpose_a` is for x, `transpose_b` for them.
+
+    Both operands have two axes or more, and the leading ones broadcast.
+    """
+    a, b = x.shape, weights.shape
+    require(min(len(a), len(b)) >= 2, "both operands need two axes or more")
+    rows, depth = (a[-1], a[-2]) if transpose_a else (a[-2], a[-1])
+    other_depth, columns = (b[-1], b[-2]) if transpose_b else (b[-2], b[-1])
     unify(depth, other_depth, "the inner sizes differ")
-    shape = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), rows, columns)
-    dtype = common_dtype(NUMBERS if activation == Activation.NONE else FLOATS, a, b, bias, residual)
+    shape = (*broadcast_shapes(a[:-2], b[:-2]), rows, columns)
+    kinds = NUMBERS if activation == Activation.NONE else FLOATS
+    dtype = common_dtype(kinds, x, weights, bias, residual)
     return TensorType(dtype, epilogue_shape(shape, bias, residual))
 
 

@@ -16,7 +16,7 @@ from enum import IntEnum
 import numpy as np
 
 from edgeflow_converter.ir import dims
-from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.primitive import MultiResult, Primitive
 from edgeflow_converter.ir.types import FLOAT32, Array, TensorType, Typed
 from edgeflow_converter.ir.value import constant
 from edgeflow_converter.primitives.checks import (
@@ -132,6 +132,6 @@ def _quantize_dynamically(x: Array, *, scope: Scope, block: int) -> tuple[Array,
     return integers.reshape(x.shape), scale.reshape(shape), zero_point.reshape(shape)
 
 
-quantize_dynamically = Primitive(
-    "quantize_dynamically", 122, _dynamic_rule, _quantize_dynamically, multiple=True, traced=False
+quantize_dynamically = MultiResult(
+    "quantize_dynamically", 122, _dynamic_rule, _quantize_dynamically, traced=False
 )

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from edgeflow_converter.ir import dims
-from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.primitive import MultiResult
 from edgeflow_converter.ir.types import BOOL, FLOAT32, INT64, Array, TensorType, Typed
 from edgeflow_converter.primitives.checks import (
     NUMBERS,
@@ -39,7 +39,7 @@ def _top_k(x: Array, k: Array, *, largest: bool) -> tuple[Array, Array]:
     return np.take_along_axis(x, indices, -1), indices
 
 
-top_k = Primitive("top_k", 70, _top_k_rule, _top_k, alike=(), multiple=True)
+top_k = MultiResult("top_k", 70, _top_k_rule, _top_k, alike=())
 
 
 def _with_room(picks: Array, room: int) -> tuple[Array, Array]:
@@ -54,12 +54,11 @@ def _true_places_rule(mask: Typed) -> tuple[TensorType, TensorType]:
     return TensorType(INT64, mask.shape), TensorType(INT64, ())
 
 
-true_places = Primitive(
+true_places = MultiResult(
     "true_places",
     71,
     _true_places_rule,
     lambda mask: _with_room(np.flatnonzero(mask), len(mask)),
-    multiple=True,
 )
 
 
@@ -108,4 +107,4 @@ def _suppress(
     return _with_room(np.array(picks).reshape(-1, 3), scores.shape[0] * scores.shape[1] * each)
 
 
-suppress_boxes = Primitive("suppress_boxes", 72, _suppress_rule, _suppress, alike=(), multiple=True)
+suppress_boxes = MultiResult("suppress_boxes", 72, _suppress_rule, _suppress, alike=())

@@ -155,7 +155,7 @@ def _pad(x: Value, before: Value, after: Value, value: Value, *, mode: p.PadMode
         return None
     for axis, length in enumerate(arrays.sizes(x)):
         low, high = p.gather(before, axis), p.gather(after, axis)
-        if (low.contents.item(), high.contents.item()) != (0, 0):
+        if any(side.contents is None or side.contents.item() != 0 for side in (low, high)):
             phase = math.floor_modulo(p.iota(low + high + length) - low, length * 2)
             x = p.gather(x, p.minimum(phase, length * 2 - 1 - phase), axis=axis)
     return x

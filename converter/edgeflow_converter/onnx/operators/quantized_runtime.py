@@ -129,7 +129,7 @@ def dynamic_lstm(x: Value, kernel: Value, weights: Value, *rest: Any, **options:
 
     def restored(integers: Value, scale: Value, zero_point: Value) -> Any:
         directions = (
-            real(*(p.gather(each, i) for each in (integers, scale, zero_point)))
+            real(p.gather(integers, i), p.gather(scale, i), p.gather(zero_point, i))
             for i in range(arrays.size(integers, 0))
         )
         return arrays.move_axis(arrays.stack(list(directions)), 1, 2)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from edgeflow_converter.downloads import local_source
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.formats import ADVICE_BY_KIND, source_kind
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
+from edgeflow_converter.ir.provenance import Provenance, foreign_metadata
 from edgeflow_converter.ir.verifier import verify_program
 from edgeflow_converter.passes import fuse, optimize
 from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
@@ -39,14 +39,15 @@ class Conversion:
 
 
 def _joined(sources: Mapping[str, Any]) -> Program:
-    signatures, metadata = {}, {}
+    signatures, metadata, labels = {}, {}, None
     for name, source in sources.items():
         program = load_source(source)
         if len(program.signatures) != 1:
             raise ConversionError(f'the source for "{name}" has several signatures of its own')
         (signatures[name],) = program.signatures.values()
         metadata.update(program.metadata)
-    return Program(signatures, metadata)
+        labels = program.provenance.labels or labels
+    return Program(signatures, metadata, Provenance(labels=labels))
 
 
 def _imported(source: Any, input_shapes: InputShapes | None) -> Program:
@@ -109,12 +110,15 @@ def _annotated(
     labels: Sequence[str] | None,
     metadata: Mapping[str, str] | None,
 ) -> Program:
-    entries = program.metadata | dict(metadata or {})
-    if state:
-        entries["state"] = json.dumps(dict(state), ensure_ascii=False)
-    if labels is not None:
-        entries["labels"] = json.dumps(list(map(str, labels)), ensure_ascii=False)
-    return replace(program, metadata=entries)
+    if labels is None:
+        labels = Provenance.from_metadata(metadata or {}).labels or program.provenance.labels
+    return replace(
+        program,
+        metadata=foreign_metadata(program.metadata) | dict(metadata or {}),
+        provenance=Provenance(
+            state_pairs=state or {}, labels=None if labels is None else tuple(map(str, labels))
+        ),
+    )
 
 
 def convert(
@@ -173,5 +177,4 @@ def convert(
     with atomic_file(output) as file:
         write_program(finished, file, tests)
         size = file.tell()
-    float_layers = json.loads(finished.metadata["float_layers"]) if recipe else ()
-    return Conversion(Path(output), size, tuple(float_layers))
+    return Conversion(Path(output), size, finished.provenance.float_layers)

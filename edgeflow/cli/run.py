@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -48,6 +47,7 @@ def run(
     from edgeflow_converter.parity.tensors import known_signature
     from edgeflow_converter.samples import batches
     from edgeflow_converter.samples.batch import names_of
+    from edgeflow_converter.serialization import read_provenance
     from edgeflow_runtime import Interpreter
 
     options.require_distinct(output, [model, source, *(inputs or ())])
@@ -79,7 +79,7 @@ def run(
     outputs = _joined(pieces)
     if output:
         _save(outputs, output)
-    classes = _top_classes(outputs, ports.outputs, interpreter.metadata, names, top)
+    classes = _top_classes(outputs, ports.outputs, read_provenance(path).labels or (), names, top)
     if as_json:
         described = {name: _described(array, not output) for name, array in outputs.items()}
         say_json({"outputs": described, "samples": names, "classes": classes})
@@ -137,14 +137,13 @@ def _described(array: Array, with_values: bool) -> dict[str, Any]:
 def _top_classes(
     outputs: Mapping[str, Array],
     specs: Sequence[Any],
-    metadata: Mapping[str, str],
+    classes: Sequence[str],
     samples: Sequence[str],
     count: int,
 ) -> list[dict[str, Any]]:
     """From the first output that has one score for each class."""
     from edgeflow_converter.samples.fitting import as_real
 
-    classes = json.loads(metadata.get("labels", "[]"))
     for spec in specs:
         array = outputs.get(spec.name)
         if classes and array is not None and array.squeeze().shape[-1:] == (len(classes),):

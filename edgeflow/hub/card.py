@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from edgeflow_converter.parity import Report
 from edgeflow_converter.samples.batch import describe
+from edgeflow_converter.serialization import read_provenance
 from edgeflow_converter.text_tables import format_bytes
 from edgeflow_runtime import Interpreter
 from edgeflow_runtime.hub import Address
@@ -32,7 +33,7 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 def model_card(path: Path, address: Address, report: Report | None) -> str:
     interpreter = Interpreter(path, threads=1)
-    mode = interpreter.metadata.get("quantize")
+    mode = read_provenance(path).mode
     ports = [
         [name, role, spec.name, describe(spec)]
         for name, signature in interpreter.signatures.items()

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.ir.types import Array
 from edgeflow_converter.ir.value import Node, Value
 
@@ -79,6 +80,7 @@ class Program:
 
     signatures: dict[str, Graph]
     metadata: dict[str, str] = field(default_factory=dict)
+    provenance: Provenance = field(default_factory=Provenance)
 
 
 def subgraphs(node: Node) -> dict[str, Graph]:

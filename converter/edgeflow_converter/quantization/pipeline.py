@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -137,7 +136,7 @@ def _require_inputs(program: Program, recipe: Recipe, samples: Samples) -> None:
 
 
 def quantize_program(program: Program, recipe: Recipe, samples: Samples) -> Program:
-    """`program` is a result of `passes.fuse`. The metadata says what was done."""
+    """`program` is a result of `passes.fuse`. The provenance says what was done."""
     program = _with_float32_weights(program)
     _require_inputs(program, recipe, samples)
     model = _prepared(program, recipe, samples)
@@ -148,12 +147,13 @@ def quantize_program(program: Program, recipe: Recipe, samples: Samples) -> Prog
         ]
     else:
         groups = [g for g in weights.groups() if weights.is_roundable(g[0])]
-    entries = {"quantize": recipe.mode}
     if recipe.max_error is not None:
         groups = _within_budget(program, model, groups, samples, recipe.max_error)
-        entries["max_error"] = repr(float(recipe.max_error))
     chosen = {node for group in groups for node in group}
     result = finish(model.written(chosen))
     listed = float_layers(model.program, chosen, result, steps=recipe.mode == "int8")
-    entries["float_layers"] = json.dumps(listed, ensure_ascii=False)
-    return replace(result, metadata=program.metadata | entries)
+    max_error = None if recipe.max_error is None else float(recipe.max_error)
+    provenance = replace(
+        program.provenance, mode=recipe.mode, max_error=max_error, float_layers=listed
+    )
+    return replace(result, provenance=provenance)

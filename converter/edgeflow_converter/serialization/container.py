@@ -49,8 +49,8 @@ def _checksum(section: Array) -> int:
     return checksum
 
 
-def read_sections(contents: Array) -> tuple[bytes, Array]:
-    """The graph and the weights of a file's bytes, both checked."""
+def read_sections(contents: Array, *, check_weights: bool = True) -> tuple[bytes, Array]:
+    """The graph and the weights of a file's bytes, checked against their checksums."""
     if contents[4:8].tobytes() != IDENTIFIER:
         raise ConversionError("it is not a .eflow file")
     trailer = contents[-_TRAILER.size :].tobytes().rjust(_TRAILER.size)
@@ -63,7 +63,8 @@ def read_sections(contents: Array) -> tuple[bytes, Array]:
             "upgrade edgeflow"
         )
     graph, weights = np.split(contents[: -_TRAILER.size], [graph_size])
-    for name, section, expected in ("graph", graph, graph_crc), ("weights", weights, weights_crc):
-        if _checksum(section) != expected:
-            raise ConversionError(f"it is damaged: the checksum of its {name} is wrong")
+    if _checksum(graph) != graph_crc:
+        raise ConversionError("it is damaged: the checksum of its graph is wrong")
+    if check_weights and _checksum(weights) != weights_crc:
+        raise ConversionError("it is damaged: the checksum of its weights is wrong")
     return graph.tobytes(), weights

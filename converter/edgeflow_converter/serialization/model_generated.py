@@ -1665,6 +1665,238 @@ class SelfTestT(object):
         return selfTest
 
 
+class Provenance(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Provenance()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsProvenance(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def ProvenanceBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x45\x46\x4C\x57", size_prefixed=size_prefixed)
+
+    # Provenance
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Provenance
+    def Mode(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # Provenance
+    def MaxError(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Float64Flags, o + self._tab.Pos)
+        return -1.0
+
+    # Provenance
+    def FloatLayers(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.String(a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return ""
+
+    # Provenance
+    def FloatLayersLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Provenance
+    def FloatLayersIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        return o == 0
+
+    # Provenance
+    def StateInputs(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.String(a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return ""
+
+    # Provenance
+    def StateInputsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Provenance
+    def StateInputsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        return o == 0
+
+    # Provenance
+    def StateOutputs(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.String(a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return ""
+
+    # Provenance
+    def StateOutputsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Provenance
+    def StateOutputsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        return o == 0
+
+    # Provenance
+    def Labels(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.String(a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return ""
+
+    # Provenance
+    def LabelsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Provenance
+    def LabelsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        return o == 0
+
+def ProvenanceStart(builder): builder.StartObject(6)
+def ProvenanceAddMode(builder, mode): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(mode), 0)
+def ProvenanceAddMaxError(builder, maxError): builder.PrependFloat64Slot(1, maxError, -1.0)
+def ProvenanceAddFloatLayers(builder, floatLayers): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(floatLayers), 0)
+def ProvenanceStartFloatLayersVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def ProvenanceAddStateInputs(builder, stateInputs): builder.PrependUOffsetTRelativeSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(stateInputs), 0)
+def ProvenanceStartStateInputsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def ProvenanceAddStateOutputs(builder, stateOutputs): builder.PrependUOffsetTRelativeSlot(4, flatbuffers.number_types.UOffsetTFlags.py_type(stateOutputs), 0)
+def ProvenanceStartStateOutputsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def ProvenanceAddLabels(builder, labels): builder.PrependUOffsetTRelativeSlot(5, flatbuffers.number_types.UOffsetTFlags.py_type(labels), 0)
+def ProvenanceStartLabelsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def ProvenanceEnd(builder): return builder.EndObject()
+
+try:
+    from typing import List
+except:
+    pass
+
+class ProvenanceT(object):
+
+    # ProvenanceT
+    def __init__(self):
+        self.mode = None  # type: str
+        self.maxError = -1.0  # type: float
+        self.floatLayers = None  # type: List[str]
+        self.stateInputs = None  # type: List[str]
+        self.stateOutputs = None  # type: List[str]
+        self.labels = None  # type: List[str]
+
+    @classmethod
+    def InitFromBuf(cls, buf, pos):
+        provenance = Provenance()
+        provenance.Init(buf, pos)
+        return cls.InitFromObj(provenance)
+
+    @classmethod
+    def InitFromObj(cls, provenance):
+        x = ProvenanceT()
+        x._UnPack(provenance)
+        return x
+
+    # ProvenanceT
+    def _UnPack(self, provenance):
+        if provenance is None:
+            return
+        self.mode = provenance.Mode()
+        self.maxError = provenance.MaxError()
+        if not provenance.FloatLayersIsNone():
+            self.floatLayers = []
+            for i in range(provenance.FloatLayersLength()):
+                self.floatLayers.append(provenance.FloatLayers(i))
+        if not provenance.StateInputsIsNone():
+            self.stateInputs = []
+            for i in range(provenance.StateInputsLength()):
+                self.stateInputs.append(provenance.StateInputs(i))
+        if not provenance.StateOutputsIsNone():
+            self.stateOutputs = []
+            for i in range(provenance.StateOutputsLength()):
+                self.stateOutputs.append(provenance.StateOutputs(i))
+        if not provenance.LabelsIsNone():
+            self.labels = []
+            for i in range(provenance.LabelsLength()):
+                self.labels.append(provenance.Labels(i))
+
+    # ProvenanceT
+    def Pack(self, builder):
+        if self.mode is not None:
+            mode = builder.CreateString(self.mode)
+        if self.floatLayers is not None:
+            floatLayerslist = []
+            for i in range(len(self.floatLayers)):
+                floatLayerslist.append(builder.CreateString(self.floatLayers[i]))
+            ProvenanceStartFloatLayersVector(builder, len(self.floatLayers))
+            for i in reversed(range(len(self.floatLayers))):
+                builder.PrependUOffsetTRelative(floatLayerslist[i])
+            floatLayers = builder.EndVector()
+        if self.stateInputs is not None:
+            stateInputslist = []
+            for i in range(len(self.stateInputs)):
+                stateInputslist.append(builder.CreateString(self.stateInputs[i]))
+            ProvenanceStartStateInputsVector(builder, len(self.stateInputs))
+            for i in reversed(range(len(self.stateInputs))):
+                builder.PrependUOffsetTRelative(stateInputslist[i])
+            stateInputs = builder.EndVector()
+        if self.stateOutputs is not None:
+            stateOutputslist = []
+            for i in range(len(self.stateOutputs)):
+                stateOutputslist.append(builder.CreateString(self.stateOutputs[i]))
+            ProvenanceStartStateOutputsVector(builder, len(self.stateOutputs))
+            for i in reversed(range(len(self.stateOutputs))):
+                builder.PrependUOffsetTRelative(stateOutputslist[i])
+            stateOutputs = builder.EndVector()
+        if self.labels is not None:
+            labelslist = []
+            for i in range(len(self.labels)):
+                labelslist.append(builder.CreateString(self.labels[i]))
+            ProvenanceStartLabelsVector(builder, len(self.labels))
+            for i in reversed(range(len(self.labels))):
+                builder.PrependUOffsetTRelative(labelslist[i])
+            labels = builder.EndVector()
+        ProvenanceStart(builder)
+        if self.mode is not None:
+            ProvenanceAddMode(builder, mode)
+        ProvenanceAddMaxError(builder, self.maxError)
+        if self.floatLayers is not None:
+            ProvenanceAddFloatLayers(builder, floatLayers)
+        if self.stateInputs is not None:
+            ProvenanceAddStateInputs(builder, stateInputs)
+        if self.stateOutputs is not None:
+            ProvenanceAddStateOutputs(builder, stateOutputs)
+        if self.labels is not None:
+            ProvenanceAddLabels(builder, labels)
+        provenance = ProvenanceEnd(builder)
+        return provenance
+
+
 class Model(object):
     __slots__ = ['_tab']
 
@@ -1875,7 +2107,17 @@ class Model(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
         return o == 0
 
-def ModelStart(builder): builder.StartObject(8)
+    # Model
+    def Provenance(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
+        if o != 0:
+            x = self._tab.Indirect(o + self._tab.Pos)
+            obj = Provenance()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+def ModelStart(builder): builder.StartObject(9)
 def ModelAddOperators(builder, operators): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(operators), 0)
 def ModelStartOperatorsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def ModelAddConstants(builder, constants): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(constants), 0)
@@ -1892,10 +2134,11 @@ def ModelAddMetadata(builder, metadata): builder.PrependUOffsetTRelativeSlot(6, 
 def ModelStartMetadataVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def ModelAddSelfTests(builder, selfTests): builder.PrependUOffsetTRelativeSlot(7, flatbuffers.number_types.UOffsetTFlags.py_type(selfTests), 0)
 def ModelStartSelfTestsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def ModelAddProvenance(builder, provenance): builder.PrependUOffsetTRelativeSlot(8, flatbuffers.number_types.UOffsetTFlags.py_type(provenance), 0)
 def ModelEnd(builder): return builder.EndObject()
 
 try:
-    from typing import List
+    from typing import List, Optional
 except:
     pass
 
@@ -1911,6 +2154,7 @@ class ModelT(object):
         self.layers = None  # type: List[str]
         self.metadata = None  # type: List[EntryT]
         self.selfTests = None  # type: List[SelfTestT]
+        self.provenance = None  # type: Optional[ProvenanceT]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -1988,6 +2232,8 @@ class ModelT(object):
                 else:
                     selfTest_ = SelfTestT.InitFromObj(model.SelfTests(i))
                     self.selfTests.append(selfTest_)
+        if model.Provenance() is not None:
+            self.provenance = ProvenanceT.InitFromObj(model.Provenance())
 
     # ModelT
     def Pack(self, builder):
@@ -2055,6 +2301,8 @@ class ModelT(object):
             for i in reversed(range(len(self.selfTests))):
                 builder.PrependUOffsetTRelative(selfTestslist[i])
             selfTests = builder.EndVector()
+        if self.provenance is not None:
+            provenance = self.provenance.Pack(builder)
         ModelStart(builder)
         if self.operators is not None:
             ModelAddOperators(builder, operators)
@@ -2072,6 +2320,8 @@ class ModelT(object):
             ModelAddMetadata(builder, metadata)
         if self.selfTests is not None:
             ModelAddSelfTests(builder, selfTests)
+        if self.provenance is not None:
+            ModelAddProvenance(builder, provenance)
         model = ModelEnd(builder)
         return model
 

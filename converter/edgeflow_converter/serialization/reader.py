@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,12 +29,14 @@ from edgeflow_converter.ir import (
     layer,
     parameter,
 )
+from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.ir.verifier import verify_program
 from edgeflow_converter.serialization import model_generated as schema
 from edgeflow_converter.serialization.attributes import decode_attributes
 from edgeflow_converter.serialization.container import read_sections
 from edgeflow_converter.serialization.packing import packed_size, unpack
+from edgeflow_converter.serialization.provenance import decode_provenance
 from edgeflow_converter.subgraphs import build_subgraph
 
 # What the generated classes and NumPy raise for offsets and indices that lead nowhere.
@@ -143,30 +146,43 @@ class _Decoder:
         )
 
 
-def _decode(contents: Array) -> Program:
-    graph, weights = read_sections(contents)
-    try:
-        model = schema.ModelT.InitFromObj(schema.Model.GetRootAs(graph))
-        decoder = _Decoder(model, weights)
-        program = Program(
-            {_text(each.name): decoder.signature(each) for each in _listed(model.signatures)},
-            {_text(entry.key): _text(entry.value) for entry in _listed(model.metadata)},
-        )
-        verify_program(program)
-    except (OperandError, RecursionError, OverflowError, *_MALFORMED) as error:
-        raise ConversionError(f"it is damaged: {error}") from None
-    return program
-
-
-def read_program(source: str | os.PathLike[str] | bytes) -> Program:
-    """Reads and checks a file or its bytes. Plain weights stay views of them."""
+@contextmanager
+def _opened(source: str | os.PathLike[str] | bytes) -> Iterator[Array]:
+    """The file's bytes. Whatever goes wrong with them becomes one error that names the file."""
     name = "the model" if isinstance(source, bytes) else os.fspath(source)
     try:
         if isinstance(source, bytes):
-            return _decode(np.frombuffer(source, np.uint8))
-        empty = not Path(source).stat().st_size
-        return _decode(np.zeros(0, np.uint8) if empty else np.asarray(np.memmap(source, mode="r")))
+            yield np.frombuffer(source, np.uint8)
+        elif Path(source).stat().st_size:
+            yield np.asarray(np.memmap(source, mode="r"))
+        else:
+            yield np.zeros(0, np.uint8)
     except OSError as error:
         raise ConversionError(f"cannot read {name}: {error.strerror}") from None
     except ConversionError as error:
         raise ConversionError(f"cannot read {name}: {error}") from None
+    except (OperandError, RecursionError, OverflowError, *_MALFORMED) as error:
+        raise ConversionError(f"cannot read {name}: it is damaged: {error}") from None
+
+
+def read_program(source: str | os.PathLike[str] | bytes) -> Program:
+    """Reads and checks a file or its bytes. Plain weights stay views of them."""
+    with _opened(source) as contents:
+        graph, weights = read_sections(contents)
+        root = schema.Model.GetRootAs(graph)
+        model = schema.ModelT.InitFromObj(root)
+        decoder = _Decoder(model, weights)
+        program = Program(
+            {_text(each.name): decoder.signature(each) for each in _listed(model.signatures)},
+            {_text(entry.key): _text(entry.value) for entry in _listed(model.metadata)},
+            decode_provenance(root),
+        )
+        verify_program(program)
+    return program
+
+
+def read_provenance(source: str | os.PathLike[str] | bytes) -> Provenance:
+    """What edgeflow recorded in a file, without reading its weights."""
+    with _opened(source) as contents:
+        graph, _ = read_sections(contents, check_weights=False)
+        return decode_provenance(schema.Model.GetRootAs(graph))

@@ -16,6 +16,7 @@ from edgeflow_converter.serialization import model_generated as schema
 from edgeflow_converter.serialization.attributes import encode_attributes
 from edgeflow_converter.serialization.container import IDENTIFIER, write_sections
 from edgeflow_converter.serialization.layouts import PLAIN, wish_of
+from edgeflow_converter.serialization.provenance import encode_provenance
 from edgeflow_converter.serialization.weights import Weights
 
 _MOST_RESULTS = 2**16 - 1
@@ -165,7 +166,9 @@ def write_program(program: Program, file: BinaryIO, self_tests: Sequence[SelfTes
     ]
     model.constants, model.graphs = encoder.weights.place(), encoder.graphs
     model.states, model.layers = list(encoder.states.values()), list(encoder.layers)
-    model.metadata = [_table(schema.EntryT, key=k, value=v) for k, v in program.metadata.items()]
+    metadata = program.metadata | program.provenance.as_metadata()
+    model.metadata = [_table(schema.EntryT, key=k, value=v) for k, v in metadata.items()]
+    model.provenance = encode_provenance(program.provenance)
     builder = _Builder()
     builder.Finish(model.Pack(builder), IDENTIFIER)
     write_sections(file, bytes(builder.Output()), encoder.weights.pieces())

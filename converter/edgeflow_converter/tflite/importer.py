@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import mmap
 import os
 from collections import defaultdict
@@ -15,6 +14,7 @@ import numpy as np
 from edgeflow_converter import ir
 from edgeflow_converter.errors import ConversionError, OperandError
 from edgeflow_converter.ir import Array, Graph, Port, Program, State, Value
+from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.ir.verifier import verify_program
 from edgeflow_converter.signatures import InputShapes
 from edgeflow_converter.tflite import operators as _operators  # noqa: F401 (fills HANDLERS)
@@ -157,6 +157,6 @@ def import_tflite(
     constants = {name: ir.constant(array) for name, array in initial.items()}
     signatures = {s.name: _graph(model, s, shapes, constants, states) for s in model.signatures}
     labels = appended_labels(content)
-    program = Program(signatures, {"labels": json.dumps(labels)} if labels else {})
+    program = Program(signatures, provenance=Provenance(labels=tuple(labels) or None))
     verify_program(program)
     return program

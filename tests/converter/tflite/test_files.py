@@ -1,7 +1,6 @@
 """How files store things, and what the importer says of those that it cannot take."""
 
 import io
-import json
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -87,11 +86,11 @@ def test_sparse_weights_in_blocks():
     check("DENSIFY", [stored(noise(24), shape=(6, 12), fields={"sparsity": sparsity})])
 
 
-def test_appended_labels_become_metadata():
+def test_appended_labels_name_the_classes():
     file = io.BytesIO(bytes(dense_model()))
     with zipfile.ZipFile(file, "a") as archive:
         archive.writestr("labelmap.txt", "cat\r\ncafé au lait\r\n")
-    assert json.loads(import_tflite(file.getvalue()).metadata["labels"]) == ["cat", "café au lait"]
+    assert import_tflite(file.getvalue()).provenance.labels == ("cat", "café au lait")
 
 
 def test_a_composite_runs_its_decomposition():

@@ -95,7 +95,7 @@ def export_onnx(program: Program, path: str | os.PathLike[str]) -> None:
     outside = {name: x for name, x in weights.items() if large and x.nbytes >= _SMALLEST_OUTSIDE}
     opsets = [helper.make_opsetid("", max([_OLDEST_OPSET, *map(_opset_for, source.all_nodes())]))]
     model = helper.make_model_gen_version(graph, opset_imports=opsets, producer_name="edgeflow")
-    helper.set_model_props(model, program.metadata)
+    helper.set_model_props(model, program.metadata | program.provenance.as_metadata())
     model.graph.initializer.extend(
         numpy_helper.from_array(x, name) for name, x in weights.items() if name not in outside
     )

@@ -1,0 +1,40 @@
+"""A program's provenance, to and from its table in the file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from edgeflow_converter.ir.provenance import Provenance
+from edgeflow_converter.serialization import model_generated as schema
+
+_NO_BUDGET = -1.0
+
+
+def encode_provenance(provenance: Provenance) -> schema.ProvenanceT:
+    table = schema.ProvenanceT()
+    table.mode = provenance.mode
+    table.maxError = _NO_BUDGET if provenance.max_error is None else provenance.max_error
+    table.floatLayers = list(provenance.float_layers) or None
+    table.stateInputs = list(provenance.state_pairs) or None
+    table.stateOutputs = list(provenance.state_pairs.values()) or None
+    table.labels = None if provenance.labels is None else list(provenance.labels)
+    return table
+
+
+def decode_provenance(model: schema.Model) -> Provenance:
+    if model.Provenance() is None:
+        entries = [model.Metadata(index) for index in range(model.MetadataLength())]
+        keys, texts = _texts(x.Key() for x in entries), _texts(x.Value() for x in entries)
+        return Provenance.from_metadata(dict(zip(keys, texts, strict=True)))
+    table = schema.ProvenanceT.InitFromObj(model.Provenance())
+    return Provenance(
+        mode=table.mode.decode(errors="replace") if table.mode else None,
+        max_error=None if table.maxError == _NO_BUDGET else table.maxError,
+        float_layers=_texts(table.floatLayers),
+        state_pairs=dict(zip(_texts(table.stateInputs), _texts(table.stateOutputs), strict=True)),
+        labels=None if table.labels is None else _texts(table.labels),
+    )
+
+
+def _texts(stored: Iterable[bytes | None] | None) -> tuple[str, ...]:
+    return tuple((each or b"").decode(errors="replace") for each in stored or ())

@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from edgeflow_runtime.paths import require_local
+
 
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
@@ -18,6 +20,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     Missing folders are made. A symbolic link is followed, and an old file's permissions are kept.
     """
+    require_local(path)
     target = Path(os.path.realpath(path))
     if target.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))

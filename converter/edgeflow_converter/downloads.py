@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,19 +10,20 @@ from typing import Any
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.formats import source_kind
+from edgeflow_runtime import hub
+from edgeflow_runtime.paths import require_local
 
 
 def local_source(source: Any) -> Any:
-    """An hf:// address becomes a path on this machine. Anything else passes through."""
-    from edgeflow_runtime import hub
+    """An hf:// address becomes a path on this machine, and any other address is refused.
 
-    if isinstance(source, str) and source.startswith(("http://", "https://")):
-        raise ConversionError(
-            f"cannot read {source}: download it first, or, for a file on the Hugging Face Hub, "
-            "write hf://OWNER/REPOSITORY/PATH"
-        )
+    A local path, or a source that is no path, passes through.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return source
     try:
         if (address := hub.parse_address(source)) is None:
+            require_local(source)
             return source
         path = Path(hub.download(address))
         # The cache names the folder after the commit, so every file comes from the same one.

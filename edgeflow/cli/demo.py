@@ -16,6 +16,7 @@ from edgeflow.cli import options
 from edgeflow.cli.bench import race
 from edgeflow.cli.terminal import PARITY_FAILED, UsageError, progress, say, say_json
 from edgeflow_converter.text_tables import format_bytes, format_seconds, format_table
+from edgeflow_runtime.paths import require_local
 
 _CALIBRATION_SAMPLES = 256
 _TIMING_SECONDS = 0.1
@@ -34,6 +35,7 @@ def demo(
 
     if output.is_file():
         raise UsageError(f"{output} is a file; name a folder for the models")
+    require_local(output)
     output.mkdir(parents=True, exist_ok=True)
     (images, digits), (test_images, test_digits) = load_digits()
     with contextlib.redirect_stdout(sys.stderr):

@@ -18,6 +18,7 @@ from edgeflow.data import cache_file
 from edgeflow.data.elements import Element
 from edgeflow.data.fingerprint import fingerprint
 from edgeflow.data.stage import Pass, Step
+from edgeflow_runtime.paths import require_local
 
 _SUFFIX = ".efcache"
 
@@ -43,6 +44,7 @@ class MemoryCache(Step):
 
 def cache_path(filename: str | os.PathLike[str]) -> Path:
     """With a suffix of ours, so that a rebuild can never replace some other file."""
+    require_local(filename)
     name = os.path.expanduser(filename)
     if name.endswith(("/", os.sep)) or os.path.isdir(name):
         return Path(name, f"dataset{_SUFFIX}").absolute()

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter.ir import Array
+from edgeflow_runtime.extras import missing_extra
 
 # How MPICH, Open MPI and Slurm's srun tell a process how many were started.
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -123,9 +124,7 @@ def join() -> Workers | None:
     except (ImportError, RuntimeError) as error:  # the latter where mpi4py finds no MPI library
         if _launched() == 1:
             return None
-        raise ImportError(
-            "training on several workers needs MPI: pip install 'edgeflow[distribute]'"
-        ) from error
+        raise missing_extra("training on several workers", "distribute") from error
     if MPI.COMM_WORLD.size > 1:
         return Workers(MPI)
     if _launched() > 1:

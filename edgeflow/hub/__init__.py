@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import posixpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,8 +43,10 @@ def push(
 
     target = hub.parse_address(address) or hub.parse_address(f"hf://{address}")
     assert target is not None
-    if not target.path or target.path.endswith("/"):
-        target = target._replace(path=target.path + Path(model).name)
+    if not target.is_model:
+        raise ValueError(f'"{address}" is not in a model repository')
+    if not target.path or os.fspath(address).endswith("/"):
+        target = target._replace(path=posixpath.join(target.path, Path(model).name))
     card = model_card(Path(model), target, report)
     client = hub.hub_client()
     api = client.HfApi(token=token)

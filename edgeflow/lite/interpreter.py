@@ -15,6 +15,7 @@ from edgeflow.lite.models import LoadedModel, Port
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Array
 from edgeflow_runtime import Error
 from edgeflow_runtime.arguments import as_port_array, unknown_name
+from edgeflow_runtime.hub import local_path
 
 
 def _key(signature: str) -> str:
@@ -52,9 +53,10 @@ class Interpreter:
             raise ValueError("give either model_path or model_content")
         if experimental_delegates:
             raise ValueError("there are no delegates: every operator runs on edgeflow's kernels")
-        content = (
-            bytes(model_content or b"") if model_path is None else Path(model_path).read_bytes()
-        )
+        if model_path is None:
+            content = bytes(model_content or b"")
+        else:
+            content = Path(local_path(model_path)).read_bytes()
         self._model = LoadedModel(content, None if num_threads in (-1, 0) else num_threads)
         self._signature, (self._inputs, self._outputs) = next(iter(self._model.ports.items()))
         self._feeds = {x.spec.name: np.zeros(x.shape, x.spec.dtype) for x in self._inputs}

@@ -9,6 +9,7 @@ import socket
 from collections.abc import Sequence
 
 from edgeflow.serving.limits import Limits
+from edgeflow_runtime.extras import missing_extra
 
 __all__ = ["Limits", "serve"]
 
@@ -22,7 +23,7 @@ def serve(paths: Sequence[str], *, host: str, port: int, limits: Limits) -> None
 
         from edgeflow.serving.application import Application
     except ModuleNotFoundError as error:
-        raise ImportError(f'serving needs {error.name}: pip install "edgeflow[serve]"') from None
+        raise missing_extra("serving", "serve") from error
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger(__name__).setLevel(logging.INFO)

@@ -13,6 +13,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from edgeflow.distribute.workers import writes_files
+from edgeflow_runtime.extras import missing_extra
+from edgeflow_runtime.paths import require_local
 
 _default: ContextVar[tuple[SummaryWriter, Any] | None] = ContextVar("summary_writer", default=None)
 
@@ -21,13 +23,12 @@ class SummaryWriter:
     """Make one with `create_file_writer`. Of several workers, only the first writes."""
 
     def __init__(self, logdir: str | os.PathLike[str], flush_millis: int, suffix: str) -> None:
+        require_local(logdir)
         try:
             # Not its SummaryWriter, whose flush misses the events that are still in its queue.
             from tensorboardX.event_file_writer import EventsWriter
         except ImportError:
-            raise ImportError(
-                "summaries need tensorboardX: pip install 'edgeflow[tensorboard]'"
-            ) from None
+            raise missing_extra("writing summaries", "tensorboard") from None
         self.logdir, self.closed = os.path.abspath(os.path.expanduser(logdir)), False
         self._flush_seconds, self._lock = flush_millis / 1000, threading.Lock()
         self._timer: threading.Timer | None = None

@@ -12,6 +12,7 @@ from edgeflow.train.sorted_table import TABLE_MAGIC
 from edgeflow.train.tensor_bundle import INDEX_SUFFIX
 from edgeflow.train.tensor_file import SUFFIX
 from edgeflow_converter.atomic import atomic_file
+from edgeflow_runtime.paths import require_local
 
 PathLike = str | os.PathLike[str]
 STATE_FILE = "checkpoint"
@@ -34,6 +35,7 @@ def _beside(directory: str, written: str) -> str:
 
 def listed_checkpoints(directory: PathLike, state_file: str = STATE_FILE) -> list[str]:
     """The prefixes in a folder's state file, the latest last."""
+    require_local(directory)
     path = os.path.join(directory, state_file)
     if not os.path.isfile(path):
         return []
@@ -96,6 +98,7 @@ def _in_folder(directory: str) -> str:
 
 def locate(path: PathLike) -> str:
     """The index or safetensors file that a prefix, one of its files or its folder stands for."""
+    require_local(path)
     given = os.path.expanduser(path)
     if found := file_of(given):
         return found

@@ -97,4 +97,4 @@ def test_a_launch_without_mpi_says_what_to_install():
     )
     environment = os.environ | {"PMI_SIZE": "2"}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
-    assert b"edgeflow[distribute]" in done.stderr
+    assert b'pip install "mpi4py' in done.stderr

@@ -23,7 +23,7 @@ def hub(tmp_path, monkeypatch):
     (remote / "onnx").mkdir(parents=True)
     blobs.mkdir(parents=True)
 
-    def download(repo_id, filename, *, revision=None):
+    def download(repo_id, filename, *, revision=None, repo_type=None):
         if not (remote / filename).exists():
             raise huggingface_hub.errors.EntryNotFoundError("404")
         link, blob = blobs.parent / "snapshots" / COMMIT / filename, blobs / filename.encode().hex()
@@ -45,11 +45,26 @@ def hub(tmp_path, monkeypatch):
         (Path("hf://me/repo@v1.0/b@2.onnx"), ("me/repo", "v1.0", "b@2.onnx")),
         ("hf://me/repo@refs/pr/3/b.onnx", ("me/repo", "refs/pr/3", "b.onnx")),
         ("hf://me/repo@team%2Fbranch/b.onnx", ("me/repo", "team/branch", "b.onnx")),
+        ("hf://me/repo@v%231/b.onnx", ("me/repo", "v#1", "b.onnx")),
+        ("hf://models/me/repo@v2/b.onnx", ("me/repo", "v2", "b.onnx")),
+        ("hf://datasets/me/repo/a/b.onnx", ("datasets/me/repo", None, "a/b.onnx")),
         ("models/hf.onnx", None),
     ],
 )
 def test_addresses_name_a_repository_a_revision_and_a_path(address, parts):
     assert parse_address(address) == parts
+    assert parts is None or parse_address(str(parse_address(address))) == parts
+
+
+@pytest.mark.parametrize(
+    ("prefix", "kind"), [("models", None), ("datasets", "dataset"), ("spaces", "space")]
+)
+def test_a_type_before_the_owner_chooses_the_kind_of_repository(hub, prefix, kind):
+    remote, download = hub
+    (remote / "m.eflow").write_bytes(b"weights")
+    assert ef.hub.download(f"hf://{prefix}/me/repo/m.eflow").read_bytes() == b"weights"
+    assert download.call_args.args == ("me/repo", "m.eflow")
+    assert download.call_args.kwargs.get("repo_type") == kind
 
 
 def test_an_onnx_files_weights_come_along_from_the_same_commit(hub, tmp_path):
@@ -77,6 +92,9 @@ def test_the_interpreter_opens_an_address(hub):
         ("https://example.invalid/m.onnx", "download it first"),
         ("hf://me", "OWNER/REPOSITORY"),
         ("hf://me/repo", "name a file"),
+        ("hf://model/me/repo/m.onnx", "plural"),
+        ("hf://buckets/me/store/m.onnx", "Buckets are not supported"),
+        ("hf://me/repo/../m.onnx", "leaves the repository"),
     ],
 )
 def test_a_wrong_address_is_named_with_the_cause(hub, tmp_path, address, message):
@@ -86,7 +104,7 @@ def test_a_wrong_address_is_named_with_the_cause(hub, tmp_path, address, message
 
 def test_a_missing_client_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(ImportError, match=r"edgeflow\[hub\]"):
+    with pytest.raises(ImportError, match='pip install "huggingface_hub'):
         ef.hub.download("hf://me/repo/m.eflow")
 
 
@@ -117,3 +135,6 @@ def test_push_commits_the_model_with_a_card_and_keeps_a_readme_that_someone_wrot
     assert set(pushed()) == {"cnn.eflow", "README.md"}
     readme.write_text("# My model")
     assert set(pushed()) == {"cnn.eflow", "cnn.eflow.md"}
+    assert ef.hub.push(model, "hf://models/me/repo/v2/") == "hf://me/repo/v2/cnn.eflow"
+    with pytest.raises(ValueError, match="not in a model repository"):
+        ef.hub.push(model, "hf://datasets/me/repo")

@@ -90,4 +90,4 @@ def test_without_jax_it_says_what_to_install():
         "import edgeflow as ef; ef.function(ef.exp, jit_compile=True)(ef.ones(2))"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
-    assert b"edgeflow[xla]" in done.stderr
+    assert b'pip install "jax' in done.stderr

@@ -15,6 +15,7 @@ import numpy as np
 from edgeflow_converter.ir import Array
 from edgeflow_converter.samples import arrays, audio, fitting, images, tables
 from edgeflow_converter.samples.batch import Batch, SampleError, Spec, names_of
+from edgeflow_runtime.paths import require_local
 
 LAYOUTS = ("channels-last", "channels-first")
 _KINDS_IN_FOLDERS = {
@@ -160,6 +161,7 @@ def kind_of(path: Path) -> str:
 
 
 def split_key(text: str) -> tuple[Path, str | None]:
+    require_local(text)
     file, colon, key = text.rpartition(":")
     if colon and not os.path.exists(text) and os.path.isfile(file):
         return Path(file), key

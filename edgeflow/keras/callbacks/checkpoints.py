@@ -9,6 +9,7 @@ from typing import Any
 
 from edgeflow.keras.callbacks.base import Callback
 from edgeflow.keras.callbacks.steering import Monitoring
+from edgeflow_runtime.paths import require_local
 
 
 def _require_frequency(save_freq: str | int) -> None:
@@ -35,6 +36,7 @@ class ModelCheckpoint(Monitoring):
         super().__post_init__()
         _require_frequency(self.save_freq)
         endings = (".h5",) if self.save_weights_only else (".keras", ".h5", ".hdf5")
+        require_local(self.filepath)
         if not os.fspath(self.filepath).endswith(endings):
             wanted = ".weights.h5" if self.save_weights_only else ".keras"
             raise ValueError(f"the path must end in {wanted}: {os.fspath(self.filepath)}")

@@ -16,6 +16,7 @@ import edgeflow as ef
 from edgeflow.core import trace_program
 from edgeflow.keras.callbacks.base import Callback, Remembering
 from edgeflow.keras.layers.dense import Embedding
+from edgeflow_runtime.paths import require_local
 
 
 @dataclass(eq=False)
@@ -29,6 +30,7 @@ class CSVLogger(Remembering):
     _kept = ("_columns",)
 
     def on_train_begin(self, logs: Any = None) -> None:
+        require_local(self.filename)
         self._columns: list[str] = []
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

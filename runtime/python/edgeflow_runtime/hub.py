@@ -1,58 +1,78 @@
-"""Models on the Hugging Face Hub, named hf://OWNER/REPOSITORY[@REVISION]/PATH."""
+"""Files on the Hugging Face Hub, named hf://[TYPE/]OWNER/REPOSITORY[@REVISION]/PATH."""
 
 from __future__ import annotations
 
 import errno
 import os
-import re
+from types import ModuleType
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
-_PREFIX = re.compile(r"hf:[/\\]+")  # pathlib turns the two slashes into one
-_ADDRESS = re.compile(
-    r"(?P<repository>[^/@]+/[^/@]+)(@(?P<revision>refs/(pr|convert)/[^/]+|[^/]+))?(/(?P<path>.*))?"
-)
+from edgeflow_runtime.extras import missing_extra
+from edgeflow_runtime.paths import require_local, split_scheme
 
 
 class Address(NamedTuple):
+    """`repository` is OWNER/NAME for a model, and else has its type first: datasets/OWNER/NAME."""
+
     repository: str
     revision: str | None
     path: str
 
+    @property
+    def is_model(self) -> bool:
+        return self.repository.count("/") == 1
+
     def __str__(self) -> str:
-        revision = f"@{self.revision.replace('/', '%2F')}" if self.revision else ""
+        revision = f"@{quote(self.revision, safe='')}" if self.revision else ""
         return f"hf://{self.repository}{revision}/{self.path}"
 
 
-def parse_address(source: Any) -> Address | None:
-    """None for anything that is not on the Hub."""
-    text = os.fspath(source) if isinstance(source, os.PathLike) else source
-    if not isinstance(text, str) or not (prefix := _PREFIX.match(text)):
-        return None
-    match = _ADDRESS.fullmatch(text[prefix.end() :].replace("\\", "/"))
-    if not match or ".." in (match["path"] or "").split("/"):
-        raise OSError(errno.EINVAL, "write it as hf://OWNER/REPOSITORY[@REVISION]/PATH", text)
-    revision = match["revision"] and re.sub("%2[Ff]", "/", match["revision"])
-    return Address(match["repository"], revision, match["path"] or "")
-
-
-def hub_client() -> Any:
+def hub_client() -> ModuleType:
     try:
         import huggingface_hub
+        from huggingface_hub import parse_hf_uri  # noqa: F401 (older releases lack it)
     except ImportError:
-        raise ImportError('the model hub needs a package: pip install "edgeflow[hub]"') from None
+        raise missing_extra("the model hub", "hub") from None
     return huggingface_hub
+
+
+def parse_address(source: object) -> Address | None:
+    """None for anything that is not on the Hub. The grammar is huggingface_hub's."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    scheme, location = split_scheme(source)
+    if scheme != "hf":
+        return None
+    text = "hf://" + location.replace("\\", "/")  # as pathlib writes it on Windows
+
+    def invalid(cause: str) -> OSError:
+        advice = "Write it as hf://OWNER/REPOSITORY[@REVISION]/PATH"
+        return OSError(errno.EINVAL, f"{cause.rstrip('. ')}. {advice}", text)
+
+    try:
+        uri = hub_client().parse_hf_uri(text)
+    except ValueError as error:
+        raise invalid(getattr(error, "msg", str(error))) from None
+    if uri.is_bucket:
+        raise invalid("Buckets are not supported")
+    if ".." in uri.path_in_repo.split("/"):
+        raise invalid("The path leaves the repository")
+    repository = uri.id if uri.type == "model" else f"{uri.type}s/{uri.id}"
+    return Address(repository, uri.revision, uri.path_in_repo)
 
 
 def download(address: Address, **options: Any) -> str:
     """The file's path in huggingface_hub's cache."""
     if not address.path:
         raise OSError(errno.EINVAL, "name a file in the repository after it", str(address))
-    client = hub_client()
+    client, repository = hub_client(), address.repository
+    if not address.is_model:
+        types, repository = repository.split("/", 1)
+        options["repo_type"] = types.removesuffix("s")
     try:
         return str(
-            client.hf_hub_download(
-                address.repository, address.path, revision=address.revision, **options
-            )
+            client.hf_hub_download(repository, address.path, revision=address.revision, **options)
         )
     except Exception as error:  # its errors share no base class across versions
         raise OSError(errno.ENOENT, explain(error), str(address)) from None
@@ -71,7 +91,9 @@ def explain(error: Exception) -> str:
     return next((cause for kind, cause in causes.items() if kind in kinds), first_line)
 
 
-def local_path(source: Any) -> Any:
-    """A Hub address becomes the downloaded file's path. Anything else passes through."""
-    address = parse_address(source)
-    return source if address is None else download(address)
+def local_path(source: str | os.PathLike[str]) -> str | os.PathLike[str]:
+    """A Hub address becomes the downloaded file's path. Any other address is refused."""
+    if address := parse_address(source):
+        return download(address)
+    require_local(source)
+    return source

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import threading
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from edgeflow.core import native, nest
 from edgeflow.core.exchange import in_stages
 from edgeflow.core.frames import current
 from edgeflow.core.location import located
+from edgeflow.core.locks import ForkSafeLock
 from edgeflow.core.shapes import TensorSpec
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow.core.tracing import Recording, record
@@ -89,7 +89,7 @@ class ConcreteFunction:
             function.python_function, arguments, keywords, for_xla=function.jit_compile
         )
         self.structured_outputs = self.recording.results
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -175,7 +175,7 @@ class Function:
         self.jit_compile = bool(jit_compile)
         self._parameters = inspect.signature(python_function)
         self._traces: dict[Hashable, ConcreteFunction] = {}
-        self._lock = threading.RLock()
+        self._lock = ForkSafeLock()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Function:
         """Each instance of a class has traces of its own."""

@@ -60,6 +60,8 @@ EF_API const char* ef_version(void);
 EF_API const char* ef_last_error(void);
 /* The kernels in use, such as "avx2". The variable EDGEFLOW_ISA caps the choice. */
 EF_API const char* ef_instruction_set(void);
+/* The cores that the process may use, given its affinity and its control group's quota. */
+EF_API int32_t ef_usable_cores(void);
 /* Bytes in one element; 0 for a number that is no type. */
 EF_API size_t ef_type_size(ef_type type);
 
@@ -129,6 +131,9 @@ EF_API void ef_interpreter_free(ef_interpreter* interpreter);
 /* The most memory that the interpreter has needed so far: after a run, the `memory_size` to give.
  */
 EF_API size_t ef_interpreter_memory(const ef_interpreter* interpreter);
+/* From now on, a call that would take ef_interpreter_memory past `bytes` gives EF_OUT_OF_MEMORY. A
+ * limit can only be lowered. */
+EF_API void ef_interpreter_limit_memory(ef_interpreter* interpreter, size_t bytes);
 
 /* Runs a signature. Inputs are read in place, and free sizes may differ from run to run. `outputs`
  * is filled in; its data stays valid until the interpreter next runs or its state is set, and while

@@ -5,6 +5,9 @@
 #include <cstring>
 #include <exception>
 #include <mutex>
+#include <new>
+#include <thread>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -58,6 +61,7 @@ class View {
     if (buffer_.obj) PyBuffer_Release(&buffer_);
   }
   void* data() const { return buffer_.buf; }
+  nb::handle array() const { return buffer_.obj; }
   size_t size() const { return static_cast<size_t>(buffer_.len); }
 
   // False unless the array can be read in place as `port`.
@@ -187,24 +191,39 @@ class Model {
 
 class Interpreter {
  public:
-  Interpreter(const Model& model, int threads) : model_(model), bound_(model.states.size()) {
+  Interpreter(const Model& model, int threads, size_t max_memory)
+      : model_(model),
+        threads_(threads),
+        max_memory_(max_memory),
+        bound_(model.states.size()),
+        lost_states_(model.states.size()) {
     size_t most = 0;
     for (const auto& each : model.signatures)
       most = std::max({most, each.inputs.size(), each.outputs.size()});
     views_ = std::vector<View>(most);
     inputs_.resize(most);
     outputs_.resize(most);
-    check(ef_interpreter_create(model.handle, threads, nullptr, 0, &handle_));
-    ef_interpreter_set_poll(handle_, &Interpreter::poll, this);
+    create_handle();
+    living().insert(this);
   }
   Interpreter(const Interpreter&) = delete;
   Interpreter& operator=(const Interpreter&) = delete;
-  ~Interpreter() { ef_interpreter_free(handle_); }
+  ~Interpreter() {
+    living().erase(this);
+    ef_interpreter_free(handle_);
+  }
+
+  // Runs in the child of a fork, where only the thread that forked is left.
+  static void after_fork() {
+    for (Interpreter* each : living()) each->forget_other_threads();
+  }
 
   // The outputs as a list, or None if an input cannot be read in place.
   nb::object run(size_t index, const nb::tuple& arrays, nb::handle observer, bool with_results) {
     const Turn turn(*this);
     const Model::Signature& signature = model_.signatures.at(index);
+    for (size_t i = 0; i < signature.facts.state_count; ++i)
+      require_state(signature.facts.states[i]);
     const size_t count = signature.inputs.size();
     if (arrays.size() != count) return nb::none();
     for (size_t i = 0; i < count; ++i) {
@@ -252,10 +271,12 @@ class Interpreter {
   void reset_state() {
     const Turn turn(*this);
     ef_interpreter_reset_state(handle_);
+    lost_states_.assign(lost_states_.size(), false);
   }
 
   nb::object get_state(size_t index) {
     const Turn turn(*this);
+    require_state(index);
     ef_tensor tensor = {};
     check(ef_interpreter_get_state(handle_, index, &tensor));
     return copy_of(tensor);
@@ -270,11 +291,13 @@ class Interpreter {
       return false;
     check((bind ? ef_interpreter_bind_state : ef_interpreter_set_state)(handle_, index, &tensor));
     if (bind) bound_[index].acquire(array, PyBUF_WRITABLE);
+    lost_states_[index] = false;
     return true;
   }
 
   nb::object save_state() {
     const Turn turn(*this);
+    for (size_t i = 0; i < lost_states_.size(); ++i) require_state(i);
     size_t size = 0;
     check(ef_interpreter_save_state(handle_, nullptr, 0, &size));
     // A bound array may change between the two calls, and with it the size.
@@ -288,6 +311,7 @@ class Interpreter {
     View view;
     if (!view.acquire(saved, 0)) raise(EF_BAD_INPUT, "a saved state is the bytes from save_state");
     check(ef_interpreter_restore_state(handle_, view.data(), view.size()));
+    lost_states_.assign(lost_states_.size(), false);
   }
 
   void cancel() { ef_interpreter_cancel(handle_); }
@@ -302,23 +326,75 @@ class Interpreter {
         const nb::gil_scoped_release released;
         owner.mutex_.lock();
       }
-      if (owner.busy_) {
+      if (owner.is_busy()) {
         owner.mutex_.unlock();
         raise(EF_BAD_INPUT, "an interpreter cannot be used from inside its own run");
       }
-      owner.busy_ = true;
+      try {
+        if (!owner.handle_) owner.create_handle();
+      } catch (...) {
+        owner.mutex_.unlock();
+        throw;
+      }
+      owner.user_ = std::this_thread::get_id();
     }
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn() {
       for (View& view : owner_.views_) view.release();
-      owner_.busy_ = false;
+      owner_.user_ = {};
       owner_.mutex_.unlock();
     }
 
    private:
     Interpreter& owner_;
   };
+
+  // Guarded by the GIL. Never freed, since an interpreter may outlive static destructors.
+  static std::unordered_set<Interpreter*>& living() {
+    static auto* const all = new std::unordered_set<Interpreter*>();
+    return *all;
+  }
+
+  bool is_busy() const { return user_ != std::thread::id(); }
+
+  // Arrays stay bound to their states when a handle is replaced.
+  void create_handle() {
+    check(ef_interpreter_create(model_.handle, threads_, nullptr, 0, &handle_));
+    ef_interpreter_set_poll(handle_, &Interpreter::poll, this);
+    ef_interpreter_limit_memory(handle_, max_memory_);
+    for (size_t i = 0; i < bound_.size(); ++i) {
+      const nb::handle array = bound_[i].array();
+      View view;
+      ef_tensor tensor = {};
+      if (array && view.describe(array, model_.states[i], PyBUF_WRITABLE, tensor)) {
+        check(ef_interpreter_bind_state(handle_, i, &tensor));
+        lost_states_[i] = false;
+      }
+    }
+  }
+
+  // A thread that the fork left behind never unlocks the mutex. If it was inside a run, the handle
+  // is half updated and not even safe to free, so it is dropped, and the next turn makes another.
+  void forget_other_threads() {
+    new (&mutex_) std::recursive_mutex();
+    if (user_ == std::this_thread::get_id()) {
+      mutex_.lock();
+    } else if (is_busy()) {
+      user_ = {};
+      handle_ = nullptr;
+      raised_ = nullptr;
+      lost_states_.assign(lost_states_.size(), true);
+    }
+  }
+
+  void require_state(size_t index) const {
+    if (lost_states_.at(index)) {
+      raise(EF_BAD_INPUT,
+            "the state is unknown, since the process forked while another thread was running this "
+            "interpreter; call reset_state or restore_state first");
+    }
+  }
 
   template <typename Call>
   void call(const Call& function) {
@@ -368,13 +444,16 @@ class Interpreter {
   }
 
   const Model& model_;
+  int threads_;
+  size_t max_memory_;
   ef_interpreter* handle_ = nullptr;
   std::vector<View> bound_;
+  std::vector<bool> lost_states_;
   std::vector<View> views_;
   std::vector<ef_tensor> inputs_;
   std::vector<ef_tensor> outputs_;
   std::recursive_mutex mutex_;
-  bool busy_ = false;
+  std::thread::id user_;  // the thread whose turn it is, if any
   nb::handle observer_;
   bool with_results_ = false;
   std::exception_ptr raised_;
@@ -386,6 +465,8 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   imports = new Imports();
   module.def("instruction_set", ef_instruction_set);
+  module.def("usable_cores", ef_usable_cores);
+  module.def("after_fork", &Interpreter::after_fork);
   module.def("version", ef_version);
   nb::class_<Model>(module, "Model")
       .def(nb::init<const nb::object&, bool>())
@@ -394,7 +475,7 @@ NB_MODULE(_native, module) {
       .def("metadata", &Model::metadata)
       .def("memory", [](const Model& model) { return ef_model_memory(model.handle); });
   nb::class_<Interpreter>(module, "Interpreter")
-      .def(nb::init<const Model&, int>(), nb::keep_alive<1, 2>())
+      .def(nb::init<const Model&, int, size_t>(), nb::keep_alive<1, 2>())
       .def("run", &Interpreter::run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("run_named", &Interpreter::run_named, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("self_test", &Interpreter::self_test)

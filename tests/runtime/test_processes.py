@@ -2,16 +2,19 @@
 
 import gc
 import multiprocessing
+import os
 import signal
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
-from edgeflow_runtime import Cancelled, InputError, Interpreter, Model
+import edgeflow as ef
+from edgeflow_runtime import Cancelled, InputError, Interpreter, Model, OutOfMemory, usable_cores
 from support.device_models import cnn_model, sample_model
 from support.native_builds import run
 from support.small_models import images
@@ -105,12 +108,103 @@ def test_an_interpreter_cannot_be_entered_from_its_own_run():
 def test_a_forked_child_runs_what_its_parent_ran_on_threads():
     interpreter, x = Interpreter(cnn_model(), threads=2), images(64)
     wanted = interpreter(x).tobytes()
+    assert holds_in_a_child(lambda: interpreter(x).tobytes() == wanted)
+    assert interpreter(x).tobytes() == wanted
+
+
+def holds_in_a_child(condition):
     context = multiprocessing.get_context("fork")
-    child = context.Process(target=lambda: sys.exit(int(interpreter(x).tobytes() != wanted)))
+    child = context.Process(target=lambda: sys.exit(0 if condition() else 1))
     child.start()
     child.join(120)
     child.kill()
-    assert child.exitcode == 0 and interpreter(x).tobytes() == wanted
+    return child.exitcode == 0
+
+
+@contextmanager
+def paused_in_another_thread(work):
+    """`work` gets a function to call at the point where it is to wait."""
+    reached, released = threading.Event(), threading.Event()
+
+    def pause(*_):
+        reached.set()
+        released.wait(120)
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work, pause)
+        assert reached.wait(120)
+        try:
+            yield
+        finally:
+            released.set()
+    running.result()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_during_a_run_can_run_too():
+    interpreter, x = Interpreter(cnn_model(), threads=2), images(4)
+    wanted = interpreter(x).tobytes()
+    feeds = {interpreter.inputs[0].name: x}
+    with paused_in_another_thread(lambda pause: interpreter.trace(feeds, pause)):
+        assert holds_in_a_child(lambda: interpreter(x).tobytes() == wanted)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_during_a_run_is_told_that_the_state_is_unknown():
+    interpreter = Interpreter(sample_model())
+
+    def runs_after_a_reset():
+        with pytest.raises(InputError, match="forked"):
+            interpreter(ONES)
+        interpreter.reset_state()
+        return interpreter(ONES).tolist() == [1, 1, 1]
+
+    with paused_in_another_thread(lambda pause: interpreter.trace({"x": ONES}, pause)):
+        assert holds_in_a_child(runs_after_a_reset)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_during_a_run_keeps_a_bound_state():
+    interpreter, total = Interpreter(sample_model()), np.zeros(3, np.float32)
+    interpreter.bind_state("total", total)
+
+    def adds_to_the_bound_array():
+        total[:] = 5
+        interpreter(ONES)
+        return total.tolist() == [6, 6, 6]
+
+    with paused_in_another_thread(lambda pause: interpreter.trace({"x": ONES}, pause)):
+        assert holds_in_a_child(adds_to_the_bound_array)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_while_a_function_is_traced_can_call_it():
+    @ef.function
+    def double(x, while_tracing):
+        while_tracing()
+        return x * 2
+
+    with paused_in_another_thread(lambda pause: double(ONES, pause)):
+        assert holds_in_a_child(lambda: double(ONES, lambda: None).numpy().tolist() == [2, 2, 2])
+
+
+def test_a_run_past_the_memory_limit_is_refused_and_a_smaller_one_works():
+    unlimited = Interpreter(cnn_model(), threads=1)
+    wanted = unlimited(images(1))
+    limited = Interpreter(cnn_model(), threads=1, max_memory=4 * unlimited.arena_bytes)
+    with pytest.raises(OutOfMemory):
+        limited(images(4096))
+    assert limited(images(1)).tobytes() == wanted.tobytes()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the affinity")
+def test_usable_cores_follows_the_affinity():
+    def counts_one():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        return usable_cores() == 1
+
+    assert holds_in_a_child(counts_one)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -1,6 +1,6 @@
 """Runs .eflow models. It needs only NumPy."""
 
-from edgeflow_runtime._native import instruction_set, version
+from edgeflow_runtime._native import instruction_set, usable_cores, version
 from edgeflow_runtime.errors import Cancelled, Error, InputError, ModelError, OutOfMemory
 from edgeflow_runtime.interpreter import Interpreter
 from edgeflow_runtime.model import Model
@@ -9,5 +9,5 @@ from edgeflow_runtime.specs import NodeTime, Signature, Spec
 __version__ = version()
 __all__ = [
     "Cancelled", "Error", "InputError", "Interpreter", "Model", "ModelError", "NodeTime",
-    "OutOfMemory", "Signature", "Spec", "instruction_set",
+    "OutOfMemory", "Signature", "Spec", "instruction_set", "usable_cores",
 ]  # fmt: skip

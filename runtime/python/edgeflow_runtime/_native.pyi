@@ -4,6 +4,10 @@ from typing import Any
 def instruction_set() -> str:
     """The kernels in use, such as "avx2". The variable EDGEFLOW_ISA caps the choice."""
 
+def usable_cores() -> int:
+    """The cores that the process may use, given its affinity and its control group's quota."""
+
+def after_fork() -> None: ...
 def version() -> str: ...
 
 class Model:
@@ -14,7 +18,7 @@ class Model:
     def memory(self) -> int: ...
 
 class Interpreter:
-    def __init__(self, model: Model, threads: int, /) -> None: ...
+    def __init__(self, model: Model, threads: int, max_memory: int, /) -> None: ...
     def run(
         self,
         signature: int,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,6 +16,13 @@ from edgeflow_runtime.model import Model, Source
 from edgeflow_runtime.specs import NodeTime, Signature
 
 _MOST_THREADS = 256
+
+os.register_at_fork(after_in_child=_native.after_fork)
+
+
+def _require_count(name: str, value: int | None) -> None:
+    if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
+        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
 
 
 class _Entry:
@@ -49,16 +58,21 @@ class Interpreter:
 
     `threads` defaults to the cores that the process may use; results do not depend on it. Threads
     that share an interpreter take turns. To run side by side, give each its own over one `Model`.
+    With `max_memory`, a run raises `OutOfMemory` before the interpreter takes more bytes than that.
     """
 
-    def __init__(self, model: Source | Model, threads: int | None = None) -> None:
-        if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
-            raise InputError(f"threads must be a whole number of at least 1, not {threads!r}")
+    def __init__(
+        self, model: Source | Model, threads: int | None = None, *, max_memory: int | None = None
+    ) -> None:
+        _require_count("threads", threads)
+        _require_count("max_memory", max_memory)
         self.model = model if isinstance(model, Model) else Model(model)
         self.signatures = self.model.signatures
         self.metadata = self.model.metadata
         self._native = _native.Interpreter(
-            self.model._native, min(int(threads or 0), _MOST_THREADS)
+            self.model._native,
+            min(int(threads or 0), _MOST_THREADS),
+            min(int(max_memory or sys.maxsize), sys.maxsize),
         )
         self._entries = {
             name: _Entry(i, each) for i, (name, each) in enumerate(self.signatures.items())

@@ -42,6 +42,8 @@ ef_status change_state(ef_interpreter* interpreter, size_t index, const ef_tenso
 
 }  // namespace
 
+int32_t ef_usable_cores(void) { return platform::usable_cores(); }
+
 ef_status ef_interpreter_create(const ef_model* model, int32_t threads, void* memory,
                                 size_t memory_size, ef_interpreter** interpreter) {
   EF_CHECK_POINTERS(model && interpreter);
@@ -64,6 +66,10 @@ void ef_interpreter_free(ef_interpreter* interpreter) { destroy_handle(interpret
 
 size_t ef_interpreter_memory(const ef_interpreter* interpreter) {
   return interpreter ? interpreter->heap.peak() : 0;
+}
+
+void ef_interpreter_limit_memory(ef_interpreter* interpreter, size_t bytes) {
+  if (interpreter) interpreter->heap.limit(bytes);
 }
 
 ef_status ef_interpreter_run(ef_interpreter* interpreter, size_t signature, const ef_tensor* inputs,

@@ -38,11 +38,15 @@ void Heap::destroy(Heap* heap) {
 void* Heap::allocate(Index bytes) {
   if (bytes > kMaxBytes) return nullptr;
   const Index alignment = alignment_for(bytes);
+  // Counting the widest gap, so that what fits does not depend on where the caller's block is.
+  // A 32-bit count may wrap in a long life on the system's heap, so only a set capacity is checked.
+  if (capacity_ != kNoLimit && static_cast<size_t>(bytes + alignment) > capacity_ - used_) {
+    return nullptr;
+  }
   void* block = nullptr;
   if (!next_) {
     block = platform::allocate(bytes);
-  } else if (static_cast<size_t>(bytes + alignment) <= capacity_ - used_) {
-    // Counting the widest gap, so that what fits does not depend on where the caller's block is.
+  } else {
     block = next_ + gap_to(next_, alignment);
     next_ = static_cast<char*>(block) + bytes;
   }

@@ -21,11 +21,16 @@ class Heap {
   void release(void* block, Index bytes);
   // How large a caller's block must be for all that has been asked so far.
   size_t peak() const { return peak_; }
+  // Refuses what would take `peak` past `bytes`. A limit can only be lowered.
+  void limit(size_t bytes) {
+    if (bytes < capacity_) capacity_ = bytes > used_ ? bytes : used_;
+  }
 
  private:
-  // Of a caller's block.
-  char* next_ = nullptr;
-  size_t capacity_ = 0;
+  static constexpr size_t kNoLimit = ~size_t{0};
+
+  char* next_ = nullptr;  // in a caller's block
+  size_t capacity_ = kNoLimit;
   void* last_ = nullptr;
   size_t used_ = sizeof(Heap) + kCacheLine;
   size_t peak_ = used_;

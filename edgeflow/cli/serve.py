@@ -23,8 +23,12 @@ def serve(
     max_queue: Annotated[int, Option(min=1, metavar="N", help="Waiting requests a model.")] = 256,
     max_body: Annotated[float, Option(min=0, metavar="MB", help="The largest request.")] = 64,
     timeout: Annotated[
-        float, Option(min=0, metavar="S", help="The longest wait for a result.")
+        float, Option(min=0, metavar="S", help="The longest wait for a client or a result.")
     ] = 60,
+    max_memory: Annotated[
+        float, Option(min=1, metavar="MB", help="The most that one run may take.")
+    ] = 1000,
+    max_reply: Annotated[float, Option(min=0, metavar="MB", help="The largest reply.")] = 256,
 ) -> None:
     """Serve models over HTTP.
 
@@ -32,5 +36,14 @@ def serve(
     """
     from edgeflow.serving import Limits, serve
 
-    limits = Limits(workers, threads, max_batch, max_queue, int(max_body * 1e6), timeout)
+    limits = Limits(
+        workers=workers,
+        threads=threads,
+        batch_rows=max_batch,
+        queue_length=max_queue,
+        body_bytes=int(max_body * 1e6),
+        timeout=timeout,
+        memory_bytes=int(max_memory * 1e6),
+        reply_bytes=int(max_reply * 1e6),
+    )
     serve(models, host=host, port=port, limits=limits)

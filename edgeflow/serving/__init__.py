@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import signal
 import socket
 from collections.abc import Sequence
 
 from edgeflow.serving.limits import Limits
+from edgeflow_converter.text_tables import one_line
 from edgeflow_runtime.extras import missing_extra
 
 __all__ = ["Limits", "serve"]
@@ -22,24 +24,28 @@ def serve(paths: Sequence[str], *, host: str, port: int, limits: Limits) -> None
         import uvicorn
 
         from edgeflow.serving.application import Application
+        from edgeflow.serving.connections import AcceptFailures
     except ModuleNotFoundError as error:
         raise missing_extra("serving", "serve") from error
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger(__name__).setLevel(logging.INFO)
+    logging.getLogger("asyncio").addFilter(AcceptFailures())
     with (
         contextlib.closing(Application(paths, limits)) as application,
         _bound(host, port) as listener,
     ):
         settings = uvicorn.Config(
             application.routes,
-            http="h11",  # which, unlike httptools, bounds the size of the headers
+            # Built on h11, which unlike httptools bounds the size of the headers.
+            http=application.connections.protocol(),
+            ws="none",
             log_config=None,
             log_level="error",
             access_log=False,
             server_header=False,
             backlog=_BACKLOG,
-            timeout_keep_alive=75,
+            timeout_keep_alive=math.ceil(application.connections.patience),
             timeout_graceful_shutdown=int(limits.timeout) + 1,
         )
         server = uvicorn.Server(settings)
@@ -47,7 +53,7 @@ def serve(paths: Sequence[str], *, host: str, port: int, limits: Limits) -> None
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        print(f"serving {', '.join(application.models)} at http://{address}", flush=True)
+        print(f"serving {one_line(', '.join(application.models))} at http://{address}", flush=True)
         server.run([listener])
 
 

@@ -6,9 +6,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -18,17 +19,24 @@ from starlette.routing import Route
 
 from edgeflow.serving import metrics, open_inference, tensorflow_api
 from edgeflow.serving.bodies import Bodies
+from edgeflow.serving.connections import Connections
 from edgeflow.serving.limits import Limits, Refusal
 from edgeflow.serving.models import ServedModel, Version
-from edgeflow.serving.payloads import Call, json_reply
-from edgeflow.serving.scheduler import Job, Scheduler
+from edgeflow.serving.payloads import Call
+from edgeflow.serving.replies import expected_bytes, json_reply
+from edgeflow.serving.scheduler import Arrays, Job, Scheduler
 from edgeflow_converter.downloads import local_source
+from edgeflow_converter.text_tables import one_line
 
 _Result = TypeVar("_Result")
 _Handler = Callable[[Request], Awaitable[Response]]
-_Decoder = Callable[[str, Version, bytes, Mapping[str, str]], Call]
+_Decoder = Callable[[str, Version, bytes, Mapping[str, str], Limits], Call]
 # Coding less than this takes less time than handing it to a thread.
 _MOST_BYTES_CODED_IN_THE_LOOP = 1 << 16
+# The replies being written or read may add up to this many of the largest.
+_LARGEST_REPLIES_HELD = 2
+# What nginx logs for a client that left before its reply. Only the metrics see it.
+_CLIENT_LEFT = 499
 _log = logging.getLogger(__name__)
 
 
@@ -37,6 +45,8 @@ class Application:
 
     def __init__(self, paths: Sequence[str], limits: Limits) -> None:
         self._limits, self._bodies = limits, Bodies(limits)
+        self.connections = Connections(limits)
+        self._reply_bytes_in_hand = 0
         # Parsed JSON is many times its text's size, so large bodies take turns.
         self._coder = ThreadPoolExecutor(1)
         self.models: dict[str, metrics.Endpoint] = {}
@@ -49,7 +59,7 @@ class Application:
         except BaseException:
             self.close()
             raise
-        handlers: dict[Any, Any] = dict.fromkeys((Refusal, HTTPException), _error_reply)
+        handlers = dict.fromkeys((Refusal, HTTPException), _error_reply)
         self.routes = Starlette(routes=self._routes(), exception_handlers=handlers)
 
     def close(self) -> None:
@@ -59,7 +69,7 @@ class Application:
             endpoint.model.close()
 
     def _routes(self) -> list[Route]:
-        def fixed(content: Any) -> _Handler:
+        def fixed(content: object) -> _Handler:
             async def handler(_: Request) -> Response:
                 return json_reply(content)
 
@@ -73,12 +83,8 @@ class Application:
             ("POST", "/v1", ":predict", self._inference(tensorflow_api.decode)),
             ("GET", "/v1", "/metadata", self._description(tensorflow_api.metadata)),
             ("GET", "/v1", "", self._description(tensorflow_api.status)),
-            (
-                "GET",
-                "/v2",
-                "/ready",
-                self._description(lambda name, _: {"name": name, "ready": True}),
-            ),
+            ("GET", "/v2", "/ready", self._description(open_inference.readiness)),
+            ("GET", "/v2", "/config", self._description(open_inference.configuration)),
             ("GET", "/v2", "", self._description(open_inference.metadata)),
         )
         return [
@@ -102,7 +108,7 @@ class Application:
             raise Refusal(f'"{name}" is at version {version.number}, not {number}', 404)
         return self.models[name], version
 
-    def _description(self, describe: Callable[[str, Version], Any]) -> _Handler:
+    def _description(self, describe: Callable[[str, Version], object]) -> _Handler:
         async def handler(request: Request) -> Response:
             endpoint, version = self._find(request)
             return json_reply(describe(endpoint.model.name, version))
@@ -115,44 +121,68 @@ class Application:
             started = time.perf_counter()
             try:
                 async with self._bodies.received(request) as body:
-                    arguments = (endpoint.model.name, version, body, request.headers)
-                    call = await self._coded(len(body), decode, *arguments)
-                    results = await self._results(
-                        endpoint.scheduler, Job(version, call.signature, call.feeds)
-                    )
-                    reply = await self._coded(
-                        sum(y.nbytes for y in results.values()), call.reply, results
-                    )
+                    arguments = (endpoint.model.name, version, body, request.headers, self._limits)
+                    call = await self._coded(len(body), partial(decode, *arguments))
+                    job = Job(version, call.signature, call.feeds)
+                    results = await self._results(endpoint.scheduler, job, request)
+                    reply = await self._reply(call, results)
             except Refusal as refusal:
                 reply = _error_reply(request, refusal)
             except Exception as error:
-                _log.exception("a request for %s failed", endpoint.model.name)
+                _log.exception("a request for %s failed", one_line(endpoint.model.name))
                 reply = json_reply({"error": f"the server failed with {type(error).__name__}"}, 500)
             endpoint.record(reply.status_code, time.perf_counter() - started)
             return reply
 
         return handler
 
-    async def _results(self, scheduler: Scheduler, job: Job) -> dict[str, Any]:
+    async def _results(self, scheduler: Scheduler, job: Job, request: Request) -> Arrays:
+        """The job is stopped if it takes too long, or if its client leaves."""
         scheduler.submit(job)
+        result = asyncio.wrap_future(job.result)
+        departure = asyncio.create_task(_until_disconnect(request))
+        timeout = self._limits.timeout
         try:
-            async with asyncio.timeout(self._limits.timeout):
-                return await asyncio.wrap_future(job.result)
-        except TimeoutError:
-            raise Refusal(f"there was no result in {self._limits.timeout:g} seconds", 504) from None
+            await asyncio.wait([result, departure], timeout=timeout, return_when=FIRST_COMPLETED)
+            if result.done():
+                return result.result()
+            if departure.done():
+                raise Refusal("the client has left", _CLIENT_LEFT)
+            raise Refusal(f"there was no result in {timeout:g} seconds", 504)
         finally:
-            if not job.result.done():
+            departure.cancel()
+            if result.cancel():
                 scheduler.abandon(job)
 
-    async def _coded(self, size: int, function: Callable[..., _Result], *arguments: Any) -> _Result:
+    async def _reply(self, call: Call, results: Arrays) -> Response:
+        size, limit = expected_bytes(results, call.outputs), self._limits.reply_bytes
+        if size > limit:
+            raise Refusal(f"the reply would be about {size} bytes, over the limit of {limit}", 413)
+        if size > _MOST_BYTES_CODED_IN_THE_LOOP:
+            held = self._reply_bytes_in_hand + self.connections.unread_bytes
+            if held + size > _LARGEST_REPLIES_HELD * limit:
+                raise Refusal("the server holds too many large replies; try again", 503)
+        self._reply_bytes_in_hand += size
+        try:
+            return await self._coded(size, partial(call.reply, results))
+        finally:
+            self._reply_bytes_in_hand -= size
+
+    async def _coded(self, size: int, code: Callable[[], _Result]) -> _Result:
         if size <= _MOST_BYTES_CODED_IN_THE_LOOP:
-            return function(*arguments)
-        return await asyncio.wrap_future(self._coder.submit(function, *arguments))
+            return code()
+        return await asyncio.wrap_future(self._coder.submit(code))
 
 
-def _error_reply(_: Request, error: Refusal | HTTPException) -> Response:
+async def _until_disconnect(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+def _error_reply(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return json_reply({"error": error.detail}, error.status_code)
+    assert isinstance(error, Refusal)
     reply = json_reply({"error": str(error)}, error.status)
     if error.status == 503:
         reply.headers["Retry-After"] = "1"

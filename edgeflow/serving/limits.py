@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Limits:
-    """All but `body_bytes` are for each model. `workers` is one for each free core if unset."""
+    """`workers` is for each model, and is one for each usable core if unset."""
 
     workers: int | None = None
     threads: int = 1
@@ -18,6 +18,9 @@ class Limits:
     timeout: float = 60.0
     # Seconds between looks at a model's file.
     reload_interval: float = 0.5
+    # What one run may take, and what a JSON body may take once it is parsed.
+    memory_bytes: int = 1_000_000_000
+    reply_bytes: int = 256_000_000
 
 
 class Refusal(Exception):

@@ -7,10 +7,10 @@ import os
 import threading
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from edgeflow.serving.limits import Limits, Refusal
-from edgeflow_runtime import Error, Interpreter, Model, ModelError
+from edgeflow_converter.text_tables import one_line
+from edgeflow_runtime import Error, Interpreter, Model, ModelError, Signature
 
 _log = logging.getLogger(__name__)
 TENSORFLOW_DEFAULT = "serving_default"
@@ -19,25 +19,28 @@ TENSORFLOW_DEFAULT = "serving_default"
 class Version:
     """One state of the file. It lives for as long as a request that began with it."""
 
-    def __init__(self, path: Path, number: int, threads: int) -> None:
+    def __init__(self, path: Path, number: int, limits: Limits) -> None:
         self.number = str(number)
-        self._threads = threads
+        self._limits = limits
         try:
             # Bytes and not a mapping, which would kill the process if the file were overwritten.
             self._model = Model(path.read_bytes())
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from None
-        self.idle = [Interpreter(self._model, threads=threads)]
-        self.signatures: dict[str, Any] = dict(self.idle[0].signatures)
+        self.idle = [self.new_interpreter()]
+        self.signatures: dict[str, Signature] = self._model.signatures
+
+    def new_interpreter(self) -> Interpreter:
+        return Interpreter(self._model, self._limits.threads, max_memory=self._limits.memory_bytes)
 
     def interpreter(self) -> Interpreter:
         """For one worker alone, which appends it to `idle` when done."""
         try:
             return self.idle.pop()
         except IndexError:
-            return Interpreter(self._model, threads=self._threads)
+            return self.new_interpreter()
 
-    def signature_name(self, name: Any) -> str:
+    def signature_name(self, name: object) -> str:
         if isinstance(name, str) and name in self.signatures:
             return name
         if name in (None, "", TENSORFLOW_DEFAULT):
@@ -50,7 +53,7 @@ class ServedModel:
         self.name, self._path, self._limits = name, path, limits
         self.reloads: Counter[str] = Counter(ok=0, failed=0)
         self._stamp = self._current_stamp()
-        self.version = Version(path, 1, limits.threads)
+        self.version = Version(path, 1, limits)
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name=f"watch {name}", daemon=True)
         self._watcher.start()
@@ -76,10 +79,10 @@ class ServedModel:
     def _reload(self) -> None:
         """A half-written file fails its checksum, and is tried again when it next changes."""
         try:
-            self.version = Version(self._path, int(self.version.number) + 1, self._limits.threads)
+            self.version = Version(self._path, int(self.version.number) + 1, self._limits)
         except (Error, OSError, MemoryError) as error:
             self.reloads["failed"] += 1
-            _log.warning("%s stays at version %s: %s", self.name, self.version.number, error)
+            _log.warning(one_line(f"{self.name} stays at version {self.version.number}: {error}"))
         else:
             self.reloads["ok"] += 1
-            _log.info("%s is now at version %s", self.name, self.version.number)
+            _log.info("%s is now at version %s", one_line(self.name), self.version.number)

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from starlette.responses import Response
 
 from edgeflow import __version__
-from edgeflow.serving.limits import Refusal
+from edgeflow.serving.limits import Limits, Refusal
 from edgeflow.serving.models import Version
-from edgeflow.serving.payloads import Call, feeds_for, json_reply, parse_object, sizes_of, to_json
+from edgeflow.serving.payloads import Call, JsonObject, feeds_for, parse_object, sizes_of
+from edgeflow.serving.replies import json_reply, to_json
 from edgeflow_converter.ir import Array, DType
 from edgeflow_converter.ir.types import MAX_RANK
 from edgeflow_converter.samples import SampleError, Spec, fitting
 from edgeflow_converter.samples.batch import names_of
 
-SERVER = {"name": "edgeflow", "version": __version__, "extensions": ["binary_tensor_data"]}
+SERVER = {
+    "name": "edgeflow",
+    "version": __version__,
+    "extensions": ["binary_tensor_data", "model_configuration"],
+}
 _JSON_LENGTH = "Inference-Header-Content-Length"
 _UNSUPPORTED = ("classification", "shared_memory_region")
 
@@ -27,8 +31,8 @@ def _datatype(dtype: DType) -> str:
     return dtype.name.upper().replace("FLOAT", "FP")
 
 
-def metadata(name: str, version: Version) -> dict[str, Any]:
-    def described(specs: Sequence[Spec]) -> list[dict[str, Any]]:
+def metadata(name: str, version: Version) -> dict[str, object]:
+    def described(specs: Sequence[Spec]) -> list[dict[str, object]]:
         return [
             {"name": x.name, "datatype": _datatype(x.dtype), "shape": sizes_of(x)} for x in specs
         ]
@@ -43,13 +47,41 @@ def metadata(name: str, version: Version) -> dict[str, Any]:
     }
 
 
-def decode(name: str, version: Version, body: bytes, headers: Mapping[str, str]) -> Call:
+def configuration(name: str, version: Version) -> dict[str, object]:
+    """Triton's ModelConfig. A `max_batch_size` of 0 says that `dims` include the batch axis."""
+
+    def described(specs: Sequence[Spec]) -> list[dict[str, object]]:
+        return [
+            {"name": x.name, "data_type": f"TYPE_{_datatype(x.dtype)}", "dims": sizes_of(x)}
+            for x in specs
+        ]
+
+    ports = next(iter(version.signatures.values()))
+    return {
+        "name": name,
+        "platform": "edgeflow",
+        "backend": "edgeflow",
+        "version_policy": {"latest": {"num_versions": 1}},
+        "max_batch_size": 0,
+        "input": described(ports.inputs),
+        "output": described(ports.outputs),
+    }
+
+
+def readiness(name: str, version: Version) -> dict[str, object]:
+    return {"name": name, "ready": True}
+
+
+def decode(
+    name: str, version: Version, body: bytes, headers: Mapping[str, str], limits: Limits
+) -> Call:
     length = headers.get(_JSON_LENGTH, str(len(body)))
     if not (
         length.isascii() and length.isdecimal() and len(length) < 19 and int(length) <= len(body)
     ):
         raise Refusal(f"{_JSON_LENGTH} must be a number of bytes within the body")
-    request, binary = parse_object(body[: int(length)]), memoryview(body)[int(length) :]
+    request = parse_object(body[: int(length)], limits)
+    binary = memoryview(body)[int(length) :]
     parameters = _parameters(request)
     signature = version.signature_name(parameters.get("signature"))
     ports = version.signatures[signature]
@@ -58,9 +90,9 @@ def decode(name: str, version: Version, body: bytes, headers: Mapping[str, str])
         given[spec.name], binary = _tensor(entry, spec, binary)
     if len(binary):
         raise Refusal(f"the body has {len(binary)} bytes that belong to no input")
-    all_binary = parameters.get("binary_data_output", False)
+    all_binary = bool(parameters.get("binary_data_output"))
     wanted = {
-        spec.name: _parameters(entry).get("binary_data", all_binary)
+        spec.name: bool(_parameters(entry).get("binary_data", all_binary))
         for entry, spec in _entries(request, "output", ports.outputs)
     } or {spec.name: all_binary for spec in ports.outputs}
     head = {"model_name": name, "model_version": version.number}
@@ -68,10 +100,11 @@ def decode(name: str, version: Version, body: bytes, headers: Mapping[str, str])
         if not isinstance(request["id"], str):
             raise Refusal('"id" must be a string')
         head["id"] = request["id"]
-    return Call(signature, feeds_for(given, ports.inputs), lambda y: _reply(head, wanted, y))
+    feeds = feeds_for(given, ports.inputs)
+    return Call(signature, feeds, wanted, lambda results: _reply(head, wanted, results))
 
 
-def _parameters(entry: dict[str, Any]) -> dict[str, Any]:
+def _parameters(entry: JsonObject) -> JsonObject:
     parameters = entry.get("parameters") or {}
     if not isinstance(parameters, dict):
         raise Refusal('"parameters" must be an object')
@@ -81,47 +114,56 @@ def _parameters(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _entries(
-    request: dict[str, Any], side: str, specs: Sequence[Spec]
-) -> list[tuple[dict[str, Any], Spec]]:
+    request: JsonObject, side: str, specs: Sequence[Spec]
+) -> list[tuple[JsonObject, Spec]]:
+    """The request's inputs or outputs, as `side` says, each with the model's of that name."""
     entries, by_name = request.get(f"{side}s") or [], {spec.name: spec for spec in specs}
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise Refusal(f'"{side}s" must be a list of objects')
-    names = [entry.get("name") for entry in entries]
-    for name in names:
+    found = {}
+    for entry in entries if isinstance(entries, list) else [None]:
+        if not isinstance(entry, dict):
+            raise Refusal(f'"{side}s" must be a list of objects')
+        name = entry.get("name")
         if not isinstance(name, str) or name not in by_name:
             raise Refusal(f'the model has no {side} "{name}"; its {side}s are {names_of(specs)}')
-    if len(set(names)) < len(names):
-        raise Refusal(f"an {side} is named twice")
-    return [(entry, by_name[entry["name"]]) for entry in entries]
+        if name in found:
+            raise Refusal(f"an {side} is named twice")
+        found[name] = (entry, by_name[name])
+    return list(found.values())
 
 
-def _tensor(entry: dict[str, Any], spec: Spec, binary: memoryview) -> tuple[Array, memoryview]:
+def _shape(entry: JsonObject, what: str) -> list[int]:
+    given = entry.get("shape")
+    if isinstance(given, list) and len(given) <= MAX_RANK:
+        sizes = [size for size in given if type(size) is int and 0 <= size < 2**31]
+        if len(sizes) == len(given):
+            return sizes
+    raise Refusal(f"the shape of {what} must be a list of sizes")
+
+
+def _tensor(entry: JsonObject, spec: Spec, binary: memoryview) -> tuple[Array, memoryview]:
     """The input's array, and the binary data that is left for the next."""
-    shape, what = entry.get("shape"), f'the input "{spec.name}"'
+    what = f'the input "{spec.name}"'
     if entry.get("datatype") != _datatype(spec.dtype):
         raise Refusal(f"{what} is {_datatype(spec.dtype)}, not {entry.get('datatype')}")
-    valid = isinstance(shape, list) and all(type(n) is int and 0 <= n < 2**31 for n in shape)
-    if not isinstance(shape, list) or not valid or len(shape) > MAX_RANK:
-        raise Refusal(f"the shape of {what} must be a list of sizes")
-    count, size = math.prod(shape), _parameters(entry).get("binary_data_size")
+    shape = _shape(entry, what)
+    size = _parameters(entry).get("binary_data_size")
     if size is None and "data" not in entry:
         raise Refusal(f'{what} has no "data"')
-    if size is not None and not (
-        type(size) is int and count * spec.dtype.itemsize == size <= len(binary)
-    ):
+    taken = 0 if size is None else math.prod(shape) * spec.dtype.itemsize
+    if size is not None and not (type(size) is int and taken == size <= len(binary)):
         raise Refusal(
-            f"{what} needs {count * spec.dtype.itemsize} bytes for its shape; "
+            f"{what} needs {taken} bytes for its shape; "
             f"its binary_data_size is {size}, and the body has {len(binary)} left"
         )
     try:
         if size is None:
             array = fitting.as_numbers(entry["data"], spec)
         elif spec.dtype.kind == "b":
-            array = np.frombuffer(binary[:size], np.uint8) != 0
+            array = np.frombuffer(binary[:taken], np.uint8) != 0
         else:
             # A copy, since the tensor lies unaligned behind the JSON.
-            array = np.frombuffer(binary[:size], spec.dtype.newbyteorder("<")).copy()
-        return array.reshape(shape), binary[size or 0 :]
+            array = np.frombuffer(binary[:taken], spec.dtype.newbyteorder("<")).copy()
+        return array.reshape(shape), binary[taken:]
     except SampleError as error:
         raise Refusal(str(error)) from None
     except ValueError:
@@ -132,7 +174,7 @@ def _reply(head: dict[str, str], wanted: dict[str, bool], results: dict[str, Arr
     outputs, blobs = [], []
     for name, in_binary in wanted.items():
         array = results[name]
-        entry: dict[str, Any] = {
+        entry: dict[str, object] = {
             "name": name,
             "datatype": _datatype(array.dtype),
             "shape": array.shape,
@@ -141,7 +183,7 @@ def _reply(head: dict[str, str], wanted: dict[str, bool], results: dict[str, Arr
             blobs.append(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
             entry["parameters"] = {"binary_data_size": len(blobs[-1])}
         else:
-            entry["data"] = array.ravel().tolist()
+            entry["data"] = array.ravel()
         outputs.append(entry)
     content = {**head, "outputs": outputs}
     if not blobs:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections import deque
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,9 +14,10 @@ import numpy as np
 from edgeflow.serving.limits import Limits, Refusal
 from edgeflow.serving.models import Version
 from edgeflow_converter.ir import Array
-from edgeflow_runtime import Error, Interpreter
+from edgeflow_runtime import Error, Interpreter, OutOfMemory, usable_cores
 
 Arrays = dict[str, Array]
+_SECONDS_BETWEEN_CANCELS = 0.1
 
 
 @dataclass(eq=False)
@@ -49,11 +50,9 @@ class Scheduler:
         self._queue: deque[Job] = deque()
         self._changed = threading.Condition()
         self._closed = False
-        self._cancelled: set[Interpreter] = set()
         self.runs = 0
         self.jobs_run = 0
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        count = limits.workers or max(1, (cores or 1) // limits.threads)
+        count = limits.workers or max(1, usable_cores() // limits.threads)
         self._workers = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
         for worker in self._workers:
             worker.start()
@@ -70,14 +69,19 @@ class Scheduler:
             self._changed.notify()
 
     def abandon(self, job: Job) -> None:
-        """Stops a job that nobody waits for. Any that shared its run are run again."""
+        """Stops a job that nobody waits for. Any that shared its run are run again.
+
+        A run that is only just starting misses a cancellation, so this repeats until it has ended.
+        """
         with self._changed:
             job.abandoned = True
             if job in self._queue:
                 self._queue.remove(job)
             elif job.running_on is not None:
-                self._cancelled.add(job.running_on)
                 job.running_on.cancel()
+                again = threading.Timer(_SECONDS_BETWEEN_CANCELS, self.abandon, [job])
+                again.daemon = True
+                again.start()
 
     def close(self) -> None:
         """Returns when every job that was submitted is done."""
@@ -124,14 +128,25 @@ class Scheduler:
         for job in jobs:
             try:
                 job.result.set_result(self._run([job], job.feeds))
+            except OutOfMemory as error:
+                limit = f"a run may take {self._limits.memory_bytes} bytes"
+                job.result.set_exception(Refusal(f"{limit}, and this needs more: {error}", 413))
             except Error as error:
                 job.result.set_exception(Refusal(str(error)))
             except Exception as error:
                 job.result.set_exception(error)
 
     def _run(self, jobs: Sequence[Job], feeds: Arrays) -> Arrays:
+        version = jobs[0].version
+        with suppress(OutOfMemory):
+            return self._run_on(version.interpreter(), jobs, feeds)
+        # What an interpreter took for earlier runs counts against its limit, so a new one may do.
+        return self._run_on(version.new_interpreter(), jobs, feeds)
+
+    def _run_on(self, interpreter: Interpreter, jobs: Sequence[Job], feeds: Arrays) -> Arrays:
+        """The interpreter is kept for later runs, unless it has run out of memory."""
         version, signature = jobs[0].version, jobs[0].signature
-        interpreter = version.interpreter()
+        is_reusable = True
         try:
             if version.signatures[signature].states:
                 interpreter.reset_state()
@@ -142,14 +157,13 @@ class Scheduler:
                     job.running_on = interpreter
                 self.runs += 1
                 self.jobs_run += len(jobs)
-            results: Arrays = interpreter.run(feeds, signature)
-            return results
+            return interpreter.run(feeds, signature)
+        except OutOfMemory:
+            is_reusable = False
+            raise
         finally:
             with self._changed:
                 for job in jobs:
                     job.running_on = None
-                # A cancellation that came too late for this run must not meet the next.
-                if interpreter in self._cancelled:
-                    self._cancelled.remove(interpreter)
-                else:
-                    version.idle.append(interpreter)
+            if is_reusable:
+                version.idle.append(interpreter)

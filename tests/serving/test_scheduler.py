@@ -15,7 +15,7 @@ from support import small_models as models
 
 def run_as_one_burst(tmp_path, source, requests, **limits):
     """All wait in the queue before the one worker takes any."""
-    version = Version(ef.convert(source, tmp_path / "m.eflow").path, 1, 1)
+    version = Version(ef.convert(source, tmp_path / "m.eflow").path, 1, Limits())
     scheduler = Scheduler(Limits(workers=1, **limits))
     jobs = [Job(version, "main", feeds) for feeds in requests]
     try:
@@ -81,11 +81,13 @@ def test_behind_a_busy_worker_and_a_full_queue_a_client_is_told_to_retry(tmp_pat
 
 
 def test_a_run_that_never_ends_is_stopped_and_frees_its_worker(tmp_path):
-    before = threading.active_count()
+    before = set(threading.enumerate())
     path = ef.convert(models.count_to_ten(), tmp_path / "m.eflow").path
     application = Application([str(path)], Limits(workers=1, timeout=1))
     with TestClient(application.routes) as client:
         assert client.post("/v1/models/m:predict", json={"inputs": 0}).status_code == 504
         assert client.post("/v1/models/m:predict", json={"inputs": 4}).json() == {"outputs": 12}
     application.close()
-    assert threading.active_count() <= before
+    for thread in set(threading.enumerate()) - before:
+        thread.join(60)
+    assert set(threading.enumerate()) <= before

@@ -5,22 +5,25 @@ from __future__ import annotations
 import json
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
+from edgeflow_converter.ir import Array
 from edgeflow_converter.samples import fitting
-from edgeflow_converter.samples.batch import Batch, SampleError, Spec, names_of
-from edgeflow_converter.samples.text import LABEL_NAMES, open_text
+from edgeflow_converter.samples.batch import LABEL_NAMES, Batch, SampleError, Spec, names_of
+from edgeflow_converter.samples.text import lines_of, open_text
 
+Contents: TypeAlias = Array | Mapping[str, "Contents"] | list["Contents"] | str | float | None
 # What NumPy raises for a damaged file.
 _DAMAGE = (ValueError, EOFError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
-def load(path: Path) -> Any:
+def load(path: Path) -> Contents:
     """An array (mapped, so that it streams), or a mapping of names to arrays or lists."""
     with path.open("rb") as file:
         binary = file.read(2) in (b"\x93N", b"PK")
@@ -31,12 +34,20 @@ def load(path: Path) -> Any:
             raise _unreadable(error) from None
     with open_text(path) as text:
         try:
-            return json.load(text)
+            return json.loads("".join(lines_of(text)), object_pairs_hook=_without_repeats)
         except (json.JSONDecodeError, RecursionError) as error:
             raise SampleError(f"the file is not valid JSON: {error}") from None
 
 
-def member(archive: Mapping[str, Any], key: str) -> Any:
+def _without_repeats(pairs: list[tuple[str, Contents]]) -> dict[str, Contents]:
+    """The JSON reader would keep only the last value of a repeated key."""
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise SampleError(f'the key "{key}" appears {count} times')
+    return dict(pairs)
+
+
+def member(archive: Mapping[str, Contents], key: str) -> Contents:
     if key not in archive:
         raise SampleError(f'there is no array "{key}"; there are {_listed(archive)}')
     try:
@@ -73,7 +84,7 @@ def read_arrays(path: Path, key: str | None, specs: Sequence[Spec]) -> Batch:
     return Batch(feeds, 0, None if label is None else np.asarray(member(loaded, label)))
 
 
-def _keys_for(archive: Mapping[str, Any], specs: Sequence[Spec]) -> list[str]:
+def _keys_for(archive: Mapping[str, Contents], specs: Sequence[Spec]) -> list[str]:
     for keys in ([spec.name for spec in specs], [f"arr_{i}" for i in range(len(specs))]):
         if all(key in archive for key in keys):
             return keys
@@ -91,14 +102,14 @@ def _keys_for(archive: Mapping[str, Any], specs: Sequence[Spec]) -> list[str]:
     return keys
 
 
-def _could_feed(data: Any, spec: Spec) -> bool:
+def _could_feed(data: Contents, spec: Spec) -> bool:
     try:
         return fitting.with_sample_axis(fitting.as_numbers(data, spec), spec) is not None
     except SampleError:
         return False
 
 
-def _listed(archive: Mapping[str, Any]) -> str:
+def _listed(archive: Mapping[str, Contents]) -> str:
     return ", ".join(f'"{key}"' for key in archive) or "none"
 
 

@@ -2,15 +2,32 @@
 
 from __future__ import annotations
 
+import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from edgeflow_converter.ir import Array, DType, Graph, Port, Value
+from edgeflow_converter.text_tables import one_line
+
+# Names of a column or an array that holds the true classes.
+LABEL_NAMES = ("label", "labels", "target", "targets", "class", "y")
 
 
 class SampleError(ValueError):
     """Sample data that cannot be read or does not fit the model. The message names the cause."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(one_line(message))
+
+
+class SampleWarning(UserWarning):
+    """A file was read in one of several possible ways, or a part of it was left out."""
+
+
+def warn_about(path: str | os.PathLike[str], doubt: str) -> None:
+    warnings.warn(one_line(f"{path}: {doubt}"), SampleWarning, stacklevel=2)
 
 
 class Spec(Protocol):

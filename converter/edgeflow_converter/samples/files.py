@@ -24,6 +24,8 @@ _KINDS_IN_FOLDERS = {
     **dict.fromkeys((".npy", ".npz"), "array"),
 }
 _MOST_FILES_IN_A_CHUNK = 32
+# An object, or a list of values. A vocabulary's first line, such as [PAD], is neither.
+_JSON_START = re.compile(rb'\{|\[([-\d\[\]{"]|true|false|null|NaN|Infinity)')
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,10 @@ class Files:
                 )
             chunks: Iterable[Batch]
             if kind == "image":
-                chunks = [images.read_image(path, specs[0], self.layout)]
+                image = images.read_image(path, specs[0], self.layout, self.scale)
+                chunks = [Batch({specs[0].name: image.values[None]}, names=(str(path),))]
+                # Measurements have no range to be scaled by, so they are treated as an array is.
+                kind = "image" if image.is_pixels else "array"
             elif kind == "audio":
                 chunks = [audio.read_audio(path, specs[0], self.sample_rate)]
             elif kind == "table":
@@ -118,19 +123,20 @@ class Files:
                 raise fitting.shape_error(array, spec)
             array = moved
         # Token ids and masks beside an image are not pixels.
-        counted = spec.dtype.kind != "f" and not spec.scale and input_count > 1
-        if counted or (self.scale is None and not self.mean and not self.std):
+        holds_ids = spec.dtype.kind != "f" and not spec.scale and input_count > 1
+        if holds_ids or (self.scale is None and not self.mean and not self.std):
             return images.unscaled(array, spec) if kind == "image" else array
-        scale = self.scale if self.scale is not None else 1 / 255 if kind == "image" else 1
+        default_scale = 1 / 255 if kind == "image" else 1
+        scale = default_scale if self.scale is None else self.scale
         rows = fitting.with_sample_axis(array, spec)
         if rows is not None and len(spec.shape) > 1:
             array = rows
-        scaled = array.astype(np.float32) * np.float32(scale)
-        mean, std = (self._per_channel(x, array, spec) for x in (self.mean or [0], self.std or [1]))
-        return (scaled - mean) / std
+        real = np.float64 if spec.dtype == np.float64 else np.float32
+        mean = self._per_channel(np.asarray(self.mean or [0], real), array, spec)
+        std = self._per_channel(np.asarray(self.std or [1], real), array, spec)
+        return (array.astype(real) * real(scale) - mean) / std
 
-    def _per_channel(self, values: Sequence[float], array: Array, spec: Spec) -> Array:
-        vector = np.asarray(values, np.float32)
+    def _per_channel(self, vector: Array, array: Array, spec: Spec) -> Array:
         if len(vector) == 1:
             return vector[0]
         first = len(spec.shape) > 2 and images.channels_first(spec.shape[1:], self.layout)
@@ -155,9 +161,9 @@ def kind_of(path: Path) -> str:
         return "audio"
     if images.is_image(path, head):
         return "image"
-    text = head.removeprefix(b"\xef\xbb\xbf").removeprefix(b"\xff\xfe").removeprefix(b"\xfe\xff")
-    is_json = re.match(rb"\s*(\{|\[\s*[-\d\[\]{tf\"N])", text.replace(b"\0", b""))
-    return "json" if is_json or path.suffix.lower() == ".json" else "table"
+    # Whatever the encoding, the characters that begin JSON are ASCII among other bytes.
+    begins_like_json = _JSON_START.match(re.sub(rb"[^!-~]", b"", head))
+    return "json" if begins_like_json or path.suffix.lower() == ".json" else "table"
 
 
 def split_key(text: str) -> tuple[Path, str | None]:

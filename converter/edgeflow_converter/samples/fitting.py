@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,18 +10,22 @@ from edgeflow_converter.ir import Array
 from edgeflow_converter.samples.batch import SampleError, Spec, describe
 
 
-def as_numbers(data: Any, spec: Spec) -> Array:
+def as_numbers(data: object, spec: Spec) -> Array:
     try:
-        array = np.asarray(data)
+        array = np.asarray(data, object if isinstance(data, list) else None)
+        # Beside a string, NumPy would widen every number to a string of that length.
+        if isinstance(data, list) and str not in set(map(type, array.ravel())):
+            array = np.asarray(data)
     except ValueError:
         raise SampleError(f'the data for "{spec.name}" has rows of different lengths') from None
     if array.dtype.kind not in "biuf":
-        items = np.asarray(data, object).flat
-        odd = next(
-            (x for x in items if not isinstance(x, int | float)), "an integer beyond 64 bits"
-        )
-        raise SampleError(f'the data for "{spec.name}" must be numbers, but holds {odd!r:.40}')
+        raise _not_numbers(np.asarray(data, object).ravel(), spec)
     return array
+
+
+def _not_numbers(items: Iterable[object], spec: Spec) -> SampleError:
+    odd = next((x for x in items if not isinstance(x, int | float)), "an integer beyond 64 bits")
+    return SampleError(f'the data for "{spec.name}" must be numbers, but holds {odd!r:.40}')
 
 
 def fits(shape: Sequence[int], wanted: Sequence[int | str | None]) -> bool:
@@ -68,7 +71,7 @@ def with_dtype(array: Array, spec: Spec) -> Array:
     if dtype.kind != "f" and array.dtype != dtype and array.size:
         least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         if array.dtype.kind == "f":
-            require_finite(array, spec)
+            refuse_nan(array, spec)
             if spec.scale:
                 steps = np.rint(array.astype(np.float32) / np.float32(spec.scale))
                 array = np.clip(steps.astype(np.float64) + spec.zero_point, least, most)
@@ -92,15 +95,15 @@ def as_real(array: Array, spec: Spec) -> Array:
     return (array.astype(np.float32) - spec.zero_point) * np.float32(spec.scale)
 
 
-def _value_error(value: Any, spec: Spec) -> SampleError:
+def _value_error(value: float, spec: Spec) -> SampleError:
     return SampleError(
         f'the data for "{spec.name}" holds {value:g}, which is not a value of {spec.dtype.name}'
     )
 
 
-def require_finite(array: Array, spec: Spec, first_sample: int | None = None) -> None:
-    if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
-        place = np.argwhere(~np.atleast_1d(finite))[0]
-        what = "NaN" if np.isnan(np.atleast_1d(array)[tuple(place)]) else "infinity"
-        where = "" if first_sample is None else f", first in sample {first_sample + place[0]}"
-        raise SampleError(f'the data for "{spec.name}" holds {what}{where}')
+def refuse_nan(array: Array, spec: Spec, first_sample: int | None = None) -> None:
+    if array.dtype.kind == "f" and (is_nan := np.isnan(np.atleast_1d(array))).any():
+        where = ""
+        if first_sample is not None:
+            where = f", first in sample {first_sample + np.argwhere(is_nan)[0, 0]}"
+        raise SampleError(f'the data for "{spec.name}" holds NaN{where}')

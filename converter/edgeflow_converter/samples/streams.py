@@ -43,7 +43,7 @@ def batches(
     `data` is an array whose first axis counts samples; a dict, tuple or list with such an array
     for each input; an iterable of any of those or of (inputs, labels) pairs; a function that
     returns one; a path; or `Files`. A free first axis is cut only with a `batch_size`.
-    `finite` refuses NaN and infinity.
+    `finite` refuses NaN. Infinities pass, since an additive mask holds them.
     """
     truth = None if labels is None else np.asarray(labels)
     seen = 0
@@ -51,7 +51,7 @@ def batches(
         for batch in _cut(chunk, specs, batch_size):
             feeds = {spec.name: fitting.with_dtype(batch.feeds[spec.name], spec) for spec in specs}
             for spec in specs if finite else ():
-                fitting.require_finite(feeds[spec.name], spec, seen)
+                fitting.refuse_nan(feeds[spec.name], spec, seen)
             if truth is not None:
                 if not truth.ndim or len(truth) < seen + batch.count:
                     raise SampleError("there are fewer labels than samples")

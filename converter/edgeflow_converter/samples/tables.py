@@ -2,82 +2,115 @@
 
 from __future__ import annotations
 
-import csv
 import itertools
 import math
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
 from edgeflow_converter.ir import Array
-from edgeflow_converter.samples import numerals
-from edgeflow_converter.samples.batch import Batch, SampleError, Spec, describe, names_of
-from edgeflow_converter.samples.text import LABEL_NAMES, open_text
+from edgeflow_converter.samples import numerals, text
+from edgeflow_converter.samples.batch import (
+    LABEL_NAMES,
+    Batch,
+    SampleError,
+    Spec,
+    describe,
+    names_of,
+    warn_about,
+)
+from edgeflow_converter.samples.table_layout import Layout, find_layout
+from edgeflow_converter.samples.text import Row
 
-Row = tuple[int, list[str]]
-# A comma may also be a decimal mark, and a space may follow any of them, so those come last.
-DELIMITERS = ("\t", ";", "|", ",", " ")
-INDEX_NAMES = ("", "id", "index", "unnamed: 0")
+DELIMITERS = ("\t", ";", "|", ",")
+INDEX_NAMES = ("", "#", "id", "index", "unnamed: 0")
 _NEVER_FEATURES = {"", "unnamed: 0", "index", "label"}
-_MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-", "?")
-_ROWS_SNIFFED = 40
+_ROWS_IN_THE_HEAD = 40
 _ROWS_IN_A_CHUNK = 256
+# From here on, a float64 no longer holds every integer.
+_LARGEST_EXACT_FLOAT = 2**53
 
 
 @dataclass(frozen=True)
-class _Layout:
-    delimiter: str
-    width: int
-    header: list[str]
-    first_line: int
-    text_columns: tuple[int, ...]
+class _Columns:
+    """The places of each input's columns, and of the true classes."""
 
-
-def rows_of(path: Path, delimiter: str) -> Iterator[Row]:
-    """Line numbers and stripped cells, without empty rows, comments and empty last cells."""
-    with open_text(path) as text:
-        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
-        try:
-            for row in reader:
-                cells = [cell.strip().lstrip("\ufeff") for cell in row]
-                while cells and cells[-1] in ("", "\x1a"):
-                    cells.pop()
-                if cells and not re.match(r"#(?![A-Z/]+[!?\d]*$)|sep=|```", cells[0]):
-                    yield reader.line_num, cells
-        except csv.Error as error:
-            raise SampleError(f"line {reader.line_num}: {error}") from None
+    of_inputs: list[list[int]]
+    label: int | None
 
 
 def read_table(
     path: Path, specs: Sequence[Spec], decimal: str | None, in_pieces: bool
 ) -> Iterator[Batch]:
-    layout = _sniff(path, _values_in_a_row(specs[0]) if len(specs) == 1 else None)
-    columns, label = _columns(layout, specs)
+    with text.open_text(path) as file:
+        delimiter = _delimiter(file, specs, decimal)
+        filled = (row for row in text.rows_of(file, delimiter) if any(row.cells))
+        known_names = {*INDEX_NAMES, *LABEL_NAMES, "name", *(x.name.casefold() for x in specs)}
+        layout = find_layout(list(itertools.islice(filled, _ROWS_IN_THE_HEAD)), known_names)
+        for doubt in layout.doubts:
+            warn_about(path, doubt)
+        columns = _by_name(layout, specs) if len(specs) != 1 else _in_order(path, layout, specs[0])
 
-    def body() -> Iterator[Row]:
-        for line, cells in rows_of(path, layout.delimiter):
-            if line >= layout.first_line and cells != layout.header:
-                yield line, cells
+        def body() -> Iterator[Row]:
+            return filter(layout.is_data, text.rows_of(file, delimiter))
 
-    decimal = decimal or numerals.decimal_mark(body(), layout.delimiter)
-    rows = body()
-    while chunk := list(itertools.islice(rows, _ROWS_IN_A_CHUNK if in_pieces else None)):
-        for line, cells in chunk:
-            if len(cells) != layout.width:
-                raise SampleError(
-                    f"line {line} has {len(cells)} values where the others have {layout.width}"
-                )
-        feeds = {
-            spec.name: _shaped(np.array([_numbers(row, places, decimal) for row in chunk]), spec)
-            for spec, places in zip(specs, columns, strict=True)
-        }
-        labels = None if label is None else np.array([cells[label] for _, cells in chunk])
-        yield Batch(feeds, len(chunk), labels)
+        places = [place for each in columns.of_inputs for place in each]
+        decimal = decimal or numerals.decimal_mark(body(), places, delimiter)
+        rows = _checked(path, body(), layout)
+        while chunk := list(itertools.islice(rows, _ROWS_IN_A_CHUNK if in_pieces else None)):
+            feeds = {
+                spec.name: _shaped(_values(chunk, own, decimal, spec), spec)
+                for spec, own in zip(specs, columns.of_inputs, strict=True)
+            }
+            labels = None
+            if columns.label is not None:
+                labels = np.array([row.cells[columns.label] for row in chunk])
+            yield Batch(feeds, len(chunk), labels)
+
+
+def _delimiter(file: TextIO, specs: Sequence[Spec], decimal: str | None) -> str:
+    candidates = [*DELIMITERS, " "]
+    if decimal == "," and len(specs) == 1 and _values_in_a_row(specs[0]) == 1:
+        candidates.remove(",")
+    lines = (line for line in text.lines_of(file) if line.strip() and not line.startswith("# "))
+    return text.find_delimiter(lines, candidates)
+
+
+def _checked(path: Path, rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
+    """The rows that are not empty, each with a cell for every column."""
+    empty_line, has_warned = None, False
+    for line, cells in rows:
+        if not any(cells):
+            # This is also how a sample is written whose values are all missing.
+            if len(cells) == layout.width or layout.width == 1:
+                empty_line = empty_line or line
+            continue
+        if empty_line and not has_warned:
+            warn_about(path, f"rows without values are skipped, the first in line {empty_line}")
+            has_warned = True
+        # Empty cells at the end of a row may be left off, or added.
+        absent = set(range(len(cells), layout.width))
+        if absent - set(layout.text_columns) or any(cells[layout.width :]):
+            raise SampleError(
+                f"line {line} has {len(cells)} values where the others have {layout.width}"
+            )
+        yield Row(line, cells + [""] * (layout.width - len(cells)))
+
+
+def _values(rows: Sequence[Row], places: Sequence[int], decimal: str, spec: Spec) -> Array:
+    table = np.array([_numbers(row, places, decimal) for row in rows])
+    for index, column in np.argwhere(np.isinf(table)):
+        line, cells = rows[index]
+        if "inf" not in (cell := cells[places[column]]).lower():
+            raise SampleError(f'line {line}, column {places[column] + 1}: "{cell}" is too large')
+    is_wide_integer = spec.dtype.kind in "iu" and spec.dtype.itemsize == 8
+    if is_wide_integer and (np.abs(table) >= _LARGEST_EXACT_FLOAT).any():
+        return np.array([_integers(row, places, decimal, spec) for row in rows], spec.dtype)
+    return table
 
 
 def _numbers(row: Row, places: Sequence[int], decimal: str) -> list[float]:
@@ -96,6 +129,20 @@ def _numbers(row: Row, places: Sequence[int], decimal: str) -> list[float]:
     return values
 
 
+def _integers(row: Row, places: Sequence[int], decimal: str, spec: Spec) -> list[int]:
+    limits = np.iinfo(spec.dtype)
+    values = []
+    for place in places:
+        value = numerals.parse_integer(row.cells[place], decimal)
+        if value is None or not limits.min <= value <= limits.max:
+            raise SampleError(
+                f'line {row.line}, column {place + 1}: "{row.cells[place]}" '
+                f"is not a value of {spec.dtype.name}"
+            )
+        values.append(value)
+    return values
+
+
 def _row_shape(spec: Spec) -> Sequence[int | str | None]:
     return spec.shape[1:] if len(spec.shape) > 1 else spec.shape
 
@@ -110,86 +157,76 @@ def _shaped(table: Array, spec: Spec) -> Array:
     try:
         return table.reshape(len(table), *shape)
     except ValueError:
-        raise SampleError(
+        message = (
             f'each row has {table.shape[1]} values, but the input "{spec.name}" is {describe(spec)}'
-        ) from None
+        )
+        if table.shape[1] == 2 and _values_in_a_row(spec) == 1:
+            message += "; if a comma marks the decimals, give --decimal comma"
+        raise SampleError(message) from None
 
 
-def _sniff(path: Path, expected: int | None) -> _Layout:
-    """The delimiter under which most rows are numbers, and where those rows begin."""
-    best: tuple[tuple[int, bool, bool], str, list[Row], int] | None = None
-    for delimiter in DELIMITERS:
-        try:
-            rows = list(itertools.islice(rows_of(path, delimiter), _ROWS_SNIFFED))
-        except SampleError:
-            if delimiter != ",":
-                continue  # a long row is one enormous cell under the wrong delimiter
-            raise
-        widths = Counter(len(cells) for _, cells in rows if _mostly_numbers(cells))
-        for width, count in widths.most_common(1):
-            score = (count, width == expected, width > 1)
-            if best is None or score > best[0]:
-                best = (score, delimiter, rows, width)
-    if best is None:
-        raise SampleError("the file has no rows of numbers")
-    _, delimiter, rows, width = best
-    start = next(i for i, (_, cells) in enumerate(rows) if _starts_data(cells, width))
-    if _is_numbered_header(rows[start:]):
-        start += 1
-    header = next((cells for _, cells in reversed(rows[:start]) if len(cells) == width), [])
-    body = [cells for _, cells in rows[start:] if len(cells) == width]
-    text_columns = tuple(i for i in range(width) if all(_is_text(cells[i]) for cells in body))
-    return _Layout(delimiter, width, header, rows[start][0], text_columns)
-
-
-def _is_text(cell: str) -> bool:
-    return cell.lower() not in _MISSING and not numerals.is_number(cell)
-
-
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    return 2 * sum(map(numerals.is_number, cells)) >= len(cells)
-
-
-def _starts_data(cells: Sequence[str], width: int) -> bool:
-    """Titles and headers are words. A row of numbers with a fault in it is never skipped."""
-    if len(cells) == width and _mostly_numbers(cells):
-        return True
-    return len(cells) > 1 and any(map(numerals.is_number, cells)) and not any(map(_is_text, cells))
-
-
-def _is_numbered_header(rows: Sequence[Row]) -> bool:
-    """pandas names columns 0, 1, 2: told from data by its index column, or by fractions below."""
-    cells = rows[0][1]
-    names = cells[1:] if cells[0] == "" else cells
-    if len(rows) < 2 or len(cells) < 2 or names != [str(i) for i in range(len(names))]:
-        return False
-    return cells[0] == "" or all(re.search("[.,]", cell) for cell in rows[1][1])
-
-
-def _columns(layout: _Layout, specs: Sequence[Spec]) -> tuple[list[list[int]], int | None]:
-    """The columns of each input, and that of the true classes."""
-    names = [name.casefold() for name in layout.header]
-    labels = [i for i, name in enumerate(names) if name in LABEL_NAMES]
-    if len(specs) != 1:
-        if not all(spec.name in layout.header for spec in specs):
+def _by_name(layout: Layout, specs: Sequence[Spec]) -> _Columns:
+    """For a model with several inputs, each of which takes the column of its name."""
+    for spec in specs:
+        if layout.header.count(spec.name) > 1:
+            raise SampleError(f'there are several columns named "{spec.name}"')
+        if spec.name not in layout.header:
             raise SampleError(
                 f"the model has the inputs {names_of(specs)}: name a column after each, "
                 "or give a file for each as INPUT=PATH"
             )
-        columns = [[layout.header.index(spec.name)] for spec in specs]
-        return columns, next((i for i in labels if [i] not in columns), None)
-    expected = _values_in_a_row(specs[0])
-    if layout.width == expected and not set(names) & (_NEVER_FEATURES - {specs[0].name}):
-        return [list(range(layout.width))], None
-    index = [i for i, name in enumerate(names) if name in INDEX_NAMES and (name or not i)]
-    texts = [i for i in layout.text_columns if i not in index]
-    # Beside a column of class names, "y" is a coordinate.
-    label = next(iter([i for i in labels if names[i] != "y"] or texts or labels), None)
-    kept = [i for i in range(layout.width) if i not in (*index, *texts, label)]
-    if expected is not None and len(kept) != expected and names and len(kept) < layout.width:
-        others = ", ".join(f'"{x}"' for i, x in enumerate(layout.header) if i not in kept)
-        raise SampleError(
-            f"each row has {len(kept)} values beside {others}, "
-            f'but the input "{specs[0].name}" is {describe(specs[0])}'
+    of_inputs = [[layout.header.index(spec.name)] for spec in specs]
+    labels = [place for place in _named(layout, LABEL_NAMES) if [place] not in of_inputs]
+    return _Columns(of_inputs, labels[0] if labels else None)
+
+
+def _in_order(path: Path, layout: Layout, spec: Spec) -> _Columns:
+    """For a model with one input, which takes every column but the index, the label and text."""
+    expected = _values_in_a_row(spec)
+    everything = list(range(layout.width))
+    if layout.width == expected and not _named(layout, _NEVER_FEATURES - {spec.name}):
+        if suspects := _named(layout, {"id", *LABEL_NAMES} - {"y", spec.name}):
+            warn_about(path, f"the model takes every column, so {_listed(layout, suspects)} too")
+        return _Columns([everything], None)
+
+    # An empty name is that of pandas's index only in the first column.
+    index = [place for place in _named(layout, INDEX_NAMES) if layout.header[place] or place == 0]
+    texts = [place for place in layout.text_columns if place not in index]
+    numbers = [place for place in everything if place not in (*index, *texts)]
+    label = _label_column(
+        layout, [x for x in texts if x not in layout.empty_columns], numbers, expected
+    )
+    kept = [place for place in numbers if place != label]
+    left_out = [x for x in everything if x not in kept and x not in layout.empty_columns]
+    if left_out and expected is None:
+        warn_about(
+            path, f"the input's width is free, and it does not get {_listed(layout, left_out)}"
         )
-    return [kept], label
+    elif left_out and len(kept) != expected:
+        raise SampleError(
+            f"each row has {len(kept)} values beside {_listed(layout, left_out)}, "
+            f'but the input "{spec.name}" is {describe(spec)}'
+        )
+    return _Columns([kept], label)
+
+
+def _label_column(
+    layout: Layout, texts: Sequence[int], numbers: Sequence[int], expected: int | None
+) -> int | None:
+    if named := _named(layout, set(LABEL_NAMES) - {"y"}):
+        return named[0]
+    # "y" may also be a coordinate, and is one if the model has room for it.
+    for place in _named(layout, ["y"]):
+        has_room = len(numbers) == expected if expected else texts or _named(layout, ["x"])
+        if place in texts or not has_room:
+            return place
+    return texts[0] if len(texts) == 1 else None
+
+
+def _named(layout: Layout, names: Collection[str]) -> list[int]:
+    return [place for place, name in enumerate(layout.header) if name.casefold() in names]
+
+
+def _listed(layout: Layout, places: Sequence[int]) -> str:
+    names = layout.header or [""] * layout.width
+    return ", ".join(f'"{names[x]}"' if names[x] else f"column {x + 1}" for x in places)

@@ -55,9 +55,11 @@ def test_tables_as_people_save_them_give_the_same_numbers(write, text):
     assert read(write(text)).tolist() == ROWS
 
 
-def test_the_model_tells_one_column_with_decimal_commas_from_two_columns(write):
+def test_one_column_with_decimal_commas_needs_the_users_word(write):
     path = write("1,5\n2,25\n")
-    assert read(path, (None, 1)).tolist() == [[1.5], [2.25]]
+    with pytest.raises(SampleError, match="--decimal comma"):
+        read(path, (None, 1))
+    assert read(path, (None, 1), decimal=",").tolist() == [[1.5], [2.25]]
     assert read(path, (None, 2)).tolist() == [[1, 5], [2, 25]]
 
 

@@ -19,7 +19,8 @@ anything else is refused at conversion, in one message that names every such ope
 ## ONNX
 
 Opsets {oldest} to {newest}, each version of an operator with its own meaning. A model's own
-functions are expanded.
+functions are expanded. An attribute or optional input is honoured, or the model is refused by its
+name. A test holds each operator's attributes, defaults and inputs to its schemas at every opset.
 
 {}
 
@@ -27,7 +28,8 @@ Not supported:
 
 {}
 
-Beyond the standard, these operators that ONNX Runtime's tools and tf2onnx write are read:
+Beyond the standard, these operators that ONNX Runtime's tools and tf2onnx write are read.
+Where a schema leaves a case open, they compute what ONNX Runtime computes on a CPU.
 
 {}
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from onnx import TensorProto
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, selection
@@ -20,6 +21,13 @@ def choose(name: str, options: Mapping[str, T], what: str) -> T:
     if name not in options:
         raise ConversionError(f'the {what} "{name}" is not one of {", ".join(options)}')
     return options[name]
+
+
+def refuse(**given: Value | int | None) -> None:
+    """For inputs that must be left out, and attributes that must be left at 0."""
+    for name, value in given.items():
+        if isinstance(value, Value) or value:
+            raise ConversionError(f"its {name} is not supported")
 
 
 def scalar(x: Value) -> Any:
@@ -121,6 +129,11 @@ def channels_last(x: Value) -> Any:
 
 def channels_first(x: Value) -> Any:
     return arrays.move_axis(x, -1, 1)
+
+
+def stashed(x: Value, stash_type: int) -> Any:
+    """In the type of the intermediate results: float32 at least, and float64 if that is asked."""
+    return arrays.cast(x, np.float64) if stash_type == TensorProto.DOUBLE else at_least_single(x)
 
 
 def at_least_single(x: Value) -> Any:

@@ -4,13 +4,17 @@ A handler's positional parameters are the inputs, where None is one left out, an
 parameters are the attributes. An attribute that later versions made an input reaches the
 positional parameter of its name as a constant. The parameter `site` receives the node's `Site`.
 It gives one result or a tuple of them, or NotImplemented to leave the node to ONNX's function body.
+
+Nothing in a node is dropped unnoticed. A node with an attribute or input that its handler lacks is
+refused, and a handler that never reads one of its parameters cannot be registered.
 """
 
 from __future__ import annotations
 
+import dis
 import inspect
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -26,6 +30,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Handler:
     function: Callable[..., Any]
     since: int
+    passes_to: Sequence[Callable[..., Any]] = ()
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -36,23 +41,59 @@ class Handler:
         parameters = self.signature.parameters.values()
         return {each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD}
 
+    @cached_property
+    def attributes(self) -> dict[str, inspect.Parameter]:
+        """Its own keyword-only parameters, and those of the functions that it passes others to."""
+        return {
+            name: parameter
+            for function in (*self.passes_to, self.function)
+            for name, parameter in inspect.signature(function).parameters.items()
+            if parameter.kind is parameter.KEYWORD_ONLY and name != "site"
+        }
+
     def takes(self, attribute: str) -> bool:
-        """One that passes attributes on, through `**`, is trusted to take those of its schema."""
-        parameters = self.signature.parameters
-        passes_on = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-        return attribute != "site" and (attribute in parameters or passes_on)
+        return attribute in self.attributes or attribute in self.inputs
 
 
 # By name, with its domain before it unless that is the default; the newest version first.
 HANDLERS: dict[str, list[Handler]] = defaultdict(list)
 
 
-def handles(*names: str, since: int = 1) -> Callable[[Function], Function]:
-    """Registers a handler from the opset `since` on, up to that of the operator's next one."""
+def _unread_parameters(function: Callable[..., Any]) -> set[str]:
+    code = inspect.unwrap(function).__code__
+    # A variable that an inner function uses is a cell.
+    read = set(code.co_cellvars)
+    for instruction in dis.get_instructions(code):
+        if "LOAD_FAST" in instruction.opname:
+            # From Python 3.13 on, one instruction can load two variables.
+            names = instruction.argval
+            read.update([names] if isinstance(names, str) else names)
+    return inspect.signature(function).parameters.keys() - read
+
+
+def handles(
+    *names: str,
+    since: int = 1,
+    passes_to: Sequence[Callable[..., Any]] = (),
+    ignores: Mapping[str, str] | None = None,
+) -> Callable[[Function], Function]:
+    """Registers a handler from the opset `since` on, up to that of the operator's next one.
+
+    `passes_to` lists the functions that receive the attributes which it collects with `**`.
+    `ignores` gives, for each parameter that it never reads, the reason why no result depends on it.
+    """
 
     def register(function: Function) -> Function:
+        unread = set().union(*map(_unread_parameters, (function, *passes_to)))
+        if dropped := unread.difference(ignores or ()):
+            raise TypeError(
+                f"the handler of {names[0]} never reads {', '.join(sorted(dropped))}. Honour or "
+                "refuse each, or say in `ignores` why it cannot change a result"
+            )
+        if stale := set(ignores or ()) - unread:
+            raise TypeError(f"the handler of {names[0]} does not ignore {', '.join(sorted(stale))}")
         for name in names:
-            HANDLERS[name].append(Handler(function, since))
+            HANDLERS[name].append(Handler(function, since, passes_to))
             HANDLERS[name].sort(key=lambda handler: -handler.since)
         return function
 

@@ -20,6 +20,7 @@ from edgeflow_converter.onnx.registry import (
 FunctionKey = tuple[str, str, str]
 _PYTORCH_DOMAINS = ("org.pytorch.", "ATen", "prim.")
 _TOO_OLD = f" before opset {OLDEST_OPSET}"
+_LAYOUT_DOMAINS = ("com.microsoft.nchwc.", "com.ms.internal.nhwc.")
 _RUNTIME_DOMAINS = ("com.microsoft.", "com.ms.")
 
 
@@ -90,6 +91,11 @@ def _advice(gaps: Mapping[str, Sequence[str]]) -> str:
     cut = f'cut the model before "{next(iter(gaps.values()))[0]}"'
     if any(name.endswith(_TOO_OLD) for name in gaps):
         return "Raise the model's opset with onnx.version_converter.convert_version(model, 13)."
+    if any(name.startswith(_LAYOUT_DOMAINS) for name in gaps):
+        return (
+            "ONNX Runtime laid this file out for one processor. Convert the model that it was made "
+            "from, or save it at the optimization level ORT_ENABLE_EXTENDED."
+        )
     if any(name.startswith(_RUNTIME_DOMAINS) for name in gaps):
         return f"Export without ONNX Runtime's graph optimizations, or {cut}."
     if any(name.startswith(_PYTORCH_DOMAINS) for name in gaps):

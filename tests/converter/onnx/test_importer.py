@@ -91,8 +91,8 @@ def test_a_damaged_file_converts_or_is_refused():
 def test_one_message_lists_every_unknown_operator_and_attribute():
     model = parsed(
         """(float[2] x, bool c) => (float[2] y) {
-            ["stem/conv"] a = com.microsoft.FusedConv (x)
-            b = com.microsoft.FusedConv (a)
+            ["stem/conv"] a = com.microsoft.NhwcConv (x)
+            b = com.microsoft.NhwcConv (a)
             ["act"] d = Relu <slope=2.0> (b)
             unused = Unheard (x)
             y = If (c) <then_branch = t () => (float[2] r) { ["lower"] r = StringNormalizer (d) },
@@ -103,7 +103,7 @@ def test_one_message_lists_every_unknown_operator_and_attribute():
         import_onnx(model)
     assert [" ".join(line.split()) for line in str(caught.value).splitlines()] == [
         "cannot convert the model: 3 operators are not supported",
-        'com.microsoft.FusedConv 2 nodes, first "stem/conv"',
+        'com.microsoft.NhwcConv 2 nodes, first "stem/conv"',
         'Relu with slope 1 node, "act"',
         'StringNormalizer 1 node, "lower"',
         'Export without ONNX Runtime\'s graph optimizations, or cut the model before "stem/conv".',

@@ -10,7 +10,7 @@ from onnx import GraphProto
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Graph, Node, TensorType, Value, dims
+from edgeflow_converter.ir import Dim, Graph, Node, TensorType, Value, dims
 from edgeflow_converter.ir.types import BOOL, INT64
 from edgeflow_converter.onnx.export.nodes import RULES, writes
 from edgeflow_converter.onnx.export.writer import Tensor, Writer, value_info
@@ -104,8 +104,7 @@ def _while_loop(write: Writer, node: Node, flag: Tensor, *operands: Tensor) -> A
     return write.several("Loop", [None, flag, *operands[:carried]], _dtypes(node), body=proto)
 
 
-@writes(p.scan)
-def _scan(write: Writer, node: Node, *operands: Tensor) -> Any:
+def _scan_node(write: Writer, node: Node, operands: Sequence[Tensor]) -> list[Tensor]:
     graph, carried = node.attributes["body"], node.attributes["carried"]
     given, reverse = carried + node.attributes["scanned"], int(node.attributes["reverse"])
     body = _Body(write, _types(graph.inputs[:given]))
@@ -118,4 +117,39 @@ def _scan(write: Writer, node: Node, *operands: Tensor) -> Any:
         num_scan_inputs=given - carried,
         scan_input_directions=[reverse] * (given - carried),
         scan_output_directions=[reverse] * (len(results) - carried) or None,
+    )
+
+
+def _size(write: Writer, size: Dim, node: Node, operands: Sequence[Tensor]) -> Any:
+    """As a vector of one. A free size is read from an operand that has it, and is 0 if none has."""
+    if isinstance(size, int):
+        return [size]
+    for value, tensor in zip(node.inputs, operands, strict=True):
+        if size in value.shape:
+            axis = value.shape.index(size)
+            return write("Shape", tensor, start=axis, end=axis + 1, dtype=INT64)
+    return [0]
+
+
+@writes(p.scan)
+def _scan(write: Writer, node: Node, *operands: Tensor) -> Any:
+    """ONNX Runtime's Scan fails on empty sequences, such as no boxes, so an If goes around it."""
+    carried = node.attributes["carried"]
+    length = node.inputs[carried].shape[0]
+    if isinstance(length, int) and length > 0:
+        return _scan_node(write, node, operands)
+    some, none, types = _Body(write, []), _Body(write, []), _types(node.outputs)
+    some.write.layer = none.write.layer = write.layer
+    unchanged = list(operands[:carried])
+    for y in node.outputs[carried:]:
+        sizes = (_size(none.write, size, node, operands) for size in y.shape[1:])
+        shape = none.write("Concat", [0], *sizes, axis=0, dtype=INT64)
+        unchanged.append(none.write("Expand", np.zeros((), y.dtype), shape, dtype=y.dtype))
+    count = write("Shape", operands[carried], end=1, dtype=INT64)
+    return write.several(
+        "If",
+        [write.cast(count, BOOL)],
+        _dtypes(node),
+        then_branch=some.finish(_scan_node(some.write, node, operands), types),
+        else_branch=none.finish(unchanged, types),
     )

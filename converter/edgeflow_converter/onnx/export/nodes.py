@@ -271,12 +271,14 @@ def _pool(write: Writer, node: Node, x: Tensor) -> Any:
 @writes(p.fold)
 def _fold(write: Writer, node: Node, windows: Tensor, image_size: Tensor) -> Any:
     geometry = {name: node.attributes[name] for name in ("strides", "dilations", "pads")}
-    columns = write("Reshape", write.transpose(windows, (0, 4, 3, 1, 2)), [0, 0, 0, -1])
-    places = write("Shape", columns, start=3, dtype=np.int64)
-    shape = write("Concat", [0, -1], places, axis=0, dtype=np.int64)
-    y = write(
-        "Col2Im", write("Reshape", columns, shape), image_size, node.attributes["size"], **geometry
+    windows = write.transpose(windows, (0, 4, 3, 1, 2))
+    # The sizes are spelt out, since -1 has no meaning for an empty batch.
+    rows, places = (
+        write("ReduceProd", write("Shape", windows, start=axis, end=axis + 2, dtype=np.int64))
+        for axis in (1, 3)
     )
+    columns = write("Reshape", windows, write("Concat", [0], rows, places, axis=0, dtype=np.int64))
+    y = write("Col2Im", columns, image_size, node.attributes["size"], **geometry)
     return write.transpose(y, _CHANNELS_LAST)
 
 

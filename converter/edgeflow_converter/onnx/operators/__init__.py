@@ -10,6 +10,7 @@ from edgeflow_converter.onnx.operators import (  # noqa: F401
     elementwise,
     fused,
     fused_attention,
+    grouped_attention,
     indexing,
     norms,
     products,

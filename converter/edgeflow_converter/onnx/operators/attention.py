@@ -33,6 +33,14 @@ def joined_heads(x: Value) -> Any:
     return arrays.reshape(x, [batch, length, heads * depth])
 
 
+def scale_for(queries: Value) -> float:
+    """The usual factor of the scores."""
+    depth = queries.shape[3]
+    if not isinstance(depth, int):
+        raise ConversionError("the depth of its heads is not fixed")
+    return float(depth**-0.5)
+
+
 def _bias(mask: Value, keys: Value) -> Any:
     """A mask as what it adds to the scores. Keys beyond its end are left out."""
     if mask.dtype == np.bool_:
@@ -44,7 +52,10 @@ def _bias(mask: Value, keys: Value) -> Any:
     return arrays.pad(mask, zeros, [*zeros[1:], missing], -np.inf)
 
 
-@handles("Attention")
+@handles(
+    "Attention",
+    ignores={"qk_matmul_output_mode": "a node with that output is left to ONNX's function body"},
+)
 def attention(
     queries: Value,
     keys: Value,
@@ -75,10 +86,13 @@ def attention(
         places = places + arrays.size(past_keys, 2)
         k, v = arrays.concatenate([past_keys, k], 2), arrays.concatenate([past_values, v], 2)
     columns, conditions = p.iota(arrays.size(k, 2)), []
+    present_keys = k
     if key_counts is not None:
         counts = arrays.expand_dims(key_counts, 1, 2, 3)
         places = places + (counts - arrays.size(q, 2))
         conditions.append(columns < counts)
+        # The unused part of a cache may hold NaN, which adding -inf would not hide.
+        k = p.select(arrays.expand_dims(columns, 1) < counts, k, 0)
     if is_causal or right_window_size >= 0:
         conditions.append(columns <= (places if is_causal else places + right_window_size))
     if left_window_size >= 0:
@@ -91,8 +105,8 @@ def attention(
         k,
         v,
         bias,
-        scale=q.shape[3] ** -0.5 if scale is None else scale,
+        scale=scale_for(q) if scale is None else scale,
         heads_first=(1, 1, 1, int(queries.ndim == 4)),
         zero_masked_rows=True,
     )
-    return joined_heads(y) if queries.ndim == 3 else y, k, v
+    return joined_heads(y) if queries.ndim == 3 else y, present_keys, v

@@ -10,7 +10,7 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, math, selection
 from edgeflow_converter.ir import Value, constant
-from edgeflow_converter.onnx.operands import at_least_single, integer, number, scalar
+from edgeflow_converter.onnx.operands import integer, number, scalar, stashed
 from edgeflow_converter.onnx.registry import handles
 from edgeflow_converter.onnx.tensors import plain_dtype
 
@@ -44,12 +44,12 @@ def eye_like(x: Value, *, dtype: int | None = None, k: int = 0) -> Any:
 
 @handles("Range")
 def number_range(start: Value, limit: Value, delta: Value, *, stash_type: int = 1) -> Any:
-    """float16 is counted in float32, the only `stash_type` that the operator allows."""
     real = start.dtype.kind == "f"
-    first, last, step = (
-        at_least_single(scalar(x)) if real else arrays.cast(scalar(x), np.int64)
-        for x in (start, limit, delta)
-    )
+    first, last, step = (scalar(x) for x in (start, limit, delta))
+    if start.dtype == np.float16:
+        first, last, step = (stashed(x, stash_type) for x in (first, last, step))
+    elif not real:
+        first, last, step = (arrays.cast(x, np.int64) for x in (first, last, step))
     unit = number(step) == 1
     if real:
         count = p.ceil(arrays.cast(last - first, np.float64) / arrays.cast(step, np.float64))

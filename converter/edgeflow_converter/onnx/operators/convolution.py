@@ -43,10 +43,12 @@ def window(
     """The attributes that all these operators share."""
     if kernel_shape and list(kernel_shape) != list(size):
         raise ConversionError(f"kernel_shape is {kernel_shape}, but the weights have {list(size)}")
-    auto_pad = auto_pad or "NOTSET"
-    padding = operands.choose(auto_pad, _PADDINGS, "auto_pad")
-    if auto_pad != "NOTSET":
+    padding = operands.choose(auto_pad or "NOTSET", _PADDINGS, "auto_pad")
+    if padding != p.Padding.EXPLICIT:
+        # SAME gives one size, whichever way it is rounded.
         return Geometry.of(size, strides, dilations, padding)
+    # ONNX Runtime lets auto_pad overrule the pads that some exporters write beside it.
+    pads = None if auto_pad == "VALID" else pads
     return Geometry.of(size, strides, dilations, p.Padding.CEIL if ceil_mode else padding, pads)
 
 
@@ -62,7 +64,7 @@ def _sized(weights: Value, kernel_shape: Ints) -> Any:
     return arrays.reshape(weights, [*arrays.sizes(weights)[:2], *kernel_shape])
 
 
-@handles("Conv")
+@handles("Conv", passes_to=[window])
 def convolve(
     x: Value, weights: Value, bias: Value | None = None, *, group: int = 1, **sliding: Any
 ) -> Any:
@@ -72,7 +74,7 @@ def convolve(
     return channels_first(affine(y, None, bias))
 
 
-@handles("ConvTranspose")
+@handles("ConvTranspose", passes_to=[window])
 def convolve_transposed(
     x: Value,
     weights: Value,
@@ -115,7 +117,7 @@ def convolve_transposed(
     return channels_first(affine(y, None, bias))
 
 
-@handles("DeformConv")
+@handles("DeformConv", passes_to=[window])
 def convolve_deformed(
     x: Value,
     weights: Value,
@@ -148,7 +150,7 @@ def convolve_deformed(
     return channels_first(affine(y, None, bias))
 
 
-@handles("Col2Im")
+@handles("Col2Im", passes_to=[window])
 def fold_columns(columns: Value, image_shape: Value, block_shape: Value, **sliding: Any) -> Any:
     """A scatter rather than a `fold`, since the block's size may be known only at run time."""
     image, block = operands.integers(image_shape), operands.integers(block_shape)
@@ -192,7 +194,7 @@ def _places_of_maxima(x: Value, geometry: Geometry, column_major: bool) -> Any:
     return arrays.squeeze(arrays.take_along_axis(places, first, -2), -2) - 1
 
 
-@handles("MaxPool")
+@handles("MaxPool", passes_to=[window])
 def max_pool(
     x: Value, *, kernel_shape: Sequence[int], storage_order: int = 0, **sliding: Any
 ) -> Any:
@@ -201,7 +203,7 @@ def max_pool(
     return channels_first(y), channels_first(_places_of_maxima(x, geometry, bool(storage_order)))
 
 
-@handles("MaxUnpool")
+@handles("MaxUnpool", passes_to=[window])
 def max_unpool(
     x: Value,
     indices: Value,
@@ -220,7 +222,7 @@ def max_unpool(
     return arrays.reshape(p.scatter_nd(zeros, places, selection.flatten(x)), shape)
 
 
-@handles("AveragePool")
+@handles("AveragePool", passes_to=[window])
 def average_pool(
     x: Value, *, kernel_shape: Sequence[int], count_include_pad: int = 0, **sliding: Any
 ) -> Any:
@@ -246,7 +248,7 @@ def _norm(x: Value, order: int, axes: Sequence[int], *, keepdims: bool) -> Any:
     return arrays.cast(y, x.dtype)
 
 
-@handles("LpPool")
+@handles("LpPool", passes_to=[window])
 def norm_pool(x: Value, *, kernel_shape: Sequence[int], p: int = 2, **sliding: Any) -> Any:
     windows = convolution.patches(channels_last(x), **vars(window(kernel_shape, **sliding)))
     return channels_first(_norm(windows, p, [-2], keepdims=False))

@@ -12,7 +12,7 @@ from onnx import TensorProto
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, math
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Value, constant
+from edgeflow_converter.ir import Value, constant, constant_of
 from edgeflow_converter.onnx.operands import at_least_single, choose, number
 from edgeflow_converter.onnx.registry import handles
 from edgeflow_converter.onnx.scope import Site
@@ -95,7 +95,10 @@ def mean(first: Value, *rest: Value) -> Any:
 
 @handles("Pow")
 def power(x: Value, exponent: Value) -> Any:
-    if x.dtype.kind == exponent.dtype.kind != "f" or x.dtype == exponent.dtype:
+    fixed = constant_of(exponent) if x.dtype == np.float16 else None
+    # A float16 square is often summed next, so it is not rounded here: see passes/legalize.py.
+    exact = fixed is not None and np.array_equal(fixed.astype(x.dtype), fixed)
+    if exact or x.dtype.kind == exponent.dtype.kind != "f" or x.dtype == exponent.dtype:
         return x ** arrays.cast(exponent, x.dtype)
     common = at_least_single(x).dtype if x.dtype.kind == "f" else np.float64
     return arrays.cast(arrays.cast(x, common) ** arrays.cast(exponent, common), x.dtype)
@@ -138,9 +141,13 @@ def _to_bfloat16(x: Value) -> Any:
     return p.select(math.is_nan(x), x, p.bitcast(rounded, dtype=np.float32))
 
 
-@handles("Cast")
+_FOR_8_BIT_FLOATS = dict.fromkeys(
+    ("saturate", "round_mode"), "it concerns casts to 8-bit floats, which are refused"
+)
+
+
+@handles("Cast", ignores=_FOR_8_BIT_FLOATS)
 def cast(x: Value, *, to: int, saturate: int = 1, round_mode: str = "up", site: Site) -> Any:
-    """`saturate` and `round_mode` concern 8-bit floats alone, which are refused."""
     if to == TensorProto.BFLOAT16:
         y = _to_bfloat16(arrays.cast(x, np.float32))
         site.shared.element_types[y] = to
@@ -149,7 +156,7 @@ def cast(x: Value, *, to: int, saturate: int = 1, round_mode: str = "up", site: 
     return p.cast(x, dtype=x.dtype) if widened else arrays.cast(x, plain_dtype(to))
 
 
-@handles("CastLike")
+@handles("CastLike", ignores=_FOR_8_BIT_FLOATS)
 def cast_like(
     x: Value, like: Value, *, saturate: int = 1, round_mode: str = "up", site: Site
 ) -> Any:

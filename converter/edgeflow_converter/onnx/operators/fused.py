@@ -1,17 +1,79 @@
-"""Fusions of ONNX Runtime's own domain that published models hold, taken apart again."""
+"""The fusions that ONNX Runtime's optimizers write, taken apart again."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose import activations, arrays, norms, products
+from edgeflow_converter.compose import activations, arrays, math, norms, products
+from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Value
-from edgeflow_converter.onnx.operators.activations import swish
-from edgeflow_converter.onnx.operators.norms import layer_norm
+from edgeflow_converter.onnx.operands import choose
+from edgeflow_converter.onnx.operators import activations as named
+from edgeflow_converter.onnx.operators.convolution import convolve, window
+from edgeflow_converter.onnx.operators.norms import layer_norm, rms_norm
+from edgeflow_converter.onnx.operators.products import gemm
 from edgeflow_converter.onnx.registry import handles
+
+# Each with the names of its parameters, in the order in which FusedConv lists them.
+_ACTIVATIONS: dict[str, tuple[Callable[..., Any], Sequence[str]]] = {
+    "": (lambda x: x, ()),
+    "Clip": (math.clip, ("low", "high")),
+    "Elu": (named.elu, ("alpha",)),
+    "HardSigmoid": (named.hard_sigmoid, ("alpha", "beta")),
+    "HardSwish": (activations.hard_swish, ()),
+    "LeakyRelu": (named.leaky_relu, ("alpha",)),
+    "Relu": (activations.relu, ()),
+    "Selu": (named.selu, ("alpha", "gamma")),
+    "Sigmoid": (activations.sigmoid, ()),
+    "Softplus": (activations.softplus, ()),
+    "Softsign": (activations.softsign, ()),
+    "Tanh": (math.tanh, ()),
+    "ThresholdedRelu": (named.thresholded_relu, ("alpha",)),
+}
+
+
+@handles("com.microsoft.FusedConv", passes_to=[convolve, window])
+def fused_convolve(
+    x: Value,
+    weights: Value,
+    bias: Value | None = None,
+    residual: Value | None = None,
+    *,
+    activation: str = "",
+    activation_params: Sequence[float] = (),
+    **options: Any,
+) -> Any:
+    activate, names = choose(activation, _ACTIVATIONS, "activation")
+    if len(activation_params) != len(names):
+        raise ConversionError(
+            f'"{activation}" takes {len(names)} activation_params, not {len(activation_params)}'
+        )
+    y = norms.affine(convolve(x, weights, bias, **options), None, residual)
+    return activate(y, **dict(zip(names, activation_params, strict=True)))
+
+
+@handles("com.microsoft.FusedGemm", passes_to=[gemm])
+def fused_gemm(
+    a: Value,
+    b: Value,
+    c: Value | None = None,
+    *,
+    activation: str = "",
+    activation_alpha: float | None = None,
+    activation_beta: float | None = None,
+    activation_gamma: float | None = None,
+    **options: Any,
+) -> Any:
+    activate, names = choose(activation, _ACTIVATIONS, "activation")
+    parameters = {"alpha": activation_alpha, "beta": activation_beta, "gamma": activation_gamma}
+    given = {name: value for name, value in parameters.items() if value is not None}
+    if extra := given.keys() - names:
+        raise ConversionError(f'"{activation}" has no {min(extra)}')
+    return activate(gemm(a, b, c, **options), **given)
 
 
 @handles("com.microsoft.Gelu", "com.microsoft.BiasGelu")
@@ -26,7 +88,7 @@ def fast_gelu(x: Value, bias: Value | None = None) -> Any:
 
 @handles("com.microsoft.QuickGelu")
 def quick_gelu(x: Value, *, alpha: float = 1.702) -> Any:
-    return swish(x, alpha=alpha)
+    return named.swish(x, alpha=alpha)
 
 
 @handles("com.microsoft.SkipLayerNormalization")
@@ -47,12 +109,16 @@ def skip_layer_norm(
 def skip_rms_norm(
     x: Value, skip: Value, gain: Value, bias: Value | None = None, *, epsilon: float = 1e-12
 ) -> Any:
-    """The second and third results are statistics for training, which are left out."""
+    """The second result is the mean that was subtracted, which here is none."""
     total = norms.affine(x, None, bias) + skip
-    return p.layer_norm(total, gain, epsilon=epsilon, center=False), None, None, total
+    y, inverse_deviation = rms_norm(total, gain, epsilon=epsilon)
+    return y, arrays.full_like(inverse_deviation, 0), inverse_deviation, total
 
 
-@handles("com.microsoft.EmbedLayerNormalization")
+@handles(
+    "com.microsoft.EmbedLayerNormalization",
+    ignores={"mask_index_type": "it only tells shape inference whether there is a second result"},
+)
 def embed_layer_norm(
     tokens: Value,
     segments: Value | None,
@@ -80,7 +146,7 @@ def embed_layer_norm(
     return p.layer_norm(total, gain, shift, epsilon=epsilon), counts, total
 
 
-@handles("com.microsoft.FusedMatMul")
+@handles("com.microsoft.FusedMatMul", "com.microsoft.TransposeMatMul")
 def fused_matmul(
     a: Value,
     b: Value,

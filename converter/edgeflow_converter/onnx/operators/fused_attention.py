@@ -1,4 +1,7 @@
-"""ONNX Runtime's own attention operators, which published language models hold."""
+"""The attention operators that ONNX Runtime's optimizers and its quantizer write.
+
+Where their schemas leave something open, they do what ONNX Runtime's kernels for the CPU do.
+"""
 
 from __future__ import annotations
 
@@ -9,134 +12,49 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, norms
-from edgeflow_converter.compose.rearranging import quotient, split
+from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.rearranging import split
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Value
-from edgeflow_converter.onnx.operators.attention import in_heads, joined_heads
+from edgeflow_converter.ir import DType, Value
+from edgeflow_converter.onnx.operands import refuse
+from edgeflow_converter.onnx.operators.attention import in_heads, joined_heads, scale_for
+from edgeflow_converter.onnx.operators.quantized import real
 from edgeflow_converter.onnx.registry import handles
 
 
-def _refuse(**given: Any) -> None:
-    """For inputs and attributes that must be left out, or left at 0."""
-    for name, value in given.items():
-        if isinstance(value, Value) or value:
-            raise ConversionError(f"its {name} is not supported")
+def _within_bounds(bounds: Value, batch: Size, key_count: Size) -> Any:
+    """`bounds` has the rows' ends, and then their starts if it is twice the batch's size."""
+    bounds, rows = arrays.cast(bounds, np.int64), arrays.expand_dims(p.iota(batch), 1)
+    has_starts = p.equal(arrays.size(bounds, 0), batch * 2)
+    starts = p.select(has_starts, p.gather(bounds, rows + p.select(has_starts, batch, 0)), 0)
+    slots = p.iota(key_count)
+    return (slots >= starts) & (slots < p.gather(bounds, rows))
 
 
-def _rotated(x: Value, places: Value, cosines: Value, sines: Value, interleaved: int) -> Any:
-    """x is [batch, heads, length, depth], and `places` broadcasts to [batch, length]."""
-    cos, sin = (arrays.expand_dims(p.gather(table, places), 1) for table in (cosines, sines))
-    half = arrays.size(cos, -1)
-    if interleaved:
-        first, second = (arrays.slice_axis(x, -1, start, half * 2, 2) for start in (0, 1))
-    else:
-        first, second = (arrays.slice_axis(x, -1, i * half, (i + 1) * half) for i in (0, 1))
-    parts = [first * cos - second * sin, second * cos + first * sin]
-    if interleaved:
-        parts = [arrays.reshape(arrays.stack(parts, -1), [*arrays.sizes(first)[:3], half * 2])]
-    return arrays.concatenate([*parts, arrays.slice_axis(x, -1, half * 2)], -1)
+def _padding_mask(padding: Value, keys: Value, fill: float) -> Any:
+    """`padding` is a vector of bounds, or else is positive for each key that counts."""
+    if padding.ndim > 3:
+        raise ConversionError("a mask of four axes is not supported")
+    batch, _, key_count, _ = arrays.sizes(keys)
+    counts = _within_bounds(padding, batch, key_count) if padding.ndim == 1 else padding > 0
+    if np.isfinite(fill):
+        # In float16 it would become -inf, and a row of nothing but padding NaN.
+        fill = max(fill, _lowest(keys.dtype))
+    counts = arrays.expand_dims(counts, *range(1, 5 - counts.ndim))
+    return p.select(counts, np.zeros((), keys.dtype), fill)
 
 
-@handles("com.microsoft.RotaryEmbedding")
-def rotary_embedding(
-    x: Value,
-    places: Value,
-    cosines: Value,
-    sines: Value,
-    *,
-    interleaved: int = 0,
-    is_packed_batching: int = 0,
-    num_heads: int = 0,
-    rotary_embedding_dim: int = 0,
-    scale: float = 1.0,
-) -> Any:
-    _refuse(is_packed_batching=is_packed_batching, scale=scale != 1)
-    depth = arrays.size(cosines, 1) * 2
-    heads = in_heads(x, num_heads or quotient(arrays.size(x, -1), depth))
-    if places.ndim < 2:
-        places = arrays.expand_dims(p.iota(arrays.size(heads, 2)), 0) + places
-    y = _rotated(heads, places, cosines, sines, interleaved)
-    return y if x.ndim == 4 else joined_heads(arrays.move_axis(y, 1, 2))
+def _lowest(dtype: DType) -> float:
+    return float(np.finfo(dtype).min)
 
 
-def _attended(q: Value, k: Value, v: Value, mask: Any, scale: float) -> Any:
-    if not scale and not isinstance(q.shape[3], int):
-        raise ConversionError("the depth of its heads is not fixed")
-    scale = scale or arrays.size(q, 3) ** -0.5
-    return joined_heads(p.attention(q, k, v, mask, scale=scale, heads_first=(1, 1, 1, 0)))
+def _not_later(query_count: Size, key_count: Size, past_count: Size) -> Any:
+    """The first query is at the first key after the past. The last query sees every key.
 
-
-def _after(past: Value | None, x: Value) -> Any:
-    return x if past is None else arrays.concatenate([past, x], 2)
-
-
-def _is_earlier(q: Value, k: Value, window: int = -1) -> Any:
-    """For each query, which keys are not after it. The queries are the last of the keys."""
-    queries, keys = arrays.size(q, 2), arrays.size(k, 2)
-    distance = arrays.expand_dims(p.iota(queries) + (keys - queries), 1) - p.iota(keys)
-    return distance >= 0 if window < 0 else (distance >= 0) & (distance < window)
-
-
-@handles("com.microsoft.GroupQueryAttention")
-def group_query_attention(
-    queries: Value,
-    keys: Value | None,
-    values: Value | None,
-    past_keys: Value | None,
-    past_values: Value | None,
-    last_places: Value,
-    total_length: Value,
-    cosines: Value | None = None,
-    sines: Value | None = None,
-    places: Value | None = None,
-    bias: Value | None = None,
-    *,
-    num_heads: int,
-    kv_num_heads: int,
-    do_rotary: int = 0,
-    local_window_size: int = -1,
-    rotary_interleaved: int = 0,
-    scale: float = 0.0,
-    smooth_softmax: int = 0,
-    softcap: float = 0.0,
-) -> Any:
-    """The cache holds the past alone, with no room to spare, and all rows have one length."""
-    _refuse(softcap=softcap, smooth_softmax=smooth_softmax == 1)
-    counts = num_heads, kv_num_heads, kv_num_heads
-    if keys is None or values is None:
-        depth = quotient(arrays.size(queries, -1), sum(counts))
-        queries, keys, values = split(queries, [depth * count for count in counts])
-    q, k, v = map(in_heads, (queries, keys, values), counts)
-    start = 0 if past_keys is None else arrays.size(past_keys, 2)
-    if do_rotary and cosines is not None and sines is not None:
-        if places is None:
-            places = arrays.expand_dims(p.iota(arrays.size(q, 2)) + start, 0)
-        q, k = (_rotated(x, places, cosines, sines, rotary_interleaved) for x in (q, k))
-    k, v = _after(past_keys, k), _after(past_values, v)
-    whole = p.equal(arrays.cast(last_places, np.int64) + 1, arrays.size(k, 2))
-    allowed = p.check(
-        _is_earlier(q, k, local_window_size),
-        arrays.reduce(p.reduce_min, whole),
-        message="the attention mask must be all ones, and as long as the past and the input",
-    )
-    mask = p.select(allowed, np.zeros((), q.dtype) if bias is None else bias, -np.inf)
-    return _attended(q, k, v, mask, scale), k, v
-
-
-def _mask(q: Value, k: Value, padding: Any, bias: Any, causal: int, fill: float) -> Any:
-    """`padding` is each row's number of keys, or else 0 for each key that is left out."""
-    mask = bias
-    if padding is not None:
-        if padding.ndim == 1:
-            lengths = arrays.reshape(arrays.cast(padding, np.int64), [arrays.size(q, 0), 1])
-            padding = p.iota(arrays.size(k, 2)) < lengths
-        if padding.ndim > 3:
-            raise ConversionError("a mask of four axes is not supported")
-        kept = arrays.cast(arrays.expand_dims(padding, *range(1, 5 - padding.ndim)), bool)
-        mask = norms.affine(p.select(kept, np.zeros((), q.dtype), fill), None, bias)
-    if causal:
-        mask = p.select(_is_earlier(q, k), np.zeros((), q.dtype) if mask is None else mask, -np.inf)
-    return mask
+    The second rule follows from the first, unless there are more new keys than queries.
+    """
+    queries = arrays.expand_dims(p.iota(query_count), 1)
+    return (p.iota(key_count) <= queries + past_count) | p.equal(queries, query_count - 1)
 
 
 @handles("com.microsoft.MultiHeadAttention")
@@ -149,12 +67,15 @@ def multi_head_attention(
     bias: Value | None = None,
     past_keys: Value | None = None,
     past_values: Value | None = None,
+    past_sequence_length: Value | None = None,
+    cache_indirection: Value | None = None,
     *,
     num_heads: int,
     mask_filter_value: float = -10000.0,
     scale: float = 0.0,
     unidirectional: int = 0,
 ) -> Any:
+    refuse(past_sequence_length=past_sequence_length, cache_indirection=cache_indirection)
     if keys is None or values is None:
         raise ConversionError("packed queries, keys and values are not supported")
     operands = [queries, keys, values]
@@ -164,12 +85,23 @@ def multi_head_attention(
         parts = split(offsets, [width, width, arrays.size(offsets, 0) - width * 2])
         operands = [x + part if x.ndim == 3 else x for x, part in zip(operands, parts, strict=True)]
     q, k, v = (in_heads(x, num_heads) for x in operands)
-    k, v = _after(past_keys, k), _after(past_values, v)
-    mask = _mask(q, k, padding, bias, unidirectional, mask_filter_value)
-    return _attended(q, k, v, mask, scale), k, v
+    past_count = 0
+    if past_keys is not None:
+        past_count = arrays.size(past_keys, 2)
+        k, v = arrays.concatenate([past_keys, k], 2), arrays.concatenate([past_values, v], 2)
+    mask = None if padding is None else _padding_mask(padding, k, mask_filter_value)
+    if unidirectional:
+        visible = _not_later(arrays.size(q, 2), arrays.size(k, 2), past_count)
+        mask = p.select(visible, np.zeros((), q.dtype) if mask is None else mask, _lowest(q.dtype))
+    mask = bias if mask is None else norms.affine(mask, None, bias)
+    y = p.attention(q, k, v, mask, scale=scale or scale_for(q), heads_first=(1, 1, 1, 0))
+    return joined_heads(y), k, v
 
 
-@handles("com.microsoft.Attention")
+@handles(
+    "com.microsoft.Attention",
+    ignores={"rotary_embedding_dim": "it concerns do_rotary, which is refused"},
+)
 def projected_attention(
     x: Value,
     weights: Value,
@@ -177,26 +109,53 @@ def projected_attention(
     padding: Value | None = None,
     past: Value | None = None,
     bias: Value | None = None,
+    past_sequence_length: Value | None = None,
     *,
-    qkv_hidden_sizes: Sequence[int] = (),
     num_heads: int,
+    do_rotary: int = 0,
     mask_filter_value: float = -10000.0,
+    past_present_share_buffer: int = 0,
+    qkv_hidden_sizes: Sequence[int] = (),
+    rotary_embedding_dim: int = 0,
     scale: float = 0.0,
     unidirectional: int = 0,
 ) -> Any:
+    refuse(do_rotary=do_rotary, past_present_share_buffer=past_present_share_buffer)
     q, k, v = split(norms.affine(x @ weights, None, offsets), qkv_hidden_sizes or 3)
-    cache = [None if past is None else p.gather(past, place) for place in (0, 1)]
-    options: dict[str, Any] = {"mask_filter_value": mask_filter_value, "scale": scale}
     y, k, v = multi_head_attention(
         q,
         k,
         v,
-        None,
-        padding,
-        bias,
-        *cache,
+        padding=padding,
+        bias=bias,
+        past_keys=None if past is None else p.gather(past, 0),
+        past_values=None if past is None else p.gather(past, 1),
+        past_sequence_length=past_sequence_length,
         num_heads=num_heads,
+        mask_filter_value=mask_filter_value,
+        scale=scale,
         unidirectional=unidirectional,
-        **options,
     )
     return y, arrays.stack([k, v]) if k.shape == v.shape else None
+
+
+@handles(
+    "com.microsoft.QAttention",
+    passes_to=[projected_attention],
+    ignores={"rotary_embedding_dim": "it concerns do_rotary, which is refused"},
+)
+def quantized_attention(
+    x: Value,
+    weights: Value,
+    offsets: Value,
+    x_scale: Value,
+    weights_scale: Value,
+    padding: Value | None = None,
+    x_zero: Value | None = None,
+    weights_zero: Value | None = None,
+    past: Value | None = None,
+    **options: Any,
+) -> Any:
+    x = arrays.cast(real(x, x_scale, x_zero), offsets.dtype)
+    weights = arrays.cast(real(weights, weights_scale, weights_zero), offsets.dtype)
+    return projected_attention(x, weights, offsets, padding, past, **options)

@@ -1,14 +1,18 @@
-"""Normalizations. Statistics are taken in float32 or wider, whatever `stash_type` asks."""
+"""Normalizations. Statistics are taken in float32, or in float64 where `stash_type` asks."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
+from onnx import TensorProto
 
 from edgeflow_converter import primitives
 from edgeflow_converter.compose import arrays, norms
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Value, constant_of
-from edgeflow_converter.onnx.operands import at_least_single
+from edgeflow_converter.onnx.operands import at_least_single, stashed
 from edgeflow_converter.onnx.operators.elementwise import rounded_once
 from edgeflow_converter.onnx.registry import handles
 from edgeflow_converter.onnx.scope import Site
@@ -42,7 +46,15 @@ def batch_norm(
         ]
     axis = min(1, x.ndim - 1) if gain.ndim == 1 else -1
     mean, variance = statistics
+    if x.dtype == np.float16 and gain.ndim == 1:
+        # Rounded to float16, the scale and the shift would no longer cancel a large mean.
+        center = arrays.cast(mean, x.dtype)
+        x, mean = x - norms.along(center, axis, x.ndim), mean - arrays.cast(center, mean.dtype)
     return norms.batch_norm(x, mean, variance, gain, bias, epsilon=epsilon, axis=axis), *updated
+
+
+def _inverse_deviation(variance: Value, epsilon: float, stash_type: int) -> Any:
+    return arrays.cast(1 / primitives.sqrt(variance + epsilon), carrier_dtype(stash_type))
 
 
 @handles("LayerNormalization")
@@ -56,20 +68,38 @@ def layer_norm(
     stash_type: int = 1,
 ) -> Any:
     axes = range(arrays.axis_of(axis, x.ndim), x.ndim)
-    mean, variance = norms.moments(at_least_single(x), axes, keepdims=True)
-    statistics = mean, 1 / primitives.sqrt(variance + epsilon)
-    y = norms.layer_norm(x, gain, bias, epsilon=epsilon, axis=axis)
-    return y, *(arrays.cast(each, carrier_dtype(stash_type)) for each in statistics)
+    wide = stashed(x, stash_type)
+    mean, variance = norms.moments(wide, axes, keepdims=True)
+    if stash_type == TensorProto.DOUBLE:
+        y = norms.layer_norm(wide, None, None, epsilon=epsilon, axis=axis)
+        y = norms.affine(arrays.cast(y, x.dtype), gain, bias)
+    else:
+        y = norms.layer_norm(x, gain, bias, epsilon=epsilon, axis=axis)
+    mean = arrays.cast(mean, carrier_dtype(stash_type))
+    return y, mean, _inverse_deviation(variance, epsilon, stash_type)
 
 
 @handles("RMSNormalization", "SimplifiedLayerNormalization")
 def rms_norm(
     x: Value, gain: Value, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Any:
-    if x.dtype == gain.dtype:
-        return norms.layer_norm(x, gain, None, epsilon=epsilon, axis=axis, center=False)
-    y = norms.layer_norm(x, None, None, epsilon=epsilon, axis=axis, center=False)
-    return arrays.cast(y, gain.dtype) * gain
+    """Only ONNX Runtime's SimplifiedLayerNormalization has the second result."""
+    wide, axes = stashed(x, stash_type), range(arrays.axis_of(axis, x.ndim), x.ndim)
+    if x.dtype == gain.dtype and stash_type != TensorProto.DOUBLE:
+        y = norms.layer_norm(x, gain, None, epsilon=epsilon, axis=axis, center=False)
+    else:
+        y = norms.layer_norm(wide, None, None, epsilon=epsilon, axis=axis, center=False)
+        y = arrays.cast(y, gain.dtype) * gain
+    mean_square = arrays.reduce(primitives.reduce_mean, wide * wide, axes, keepdims=True)
+    return y, _inverse_deviation(mean_square, epsilon, stash_type)
+
+
+@handles("MeanVarianceNormalization")
+@rounded_once
+def mean_variance_norm(x: Value, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9) -> Any:
+    """Not left to ONNX's body, which before opset 29 overflows in float16."""
+    mean, variance = norms.moments(x, axes or range(x.ndim), keepdims=True)
+    return (x - mean) / (primitives.sqrt(variance) + epsilon)
 
 
 @handles("InstanceNormalization")
@@ -92,7 +122,11 @@ def group_norm(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> Any:
-    return norms.group_norm(x, num_groups, gain, bias, epsilon=epsilon, axis=1)
+    wide = arrays.cast(x, np.float64) if stash_type == TensorProto.DOUBLE else x
+    y = arrays.cast(
+        norms.group_norm(wide, num_groups, None, None, epsilon=epsilon, axis=1), x.dtype
+    )
+    return norms.affine(y, norms.along(gain, 1, x.ndim), norms.along(bias, 1, x.ndim))
 
 
 @handles("GroupNormalization")

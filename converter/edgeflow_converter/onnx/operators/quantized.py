@@ -54,7 +54,16 @@ def whole(
     return p.quantize(arrays.cast(x, np.float32), *parameters, **layout)
 
 
-@handles("QuantizeLinear", "com.microsoft.QuantizeLinear")
+def _scale_of_each(x: Value, scale: Value, axis: int, block: int) -> Any:
+    """The scale of each of x's elements, in float32."""
+    return real(arrays.full(arrays.sizes(x), 1, np.int8), scale, None, axis, block)
+
+
+@handles(
+    "QuantizeLinear",
+    "com.microsoft.QuantizeLinear",
+    ignores={"saturate": "it concerns 8-bit floats, which are refused"},
+)
 def quantize(
     x: Value,
     scale: Value,
@@ -67,12 +76,20 @@ def quantize(
     saturate: int = 1,
     site: Site,
 ) -> Any:
-    """The division is in float32, whatever the `precision`. `saturate` concerns 8-bit floats."""
+    """Without a `precision` the division is in float32, as in ONNX Runtime."""
     code = (
         output_dtype or TensorProto.UINT8 if zero_point is None else site.element_type(zero_point)
     )
     if carrier_dtype(code).kind == "f":
         raise ConversionError(f"quantizing to {type_name(code)} is not supported")
+    if precision not in (0, TensorProto.FLOAT):
+        dtype, wide = plain_dtype(precision), np.float64
+        dividend, divisor = (
+            arrays.cast(arrays.cast(each, dtype), wide)
+            for each in (x, _scale_of_each(x, scale, axis, block_size))
+        )
+        x = p.round_even(arrays.cast(dividend / divisor, dtype))
+        scale = arrays.full_like(scale, 1)
     y = whole(x, scale, zero_point, carrier_dtype(code), axis, block_size)
     return clip(y, *_NARROW_RANGES.get(type_name(code), ()))
 
@@ -88,8 +105,8 @@ def dequantize(
     output_dtype: int = 0,
 ) -> Any:
     if x.dtype.kind == "f":
-        # A narrow float has no zero point, so it multiplies the steps of a tensor of ones.
-        y = x * real(arrays.full(arrays.sizes(x), 1, np.int8), scale, None, axis, block_size)
+        # A narrow float has no zero point.
+        y = x * _scale_of_each(x, scale, axis, block_size)
     else:
         y = real(x, scale, zero_point, axis, block_size)
     return arrays.cast(y, plain_dtype(output_dtype) if output_dtype else scale.dtype)
@@ -142,7 +159,7 @@ def matmul_integer(
     return y
 
 
-@handles("ConvInteger")
+@handles("ConvInteger", passes_to=[window])
 def convolve_integer(
     x: Value,
     weights: Value,
@@ -193,7 +210,7 @@ def matmul(
     return whole(y, scale, zero_point, a.dtype)
 
 
-@handles("QLinearConv")
+@handles("QLinearConv", passes_to=[convolve, window])
 def quantized_convolve(
     x: Value,
     x_scale: Value,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,26 @@ from edgeflow_converter.compose.norms import affine
 from edgeflow_converter.compose.quantization import Scope, dynamically_rounded
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Value, constant, constant_of
-from edgeflow_converter.onnx.operands import channels_first
+from edgeflow_converter.onnx.operands import channels_first, refuse
 from edgeflow_converter.onnx.operands import channels_last as to_channels_last
 from edgeflow_converter.onnx.operators import convolution, recurrent
 from edgeflow_converter.onnx.operators.activations import leaky_relu
+from edgeflow_converter.onnx.operators.fused import embed_layer_norm
 from edgeflow_converter.onnx.operators.products import gemm
-from edgeflow_converter.onnx.operators.quantized import quantize_dynamically, real, whole
+from edgeflow_converter.onnx.operators.quantized import (
+    quantize_dynamically,
+    quantized_convolve,
+    real,
+    whole,
+)
 from edgeflow_converter.onnx.registry import find_handler, handles
 from edgeflow_converter.onnx.scope import Site
 
 
-def _register_unary(name: str, function: Callable[..., Any]) -> None:
-    @handles(f"com.microsoft.{name}")
+def _register_unary(name: str, function: Callable[..., Any], *helpers: Callable[..., Any]) -> None:
+    """The attributes go to `function`, which may pass some on to its `helpers`."""
+
+    @handles(f"com.microsoft.{name}", passes_to=[function, *helpers])
     def handler(
         x: Value,
         x_scale: Value,
@@ -47,8 +55,33 @@ def _softmax(x: Value, *, opset: int, axis: int = -1) -> Any:
 _register_unary("QLinearSigmoid", activations.sigmoid)
 _register_unary("QLinearLeakyRelu", leaky_relu)
 _register_unary("QLinearSoftmax", _softmax)
-_register_unary("QLinearAveragePool", convolution.average_pool)
+_register_unary("QLinearAveragePool", convolution.average_pool, convolution.window)
 _register_unary("QLinearGlobalAveragePool", convolution.global_average_pool)
+
+
+@handles("com.microsoft.QLinearConv", passes_to=[convolution.convolve, convolution.window])
+def convolve(x: Value, *operands: Value, channels_last: int = 0, **options: Any) -> Any:
+    y = quantized_convolve(channels_first(x) if channels_last else x, *operands, **options)
+    return to_channels_last(y) if channels_last else y
+
+
+@handles("com.microsoft.NhwcMaxPool", passes_to=[convolution.window])
+def max_pool(x: Value, *, kernel_shape: Sequence[int], **sliding: Any) -> Any:
+    y, _ = convolution.max_pool(channels_first(x), kernel_shape=kernel_shape, **sliding)
+    return to_channels_last(y)
+
+
+@handles("com.microsoft.QEmbedLayerNormalization")
+def quantized_embed_layer_norm(
+    tokens: Value, segments: Value | None, *operands: Any, epsilon: float = 1e-12
+) -> Any:
+    """Three tables, the gain and the shift; the mask; and then the scales and zero points."""
+    integers, mask, scales, zero_points = operands[:5], operands[5], operands[6:11], operands[11:]
+    weights: list[Any] = [
+        None if x is None else real(x, scale, zero_point)
+        for x, scale, zero_point in zip(integers, scales, zero_points, strict=True)
+    ]
+    return embed_layer_norm(tokens, segments, *weights, mask, epsilon=epsilon)
 
 
 def _combined(function: Callable[..., Any], *operands: Any) -> Any:
@@ -123,7 +156,7 @@ def dynamic_matmul(
     return matmul_to_float(integers, b, scale, b_scale, zero_point, b_zero, bias)
 
 
-@handles("com.microsoft.DynamicQuantizeLSTM")
+@handles("com.microsoft.DynamicQuantizeLSTM", passes_to=[recurrent.lstm, recurrent.layer])
 def dynamic_lstm(x: Value, kernel: Value, weights: Value, *rest: Any, **options: Any) -> Any:
     """The weights are quantized. The activations stay float, which is the more exact."""
 
@@ -168,8 +201,10 @@ def matmul_blocks(
     block_size: int,
     bits: int = 4,
     accuracy_level: int = 0,
+    weight_prepacked: int = 0,
 ) -> Any:
     """An `accuracy_level` of 4 allows int8 activations. With the others they stay float."""
+    refuse(weight_prepacked=weight_prepacked)
     blocks = -(-K // block_size)
     if groups is not None and np.any(_stored(groups, "groups")[:K] != np.arange(K) // block_size):
         raise ConversionError("weights whose blocks are reordered (g_idx) are not supported")

@@ -45,7 +45,7 @@ def normal(
 
 
 def _register_like(name: str, draw: Callable[..., Any]) -> None:
-    @handles(name)
+    @handles(name, passes_to=[draw])
     def handler(x: Value, *, dtype: int = 0, site: Site, **options: Any) -> Any:
         return draw(
             shape=arrays.sizes(x), dtype=dtype or site.element_type(x), site=site, **options

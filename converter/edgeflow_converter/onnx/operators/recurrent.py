@@ -53,7 +53,7 @@ class _Activation:
         return self.unclipped(x if self._clip is None else math.clip(x, -self._clip, self._clip))
 
 
-def _layer(
+def layer(
     cell: Cell,
     defaults: Sequence[str],
     x: Value,
@@ -105,7 +105,7 @@ def _total_bias(biases: Value | None, direction: int) -> Any:
     return None if biases is None else p.add(*_biases(biases, direction))
 
 
-@handles("RNN")
+@handles("RNN", passes_to=[layer])
 def simple(
     x: Value,
     kernel: Value,
@@ -120,10 +120,10 @@ def simple(
         projected = affine(x @ _matrix(kernel, index), None, _total_bias(biases, index))
         return projected, lambda x, h: recurrent.simple_step(x, h, matrix, activation=functions[0])
 
-    return _layer(cell, ["tanh"], x, lengths, [h], arrays.size(weights, 2), **options)
+    return layer(cell, ["tanh"], x, lengths, [h], arrays.size(weights, 2), **options)
 
 
-@handles("GRU")
+@handles("GRU", passes_to=[layer])
 def gru(
     x: Value,
     kernel: Value,
@@ -154,7 +154,7 @@ def gru(
 
         return affine(x @ _matrix(kernel, index), None, bias), step
 
-    return _layer(cell, ["sigmoid", "tanh"], x, lengths, [h], arrays.size(weights, 2), **options)
+    return layer(cell, ["sigmoid", "tanh"], x, lengths, [h], arrays.size(weights, 2), **options)
 
 
 def _reordered(gates: Any, axis: int) -> Any:
@@ -165,7 +165,7 @@ def _reordered(gates: Any, axis: int) -> Any:
     return arrays.concatenate([write, forget, candidate, read], axis)
 
 
-@handles("LSTM")
+@handles("LSTM", passes_to=[layer])
 def lstm(
     x: Value,
     kernel: Value,
@@ -202,4 +202,4 @@ def lstm(
         return affine(x @ first, None, _reordered(_total_bias(biases, index), 0)), step
 
     defaults = ["sigmoid", "tanh", "tanh"]
-    return _layer(cell, defaults, x, lengths, [h, c], arrays.size(weights, 2), **options)
+    return layer(cell, defaults, x, lengths, [h, c], arrays.size(weights, 2), **options)

@@ -24,6 +24,11 @@ def _in_floats(reduction: Reduction) -> Reduction:
     return widened
 
 
+def _mean(x: Value, axes: Any) -> Any:
+    """float16 is not cast, since a cast back would round a variance that only float32 holds."""
+    return (p.reduce_mean if x.dtype.kind == "f" else _in_floats(p.reduce_mean))(x, axes)
+
+
 def _register_reduction(name: str, reduction: Reduction) -> None:
     @handles(name)
     def handler(
@@ -42,7 +47,7 @@ _REDUCTIONS: dict[str, Reduction] = {
     "ReduceLogSum": _in_floats(lambda x, axes: p.log(p.reduce_sum(x, axes))),
     "ReduceLogSumExp": _in_floats(reductions.log_sum_exp),
     "ReduceMax": p.reduce_max,
-    "ReduceMean": _in_floats(p.reduce_mean),
+    "ReduceMean": _mean,
     "ReduceMin": p.reduce_min,
     "ReduceProd": p.reduce_product,
     "ReduceSum": p.reduce_sum,

@@ -24,9 +24,8 @@ def argmin(x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int
     return reductions.argmin(x, axis, keepdims=bool(keepdims), last=bool(select_last_index))
 
 
-@handles("TopK")
+@handles("TopK", ignores={"sorted": "0 allows any order, and so a sorted one"})
 def top_k(x: Value, k: Value, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> Any:
-    """The result is always sorted, which is one of the orders that `sorted` = 0 allows."""
     return reductions.top_k(x, integer(k), axis, largest=bool(largest))
 
 

@@ -143,7 +143,7 @@ def map_sequence(first: Tensors, *others: Any, body: Subgraph) -> Any:
     return tuple(construct(*column) for column in zip(*steps, strict=True))
 
 
-@handles("Optional")
+@handles("Optional", ignores={"type": "it only declares what an empty optional would hold"})
 def optional(item: Any = None, *, type: Any = None) -> Any:
     return item
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
+from edgeflow.core.location import located
 from edgeflow_converter.ir import Array, Primitive, Symbol, Value
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Frame:
         """The value that stands for the tensor here."""
         if tensor.graph_value.array is None and tensor.frame is not self:
             raise TypeError(
-                f"{tensor} belongs to a traced function or body, and is used outside it. "
+                f"{tensor!r} belongs to a traced function or body, and is used outside it. "
                 "Return it from there, or assign it to a Variable."
             )
         return tensor.graph_value
@@ -171,6 +172,25 @@ def unrecorded() -> Iterator[None]:
         yield
     finally:
         frame.tapes = tapes
+
+
+class EagerOnlyError(TypeError):
+    """A trace met something that a graph cannot repeat, so that it would happen only once."""
+
+    def __init__(self, action: str) -> None:
+        super().__init__(
+            located(
+                f"{action} cannot be part of a traced function, branch or loop: it would happen "
+                "once, while tracing. Do it outside, and pass tensors in."
+            )
+        )
+        self.action = action
+
+
+def require_eager(action: str) -> None:
+    """For what reads or changes state outside any graph. `ef.function` then runs its Python."""
+    if current.frame.traced:
+        raise EagerOnlyError(action)
 
 
 def is_tracing() -> bool:

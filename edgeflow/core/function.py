@@ -12,7 +12,7 @@ import numpy as np
 
 from edgeflow.core import native, nest
 from edgeflow.core.exchange import in_stages
-from edgeflow.core.frames import current
+from edgeflow.core.frames import EagerOnlyError, current
 from edgeflow.core.location import located
 from edgeflow.core.locks import ForkSafeLock
 from edgeflow.core.shapes import TensorSpec
@@ -22,6 +22,8 @@ from edgeflow.core.variable import Variable
 from edgeflow_converter.ir import Array, constant
 
 _TRACES_BEFORE_WARNING = 20
+# Of one function's traces, only those that ran last keep their interpreter's threads and arena.
+_MOST_LOADED_TRACES = 4
 
 
 class _Settings:
@@ -64,21 +66,6 @@ def _fitted(specs: Any, given: Any) -> Any:
     return given
 
 
-def _on_runtime(recording: Recording) -> native.Runner:
-    run = native.runner(recording.graph, [v.fetch() for v in recording.variables])
-    assigned = [v for v in recording.variables if v in recording.assigned]
-    others = [v for v in recording.variables if v not in recording.assigned]
-
-    def with_fresh_buffers(*arrays: Array) -> Sequence[Array]:
-        for variable in assigned:
-            variable.buffer  # noqa: B018
-        for variable in others:
-            variable.fetch()
-        return run(*arrays)
-
-    return with_fresh_buffers
-
-
 class ConcreteFunction:
     """One trace of a function. It is compiled when it first runs."""
 
@@ -89,6 +76,7 @@ class ConcreteFunction:
             function.python_function, arguments, keywords, for_xla=function.jit_compile
         )
         self.structured_outputs = self.recording.results
+        self._executables: list[native.Executable] = []
         self._lock = ForkSafeLock()
 
     @property
@@ -101,10 +89,31 @@ class ConcreteFunction:
             from edgeflow.xla import runner
 
             return in_stages(self.recording, runner)
-        return in_stages(self.recording, _on_runtime)
+        return in_stages(self.recording, self._compile_for_runtime)
+
+    def _compile_for_runtime(self, recording: Recording) -> native.Runner:
+        executable = native.Executable(recording.graph, [v.fetch() for v in recording.variables])
+        self._executables.append(executable)
+        assigned = [v for v in recording.variables if v in recording.assigned]
+        only_read = [v for v in recording.variables if v not in recording.assigned]
+
+        def run(*arrays: Array) -> Sequence[Array]:
+            for variable in assigned:
+                variable.prepare()
+            for variable in only_read:
+                variable.fetch()
+            return executable(*arrays)
+
+        return run
+
+    def release(self) -> None:
+        """Gives up the threads and the working memory until the next run."""
+        for executable in self._executables:
+            executable.release()
 
     def run(self, *arrays: Array) -> Sequence[Array]:
         """From the flattened arguments' arrays to the flattened results', with little overhead."""
+        self.function.note_run(self)
         with self._lock:
             return self._runner(*arrays)
 
@@ -175,6 +184,8 @@ class Function:
         self.jit_compile = bool(jit_compile)
         self._parameters = inspect.signature(python_function)
         self._traces: dict[Hashable, ConcreteFunction] = {}
+        self._loaded: list[ConcreteFunction] = []  # the one that ran last is last
+        self._runs_eagerly = False
         self._lock = ForkSafeLock()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Function:
@@ -216,6 +227,14 @@ class Function:
                     )
             return self._traces[key]
 
+    def note_run(self, concrete: ConcreteFunction) -> None:
+        if self._loaded[-1:] == [concrete]:
+            return
+        with self._lock:
+            self._loaded = [*(other for other in self._loaded if other is not concrete), concrete]
+            if len(self._loaded) > _MOST_LOADED_TRACES:
+                self._loaded.pop(0).release()
+
     def _described(self, given: Any) -> Any:
         return nest.map_structure(lambda x: TensorSpec.from_tensor(x) if _is_array(x) else x, given)
 
@@ -229,11 +248,30 @@ class Function:
         given = self.bound(arguments, keywords)
         if self.input_signature is not None:
             given = _fitted((self.input_signature, {}), given)
-        if _must_inline():
-            given = nest.map_structure(lambda x: operand(x) if _is_array(x) else x, given)
-            return self.python_function(*given[0], **given[1])
-        concrete = self.get_concrete_function(*given[0], **given[1])
-        return concrete._call_flat([leaf for leaf in nest.flatten(given) if _is_array(leaf)])
+        if not _must_inline() and (concrete := self._trace_unless_eager(*given)):
+            return concrete._call_flat([leaf for leaf in nest.flatten(given) if _is_array(leaf)])
+        arguments, keywords = nest.map_structure(lambda x: operand(x) if _is_array(x) else x, given)
+        return self.python_function(*arguments, **keywords)
+
+    def _trace_unless_eager(
+        self, arguments: Sequence[object], keywords: Mapping[str, object]
+    ) -> ConcreteFunction | None:
+        """None for a function that does what no graph can repeat, such as `next(iterator)`."""
+        if self._runs_eagerly:
+            return None
+        try:
+            return self.get_concrete_function(*arguments, **keywords)
+        except EagerOnlyError as error:
+            if self.jit_compile:
+                raise
+            self._runs_eagerly = True
+            name = getattr(self, "__name__", "this function")
+            warnings.warn(
+                f"{name} runs eagerly, which is slower, because {error.action} cannot be traced. "
+                "Move the work on tensors into an ef.function of its own, and call that.",
+                stacklevel=3,
+            )
+            return None
 
     def experimental_get_tracing_count(self) -> int:
         return len(self._traces)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from edgeflow.core.variable import Variable
@@ -23,11 +24,29 @@ def _variables_in(item: Any, seen: set[int]) -> Iterator[Variable]:
         yield from (v for variable in item.variables for v in _variables_in(variable, seen))
 
 
+# By a module's identity: a function from an attribute's name and new value to the value to keep.
+_attribute_hooks: dict[int, Callable[[str, object], object]] = {}
+
+
+def set_attribute_hook(module: Module, hook: Callable[[str, object], object] | None) -> None:
+    """The hook sees each attribute that is set from now on, and must not refer to the module."""
+    if hook is None:
+        _attribute_hooks.pop(id(module), None)
+        return
+    if id(module) not in _attribute_hooks:
+        weakref.finalize(module, _attribute_hooks.pop, id(module), None)
+    _attribute_hooks[id(module)] = hook
+
+
 class Module:
     """Finds the variables in its attributes: in lists, dicts, other modules and Keras layers."""
 
     def __init__(self, name: str | None = None) -> None:
         self.name = name or type(self).__name__.lower()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        hook = _attribute_hooks.get(id(self))
+        super().__setattr__(name, hook(name, value) if hook else value)
 
     @property
     def variables(self) -> tuple[Variable, ...]:

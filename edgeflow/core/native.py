@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 from edgeflow_converter import primitives as p
@@ -58,26 +59,37 @@ def with_ports(graph: Graph, buffers: Sequence[Array] = ()) -> Graph:
     )
 
 
-def load(graph: Graph, buffers: Sequence[Array] = ()) -> Any:
-    """An interpreter for the graph, which reads and updates the buffers in place."""
-    from edgeflow_converter.conversion import compile_program
-    from edgeflow_runtime import Interpreter
+class Executable:
+    """A compiled graph, as a function from its inputs to a sequence of its outputs.
 
-    signature = with_ports(graph, buffers)
-    model = compile_program(Program({DEFAULT_SIGNATURE: signature}))
-    interpreter = Interpreter(model, threads=_Settings.threads)
-    for state in signature.states:
-        interpreter.bind_state(state.name, state.initial)
-    return interpreter
+    The graph's last inputs and outputs are the buffers, which a run reads and updates in place.
+    """
 
+    def __init__(self, graph: Graph, buffers: Sequence[Array] = ()) -> None:
+        # The passes and the runtime are slow to import, and eager programs need neither.
+        from edgeflow_converter.conversion import compile_program
+        from edgeflow_runtime import Interpreter, Model
 
-def runner(graph: Graph, buffers: Sequence[Array] = ()) -> Runner:
-    """A function from the graph's inputs to a sequence of its outputs, the buffers aside."""
-    count = len(graph.outputs) - len(buffers)
-    interpreter = load(graph, buffers)
-    if count == 1:
-        return lambda *arrays: (interpreter(*arrays),)
-    return lambda *arrays: interpreter(*arrays) or ()
+        signature = with_ports(graph, buffers)
+        model = Model(compile_program(Program({DEFAULT_SIGNATURE: signature})))
+        self._new_interpreter = partial(Interpreter, model, threads=_Settings.threads)
+        self._interpreter: Interpreter | None = None
+        self._states = signature.states
+        self._has_one_output = len(signature.output_ports) == 1
+
+    def __call__(self, *arrays: Array) -> Sequence[Array]:
+        interpreter = self._interpreter
+        if interpreter is None:
+            interpreter = self._new_interpreter()
+            for state in self._states:
+                interpreter.bind_state(state.name, state.initial)
+            self._interpreter = interpreter
+        results = interpreter(*arrays)
+        return (results,) if self._has_one_output else results
+
+    def release(self) -> None:
+        """Gives up the interpreter, with its threads and its arena. The next run makes another."""
+        self._interpreter = None
 
 
 def rounds_its_own_way(primitive: Primitive, operands: Sequence[Value | None]) -> bool:
@@ -94,4 +106,4 @@ def evaluate_natively(
     operands = [None if x is None else Value(TensorType(x.dtype, x.shape)) for x in arrays]
     results = Value.bind(primitive, operands, attributes)
     graph = Graph(tuple(x for x in operands if x is not None), results)
-    return runner(graph)(*(x for x in arrays if x is not None))
+    return Executable(graph)(*(x for x in arrays if x is not None))

@@ -92,7 +92,7 @@ class Tensor(Operand):
 
     def _elements(self, wanted_for: str, advice: str) -> Array:
         if (array := self.known) is None:
-            message = f"{wanted_for} needs the value of {self}, which is being traced. {advice}"
+            message = f"{wanted_for} needs the value of {self!r}, which is being traced. {advice}"
             raise TypeError(located(message))
         return array
 
@@ -128,7 +128,7 @@ class Tensor(Operand):
         if not self.shape:
             raise TypeError("a scalar tensor has no length")
         if not isinstance(length := self.shape[0], int):
-            raise TypeError(located(f"{self} has a free length: use ef.shape, or ef.scan to loop"))
+            raise TypeError(located(f"{self!r} has a free length: use ef.shape or ef.scan"))
         return length
 
     def __iter__(self) -> Iterator[Tensor]:
@@ -140,7 +140,13 @@ class Tensor(Operand):
         return subscript(self.read(), index)
 
     def __format__(self, specification: str) -> str:
-        return format(self.array[()], specification) if specification else str(self)
+        """The value alone, as in TensorFlow. A traced tensor and a variable describe themselves."""
+        if specification:
+            return format(self.array[()], specification)
+        return format(self.array) if self._formats_as_value() else repr(self)
+
+    def _formats_as_value(self) -> bool:
+        return self.graph_value.array is not None
 
     def __repr__(self) -> str:
         if self.graph_value.array is None:
@@ -330,7 +336,7 @@ def convert_to_tensor(
     wanted = dtype_hint if dtype is None else dtype
     tensor = operand(value, None if wanted is None else as_dtype(wanted))
     if dtype is not None and tensor.dtype != as_dtype(dtype):
-        raise TypeError(located(f"{tensor} is not of type {as_dtype(dtype).name}: use ef.cast"))
+        raise TypeError(located(f"{tensor!r} is not of type {as_dtype(dtype).name}: use ef.cast"))
     return tensor
 
 

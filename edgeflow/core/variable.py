@@ -43,7 +43,7 @@ def _computed_now(tensor: Tensor) -> Array:
     )
     if any(x.node is None and x.array is None and x not in graph.inputs for x in graph.users):
         raise ValueError(located("a variable's first value cannot depend on a traced argument"))
-    value, *keys = native.runner(without_markers(graph))(*(v.fetch() for v in frame.initial))
+    value, *keys = native.Executable(without_markers(graph))(*(v.fetch() for v in frame.initial))
     for stream, key in zip(streams, keys, strict=True):
         stream.overwrite(key)
     return value
@@ -98,12 +98,13 @@ class Variable(Tensor):
             self._buffer[...], self._stale = np.asarray(self.resident), False
         return self._buffer
 
-    @property
-    def buffer(self) -> Array:
-        """The buffer, for one change in place. Ask for it again before the next."""
+    def prepare(self) -> Array:
+        """The buffer, for one change in place: copies of the present value are forgotten."""
         buffer = self.fetch()
         self._snapshot = self.resident = None
         return buffer
+
+    buffer = property(prepare)
 
     def move(self, resident: Any) -> None:
         """Take a new value that stays on its device until the host needs it."""
@@ -117,7 +118,7 @@ class Variable(Tensor):
 
     def overwrite(self, array: Array) -> None:
         self._stale = False
-        self.buffer[...] = array
+        self.prepare()[...] = array
 
     def read(self) -> Tensor:
         tensor = current.frame.read(self)
@@ -165,6 +166,9 @@ class Variable(Tensor):
         raise TypeError(located("a variable has no += or the like: use assign or assign_add"))
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = _in_place
+
+    def _formats_as_value(self) -> bool:
+        return False
 
     def __repr__(self) -> str:
         described = f"Variable({self.name!r}, shape={self.shape}, dtype={self.dtype.name}"

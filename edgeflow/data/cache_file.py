@@ -15,7 +15,7 @@ import struct
 import sys
 from collections import namedtuple
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -68,41 +68,57 @@ def _description(text: bytes) -> tuple[Any, list[tuple[Any, list[int], int]]]:
     return layout, [_array_description(name, shape) for name, shape in arrays]
 
 
+def _lock_path(partial: Path) -> Path:
+    return Path(f"{partial}.lock")
+
+
 def _remove_leftovers(path: Path) -> None:
-    """A writer that was killed leaves its partial file, but no longer holds that file's lock."""
-    pattern = f".{glob.escape(path.name[:40])}.*.partial.lock"
-    for lock in Path(os.path.realpath(path)).parent.glob(pattern):
-        with suppress(OSError), filelock.FileLock(lock, timeout=0):
-            lock.with_suffix("").unlink(missing_ok=True)
-            lock.unlink()
+    """Removes the partial files of writers that were killed.
+
+    A writer holds its file's lock from before the first byte until after the rename. So a file
+    that has bytes and whose lock is free has no writer, while an empty one may be about to get one.
+    """
+    pattern = f".{glob.escape(path.name[:40])}.*.partial"
+    for partial in Path(os.path.realpath(path)).parent.glob(pattern):
+        with suppress(OSError):
+            if partial.stat().st_size:
+                with filelock.FileLock(_lock_path(partial), timeout=0):
+                    partial.unlink(missing_ok=True)
+                _lock_path(partial).unlink()
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[BinaryIO]:
+    """A partial file for this writer alone, so that any number of them can run at once."""
+    _remove_leftovers(path)
+    # The outer block releases the lock only after the inner one has renamed the file.
+    with ExitStack() as locked, atomic_path(path) as partial:
+        locked.callback(_lock_path(partial).unlink, missing_ok=True)
+        locked.enter_context(filelock.FileLock(_lock_path(partial), thread_local=False))
+        with partial.open("wb") as file:
+            yield file
+
+
+def _record(element: Element) -> bytes:
+    arrays = list(map(np.asarray, element.leaves))
+    types = [(x.dtype.str, x.shape) for x in arrays]
+    text = json.dumps([_encoded(element.layout), types]).encode()
+    return b"".join([_NUMBER.pack(len(text)), text, *(x.tobytes() for x in arrays)])
 
 
 def writing(path: Path, fingerprint: bytes, elements: Iterator[Element]) -> Iterator[Element]:
-    """The elements, passed on as they are stored. The file appears only if they all were.
-
-    Each writer has a partial file of its own, so that any number can run at once.
-    """
-    _remove_leftovers(path)
-    checksum = google_crc32c.Checksum()
-    with atomic_path(path) as partial:
-        lock = Path(f"{partial}.lock")
-        try:
-            with filelock.FileLock(lock, thread_local=False), partial.open("wb") as file:
-
-                def put(content: bytes) -> None:
-                    checksum.update(content)
-                    file.write(content)
-
-                put(_IDENTIFIER + fingerprint)
-                for element in elements:
-                    arrays = list(map(np.asarray, element.leaves))
-                    types = [(x.dtype.str, x.shape) for x in arrays]
-                    text = json.dumps([_encoded(element.layout), types]).encode()
-                    put(b"".join([_NUMBER.pack(len(text)), text, *(x.tobytes() for x in arrays)]))
-                    yield element
-                file.write(checksum.digest())
-        finally:
-            lock.unlink(missing_ok=True)
+    """The elements, passed on as they are stored. The file appears only if they all were."""
+    head = _IDENTIFIER + fingerprint
+    checksum = google_crc32c.Checksum(head)
+    with _new_file(path) as file:
+        file.write(head)
+        file.flush()  # from here on, a kill leaves a file that the next writer removes
+        for element in elements:
+            record = _record(element)
+            checksum.update(record)
+            file.write(record)
+            yield element
+        file.write(checksum.digest())
 
 
 def flaw(file: BinaryIO, fingerprint: bytes) -> str | None:

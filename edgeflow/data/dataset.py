@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import math
 import operator
 import os
@@ -13,7 +14,14 @@ import numpy as np
 
 from edgeflow.core import Tensor, as_dtype, constant, nest
 from edgeflow.data import batching, caching, mapping, ordering, sources
-from edgeflow.data.elements import Element, as_array, as_tensor, element_of, layout_of
+from edgeflow.data.capture import Captured
+from edgeflow.data.elements import (
+    Element,
+    as_array,
+    as_tensor,
+    layout_of,
+    source_element,
+)
 from edgeflow.data.iterator import DatasetIterator, restore_draws, saved_draws
 from edgeflow.data.stage import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Draws, Stage
 from edgeflow_converter.ir import Array
@@ -40,12 +48,15 @@ class Dataset:
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> Dataset:
-        """The rows of an array, or of a tuple or dict of arrays. NumPy arrays are not copied."""
-        return Dataset(sources.Slices(element_of(tensors, copy=False)))
+        """The rows of an array, or of a tuple or dict of arrays.
+
+        An array is copied, as in TensorFlow, unless it is read-only or mapped from a file.
+        """
+        return Dataset(sources.Slices(source_element(tensors)))
 
     @staticmethod
     def from_tensors(tensors: Any) -> Dataset:
-        layout, leaves = element_of(tensors, copy=False)
+        layout, leaves = source_element(tensors)
         return Dataset(sources.Slices(Element(layout, [leaf[None] for leaf in leaves])))
 
     @staticmethod
@@ -65,7 +76,8 @@ class Dataset:
             raise TypeError("from_generator takes a function that starts a pass, not an iterator")
         signature = output_types if output_signature is None else output_signature
         signature = tuple(signature) if isinstance(signature, list) else signature
-        return Dataset(sources.Generated(generator, tuple(args or ()), signature))
+        arguments = tuple(x.copy() if type(x) is np.ndarray else x for x in args or ())
+        return Dataset(sources.Generated(generator, arguments, signature))
 
     @staticmethod
     def zip(*datasets: Any) -> Dataset:
@@ -83,13 +95,16 @@ class Dataset:
         num_parallel_calls: int | None = None,
         deterministic: bool | None = None,
     ) -> Dataset:
-        """Calls the function on each element's eager tensors. The order is always kept."""
+        """Calls the function on each element's eager tensors. The order is always kept.
+
+        The function sees the values that its globals and its closure have now, as in TensorFlow.
+        """
         threads = (os.cpu_count() or 1) if num_parallel_calls == AUTOTUNE else num_parallel_calls
         count = 1 if threads is None else _at_least(1, "num_parallel_calls", threads)
-        return Dataset(mapping.Map(self.stage, map_func, count, Draws()))
+        return Dataset(mapping.Map(self.stage, Captured(map_func), count, Draws()))
 
     def filter(self, predicate: Callable[..., Any]) -> Dataset:
-        return Dataset(ordering.Filter(self.stage, predicate, Draws()))
+        return Dataset(ordering.Filter(self.stage, Captured(predicate), Draws()))
 
     def shuffle(
         self,
@@ -122,9 +137,8 @@ class Dataset:
     ) -> Dataset:
         """Pads the end of each axis with zeros, by default to the batch's largest size."""
         size = _at_least(1, "batch_size", batch_size)
-        return Dataset(
-            batching.PaddedBatch(self.stage, size, drop_remainder, padded_shapes, padding_values)
-        )
+        shapes, values = copy.deepcopy((padded_shapes, padding_values))
+        return Dataset(batching.PaddedBatch(self.stage, size, drop_remainder, shapes, values))
 
     def unbatch(self) -> Dataset:
         return Dataset(batching.Unbatch(self.stage))

@@ -64,9 +64,22 @@ def array_of(value: Any, dtype: Any = None, *, copy: bool = True) -> Any:
     return convert_to_tensor(value, dtype).array
 
 
-def element_of(value: Any, *, copy: bool = True) -> Element:
+def element_of(value: Any) -> Element:
     layout = layout_of(value)
-    return Element(layout, [array_of(leaf, copy=copy) for leaf in leaves_of(value, layout)])
+    return Element(layout, [array_of(leaf) for leaf in leaves_of(value, layout)])
+
+
+def source_element(value: Any) -> Element:
+    """As `element_of`, but arrays that are read-only or mapped from a file are not copied."""
+
+    def kept(leaf: object) -> Any:
+        may_change = isinstance(leaf, np.ndarray) and leaf.flags.writeable
+        if may_change and not isinstance(leaf, np.memmap):
+            leaf = np.array(leaf)
+        return array_of(leaf, copy=False)
+
+    layout = layout_of(value)
+    return Element(layout, list(map(kept, leaves_of(value, layout))))
 
 
 def _is_text(leaf: Any) -> bool:

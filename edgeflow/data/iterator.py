@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeflow.core.frames import current, is_tracing, require_eager
 from edgeflow.data.elements import Element, unpacked
 from edgeflow.data.stage import Draws, Pass, Stage
 from edgeflow_converter.ir import Array
@@ -45,12 +46,16 @@ class DatasetIterator:
         for draws in stage.all_draws():
             draws.passes += 1
         self._position = 0
+        # A whole pass over fixed arrays is the same on every call, so a trace may unroll it.
+        self._unrolling_trace = current.frame if is_tracing() and stage.is_constant() else None
         self._elements: Iterator[Element] | None = None
 
     def __iter__(self) -> DatasetIterator:
         return self
 
     def __next__(self) -> Any:
+        if current.frame is not self._unrolling_trace:
+            require_eager("reading from a Dataset")
         if self._elements is None:
             run = Pass(dict(paired(self._stage, self._keys)))
             self._elements = self._stage.elements(run, self._position)

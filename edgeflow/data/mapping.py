@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow.core import random_state
+from edgeflow.data.capture import Captured
 from edgeflow.data.elements import Element, call_on, element_of
 from edgeflow.data.stage import Draws, Pass, Step
 
@@ -23,16 +24,17 @@ from edgeflow.data.stage import Draws, Pass, Step
 class Map(Step):
     """Each call has a random state of its own, so threads change no result."""
 
-    function: Callable[..., Any]
+    captured: Captured
     threads: int = field(compare=False)
     draws: Draws = field(compare=False)
 
     def _mapped(self, seed: int, element: Element) -> Element:
         with random_state.use_seed(seed):
-            result = call_on(self.function, element)
+            result = call_on(self.captured.function, element)
         return element_of(tuple(result) if isinstance(result, list) else result)
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        self.captured.warn_of_changes()
         seeds, upstream = count(run.seed(self.draws) + start), self.upstream.elements(run, start)
         if self.threads > 1:
             return self._in_parallel(seeds, upstream)

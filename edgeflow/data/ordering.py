@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, count, islice
-from typing import Any
 
 import numpy as np
 
 from edgeflow.core import random_state
+from edgeflow.data.capture import Captured
 from edgeflow.data.elements import Element, call_on
 from edgeflow.data.stage import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Draws, Pass, Stage, Step
 
@@ -52,18 +52,19 @@ class Shuffle(Step):
 
 @dataclass(frozen=True, eq=False)
 class Filter(Step):
-    predicate: Callable[..., Any]
+    predicate: Captured
     draws: Draws = field(compare=False)
 
     def cardinality(self) -> int:
         return UNKNOWN_CARDINALITY
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        self.predicate.warn_of_changes()
         seed = run.seed(self.draws)
 
         def keeps(index: int, element: Element) -> bool:
             with random_state.use_seed(seed + index):
-                return bool(call_on(self.predicate, element))
+                return bool(call_on(self.predicate.function, element))
 
         numbered = enumerate(self.upstream.elements(run, 0))
         return islice((element for i, element in numbered if keeps(i, element)), start, None)

@@ -53,6 +53,9 @@ class Generated(Stage):
     def cardinality(self) -> int:
         return UNKNOWN_CARDINALITY
 
+    def is_constant(self) -> bool:
+        return False
+
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
         convert = element_of if self.signature is None else self._conformed
         return map(convert, islice(self.generator(*self.arguments), start, None))

@@ -52,16 +52,25 @@ class Stage:
     def cardinality(self) -> int:
         raise NotImplementedError
 
+    def _settings(self) -> Iterator[object]:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            yield from value if isinstance(value, tuple) else [value]
+
     def all_draws(self) -> list[Draws]:
         """Those of this stage and of all before it, in a fixed order."""
         found: list[Draws] = []
-        for value in (getattr(self, field.name) for field in fields(self)):
-            for part in value if isinstance(value, tuple) else [value]:
-                if isinstance(part, Stage):
-                    found += part.all_draws()
-                elif isinstance(part, Draws):
-                    found.append(part)
+        for setting in self._settings():
+            if isinstance(setting, Stage):
+                found += setting.all_draws()
+            elif isinstance(setting, Draws):
+                found.append(setting)
         return list(dict.fromkeys(found))
+
+    def is_constant(self) -> bool:
+        """Whether all passes are sure to be alike: nothing is random, and no user's code runs."""
+        sources = (setting for setting in self._settings() if isinstance(setting, Stage))
+        return not self.all_draws() and all(source.is_constant() for source in sources)
 
 
 @dataclass(frozen=True, eq=False)

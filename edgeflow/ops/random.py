@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow.core import random_state
-from edgeflow.core.frames import same_bits
+from edgeflow.core.frames import require_eager, same_bits
 from edgeflow.core.shapes import as_dtype
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow.ops.elementwise import cast
@@ -167,13 +167,16 @@ class Generator:
     def __init__(self, source: random_state.RandomState) -> None:
         self._source = source
         self.state = source.state
-        self.reset_from_seed = source.reset_from_seed
         self.checkpoint_state = source.checkpoint_state
         self.restore_checkpoint_state = source.restore_checkpoint_state
 
     @classmethod
     def from_seed(cls, seed: int) -> Generator:
         return cls(random_state.RandomState(seed))
+
+    def reset_from_seed(self, seed: int | None) -> None:
+        require_eager("resetting a Generator")
+        self._source.reset_from_seed(seed)
 
     def uniform(self, shape: Any, *arguments: Any, **keywords: Any) -> Tensor:
         return stateless_uniform(shape, self._source.next_key(), *arguments, **keywords)

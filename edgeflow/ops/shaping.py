@@ -26,7 +26,7 @@ def as_size(value: Any) -> Size:
         return int(value)
     tensor = operand(value, INT64)
     if tensor.dtype.kind not in "iu" or tensor.shape.num_elements() != 1:
-        raise TypeError(located(f"a size is one integer, not {tensor}"))
+        raise TypeError(located(f"a size is one integer, not {tensor!r}"))
     tensor = arrays.cast(arrays.reshape(tensor, []) if tensor.ndim else tensor, INT64)
     return tensor if tensor.graph_value.array is None else int(tensor)
 

@@ -5,54 +5,48 @@ from __future__ import annotations
 import glob
 import operator
 import os
-import warnings
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from edgeflow.core import Module, Variable, random_state
+from edgeflow.core.frames import require_eager
 from edgeflow.distribute.workers import writes_files
 from edgeflow.train import tracking
-from edgeflow.train.entries import CheckpointError
 from edgeflow.train.locating import STATE_FILE, PathLike, listed_checkpoints, write_state
-from edgeflow.train.reader import VALUE_SUFFIX, load_checkpoint
+from edgeflow.train.reader import load_checkpoint
+from edgeflow.train.restoring import RANDOM_STATE, Restoration
 from edgeflow.train.tensor_file import SUFFIX, write_tensors
-
-_RANDOM_STATE = "_random_state"
-_BOOKKEEPING = ("save_counter", _RANDOM_STATE, "_CHECKPOINTABLE_OBJECT_GRAPH")
 
 
 class RestoreStatus:
-    """What `restore` left unused. Every object that it was given has been restored."""
+    """What `restore` has left unused so far. Every object that it was given has been restored."""
 
-    def __init__(self, path: str | None, unused: list[str], stray: list[str]) -> None:
-        self._path, self._unused, self._stray = path, unused, stray
+    def __init__(self, restoration: Restoration | None) -> None:
+        self._restoration = restoration
+
+    def _restored(self) -> Restoration:
+        if self._restoration is None:
+            raise AssertionError("there was no checkpoint to restore")
+        return self._restoration
 
     def assert_existing_objects_matched(self) -> Self:
-        if self._path is None:
-            raise AssertionError("there was no checkpoint to restore")
+        self._restored()
         return self
 
     assert_nontrivial_match = assert_existing_objects_matched
 
     def assert_consumed(self) -> Self:
-        if self.expect_partial().assert_existing_objects_matched()._unused:
-            raise AssertionError(f"nothing took {tracking.some_of(self._unused)} of {self._path}")
+        restoration = self.expect_partial()._restored()
+        if unused := restoration.unused():
+            raise AssertionError(f"nothing took {tracking.some_of(unused)} of {restoration.path}")
         return self
 
     def expect_partial(self) -> Self:
-        self._stray = []
+        if self._restoration is not None:
+            self._restoration.expected.clear()
         return self
-
-    def __del__(self) -> None:
-        # Only now is it known that nobody will call expect_partial.
-        if self._stray:
-            warnings.warn(
-                f"nothing took {tracking.some_of(self._stray)} of {self._path}. Create those "
-                "variables before restoring, or call expect_partial() on restore's result.",
-                stacklevel=1,
-            )
 
 
 class Checkpoint(Module):
@@ -73,18 +67,21 @@ class Checkpoint(Module):
     def _objects(self) -> dict[str, Any]:
         named = {name: item for name, item in vars(self).items() if name != "_root"}
         objects = tracking.tracked(self._root) | tracking.tracked(named)
-        return objects | {_RANDOM_STATE: random_state.generator()}
+        return objects | {RANDOM_STATE: random_state.generator()}
 
     def write(self, file_prefix: PathLike) -> str:
         """Writes PREFIX.safetensors, whole or not at all. Of several workers, the first does."""
-        prefix = os.fspath(file_prefix).removesuffix(SUFFIX)
-        arrays = tracking.saved_arrays(self._objects())  # on every worker: a run's merges metrics
+        require_eager("writing a checkpoint")
+        prefix, objects = os.fspath(file_prefix).removesuffix(SUFFIX), self._objects()
+        # Every worker takes part, since a training run sums its metrics over them to save them.
+        arrays = tracking.saved_arrays(objects)
         if writes_files():
-            write_tensors(prefix + SUFFIX, arrays)
+            write_tensors(prefix + SUFFIX, arrays, tracking.aliases(objects, arrays))
         return prefix
 
     def write_next(self, file_prefix: PathLike, number: Any = None) -> str:
         """`write`, to a prefix that ends in `number`, or else in the count of saves."""
+        require_eager("writing a checkpoint")
         count = int(self.save_counter.assign_add(1))
         return self.write(
             f"{os.fspath(file_prefix)}-{count if number is None else operator.index(number)}"
@@ -94,35 +91,29 @@ class Checkpoint(Module):
         """Writes PREFIX-N, and makes it the folder's latest checkpoint. Gives that prefix."""
         prefix = self.write_next(file_prefix)
         if writes_files():
-            write_state(os.path.dirname(prefix) or ".", [prefix])
+            folder, name = os.path.split(file_prefix)
+            write_state(folder or ".", [prefix])
+            _remove_partial_files(Path(folder), name)
         return prefix
 
     def restore(self, save_path: PathLike | None) -> RestoreStatus:
         """Restores every object, or raises CheckpointError and changes none. None does nothing.
 
-        The checkpoint may hold more than is asked for, and may be one of TensorFlow's.
+        The checkpoint may hold more than is asked for, and may be one of TensorFlow's. What is
+        attached later, to this or to a Module below it, takes its saved value then.
         """
+        require_eager("restoring a checkpoint")
         if save_path is None:
-            return RestoreStatus(None, [], [])
-        reader, objects = load_checkpoint(save_path), self._objects()
-        keys = [key.removesuffix(VALUE_SUFFIX) for key in reader.entries]
-        owned = tracking.keys_by_object(objects, keys)
-        # TensorFlow's checkpoints lack our bookkeeping, and store a shared object only once.
-        found = {id(objects[path]) for path in objects if owned[path]}
-        objects = {
-            path: item
-            for path, item in objects.items()
-            if owned[path] or not (path in _BOOKKEEPING or id(item) in found)
-        }
-        values = {p: {key: np.asarray(reader.get_tensor(key)) for key in owned[p]} for p in objects}
-        try:
-            tracking.restore_objects(objects, values)
-        except CheckpointError as error:
-            raise CheckpointError(f"cannot restore {reader.path}: {error}") from None
-        taken = {key for each in owned.values() for key in each}
-        unused = [key for key in keys if key not in taken and key not in _BOOKKEEPING]
-        stray = [key for key in unused if self._root is not None or key.split("/")[0] in vars(self)]
-        return RestoreStatus(reader.path, unused, stray)
+            return RestoreStatus(None)
+        restoration = Restoration(load_checkpoint(save_path))
+        restoration.restore(self._objects())
+        restoration.expected += [
+            key
+            for key in restoration.unused()
+            if self._root is not None or key.partition("/")[0] in vars(self)
+        ]
+        restoration.wait_for_attributes(self, self._root)
+        return RestoreStatus(restoration)
 
     read = restore
 
@@ -180,8 +171,16 @@ class CheckpointManager:
     def _delete(self, prefixes: list[str]) -> None:
         """Only our own files in this folder, with what a kill during a save has left."""
         folder = Path(self.directory)
-        files = [Path(prefix + SUFFIX) for prefix in prefixes if Path(prefix).parent == folder]
-        for stem in f"{glob.escape(self._name[:39])}*", "checkpoint":
-            files += folder.glob(f".{stem}.*.partial")
-        for file in files:
+        for prefix in prefixes:
+            if Path(prefix).parent == folder:
+                Path(prefix + SUFFIX).unlink(missing_ok=True)
+        _remove_partial_files(folder, self._name)
+        for file in folder.glob(f".{STATE_FILE}.*.partial"):
             file.unlink(missing_ok=True)
+
+
+def _remove_partial_files(folder: Path, name: str) -> None:
+    """What kills have left of the checkpoints NAME-N. A partial file keeps 40 letters of a name."""
+    start = glob.escape(f"{name}-"[:40])
+    for file in folder.glob(f".{start}*.partial"):
+        file.unlink(missing_ok=True)

@@ -39,10 +39,12 @@ class CheckpointReader:
         self.path = locate(path)
         with _reading(self.path):
             if self.path.endswith(INDEX_SUFFIX):
-                entries = bundle_entries(self.path.removesuffix(INDEX_SUFFIX))
+                entries, aliases = bundle_entries(self.path.removesuffix(INDEX_SUFFIX)), {}
             else:
-                entries = tensor_file_entries(self.path)
+                entries, aliases = tensor_file_entries(self.path)
         self.entries: dict[str, Entry] = dict(sorted(entries.items()))
+        # From paths of attributes within a model, to the keys that its weights are stored under.
+        self.aliases: dict[str, str] = aliases
 
     def _key(self, name: str | bytes) -> str | None:
         given = name.decode() if isinstance(name, bytes) else name

@@ -1,6 +1,7 @@
 """Our checkpoints: PREFIX.safetensors, whose metadata has a version and each tensor's CRC-32C.
 
-They are read without the library, which refuses a cut file as a whole and names no tensor.
+The safetensors library is not used. Its reader refuses a cut file as a whole and names no tensor,
+and its writer makes a temporary file of its own, which nothing could safely remove after a kill.
 """
 
 from __future__ import annotations
@@ -13,9 +14,6 @@ from functools import partial
 from typing import Any
 
 import google_crc32c
-import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import save_file
 
 from edgeflow.train.entries import (
     TYPES,
@@ -26,7 +24,7 @@ from edgeflow.train.entries import (
     numbers_in,
     read_span,
 )  # fmt: skip
-from edgeflow_converter.atomic import atomic_path
+from edgeflow_converter.atomic import atomic_file
 from edgeflow_converter.ir import Array
 
 SUFFIX = ".safetensors"
@@ -34,17 +32,40 @@ _VERSION = 1
 _METADATA_KEY = "edgeflow"
 _MOST_HEADER_BYTES = 100_000_000  # the format's own limit
 _TYPES = {type.code: type for type in TYPES if type.code}
+_CODES = {type.name: type.code for type in TYPES if type.code}
 
 
-def write_tensors(path: str, tensors: Mapping[str, Array]) -> None:
-    arrays = {name: np.asarray(x, order="C") for name, x in sorted(tensors.items())}
-    checksums = {name: google_crc32c.value(x.tobytes()) for name, x in arrays.items()}
-    metadata = {_METADATA_KEY: json.dumps({"version": _VERSION, "crc32c": checksums})}
-    with atomic_path(path) as partial_file:
-        try:
-            save_file(arrays, partial_file, metadata)
-        except SafetensorError as error:
-            raise OSError(f"cannot write {path}: {error}") from None
+def write_tensors(
+    path: str, tensors: Mapping[str, Array], aliases: Mapping[str, str] | None = None
+) -> None:
+    """Streams the tensors to a file. `aliases` gives some of them further names."""
+    # The widest types go first, so that every tensor is aligned.
+    names = sorted(tensors, key=lambda name: (-tensors[name].itemsize, name))
+    header: dict[str, object] = {}
+    offset = 0
+    for name in names:
+        array = tensors[name]
+        if array.dtype.name not in _CODES:
+            raise TypeError(f'a checkpoint cannot hold "{name}", of the type {array.dtype}')
+        span = [offset, offset + array.nbytes]
+        offset += array.nbytes
+        header[name] = {
+            "dtype": _CODES[array.dtype.name],
+            "shape": array.shape,
+            "data_offsets": span,
+        }
+    checksums = {name: google_crc32c.value(_stored(tensors[name])) for name in sorted(names)}
+    ours = {"version": _VERSION, "crc32c": checksums, "aliases": aliases or {}}
+    text = json.dumps({"__metadata__": {_METADATA_KEY: json.dumps(ours)}, **header}).encode()
+    text += b" " * (-len(text) % 8)
+    with atomic_file(path) as file:
+        file.write(struct.pack("<Q", len(text)) + text)
+        for name in names:
+            file.write(_stored(tensors[name]))
+
+
+def _stored(array: Array) -> bytes:
+    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
 def _read(
@@ -56,8 +77,11 @@ def _read(
     return numbers_in(content, type, shape)
 
 
-def tensor_file_entries(path: str) -> dict[str, Entry]:
-    """Of any safetensors file. Those that others wrote have no checksums to check."""
+def tensor_file_entries(path: str) -> tuple[dict[str, Entry], dict[str, str]]:
+    """The tensors and aliases of any safetensors file.
+
+    Those that others wrote have no checksums to check.
+    """
     (length,) = struct.unpack("<Q", read_span(path, 0, 8))
     if length > _MOST_HEADER_BYTES:
         raise ValueError("it does not start as a safetensors file does")
@@ -76,4 +100,4 @@ def tensor_file_entries(path: str) -> dict[str, Entry]:
         start, end = (8 + length + offset for offset in fields["data_offsets"])
         checksum = ours["crc32c"][name] if ours else None
         entries[name] = Entry(type, shape, partial(_read, path, start, end, type, shape, checksum))
-    return entries
+    return entries, {alias: key for alias, key in ours.get("aliases", {}).items() if key in entries}

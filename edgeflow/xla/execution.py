@@ -51,7 +51,7 @@ def _on_device(variable: Variable) -> Any:
 
 
 def runner(recording: Recording) -> Runner:
-    """As `native.runner`. A step that fails leaves the variables as they were."""
+    """As on the runtime, a step that fails leaves the variables as they were."""
     graph, variables = recording.graph, recording.variables
     count = len(graph.outputs) - len(variables)
     after = dict(zip(variables, graph.outputs[count:], strict=True))

@@ -1,3 +1,4 @@
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -206,3 +207,22 @@ def test_parts_of_a_variable_are_assigned_as_in_numpy(wrap):
     wrap(step)(ef.constant(1))
     array[1], array[::2, -1], array[0, 0], array[2, 1] = [1, 2, 3, 4], 7, 3, 9
     np.testing.assert_equal(variable.numpy(), array)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the threads in /proc")
+def test_traces_that_are_not_in_use_hold_no_threads(monkeypatch):
+    monkeypatch.setattr(ef.core.native._Settings, "threads", 2)
+    weights, calls = ef.Variable(np.ones((512, 512), "float32")), ef.Variable(0)
+    step = ef.function(lambda x: (ef.reduce_max(x @ weights), calls.assign_add(1)))
+    before = len(os.listdir("/proc/self/task"))
+    for rows in [*range(8, 20), 8]:
+        assert step(np.ones((rows, 512), "float32"))[0] == 512
+    assert len(os.listdir("/proc/self/task")) - before <= 4
+    assert (calls, step.experimental_get_tracing_count()) == (13, 12)
+
+
+def test_a_generator_is_reset_on_each_call():
+    generator = ef.random.Generator.from_seed(1)
+    draw = ef.function(lambda: generator.reset_from_seed(2) or generator.uniform([]))
+    with pytest.warns(UserWarning, match="resetting a Generator"):
+        assert draw() == draw() == ef.random.Generator.from_seed(2).uniform([])

@@ -114,3 +114,9 @@ def test_importing_loads_no_heavy_package():
 
 def test_every_public_name_exists():
     assert all(hasattr(ef, name) for name in ef.__all__)
+
+
+def test_a_tensor_is_formatted_as_its_value():
+    assert f"{ef.constant(3)} {ef.constant(0.5)} {ef.constant([1, 2])}" == "3 0.5 [1 2]"
+    assert f"{ef.Variable(0.25):.1f}" == "0.2"
+    assert f"{ef.Variable(1)}".startswith("Variable(")

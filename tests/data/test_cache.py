@@ -1,11 +1,15 @@
 """`Dataset.cache`, in memory and in a file."""
 
+import argparse
 import subprocess
 import sys
 import tracemalloc
 from collections import namedtuple
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
+import filelock
 import numpy as np
 import pytest
 
@@ -139,6 +143,40 @@ def with_a_variable(factor):
     return ef.function(lambda x: x * weight)
 
 
+class Fitted:
+    __slots__ = ("factor",)
+
+    def fit(self, factor):
+        self.factor = factor
+        return self
+
+    def __call__(self, x):
+        return x * self.factor
+
+
+class Times(ef.keras.layers.Layer):
+    def __init__(self, factor):
+        super().__init__()
+        self._factor = factor
+
+    def call(self, x):
+        return x * self._factor
+
+
+def calling(layer):
+    return Dataset.range(3).batch(3).map(lambda x: layer(x[:, None])[:, 0]).unbatch()
+
+
+def wired(terms):
+    """The same layers for any number of terms, so that only the wiring differs."""
+    x = ef.keras.Input((1,))
+    return ef.keras.Model(x, ef.keras.layers.Add()([x] * terms))
+
+
+def reading(settings):
+    return Dataset.range(3).map(lambda x: x * settings.factor)
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -149,6 +187,15 @@ def with_a_variable(factor):
         lambda n: Dataset.range(3).map(Scaler(n)),
         lambda n: Dataset.range(3).map(through_a_helper(n)),
         lambda n: Dataset.range(3).map(with_a_variable(n)),
+        lambda n: Dataset.range(3).map(Fitted().fit(n)),
+        lambda n: reading(argparse.Namespace(factor=n)),
+        lambda n: reading(SimpleNamespace(factor=n)),
+        lambda n: calling(ef.keras.layers.Rescaling(n)),
+        lambda n: calling(ef.keras.layers.Lambda(lambda x: x * n)),
+        lambda n: calling(Times(n)),
+        lambda n: calling(ef.keras.Sequential([Times(n)])),
+        lambda n: calling(ef.keras.Sequential([ef.keras.layers.Lambda(lambda x: x * n)])),
+        lambda n: calling(wired(n)),
         lambda n: Dataset.from_tensor_slices(np.arange(3) * n),
         lambda n: Dataset.from_generator(range, args=[0, 3 * n, n]),
         lambda n: Dataset.range(9).shard(n, 0).take(3),
@@ -178,6 +225,21 @@ def test_a_cut_or_damaged_file_is_rebuilt(tmp_path):
             with pytest.warns(UserWarning, match="rebuilding"):
                 assert listed(doubles([]).cache(tmp_path)) == DOUBLES
             assert file.read_bytes() == whole
+
+
+@pytest.mark.parametrize(("owner", "step"), [(filelock.FileLock, "acquire"), (Path, "replace")])
+def test_a_writer_is_not_taken_for_a_dead_one(tmp_path, monkeypatch, owner, step):
+    """A second writer runs just before the first takes its lock, or renames its file."""
+    dataset, original = Dataset.range(3).cache(tmp_path), getattr(owner, step)
+
+    def after_another_writer(*arguments, **keywords):
+        monkeypatch.undo()
+        assert listed(dataset) == [0, 1, 2]
+        return original(*arguments, **keywords)
+
+    monkeypatch.setattr(owner, step, after_another_writer)
+    assert listed(dataset) == [0, 1, 2]
+    assert [file.name for file in tmp_path.iterdir()] == ["dataset.efcache"]
 
 
 def test_processes_share_a_file_whether_they_overlap_or_crash(tmp_path, monkeypatch):

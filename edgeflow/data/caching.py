@@ -12,28 +12,52 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from edgeflow.data import cache_file
 from edgeflow.data.elements import Element
 from edgeflow.data.fingerprint import fingerprint
-from edgeflow.data.stage import Pass, Step
+from edgeflow.data.stage import UNKNOWN_CARDINALITY, Pass, Step
 from edgeflow_runtime.paths import require_local
 
 _SUFFIX = ".efcache"
 
 
+def _ending_early(filling: Iterator[Element], count: int) -> Iterator[Element]:
+    """Runs a filling pass to its end before giving out the last element.
+
+    A reader that takes exactly all the elements, as `fit` does with `steps_per_epoch`, never asks
+    for one more. Where their count is unknown, this has to read one element ahead.
+    """
+    if count != UNKNOWN_CARDINALITY:
+        for number, element in enumerate(filling, 1):
+            if number == count:
+                next(filling, None)
+            yield element
+        return
+    ahead = next(filling, None)
+    while ahead is not None:
+        element = ahead
+        try:
+            ahead = next(filling, None)
+        except Exception:
+            yield element  # a failure comes in its turn
+            raise
+        yield element
+
+
 @dataclass(frozen=True, eq=False)
 class MemoryCache(Step):
     # By the upstream's seeds, which restoring a checkpoint changes. It holds one entry at most.
-    _kept: dict[Any, list[Element]] = field(default_factory=dict, compare=False)
+    _kept: dict[tuple[int, ...], list[Element]] = field(default_factory=dict, compare=False)
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
         seeds = tuple(run.keys[draws][0] for draws in self.upstream.all_draws())
-        kept = self._kept.get(seeds)
-        return islice(self._filling(run, seeds) if kept is None else kept, start, None)
+        if (kept := self._kept.get(seeds)) is not None:
+            return islice(kept, start, None)
+        return islice(_ending_early(self._filling(run, seeds), self.cardinality()), start, None)
 
-    def _filling(self, run: Pass, seeds: Any) -> Iterator[Element]:
+    def _filling(self, run: Pass, seeds: tuple[int, ...]) -> Iterator[Element]:
         elements = []
         for element in self.upstream.elements(run.frozen(), 0):
             elements.append(element)
@@ -53,7 +77,7 @@ def cache_path(filename: str | os.PathLike[str]) -> Path:
 
 @dataclass(frozen=True, eq=False)
 class FileCache(Step):
-    key: Any
+    key: object
     path: Path = field(compare=False)
     _checked: set[tuple[int, ...]] = field(default_factory=set, compare=False)
 
@@ -78,4 +102,5 @@ class FileCache(Step):
                     yield from cache_file.reading(file, start)
                     return
         upstream = self.upstream.elements(run.frozen(), 0)
-        yield from islice(cache_file.writing(self.path, self._fingerprint, upstream), start, None)
+        filling = cache_file.writing(self.path, self._fingerprint, upstream)
+        yield from islice(_ending_early(filling, self.cardinality()), start, None)

@@ -81,12 +81,6 @@ class Zip(Stage):
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
         passes = [member.elements(run, start) for member in self.members]
-        count = start
         for parts in zip(*passes, strict=False):
             layout = nest.pack_sequence_as(self.layout, [part.layout for part in parts])
-            count += 1
             yield Element(layout, [leaf for part in parts for leaf in part.leaves])
-        # A cache is kept only once its pass has been seen to end.
-        for member, rest in zip(self.members[1:], passes[1:], strict=True):
-            if member.cardinality() in (count, UNKNOWN_CARDINALITY):
-                next(rest, None)

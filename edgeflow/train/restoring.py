@@ -142,7 +142,8 @@ class Restoration:
 
     def _awaited_paths(self) -> set[str]:
         """The names of the values that nothing has taken, and every path that leads to one."""
-        unused, paths = set(self.unused()), set()
+        unused = set(self.unused())
+        paths: set[str] = set()
         for name in [*unused, *(a for a, key in self._reader.aliases.items() if key in unused)]:
             steps = name.split("/")
             paths.update("/".join(steps[:count]) for count in range(len(steps) + 1))

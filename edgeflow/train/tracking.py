@@ -77,7 +77,7 @@ def aliases(objects: Mapping[str, object], keys: Container[str]) -> dict[str, st
     `net.l1.bias`, its aliases are `net/l1/bias` and, as the layer would store it,
     `net/l1/weights/1/bias`.
     """
-    found = {}
+    found: dict[str, str] = {}
     for path, item in objects.items():
         variables = _layer_variables(path, item, ())
         stored = {id(variable): key for key, variable in variables.items() if key in keys}

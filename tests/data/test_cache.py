@@ -59,6 +59,23 @@ def test_the_first_complete_pass_fills_it(place):
     assert len(calls) == 2 + 5
 
 
+@pytest.mark.parametrize("length_is_known", [True, False])
+def test_taking_exactly_all_the_elements_fills_it(place, length_is_known):
+    calls = []
+    source = doubles(calls) if length_is_known else doubles(calls).filter(lambda x: True)
+    dataset = source.cache(place).take(5)
+    assert listed(dataset) == listed(dataset) == DOUBLES
+    assert len(calls) == 5
+
+
+def test_a_failure_upstream_comes_after_the_elements_before_it(place, tmp_path):
+    iterator = iter(Dataset.from_generator(lambda: (1 // n for n in (1, 0))).cache(place))
+    assert next(iterator) == 1
+    with pytest.raises(ZeroDivisionError):
+        next(iterator)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_cache_fills_beside_another_of_its_length(place):
     calls = []
     pairs = Dataset.zip(Dataset.range(5), doubles(calls).cache(place))

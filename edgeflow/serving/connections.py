@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import ctypes
 import logging
 import resource
 import time
@@ -84,8 +85,11 @@ class Connection(H11Protocol):
 
     def drop(self) -> None:
         """Unlike closing, this does not wait for the client to read what is left."""
+        has_unread_reply = self.transport.get_write_buffer_size() > 0
         self.pool.remove(self)
         self.transport.abort()
+        if has_unread_reply:
+            _return_freed_memory()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -119,6 +123,12 @@ class Connection(H11Protocol):
     def _expire(self) -> None:
         if not self.has_request or self.transport.get_write_buffer_size():
             self.drop()
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps freed blocks of up to 32 MB in the process unless it is asked."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 class AcceptFailures(logging.Filter):

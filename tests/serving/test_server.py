@@ -84,6 +84,13 @@ def test_tritons_client_works(server, binary, compression):
         assert "binary_tensor_data" in client.get_server_metadata()["extensions"]
         described = client.get_model_metadata("lookup")["inputs"][0]
         assert described == {"name": "ids", "datatype": "INT64", "shape": [-1, -1]}
+        configuration = client.get_model_config("lookup", "1")
+        assert configuration["max_batch_size"] == 0
+        assert configuration["input"][0] == {
+            "name": "ids",
+            "data_type": "TYPE_INT64",
+            "dims": [-1, -1],
+        }
         ids = np.array([[1, 9, 0]])
         inputs = [
             triton.InferInput(name, [1, 3], "INT64").set_data_from_numpy(array, binary)
@@ -96,6 +103,16 @@ def test_tritons_client_works(server, binary, compression):
         assert everything.get_response()["id"] == "é"
         one = client.infer("lookup", inputs, outputs=[triton.InferRequestedOutput("total", binary)])
         assert (one.as_numpy("total").tolist(), one.as_numpy("vectors")) == ([[20, 23]], None)
+
+
+def test_nan_and_infinity_are_valid_json_that_tritons_client_reads(server):
+    triton = pytest.importorskip("tritonclient.http")
+    row = np.float32([[np.nan, np.inf, -np.inf]])
+    with triton.InferenceServerClient(f"127.0.0.1:{server.port}") as client:
+        x = triton.InferInput("x", [1, 3], "FP32").set_data_from_numpy(row)
+        result = client.infer("affine", [x], outputs=[triton.InferRequestedOutput("y", False)])
+    assert result.get_output("y")["data"] == ["NaN", "Infinity", "-Infinity"]
+    np.testing.assert_array_equal(result.as_numpy("y"), row)
 
 
 def infer(**changes):

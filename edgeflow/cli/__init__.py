@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ import typer
 
 from edgeflow import __version__
 from edgeflow.cli import bench, convert, demo, embed, inspect, run, serve, verify
-from edgeflow.cli.terminal import BAD_INPUT, describe_error, warn
+from edgeflow.cli.terminal import BAD_INPUT, describe_error, plain_warnings, warn
 
 __all__ = ["main"]
 
@@ -61,11 +62,13 @@ def _options(
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         # A name that the terminal's encoding lacks must not fail a finished conversion.
-        getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     # An exception, unlike the default, lets a half-written temporary file be removed.
     earlier = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     try:
-        app(arguments, prog_name="edgeflow")
+        with plain_warnings():
+            app(arguments, prog_name="edgeflow")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:

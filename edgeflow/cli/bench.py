@@ -5,18 +5,45 @@ from __future__ import annotations
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
 from typer import Argument, Option
 
 from edgeflow.cli import options
 from edgeflow.cli.terminal import UsageError, progress, say, say_json
-from edgeflow_converter.text_tables import format_bytes, format_seconds, format_table
+from edgeflow_converter.text_tables import format_bytes, format_seconds, format_table, one_line
+
+if TYPE_CHECKING:
+    from edgeflow.cli.peers import PeerSummary
+    from edgeflow_runtime import NodeTime
 
 _TURNS = 5
 # Lets the last engine's spinning threads park.
 _SETTLE_SECONDS = 0.1
 _MOST_PROFILES = 51
+
+
+class _LayerTime(TypedDict):
+    name: str
+    ops: list[str]
+    seconds: float
+    flops: float
+    gflops: float
+
+
+class _Timing(TypedDict):
+    """What --json prints."""
+
+    inputs: dict[str, tuple[int, ...]]
+    threads: int
+    instruction_set: str
+    runs: int
+    median_seconds: float
+    fastest_seconds: float
+    start_seconds: float
+    arena_bytes: int
+    layers: NotRequired[list[_LayerTime]]
+    peers: NotRequired[list[PeerSummary]]
 
 
 def bench(
@@ -71,7 +98,7 @@ def bench(
         interpreter = Interpreter(converted, threads=threads)
         outputs = interpreter.run(feeds, name)
         start = time.perf_counter() - started
-        runs: dict[str, Callable[[], Any]] = {"edgeflow": lambda: interpreter.run(feeds, name)}
+        runs: dict[str, Callable[[], object]] = {"edgeflow": lambda: interpreter.run(feeds, name)}
         peers = (
             installed_peers(path, program, name, feeds, outputs, threads)
             if compare and program
@@ -79,7 +106,7 @@ def bench(
         )
         times = race(runs | {peer.name: peer.run for peer in peers if peer.run}, seconds)
         own = statistics.median(times["edgeflow"])
-        result: dict[str, Any] = {
+        result: _Timing = {
             "inputs": {key: array.shape for key, array in feeds.items()},
             "threads": threads,
             "instruction_set": instruction_set(),
@@ -94,10 +121,13 @@ def bench(
             result["layers"] = _by_layer([interpreter.profile(feeds, name) for _ in range(count)])
         if compare:
             result["peers"] = [peer.summary(times.get(peer.name), own) for peer in peers]
-    say_json(result) if as_json else say(_as_text(model, result))
+    if as_json:
+        say_json(result)
+    else:
+        say(_as_text(model, result))
 
 
-def race(runs: Mapping[str, Callable[[], Any]], seconds: float) -> dict[str, list[float]]:
+def race(runs: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, list[float]]:
     """Each run's seconds. The engines take turns, so that a noisy spell hits all of them."""
     times: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(_TURNS):
@@ -114,13 +144,15 @@ def race(runs: Mapping[str, Callable[[], Any]], seconds: float) -> dict[str, lis
     return times
 
 
-def _by_layer(profiles: list[list[Any]]) -> list[dict[str, Any]]:
-    layers: dict[str, dict[str, Any]] = {}
+def _by_layer(profiles: list[list[NodeTime]]) -> list[_LayerTime]:
+    """The slowest first. A node's time is its median over the profiles."""
+    layers: dict[str, _LayerTime] = {}
     for repeats in zip(*profiles, strict=False):
         node = repeats[0]
         name = node.layer or node.op
-        row = layers.setdefault(name, {"name": name, "ops": [], "seconds": 0.0, "flops": 0})
-        row["ops"] += [node.op] * (node.op not in row["ops"])
+        row = layers.setdefault(name, _LayerTime(name=name, ops=[], seconds=0, flops=0, gflops=0))
+        if node.op not in row["ops"]:
+            row["ops"].append(node.op)
         row["seconds"] += statistics.median(each.seconds for each in repeats)
         row["flops"] += node.flops
     for row in layers.values():
@@ -128,42 +160,50 @@ def _by_layer(profiles: list[list[Any]]) -> list[dict[str, Any]]:
     return sorted(layers.values(), key=lambda row: -row["seconds"])
 
 
-def _as_text(model: str, result: dict[str, Any]) -> str:
+def _as_text(model: str, result: _Timing) -> str:
     shapes = ", ".join(f"{name} {list(shape)}" for name, shape in result["inputs"].items())
-    threads = f"{result['threads']} thread{'s' * (result['threads'] > 1)}"
+    threads = f"{result['threads']} thread{'s' if result['threads'] > 1 else ''}"
     lines = [
-        f"{model} on {shapes or 'no inputs'}; {threads}, {result['instruction_set']}",
+        one_line(f"{model} on {shapes or 'no inputs'}; {threads}, {result['instruction_set']}"),
         f"  latency  {format_seconds(result['median_seconds'])} "
         f"(median of {result['runs']:,} runs; fastest {format_seconds(result['fastest_seconds'])})",
         f"  start    {format_seconds(result['start_seconds'])} (load and first result)",
         f"  arena    {format_bytes(result['arena_bytes'])}",
     ]
     if "layers" in result:
-        total = sum(row["seconds"] for row in result["layers"]) or 1.0
-        rows = [
-            [
-                x["name"],
-                " ".join(x["ops"]),
-                format_seconds(x["seconds"]),
-                f"{x['seconds'] / total:.1%}",
-                f"{x['gflops']:.1f}" if x["flops"] else "",
-            ]
-            for x in result["layers"]
-        ]
-        lines += ["", format_table([["layer", "ops", "time", "share", "GFLOP/s"], *rows], left=2)]
+        lines += ["", _layer_table(result["layers"])]
     if "peers" in result:
-        timed = [x for x in result["peers"] if not x["problem"]]
-        rows = [["edgeflow", format_seconds(result["median_seconds"]), "", ""]]
-        rows += [
-            [
-                x["name"],
-                format_seconds(x["median_seconds"]),
-                f"{x['speedup']:.2f}x",
-                "not comparable" if x["difference"] is None else f"{x['difference']:.0e}",
-            ]
-            for x in timed
-        ]
-        header = ["engine", "latency", "edgeflow's speed", "outputs differ by"]
-        lines += ["", format_table([header, *rows])]
-        lines += [f"  {x['name']}: {x['problem']}" for x in result["peers"] if x["problem"]]
+        peers = result["peers"]
+        lines += ["", _peer_table(result["median_seconds"], peers)]
+        lines += [one_line(f"  {x['name']}: {x['problem']}") for x in peers if x["problem"]]
     return "\n".join(lines)
+
+
+def _layer_table(layers: list[_LayerTime]) -> str:
+    total = sum(layer["seconds"] for layer in layers) or 1.0
+    rows = [
+        [
+            layer["name"],
+            " ".join(layer["ops"]),
+            format_seconds(layer["seconds"]),
+            f"{layer['seconds'] / total:.1%}",
+            f"{layer['gflops']:.1f}" if layer["flops"] else "",
+        ]
+        for layer in layers
+    ]
+    return format_table([["layer", "ops", "time", "share", "GFLOP/s"], *rows], left=2)
+
+
+def _peer_table(own_seconds: float, peers: list[PeerSummary]) -> str:
+    rows = [["edgeflow", format_seconds(own_seconds), "", ""]]
+    rows += [
+        [
+            peer["name"],
+            format_seconds(peer["median_seconds"]),
+            f"{peer['speedup']:.2f}x",
+            "not comparable" if peer["difference"] is None else f"{peer['difference']:.0e}",
+        ]
+        for peer in peers
+        if peer["median_seconds"] is not None
+    ]
+    return format_table([["engine", "latency", "edgeflow's speed", "outputs differ by"], *rows])

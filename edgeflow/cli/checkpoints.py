@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from edgeflow.cli.terminal import array_text, json_values
-from edgeflow_converter.text_tables import format_table
+from edgeflow.cli.terminal import array_text, json_values, say, say_json
+from edgeflow_converter.text_tables import format_table, one_line
 
 
 def is_checkpoint(path: str) -> bool:
@@ -28,24 +27,27 @@ def is_checkpoint(path: str) -> bool:
     return not os.path.isfile(path) or not found.startswith(f"{path}.")
 
 
-def checkpoint_report(path: str, names: Sequence[str], as_json: bool) -> Any:
-    """Every tensor's type and shape, or the tensors `names` with their values; data or text."""
+def print_checkpoint(path: str, names: Sequence[str], as_json: bool) -> None:
+    """Every tensor's type and shape, or the tensors `names` with their values."""
     from edgeflow.train import load_checkpoint
 
     reader = load_checkpoint(path)
     keys = [reader.key_of(name) for name in names] or list(reader.entries)
+    entries = {key: reader.entries[key] for key in keys}
     values = {key: np.asarray(reader.get_tensor(key)) for key in keys} if names else {}
-    tensors = [
-        {"name": key, "dtype": reader.entries[key].type.name, "shape": reader.entries[key].shape}
-        for key in keys
-    ]
     count = sum(math.prod(entry.shape) for entry in reader.entries.values())
     if as_json:
-        for tensor, array in zip(tensors, values.values(), strict=False):
-            tensor["values"] = json_values(array)
-        return {"format": "checkpoint", "path": reader.path, "values": count, "tensors": tensors}
-    rows = [[str(x["name"]), f"{x['dtype']}{list(x['shape'])}"] for x in tensors]
+        tensors = [
+            {"name": key, "dtype": entry.type.name, "shape": entry.shape}
+            | ({"values": json_values(values[key])} if names else {})
+            for key, entry in entries.items()
+        ]
+        say_json({"format": "checkpoint", "path": reader.path, "values": count, "tensors": tensors})
+        return
+    rows = [[key, f"{entry.type.name}{list(entry.shape)}"] for key, entry in entries.items()]
     if names:
-        return "\n".join(f"{key}: {type}\n{array_text(values[key])}" for key, type in rows)
-    headline = f"{reader.path}: checkpoint of {len(keys):,} tensors, with {count:,} values"
-    return f"{headline}\n{format_table(rows, left=2)}"
+        for key, description in rows:
+            say(f"{one_line(key)}: {description}\n{array_text(values[key])}")
+    else:
+        say(f"{one_line(reader.path)}: checkpoint of {len(keys):,} tensors, with {count:,} values")
+        say(format_table(rows, left=2))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import mimetypes
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,11 +28,13 @@ class DecimalMarks(StrEnum):
     COMMA = "comma"
 
 
-_KNOWN_SUFFIXES = (
-    ".csv", ".eflow", ".h5", ".html", ".json", ".keras", ".npy", ".npz", ".onnx", ".pdf", ".png",
-    ".tflite", ".txt",
+# Formats that users of models meet, and that the standard library's table of media types lacks.
+_OTHER_FORMATS = (
+    ".eflow", ".flac", ".gguf", ".gz", ".keras", ".md", ".npy", ".npz", ".ogg", ".onnx", ".parquet",
+    ".pb", ".pkl", ".pt", ".pth", ".safetensors", ".tflite", ".webp", ".xlsx", ".yaml", ".yml",
 )  # fmt: skip
 DATA_HELP = ".npy, .npz, CSV, JSON, an image, a WAV file or a folder; INPUT=PATH names the input"
+InputShapes = Mapping[str, Sequence[int | str | None]]
 
 # Paths stay strings, since pathlib would rewrite hf://.
 Source = Annotated[
@@ -104,24 +107,33 @@ def sample_files(
 
 
 def pairs(texts: Iterable[str] | None, option: str, form: str) -> dict[str, str]:
-    parts = [(text, *text.rpartition("=")) for text in texts or ()]
-    if wrong := [text for text, name, _, _ in parts if not name]:
-        raise UsageError(f'{option} takes {form}, not "{wrong[0]}"')
-    return {name: value for _, name, _, value in parts}
+    found = {}
+    for text in texts or ():
+        name, _, value = text.rpartition("=")
+        if not name:
+            raise UsageError(f'{option} takes {form}, not "{text}"')
+        found[name] = value
+    return found
 
 
 def shapes(texts: Iterable[str] | None) -> dict[str, list[int | str | None]]:
-    """A size is a number, a name for a free one, or ? or -1 to leave it as it is."""
+    """Sizes are separated by commas, or by x as in 1x3x224x224."""
+    found = {}
+    for name, shape in pairs(texts, "--shape", "INPUT=1,3,224,224").items():
+        sizes = re.split(r",|(?<=\d)x(?=\d)", shape.strip("[]() "))
+        found[name] = [_size(size.strip()) for size in sizes if size]
+    return found
 
-    def size(text: str) -> int | str | None:
-        if not re.fullmatch(r"\d+|\?|-1|None|[^\W\d]\w*", text):
-            raise UsageError(f'--shape takes sizes such as 1,3,224,224, not "{text}"')
-        return int(text) if text.isdecimal() else None if text in ("?", "-1", "None") else text
 
-    return {
-        name: [size(x.strip()) for x in re.split(r",|(?<=\d)x(?=\d)", sizes.strip("[]() ")) if x]
-        for name, sizes in pairs(texts, "--shape", "INPUT=1,3,224,224").items()
-    }
+def _size(text: str) -> int | str | None:
+    """A number, a name for a free size, or None to leave the size as it is."""
+    if text in ("?", "-1", "None"):
+        return None
+    if text.isdecimal():
+        return int(text)
+    if not re.fullmatch(r"[^\W\d]\w*", text):
+        raise UsageError(f'--shape takes sizes such as 1,3,224,224, not "{text}"')
+    return text
 
 
 def require_with(needed: object, name: str, **dependants: object) -> None:
@@ -134,7 +146,12 @@ def require_with(needed: object, name: str, **dependants: object) -> None:
 def require_suffix(output: str | None, *suffixes: str) -> None:
     """A file named as another common format would mislead every program that opens it."""
     suffix = os.path.splitext(output or "")[1].lower()
-    if suffix in _KNOWN_SUFFIXES and suffix not in suffixes:
+    if suffix in suffixes:
+        return
+    media_type = mimetypes.MimeTypes().types_map[True].get(suffix)
+    # .bin promises no format, and .htm is the format of .html.
+    allowed = {None, "application/octet-stream", "text/html" if ".html" in suffixes else None}
+    if suffix in _OTHER_FORMATS or media_type not in allowed:
         raise UsageError(f"cannot write {output}: the formats are {' and '.join(suffixes)}")
 
 

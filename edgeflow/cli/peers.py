@@ -7,7 +7,7 @@ import statistics
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -20,6 +20,16 @@ from edgeflow_converter.parity.metrics import relative_error
 Run = Callable[[], Sequence[Array]]
 
 
+class PeerSummary(TypedDict):
+    """The figures are None for an engine that has a problem."""
+
+    name: str
+    median_seconds: float | None
+    speedup: float | None
+    difference: float | None
+    problem: str
+
+
 @dataclass(frozen=True)
 class Peer:
     name: str
@@ -27,7 +37,7 @@ class Peer:
     difference: float = math.inf
     problem: str = ""
 
-    def summary(self, times: Sequence[float] | None, own: float) -> dict[str, Any]:
+    def summary(self, times: Sequence[float] | None, own: float) -> PeerSummary:
         median = statistics.median(times) if times else None
         return {
             "name": self.name,

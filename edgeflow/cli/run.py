@@ -3,15 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from typer import Argument, Option
 
 from edgeflow.cli import options
+from edgeflow.cli.results import Results, require_array_suffix
 from edgeflow.cli.terminal import UsageError, array_text, json_values, progress, say, say_json
 from edgeflow_converter.ir import Array
+from edgeflow_converter.text_tables import one_line
+
+if TYPE_CHECKING:
+    from edgeflow_runtime import Spec
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    """A sample's best classes with their scores, of which None is one that is not finite."""
+
+    sample: str
+    best: list[tuple[str, float | None]]
+
+    def as_json(self) -> dict[str, object]:
+        top = [{"class": name, "score": score} for name, score in self.best]
+        return {"sample": self.sample, "top": top}
+
+    def __str__(self) -> str:
+        best = ", ".join(f"{name} ({score})" for name, score in self.best)
+        return one_line(f"{self.sample}: {best}")
 
 
 def run(
@@ -51,7 +72,7 @@ def run(
     from edgeflow_runtime import Interpreter
 
     options.require_distinct(output, [model, source, *(inputs or ())])
-    options.require_suffix(output, ".npz", ".npy")
+    require_array_suffix(output)
     options.require_with(tensor, "--tensor", source=source)
     path = local_source(model)
     interpreter = Interpreter(path, threads=threads)
@@ -60,11 +81,10 @@ def run(
     files = options.sample_files(inputs, scale, mean, std, layout, sample_rate, decimal)
     if files is None and ports.inputs:
         raise UsageError(f"give a file for the model's input {names_of(ports.inputs)}")
-    data: Any = replace(files, independent_rows=ports.independent_rows) if files else {}
+    data = replace(files, independent_rows=ports.independent_rows) if files else {}
     imported = convertible(source)[0] if source else None
     reader = TensorReader(interpreter, path, signature, tensor, imported) if tensor else None
-    pieces: dict[str, list[Array]] = {}
-    names: list[str] = []
+    collected = Results()
     with progress("running", "samples") as advance:
         for batch in batches(data, ports.inputs, batch_size=32 if ports.independent_rows else None):
             if reader is None:
@@ -72,75 +92,45 @@ def run(
             else:
                 found, results = reader.run(batch.feeds)
                 results |= {name: array for name, array in found.items() if name not in results}
-            for name, array in results.items():
-                pieces.setdefault(name, []).append(batch.without_padding(array))
-            names += batch.names
+            collected.add(batch, results)
             advance(batch.count)
-    outputs = _joined(pieces)
     if output:
-        _save(outputs, output)
-    classes = _top_classes(outputs, ports.outputs, read_provenance(path).labels or (), names, top)
+        collected.save(output)
+    outputs, samples = collected.joined(), collected.sample_files
+    class_names = read_provenance(path).labels or ()
+    rankings = _rankings(outputs, ports.outputs, class_names, samples, top)
+    is_one_array = output is not None and output.lower().endswith(".npy")
+    shown = outputs if is_one_array else outputs | collected.origins()
     if as_json:
-        described = {name: _described(array, not output) for name, array in outputs.items()}
-        say_json({"outputs": described, "samples": names, "classes": classes})
+        described = {name: _described(array, not output) for name, array in shown.items()}
+        classes = [ranking.as_json() for ranking in rankings]
+        say_json({"outputs": described, "samples": samples, "classes": classes})
         return
-    for entry in classes:
-        best = ", ".join(f"{x['class']} ({x['score']})" for x in entry["top"])
-        say(f"{entry['sample']}: {best}")
-    for name, array in outputs.items():
-        if output or tensor or not classes or len(outputs) > 1:
-            values = "" if output else f"\n{array_text(array)}"
-            say(f"{name}: {array.dtype.name}{list(array.shape)}{values}")
+    for ranking in rankings:
+        say(ranking)
+    if output or tensor or not rankings or len(outputs) > 1:
+        for name, array in shown.items():
+            say(f"{one_line(name)}: {array.dtype.name}{list(array.shape)}")
+            if not output:
+                say(array_text(array))
     if output:
-        say(f"wrote {output}")
+        say(f"wrote {one_line(output)}")
 
 
-def _joined(pieces: Mapping[str, Sequence[Array]]) -> dict[str, Array]:
-    """Along the first axis. Runs whose results differ in shape stay apart, as NAME/0, NAME/1."""
-    outputs = {}
-    for name, arrays in pieces.items():
-        if len(arrays) == 1:
-            outputs[name] = arrays[0]
-        elif len({array.shape[1:] for array in arrays}) == 1:
-            outputs[name] = np.concatenate([np.atleast_1d(array) for array in arrays])
-        else:
-            outputs |= {f"{name}/{i}": array for i, array in enumerate(arrays)}
-    return outputs
-
-
-def _save(outputs: Mapping[str, Array], path: str) -> None:
-    import zipfile
-
-    from edgeflow_converter.atomic import atomic_file
-
-    lone = path.lower().endswith(".npy")
-    if lone and len(outputs) != 1:
-        raise UsageError(f"a .npy file holds one array, but there are {len(outputs)}; use .npz")
-    with atomic_file(path) as file:
-        if lone:
-            np.save(file, next(iter(outputs.values())))
-            return
-        # np.savez would take an output named "file" for its own argument.
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, array in outputs.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array)
-
-
-def _described(array: Array, with_values: bool) -> dict[str, Any]:
-    described: dict[str, Any] = {"dtype": array.dtype.name, "shape": array.shape}
+def _described(array: Array, with_values: bool) -> dict[str, object]:
+    described: dict[str, object] = {"dtype": array.dtype.name, "shape": array.shape}
     if with_values:
         described["values"] = json_values(array)
     return described
 
 
-def _top_classes(
+def _rankings(
     outputs: Mapping[str, Array],
-    specs: Sequence[Any],
+    specs: Sequence[Spec],
     classes: Sequence[str],
     samples: Sequence[str],
     count: int,
-) -> list[dict[str, Any]]:
+) -> list[_Ranking]:
     """From the first output that has one score for each class."""
     from edgeflow_converter.samples.fitting import as_real
 
@@ -148,15 +138,11 @@ def _top_classes(
         array = outputs.get(spec.name)
         if classes and array is not None and array.squeeze().shape[-1:] == (len(classes),):
             rows = as_real(array, spec).reshape(-1, len(classes)).astype(np.float64)
+            names = samples if len(samples) == len(rows) else map(str, range(len(rows)))
+            best = np.argsort(-rows, kind="stable")[:, :count]
             return [
-                {
-                    "sample": samples[i] if len(samples) == len(rows) else str(i),
-                    "top": [
-                        {"class": classes[k], "score": _rounded(row[k])}
-                        for k in np.argsort(-row, kind="stable")[:count]
-                    ],
-                }
-                for i, row in enumerate(rows)
+                _Ranking(name, [(classes[place], _rounded(row[place])) for place in places])
+                for name, row, places in zip(names, rows, best, strict=True)
             ]
     return []
 

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
 from edgeflow_converter.ir import Array
-from edgeflow_converter.text_tables import printable
+from edgeflow_converter.text_tables import one_line, printable
 
 PARITY_FAILED = 1
 BAD_INPUT = 2
+_QUOTED = re.compile(r'"[^"]*"')
 
 
 class UsageError(ValueError):
@@ -26,10 +28,31 @@ def say(text: object) -> None:
 
 
 def warn(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    """Messages come from everywhere, with names from files in them, usually in quotes.
+
+    So line breaks in quotes are escaped, and later lines are indented: no name can then begin a
+    line that would pass for a result.
+    """
+    text = _QUOTED.sub(lambda name: one_line(name[0]), text)
+    print(printable(text).replace("\n", "\n  "), file=sys.stderr)
 
 
-def say_json(result: Any) -> None:
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Shows each of Python's warnings once, without the place in our source that raised it."""
+    shown = set()
+
+    def show(message: Warning | str, *place: object, **options: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            warn(f"warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
+
+
+def say_json(result: object) -> None:
     print(json.dumps(result, allow_nan=False), flush=True)
 
 
@@ -37,7 +60,7 @@ def array_text(array: Array) -> str:
     return np.array2string(array, threshold=200, precision=6)
 
 
-def json_values(array: Array) -> Any:
+def json_values(array: Array) -> object:
     """Nested lists, with null for NaN and infinity, which JSON lacks."""
     if array.dtype.kind in "OS":
         return np.vectorize(lambda x: x.decode(errors="backslashreplace"), "O")(array).tolist()
@@ -50,7 +73,7 @@ def json_values(array: Array) -> Any:
 
 def describe_error(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        return one_line(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
     if isinstance(error, MemoryError):
         return "there is not enough memory for this model at these sizes"
     is_ours = type(error).__module__.startswith("edgeflow")
@@ -71,7 +94,7 @@ def progress(activity: str, unit: str = "") -> Iterator[Callable[[int], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    columns = [TextColumn(activity, markup=False), BarColumn(), TimeElapsedColumn()]
+    columns = [TextColumn(one_line(activity), markup=False), BarColumn(), TimeElapsedColumn()]
     columns += [TextColumn(f"{{task.completed:,.0f}} {unit}")] if unit else []
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(activity, total=None)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from edgeflow_converter.parity import Report
 from edgeflow_converter.samples.batch import describe
 from edgeflow_converter.serialization import read_provenance
-from edgeflow_converter.text_tables import format_bytes
+from edgeflow_converter.text_tables import format_bytes, one_line
 from edgeflow_runtime import Interpreter
 from edgeflow_runtime.hub import Address
 
@@ -23,7 +23,7 @@ def marker(address: Address) -> str:
 
 
 def _text(name: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~#$!]", r"\\\g<0>", " ".join(name.split()))
+    return re.sub(r"[\\`*_\[\]<>|&~#$!]", r"\\\g<0>", one_line(" ".join(name.split())))
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from edgeflow.core.locks import ForkSafeLock
 from edgeflow.distribute.workers import writes_files
 from edgeflow_runtime.extras import missing_extra
 from edgeflow_runtime.paths import require_local
@@ -30,7 +31,7 @@ class SummaryWriter:
         except ImportError:
             raise missing_extra("writing summaries", "tensorboard") from None
         self.logdir, self.closed = os.path.abspath(os.path.expanduser(logdir)), False
-        self._flush_seconds, self._lock = flush_millis / 1000, threading.Lock()
+        self._flush_seconds, self._lock = flush_millis / 1000, ForkSafeLock()
         self._timer: threading.Timer | None = None
         self._events: Any = None
         if writes_files():

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow.keras.callbacks.base import Callback
+from edgeflow_converter.text_tables import one_line
 
 _WIDTH = 20
 _SECONDS_BETWEEN_DRAWINGS = 0.1
@@ -26,7 +27,7 @@ class ProgressBar(Callback):
 
     def _line(self, logs: Any) -> str:
         total = self.params["steps"]
-        values = (f"{name} {np.mean(value):.4g}" for name, value in (logs or {}).items())
+        values = (f"{one_line(name)} {np.mean(value):.4g}" for name, value in (logs or {}).items())
         count = f"{self._done}/{total or '?'}"
         if self._animated and total:
             filled = min(_WIDTH * self._done // total, _WIDTH)

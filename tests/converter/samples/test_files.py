@@ -1,17 +1,21 @@
 import json
 import struct
+import warnings
 import wave
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from edgeflow_converter.samples import Files, InputSpec, SampleError, batches
+from edgeflow_converter.samples.batch import SampleWarning
 from edgeflow_converter.samples.labels import read_class_names, read_labels
 
 ROWS = [[1.5, -2.25, 1200.5], [0.125, 3, 4]]
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
 GREY = PIXELS[..., 0]
+IGNORE_DOUBTS = "ignore::edgeflow_converter.samples.batch.SampleWarning"
 SECOND = np.arange(16000) / 16000
 
 
@@ -51,6 +55,7 @@ def write(tmp_path):
         json.dumps({"x": ROWS}).encode("utf-16"),
     ],
 )
+@pytest.mark.filterwarnings(IGNORE_DOUBTS)
 def test_tables_as_people_save_them_give_the_same_numbers(write, text):
     assert read(write(text)).tolist() == ROWS
 
@@ -81,6 +86,12 @@ def test_a_number_that_reads_two_ways_needs_the_users_word(write):
         ("", "empty"),
         ("a,b,c\n", "no rows of numbers"),
         ("n/a,2,3\n4,5,6\n", 'line 1, column 1: "n/a" is not a number'),
+        ("a,b,c\n<0.1,<0.1,3\n4,5,6\n7,8,9\n", 'line 2, column 1: "<0.1" is not a number'),
+        ("a,b,c\nN/A,N/A,N/A\n4,5,6\n", 'line 2, column 1: "N/A" is not a number'),
+        ("a,b,c\n#DIV/0!,2,3\n4,5,6\n", "line 2, column 1"),
+        ("1,2,3\n4,5,6\n7,8,9,10\n", "line 3 has 4 values"),
+        ("1,2,1e999\n", "too large"),
+        ('{"x": [1, 2, 3], "x": [4, 5, 6]}', '"x" appears 2 times'),
         ("1,2,3\n4,,6\n", "line 2, column 2: the cell is empty"),
         ("1,2\n4,5,6\n7,8,9\n", "line 1 has 2 values"),
         ("1,2,3,4\n", r"4 values, but .* float32\[\?, 3\]"),
@@ -97,6 +108,65 @@ def test_a_number_that_reads_two_ways_needs_the_users_word(write):
 def test_a_faulty_file_is_named_with_the_cause(write, text, message):
     with pytest.raises(SampleError, match=f"данные 1.csv: .*{message}"):
         read(write(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "width", "rows"),
+    [
+        ("name,a,b\n#1 Anna,1,2\nBob,4,5\n# a remark\n#ff00aa,7,8\n", 2, [[1, 2], [4, 5], [7, 8]]),
+        ("#ff0000,1,2\n#00ff00,3,4\n", 2, [[1, 2], [3, 4]]),
+        ("1,2\n# 3,4\n5,6\n", 2, [[1, 2], [5, 6]]),
+        ("#,a,b\n1,5,6\n2,7,8\n", 2, [[5, 6], [7, 8]]),
+        ("first,last,city,a,b\nA,B,C,1,2\nE,F,G,4,5\n", 2, [[1, 2], [4, 5]]),
+        ("A,B,C,1,2\nE,F,G,4,5\n", 2, [[1, 2], [4, 5]]),
+        ("name,400,500\nA,1.5,2.5\nB,1,2\n", 2, [[1.5, 2.5], [1, 2]]),
+        ("a,b,remark\n1,2,\n3,4,late\n5,6\n", 2, [[1, 2], [3, 4], [5, 6]]),
+        ("x,y,z\n1,2,3\n4,5,6\n", None, [[1, 2, 3], [4, 5, 6]]),
+        ("name,a,b,y\nA,1,2,0\nB,3,4,1\n", 2, [[1, 2], [3, 4]]),
+        ("a,b\n0,-inf\n-inf,0\n", 2, [[0, -np.inf], [-np.inf, 0]]),
+    ],
+)
+def test_no_row_or_column_is_lost_and_nothing_is_in_doubt(write, text, width, rows):
+    with warnings.catch_warnings(action="error"):
+        assert read(write(text), (None, width)).tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "width", "rows", "doubt"),
+    [
+        ('x\n1.5\n""\n2.5\n', 1, [[1.5], [2.5]], "without values.* line 3"),
+        ("x\nabc\n4\n", 1, [[4]], "line 2 is skipped"),
+        ("2019,2020\n1.5,2.5\n", 2, [[2019, 2020], [1.5, 2.5]], "line 1 is read as data"),
+        ("<1,<1,3\n4,5,6\n7,8,9\n", 3, [[4, 5, 6], [7, 8, 9]], "line 1 is taken for the header"),
+        ("a,share\n1,12%\n2,15%\n", None, [[1], [2]], 'does not get "share"'),
+        ("a,target\n1,0\n", 2, [[1, 0]], '"target" too'),
+    ],
+)
+def test_a_doubt_about_a_table_is_named(write, text, width, rows, doubt):
+    with pytest.warns(SampleWarning, match=doubt):
+        assert read(write(text), (None, width)).tolist() == rows
+
+
+def test_a_missing_first_value_is_not_a_header(write):
+    with pytest.raises(SampleError, match='line 2, column 1: "NA"'):
+        read(write("x\nNA\n4\n7\n"), (None, 1))
+
+
+def test_integers_beyond_a_floats_precision_are_exact(write):
+    row = [2**53 + 1, -(2**63), 2**63 - 1]
+    assert read(write(",".join(map(str, row))), dtype="i8").tolist() == [row]
+    with pytest.raises(SampleError, match=r"line 1, column 2: .* not a value of int64"):
+        read(write(f"1,{2**63},3"), dtype="i8")
+
+
+def test_infinity_passes_where_nan_is_refused(write):
+    specs = [InputSpec("x", np.dtype("f4"), (None, 2))]
+    (batch,) = batches(write("[[0, -Infinity]]"), specs, finite=True)
+    assert batch.feeds["x"].tolist() == [[0, -np.inf]]
+    with pytest.raises(SampleError, match="NaN, first in sample 1"):
+        list(batches(write("0,-inf\nnan,0\n"), specs, finite=True))
+    with pytest.raises(SampleError, match="-inf, which is not a value of int32"):
+        read(write("0,1,-inf\n"), dtype="i4")
 
 
 def test_arrays_are_found_by_name_by_shape_or_by_key(tmp_path):
@@ -151,6 +221,55 @@ def test_images_of_every_mode_give_the_same_pixels(tmp_path, save, channels):
     save(tmp_path / "a.JPG")
     expected = np.repeat(GREY[None, ..., None], channels, -1) / np.float32(255)
     np.testing.assert_array_equal(read(tmp_path, (None, 4, 6, channels)), expected)
+
+
+RAMP = np.arange(24).reshape(4, 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "stored", "dtype", "expected"),
+    [
+        ("a.tif", (RAMP / 1000).astype("f4"), "f4", RAMP / 1000),
+        ("a.tif", (RAMP * 100_000).astype("i4"), "i4", RAMP * 100_000),
+        ("a.png", RAMP.astype("u2"), "f4", RAMP / 65535),
+        ("a.tif", RAMP.astype(">u2"), "f4", RAMP / 65535),
+        ("a.png", RAMP.astype("u2") + 1000, "u2", RAMP + 1000),
+        ("a.png", RAMP.astype("u2") * 257, "u1", RAMP),
+    ],
+)
+def test_deep_images_keep_their_depth(tmp_path, name, stored, dtype, expected):
+    Image.fromarray(stored).save(tmp_path / name)
+    np.testing.assert_allclose(read(tmp_path, (1, 4, 6, 1), dtype)[0, ..., 0], expected, rtol=1e-6)
+    np.testing.assert_allclose(read(tmp_path, (1, 3, 4, 6), dtype)[0, 2], expected, rtol=1e-6)
+
+
+def test_measurements_in_an_image_are_scaled_only_as_the_user_says(tmp_path):
+    Image.fromarray(RAMP.astype("f4") - 8).save(tmp_path / "a.tif")
+    with pytest.warns(SampleWarning, match="--scale"):
+        assert (read(tmp_path, (1, 4, 6, 1))[0, ..., 0] == RAMP - 8).all()
+    assert (read(tmp_path, (1, 4, 6, 1), scale=0.5)[0, ..., 0] == RAMP / 2 - 4).all()
+
+
+def png_of_16_bit_colour(red, green, blue):
+    """Of one pixel. Pillow cannot write these."""
+
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0))
+    pixels = chunk(b"IDAT", zlib.compress(struct.pack(">B3H", 0, red, green, blue)))
+    return b"\x89PNG\r\n\x1a\n" + header + pixels + chunk(b"IEND", b"")
+
+
+def test_what_cannot_be_read_of_an_image_is_named(tmp_path, write):
+    with pytest.warns(SampleWarning, match="8 of its 16 bits"):
+        assert read(write(png_of_16_bit_colour(0, 1, 65535)), (1, 1, 1, 3)).max() == 1
+    page = Image.fromarray(GREY)
+    page.save(tmp_path / "stack.tif", save_all=True, append_images=[page])
+    with pytest.warns(SampleWarning, match="several frames"):
+        read(tmp_path / "stack.tif", (1, 4, 6, 1))
 
 
 def test_what_is_transparent_is_white(tmp_path):
@@ -242,8 +361,27 @@ def test_a_long_sound_is_cut_into_windows_and_nothing_is_guessed(tmp_path):
         '{"dog": 2, "cat": 0, "café, small": 1}',
     ],
 )
+@pytest.mark.filterwarnings(IGNORE_DOUBTS)
 def test_class_names_as_people_save_them(write, text):
     assert read_class_names(str(write(text))) == ["cat", "café, small", "dog"]
+
+
+@pytest.mark.filterwarnings(IGNORE_DOUBTS)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize(
+    "names",
+    [["piña", "crème brûlée"], ["T °C", "µm", "€"], ["[PAD]", "#", "!", "¿"], ["a–b", "c’s"]],
+)
+def test_a_few_unusual_letters_are_not_taken_for_another_encoding(write, names, encoding):
+    assert read_class_names(str(write("\n".join(names).encode(encoding)))) == names
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"), [("cat\n\ndog\n", "blank lines"), ("Pets\nname\ncat\ndog\n", "a header")]
+)
+def test_a_line_that_is_left_out_of_class_names_is_named(write, text, doubt):
+    with pytest.warns(SampleWarning, match=doubt):
+        assert read_class_names(str(write(text))) == ["cat", "dog"]
 
 
 def test_class_numbers_with_a_gap_are_refused(write):

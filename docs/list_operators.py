@@ -4,11 +4,10 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
-from tflite.BuiltinOperator import BuiltinOperator
-
 from edgeflow_converter import onnx, tflite
 from edgeflow_converter.onnx.protos import standard_schema
 from edgeflow_converter.onnx.registry import NEWEST_OPSET, OLDEST_OPSET
+from edgeflow_converter.tflite.schema import classes
 
 PAGE = """# Operators
 
@@ -54,7 +53,7 @@ def _listed(names: Iterable[str]) -> str:
 def page() -> str:
     known, read = onnx.supported_operators(), set(tflite.supported_operators())
     standard = {name for name in known if standard_schema(name, NEWEST_OPSET)}
-    builtins = {name for name in vars(BuiltinOperator) if name.isupper()}
+    builtins = {name for name in vars(classes.BuiltinOperator) if name.isupper()}
     builtins -= {"CUSTOM", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES"}
     missing = {name for name in standard if not known[name]}
     unread = {name for name in builtins - read if not name.startswith("STABLEHLO_")}

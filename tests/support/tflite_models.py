@@ -12,6 +12,13 @@ import edgeflow_runtime
 from edgeflow_converter.conversion import compile_program
 from edgeflow_converter.tflite import import_tflite
 
+WITHOUT_FIRST_VERSION = (
+    "BROADCAST_TO",
+    "Landmarks2TransformMatrix",
+    "TransformLandmarks",
+    "TransformTensorBilinear",
+)
+
 
 @dataclass
 class Tensor:
@@ -121,7 +128,7 @@ class Subgraph:
         code = filled(
             schema.OperatorCodeT(), builtinCode=builtin, deprecatedBuiltinCode=min(builtin, 127)
         )
-        code.version = 2 if name == "BROADCAST_TO" else 1  # LiteRT has no first version of it
+        code.version = 2 if name in WITHOUT_FIRST_VERSION else 1
         operator = filled(
             schema.OperatorT(),
             opcodeIndex=len(self.model.table.operatorCodes),

@@ -1,12 +1,15 @@
 """The table of operators. A handler takes the operands, and the options as keyword arguments.
 
 One with a keyword argument `site` is also given the `Site` that it is being applied at.
+
+No option is dropped: one that a file sets is refused unless its handler takes it or `ignores` it,
+and ruff refuses a handler that takes an argument and does not use it.
 """
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -16,12 +19,12 @@ from edgeflow_converter.tflite.model import Operator
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# These choose among a kernel's integer methods, or repeat what the tensors say.
-_HARMLESS_OPTIONS = frozenset({
-    "asymmetric_quantize_inputs", "quantized_bias_type", "pot_scale_int16", "depth_multiplier",
-    "in_data_type", "out_data_type", "output_type", "out_type", "idx_out_type", "values_count",
-    "validate_indices",
-})  # fmt: skip
+# Options that a handler may ignore, by the reason.
+# How LiteRT's integer kernels round on the way. The real result that they approximate is the same.
+ROUNDING_OPTIONS = ("asymmetric_quantize_inputs", "quantized_bias_type", "pot_scale_int16")
+# What the operator's tensors state too.
+TYPE_OPTIONS = ("in_data_type", "out_data_type", "output_type", "out_type", "idx_out_type")
+COUNT_OPTIONS = ("depth_multiplier", "num_splits", "values_count")
 
 
 class Operands(Enum):
@@ -44,6 +47,7 @@ class Complex(NamedTuple):
 class Handler:
     function: Callable[..., Any]
     operands: Operands
+    ignores: Collection[str]
 
     @cached_property
     def keywords(self) -> frozenset[str]:
@@ -51,15 +55,17 @@ class Handler:
         return frozenset(p.name for p in parameters if p.kind == p.KEYWORD_ONLY)
 
     def unknown_options(self, operator: Operator) -> list[str]:
-        return sorted(operator.chosen - self.keywords - _HARMLESS_OPTIONS)
+        return sorted(operator.chosen - self.keywords - set(self.ignores))
 
 
 HANDLERS: dict[str, Handler] = {}
 
 
-def handles(*names: str, operands: Operands = Operands.REAL) -> Callable[[F], F]:
+def handles(
+    *names: str, operands: Operands = Operands.REAL, ignores: Collection[str] = ()
+) -> Callable[[F], F]:
     def register(function: F) -> F:
-        HANDLERS.update(dict.fromkeys(names, Handler(function, operands)))
+        HANDLERS.update(dict.fromkeys(names, Handler(function, operands, ignores)))
         return function
 
     return register

@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,20 @@ from edgeflow_converter.signatures import InputShapes
 from edgeflow_converter.tflite import operators as _operators  # noqa: F401 (fills HANDLERS)
 from edgeflow_converter.tflite.handlers import HANDLERS
 from edgeflow_converter.tflite.labels import appended_labels
-from edgeflow_converter.tflite.model import ABSENT, Model, Operator, Signature, Subgraph, Tensor
+from edgeflow_converter.tflite.model import (
+    ABSENT,
+    NARROW_BITS,
+    Model,
+    Operator,
+    Signature,
+    Subgraph,
+    Tensor,
+)
 from edgeflow_converter.tflite.reader import read_model
+from edgeflow_converter.tflite.schema import NEWER_FIELD, UPGRADE_ADVICE
 from edgeflow_converter.tflite.translation import translate
 from edgeflow_converter.tflite.variables import uses_of
+from edgeflow_converter.tflite.versions import is_known_version
 
 
 def supported_operators() -> list[str]:
@@ -46,9 +57,11 @@ def _obstacles(subgraph: Subgraph, operator: Operator) -> list[str]:
     used = (subgraph.tensors[i] for i in operator.inputs + operator.outputs if i != ABSENT)
     types = {tensor.type for tensor in used if tensor.dtype is None} - {"RESOURCE", "COMPLEX64"}
     options = HANDLERS[operator.name].unknown_options(operator)
-    return [f"{operator.name} on {type}" for type in sorted(types)] + [
-        f"{operator.name} with {option}" for option in options
-    ]
+    obstacles = [f"{operator.name} on {type}" for type in sorted(types)]
+    obstacles += [f"{operator.name} with {option}" for option in options]
+    if not is_known_version(operator.name, operator.version):
+        obstacles.append(f"{operator.name} of version {operator.version}")
+    return obstacles
 
 
 def _require_supported(model: Model) -> None:
@@ -64,6 +77,8 @@ def _require_supported(model: Model) -> None:
         lines.append(f'  {name:{max(map(len, layers))}} {count} "{places[0]}"')
     if any(name.startswith("Flex") for name in layers):
         lines.append("Flex operators need TensorFlow itself: convert without SELECT_TF_OPS.")
+    elif any(name.endswith(NEWER_FIELD) for name in layers):
+        lines.append(UPGRADE_ADVICE)
     else:
         lines.append(
             f'Export the model without them, or cut it before "{min(layers.values())[0]}".'
@@ -83,7 +98,7 @@ def _initial_values(model: Model) -> dict[str, Array]:
 
 
 def _port(name: str, tensor: Tensor) -> Port:
-    if tensor.dtype is None:
+    if tensor.dtype is None or tensor.type in NARROW_BITS:
         raise ConversionError(f'"{name}" is {tensor.type}, which no input or output can be')
     if tensor.quantization is None:
         return Port(name)
@@ -143,7 +158,7 @@ def import_tflite(
 ) -> Program:
     """A signature for each of the file's. Variables that no signature changes become constants."""
     content, shapes = _content(source), input_shapes or {}
-    model = read_model(content)
+    model = read_model(content, Path(source) if isinstance(source, str | os.PathLike) else None)
     _require_supported(model)
     names = list(dict.fromkeys(name for each in model.signatures for name in each.inputs))
     if unknown := [name for name in shapes if name not in names]:

@@ -8,6 +8,8 @@ from typing import Any
 from edgeflow_converter.ir import Array, DType
 
 ABSENT = -1  # in place of a tensor's index, an optional operand that is left out
+# Types that a graph holds in a wider one, and their bits in the file.
+NARROW_BITS = {"INT2": 2, "INT4": 4, "UINT4": 4, "BFLOAT16": 16}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,7 @@ class Operator:
     """`chosen` names the options that differ from the schema's defaults."""
 
     name: str
+    version: int
     layer: str
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]

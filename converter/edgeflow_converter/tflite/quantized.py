@@ -3,37 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.math import clip
 from edgeflow_converter.ir import Value, constant
 from edgeflow_converter.primitives.quantization import spread
-from edgeflow_converter.tflite.model import Quantization
+from edgeflow_converter.tflite.model import NARROW_BITS, Quantization, Tensor
 
 
-def to_real(x: Value, q: Quantization | None) -> Any:
-    if q is None:
+def to_real(x: Value, tensor: Tensor | None) -> Any:
+    if tensor is None or (q := tensor.quantization) is None:
         return x
     if x.dtype == np.int64 and x.array is not None:  # the bias of a 16-bit layer
-        scale = spread(q.scale, x.array.shape, q.axis, q.block)
-        return constant((x.array * scale.astype(np.float64)).astype(np.float32))
+        scale, zero = (spread(a, x.array.shape, q.axis, q.block) for a in (q.scale, q.zero_point))
+        return constant(((x.array - zero) * scale.astype(np.float64)).astype(np.float32))
     return p.dequantize(x, q.scale, q.zero_point, axis=q.axis, block=q.block)
 
 
-def to_integers(x: Value, q: Quantization) -> Any:
-    return p.quantize(x, q.scale, q.zero_point, axis=q.axis, block=q.block)
+def to_integers(x: Value, q: Quantization, type: str) -> Any:
+    """Saturates at the ends of the file's type, which may be narrower than the graph's."""
+    integers = p.quantize(x, q.scale, q.zero_point, axis=q.axis, block=q.block)
+    if type not in NARROW_BITS:
+        return integers
+    count = 2 ** NARROW_BITS[type]
+    least = -count // 2 if integers.dtype.kind == "i" else 0
+    return clip(integers, least, least + count - 1)
 
 
-def hybrid_weights(x: Value, q: Quantization | None) -> Any:
+def hybrid_weights(x: Value, tensor: Tensor | None) -> Any:
     """Beside float activations, uint8 weights are old files' way of storing symmetric int8."""
-    if q is None or x.array is None or x.dtype != np.uint8 or q.block:
-        return to_real(x, q)
-    signed = replace(q, zero_point=np.zeros(q.scale.shape, np.int8))
-    return to_real(constant(x.array.view(np.int8)), signed)
+    q = tensor.quantization if tensor and tensor.type == "UINT8" else None
+    if q is None or q.block or x.array is None:
+        return to_real(x, tensor)
+    signed = constant(x.array.view(np.int8))
+    return p.dequantize(signed, q.scale, np.zeros(q.scale.shape, np.int8), axis=q.axis)
 
 
 def rearranged(weights: Value, axes: tuple[int, ...]) -> Any:

@@ -12,7 +12,8 @@ import numpy as np
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array
 from edgeflow_converter.tflite.model import ABSENT, Model, Operator, Subgraph, Tensor
-from edgeflow_converter.tflite.tensors import MOST_IMPLIED_ELEMENTS, text
+from edgeflow_converter.tflite.schema import text
+from edgeflow_converter.tflite.tensors import MOST_IMPLIED_ELEMENTS
 
 _RANDOM_OPERATORS = ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL")
 
@@ -24,8 +25,8 @@ class Resource:
     name: str
 
 
-def resource_of(operator: Operator) -> Resource:
-    parts = (text(operator.options.get(option)) for option in ("container", "shared_name"))
+def resource_named(container: bytes | None = None, shared_name: bytes | None = None) -> Resource:
+    parts = text(container), text(shared_name)
     return Resource("/".join(filter(None, parts)) or "variable")
 
 
@@ -36,6 +37,13 @@ def variable_name(subgraph: Subgraph, index: int) -> str:
 
 def key_name(operator: Operator) -> str:
     return f"{operator.layer}#key"
+
+
+def changes_variables(subgraph: Subgraph, operator: Operator) -> bool:
+    """Whether the operator itself does, apart from any subgraph that it runs."""
+    return operator.name in ("ASSIGN_VARIABLE", *_RANDOM_OPERATORS) or any(
+        subgraph.tensors[index].is_variable for index in operator.inputs if index != ABSENT
+    )
 
 
 def _zeros(tensor: Tensor) -> Array:
@@ -82,7 +90,8 @@ def uses_of(model: Model, indices: Sequence[int], arguments: Sequence[object] = 
                 if index != ABSENT and subgraph.tensors[index].is_variable:
                     uses.add(variable_name(subgraph, index), _zeros(subgraph.tensors[index]))
             if operator.name == "VAR_HANDLE":
-                held.update(dict.fromkeys(operator.outputs, resource_of(operator)))
+                names = map(operator.options.get, ("container", "shared_name"))
+                held.update(dict.fromkeys(operator.outputs, resource_named(*names)))
             elif operator.name in _RANDOM_OPERATORS:
                 uses.add(key_name(operator), _first_key(operator))
             elif operator.name in ("READ_VARIABLE", "ASSIGN_VARIABLE"):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 # As in pyproject.toml. The advice names these, since edgeflow itself is on no package index.
 EXTRAS = {
-    "tensorboard": ("tensorboardX>=2.6",),
+    "tensorboard": ("tensorboardX>=2.6.1",),
     "hub": ("huggingface_hub>=1.13",),
-    "distribute": ("mpi4py>=4.0", "mpich"),
+    "distribute": ("mpi4py>=4.1", "mpich>=4.2"),
     "serve": ("starlette>=0.40", "uvicorn>=0.30"),
     "xla": ("jax>=0.8",),
 }

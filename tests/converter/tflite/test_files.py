@@ -121,7 +121,7 @@ def test_one_message_lists_all_that_is_not_supported():
         'SKIP_GRAM 1 node, "grams"',
         'RESHAPE on STRING 1 node, "words"',
         'FULLY_CONNECTED with weights_format 1 node, "shuffled"',
-        'FULLY_CONNECTED with an option that is newer than this converter 1 node, "new"',
+        'FULLY_CONNECTED with quant_spec 1 node, "new"',
         "Flex operators need TensorFlow itself: convert without SELECT_TF_OPS.",
     ]
 
@@ -171,5 +171,5 @@ def test_a_damaged_file_imports_or_is_refused(name):
 
 def test_the_listed_operators_are_the_schemas_or_known_custom_ones():
     custom = [name for name in supported_operators() if not hasattr(schema.BuiltinOperator, name)]
-    assert len(custom) == 7
+    assert len(custom) == 8
     assert not any(name.isupper() for name in custom)

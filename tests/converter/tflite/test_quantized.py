@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
+from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Port
 from edgeflow_converter.tflite import import_tflite
 from support.tflite_models import (
@@ -167,3 +168,16 @@ def test_weights_in_blocks_have_a_scale_for_each():
     )
     expected = x @ (kernel * np.repeat(scales.astype(np.float32), 32, 1)).T
     np.testing.assert_allclose(on_edgeflow(bytes(model), [x])[0], expected, atol=1e-4)
+
+
+@each("size", [1, 8, 512])
+def test_the_hadamard_rotation(size):
+    settings = {"hadamard_size": size, "random_binary_vector": [1] * size}
+    x = given(noise(2, 3, 2 * size))
+    check("aeq.hadamard_rotation", [x], settings, [result(shape=x.shape)])
+
+
+def test_the_hadamard_rotation_refuses_random_signs():
+    settings = {"hadamard_size": 4, "random_binary_vector": [1, -1, -1, 1]}
+    with pytest.raises(ConversionError, match="random signs"):
+        import_tflite(bytes(one_operator("aeq.hadamard_rotation", [given(noise(3, 8))], settings)))

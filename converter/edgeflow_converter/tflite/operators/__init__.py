@@ -11,6 +11,7 @@ from edgeflow_converter.tflite.operators import (  # noqa: F401
     randomness,
     recurrent,
     reductions,
+    rotations,
     shaping,
     spectra,
     windows,

@@ -9,8 +9,9 @@ from edgeflow_converter.compose import arrays, control
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Value
 from edgeflow_converter.tflite.handlers import Operands, handles
-from edgeflow_converter.tflite.translation import Site, translate
-from edgeflow_converter.tflite.variables import Resource, resource_of, uses_of
+from edgeflow_converter.tflite.steps import Site
+from edgeflow_converter.tflite.translation import translate
+from edgeflow_converter.tflite.variables import Resource, resource_named, uses_of
 
 
 def _require_tensors(values: Sequence[Any]) -> None:
@@ -70,28 +71,25 @@ def while_(*operands: Any, site: Site, cond_subgraph_index: int, body_subgraph_i
     return results
 
 
-@handles("STABLEHLO_COMPOSITE", operands=Operands.STORED)
-def composite(
-    *operands: Any,
-    site: Site,
-    decomposition_subgraph_index: int,
-    name: Any = None,
-    version: Any = None,
-    composite_attributes: Any = None,
-) -> Any:
-    """The other options only help an accelerator to recognise the decomposition."""
+# The ignored options only help an accelerator to recognise the decomposition.
+@handles(
+    "STABLEHLO_COMPOSITE",
+    operands=Operands.STORED,
+    ignores=["name", "version", "composite_attributes"],
+)
+def composite(*operands: Any, site: Site, decomposition_subgraph_index: int) -> Any:
     return translate(site.model, decomposition_subgraph_index, operands, site.variables)
 
 
-@handles("CALL_ONCE", operands=Operands.STORED)
-def call_once(*, init_subgraph_index: int) -> Any:
-    """It has run at conversion, to give the states their initial values."""
+@handles("CALL_ONCE", operands=Operands.STORED, ignores=["init_subgraph_index"])
+def call_once() -> Any:
+    """Its subgraph has run at conversion, to give the states their initial values."""
     return []
 
 
 @handles("VAR_HANDLE", operands=Operands.STORED)
-def var_handle(*, site: Site, container: Any = None, shared_name: Any = None) -> Any:
-    return [resource_of(site.operator)]
+def var_handle(*, container: bytes | None = None, shared_name: bytes | None = None) -> Any:
+    return [resource_named(container, shared_name)]
 
 
 @handles("READ_VARIABLE", operands=Operands.STORED)

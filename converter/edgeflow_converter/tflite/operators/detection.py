@@ -52,11 +52,13 @@ handles("NON_MAX_SUPPRESSION_V4")(lambda *operands: _select_boxes(*operands)[::2
 
 
 @handles("NON_MAX_SUPPRESSION_V5")
-def non_max_suppression(*operands: Value) -> Any:
-    sigma = constant_of(operands[5])
+def non_max_suppression(
+    boxes: Value, scores: Value, limit: Value, overlap: Value, threshold: Value, softness: Value
+) -> Any:
+    sigma = constant_of(softness)
     if sigma is None or sigma.any():
         raise OperandError("soft suppression, with a sigma other than 0, is not supported")
-    return _select_boxes(*operands[:5])
+    return _select_boxes(boxes, scores, limit, overlap, threshold)
 
 
 def _corners(encodings: Value, anchors: Value, scales: tuple[float, ...]) -> Any:

@@ -15,9 +15,16 @@ from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.math import atan2, clip, floor_divide, floor_modulo, not_equal
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Value
-from edgeflow_converter.tflite.handlers import Complex, Operands, handles
+from edgeflow_converter.tflite.handlers import (
+    ROUNDING_OPTIONS,
+    TYPE_OPTIONS,
+    Complex,
+    Operands,
+    handles,
+)
+from edgeflow_converter.tflite.model import NARROW_BITS
 from edgeflow_converter.tflite.operators.activations import fused
-from edgeflow_converter.tflite.translation import Site
+from edgeflow_converter.tflite.steps import Site
 
 
 def _arithmetic(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,8 +34,8 @@ def _arithmetic(function: Callable[..., Any]) -> Callable[..., Any]:
     return handler
 
 
-handles("ADD")(_arithmetic(p.add))
-handles("SUB")(_arithmetic(p.subtract))
+handles("ADD", ignores=ROUNDING_OPTIONS)(_arithmetic(p.add))
+handles("SUB", ignores=ROUNDING_OPTIONS)(_arithmetic(p.subtract))
 handles("MUL")(_arithmetic(p.multiply))
 handles("DIV")(_arithmetic(p.divide))
 
@@ -101,14 +108,14 @@ def fake_quant(x: Value, *, min: float, max: float, num_bits: int) -> Any:
     return p.floor((clip(x, low, low + steps * scale) - low) * (1 / scale) + 0.5) * scale + low
 
 
-@handles("CAST", operands=Operands.STORED)
+@handles("CAST", operands=Operands.STORED, ignores=TYPE_OPTIONS)
 def cast(x: Value | Complex, *, site: Site) -> Any:
     (output,) = site.outputs
     if output.type == "COMPLEX64":
         if isinstance(x, Complex):
             return x
         return Complex(real := arrays.cast(x, np.float32), arrays.full_like(real, 0))
-    if output.type in ("BFLOAT16", "INT4", "UINT4", "INT2"):
+    if output.type in NARROW_BITS:
         raise OperandError(f"only weights can be {output.type}")
     return arrays.cast(x.real if isinstance(x, Complex) else x, output.dtype)
 

@@ -110,7 +110,8 @@ def scatter_nd(indices: Value, updates: Value, shape: Value) -> Any:
     return p.scatter_nd(arrays.full(shape, 0, updates.dtype), indices, updates, combine=combine)
 
 
-@handles("SPARSE_TO_DENSE", operands=Operands.MOVED)
+# LiteRT does not look at validate_indices either.
+@handles("SPARSE_TO_DENSE", operands=Operands.MOVED, ignores=["validate_indices"])
 def sparse_to_dense(indices: Value, shape: Value, values: Value, default: Value) -> Any:
     places = indices if indices.ndim == 2 else arrays.reshape(indices, [-1, 1])
     updates = arrays.broadcast(values, [arrays.size(places, 0)])

@@ -55,12 +55,12 @@ def max_pool_with_places(
     return peaks, arrays.cast(places, np.float32) + 0.1
 
 
-@handles("MaxUnpooling2D")
+# Windows that tile the image exactly have no padding of either kind.
+@handles("MaxUnpooling2D", ignores=["padding"])
 def max_unpool(
     x: Value,
     places: Value,
     *,
-    padding: int,
     stride_h: int,
     stride_w: int,
     filter_height: int,

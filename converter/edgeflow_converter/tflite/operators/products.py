@@ -8,10 +8,10 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.quantization import Scope, dynamically_rounded
 from edgeflow_converter.ir import Value
-from edgeflow_converter.tflite.handlers import Operands, handles
+from edgeflow_converter.tflite.handlers import ROUNDING_OPTIONS, Operands, handles
 from edgeflow_converter.tflite.operators.activations import fused
 from edgeflow_converter.tflite.quantized import rearranged
-from edgeflow_converter.tflite.translation import Site
+from edgeflow_converter.tflite.steps import Site
 
 
 def biased(y: Value, bias: Value | None) -> Any:
@@ -40,7 +40,7 @@ def reshaped(x: Value, shape: list[Any]) -> Any:
     return p.dequantize(arrays.reshape(node.inputs[0], shape), *node.inputs[1:])
 
 
-@handles("FULLY_CONNECTED", operands=Operands.WEIGHTED)
+@handles("FULLY_CONNECTED", operands=Operands.WEIGHTED, ignores=ROUNDING_OPTIONS)
 def fully_connected(
     x: Value,
     weights: Value,
@@ -59,6 +59,6 @@ def fully_connected(
     return fused(y, fused_activation_function)
 
 
-@handles("BATCH_MATMUL")
+@handles("BATCH_MATMUL", ignores=ROUNDING_OPTIONS)
 def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Any:
     return p.matmul(x, y, transpose_a=bool(adj_x), transpose_b=bool(adj_y))

@@ -10,8 +10,10 @@ from edgeflow_converter.compose import arrays, randomness
 from edgeflow_converter.ir import Value
 from edgeflow_converter.tflite.handlers import handles
 from edgeflow_converter.tflite.operators.shaping import entries
-from edgeflow_converter.tflite.translation import Site
+from edgeflow_converter.tflite.steps import Site
 from edgeflow_converter.tflite.variables import key_name
+
+_SEEDS = ("seed", "seed2")  # they have gone into the key's first value
 
 
 def _next_key(site: Site) -> Any:
@@ -21,13 +23,13 @@ def _next_key(site: Site) -> Any:
     return key
 
 
-@handles("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL")
-def random(shape: Value, *, site: Site, seed: int = 0, seed2: int = 0) -> Any:
+@handles("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", ignores=_SEEDS)
+def random(shape: Value, *, site: Site) -> Any:
     draw = randomness.uniform if site.operator.name == "RANDOM_UNIFORM" else randomness.normal
     return draw(entries(shape), _next_key(site))
 
 
-@handles("MULTINOMIAL")
-def multinomial(logits: Value, count: Value, *, site: Site, seed: int = 0, seed2: int = 0) -> Any:
+@handles("MULTINOMIAL", ignores=_SEEDS)
+def multinomial(logits: Value, count: Value, *, site: Site) -> Any:
     samples = arrays.cast(arrays.reshape(count, []), np.int64)
     return randomness.categorical(logits, samples, _next_key(site))

@@ -14,11 +14,11 @@ from edgeflow_converter.compose.math import clip
 from edgeflow_converter.compose.rearranging import split
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Value
-from edgeflow_converter.tflite.handlers import Operands, handles
+from edgeflow_converter.tflite.handlers import ROUNDING_OPTIONS, Operands, handles
 from edgeflow_converter.tflite.operators.activations import fused
 from edgeflow_converter.tflite.operators.products import biased, dense
 from edgeflow_converter.tflite.quantized import rearranged, side_by_side
-from edgeflow_converter.tflite.translation import Site
+from edgeflow_converter.tflite.steps import Site
 
 
 def _limited(x: Value, bound: float) -> Any:
@@ -78,7 +78,9 @@ class _Lstm:
         return [h, c]
 
 
-@handles("UNIDIRECTIONAL_SEQUENCE_LSTM", "LSTM", operands=Operands.WEIGHTED)
+@handles(
+    "UNIDIRECTIONAL_SEQUENCE_LSTM", "LSTM", operands=Operands.WEIGHTED, ignores=ROUNDING_OPTIONS
+)
 def lstm(
     x: Value,
     *operands: Any,
@@ -107,7 +109,7 @@ def _both_ways(outputs: list[Any], time_major: bool, merge: bool) -> Any:
     return arrays.concatenate(laid_out, -1) if merge else laid_out
 
 
-@handles("BIDIRECTIONAL_SEQUENCE_LSTM", operands=Operands.WEIGHTED)
+@handles("BIDIRECTIONAL_SEQUENCE_LSTM", operands=Operands.WEIGHTED, ignores=ROUNDING_OPTIONS)
 def bidirectional_lstm(
     x: Value,
     *operands: Any,
@@ -141,7 +143,7 @@ def _simple(x: Value, operands: Sequence[Any], activation: int, *, reverse: bool
     return recurrent.recur(step, dense(x, kernel, bias), [h], reverse=reverse)
 
 
-@handles("UNIDIRECTIONAL_SEQUENCE_RNN", "RNN", operands=Operands.WEIGHTED)
+@handles("UNIDIRECTIONAL_SEQUENCE_RNN", "RNN", operands=Operands.WEIGHTED, ignores=ROUNDING_OPTIONS)
 def rnn(
     x: Value, *operands: Any, site: Site, fused_activation_function: int, time_major: bool = True
 ) -> Any:
@@ -151,7 +153,7 @@ def rnn(
     return h if x.ndim == 2 else _swapped(outputs, time_major)
 
 
-@handles("BIDIRECTIONAL_SEQUENCE_RNN", operands=Operands.WEIGHTED)
+@handles("BIDIRECTIONAL_SEQUENCE_RNN", operands=Operands.WEIGHTED, ignores=ROUNDING_OPTIONS)
 def bidirectional_rnn(
     x: Value,
     *operands: Any,
@@ -170,7 +172,7 @@ def bidirectional_rnn(
     return _both_ways(outputs, time_major, merge_outputs)
 
 
-@handles("SVDF", operands=Operands.WEIGHTED)
+@handles("SVDF", operands=Operands.WEIGHTED, ignores=ROUNDING_OPTIONS)
 def svdf(
     x: Value,
     feature_weights: Value,

@@ -13,7 +13,7 @@ from edgeflow_converter.compose.reductions import argmax, argmin, cumulate
 from edgeflow_converter.compose.selection import nonzero, true_indices
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Value, constant_of
-from edgeflow_converter.tflite.handlers import Operands, handles
+from edgeflow_converter.tflite.handlers import TYPE_OPTIONS, Operands, handles
 
 
 def fixed(x: Value, what: str) -> list[int]:
@@ -55,8 +55,12 @@ handles("REDUCE_MAX", "REDUCE_ANY", operands=Operands.MOVED)(_reduction(p.reduce
 handles("REDUCE_MIN", "REDUCE_ALL", operands=Operands.MOVED)(_reduction(p.reduce_min))
 
 
-handles("ARG_MAX", operands=Operands.STORED)(lambda x, axis: argmax(x, fixed_axis(axis, x)))
-handles("ARG_MIN", operands=Operands.STORED)(lambda x, axis: argmin(x, fixed_axis(axis, x)))
+handles("ARG_MAX", operands=Operands.STORED, ignores=TYPE_OPTIONS)(
+    lambda x, axis: argmax(x, fixed_axis(axis, x))
+)
+handles("ARG_MIN", operands=Operands.STORED, ignores=TYPE_OPTIONS)(
+    lambda x, axis: argmin(x, fixed_axis(axis, x))
+)
 handles("WHERE")(lambda x: nonzero(x))
 
 
@@ -70,7 +74,7 @@ def cumsum(x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = Fa
     return cumulate(x, fixed_axis(axis, x), exclusive=exclusive, reverse=reverse)
 
 
-@handles("UNIQUE")
+@handles("UNIQUE", ignores=TYPE_OPTIONS)
 def unique(x: Value) -> Any:
     """The distinct elements in order of first appearance, and each element's place among them."""
     count = arrays.size(x, 0)

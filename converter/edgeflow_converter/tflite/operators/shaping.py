@@ -11,10 +11,17 @@ from edgeflow_converter.compose import arrays, rearranging
 from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Value, constant, dims
-from edgeflow_converter.tflite.handlers import Complex, Operands, handles
+from edgeflow_converter.tflite.handlers import (
+    COUNT_OPTIONS,
+    TYPE_OPTIONS,
+    Complex,
+    Operands,
+    handles,
+)
 from edgeflow_converter.tflite.operators.activations import fused
 from edgeflow_converter.tflite.operators.reductions import fixed, fixed_axis
-from edgeflow_converter.tflite.translation import Site
+from edgeflow_converter.tflite.ranks import without_single_axes
+from edgeflow_converter.tflite.steps import Site
 
 
 def entries(sizes: Value) -> list[Size]:
@@ -33,7 +40,7 @@ def _zero(x: Value, site: Site) -> Any:
     return quantization.zero_point if quantization and x.dtype.kind != "f" else x.dtype.type(0)
 
 
-@handles("SHAPE", operands=Operands.STORED)
+@handles("SHAPE", operands=Operands.STORED, ignores=TYPE_OPTIONS)
 def shape(x: Value | Complex) -> Any:
     return p.shape_of(x.real if isinstance(x, Complex) else x)
 
@@ -44,20 +51,19 @@ def rank(x: Value) -> Any:
 
 
 @handles("RESHAPE", operands=Operands.STORED)
-def reshape(x: Any, shape: Value | None = None, *, new_shape: tuple[int, ...] | None = None) -> Any:
+def reshape(x: Any, shape: Value | None = None, *, new_shape: tuple[int, ...] = ()) -> Any:
     """Old files give the shape as an option, and write a scalar's as [0]."""
     sizes: Any = shape
     if shape is None or shape.ndim != 1:
-        sizes = [] if new_shape in (None, (0,)) else new_shape
+        sizes = [] if new_shape == (0,) else new_shape
     if isinstance(x, Complex):
         return Complex(*(arrays.reshape(part, sizes) for part in x))
     return arrays.reshape(x, sizes)
 
 
 @handles("SQUEEZE", operands=Operands.MOVED)
-def squeeze(x: Value, *, squeeze_dims: tuple[int, ...] | None = None) -> Any:
-    """Without axes it drops those fixed at 1. A free axis stays, so that the rank is fixed."""
-    return arrays.squeeze(x, *(squeeze_dims or [a for a in range(x.ndim) if x.shape[a] == 1]))
+def squeeze(x: Value, *, squeeze_dims: tuple[int, ...] = ()) -> Any:
+    return arrays.squeeze(x, *squeeze_dims) if squeeze_dims else without_single_axes(x)
 
 
 @handles("EXPAND_DIMS", operands=Operands.MOVED)
@@ -78,7 +84,7 @@ def concatenation(*parts: Value, axis: int = 0, fused_activation_function: int =
     return fused(arrays.concatenate(vectors, axis), fused_activation_function)
 
 
-@handles("PACK", operands=Operands.MOVED)
+@handles("PACK", operands=Operands.MOVED, ignores=COUNT_OPTIONS)
 def pack(*parts: Value, axis: int = 0) -> Any:
     return arrays.stack(parts, axis)
 
@@ -90,8 +96,8 @@ def unpack(x: Value, *, site: Site, num: int, axis: int = 0) -> Any:
     return [arrays.take(x, index, axis) for index in range(num)]
 
 
-@handles("SPLIT", operands=Operands.MOVED)
-def split(axis: Value, x: Value, *, site: Site, num_splits: int = 0) -> Any:
+@handles("SPLIT", operands=Operands.MOVED, ignores=COUNT_OPTIONS)
+def split(axis: Value, x: Value, *, site: Site) -> Any:
     place, count = fixed_axis(axis, x), len(site.outputs)
     return _split(x, [rearranging.quotient(arrays.size(x, place), count)] * count, place)
 
@@ -103,8 +109,8 @@ def _split(x: Value, lengths: list[Size], axis: int) -> Any:
     return rearranging.split(x, lengths, axis)
 
 
-@handles("SPLIT_V", operands=Operands.MOVED)
-def split_v(x: Value, sizes: Value, axis: Value, *, num_splits: int = 0) -> Any:
+@handles("SPLIT_V", operands=Operands.MOVED, ignores=COUNT_OPTIONS)
+def split_v(x: Value, sizes: Value, axis: Value) -> Any:
     """One size may be -1, for the rest."""
     place, lengths = fixed_axis(axis, x), entries(sizes)
     rest = arrays.size(x, place) - sum(lengths) - 1

@@ -13,12 +13,12 @@ from edgeflow_converter.compose.resize import resize, resize_axis
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Value, dims
 from edgeflow_converter.primitives import Padding
-from edgeflow_converter.tflite.handlers import Operands, handles
+from edgeflow_converter.tflite.handlers import COUNT_OPTIONS, ROUNDING_OPTIONS, Operands, handles
 from edgeflow_converter.tflite.operators.activations import fused
 from edgeflow_converter.tflite.operators.products import biased, hybrid_input
 from edgeflow_converter.tflite.operators.shaping import entries
 from edgeflow_converter.tflite.quantized import rearranged
-from edgeflow_converter.tflite.translation import Site
+from edgeflow_converter.tflite.steps import Site
 
 PADDINGS = {0: Padding.SAME_UPPER, 1: Padding.EXPLICIT}  # the schema's SAME and VALID
 
@@ -56,11 +56,13 @@ def _convolution(axes: tuple[int, ...]) -> Callable[..., Any]:
     return handler
 
 
-handles("CONV_2D", operands=Operands.WEIGHTED)(_convolution((1, 2, 3, 0)))
-handles("DEPTHWISE_CONV_2D", operands=Operands.WEIGHTED)(_convolution((1, 2, 0, 3)))
+handles("CONV_2D", operands=Operands.WEIGHTED, ignores=ROUNDING_OPTIONS)(_convolution((1, 2, 3, 0)))
+handles("DEPTHWISE_CONV_2D", operands=Operands.WEIGHTED, ignores=ROUNDING_OPTIONS + COUNT_OPTIONS)(
+    _convolution((1, 2, 0, 3))
+)
 
 
-@handles("TRANSPOSE_CONV", operands=Operands.WEIGHTED)
+@handles("TRANSPOSE_CONV", operands=Operands.WEIGHTED, ignores=ROUNDING_OPTIONS)
 def transpose_conv(
     shape: Value | None,
     weights: Value,

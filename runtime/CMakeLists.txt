@@ -25,8 +25,10 @@ target_compile_options(edgeflow_flags INTERFACE
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
   src/api/*.cc src/base/*.cc src/executor/*.cc src/model/*.cc src/ops/*.cc src/scalar/*.cc)
-list(APPEND core_sources src/platform/cpu.cc src/platform/crc32c.cc)
+list(APPEND core_sources src/kernels/instruction_sets.cc
+  src/platform/cpu.cc src/platform/crc32c.cc src/platform/heap.cc)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cc)
+list(FILTER kernel_sources EXCLUDE REGEX "/instruction_sets.cc$")
 set_source_files_properties(src/scalar/convert.cc src/kernels/random.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

@@ -6,7 +6,6 @@ gradient to finite differences. EDGEFLOW_CASES sets the number of cases for each
 
 import functools
 import os
-import platform
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,12 +18,10 @@ from edgeflow_converter.conversion import compile_program
 from edgeflow_converter.ir import Graph, Program, constant, dims, evaluate, parameter
 from edgeflow_converter.primitives import TABLE, Activation
 from support.cases import Case, Draw, generator_for
-from support.isa_worker import Worker
+from support.digests import canonical_bytes
+from support.instruction_sets import RUNNABLE, interpreter_on
 
 CASES = int(os.environ.get("EDGEFLOW_CASES", "26"))
-INSTRUCTION_SETS = (
-    ["neon"] if platform.machine() in ("aarch64", "arm64") else ["avx512", "avx512bw", "avx2"]
-)
 every_primitive = pytest.mark.parametrize("name", sorted(TABLE))
 every_traced = pytest.mark.parametrize("name", sorted(n for n in TABLE if TABLE[n].traced))
 
@@ -148,13 +145,6 @@ def operands_at(place, trial, shape):
     return [np.broadcast_to(x, shape)[place] for x in trial.case.operands if x is not None]
 
 
-def canonical_bytes(array):
-    """NaN payloads are the one thing that may differ."""
-    return (
-        np.where(np.isnan(array), np.nan, array) if array.dtype.kind == "f" else array
-    ).tobytes()
-
-
 @every_primitive
 def test_shape_rule_gives_the_types_of_the_reference(name):
     for trial in trials(name):
@@ -167,35 +157,32 @@ def test_shape_rule_gives_the_types_of_the_reference(name):
                 assert promised == size, trial.description
 
 
-@pytest.fixture(scope="module")
-def workers():
-    started = [Worker(name) for name in [*INSTRUCTION_SETS, "portable"]]
-    yield started
-    for worker in started:
-        worker.close()
-
-
-def assert_same_on_every_path(graphs, arguments, workers):
-    """Runs each graph on each instruction set and count of threads, and gives the one result."""
+def assert_same_on_every_path(graphs, arguments):
+    """Runs each graph on each set that runs here and on several threads; gives the one result."""
     signatures = {name: native.with_ports(graph) for name, graph in graphs.items()}
     model = compile_program(Program(signatures))
     feeds = {
         name: {port.name: x for port, x in zip(graph.input_ports, given, strict=True)}
         for (name, graph), given in zip(signatures.items(), arguments, strict=True)
     }
-    first = workers[0].run(model, feeds, 1)
-    for worker, threads in [(workers[0], 2), (workers[0], 3), *((w, 1) for w in workers[1:])]:
-        for name, outputs in worker.run(model, feeds, threads).items():
-            assert not isinstance(outputs, str), f"{name}: {outputs}"
+
+    def results_on(instruction_set, threads):
+        interpreter = interpreter_on(instruction_set, model, threads)
+        return {name: list(interpreter.run(feeds[name], name).values()) for name in feeds}
+
+    fastest, *others = RUNNABLE
+    first = results_on(fastest, 1)
+    for instruction_set, threads in [(fastest, 2), (fastest, 3), *((name, 1) for name in others)]:
+        for name, outputs in results_on(instruction_set, threads).items():
             same = list(map(canonical_bytes, outputs)) == list(map(canonical_bytes, first[name]))
-            assert same, f"{name}: other bytes on {worker.instruction_set} with {threads} threads"
+            assert same, f"{name}: other bytes on {instruction_set} with {threads} threads"
     return first.values()
 
 
 @every_primitive
-def test_kernel_agrees_with_the_reference_and_has_the_same_bytes_everywhere(name, workers):
+def test_kernel_agrees_with_the_reference_and_has_the_same_bytes_everywhere(name):
     graphs = {trial.description: trial.graph for trial in trials(name)}
-    results = assert_same_on_every_path(graphs, [t.arguments for t in trials(name)], workers)
+    results = assert_same_on_every_path(graphs, [t.arguments for t in trials(name)])
     for actual, trial in zip(results, trials(name), strict=True):
         assert_agrees(actual, trial)
 

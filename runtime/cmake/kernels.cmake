@@ -1,12 +1,20 @@
-# The kernels, compiled once for each instruction set of the target. Appends them to `objects`.
+# The kernels, compiled once for each instruction set of the target. Appends them to `objects`, and
+# the sets' names to `instruction_sets`.
 
-macro(add_kernels isa)
-  string(TOUPPER ${isa} upper)
-  add_library(edgeflow_${isa} OBJECT ${kernel_sources})
+set(all_kernels ${kernel_sources})
+# For a set that adds nothing for floats. The integer kernels also call `activate`.
+set(integer_kernels ${kernel_sources})
+list(FILTER integer_kernels INCLUDE REGEX "/kernels/(integer/[^/]*|activation.cc)$")
+
+# `isa` is a folder in src/simd, `kernels` names one of the two lists above, and the compiler's
+# options follow.
+macro(add_kernels isa kernels)
+  add_library(edgeflow_${isa} OBJECT ${${kernels}})
   target_link_libraries(edgeflow_${isa} PRIVATE edgeflow_flags)
-  target_compile_definitions(edgeflow_${isa} PRIVATE EF_ISA_${upper})
+  target_compile_definitions(edgeflow_${isa} PRIVATE EF_ISA=${isa})
   target_compile_options(edgeflow_${isa} PRIVATE ${ARGN})
   list(APPEND objects $<TARGET_OBJECTS:edgeflow_${isa}>)
+  list(APPEND instruction_sets ${isa})
 endmacro()
 
 set(processor ${CMAKE_SYSTEM_PROCESSOR})
@@ -18,20 +26,22 @@ if(APPLE AND CMAKE_OSX_ARCHITECTURES)
   set(processor ${CMAKE_OSX_ARCHITECTURES})
 endif()
 
-add_kernels(portable)
+add_kernels(portable all_kernels)
 if(EDGEFLOW_PORTABLE_ONLY)
   target_compile_definitions(edgeflow_flags INTERFACE EF_PORTABLE_ONLY)
 elseif(processor MATCHES "x86_64|AMD64")
-  add_kernels(avx2 -mavx2 -mfma -mf16c)
+  add_kernels(avx2 all_kernels -mavx2 -mfma -mf16c)
   set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
-  add_kernels(avx512 ${avx512})
-  # VNNI changes only the kernels on bytes, which also call `activate`.
-  list(FILTER kernel_sources INCLUDE REGEX "/kernels/(integer/[^/]*|activation.cc)$")
-  add_kernels(avx512vnni ${avx512})
+  add_kernels(avx512 all_kernels ${avx512})
+  add_kernels(avx512vnni integer_kernels ${avx512})
 elseif(processor MATCHES "aarch64|arm64")
-  target_compile_definitions(edgeflow_flags INTERFACE EF_WITH_NEON)
   # GCC's scheduling before register allocation makes the tiles spill. Afterwards, with registers
   # renamed, it can still move loads ahead of their uses, which in-order cores need.
   set(scheduling -fno-schedule-insns -frename-registers -mtune=cortex-a53)
-  add_kernels(neon "$<$<CXX_COMPILER_ID:GNU>:${scheduling}>")
+  add_kernels(neon all_kernels "$<$<CXX_COMPILER_ID:GNU>:${scheduling}>")
 endif()
+
+# This file checks that its table has a row for each of them.
+list(LENGTH instruction_sets count)
+set_source_files_properties(src/kernels/instruction_sets.cc
+  PROPERTIES COMPILE_DEFINITIONS EF_COMPILED_SETS=${count})

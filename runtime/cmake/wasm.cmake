@@ -4,7 +4,8 @@
 set(CMAKE_CXX_FLAGS_RELEASE -DNDEBUG)
 target_compile_options(edgeflow_flags INTERFACE
   -msimd128 -mbulk-memory -mnontrapping-fptoint -fno-threadsafe-statics)
-target_compile_definitions(edgeflow_flags INTERFACE EF_HAS_SYSTEM=0 EF_WITH_WASM)
+target_compile_definitions(edgeflow_flags INTERFACE
+  EF_HAS_THREADS=0 EF_ONE_INSTRUCTION_SET=1 EF_ISA=wasm)
 
 add_library(edgeflow_core OBJECT ${core_sources} src/platform/wasm.cc)
 target_link_libraries(edgeflow_core PRIVATE edgeflow_flags)
@@ -13,7 +14,6 @@ function(add_module name)
   add_executable(${name} ${kernel_sources} $<TARGET_OBJECTS:edgeflow_core>)
   set_target_properties(${name} PROPERTIES SUFFIX .wasm)
   target_link_libraries(${name} PRIVATE edgeflow_flags)
-  target_compile_definitions(${name} PRIVATE EF_ISA_WASM)
   target_compile_options(${name} PRIVATE ${ARGN})
   # With the stack first, an overflow traps rather than writing over data.
   target_link_options(${name} PRIVATE -mexec-model=reactor

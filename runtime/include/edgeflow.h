@@ -58,7 +58,8 @@ typedef struct ef_tensor {
 EF_API const char* ef_version(void);
 /* Why this thread's last failing call failed. Valid until its next failing call. */
 EF_API const char* ef_last_error(void);
-/* The kernels in use, such as "avx2". The variable EDGEFLOW_ISA caps the choice. */
+/* The kernels that a new interpreter gets, such as "avx2". The variable EDGEFLOW_ISA caps the
+ * choice. If it names no instruction set this gives "", and no interpreter can be created. */
 EF_API const char* ef_instruction_set(void);
 /* The cores that the process may use, given its affinity and its control group's quota. */
 EF_API int32_t ef_usable_cores(void);
@@ -128,6 +129,10 @@ typedef struct ef_interpreter ef_interpreter;
 EF_API ef_status ef_interpreter_create(const ef_model* model, int32_t threads, void* memory,
                                        size_t memory_size, ef_interpreter** interpreter);
 EF_API void ef_interpreter_free(ef_interpreter* interpreter);
+/* Before an interpreter's first run, gives it the kernels of exactly this instruction set, such as
+ * "portable". It fails if the processor lacks that set. Results do not depend on it. */
+EF_API ef_status ef_interpreter_set_instruction_set(ef_interpreter* interpreter, const char* name);
+EF_API const char* ef_interpreter_instruction_set(const ef_interpreter* interpreter);
 /* The most memory that the interpreter has needed so far: after a run, the `memory_size` to give.
  */
 EF_API size_t ef_interpreter_memory(const ef_interpreter* interpreter);

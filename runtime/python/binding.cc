@@ -316,6 +316,10 @@ class Interpreter {
 
   void cancel() { ef_interpreter_cancel(handle_); }
   size_t memory() const { return ef_interpreter_memory(handle_); }
+  void set_instruction_set(const char* name) {
+    check(ef_interpreter_set_instruction_set(handle_, name));
+  }
+  const char* instruction_set() const { return ef_interpreter_instruction_set(handle_); }
 
  private:
   // Threads that share an interpreter take turns.
@@ -464,7 +468,11 @@ class Interpreter {
 NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   imports = new Imports();
-  module.def("instruction_set", ef_instruction_set);
+  module.def("instruction_set", [] {
+    const char* name = ef_instruction_set();
+    check(*name ? EF_OK : EF_BAD_INPUT);
+    return name;
+  });
   module.def("usable_cores", ef_usable_cores);
   module.def("after_fork", &Interpreter::after_fork);
   module.def("version", ef_version);
@@ -484,6 +492,8 @@ NB_MODULE(_native, module) {
       .def("set_state", &Interpreter::set_state)
       .def("save_state", &Interpreter::save_state)
       .def("restore_state", &Interpreter::restore_state, nb::arg().none())
+      .def("set_instruction_set", &Interpreter::set_instruction_set)
+      .def("instruction_set", &Interpreter::instruction_set)
       .def("cancel", &Interpreter::cancel)
       .def("memory", &Interpreter::memory);
 }

@@ -18,14 +18,10 @@ target_link_libraries(kernel_test PRIVATE edgeflow_flags)
 target_link_libraries(simd_test PRIVATE edgeflow_flags)
 
 # The probe is compiled as the kernels are, once for each instruction set.
-foreach(isa portable avx2 avx512 avx512vnni neon)
-  if(TARGET edgeflow_${isa})
-    add_library(probe_${isa} OBJECT simd_probe.cc)
-    target_link_libraries(probe_${isa} PRIVATE edgeflow_flags)
-    target_compile_options(probe_${isa} PRIVATE
-      $<TARGET_PROPERTY:edgeflow_${isa},COMPILE_OPTIONS>)
-    target_compile_definitions(probe_${isa} PRIVATE
-      $<TARGET_PROPERTY:edgeflow_${isa},COMPILE_DEFINITIONS>)
-    target_link_libraries(simd_test PRIVATE probe_${isa})
-  endif()
+foreach(isa ${instruction_sets})
+  add_library(probe_${isa} OBJECT simd_probe.cc)
+  target_link_libraries(probe_${isa} PRIVATE edgeflow_flags)
+  target_compile_options(probe_${isa} PRIVATE $<TARGET_PROPERTY:edgeflow_${isa},COMPILE_OPTIONS>)
+  target_compile_definitions(probe_${isa} PRIVATE EF_ISA=${isa})
+  target_link_libraries(simd_test PRIVATE probe_${isa})
 endforeach()

@@ -38,6 +38,16 @@ void wrong_arguments_are_named(const Model& model) {
   ef_interpreter_free(nullptr);
 }
 
+void the_instruction_set_is_chosen_before_the_first_run(const Model& model) {
+  const Interpreter user(model);
+  const auto in_use = [&] { return std::string(ef_interpreter_instruction_set(user.handle)); };
+  CHECK_FAILS(ef_interpreter_set_instruction_set(user.handle, "avx"), EF_BAD_INPUT, "none of");
+  CHECK(in_use() == ef_instruction_set());
+  CHECK_OK(ef_interpreter_set_instruction_set(user.handle, "portable"));
+  CHECK(in_use() == "portable" && count(user.handle, 2) == 2);
+  CHECK_FAILS(ef_interpreter_set_instruction_set(user.handle, "portable"), EF_BAD_INPUT, "first");
+}
+
 void a_refused_run_changes_nothing(const Model& model) {
   const Interpreter user(model);
   CHECK(count(user.handle, 2) == 2);
@@ -168,6 +178,7 @@ int main(int argc, char** argv) {
   const Model model(argv[1]);
   a_model_describes_itself(model);
   wrong_arguments_are_named(model);
+  the_instruction_set_is_chosen_before_the_first_run(model);
   a_refused_run_changes_nothing(model);
   state_is_saved_and_restored(model);
   the_reported_memory_is_enough_and_less_is_refused(bytes_of(argv[1]));

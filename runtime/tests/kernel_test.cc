@@ -3,12 +3,12 @@
 #include <vector>
 
 #include "guarded.h"
-#include "kernels/gemm.h"
+#include "kernels/instruction_sets.h"
 
 namespace edgeflow {
 namespace {
 
-void check_product(Index rows, Index depth, Index columns, Random& random) {
+void check_product(const Kernels& kernels, Index rows, Index depth, Index columns, Random& random) {
   const Guarded<float> left(rows * depth, random);
   const Guarded<float> right(depth * columns, random);
   const Guarded<float> bias(columns, random);
@@ -16,7 +16,7 @@ void check_product(Index rows, Index depth, Index columns, Random& random) {
   const Guarded<float> panels(depth * round_up(columns, kPanelWidth));
   const Guarded<float> out(rows * columns);
   const bool transposed = random.below(2);
-  EF_KERNEL(pack_panels)(right.begin(), columns, 1, depth, columns, panels.begin());
+  kernels.pack_panels(right.begin(), columns, 1, depth, columns, panels.begin());
   MatrixProduct product;
   product.left.data = left.begin();
   product.left.row_step = transposed ? 1 : depth;
@@ -27,7 +27,7 @@ void check_product(Index rows, Index depth, Index columns, Random& random) {
   product.out_step = columns;
   product.epilogue.bias = bias.begin();
   product.epilogue.residual = residual.begin();
-  EF_KERNEL(multiply)(product, 0, rows, 0, columns);
+  kernels.multiply(product, 0, rows, 0, columns);
 
   for (Index row = 0; row < rows; ++row) {
     for (Index column = 0; column < columns; ++column) {
@@ -43,14 +43,14 @@ void check_product(Index rows, Index depth, Index columns, Random& random) {
   }
 }
 
-void a_product_is_one_chain_of_multiply_adds() {
+void a_product_is_one_chain_of_multiply_adds(const Kernels& kernels) {
   Random random(0);
   for (Index rows = 1; rows <= 26; ++rows) {
     for (Index columns = 1; columns <= 82; columns += columns < 18 ? 1 : 1 + rows % 3) {
-      check_product(rows, 1 + static_cast<Index>(random.below(13)), columns, random);
+      check_product(kernels, rows, 1 + static_cast<Index>(random.below(13)), columns, random);
     }
   }
-  for (const Index depth : {511, 512, 513, 1100}) check_product(7, depth, 19, random);
+  for (const Index depth : {511, 512, 513, 1100}) check_product(kernels, 7, depth, 19, random);
 }
 
 uint32_t crc32c_bit_by_bit(const uint8_t* bytes, size_t size) {
@@ -68,7 +68,10 @@ void the_checksum_is_crc32c() {
   for (const Index size : {0, 1, 7, 8, 9, 24575, 24576, 24577, 100003}) {
     const Guarded<uint8_t> bytes(size);
     for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random.bits());
-    CHECK(crc32c(bytes.begin(), size) == crc32c_bit_by_bit(bytes.begin(), size), "%td\n", size);
+    const uint32_t wanted = crc32c_bit_by_bit(bytes.begin(), size);
+    for (const Features features : {feature::kNone, cpu_features()}) {
+      CHECK(crc32c(bytes.begin(), size, features) == wanted, "%td\n", size);
+    }
   }
 }
 
@@ -76,7 +79,9 @@ void the_checksum_is_crc32c() {
 }  // namespace edgeflow
 
 int main() {
-  edgeflow::a_product_is_one_chain_of_multiply_adds();
+  edgeflow::Kernels kernels;
+  CHECK(edgeflow::choose_kernels(kernels).ok());
+  edgeflow::a_product_is_one_chain_of_multiply_adds(kernels);
   edgeflow::the_checksum_is_crc32c();
-  std::puts(edgeflow::name_of(edgeflow::active_isa()));
+  std::puts(kernels.instruction_set);
 }

@@ -1,6 +1,6 @@
 #include "simd_probe.h"
 
-#include "simd/activations.h"
+#include "kernels/cheap_activations.h"
 #include "simd/integer.h"
 #include "simd/lanes.h"
 #include "simd/math.h"
@@ -73,8 +73,6 @@ bool add_products(const uint8_t* activations, const int8_t* weights, int32_t* su
   return true;
 }
 
-}  // namespace
-
 const char* probe_function(int which, const float* a, const float* b, const float* c, float* out,
                            Index count) {
   if (static_cast<size_t>(which) >= sizeof(kFunctions) / sizeof(Function)) return nullptr;
@@ -124,5 +122,10 @@ bool probe_dot(bool by_pairs, const uint8_t* activations, const int8_t* weights,
   return by_pairs ? add_products<PairDot>(activations, weights, sums, count)
                   : add_products<QuadDot>(activations, weights, sums, count);
 }
+
+}  // namespace
+
+const Probes kProbes = {probe_function, probe_reductions, probe_transpose,    probe_float16,
+                        probe_bytes,    probe_dot,        QuadDot::kSaturates};
 
 }  // namespace edgeflow::EF_ISA

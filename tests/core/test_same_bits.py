@@ -1,16 +1,17 @@
 """A seeded run ends with the same bytes on every instruction set, and with any threads."""
 
+import functools
 import hashlib
 import os
-import platform
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 import edgeflow as ef
-
-BEST = ["neon"] if platform.machine() in ("aarch64", "arm64") else ["avx512", "avx512bw", "avx2"]
+import edgeflow_runtime
+from support.instruction_sets import INSTRUCTION_SETS, ROOT, RUNNABLE, require_instruction_set
 
 
 def digest_of_a_run(threads):
@@ -31,19 +32,25 @@ def digest_of_a_run(threads):
     return hashlib.sha256(b"".join(w.tobytes() for w in weights)).hexdigest()
 
 
+@functools.cache
 def digests(instruction_set, *threads):
+    """The trainer makes its own interpreters, so the set is chosen through the environment."""
     command = [sys.executable, __file__, *map(str, threads)]
-    environment = os.environ | {"EDGEFLOW_ISA": instruction_set}
-    return subprocess.check_output(command, env=environment, text=True).split()
+    environment = os.environ | {"EDGEFLOW_ISA": instruction_set, "PYTHONPATH": str(ROOT / "tests")}
+    used, *found = subprocess.check_output(command, env=environment, text=True).split()
+    assert used == instruction_set and len(found) == len(threads)
+    return found
 
 
-def test_training_gives_the_same_weights_everywhere():
-    found = digests(BEST[0], 1, 2, 5)
-    for instruction_set in *BEST[1:], "portable":
-        found += digests(instruction_set, 3)
-    assert len(found) == len(BEST) + 3
-    assert len(set(found)) == 1
+def test_training_gives_the_same_weights_on_any_threads():
+    assert len(set(digests(RUNNABLE[0], 1, 2, 5))) == 1
+
+
+@pytest.mark.parametrize("name", [name for name in INSTRUCTION_SETS if name != RUNNABLE[0]])
+def test_training_gives_the_same_weights_on_every_instruction_set(name):
+    require_instruction_set(name)
+    assert digests(name, 3)[0] == digests(RUNNABLE[0], 1, 2, 5)[0]
 
 
 if __name__ == "__main__":
-    print(*(digest_of_a_run(int(count)) for count in sys.argv[1:]))
+    print(edgeflow_runtime.instruction_set(), *(digest_of_a_run(int(n)) for n in sys.argv[1:]))

@@ -28,15 +28,7 @@ def test_every_source_compiles_for_ios(tmp_path):
     for source in sources:
         run(
             *(sys.executable, "-m", "ziglang", "c++", "-target", "aarch64-ios.13.0", "-std=c++17"),
-            *(
-                "-O1",
-                "-g0",
-                "-fno-exceptions",
-                "-DEF_WITH_NEON",
-                "-DEF_ISA_NEON",
-                "-idirafter",
-                headers,
-            ),
+            *("-O1", "-g0", "-fno-exceptions", "-DEF_ISA=neon", "-idirafter", headers),
             *(
                 f"-I{RUNTIME / 'src'}",
                 f"-I{RUNTIME / 'include'}",

@@ -10,6 +10,7 @@ import tempfile
 import pytest
 
 from support import training_run
+from support.instruction_sets import INSTRUCTION_SETS, require_instruction_set
 
 
 def run(folder, threads=1, source="arrays", kill=-1, isa=""):
@@ -29,8 +30,9 @@ def undisturbed(source):
     return result
 
 
-@pytest.mark.parametrize(("isa", "threads"), [("portable", 2), ("avx2", 3)])
+@pytest.mark.parametrize(("isa", "threads"), [("portable", 2), (INSTRUCTION_SETS[-2], 3)])
 def test_any_instruction_set_and_thread_count(tmp_path, isa, threads):
+    require_instruction_set(isa)
     assert run(tmp_path, threads, isa=isa) == undisturbed("arrays")
 
 

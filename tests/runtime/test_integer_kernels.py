@@ -8,7 +8,7 @@ from edgeflow_converter.conversion import compile_program, load_source
 from edgeflow_converter.ir import Graph, parameter
 from edgeflow_runtime import Interpreter
 from edgeflow_runtime.errors import Error
-from support.isa_worker import Worker
+from support.instruction_sets import INSTRUCTION_SETS, interpreter_on
 
 ONE, ZERO = np.float32(1), np.uint8(0)
 
@@ -18,40 +18,37 @@ def compiled(function, shape, dtype=np.uint8):
     return compile_program(load_source(Graph((x,), (function(x),))))
 
 
-@pytest.fixture(scope="module", params=["avx512", "avx512bw", "avx2", "portable"])
-def worker(request):
-    started = Worker(request.param)
-    yield started
-    started.close()
+@pytest.fixture(params=INSTRUCTION_SETS)
+def instruction_set(request):
+    return request.param
 
 
-def sums_on(worker, weights, x, **window):
+def sums_on(instruction_set, weights, x, **window):
     scales = np.ones(weights.shape[-1], np.float32)
     model = compiled(
         lambda x: p.dynamic_product(x, weights, None, scales, None, None, ONE, ZERO, **window),
         x.shape,
     )
-    (name,) = Interpreter(model).signatures
-    return worker.run(model, {name: {"x": x}}, 1)[name][0]
+    return interpreter_on(instruction_set, model)(x)
 
 
 @pytest.mark.parametrize(
     "pair", [(64, 64), (64, 65), (-64, -64), (-1, -128), (127, 127), (127, -128)]
 )
-def test_neighbouring_products_never_saturate(worker, pair):
+def test_neighbouring_products_never_saturate(instruction_set, pair):
     weights = np.zeros((1, 8, 21), np.int8)
     weights[0, 6:, 20] = pair
-    sums = sums_on(worker, weights, np.full((7, 8), 255, np.uint8))
+    sums = sums_on(instruction_set, weights, np.full((7, 8), 255, np.uint8))
     assert sums[:, 20].tolist() == [255 * sum(pair)] * 7
 
 
 # 9 * 128 * 255 * 114 is just below 2^25, and with 115 just above.
 @pytest.mark.parametrize("weight", [114, -114, 115, -115, -128])
-def test_a_3x3_convolution_is_exact_on_either_side_of_winograds_limit(worker, weight):
+def test_a_3x3_convolution_is_exact_on_either_side_of_winograds_limit(instruction_set, weight):
     x = np.full((1, 34, 34, 128), 255, np.uint8)
     # Stripes drive the transformed input to its own extremes.
     x[:, 18::2], x[:, :, 18::2] = 0, 0
-    sums = sums_on(worker, np.full((3, 384, 32), weight, np.int8), x, size=(3, 3))
+    sums = sums_on(instruction_set, np.full((3, 384, 32), weight, np.int8), x, size=(3, 3))
     windows = np.lib.stride_tricks.sliding_window_view(x[0].astype(int), (3, 3), (0, 1))
     expected = (windows.sum((2, 3, 4)) * weight).astype(np.float32)
     np.testing.assert_array_equal(sums[0], np.repeat(expected[..., None], 32, 2))

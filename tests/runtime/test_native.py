@@ -23,8 +23,7 @@ def model(tmp_path_factory):
 @pytest.mark.parametrize("target", PROCESSORS)
 @pytest.mark.parametrize("program", ["simd_test", "kernel_test"])
 def test_vector_code_matches_its_definition(program, target):
-    used = target.run(program).strip()
-    assert used.startswith("neon") == (target.build == "arm64")
+    assert target.run(program).split()[0] == target.instruction_set
 
 
 def test_arms_dot_product_is_used_where_the_core_has_it():
@@ -34,7 +33,7 @@ def test_arms_dot_product_is_used_where_the_core_has_it():
 
 @pytest.mark.parametrize("target", PROCESSORS)
 def test_the_c_interface_keeps_its_promises(target, model):
-    assert target.run("interface_test", model).strip()
+    assert target.run("interface_test", model).strip() == target.instruction_set
 
 
 def cases_for(build, *names):

@@ -1,8 +1,9 @@
 """Processors that the runtime is tested on, real or emulated."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from support.instruction_sets import INSTRUCTION_SETS, require_instruction_set
 from support.native_builds import RUNTIME, build, run
 from support.replay import differences, write_requests
 
@@ -14,28 +15,33 @@ BOARD = ["qemu-system-arm", "-M", "mps2-an386", "-nographic", "-nic", "none", "-
 class Target:
     build: str
     emulator: tuple = ()
-    environment: dict = field(default_factory=dict)
+    # The set that must run. By default it is the fastest.
+    instruction_set: str = ""
 
     def run(self, program, *arguments, **options):
+        if self.instruction_set and self.build != "arm64":
+            require_instruction_set(self.instruction_set)
+        environment = {"EDGEFLOW_ISA": self.instruction_set}
         command = [*self.emulator, build(self.build, program) / program, *arguments]
-        return run(*command, environment=self.environment, timeout=3000, **options)
+        return run(*command, environment=environment, timeout=3000, **options)
 
     def differences(self, jobs, folder, threads=1):
         """The runs that give other bytes here than in this process."""
         write_requests(jobs, folder / "requests")
-        self.run("replay", "requests", "results", threads, cwd=folder)
+        used = self.run("replay", "requests", "results", threads, cwd=folder).split()[-1]
+        assert self.instruction_set in (used, "")
         return differences(jobs, folder / "results")
 
 
 CORES = {
-    core: Target("arm64", ("qemu-aarch64", "-cpu", core)) for core in ("cortex-a53", "cortex-a76")
+    core: Target("arm64", ("qemu-aarch64", "-cpu", core), "neon")
+    for core in ("cortex-a53", "cortex-a76")
 }
 
 
 def capped(build_name):
-    """The build on each instruction set. One that this processor lacks runs as the next below."""
-    sets = ("portable", "avx2", "avx512bw", "avx512")
-    return {name: Target(build_name, environment={"EDGEFLOW_ISA": name}) for name in sets}
+    """The build on each instruction set. A test of one that the processor lacks is skipped."""
+    return {name: Target(build_name, instruction_set=name) for name in INSTRUCTION_SETS}
 
 
 def link_firmware(output, *arguments):

@@ -58,11 +58,20 @@ class Interpreter:
 
     `threads` defaults to the cores that the process may use; results do not depend on it. Threads
     that share an interpreter take turns. To run side by side, give each its own over one `Model`.
+
+    `instruction_set` picks exactly those kernels, such as "portable", in place of the fastest.
+    Results do not depend on that either.
+
     With `max_memory`, a run raises `OutOfMemory` before the interpreter takes more bytes than that.
     """
 
     def __init__(
-        self, model: Source | Model, threads: int | None = None, *, max_memory: int | None = None
+        self,
+        model: Source | Model,
+        threads: int | None = None,
+        *,
+        max_memory: int | None = None,
+        instruction_set: str | None = None,
     ) -> None:
         _require_count("threads", threads)
         _require_count("max_memory", max_memory)
@@ -74,6 +83,9 @@ class Interpreter:
             min(int(threads or 0), _MOST_THREADS),
             min(int(max_memory or sys.maxsize), sys.maxsize),
         )
+        if instruction_set is not None:
+            self._native.set_instruction_set(str(instruction_set))
+        self.instruction_set = self._native.instruction_set()
         self._entries = {
             name: _Entry(i, each) for i, (name, each) in enumerate(self.signatures.items())
         }

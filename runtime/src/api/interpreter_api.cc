@@ -64,6 +64,15 @@ ef_status ef_interpreter_create(const ef_model* model, int32_t threads, void* me
 
 void ef_interpreter_free(ef_interpreter* interpreter) { destroy_handle(interpreter); }
 
+ef_status ef_interpreter_set_instruction_set(ef_interpreter* interpreter, const char* name) {
+  EF_CHECK_POINTERS(interpreter && name);
+  return interpreter->interpreter.set_instruction_set(name).code;
+}
+
+const char* ef_interpreter_instruction_set(const ef_interpreter* interpreter) {
+  return interpreter ? interpreter->interpreter.instruction_set() : "";
+}
+
 size_t ef_interpreter_memory(const ef_interpreter* interpreter) {
   return interpreter ? interpreter->heap.peak() : 0;
 }

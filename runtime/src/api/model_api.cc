@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "api/handles.h"
-#include "platform/cpu.h"
+#include "kernels/instruction_sets.h"
 
 using namespace edgeflow;  // NOLINT(google-build-using-namespace)
 
@@ -28,16 +28,17 @@ ef_status describe_port(const ef_model* model, size_t signature, Array<Port> Sig
 
 }  // namespace
 
-#define EF_TEXT_OF(number) #number
-#define EF_TEXT(macro) EF_TEXT_OF(macro)
-
 const char* ef_version(void) {
-  return EF_TEXT(EF_VERSION_MAJOR) "." EF_TEXT(EF_VERSION_MINOR) "." EF_TEXT(EF_VERSION_PATCH);
+  return EF_QUOTE_EXPANDED(EF_VERSION_MAJOR) "." EF_QUOTE_EXPANDED(
+      EF_VERSION_MINOR) "." EF_QUOTE_EXPANDED(EF_VERSION_PATCH);
 }
 
 const char* ef_last_error(void) { return last_error(); }
 
-const char* ef_instruction_set(void) { return name_of(active_isa()); }
+const char* ef_instruction_set(void) {
+  Kernels kernels;
+  return choose_kernels(kernels).ok() ? kernels.instruction_set : "";
+}
 
 size_t ef_type_size(ef_type type) {
   return static_cast<unsigned>(type) < kTypeCount ? static_cast<size_t>(size_of(type)) : 0;

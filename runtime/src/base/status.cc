@@ -2,16 +2,20 @@
 
 #include <cstring>
 
+#include "base/config.h"
 #include "base/tensor.h"
-#include "platform/platform.h"
 
 namespace edgeflow {
 namespace {
 
-constexpr size_t kCapacity = EF_HAS_SYSTEM ? 768 : 256;
+constexpr size_t kCapacity = EF_SMALL_MEMORY ? 256 : 768;
 // Names come from files, and a long one must not crowd out the cause.
 constexpr size_t kLongestName = kCapacity / 4;
-EF_THREAD_LOCAL char message[kCapacity];
+#if EF_HAS_THREADS
+thread_local char message[kCapacity];
+#else
+char message[kCapacity];
+#endif
 
 class Writer {
  public:

@@ -1,7 +1,7 @@
 // AddressSanitizer sees an arena as one block. While a fence lives, it sees one op's part alone.
 #pragma once
 
-#include "ops/op.h"
+#include "executor/step.h"
 
 #if defined(EF_SANITIZED)
 #include <sanitizer/asan_interface.h>
@@ -12,11 +12,12 @@ namespace edgeflow {
 class ArenaFence {
  public:
 #if defined(EF_SANITIZED)
-  ArenaFence(const Buffer& arena, const Op& op) : arena_(arena) {
+  ArenaFence(const Buffer& arena, const Step& step) : arena_(arena) {
     // A chain runs several ops at once, and control flow passes on more than it reads.
-    if (op.lines_.earlier || op.node().op->kind == OpDefinition::kControl) return;
+    if (step.chain.producer || step.is_control_flow()) return;
+    const Op& op = step.op;
     ASAN_POISON_MEMORY_REGION(arena.data(), arena.capacity());
-    open(op.scratch_, op.scratch_bytes());
+    open(op.shared_scratch<char>(), op.requests().scratch_bytes());
     for (Index i = 0; i < op.input_count(); ++i) {
       if (op.optional(i)) open(op.input(i).data, op.input(i).bytes());
     }
@@ -34,7 +35,7 @@ class ArenaFence {
 
   const Buffer& arena_;
 #else
-  ArenaFence(const Buffer& /*arena*/, const Op& /*op*/) {}
+  ArenaFence(const Buffer& /*arena*/, const Step& /*step*/) {}
 #endif
 };
 

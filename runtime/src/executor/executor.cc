@@ -36,19 +36,12 @@ Status Executor::connect() {
   EF_TRY(values_.create(heap, graph_->value_count));
   EF_TRY(facts_.create(heap, graph_->value_count));
   EF_TRY(operands_.create(heap, operand_count));
-  EF_TRY(ops_.create(heap, node_count));
-  EF_TRY(stages_.create(heap, node_count));
-  EF_TRY(early_.create(heap, node_count));
+  EF_TRY(steps_.create(heap, node_count));
 
   const Tensor** operand = operands_.begin();
   for (Index i = 0; i < node_count; ++i) {
     const Node& node = graph_->nodes[i];
-    Op& op = ops_[i];
-    op.node_ = &node;
-    op.inputs_ = operand;
-    op.outputs_ = values_.begin() + node.first_output;
-    op.session_ = session_;
-    op.pool_ = &session_->pool;
+    steps_[i].op.connect(node, operand, values_.begin() + node.first_output, *session_);
     for (const Reference input : node.inputs) {
       *operand++ = resolve(input);
       if (input >= 0 && node.op->kind != OpDefinition::kShapeOnly) {
@@ -61,20 +54,20 @@ Status Executor::connect() {
   }
   assign_stages();
 
-  Index stretch_count = 0;
+  Index segment_count = 0;
   Index watch_count = 0;
-  stretches_.clear();
-  find_stretches(stretch_count, watch_count);
-  EF_TRY(stretches_.create(heap, stretch_count));
+  segments_.clear();
+  find_segments(segment_count, watch_count);
+  EF_TRY(segments_.create(heap, segment_count));
   EF_TRY(watches_.create(heap, watch_count));
-  find_stretches(stretch_count, watch_count);
-  EF_TRY(outlets_.create(heap, *graph_));
+  find_segments(segment_count, watch_count);
+  EF_TRY(aliasing_.create(heap, *graph_));
   return planning_.reserve(heap, MemoryPlanner::workspace_bytes(*graph_));
 }
 
 void Executor::assign_stages() {
   constexpr Index kMostWidenedOnce = Index{32} * 1024;
-  for (Index i = 0; i < ops_.size(); ++i) {
+  for (Index i = 0; i < steps_.size(); ++i) {
     const Node& node = graph_->nodes[i];
     Stage stage = Stage::kOnce;
     for (const Reference input : node.inputs) {
@@ -86,38 +79,38 @@ void Executor::assign_stages() {
         session_->model.constants[constant_index(node.inputs[0])].count() > kMostWidenedOnce) {
       stage = Stage::kRun;
     }
-    stages_[i] = stage;
+    steps_[i].stage = stage;
     for (Index j = 0; j < node.output_count; ++j) facts_[node.first_output + j].stage = stage;
   }
 }
 
-void Executor::find_stretches(Index& stretch_count, Index& watch_count) {
-  const bool filling = stretches_.size() > 0;
-  stretch_count = watch_count = 0;
-  Index first_value = 0;  // of those that the present stretch computes
+void Executor::find_segments(Index& segment_count, Index& watch_count) {
+  const bool filling = segments_.size() > 0;
+  segment_count = watch_count = 0;
+  Index first_value = 0;  // of those that the present segment computes
   const auto start = [&](Index node, Index value) {
     if (filling) {
-      if (stretch_count) stretches_[stretch_count - 1].end_node = node;
-      Stretch& stretch = stretches_[stretch_count];
-      stretch.first_node = node;
-      stretch.end_node = ops_.size();
-      stretch.first_watch = stretch.end_watch = watch_count;
+      if (segment_count) segments_[segment_count - 1].end_node = node;
+      Segment& segment = segments_[segment_count];
+      segment.first_node = node;
+      segment.end_node = steps_.size();
+      segment.first_watch = segment.end_watch = watch_count;
     }
-    ++stretch_count;
+    ++segment_count;
     first_value = value;
   };
   const auto watch = [&](Index value, bool elements_matter) {
     if (filling) {
       watches_[watch_count].tensor = &values_[value];
       watches_[watch_count].elements_matter = elements_matter;
-      ++stretches_[stretch_count - 1].end_watch;
+      ++segments_[segment_count - 1].end_watch;
     }
     ++watch_count;
   };
 
   start(0, graph_->input_count);
   for (Index value = 0; value < graph_->input_count; ++value) watch(value, false);
-  for (Index i = 0; i < ops_.size(); ++i) {
+  for (Index i = 0; i < steps_.size(); ++i) {
     const Node& node = graph_->nodes[i];
     const auto sizes_from_data = [&](Index j) {
       return node.op->has('s', j) && node.inputs[j] >= 0 &&
@@ -144,31 +137,28 @@ void Executor::set_input(Index i, const Tensor& tensor) {
 Status Executor::execute(bool shapes_only) {
   const bool observed = session_->observe && session_->depth == 0;
   // An observer sees every result in full, so ops are not chained for it.
-  if (observed != planned_for_observer_) planned_stretches_ = 0;
+  if (observed != planned_for_observer_) planned_segments_ = 0;
   planned_for_observer_ = observed;
-  for (Index s = 0; s < stretches_.size(); ++s) {
-    Stretch& stretch = stretches_[s];
-    for (Index i = stretch.first_watch; i < stretch.end_watch; ++i) {
+  for (Index s = 0; s < segments_.size(); ++s) {
+    Segment& segment = segments_[s];
+    for (Index i = segment.first_watch; i < segment.end_watch; ++i) {
       bool changed = false;
       const Status status = update(watches_[i], changed);
-      if (changed) planned_stretches_ = lesser(planned_stretches_, s);
+      if (changed) planned_segments_ = lesser(planned_segments_, s);
       EF_TRY(status);
     }
-    if (planned_stretches_ <= s) {
-      EF_TRY(plan(stretch));
-      planned_stretches_ = s + 1;
-      if (s + 1 == stretches_.size()) {
-        outlets_.plan(ops_.begin(), stages_.begin(), values_.begin(), stretch.first_node);
-      }
+    if (planned_segments_ <= s) {
+      EF_TRY(plan(segment));
+      planned_segments_ = s + 1;
     }
-    if (s + 1 == stretches_.size()) outlets_.apply();
-    if (shapes_only && s + 1 == stretches_.size()) break;
-    for (Index i = stretch.first_node; i < stretch.end_node; ++i) {
+    if (s + 1 == segments_.size()) aliasing_.apply();
+    if (shapes_only && s + 1 == segments_.size()) break;
+    for (Index i = segment.first_node; i < segment.end_node; ++i) {
       if (observed) {
         EF_TRY(compute_observed(i));
-      } else if (stage_of(i) == Stage::kRun) {
-        const ArenaFence fence(stretch.arena, ops_[i]);
-        EF_TRY(compute(ops_[i]));
+      } else if (steps_[i].stage == Stage::kRun) {
+        const ArenaFence fence(segment.arena, steps_[i]);
+        EF_TRY(compute(steps_[i]));
       }
     }
   }
@@ -189,79 +179,76 @@ Status Executor::update(Watch& watch, bool& changed) {
   return {};
 }
 
-Status Executor::plan(Stretch& stretch) {
-  for (Index i = stretch.first_node; i < stretch.end_node; ++i) {
-    if (stage_of(i) == Stage::kOnce && i < computed_once_) continue;
-    EF_TRY(blame(ops_[i], prepare(ops_[i])));
-    if (stage_of(i) != Stage::kRun) EF_TRY(compute_early(i));
+Status Executor::plan(Segment& segment) {
+  for (Index i = segment.first_node; i < segment.end_node; ++i) {
+    Step& step = steps_[i];
+    if (step.stage == Stage::kOnce && i < computed_once_) continue;
+    step.chain = {};
+    step.overwrites_input = false;
+    step.cancellable = true;
+    EF_TRY(blame(step.op, step.op.prepare()));
+    if (step.stage != Stage::kRun) EF_TRY(compute_early(step));
     computed_once_ = greater(computed_once_, i + 1);
   }
+  const bool is_last = &segment + 1 == segments_.end();
+  if (is_last) aliasing_.plan(steps_.begin(), values_.begin(), segment.first_node);
   if (!planned_for_observer_) {
-    LineChain::link(ops_.begin(), stages_.begin(), facts_.begin(), stretch.first_node,
-                    stretch.end_node);
+    link_line_chains(steps_.begin(), facts_.begin(), segment.first_node, segment.end_node);
   }
-  MemoryPlanner planner(*graph_, planning_.data(), ops_.begin(), stages_.begin(), facts_.begin());
-  return planner.plan(stretch.first_node, stretch.end_node, session_->heap, stretch.arena);
-}
-
-Status Executor::prepare(Op& op) {
-  op.view_offset_ = -1;
-  op.in_place_ = 0;
-  op.lines_ = {};
-  op.cancellable_ = true;
-  op.shared_scratch_ = op.thread_scratch_ = 0;
-  op.set_work(0, 0);
-  op.has_work_ = op.node().op->kind == OpDefinition::kControl;
-  if (op.has_work_) return {};
-  EF_TRY(op.node().op->prepare(op));
-  for (Index i = 0; i < op.output_count(); ++i) op.has_work_ |= op.output(i).count() > 0;
+  MemoryPlanner planner(*graph_, planning_.data(), steps_.begin(), facts_.begin());
+  EF_TRY(planner.plan(segment.first_node, segment.end_node, session_->heap, segment.arena));
+  if (is_last) aliasing_.remember_arena();
   return {};
 }
 
-Status Executor::compute_early(Index node) {
-  Op& op = ops_[node];
-  if (op.view_offset_ < 0) {
-    const bool constant = stage_of(node) == Stage::kOnce;
-    Index bytes = op.scratch_bytes() + (constant ? kCacheLine : 0);
+Status Executor::compute_early(Step& step) {
+  Op& op = step.op;
+  if (!step.is_view()) {
+    const bool constant = step.stage == Stage::kOnce;
+    const Index scratch_bytes = op.requests().scratch_bytes();
+    Index bytes = scratch_bytes + (constant ? kCacheLine : 0);
     for (Index i = 0; i < op.output_count() && bytes <= kMaxBytes; ++i) {
       bytes += round_up(op.output(i).bytes(), kCacheLine);
     }
-    EF_TRY(blame(op, early_[node].reserve(session_->heap, bytes)));
-    op.scratch_ = early_[node].data();
-    char* next = op.scratch_ + op.scratch_bytes();
+    EF_TRY(blame(op, step.early_memory.reserve(session_->heap, bytes)));
+    op.place_scratch(step.early_memory.data());
+    char* next = step.early_memory.data() + scratch_bytes;
     for (Index i = 0; i < op.output_count(); ++i) {
       op.output(i).data = next;
       op.output(i).is_constant = constant;
       next += round_up(op.output(i).bytes(), kCacheLine);
     }
   }
-  return compute(op);
+  return compute(step);
 }
 
-Status Executor::compute(Op& op) {
-  if (op.view_offset_ >= 0) {
-    op.output().data = op.input(0).as<char>() + op.view_offset_;
+Status Executor::compute(Step& step) {
+  Op& op = step.op;
+  if (step.is_view()) {
+    op.output().data = op.input(0).as<char>() + op.requests().view_offset;
     return {};
   }
-  if (op.cancellable_) EF_TRY(op.session_->advance(op.cost_));
-  if (op.lines_.later) return {};
-  if (op.lines_.earlier) {
-    LineChain::run(op);
+  if (step.cancellable) EF_TRY(session_->advance(op.requests().cost));
+  if (step.chain.delay) return {};
+  if (step.chain.producer) {
+    run_line_chain(step);
     return {};
   }
-  return op.has_work_ ? blame(op, op.node().op->run(op)) : Status{};
+  const Status status = op.run();
+  return status.ok() ? status : blame(op, status);
 }
 
 Status Executor::compute_observed(Index node) {
-  Op& op = ops_[node];
-  const bool due = stage_of(node) == Stage::kRun;
+  Step& step = steps_[node];
+  const Op& op = step.op;
+  const bool due = step.stage == Stage::kRun;
   const double start = platform::seconds();
-  if (due) EF_TRY(compute(op));
+  if (due) EF_TRY(compute(step));
   const ef_node_report report = {static_cast<size_t>(node),
                                  op.node().op_name,
                                  op.node().layer,
                                  due ? platform::seconds() - start : 0,
-                                 due ? op.operations_ : 0,
+                                 due ? op.requests().operations : 0,
                                  static_cast<size_t>(op.output_count()),
                                  reinterpret_cast<const ef_node*>(&op)};
   session_->observe(session_->observe_context, &report);

@@ -1,14 +1,14 @@
 // Runs one graph: derives its shapes, plans its memory, and calls its ops.
 //
-// The nodes fall into stretches. All shapes in a stretch follow from what is known when it starts,
+// The nodes fall into segments. All shapes in a segment follow from what is known when it starts,
 // so it is planned as a whole, in an arena of its own, and planned again only when that changes. A
-// new stretch starts after control flow, and at an op whose sizes come from data computed in this
+// new segment starts after control flow, and at an op whose sizes come from data computed in this
 // one.
 #pragma once
 
-#include "executor/outlets.h"
+#include "executor/aliasing.h"
 #include "executor/session.h"
-#include "ops/op.h"
+#include "executor/step.h"
 
 namespace edgeflow {
 
@@ -22,7 +22,7 @@ class Executor {
   Index input_count() const { return graph_->input_count; }
   const Tensor& input(Index i) const { return values_[i]; }
   void set_input(Index i, const Tensor& tensor);
-  Outlets& outlets() { return outlets_; }
+  OutputAliasing& aliasing() { return aliasing_; }
   Status run() { return execute(false); }
   // Gives the outputs their types and shapes, computing as little as it can.
   Status derive_shapes() { return execute(true); }
@@ -30,7 +30,7 @@ class Executor {
   const Tensor& output(Index i) const { return *resolve(graph_->outputs[i]); }
 
  private:
-  // A tensor that a stretch's plan depends on, as it was when the plan was made.
+  // A tensor that a segment's plan depends on, as it was when the plan was made.
   struct Watch {
     const Tensor* tensor = nullptr;
     bool elements_matter = false;
@@ -39,7 +39,7 @@ class Executor {
     Buffer elements;
   };
 
-  struct Stretch {
+  struct Segment {
     Index first_node = 0;
     Index end_node = 0;
     Index first_watch = 0;
@@ -48,18 +48,16 @@ class Executor {
   };
 
   const Tensor* resolve(Reference reference) const;
-  Stage stage_of(Index node) const { return stages_[node]; }
   Status connect();
   void assign_stages();
-  // Counts the stretches and watches, and fills them in if they have been allocated.
-  void find_stretches(Index& stretch_count, Index& watch_count);
+  // Counts the segments and watches, and fills them in if they have been allocated.
+  void find_segments(Index& segment_count, Index& watch_count);
 
   Status execute(bool shapes_only);
   Status update(Watch& watch, bool& changed);
-  Status plan(Stretch& stretch);
-  static Status prepare(Op& op);
-  Status compute_early(Index node);
-  static Status compute(Op& op);
+  Status plan(Segment& segment);
+  Status compute_early(Step& step);
+  Status compute(Step& step);
   Status compute_observed(Index node);
   static Status blame(const Op& op, Status status);
 
@@ -68,16 +66,13 @@ class Executor {
   Array<Tensor> values_;
   Array<ValueFacts> facts_;
   Array<const Tensor*> operands_;
-  Array<Op> ops_;
-  Array<Stage> stages_;
-  // For each node that is computed before the run: its results and scratch.
-  Array<Buffer> early_;
-  Array<Stretch> stretches_;
+  Array<Step> steps_;
+  Array<Segment> segments_;
   Array<Watch> watches_;
-  Outlets outlets_;
+  OutputAliasing aliasing_;
   // Room for the memory planner to work in.
   Buffer planning_;
-  Index planned_stretches_ = 0;
+  Index planned_segments_ = 0;
   bool planned_for_observer_ = false;
   // The nodes of Stage::kOnce below this index have been computed.
   Index computed_once_ = 0;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "kernels/instruction_sets.h"
 #include "platform/cpu.h"
 
 namespace edgeflow {
@@ -40,6 +41,7 @@ void add_to_digest(const Tensor& tensor, uint64_t& digest) {
 }  // namespace
 
 Status Interpreter::create() {
+  EF_TRY(choose_kernels(session_.kernels));
   Index inputs = 0;
   Index results = 0;
   for (const Signature& signature : model().signatures) {
@@ -52,6 +54,11 @@ Status Interpreter::create() {
   EF_TRY(results_.create(session_.heap, results));
   reset_state();
   return {};
+}
+
+Status Interpreter::set_instruction_set(const char* name) {
+  EF_REQUIRE(!signature_, "the instruction set cannot change after the first run");
+  return find_kernels(name, session_.kernels);
 }
 
 Status Interpreter::begin(Index signature) {
@@ -101,7 +108,7 @@ void Interpreter::offer_states() {
     for (Index j = 0; j < signature_->inputs.size() && writable; ++j) {
       writable = !overlaps(executor().input(j), state.tensor);
     }
-    if (writable) executor().outlets().offer_input(signature_->outputs.size() + i);
+    if (writable) executor().aliasing().offer_input(signature_->outputs.size() + i);
   }
 }
 
@@ -116,7 +123,7 @@ Status Interpreter::compute(bool from_initial_state) {
   if (!from_initial_state) offer_states();
   const StandardFloatMode mode;
   const Status status = graph.run();
-  graph.outlets().withdraw();
+  graph.aliasing().withdraw();
   EF_TRY(status);
   for (Index i = 0; i < graph.output_count(); ++i) results_[i].tensor = graph.output(i);
   return {};

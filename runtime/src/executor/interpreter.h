@@ -12,6 +12,9 @@ class Interpreter {
   Status create();
   Session& session() { return session_; }
   const Model& model() const { return session_.model; }
+  const char* instruction_set() const { return session_.kernels.instruction_set; }
+  // Fails after the first run, since the ops have then planned for the kernels that they had.
+  Status set_instruction_set(const char* name);
 
   // A run is `begin`, `set_input` for each input in order, then `run`.
   Status begin(Index signature);

@@ -1,129 +1,161 @@
 #include "executor/line_chain.h"
 
+#include "ops/products/partition.h"
+
 namespace edgeflow {
 namespace {
 
 // Where threads meet, each op of a chain computes a few lines twice.
 constexpr int kLongestChain = 8;
-// A smaller tensor stays in the second cache as it is, and a thread's rings should fit there too.
+// A smaller tensor stays in the L2 cache as it is, and a thread's rings should fit there too.
 constexpr Index kSmallestTensor = Index{128} * 1024;
 constexpr Index kRingBytes = Index{192} * 1024;
 constexpr Index kTallestBand = 64;
+constexpr Index kFewestLinesPerThread = 4;
 
-Index line_bytes(const Tensor& images) { return images.shape.product(2, 4) * size_of(images.type); }
+// The header of a ring, whose lines follow it in memory.
+struct alignas(kCacheLine) Ring {
+  static constexpr Index kNoImage = -1;
 
-}  // namespace
-
-// The lines follow it. It holds those before `done`, as far back as `first` and its capacity.
-struct alignas(kCacheLine) LineChain::Ring {
   Index image;
+  // The lines from `first` up to `end` have been computed, and the last of them are still held.
   Index first;
-  Index done;
+  Index end;
 
   char* lines() { return reinterpret_cast<char*>(this + 1); }
 };
 
-bool LineChain::feeds(const Op& op, const Op& next, const ValueFacts* facts, Index next_place) {
-  const Reference result = op.node().first_output;
-  if (!op.lines_.run || !next.lines_.run || facts[result].last_use != next_place) return false;
-  for (Index i = 0; i < next.input_count(); ++i) {
-    if ((next.node().inputs[i] == result) != (i == 0)) return false;
+Index line_bytes(const Tensor& images) { return images.shape.product(2, 4) * size_of(images.type); }
+bool offers_lines(const Step& step) { return step.op.requests().run_lines != nullptr; }
+const WindowAxis& axis_of(const Step& step) { return *step.op.requests().line_axis; }
+
+// Whether `producer` makes a large tensor that only `consumer` needs, as its operand 0.
+bool can_chain(const Step& producer, const Step& consumer, const ValueFacts* facts,
+               Index consumer_index) {
+  const Reference result = producer.op.node().first_output;
+  if (!offers_lines(producer) || !offers_lines(consumer)) return false;
+  if (facts[result].last_use != consumer_index) return false;
+  const Span<Reference> inputs = consumer.op.node().inputs;
+  for (Index i = 0; i < inputs.size; ++i) {
+    if ((inputs[i] == result) != (i == 0)) return false;
   }
-  return op.output().bytes() > kSmallestTensor &&
-         next.output().shape.product(0, 2) >= 4 * greater(op.threads_, next.threads_);
+  const Index threads = greater(producer.op.threads(), consumer.op.threads());
+  return producer.op.output().bytes() > kSmallestTensor &&
+         consumer.op.output().shape.product(0, 2) >= kFewestLinesPerThread * threads;
 }
 
-// An op of another branch may come between two of a chain, unless it changes a state in place.
-bool LineChain::can_wait_for(const Op& op, const Op& other) {
-  for (const Reference input : other.node().inputs) {
-    if (input == op.node().first_output) return false;
+// Whether `step` may be put off until after `other`, which belongs to another branch.
+bool can_run_after(const Step& step, const Step& other) {
+  for (const Reference input : other.op.node().inputs) {
+    if (input == step.op.node().first_output) return false;
   }
-  return !other.lines_.run && !other.node().op->may_overwrite;
+  return !offers_lines(other) && !other.overwrites_input;
 }
 
-Index LineChain::size_rings(Op& last, Index band) {
+// Gives each step the band that the last step's band needs of it, and returns the rings' size.
+Index size_rings(Step& last, Index band_lines) {
   Index bytes = 0;
-  last.lines_.band = band;
-  for (Op* op = &last; op->lines_.earlier; op = op->lines_.earlier) {
-    const WindowAxis& axis = *op->lines_.axis;
-    Op& earlier = *op->lines_.earlier;
-    earlier.lines_.band = lesser((op->lines_.band - 1) * axis.stride + axis.extent(), axis.length);
-    bytes = lesser(bytes + earlier.lines_.band * line_bytes(earlier.output()), kMaxBytes);
+  last.chain.band_lines = band_lines;
+  for (Step* step = &last; step->chain.producer; step = step->chain.producer) {
+    const WindowAxis& axis = axis_of(*step);
+    Step& producer = *step->chain.producer;
+    const Index lines = lesser(axis.span(step->chain.band_lines), axis.length);
+    producer.chain.band_lines = lines;
+    bytes = lesser(bytes + lines * line_bytes(producer.op.output()), kMaxBytes);
   }
   return bytes;
 }
 
-void LineChain::finish(Op& last) {
-  const Index tallest = lesser(last.lines_.axis->count, kTallestBand);
-  Index band = 1;
-  while (band < tallest && size_rings(last, band + 1) <= kRingBytes) ++band;
-  size_rings(last, band);
+// Chooses the tallest band whose rings fit, and gives all the steps the same threads.
+void finish_chain(Step& last) {
+  const Index tallest = lesser(axis_of(last).count, kTallestBand);
+  Index band_lines = 1;
+  while (band_lines < tallest && size_rings(last, band_lines + 1) <= kRingBytes) ++band_lines;
+  size_rings(last, band_lines);
   Index threads = 1;
-  for (Op* op = &last; op; op = op->lines_.earlier) threads = greater(threads, op->threads_);
-  for (Op* op = &last; op; op = op->lines_.earlier) {
-    op->threads_ = static_cast<int>(threads);
-    op->lines_.later = static_cast<int32_t>(&last - op);
+  for (Step* step = &last; step; step = step->chain.producer) {
+    threads = greater(threads, step->op.threads());
+  }
+  for (Step* step = &last; step; step = step->chain.producer) {
+    step->op.set_threads(static_cast<int>(threads));
+    step->chain.delay = static_cast<int32_t>(&last - step);
   }
 }
 
-void LineChain::link(Op* ops, const Stage* stages, const ValueFacts* facts, Index first,
-                     Index end) {
-  Op* previous = nullptr;
-  int length = 0;
-  for (Index i = first; i < end; ++i) {
-    if (stages[i] != Stage::kRun || (previous && can_wait_for(*previous, ops[i]))) continue;
-    if (previous && length < kLongestChain && feeds(*previous, ops[i], facts, i)) {
-      ops[i].lines_.earlier = previous;
-      ++length;
-    } else {
-      if (length > 1) finish(*previous);
-      length = 1;
-    }
-    previous = &ops[i];
-  }
-  if (length > 1) finish(*previous);
+Ring& ring_of(const Step& step, int thread) {
+  return *reinterpret_cast<Ring*>(step.op.output().as<char>() + thread * ring_bytes(step));
 }
 
-Index LineChain::ring_bytes(const Op& op) {
-  return Index{sizeof(Ring)} + round_up(op.lines_.band * line_bytes(op.output()), kCacheLine);
-}
+LineRing fill_ring(const Step& step, const LineBand& wanted, bool keeps_lines);
 
-LineChain::Ring& LineChain::ring_of(const Op& op, int thread) {
-  return *reinterpret_cast<Ring*>(op.output().as<char>() + thread * ring_bytes(op));
-}
-
-void LineChain::compute(const Op& op, const LineBand& band) {
-  if (!op.lines_.earlier) return op.lines_.run(op, op.whole_image(band.image), band);
-  const WindowAxis& axis = *op.lines_.axis;
+// Computes a band of a step's result, after the lines of its producer that the band reads.
+void compute_band(const Step& step, const LineBand& band) {
+  const Op& op = step.op;
+  const RunLines run_lines = op.requests().run_lines;
+  if (!step.chain.producer) return run_lines(op, whole_image(op, band.image), band);
+  const WindowAxis& axis = axis_of(step);
   LineBand wanted = band;
   wanted.first = clamped(axis.start(band.first), 0, axis.length);
   wanted.end = clamped(axis.start(band.end - 1) + axis.extent(), 0, axis.length);
-  op.lines_.run(op, fill(*op.lines_.earlier, wanted, axis.extent() > axis.stride), band);
+  const bool windows_overlap = axis.extent() > axis.stride;
+  run_lines(op, fill_ring(*step.chain.producer, wanted, windows_overlap), band);
 }
 
-// Without overlap the lines start afresh each time, so they lie in order.
-LineRing LineChain::fill(const Op& op, LineBand wanted, bool lines_overlap) {
-  Ring& ring = ring_of(op, wanted.thread);
-  const Index capacity = op.lines_.band;
-  const bool continues = lines_overlap && ring.image == wanted.image && wanted.first < ring.done &&
-                         wanted.first >= greater(ring.first, ring.done - capacity);
+// Makes the step's ring hold the wanted lines. Unless it `keeps_lines` from the band before, it
+// starts again at slot 0, so that the lines lie in order.
+LineRing fill_ring(const Step& step, const LineBand& wanted, bool keeps_lines) {
+  Ring& ring = ring_of(step, wanted.thread);
+  const Index capacity = step.chain.band_lines;
+  const bool continues = keeps_lines && ring.image == wanted.image && wanted.first < ring.end &&
+                         wanted.first >= greater(ring.first, ring.end - capacity);
   if (!continues) ring = {wanted.image, wanted.first, wanted.first};
-  const LineRing lines = {ring.lines(), ring.first, capacity};
-  while (ring.done < wanted.end) {
-    const Index slot = lines.slot(ring.done);
-    const Index end = lesser(wanted.end, ring.done + capacity - slot);
-    compute(op, {wanted.image, ring.done, end, ring.lines() + slot * line_bytes(op.output()),
-                 wanted.thread});
-    ring.done = end;
+  const Index line_in_slot_0 = wanted.first - (wanted.first - ring.first) % capacity;
+  const LineRing lines = {ring.lines(), line_in_slot_0, capacity};
+  while (ring.end < wanted.end) {
+    const Index slot = lines.slot(ring.end);
+    const Index end = lesser(wanted.end, ring.end + capacity - slot);
+    char* out = ring.lines() + slot * line_bytes(step.op.output());
+    compute_band(step, {wanted.image, ring.end, end, out, wanted.thread});
+    ring.end = end;
   }
   return lines;
 }
 
-void LineChain::run(const Op& last) {
-  for (const Op* op = last.lines_.earlier; op; op = op->lines_.earlier) {
-    for (int thread = 0; thread < last.threads_; ++thread) ring_of(*op, thread).image = -1;
+}  // namespace
+
+void link_line_chains(Step* steps, const ValueFacts* facts, Index first, Index end) {
+  Step* previous = nullptr;
+  int length = 0;
+  for (Index i = first; i < end; ++i) {
+    Step& step = steps[i];
+    if (step.stage != Stage::kRun || (previous && can_run_after(*previous, step))) continue;
+    if (previous && length < kLongestChain && can_chain(*previous, step, facts, i)) {
+      step.chain.producer = previous;
+      ++length;
+    } else {
+      if (length > 1) finish_chain(*previous);
+      length = 1;
+    }
+    previous = &step;
   }
-  last.each_band(last.lines_.band, compute);
+  if (length > 1) finish_chain(*previous);
+}
+
+Index ring_bytes(const Step& step) {
+  const Index lines = step.chain.band_lines * line_bytes(step.op.output());
+  return Index{sizeof(Ring)} + round_up(lines, kCacheLine);
+}
+
+void run_line_chain(const Step& last) {
+  const Op& op = last.op;
+  for (const Step* step = last.chain.producer; step; step = step->chain.producer) {
+    for (int thread = 0; thread < op.threads(); ++thread) {
+      ring_of(*step, thread).image = Ring::kNoImage;
+    }
+  }
+  Partition partition(op.output());
+  partition.cut_bands(1, last.chain.band_lines);
+  partition.run(op, op.output().data, [&](const Block& block) { compute_band(last, block); });
 }
 
 }  // namespace edgeflow

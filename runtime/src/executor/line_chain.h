@@ -1,30 +1,30 @@
-// Runs neighbouring ops depth first, a band of an image's lines at a time, so that a large tensor
-// between two of them never exists in full: each thread keeps a ring of its last few lines, which
-// stays in the cache. Bands change no result.
+// Runs neighbouring ops depth first, so that a large tensor between them never exists in full.
+//
+// Take a 1x1 convolution A, then a 3x3 convolution B, with bands of two lines. Each thread keeps
+// the last four lines of A's result in a ring, which stays in its cache:
+//
+//     B's band    reads A's lines    so A computes    and the ring holds
+//     0 and 1     0 to 2             0, 1, 2          0  1  2  -
+//     2 and 3     1 to 4             3, 4             4  1  2  3
+//     4 and 5     3 to 6             5, 6             4  5  6  3
+//
+// If A is fed by a chained op too, each of its bands is filled in the same way. Where two threads'
+// shares meet, both compute the lines that they have in common. Bands change no result.
+//
+// An op joins chains by calling `offer_lines` in its `prepare`.
 #pragma once
 
-#include "executor/executor.h"
+#include "executor/step.h"
 
 namespace edgeflow {
 
-class LineChain {
- public:
-  // Finds the chains among the prepared ops from `first` to `end`. A chain runs when its last op
-  // would, and the results of the others hold rings.
-  static void link(Op* ops, const Stage* stages, const ValueFacts* facts, Index first, Index end);
-  static Index ring_bytes(const Op& op);
-  static void run(const Op& last);
+// Finds the chains among the prepared steps from `first` to `end`, and sets their links.
+void link_line_chains(Step* steps, const ValueFacts* facts, Index first, Index end);
 
- private:
-  struct Ring;
+// The result of each step but a chain's last holds one ring of this size for each thread.
+Index ring_bytes(const Step& step);
 
-  static bool feeds(const Op& op, const Op& next, const ValueFacts* facts, Index next_place);
-  static bool can_wait_for(const Op& op, const Op& other);
-  static void finish(Op& last);
-  static Index size_rings(Op& last, Index band);
-  static Ring& ring_of(const Op& op, int thread);
-  static void compute(const Op& op, const LineBand& band);
-  static LineRing fill(const Op& op, LineBand wanted, bool lines_overlap);
-};
+// Computes the whole chain that ends with this step.
+void run_line_chain(const Step& last);
 
 }  // namespace edgeflow

@@ -15,11 +15,10 @@ Index MemoryPlanner::workspace_bytes(const Graph& graph) {
   return capped_product(most_blocks(graph), sizeof(Block) + 2 * sizeof(int32_t));
 }
 
-MemoryPlanner::MemoryPlanner(const Graph& graph, char* workspace, Op* ops, const Stage* stages,
+MemoryPlanner::MemoryPlanner(const Graph& graph, char* workspace, Step* steps,
                              const ValueFacts* facts)
     : graph_(graph),
-      ops_(ops),
-      stages_(stages),
+      steps_(steps),
       facts_(facts),
       blocks_(reinterpret_cast<Block*>(workspace)),
       order_(reinterpret_cast<int32_t*>(blocks_ + most_blocks(graph))),
@@ -27,7 +26,7 @@ MemoryPlanner::MemoryPlanner(const Graph& graph, char* workspace, Op* ops, const
       scratch_blocks_(value_blocks_ + graph.value_count) {}
 
 bool MemoryPlanner::is_planned(Index node) const {
-  return stages_[node] == Stage::kRun && graph_.nodes[node].op->kind != OpDefinition::kControl;
+  return steps_[node].stage == Stage::kRun && !steps_[node].is_control_flow();
 }
 
 int32_t MemoryPlanner::block_of(Reference reference) const {
@@ -35,25 +34,26 @@ int32_t MemoryPlanner::block_of(Reference reference) const {
 }
 
 int32_t MemoryPlanner::add_block(Index bytes, Index node) {
-  const auto at = static_cast<int32_t>(node + ops_[node].lines_.later);
-  blocks_[block_count_] = {round_up(bytes, kCacheLine), 0, at, at, kNone};
+  const auto at = static_cast<int32_t>(node + steps_[node].chain.delay);
+  blocks_[block_count_] = {round_up(bytes, kCacheLine), 0, at, at, kNone, false};
   return block_count_++;
 }
 
+// The block of an operand that the node may compute its result 0 in, or kNone.
 int32_t MemoryPlanner::block_to_overwrite(Index node) const {
-  const Op& op = ops_[node];
+  const Op& op = steps_[node].op;
   const Span<Reference> inputs = graph_.nodes[node].inputs;
-  for (Index i = 0; i < lesser(inputs.size, 32); ++i) {
-    const int32_t block = (op.in_place_ >> i) & 1 ? block_of(inputs[i]) : kNone;
+  for (Index i = 0; i < inputs.size; ++i) {
+    const int32_t block = op.requests().allows_in_place(i) ? block_of(inputs[i]) : kNone;
     if (block == kNone || blocks_[block].last != node) continue;
     // A view of a part of the block would be read at other places than the result is written.
     const Tensor& candidate = op.input(i);
     bool safe = candidate.bytes() == op.output().bytes() &&
                 candidate.count() == op.output().count() &&
                 round_up(candidate.bytes(), kCacheLine) == blocks_[block].bytes &&
-                blocks_[block].offset == 0;
+                !blocks_[block].has_inner_view;
     for (Index j = 0; j < inputs.size; ++j) {
-      const bool alike = j < 32 && inputs[j] == inputs[i] && ((op.in_place_ >> j) & 1);
+      const bool alike = inputs[j] == inputs[i] && op.requests().allows_in_place(j);
       safe &= block_of(inputs[j]) != block || alike;
     }
     if (safe) return block;
@@ -64,26 +64,27 @@ int32_t MemoryPlanner::block_to_overwrite(Index node) const {
 void MemoryPlanner::collect_blocks(Index first, Index end) {
   for (Index i = first; i < end; ++i) {
     const Node& node = graph_.nodes[i];
-    const Op& op = ops_[i];
-    const bool computed = is_planned(i) && op.view_offset_ < 0;
-    scratch_blocks_[i] = computed && op.scratch_bytes() ? add_block(op.scratch_bytes(), i) : kNone;
+    const Step& step = steps_[i];
+    const Op& op = step.op;
+    const bool computed = is_planned(i) && !step.is_view();
+    const Index scratch_bytes = op.requests().scratch_bytes();
+    scratch_blocks_[i] = computed && scratch_bytes ? add_block(scratch_bytes, i) : kNone;
     // The ops of a chain all run when its last one does.
-    for (Index j = 0; op.lines_.later && j < node.inputs.size; ++j) {
+    for (Index j = 0; step.chain.delay && j < node.inputs.size; ++j) {
       const int32_t block = block_of(node.inputs[j]);
-      const auto due = static_cast<int32_t>(i + op.lines_.later);
+      const auto due = static_cast<int32_t>(i + step.chain.delay);
       if (block != kNone) blocks_[block].last = std::max(blocks_[block].last, due);
     }
     for (Index j = 0; j < node.output_count; ++j) {
       int32_t block = kNone;
-      if (op.lines_.later) {
-        block = add_block(capped_product(op.threads(), LineChain::ring_bytes(op)), i);
+      if (step.chain.delay) {
+        block = add_block(capped_product(op.threads(), ring_bytes(step)), i);
       } else if (computed) {
-        block = j == 0 && !op.lines_.earlier ? block_to_overwrite(i) : kNone;
+        block = j == 0 && !step.chain.producer ? block_to_overwrite(i) : kNone;
         if (block == kNone) block = add_block(op.output(j).bytes(), i);
       } else if (is_planned(i)) {
         block = block_of(node.inputs[0]);
-        // Until blocks are placed, an offset marks one that has a view which starts inside it.
-        if (block != kNone && op.view_offset_ > 0) blocks_[block].offset = 1;
+        if (block != kNone && op.requests().view_offset > 0) blocks_[block].has_inner_view = true;
       }
       value_blocks_[node.first_output + j] = block;
       if (block == kNone) continue;
@@ -140,10 +141,10 @@ Status MemoryPlanner::plan(Index first, Index end, Heap& heap, Buffer& arena) {
   sort_by_size();
   EF_TRY(arena.reserve(heap, place_blocks()));
   for (Index i = first; i < end; ++i) {
-    Op& op = ops_[i];
-    if (!is_planned(i) || op.view_offset_ >= 0) continue;
+    Op& op = steps_[i].op;
+    if (!is_planned(i) || steps_[i].is_view()) continue;
     const int32_t scratch = scratch_blocks_[i];
-    op.scratch_ = arena.data() + (scratch == kNone ? 0 : blocks_[scratch].offset);
+    op.place_scratch(arena.data() + (scratch == kNone ? 0 : blocks_[scratch].offset));
     for (Index j = 0; j < op.output_count(); ++j) {
       op.output(j).data = arena.data() + blocks_[value_blocks_[op.node().first_output + j]].offset;
     }

@@ -1,7 +1,8 @@
-// Lays the results and scratch of a stretch of prepared ops out in one arena.
+// Lays the results and scratch of a segment of prepared ops out in one arena.
 #pragma once
 
-#include "executor/executor.h"
+#include "executor/step.h"
+#include "model/model.h"
 
 namespace edgeflow {
 
@@ -9,8 +10,7 @@ class MemoryPlanner {
  public:
   static Index workspace_bytes(const Graph& graph);
 
-  MemoryPlanner(const Graph& graph, char* workspace, Op* ops, const Stage* stages,
-                const ValueFacts* facts);
+  MemoryPlanner(const Graph& graph, char* workspace, Step* steps, const ValueFacts* facts);
 
   // Grows the arena as needed, and points the tensors of the nodes from `first` to `end` into it.
   Status plan(Index first, Index end, Heap& heap, Buffer& arena);
@@ -23,6 +23,8 @@ class MemoryPlanner {
     int32_t first;
     int32_t last;
     int32_t next_by_offset;
+    // A view starts inside it, rather than at its first byte.
+    bool has_inner_view;
   };
   static constexpr int32_t kNone = -1;
 
@@ -35,8 +37,7 @@ class MemoryPlanner {
   Index place_blocks();
 
   const Graph& graph_;
-  Op* ops_;
-  const Stage* stages_;
+  Step* steps_;
   const ValueFacts* facts_;
   Block* blocks_;
   int32_t* order_;

@@ -3,18 +3,15 @@
 
 #include <atomic>
 
-#include "base/heap.h"
 #include "model/model.h"
-#include "platform/thread_pool.h"
+#include "ops/op.h"
 
 namespace edgeflow {
 
-struct Session {
-  Session(const Model& model, Heap& heap, int threads) : model(model), heap(heap), pool(threads) {}
+struct Session : Resources {
+  Session(const Model& model, Heap& heap, int threads) : Resources(heap, threads), model(model) {}
 
   const Model& model;
-  Heap& heap;
-  ThreadPool pool;
 
   std::atomic<bool> cancelled{false};
   void (*poll)(void*) = nullptr;

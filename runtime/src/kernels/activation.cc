@@ -1,6 +1,6 @@
 #include "kernels/activation.h"
 
-#include "simd/activations.h"
+#include "kernels/cheap_activations.h"
 #include "simd/math.h"
 
 namespace edgeflow::EF_ISA {

@@ -1,32 +1,11 @@
 // Activation functions over a block of floats.
 #pragma once
 
-#include "kernels/dispatch.h"
+#include "base/index.h"
+#include "base/operations.h"
+#include "simd/isa.h"
 
 namespace edgeflow {
-
-// As the converter's Activation.
-struct Activation {
-  enum Kind : uint8_t {
-    kNone,
-    kClamp,
-    kLeakyRelu,
-    kHardSigmoid,
-    kHardSwish,
-    kSigmoid,
-    kSwish,
-    kTanh,
-    kGelu,
-    kGeluTanh,
-    kElu,
-    kSoftplus,
-    kMish,
-  };
-
-  Kind kind = kNone;
-  float alpha = 0;
-  float beta = 0;
-};
 
 // What follows a product: activation(product + bias + residual). The chain of multiply-adds starts
 // from the bias. The residual is laid out as the result is.
@@ -34,11 +13,19 @@ struct Epilogue {
   const float* bias = nullptr;
   const float* residual = nullptr;
   Activation activation;
+
+  // The same steps, for the results from `row` and `column` on. Rows are `row_step` apart.
+  EF_INLINE Epilogue from(Index row, Index column, Index row_step) const {
+    return {bias ? bias + column : nullptr, residual ? residual + row * row_step + column : nullptr,
+            activation};
+  }
 };
 
-EF_DECLARE_KERNELS(
-    // `to` may be `from`. Both have rows `stride` apart.
-    void activate(const Activation& activation, const float* from, float* to, Index rows,
-                  Index columns, Index stride);)
+namespace EF_ISA {
 
+// `to` may be `from`. Both have rows `stride` apart.
+void activate(const Activation& activation, const float* from, float* to, Index rows, Index columns,
+              Index stride);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

@@ -1,14 +1,14 @@
 #include "kernels/depthwise.h"
 
-#include "simd/activations.h"
+#include "kernels/cheap_activations.h"
 
 namespace edgeflow::EF_ISA {
 namespace {
 
 // A run is neighbouring results that are computed together, and share the loads of their inputs.
 constexpr int kLongRun = 7;
-constexpr int kShortRun = kWidth == 1 ? 1 : 4;
-// A run goes down this many lines in this many channels, so that the first cache still holds the
+constexpr int kShortRun = tuning::kSpecializes ? 4 : 1;
+// A run goes down this many lines in this many channels, so that the L1 cache still holds the
 // lines that it shares with the run above.
 constexpr Index kMostLines = 16;
 constexpr Index kMostChannels = 128;
@@ -132,7 +132,7 @@ void convolve_runs(const Band& band) {
 
 void convolve_by_shape(const Band& band) {
   const WindowAxis& x = band.window.x;
-  if constexpr (kWidth > 1) {
+  if constexpr (tuning::kSpecializes) {
     const bool ordinary = x.dilation == 1 && band.window.channels >= kWidth &&
                           x.count >= kShortRun && x.before <= x.size / 2 &&
                           x.start(x.count - 1) + x.size <= x.length + x.size / 2;
@@ -147,7 +147,7 @@ void convolve_by_shape(const Band& band) {
     if (is(5, 2)) return convolve_runs<5, 2>(band);
     if (is(7, 1)) return convolve_runs<7, 1>(band);
   }
-  constexpr int kRun = kWidth == 1 ? 1 : kLongRun;
+  constexpr int kRun = tuning::kSpecializes ? kLongRun : 1;
   for (Index first = 0; first < x.count; first += kRun) convolve_run<0, 0, kRun>(band, first);
 }
 

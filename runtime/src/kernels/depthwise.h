@@ -7,10 +7,12 @@
 
 namespace edgeflow {
 
-EF_DECLARE_KERNELS(
-    // The lines of results from `first` to `end`. `out` and the residual point at the first of
-    // them. Weights are [taps, channels].
-    void depthwise_lines(const Window& window, const LineRing& image, Index first, Index end,
-                         const float* weights, const Epilogue& epilogue, float* out);)
+namespace EF_ISA {
 
+// The lines of results from `first` to `end`. `out` and the residual point at the first of
+// them. Weights are [taps, channels].
+void depthwise_lines(const Window& window, const LineRing& image, Index first, Index end,
+                     const float* weights, const Epilogue& epilogue, float* out);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

@@ -5,59 +5,12 @@
 
 namespace edgeflow {
 
-// The numbers are the primitives' opcodes.
-enum class Operation : uint8_t {
-  kAbsolute = 1,
-  kNegate,
-  kSign,
-  kFloor,
-  kCeil,
-  kRoundEven,
-  kSqrt,
-  kExp,
-  kLog,
-  kErf,
-  kSin,
-  kCos,
-  kAtan,
-  kActivation,
-  kBitwiseNot,
-  kAdd,
-  kSubtract,
-  kMultiply,
-  kDivide,
-  kRemainder,
-  kPower,
-  kMinimum,
-  kMaximum,
-  kPrelu,
-  kEqual,
-  kLess,
-  kLessEqual,
-  kBitwiseAnd,
-  kBitwiseOr,
-  kBitwiseXor,
-  kShiftLeft,
-  kShiftRight,
-  kSelect,
-  kCast,  // from a bool or a float to a float, which here is a copy
-};
-
 // The others have no float kernel, and are computed in float64.
 constexpr bool has_float_kernel(Operation operation) {
   return operation <= Operation::kCos || operation == Operation::kActivation ||
          (operation >= Operation::kAdd && operation <= Operation::kDivide) ||
          (operation >= Operation::kMinimum && operation <= Operation::kLessEqual) ||
          operation == Operation::kSelect || operation == Operation::kCast;
-}
-
-constexpr int arity_of(Operation operation) {
-  if (operation == Operation::kSelect) return 3;
-  return operation >= Operation::kAdd && operation != Operation::kCast ? 2 : 1;
-}
-
-constexpr bool compares(Operation operation) {
-  return operation >= Operation::kEqual && operation <= Operation::kLessEqual;
 }
 
 // Of one element with a float kernel: roughly, in moves of one.
@@ -73,13 +26,15 @@ struct ElementwiseOperand {
   Index row_step = 0;
 };
 
-EF_DECLARE_KERNELS(
-    // Writes `rows` of `columns` to `out`, `out_step` apart.
-    void elementwise(Operation operation, const Activation& activation,
-                     const ElementwiseOperand* operands, float* out, Index out_step, Index rows,
-                     Index columns);
-    // Between bools, of which any byte but 0 is true, and floats.
-    void widen_flags(const uint8_t* from, float* to, Index count);
-    void narrow_flags(const float* from, uint8_t* to, Index count);)
+namespace EF_ISA {
 
+// Writes `rows` of `columns` to `out`, `out_step` apart.
+void elementwise(Operation operation, const Activation& activation,
+                 const ElementwiseOperand* operands, float* out, Index out_step, Index rows,
+                 Index columns);
+// Between bools, of which any byte but 0 is true, and floats.
+void widen_flags(const uint8_t* from, float* to, Index count);
+void narrow_flags(const float* from, uint8_t* to, Index count);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

@@ -2,33 +2,28 @@
 
 #include <utility>
 
+#include "kernels/cheap_activations.h"
 #include "kernels/movement.h"
-#include "simd/activations.h"
+#include "kernels/tile_columns.h"
 
 namespace edgeflow::EF_ISA {
 namespace {
 
-// A tile's sums, one row of the right operand and one element of the left fill the registers.
-constexpr int kMostVectors = kRegisters == 32 || kWidth == 1 ? 4 : 2;
-constexpr int rows_for(int vectors) {
-  if (kWidth == 1) return 2;
-  if (kWidth == 4) return kRegisters == 32 ? 6 : 4;
-  return vectors == kMostVectors ? 6 : 8;
-}
-constexpr int kMostRows = rows_for(1);
+constexpr int kMostVectors = tuning::kProductVectors;
+constexpr int kMostRows = tuning::product_rows(1);
 constexpr Index kTileColumns = Index{kMostVectors} * kWidth;
 
-// A block of the right operand stays in the first or second cache while the rows pass it.
+// A block of the right operand stays in the L1 or L2 cache while the rows pass it.
 constexpr Index kDepthBlock = 512;
 // Up to this many floats of the right operand are all kept in the cache, for a few rows at a time.
 constexpr Index kSmallRight = Index{48} * 1024;
 // Else this many floats of the left operand are, for one block of the right operand at a time.
-constexpr Index kLeftBlock = Index{kWidth == 16 ? 128 : 64} * 1024;
+constexpr Index kLeftBlock = tuning::kLeftBlockFloats;
 
 // One block of the depth and of the columns.
 struct Block {
   const Index* offsets;
-  Index segments;
+  Index runs;
   Index length;
   Index depth_step;
   const float* right;
@@ -76,14 +71,14 @@ EF_INLINE void multiply_tile(const Block& block, const Tiles& tiles, Index place
   const Index panel_step = block.panel_step;
   const Index row_step = block.row_step;
   const Index depth_step = block.depth_step;
-  for (Index segment = 0; segment < block.segments; ++segment) {
-    Index at = block.offsets[segment] + place * tiles.step;
+  for (Index run = 0; run < block.runs; ++run) {
+    Index at = block.offsets[run] + place * tiles.step;
     for (Index left = block.length; left > 0; --left, at += depth_step, right += row_step) {
       F weights[kVectors];
       EF_UNROLL for (int v = 0; v < kVectors; ++v) {
         weights[v] = load(right + v * kWidth / kPanelWidth * panel_step + v * kWidth % kPanelWidth);
       }
-      if constexpr (kVectors == kMostVectors && kWidth > 4) {
+      if constexpr (kVectors == kMostVectors && tuning::kPrefetchesInTiles) {
         __builtin_prefetch(prefetch, 0, 2);
         prefetch += kPanelWidth;
       }
@@ -113,7 +108,7 @@ EF_INLINE void multiply_tile(const Block& block, const Tiles& tiles, Index place
 // Only tiles of the full height are repeated.
 template <int kRows, int kVectors>
 void multiply_tiles(const Block& block, const Tiles& tiles) {
-  const Index count = kRows == rows_for(kVectors) ? tiles.count : 1;
+  const Index count = kRows == tuning::product_rows(kVectors) ? tiles.count : 1;
   for (Index place = 0; place < count; ++place) multiply_tile<kRows, kVectors>(block, tiles, place);
 }
 
@@ -121,7 +116,7 @@ using TileKernel = void (*)(const Block&, const Tiles&);
 
 template <int kRows, int kVectors>
 constexpr TileKernel kernel_if_used() {
-  if constexpr (kRows <= rows_for(kVectors)) return multiply_tiles<kRows, kVectors>;
+  if constexpr (kRows <= tuning::product_rows(kVectors)) return multiply_tiles<kRows, kVectors>;
   return nullptr;
 }
 
@@ -184,7 +179,7 @@ void multiply_block(const MatrixProduct& product, const Block& block, bool finis
                     const float* next) {
   constexpr Index kPanels = divide_up(kTileColumns, kPanelWidth);
   const Index vectors = divide_up(columns, kWidth);
-  const Index most_rows = rows_for(static_cast<int>(vectors));
+  const Index most_rows = tuning::product_rows(static_cast<int>(vectors));
   const float* residual = finishes ? product.epilogue.residual : nullptr;
   const bool activate_after = !applies_in_registers(block.activation);
   RowCursor cursor(product.left, first_row);
@@ -222,17 +217,17 @@ EF_INLINE const float* column_of(const RightPanels& right, Index column) {
   return right.data + column / kPanelWidth * right.panel_step + column % kPanelWidth;
 }
 
-// Cuts the depth into blocks: groups of whole segments, or pieces of one.
+// Cuts the depth into blocks: groups of whole runs, or pieces of one.
 void multiply_columns(const MatrixProduct& product, Index first_row, Index end_row, Index column,
                       Index columns, const float* next_columns) {
   const LeftRows& left = product.left;
   const RightPanels& right = product.right;
-  Index group = left.segments;
+  Index group = left.runs;
   Index piece = left.length;
   if (left.length > kDepthBlock) {
     group = 1;
     piece = divide_up(left.length, divide_up(left.length, kDepthBlock));
-  } else if (left.segments * left.length > kDepthBlock) {
+  } else if (left.runs * left.length > kDepthBlock) {
     group = kDepthBlock / left.length;
   }
   Block block = {};
@@ -243,17 +238,17 @@ void multiply_columns(const MatrixProduct& product, Index first_row, Index end_r
   block.out_step = product.out_step;
   block.last_lanes = (columns - 1) % kWidth + 1;
   block.bias = product.epilogue.bias ? product.epilogue.bias + column : nullptr;
-  for (Index segment = 0; segment < left.segments; segment += group) {
-    block.segments = lesser(group, left.segments - segment);
+  for (Index run = 0; run < left.runs; run += group) {
+    block.runs = lesser(group, left.runs - run);
     Index start = 0;
     do {
-      const Index offset = (left.offsets ? left.offsets[segment] : 0) + start * left.depth_step;
-      block.offsets = block.segments > 1 ? left.offsets + segment : &offset;
+      const Index offset = (left.offsets ? left.offsets[run] : 0) + start * left.depth_step;
+      block.offsets = block.runs > 1 ? left.offsets + run : &offset;
       block.length = lesser(piece, left.length - start);
       start += block.length;
-      const bool finishes = start == left.length && segment + group >= left.segments;
+      const bool finishes = start == left.length && run + group >= left.runs;
       if (finishes) block.activation = product.epilogue.activation;
-      const float* after = block.right + block.segments * block.length * right.row_step;
+      const float* after = block.right + block.runs * block.length * right.row_step;
       const float* next = !next_columns ? nullptr : finishes ? next_columns : after;
       multiply_block(product, block, finishes, first_row, end_row, column, columns, next);
       block.right = after;
@@ -266,7 +261,7 @@ void multiply_columns(const MatrixProduct& product, Index first_row, Index end_r
 
 void multiply(const MatrixProduct& product, Index first_row, Index end_row, Index first_column,
               Index end_column) {
-  const Index depth = greater(product.left.segments * product.left.length, 1);
+  const Index depth = greater(product.left.runs * product.left.length, 1);
   const Index width = end_column - first_column;
   Index row_block = end_row - first_row;
   if (width > kTileColumns && depth * width <= kSmallRight) {
@@ -279,9 +274,7 @@ void multiply(const MatrixProduct& product, Index first_row, Index end_row, Inde
   for (Index row = first_row; row < end_row;) {
     const Index end = end_row - row < row_block + kRowGrain ? end_row : row + row_block;
     for (Index column = first_column; column < end_column;) {
-      Index columns = lesser(kTileColumns, end_column - column);
-      // A tile of one vector waits on its loads, so five vectors go as three and two.
-      if (kWidth == kPanelWidth && divide_up(end_column - column, kWidth) == 5) columns -= kWidth;
+      const Index columns = next_tile_columns(end_column - column, kMostVectors);
       const float* next = prefetches ? column_of(product.right, column + columns) : nullptr;
       multiply_columns(product, row, end, column, columns, next);
       column += columns;

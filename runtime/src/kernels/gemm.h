@@ -15,9 +15,9 @@ struct LeftRows {
   Index height = 1;
   Index line_step = 0;
   Index image_step = 0;
-  // A row is `segments` runs of `length` elements, which start at these offsets.
+  // A row is made of several runs, each of `length` elements, which start at these offsets.
   const Index* offsets = nullptr;
-  Index segments = 1;
+  Index runs = 1;
   Index length = 0;
   Index depth_step = 1;
 };
@@ -47,16 +47,18 @@ struct MatrixProduct {
   Epilogue epilogue;
 };
 
-// Ranges whose bounds are multiples of these waste no part of a tile on any instruction set.
+// The least rows and columns that are worth handing to a thread. Today's tiles all divide them.
 constexpr Index kRowGrain = 24;
 constexpr Index kColumnGrain = 64;
 
-EF_DECLARE_KERNELS(
-    // Computes a block of the result. `first_column` is a multiple of 16.
-    void multiply(const MatrixProduct& product, Index first_row, Index end_row, Index first_column,
-                  Index end_column);
-    // Packs a matrix whose element (k, n) is at k * row_step + n * column_step; one step is 1.
-    void pack_panels(const float* from, Index row_step, Index column_step, Index depth,
-                     Index columns, float* panels);)
+namespace EF_ISA {
 
+// Computes a block of the result. `first_column` is a multiple of 16.
+void multiply(const MatrixProduct& product, Index first_row, Index end_row, Index first_column,
+              Index end_column);
+// Packs a matrix whose element (k, n) is at k * row_step + n * column_step; one step is 1.
+void pack_panels(const float* from, Index row_step, Index column_step, Index depth, Index columns,
+                 float* panels);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

@@ -15,6 +15,8 @@ struct WindowAxis {
   Index count = 0;  // of windows
 
   EF_INLINE Index extent() const { return (size - 1) * dilation + 1; }
+  // The places under this many neighbouring windows.
+  EF_INLINE Index span(Index windows) const { return (windows - 1) * stride + extent(); }
   EF_INLINE bool halves() const {
     return size == 2 && stride == 2 && dilation == 1 && before == 0 && 2 * count <= length;
   }
@@ -42,14 +44,15 @@ struct Window {
   EF_INLINE Index image_size() const { return y.length * line_size(); }
 };
 
-// Lines of one image, in memory that holds `capacity` of them and is used round and round.
+// Up to `capacity` neighbouring lines of one image, in a ring buffer. Line `first` belongs in slot
+// 0, and so does line `first + capacity`. No line from `first + 2 * capacity` on is held.
 struct LineRing {
   const void* data;
-  Index first;  // the line that was put in slot 0 first
+  Index first;
   Index capacity;
 
   EF_INLINE Index slot(Index line) const {
-    return line - first < capacity ? line - first : (line - first) % capacity;
+    return line - first < capacity ? line - first : line - first - capacity;
   }
 };
 

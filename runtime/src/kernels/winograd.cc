@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "simd/activations.h"
+#include "kernels/cheap_activations.h"
 
 namespace edgeflow::EF_ISA {
 namespace {
@@ -129,7 +129,6 @@ void transform_weights(const Piece& piece, int row, float* points) {
 
 // The sums of this many tiles at a row of points fit the registers, so their weights need no store.
 constexpr int kFewTiles = 4;
-constexpr bool kHoldsFewTiles = kWidth == 16;
 
 template <int kTiles>
 void accumulate_row(const Piece& piece, const Piece& next, int row, const float* inputs,
@@ -163,11 +162,8 @@ void accumulate_row(const Piece& piece, const Piece& next, int row, const float*
   }
 }
 
-constexpr int kMostVectors = kWidth == 4 && kRegisters == 32 ? 4 : 2;
-constexpr int kMostRows = kWidth == 16                      ? 12
-                          : kWidth == 8 || kRegisters == 32 ? 6
-                          : kWidth == 4                     ? 4
-                                                            : 2;
+constexpr int kMostVectors = tuning::kWinogradVectors;
+constexpr int kMostRows = tuning::kWinogradRows;
 
 // A small product whose three matrices all have rows of kStrip floats.
 template <int kRows, int kVectors>
@@ -325,7 +321,7 @@ void winograd_strip(const Winograd& layer, Index first_tile, Index tiles, Index 
       const auto row = static_cast<int>(point / kSide);
       const float* from = inputs + point * input_step + channel * tiles;
       float* to = sums + point * sum_step;
-      if constexpr (kHoldsFewTiles) {
+      if constexpr (tuning::kWinogradKeepsSums) {
         if (tiles == kFewTiles) {
           if (point % kSide == 0)
             accumulate_row<kFewTiles>(piece, next, row, from, input_step, channel > 0, to);

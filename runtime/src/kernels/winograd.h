@@ -1,7 +1,7 @@
 // 3x3 convolution as Winograd's F(4x4, 3x3): a tile of 4x4 results takes 36 multiplications for
 // each pair of channels, where the direct sum takes 144.
 //
-// The weights are transformed as they are needed, a piece at a time in the first cache. Keeping
+// The weights are transformed as they are needed, a piece at a time in the L1 cache. Keeping
 // them transformed would take four times their memory, and reading that is about as slow.
 #pragma once
 
@@ -36,12 +36,15 @@ struct Winograd {
   }
 };
 
-// Tiles are numbered across, down and then through the batch.
-EF_DECLARE_KERNELS(
-    // Fills kPoints * point_step(tiles, input channels) floats.
-    void winograd_inputs(const Winograd& layer, Index first_tile, Index tiles, float* inputs);
-    // Computes those tiles for the strip of output channels that starts at `column`.
-    void winograd_strip(const Winograd& layer, Index first_tile, Index tiles, Index column,
-                        const float* inputs, float* work);)
+namespace EF_ISA {
 
+// Tiles are numbered across, down and then through the batch.
+
+// Fills kPoints * point_step(tiles, input channels) floats.
+void winograd_inputs(const Winograd& layer, Index first_tile, Index tiles, float* inputs);
+// Computes those tiles for the strip of output channels that starts at `column`.
+void winograd_strip(const Winograd& layer, Index first_tile, Index tiles, Index column,
+                    const float* inputs, float* work);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

@@ -5,19 +5,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include "base/index.h"
+#include "base/span.h"
 
 namespace edgeflow {
-
-template <typename T>
-struct Span {
-  const T* data = nullptr;
-  Index size = 0;
-
-  const T& operator[](Index i) const { return data[i]; }
-  const T* begin() const { return data; }
-  const T* end() const { return data + size; }
-};
 
 class FlatBuffer {
  public:

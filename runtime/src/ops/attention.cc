@@ -70,9 +70,9 @@ Status prepare(Op& op) {
   plan->out = {shape, heads_first[3] != 0};
   if (op.optional(3)) {
     const Shape scores = {q.batch, q.heads, q.length, k.length};
-    Shape stretched = scores;
-    EF_TRY(broadcast_with(stretched, op.input(3).shape));
-    EF_REQUIRE(stretched == scores, "a mask of {} does not fit scores of {}", op.input(3).shape,
+    Shape broadcast = scores;
+    EF_TRY(broadcast_with(broadcast, op.input(3).shape));
+    EF_REQUIRE(broadcast == scores, "a mask of {} does not fit scores of {}", op.input(3).shape,
                scores);
     broadcast_steps(op.input(3).shape, scores, plan->mask_steps);
   }
@@ -101,7 +101,7 @@ void attend(const Op& op, const Plan& plan, float* scratch, Index item, Index he
   product.right = packed_panels(scratch, q.depth);
   product.out = scores;
   product.out_step = plan.scores_step;
-  EF_KERNEL(multiply)(product, 0, rows, 0, length);
+  op.kernels().multiply(product, 0, rows, 0, length);
 
   const Index* steps = plan.mask_steps;
   ScoreRows band = {scores,     rows,    plan.scores_step, length,
@@ -110,7 +110,7 @@ void attend(const Op& op, const Plan& plan, float* scratch, Index item, Index he
     band.mask = op.input(3).as<float>() + item * steps[0] + head * steps[1] + first * steps[2];
   }
   float sums[kBand];
-  EF_KERNEL(attention_weights)(band, sums);
+  op.kernels().attention_weights(band, sums);
 
   product.left.data = scores;
   product.left.row_step = plan.scores_step;
@@ -118,12 +118,12 @@ void attend(const Op& op, const Plan& plan, float* scratch, Index item, Index he
   product.right = packed_panels(scratch + plan.values_offset, length);
   product.out = op.output().as<float>() + plan.out.offset(item, head) + first * plan.out.row_step;
   product.out_step = plan.out.row_step;
-  EF_KERNEL(multiply)(product, 0, rows, 0, plan.out.depth);
+  op.kernels().multiply(product, 0, rows, 0, plan.out.depth);
   for (Index row = 0; row < rows; ++row) {
     const bool zeroed = sums[row] == 0 && (plan.zero_masked_rows || !length);
     sums[row] = zeroed ? 0 : 1 / sums[row];
   }
-  EF_KERNEL(scale_rows)(product.out, rows, product.out_step, plan.out.depth, sums);
+  op.kernels().scale_rows(product.out, rows, product.out_step, plan.out.depth, sums);
 }
 
 Status run(Op& op) {
@@ -139,7 +139,7 @@ Status run(Op& op) {
       const Index item = at / bands / q.heads;
       const Index head = at / bands % q.heads;
       if (at == begin || at % (bands * sharing) == 0) {
-        const auto pack = EF_KERNEL(pack_panels);
+        const auto pack = op.kernels().pack_panels;
         pack(op.input(1).as<float>() + k.offset(item, head / sharing), 1, k.row_step, k.depth,
              k.length, scratch);
         pack(op.input(2).as<float>() + v.offset(item, head / sharing), v.row_step, 1, v.length,

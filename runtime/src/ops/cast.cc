@@ -1,7 +1,7 @@
 #include "kernels/integer/compressed.h"
+#include "ops/conversion.h"
 #include "ops/loops.h"
 #include "ops/operands.h"
-#include "scalar/convert.h"
 
 namespace edgeflow {
 namespace {
@@ -20,9 +20,10 @@ Status run_cast(Op& op) {
   const Tensor& y = op.output();
   parallel_elements(op, x.count(), [&](Index begin, Index end, int /*thread*/) {
     if (x.type == EF_FLOAT16 && y.type == EF_FLOAT32) {
-      return EF_KERNEL(widen_float16)(x.as<uint16_t>() + begin, end - begin, y.as<float>() + begin);
+      return op.kernels().widen_float16(x.as<uint16_t>() + begin, end - begin,
+                                        y.as<float>() + begin);
     }
-    convert(x.as<char>() + begin * size_of(x.type), x.type, 1,
+    convert(op.kernels(), x.as<char>() + begin * size_of(x.type), x.type, 1,
             y.as<char>() + begin * size_of(y.type), y.type, end - begin);
   });
   return {};

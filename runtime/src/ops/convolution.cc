@@ -2,6 +2,7 @@
 #include "kernels/depthwise.h"
 #include "ops/operands.h"
 #include "ops/product.h"
+#include "ops/products/partition.h"
 #include "ops/windows.h"
 #include "ops/winograd.h"
 
@@ -46,9 +47,9 @@ Epilogue epilogue_at(const Op& op, Index image, Index line) {
 }
 
 void run_depthwise_lines(const Op& op, const LineRing& image, const LineBand& band) {
-  EF_KERNEL(depthwise_lines)(op.plan<Plan>().window, image, band.first, band.end,
-                             op.input(1).as<float>(), epilogue_at(op, band.image, band.first),
-                             static_cast<float*>(band.out));
+  op.kernels().depthwise_lines(op.plan<Plan>().window, image, band.first, band.end,
+                               op.input(1).as<float>(), epilogue_at(op, band.image, band.first),
+                               static_cast<float*>(band.out));
 }
 
 void run_product_lines(const Op& op, const LineRing& image, const LineBand& band) {
@@ -56,7 +57,7 @@ void run_product_lines(const Op& op, const LineRing& image, const LineBand& band
   const Window& window = plan.window;
   const Index outputs = plan.right.columns;
   MatrixProduct product = {plan.left,
-                           plan.right.read(op.input(1), 0, nullptr, 0, 0),
+                           plan.right.read(op, op.input(1), 0, nullptr, 0, 0),
                            static_cast<float*>(band.out),
                            outputs,
                            {}};
@@ -74,7 +75,7 @@ void run_product_lines(const Op& op, const LineRing& image, const LineBand& band
     }
     const Index rows = (end - line) * window.x.count;
     product.epilogue = epilogue_at(op, band.image, line);
-    EF_KERNEL(multiply)(product, 0, rows, 0, outputs);
+    op.kernels().multiply(product, 0, rows, 0, outputs);
     product.out += rows * outputs;
   }
 }
@@ -107,11 +108,11 @@ Status plan_rows(Op& op, Plan& plan) {
   }
   // The taps of a window's row lie side by side, unless there are gaps or other groups between.
   const Index together = x.dilation == 1 && plan.groups == 1 ? x.size : 1;
-  left.segments = padded.taps() / together;
+  left.runs = padded.taps() / together;
   left.length = together * padded.channels / plan.groups;
-  EF_TRY(plan.offsets.reserve(op.heap(), capped_product(left.segments, sizeof(Index))));
+  EF_TRY(plan.offsets.reserve(op.heap(), capped_product(left.runs, sizeof(Index))));
   auto* offsets = reinterpret_cast<Index*>(plan.offsets.data());
-  for (Index i = 0; i < left.segments; ++i) {
+  for (Index i = 0; i < left.runs; ++i) {
     const Index tap = i * together;
     offsets[i] = tap / x.size * y.dilation * padded.line_size() +
                  tap % x.size * x.dilation * padded.channels;
@@ -205,10 +206,10 @@ void run_product(const Op& op, const Plan& plan) {
 Status run(Op& op) {
   const Plan& plan = op.plan<Plan>();
   if (plan.depthwise || plan.piece_lines) {
-    op.run_lines();
+    run_offered_lines(op);
   } else if (plan.algorithm == Algorithm::kWinograd) {
     const RightPanels weights =
-        plan.right.read(op.input(1), 0, op.shared_scratch<float>(), 0, plan.right.columns);
+        plan.right.read(op, op.input(1), 0, op.shared_scratch<float>(), 0, plan.right.columns);
     plan.winograd.run(op, weights, epilogue_of(op, 2, plan.activation));
   } else {
     run_product(op, plan);

@@ -1,9 +1,9 @@
 // The elementwise primitives. float32 goes straight to its kernel; other types are widened in
 // blocks.
+#include "ops/conversion.h"
 #include "ops/loops.h"
 #include "ops/operands.h"
 #include "scalar/arithmetic.h"
-#include "scalar/convert.h"
 
 namespace edgeflow {
 namespace {
@@ -52,8 +52,8 @@ void run_lines(const Op& op, const LineRing& image, const LineBand& band) {
   const ElementwiseOperand operands[kMostOperands] = {
       {static_cast<const float*>(image.data) + image.slot(band.first) * line_size, 1, columns},
       {other.as<float>() + offset, 1, 0}};
-  EF_KERNEL(elementwise)(plan.operation, plan.activation, operands, static_cast<float*>(band.out),
-                         columns, count / columns, columns);
+  op.kernels().elementwise(plan.operation, plan.activation, operands, static_cast<float*>(band.out),
+                           columns, count / columns, columns);
 }
 
 // For images, beside other images or one number for each channel.
@@ -112,7 +112,7 @@ Status prepare(Op& op) {
 // Part of a row, through blocks of the type that it is computed in.
 void compute_widened(const Op& op, const Plan& plan, const Index* offsets, Index first,
                      Index count) {
-  constexpr Index kBlock = EF_HAS_SYSTEM ? 256 : 32;
+  constexpr Index kBlock = EF_SMALL_MEMORY ? 32 : 256;
   alignas(kCacheLine) char blocks[kMostOperands][kBlock * 8];
   const Tensor& out = op.output();
   for (Index at = 0; at < count; at += kBlock) {
@@ -125,7 +125,7 @@ void compute_widened(const Op& op, const Plan& plan, const Index* offsets, Index
       operands[i] = x.as<char>() + (offsets[i] + at * step) * size_of(x.type);
       floats[i].step = x.type == EF_FLOAT32 ? step : 1;
       if (x.type != plan.computed_in || (step == 0 && x.type != EF_FLOAT32)) {
-        convert(operands[i], x.type, step, blocks[i], plan.computed_in, part);
+        convert(op.kernels(), operands[i], x.type, step, blocks[i], plan.computed_in, part);
         operands[i] = blocks[i];
       }
       floats[i].data = static_cast<const float*>(operands[i]);
@@ -133,15 +133,15 @@ void compute_widened(const Op& op, const Plan& plan, const Index* offsets, Index
     void* target = out.as<char>() + (first + at) * size_of(out.type);
     void* result = out.type == plan.computed_in ? target : blocks[0];
     if (plan.computed_in == EF_FLOAT32) {
-      EF_KERNEL(elementwise)(plan.operation, plan.activation, floats, static_cast<float*>(result),
-                             part, 1, part);
+      op.kernels().elementwise(plan.operation, plan.activation, floats, static_cast<float*>(result),
+                               part, 1, part);
     } else if (plan.operation == Operation::kBitwiseNot && out.type == EF_BOOL) {
       for (Index i = 0; i < part; ++i) static_cast<int64_t*>(result)[i] ^= 1;
     } else {
       wide_elementwise(plan.operation, plan.activation.kind, plan.alpha, plan.beta,
                        plan.computed_in, operands, result, part);
     }
-    convert(result, plan.computed_in, 1, target, out.type, part);
+    convert(op.kernels(), result, plan.computed_in, 1, target, out.type, part);
   }
 }
 
@@ -155,8 +155,8 @@ Status run(Op& op) {
         operands[i] = {op.input(i).as<float>() + offsets[i], loops.column_step(i),
                        loops.row_step(i)};
       }
-      EF_KERNEL(elementwise)(plan.operation, plan.activation, operands,
-                             op.output().as<float>() + first, columns, rows, columns);
+      op.kernels().elementwise(plan.operation, plan.activation, operands,
+                               op.output().as<float>() + first, columns, rows, columns);
       return;
     }
     for (Index row = 0; row < rows; ++row) {

@@ -1,4 +1,4 @@
-// A program of elementwise steps, run over pieces so small that its values stay in the first cache.
+// A program of elementwise steps, run over pieces so small that its values stay in the L1 cache.
 // Each step is the kernel of its own primitive, so fusing changes no bit.
 #include <cstring>
 
@@ -13,7 +13,7 @@ namespace {
 constexpr int kMostStreams = 32;
 constexpr int kMostValues = 128;
 // Floats in all the registers together, and in one.
-constexpr Index kAllRegisters = EF_HAS_SYSTEM ? 8192 : 512;
+constexpr Index kAllRegisters = EF_SMALL_MEMORY ? 512 : 8192;
 constexpr Index kLargestRegister = 2048;
 // A shorter row that all rows share is repeated in a register, so that steps see one long row.
 constexpr Index kShortestSharedRow = 64;
@@ -195,6 +195,8 @@ bool may_overwrite(const Op& op, Index result, Index operand) {
 }
 
 Status prepare(Op& op) {
+  op.promise_success();
+  op.allow_overwriting_inputs(may_overwrite);
   Attributes attributes = op.attributes();
   const Span<int32_t> reads = attributes.list();
   const Span<int32_t> steps = attributes.list();
@@ -234,8 +236,9 @@ Status prepare(Op& op) {
 // Runs the program on one thread.
 class Machine {
  public:
-  Machine(const Plan& plan, float* scratch)
-      : plan_(plan),
+  Machine(const Kernels& kernels, const Plan& plan, float* scratch)
+      : kernels_(kernels),
+        plan_(plan),
         registers_(scratch),
         places_(reinterpret_cast<ElementwiseOperand*>(scratch + plan.register_floats)) {}
 
@@ -276,8 +279,8 @@ class Machine {
       const Index width = x.step ? columns_ : 1;
       const Index rows = x.row_step == width ? 1 : rows_;
       for (Index row = 0; row < rows; ++row) {
-        EF_KERNEL(widen_flags)(start_of<uint8_t>(i) + row * x.row_step, wide + row * width,
-                               width * rows_ / rows);
+        kernels_.widen_flags(start_of<uint8_t>(i) + row * x.row_step, wide + row * width,
+                             width * rows_ / rows);
       }
       x = {wide, x.step, width};
       return;
@@ -285,7 +288,7 @@ class Machine {
     x.data = start_of<float>(i);
     if (value.home == kNone) return;
     if (first_rows)
-      kernel_(Operation::kCast, {}, &x, register_of(value), columns_, rows_, columns_);
+      kernels_.elementwise(Operation::kCast, {}, &x, register_of(value), columns_, rows_, columns_);
     x = {register_of(value), 1, columns_};
   }
 
@@ -300,18 +303,18 @@ class Machine {
       operands[j] = places_[value.operands[j]];
       one_row &= is_one_row(operands[j]);
     }
-    kernel_(value.operation, value.activation, operands, out, out_step, one_row ? 1 : rows_,
-            one_row ? rows_ * columns_ : columns_);
+    kernels_.elementwise(value.operation, value.activation, operands, out, out_step,
+                         one_row ? 1 : rows_, one_row ? rows_ * columns_ : columns_);
     places_[i] = {out, 1, out_step};
     if (value.is_flag && value.stream != kNone) {
-      EF_KERNEL(narrow_flags)(out, start_of<uint8_t>(value.stream), rows_ * columns_);
+      kernels_.narrow_flags(out, start_of<uint8_t>(value.stream), rows_ * columns_);
     }
   }
 
+  const Kernels& kernels_;
   const Plan& plan_;
   float* registers_;
   ElementwiseOperand* places_;  // where each value of the present piece is
-  std::decay_t<decltype(EF_KERNEL(elementwise))> kernel_ = EF_KERNEL(elementwise);
   // Of the present piece.
   Index rows_ = 0;
   Index columns_ = 0;
@@ -321,7 +324,7 @@ class Machine {
 Status run(Op& op) {
   const Plan& plan = op.plan<Plan>();
   parallel_elements(op, plan.count, [&](Index begin, Index end, int thread) {
-    Machine machine(plan, op.scratch<float>(thread));
+    Machine machine(op.kernels(), plan, op.scratch<float>(thread));
     plan.loops.each_block(begin, end,
                           [&](const Index* offsets, Index /*first*/, Index rows, Index columns) {
                             machine.run_block(offsets, rows, columns);
@@ -332,7 +335,6 @@ Status run(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(fused_elementwise, "t*", prepare, run, OpDefinition::kAnyNumber,
-             OpDefinition::kOrdinary, 1, may_overwrite);
+EF_DEFINE_OP(fused_elementwise, "t*", prepare, run, OpDefinition::kAnyNumber);
 
 }  // namespace edgeflow

@@ -97,8 +97,8 @@ Status run_group_norm(Op& op) {
   op.parallel(samples * norm.bands, [&](Index begin, Index end, int /*thread*/) {
     for (Index band = begin; band < end; ++band) {
       float* own = moments + 2 * band * channels;
-      EF_KERNEL(column_moments)
-      (x + norm.start_of(band), norm.rows_in(band), channels, own, own + channels);
+      op.kernels().column_moments(x + norm.start_of(band), norm.rows_in(band), channels, own,
+                                  own + channels);
     }
   });
   op.parallel(samples * norm.groups, [&](Index begin, Index end, int /*thread*/) {
@@ -114,10 +114,10 @@ Status run_group_norm(Op& op) {
       const float* means = joined + 2 * (band / norm.bands) * channels;
       const Index rows = norm.rows_in(band);
       float* to = y + norm.start_of(band);
-      EF_KERNEL(normalize_columns)
-      (x + norm.start_of(band), to, rows, channels, means, means + channels, bias);
+      op.kernels().normalize_columns(x + norm.start_of(band), to, rows, channels, means,
+                                     means + channels, bias);
       if (norm.activation.kind != Activation::kNone)
-        EF_KERNEL(activate)(norm.activation, to, to, 1, rows * channels, 0);
+        op.kernels().activate(norm.activation, to, to, 1, rows * channels, 0);
     }
   });
   return {};

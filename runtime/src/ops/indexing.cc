@@ -116,7 +116,7 @@ Status run_interpolate(Op& op) {
   const AboutAxis about(op);
   EF_TRY(check_indices(indices, about.length));
   const Index taps = indices.shape[1];
-  const auto blend = EF_KERNEL(blend_rows);
+  const auto blend = op.kernels().blend_rows;
   const Index count = indices.shape[0];
   op.parallel(about.outer * count, [&](Index at, Index end, int /*thread*/) {
     while (at < end) {

@@ -40,7 +40,7 @@ Status run_concatenate(Op& op) {
       for (Index i = 0; i < op.input_count(); ++i) {
         const Index bytes = op.input(i).shape[axis] * unit;
         if (bytes)
-          copy_rows(op.input(i).as<char>() + row * bytes, bytes, to, row_bytes,
+          copy_rows(op.kernels(), op.input(i).as<char>() + row * bytes, bytes, to, row_bytes,
                     lesser(band, end - row), bytes);
         to += bytes;
       }

@@ -144,9 +144,9 @@ Status run(Op& op) {
     op.parallel(plan.batch.count(), [&](Index begin, Index end, int thread) {
       for (Index i = begin; i < end; ++i) {
         MatrixProduct product = product_of(op, plan, i);
-        product.right = right.read(op.input(1), plan.offset_of(1, i), op.scratch<float>(thread), 0,
-                                   right.columns);
-        EF_KERNEL(multiply)(product, 0, plan.rows, 0, right.columns);
+        product.right = right.read(op, op.input(1), plan.offset_of(1, i), op.scratch<float>(thread),
+                                   0, right.columns);
+        op.kernels().multiply(product, 0, plan.rows, 0, right.columns);
       }
     });
   } else {

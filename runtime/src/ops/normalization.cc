@@ -26,7 +26,7 @@ Status each_row(const Op& op, const Visit& visit) {
   return {};
 }
 
-Status run_softmax(Op& op) { return each_row(op, EF_KERNEL(softmax_row)); }
+Status run_softmax(Op& op) { return each_row(op, op.kernels().softmax_row); }
 
 Status prepare_layer_norm(Op& op) {
   EF_TRY(prepare_rows(op));
@@ -46,7 +46,7 @@ Status run_layer_norm(Op& op) {
   LayerNorm norm = op.plan<LayerNorm>();
   if (op.optional(1)) norm.gain = op.input(1).as<float>();
   if (op.optional(2)) norm.bias = op.input(2).as<float>();
-  const auto kernel = EF_KERNEL(layer_norm_row);
+  const auto kernel = op.kernels().layer_norm_row;
   return each_row(
       op, [&](const float* from, float* to, Index length) { kernel(norm, from, to, length); });
 }

@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "executor/session.h"
-
 namespace edgeflow {
 
 bool OpDefinition::takes(Index count) const {
@@ -51,7 +49,21 @@ Op::~Op() {
   if (destroy_plan_) destroy_plan_(plan_.data());
 }
 
-Heap& Op::heap() const { return session_->heap; }
+void Op::connect(const Node& node, const Tensor** inputs, Tensor* outputs, Resources& resources) {
+  node_ = &node;
+  inputs_ = inputs;
+  outputs_ = outputs;
+  resources_ = &resources;
+}
+
+Status Op::prepare() {
+  requests_ = {};
+  has_work_ = node_->op->kind == OpDefinition::kControl;
+  if (has_work_) return {};
+  EF_TRY(node_->op->prepare(*this));
+  for (Index i = 0; i < output_count(); ++i) has_work_ |= output(i).count() > 0;
+  return {};
+}
 
 Status Op::set_output(Type type, const Shape& shape, Index i) {
   if (!shape.fits(type)) {
@@ -65,43 +77,18 @@ Status Op::set_output(Type type, const Shape& shape, Index i) {
 
 void Op::set_work(double operations, double moved, double speed) {
   const double cost = operations / 2 / speed + moved * ThreadPool::kMoveCost;
-  operations_ = operations;
-  cost_ = static_cast<float>(cost);
-  threads_ = pool_->threads_for(cost);
-}
-
-LineRing Op::whole_image(Index image) const {
-  const Tensor& x = input(0);
-  return {x.as<char>() + image * x.shape.product(1, 4) * size_of(x.type), 0, x.shape[1]};
-}
-
-void Op::each_band(Index most_lines, void (*compute)(const Op&, const LineBand&)) const {
-  const Tensor& y = output();
-  const Index height = y.shape[1];
-  const Index line_bytes = y.shape.product(2, 4) * size_of(y.type);
-  parallel(y.shape[0] * height, [&](Index at, Index end, int thread) {
-    while (at < end) {
-      const Index line = at % height;
-      const Index count = lesser(lesser(end - at, height - line), most_lines);
-      compute(*this, {at / height, line, line + count, y.as<char>() + at * line_bytes, thread});
-      at += count;
-    }
-  });
-}
-
-void Op::run_lines() const {
-  each_band(kMaxBytes, [](const Op& op, const LineBand& band) {
-    op.lines_.run(op, op.whole_image(band.image), band);
-  });
+  requests_.operations = operations;
+  requests_.cost = static_cast<float>(cost);
+  requests_.threads = resources_->pool.threads_for(cost);
 }
 
 Status Op::request_scratch(Index bytes_per_thread, Index shared_bytes) {
   if (shared_bytes > kMaxBytes ||
-      capped_product(bytes_per_thread, threads_) > kMaxBytes - shared_bytes) {
+      capped_product(bytes_per_thread, threads()) > kMaxBytes - shared_bytes) {
     return fail(EF_OUT_OF_MEMORY, "it needs more than the limit of {} bytes", kMaxBytes);
   }
-  thread_scratch_ = round_up(bytes_per_thread, kCacheLine);
-  shared_scratch_ = round_up(shared_bytes, kCacheLine);
+  requests_.thread_scratch = round_up(bytes_per_thread, kCacheLine);
+  requests_.shared_scratch = round_up(shared_bytes, kCacheLine);
   return {};
 }
 

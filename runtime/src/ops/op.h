@@ -8,23 +8,24 @@
 #include <new>
 #include <type_traits>
 
-#include "base/heap.h"
 #include "base/tensor.h"
+#include "kernels/table.h"
 #include "kernels/window.h"
-#include "model/model.h"
+#include "ops/node.h"
+#include "platform/heap.h"
 #include "platform/thread_pool.h"
 
 namespace edgeflow {
 
 class Op;
-struct Session;
 
 struct OpDefinition {
   enum Kind : uint8_t {
     kOrdinary,
     // Reads its operands' shapes alone, so it runs at planning.
     kShapeOnly,
-    // Has no `prepare`: `run` sets the results' shapes, and points them at memory of its own.
+    // Has no `prepare`: `run` sets the results' shapes, and points them at memory of its own. Such
+    // ops run graphs, so they are in executor/control_flow.cc.
     kControl,
     // Gives operand 0 in a wider type. A large constant is widened at each run rather than once, so
     // that compressed weights stay small in memory.
@@ -41,9 +42,6 @@ struct OpDefinition {
   int results = 1;
   Kind kind = kOrdinary;
   uint16_t version = 1;
-  // For an op whose `run` cannot fail: whether a result may be put in the memory of an operand of
-  // its own type and shape. The results of such ops replace states without a copy.
-  bool (*may_overwrite)(const Op& op, Index result, Index operand) = nullptr;
 
   bool takes(Index count) const;
   bool gives(Index count) const { return results == kAnyNumber || count == results; }
@@ -94,6 +92,42 @@ struct LineBand {
 };
 using RunLines = void (*)(const Op& op, const LineRing& image, const LineBand& band);
 
+// Whether the op computes that result correctly when it is in the memory of that operand.
+using MayOverwrite = bool (*)(const Op& op, Index result, Index operand);
+
+// What all the ops of one interpreter work with.
+struct Resources {
+  Resources(Heap& heap, int threads) : heap(heap), pool(threads) {}
+
+  Heap& heap;
+  ThreadPool pool;
+  Kernels kernels;
+};
+
+// What an op's `prepare` has asked of the executor, or has allowed it. The methods of Op that set
+// these explain them.
+struct Requests {
+  static constexpr Index kNoView = -1;
+
+  Index shared_scratch = 0;
+  Index thread_scratch = 0;
+  Index view_offset = kNoView;
+  const WindowAxis* line_axis = nullptr;
+  RunLines run_lines = nullptr;
+  MayOverwrite may_overwrite_input = nullptr;
+  double operations = 0;
+  float cost = 0;  // in ThreadPool's unit
+  uint32_t in_place_operands = 0;
+  int threads = 1;
+  bool cannot_fail = false;
+
+  bool is_view() const { return view_offset != kNoView; }
+  bool allows_in_place(Index operand) const {
+    return operand < 32 && (in_place_operands >> operand & 1);
+  }
+  Index scratch_bytes() const { return shared_scratch + capped_product(threads, thread_scratch); }
+};
+
 class Op {
  public:
   Op() = default;
@@ -109,8 +143,9 @@ class Op {
   // Null where the operand is left out.
   const Tensor* optional(Index i) const { return inputs_[i]; }
   Tensor& output(Index i = 0) const { return outputs_[i]; }
-  Session& session() const { return *session_; }
-  Heap& heap() const;
+  Resources& resources() const { return *resources_; }
+  Heap& heap() const { return resources_->heap; }
+  const Kernels& kernels() const { return resources_->kernels; }
 
   // For `prepare`.
 
@@ -133,18 +168,26 @@ class Op {
   // as two, and `moved` the number of elements that are written or read from afar.
   // `speed` says how many times faster than on floats the arithmetic goes.
   void set_work(double operations, double moved, double speed = 1);
-  int threads() const { return threads_; }
+  int threads() const { return requests_.threads; }
   // Memory for the length of one `run`. Call set_work first.
   Status request_scratch(Index bytes_per_thread, Index shared_bytes = 0);
   // The one result is the bytes of operand 0 from `offset` on, so `run` is not needed.
-  void make_view(Index offset = 0) { view_offset_ = offset; }
+  void make_view(Index offset = 0) { requests_.view_offset = offset; }
   // Result 0 may be put over operand i (below 32), if that has its size and no later use.
-  void allow_in_place(Index i) { in_place_ |= uint32_t{1} << i; }
+  void allow_in_place(Index i) { requests_.in_place_operands |= uint32_t{1} << i; }
+  // `run` always succeeds, so a state may be changed before it (see executor/aliasing.h).
+  void promise_success() { requests_.cannot_fail = true; }
+  // A new state may be written over the old one that the op reads, wherever `check` agrees. The
+  // executor does so only for an op that has promised success.
+  void allow_overwriting_inputs(MayOverwrite check) { requests_.may_overwrite_input = check; }
   // Operand 0 and the one result are batches of images, not empty, and `run` can compute any band
   // of the result from the lines under its windows, with no shared scratch. The executor may then
   // call it in place of the op's own (see executor/line_chain.h). `axis` is in the op's plan. Where
   // windows do not overlap, the ring's lines are in order.
-  void offer_lines(const WindowAxis& axis, RunLines run) { lines_ = {&axis, run}; }
+  void offer_lines(const WindowAxis& axis, RunLines run) {
+    requests_.line_axis = &axis;
+    requests_.run_lines = run;
+  }
 
   // For `run`.
 
@@ -154,7 +197,8 @@ class Op {
   }
   template <typename T>
   T* scratch(int thread) const {
-    return reinterpret_cast<T*>(scratch_ + shared_scratch_ + thread * thread_scratch_);
+    return reinterpret_cast<T*>(scratch_ + requests_.shared_scratch +
+                                thread * requests_.thread_scratch);
   }
   template <typename T>
   T* shared_scratch() const {
@@ -163,51 +207,31 @@ class Op {
   // body(begin, end, thread), as ThreadPool::run.
   template <typename Body>
   void parallel(Index count, const Body& body) const {
-    pool_->run(threads_, count, body);
+    resources_->pool.run(requests_.threads, count, body);
   }
-  // Computes the whole result through the function that `offer_lines` was given.
-  void run_lines() const;
+
+  // For the executor.
+
+  void connect(const Node& node, const Tensor** inputs, Tensor* outputs, Resources& resources);
+  // Forgets the last requests, and calls the definition's `prepare`.
+  Status prepare();
+  const Requests& requests() const { return requests_; }
+  // Before the scratch is placed: ops that run as one chain share their threads.
+  void set_threads(int threads) { requests_.threads = threads; }
+  void place_scratch(char* scratch) { scratch_ = scratch; }
+  // Calls the definition's `run`, unless every result is empty.
+  Status run() { return has_work_ ? node_->op->run(*this) : Status{}; }
 
  private:
-  friend class ArenaFence;
-  friend class Executor;
-  friend class LineChain;
-  friend class MemoryPlanner;
-  friend class Outlets;
-
-  struct Lines {
-    const WindowAxis* axis = nullptr;
-    RunLines run = nullptr;
-    // In a chain: the most lines made at once, the op before, and how many nodes on it ends.
-    Index band = 0;
-    Op* earlier = nullptr;
-    int32_t later = 0;
-  };
-
-  Index scratch_bytes() const {
-    return shared_scratch_ + capped_product(threads_, thread_scratch_);
-  }
-  LineRing whole_image(Index image) const;
-  void each_band(Index most_lines, void (*compute)(const Op&, const LineBand&)) const;
-
   const Node* node_ = nullptr;
   const Tensor** inputs_ = nullptr;
   Tensor* outputs_ = nullptr;
-  Session* session_ = nullptr;
-  ThreadPool* pool_ = nullptr;
+  Resources* resources_ = nullptr;
   Buffer plan_;
-  Lines lines_;
   void (*destroy_plan_)(void*) = nullptr;
   char* scratch_ = nullptr;
-  Index shared_scratch_ = 0;
-  Index thread_scratch_ = 0;
-  Index view_offset_ = -1;
-  double operations_ = 0;
-  float cost_ = 0;
-  uint32_t in_place_ = 0;
-  int threads_ = 1;
+  Requests requests_;
   bool has_work_ = false;
-  bool cancellable_ = true;
 };
 
 }  // namespace edgeflow

@@ -19,7 +19,7 @@ Status read_sizes(const Tensor& tensor, Index length, Shape& sizes);
 Status read_size(const Tensor& scalar, Index& size);
 Status require_sizes(const Shape& sizes);
 
-// Stretches `shape` to take in `other`, as NumPy does.
+// Broadcasts `shape` with `other`, as NumPy does.
 Status broadcast_with(Shape& shape, const Shape& other);
 // The steps through a tensor of `shape` for each axis of `target`, to which it broadcasts.
 void broadcast_steps(const Shape& shape, const Shape& target, Index* steps);

@@ -50,18 +50,18 @@ Status pool_lines(const Op& op, const Visit& visit) {
 }
 
 Status run_max_pool(Op& op) {
-  if (op.input(0).type == EF_FLOAT32) return pool_lines<float>(op, EF_KERNEL(max_pool_line));
+  if (op.input(0).type == EF_FLOAT32) return pool_lines<float>(op, op.kernels().max_pool_line);
   const uint8_t flip = op.input(0).type == EF_INT8 ? 0x80 : 0;
   return pool_lines<uint8_t>(
       op, [&](const Window& window, Index line, const uint8_t* image, uint8_t* out) {
-        EF_KERNEL(max_pool_bytes)(window, line, image, flip, out);
+        op.kernels().max_pool_bytes(window, line, image, flip, out);
       });
 }
 
 Status run_average_pool(Op& op) {
   return pool_lines<float>(
       op, [&](const Window& window, Index line, const float* image, float* out) {
-        EF_KERNEL(average_pool_line)(window, line, image, op.plan<Plan>().count_padding, out);
+        op.kernels().average_pool_line(window, line, image, op.plan<Plan>().count_padding, out);
       });
 }
 
@@ -85,8 +85,8 @@ Status run_max_pool_gradient(Op& op) {
     Index written = 0;
     for (Index line = 0; line < y.count; ++line) {
       const Index first = (image * y.count + line) * window.x.count * window.channels;
-      EF_KERNEL(unpool_line)(window, line, op.input(0).as<float>() + image * window.image_size(),
-                             op.input(1).as<float>() + first, written, out);
+      op.kernels().unpool_line(window, line, op.input(0).as<float>() + image * window.image_size(),
+                               op.input(1).as<float>() + first, written, out);
     }
     std::memset(out + written * window.line_size(), 0,
                 (y.length - written) * window.line_size() * sizeof(float));
@@ -122,7 +122,8 @@ Status run_patches(Op& op) {
         const Index first = divide_up(greater(-shift, 0), x.stride);
         const Index end = lesser(divide_up(greater(x.length - shift, 0), x.stride), x.count);
         if (first >= end) continue;
-        copy_rows(op.input(0).as<char>() + (y * x.length + first * x.stride + shift) * pixel,
+        copy_rows(op.kernels(),
+                  op.input(0).as<char>() + (y * x.length + first * x.stride + shift) * pixel,
                   x.stride * pixel, out + first * patch + (row * x.size + tap) * pixel, patch,
                   end - first, together * pixel);
       }
@@ -150,8 +151,8 @@ Status run_fold(Op& op) {
   const Window& window = op.plan<Plan>().window;
   const Index windows_size = op.input(0).shape.product(1, 5);
   each_line(op, window.y.length, [&](Index image, Index line, Index at) {
-    EF_KERNEL(fold_line)(window, line, op.input(0).as<float>() + image * windows_size,
-                         op.output().as<float>() + at * window.line_size());
+    op.kernels().fold_line(window, line, op.input(0).as<float>() + image * windows_size,
+                           op.output().as<float>() + at * window.line_size());
   });
   return {};
 }

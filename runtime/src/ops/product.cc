@@ -20,8 +20,8 @@ Index RightOperand::scratch_bytes() const {
   return needs_packing ? capped_product(depth, round_up(columns, kPanelWidth), sizeof(float)) : 0;
 }
 
-RightPanels RightOperand::read(const Tensor& tensor, Index offset, float* scratch, Index first,
-                               Index end) const {
+RightPanels RightOperand::read(const Op& op, const Tensor& tensor, Index offset, float* scratch,
+                               Index first, Index end) const {
   if (tensor.layout == Layout::kPanels) {
     RightPanels panels = packed_panels(tensor.as<float>() + offset * depth, depth);
     panels.cold = true;
@@ -30,8 +30,8 @@ RightPanels RightOperand::read(const Tensor& tensor, Index offset, float* scratc
   const float* matrix = tensor.as<float>() + offset;
   if (!needs_packing) return plain_matrix(matrix, row_step);
   if (first < end) {
-    EF_KERNEL(pack_panels)(matrix + first * column_step, row_step, column_step, depth, end - first,
-                           scratch + first * depth);
+    op.kernels().pack_panels(matrix + first * column_step, row_step, column_step, depth,
+                             end - first, scratch + first * depth);
   }
   return packed_panels(scratch, depth);
 }
@@ -39,7 +39,7 @@ RightPanels RightOperand::read(const Tensor& tensor, Index offset, float* scratc
 void multiply_in_parallel(const Op& op, MatrixProduct product, Index rows,
                           const RightOperand& right, const Tensor& weights, Index offset,
                           float* scratch) {
-  const auto multiply = EF_KERNEL(multiply);
+  const auto multiply = op.kernels().multiply;
   const Index columns = right.columns;
   const Index threads = op.threads();
   // Threads share out the larger operand, and each reads all of the smaller.
@@ -52,12 +52,12 @@ void multiply_in_parallel(const Op& op, MatrixProduct product, Index rows,
       const Index first = begin * grain;
       const Index last = lesser(end * grain, columns);
       MatrixProduct part = product;
-      part.right = right.read(weights, offset, scratch, first, last);
+      part.right = right.read(op, weights, offset, scratch, first, last);
       if (by_columns) multiply(part, 0, rows, first, last);
     });
   }
   if (by_columns) return;
-  product.right = right.read(weights, offset, scratch, 0, 0);
+  product.right = right.read(op, weights, offset, scratch, 0, 0);
   const Index band = rows >= kRowGrain * 4 * threads ? kRowGrain : divide_up(rows, threads);
   op.parallel(divide_up(rows, band), [&](Index begin, Index end, int /*thread*/) {
     multiply(product, begin * band, lesser(end * band, rows), 0, columns);

@@ -19,7 +19,7 @@ struct RightOperand {
   Index scratch_bytes() const;
   // The matrix that starts at element `offset` of a plain tensor, or at that column of panels.
   // Packs the columns from `first` to `end` into their place in `scratch` if it must.
-  RightPanels read(const Tensor& tensor, Index offset, float* scratch, Index first,
+  RightPanels read(const Op& op, const Tensor& tensor, Index offset, float* scratch, Index first,
                    Index end) const;
 };
 

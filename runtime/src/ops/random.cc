@@ -20,7 +20,7 @@ Status prepare(Op& op) {
 Status run(Op& op) {
   const auto* key = op.input(1).as<uint64_t>();
   parallel_elements(op, op.output().count(), [&](Index begin, Index end, int /*thread*/) {
-    EF_KERNEL(random_uniform)(key[0], key[1], begin, end, op.output().as<float>());
+    op.kernels().random_uniform(key[0], key[1], begin, end, op.output().as<float>());
   });
   return {};
 }

@@ -115,8 +115,8 @@ void reduce_pieces(const Op& op, Reduction reduction, const Pass& pass, Index pi
                    const float* from, float* to) {
   if (pass.along_rows && pieces == 1) {
     op.parallel(pass.outer, [&](Index begin, Index end, int /*thread*/) {
-      EF_KERNEL(reduce_rows)(reduction, from + begin * pass.length, end - begin, pass.length,
-                             to + begin);
+      op.kernels().reduce_rows(reduction, from + begin * pass.length, end - begin, pass.length,
+                               to + begin);
     });
     return;
   }
@@ -132,10 +132,10 @@ void reduce_pieces(const Op& op, Reduction reduction, const Pass& pass, Index pi
       const float* source = from + (block / pieces * pass.length + first) * pass.inner + column;
       float* target = to + block * pass.inner + column;
       if (pass.along_rows) {
-        EF_KERNEL(reduce_rows)(reduction, source, 1, length, target);
+        op.kernels().reduce_rows(reduction, source, 1, length, target);
       } else {
-        EF_KERNEL(reduce_columns)(reduction, source, length, pass.inner,
-                                  lesser(pass.inner - column, kStrip), target);
+        op.kernels().reduce_columns(reduction, source, length, pass.inner,
+                                    lesser(pass.inner - column, kStrip), target);
       }
     }
   });

@@ -26,12 +26,12 @@ void copy_elements(const char* from, const Loops<2>& loops, char* to, Index rows
 
 }  // namespace
 
-void copy_rows(const void* from, Index from_step, void* to, Index to_step, Index rows,
-               Index bytes) {
+void copy_rows(const Kernels& kernels, const void* from, Index from_step, void* to, Index to_step,
+               Index rows, Index bytes) {
   const uintptr_t places = reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to);
   if (rows > 1 && (places | static_cast<uintptr_t>(from_step | to_step | bytes)) % 4 == 0) {
-    EF_KERNEL(copy_words)(static_cast<const float*>(from), from_step / 4, static_cast<float*>(to),
-                          to_step / 4, rows, bytes / 4);
+    kernels.copy_words(static_cast<const float*>(from), from_step / 4, static_cast<float*>(to),
+                       to_step / 4, rows, bytes / 4);
     return;
   }
   for (Index row = 0; row < rows; ++row) {
@@ -73,7 +73,8 @@ void StridedCopy::plan(const Shape& shape, Index element_size, const Index* from
   }
 }
 
-void StridedCopy::copy_block(const char* from, char* to, Index rows, Index columns) const {
+void StridedCopy::copy_block(const Kernels& kernels, const char* from, char* to, Index rows,
+                             Index columns) const {
   const Index size = element_size_;
   const Index from_rows = loops_.row_step(0);
   const Index to_rows = loops_.row_step(1);
@@ -81,13 +82,12 @@ void StridedCopy::copy_block(const char* from, char* to, Index rows, Index colum
   const bool dense = loops_.column_step(1) == 1;
   const auto* words = reinterpret_cast<const float*>(from);
   if (dense && from_step == 1) {
-    copy_rows(from, from_rows * size, to, to_rows * size, rows, columns * size);
+    copy_rows(kernels, from, from_rows * size, to, to_rows * size, rows, columns * size);
   } else if (dense && size == 4 && from_step == 0) {
-    EF_KERNEL(repeat_words)(words, from_rows, reinterpret_cast<float*>(to), to_rows, rows, columns);
+    kernels.repeat_words(words, from_rows, reinterpret_cast<float*>(to), to_rows, rows, columns);
   } else if (dense && size == 4 && from_rows == 1 && rows > 1) {
     // NOLINTNEXTLINE(readability-suspicious-call-argument): the source has them the other way.
-    EF_KERNEL(transpose_words)(words, from_step, reinterpret_cast<float*>(to), to_rows, columns,
-                               rows);
+    kernels.transpose_words(words, from_step, reinterpret_cast<float*>(to), to_rows, columns, rows);
   } else if (dense && size == 1 && from_step == 0) {
     for (Index row = 0; row < rows; ++row)
       std::memset(to + row * to_rows, from[row * from_rows], columns);
@@ -105,12 +105,12 @@ void StridedCopy::run(const Op& op, const void* from, void* to) const {
   const bool transposes = loops_.row_step(0) == 1 && loops_.column_step(0) > 1;
   const Index grain = transposes ? loops_.columns() * lesser(loops_.rows(), 16) : 256;
   op.parallel(divide_up(count_, grain), [&](Index begin, Index end, int /*thread*/) {
-    loops_.each_block(begin * grain, lesser(end * grain, count_),
-                      [&](const Index* offsets, Index /*first*/, Index rows, Index columns) {
-                        copy_block(static_cast<const char*>(from) + offsets[0] * element_size_,
-                                   static_cast<char*>(to) + offsets[1] * element_size_, rows,
-                                   columns);
-                      });
+    loops_.each_block(
+        begin * grain, lesser(end * grain, count_),
+        [&](const Index* offsets, Index /*first*/, Index rows, Index columns) {
+          copy_block(op.kernels(), static_cast<const char*>(from) + offsets[0] * element_size_,
+                     static_cast<char*>(to) + offsets[1] * element_size_, rows, columns);
+        });
   });
 }
 

@@ -7,7 +7,8 @@
 namespace edgeflow {
 
 // Copies `rows` runs of `bytes`. Steps are in bytes.
-void copy_rows(const void* from, Index from_step, void* to, Index to_step, Index rows, Index bytes);
+void copy_rows(const Kernels& kernels, const void* from, Index from_step, void* to, Index to_step,
+               Index rows, Index bytes);
 
 class StridedCopy {
  public:
@@ -21,7 +22,8 @@ class StridedCopy {
   void run(const Op& op, const void* from, void* to) const;
 
  private:
-  void copy_block(const char* from, char* to, Index rows, Index columns) const;
+  void copy_block(const Kernels& kernels, const char* from, char* to, Index rows,
+                  Index columns) const;
 
   Loops<2> loops_;
   Index element_size_ = 0;

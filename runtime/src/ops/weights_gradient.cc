@@ -79,6 +79,7 @@ Status prepare(Op& op) {
 }
 
 struct Piece {
+  const Kernels& kernels;
   const Plan& plan;
   const float* images;  // with their padding
   const float* gradient;
@@ -104,22 +105,24 @@ void sum_depthwise(const Piece& piece, Index tap_row) {
   for (Index line = piece.first_line; line < piece.end_line; ++line) {
     const float* row = top + piece.offset_of(line);
     for (Index tap = 0; tap < window.x.size; ++tap) {
-      EF_KERNEL(add_products)(row + tap * window.x.dilation * channels, window.x.stride * channels,
-                              piece.gradient + line * window.x.count * channels, window.x.count,
-                              channels, out + tap * channels);
+      piece.kernels.add_products(row + tap * window.x.dilation * channels,
+                                 window.x.stride * channels,
+                                 piece.gradient + line * window.x.count * channels, window.x.count,
+                                 channels, out + tap * channels);
     }
   }
 }
 
 // As pack_panels, but reading each row through, which is faster from beyond the caches.
-void pack_by_rows(const float* from, Index step, Index depth, Index columns, float* panels) {
+void pack_by_rows(const Kernels& kernels, const float* from, Index step, Index depth, Index columns,
+                  float* panels) {
   const Index whole = columns / kPanelWidth;
   for (Index row = 0; row < depth && whole; ++row) {
-    EF_KERNEL(copy_words)(from + row * step, kPanelWidth, panels + row * kPanelWidth,
-                          depth * kPanelWidth, whole, kPanelWidth);
+    kernels.copy_words(from + row * step, kPanelWidth, panels + row * kPanelWidth,
+                       depth * kPanelWidth, whole, kPanelWidth);
   }
   const Index done = whole * kPanelWidth;
-  EF_KERNEL(pack_panels)(from + done, step, 1, depth, columns - done, panels + done * depth);
+  kernels.pack_panels(from + done, step, 1, depth, columns - done, panels + done * depth);
 }
 
 // Some rows of one strip of one group's weights. The windows are read where they lie.
@@ -149,20 +152,20 @@ void multiply_strip(const Piece& piece, Index group, Index strip, Index first_ro
   const Index width = window.x.count;
   const Index lines_at_once = greater(kChunk / width, 1);
   for (Index line = piece.first_line; line < piece.end_line; line += lines_at_once) {
-    left.segments = lesser(lines_at_once, piece.end_line - line);
+    left.runs = lesser(lines_at_once, piece.end_line - line);
     for (Index start = 0; start < width; start += kChunk) {
       left.length = lesser(kChunk, width - start);
-      for (Index i = 0; i < left.segments; ++i) {
+      for (Index i = 0; i < left.runs; ++i) {
         offsets[i] = piece.offset_of(line + i) + start * left.depth_step;
       }
-      const Index depth = left.segments * left.length;
+      const Index depth = left.runs * left.length;
       const float* rows = piece.gradient + (line * width + start) * piece.outputs + column;
       product.right = plain_matrix(rows, piece.outputs);
       if (piece.outputs > kColumnGrain || columns % kPanelWidth) {
-        pack_by_rows(rows, piece.outputs, depth, columns, scratch);
+        pack_by_rows(piece.kernels, rows, piece.outputs, depth, columns, scratch);
         product.right = packed_panels(scratch, depth);
       }
-      EF_KERNEL(multiply)(product, first_row, end_row, 0, columns);
+      piece.kernels.multiply(product, first_row, end_row, 0, columns);
       product.epilogue.residual = product.out;
     }
   }
@@ -197,7 +200,8 @@ Status run(Op& op) {
       const auto line_at = [&](Index n) {
         return static_cast<Index>(int64_t{plan.lines} * n / plan.pieces);
       };
-      const Piece piece = {plan,
+      const Piece piece = {op.kernels(),
+                           plan,
                            images,
                            op.input(1).as<float>(),
                            result.shape[3],
@@ -215,8 +219,8 @@ Status run(Op& op) {
   });
   if (plan.pieces == 1) return {};
   parallel_elements(op, count, [&](Index begin, Index end, int /*thread*/) {
-    EF_KERNEL(reduce_columns)(Reduction::kSum, partial + begin, plan.pieces, count, end - begin,
-                              result.as<float>() + begin);
+    op.kernels().reduce_columns(Reduction::kSum, partial + begin, plan.pieces, count, end - begin,
+                                result.as<float>() + begin);
   });
   return {};
 }

@@ -45,9 +45,10 @@ void WinogradPlan::run(const Op& op, const RightPanels& weights, const Epilogue&
       const Index group = at / strips;
       const Index first = group * group_size_;
       const Index tiles = lesser(group_size_, tiles_ - first);
-      if (held != group) EF_KERNEL(winograd_inputs)(layer, first, tiles, inputs);
+      if (held != group) op.kernels().winograd_inputs(layer, first, tiles, inputs);
       held = group;
-      EF_KERNEL(winograd_strip)(layer, first, tiles, at % strips * Winograd::kStrip, inputs, work);
+      op.kernels().winograd_strip(layer, first, tiles, at % strips * Winograd::kStrip, inputs,
+                                  work);
     }
   });
 }

@@ -1,61 +1,56 @@
 #include "platform/cpu.h"
 
-#include <cstring>
-
-#include "platform/platform.h"
-
 #if defined(__x86_64__)
 #include <xmmintrin.h>
-#elif defined(EF_WITH_NEON) && defined(__APPLE__)
+#elif defined(__aarch64__) && defined(__APPLE__)
 #include <sys/sysctl.h>
-#elif defined(EF_WITH_NEON)
+#elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
 
 namespace edgeflow {
 namespace {
 
-Isa best_isa() {
-#if defined(__x86_64__) && !defined(EF_PORTABLE_ONLY)
+#if defined(__x86_64__)
+Features detect_features() {
   __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::kPortable;
-  const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                    __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  if (!wide) return Isa::kAvx2;
-  return __builtin_cpu_supports("avx512vnni") ? Isa::kAvx512Vnni : Isa::kAvx512;
-#elif defined(EF_WITH_NEON)
-  return Isa::kNeon;
-#elif defined(EF_WITH_WASM)
-  return Isa::kWasm;
-#else
-  return Isa::kPortable;
-#endif
+  Features found = feature::kNone;
+  if (__builtin_cpu_supports("sse4.2")) found |= feature::kCrc32;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) found |= feature::kAvx2;
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    found |= feature::kAvx512;
+  }
+  if (__builtin_cpu_supports("avx512vnni")) found |= feature::kAvx512Vnni;
+  return found;
 }
-
-#if defined(EF_WITH_NEON)
-bool system_reports_dot() {
-#if defined(__APPLE__)
+#elif defined(__aarch64__) && defined(__APPLE__)
+bool system_reports(const char* name) {
   int present = 0;
   size_t size = sizeof(present);
-  return sysctlbyname("hw.optional.arm.FEAT_DotProd", &present, &size, nullptr, 0) == 0 && present;
-#else
-  constexpr unsigned long kAsimdDp = 1 << 20;  // older C libraries have no name for it
-  return getauxval(AT_HWCAP) & kAsimdDp;
-#endif
+  return sysctlbyname(name, &present, &size, nullptr, 0) == 0 && present;
 }
-#endif
 
-Isa capped_isa() {
-  const Isa best = best_isa();
-  const char* cap = platform::environment("EDGEFLOW_ISA");
-  if (!cap) return best;
-  if (std::strcmp(cap, "portable") == 0) return Isa::kPortable;
-#if defined(__x86_64__)
-  if (std::strcmp(cap, "avx2") == 0 && best > Isa::kAvx2) return Isa::kAvx2;
-  if (std::strcmp(cap, "avx512bw") == 0 && best > Isa::kAvx512) return Isa::kAvx512;
-#endif
-  return best;
+Features detect_features() {
+  Features found = feature::kNeon;
+  if (system_reports("hw.optional.armv8_crc32")) found |= feature::kCrc32;
+  if (system_reports("hw.optional.arm.FEAT_DotProd")) found |= feature::kNeonDot;
+  return found;
 }
+#elif defined(__aarch64__)
+Features detect_features() {
+  // Linux's HWCAP_CRC32 and HWCAP_ASIMDDP, for which older C libraries have no names.
+  constexpr unsigned long kHasCrc32 = 1 << 7;
+  constexpr unsigned long kHasDot = 1 << 20;
+  const unsigned long capabilities = getauxval(AT_HWCAP);
+  Features found = feature::kNeon;
+  if (capabilities & kHasCrc32) found |= feature::kCrc32;
+  if (capabilities & kHasDot) found |= feature::kNeonDot;
+  return found;
+}
+#else
+constexpr Features detect_features() { return feature::kNone; }
+#endif
 
 #if defined(__x86_64__)
 constexpr uintptr_t kStandardMode = 0x1F80;
@@ -90,23 +85,10 @@ bool is_standard(uintptr_t mode) { return (mode & ~kStatusBits) == kStandardMode
 
 }  // namespace
 
-Isa active_isa() {
-  static const Isa isa = capped_isa();
-  return isa;
+Features cpu_features() {
+  static const Features features = detect_features();
+  return features;
 }
-
-const char* name_of(Isa isa) {
-  // As a cap, "avx512" allows all of AVX-512, so it names the set with VNNI.
-  static constexpr char kNames[][9] = {"portable", "avx2", "avx512bw", "avx512", "neon", "wasm"};
-  return kNames[static_cast<int>(isa)];
-}
-
-#if defined(EF_WITH_NEON)
-bool has_integer_dot() {
-  static const bool has_it = system_reports_dot();
-  return has_it;
-}
-#endif
 
 StandardFloatMode::StandardFloatMode() : saved_(float_mode()) {
   if (!is_standard(saved_)) set_float_mode(kStandardMode);

@@ -6,10 +6,6 @@
 #include <nmmintrin.h>
 #define EF_CRC_TARGET __attribute__((target("sse4.2")))
 #elif defined(__aarch64__)
-#if defined(__linux__)
-#include <asm/hwcap.h>
-#include <sys/auxv.h>
-#endif
 #define EF_CRC_TARGET
 #endif
 
@@ -79,16 +75,6 @@ EF_CRC_TARGET inline uint64_t step(uint64_t crc, const uint8_t* bytes) {
 #endif
 }
 
-bool has_instruction() {
-#if defined(__x86_64__)
-  return __builtin_cpu_supports("sse4.2");
-#elif defined(__linux__)
-  return getauxval(AT_HWCAP) & HWCAP_CRC32;
-#else
-  return true;
-#endif
-}
-
 // Takes the whole words, and leaves `bytes` and `size` at the rest.
 EF_CRC_TARGET uint32_t over_words(uint32_t crc, const uint8_t*& bytes, size_t& size) {
   constexpr size_t kBlock = kStreams * kStreamBytes;
@@ -136,11 +122,11 @@ __attribute__((noinline)) uint32_t over_piece(uint32_t crc, const uint8_t* bytes
 
 }  // namespace
 
-uint32_t crc32c(const void* data, size_t size) {
+uint32_t crc32c(const void* data, size_t size, [[maybe_unused]] Features features) {
   const auto* bytes = static_cast<const uint8_t*>(data);
   uint32_t crc = ~uint32_t{0};
 #if defined(EF_CRC_TARGET)
-  if (active_isa() != Isa::kPortable && has_instruction()) crc = over_words(crc, bytes, size);
+  if (features & feature::kCrc32) crc = over_words(crc, bytes, size);
 #elif defined(__wasm__)
   for (; size >= kPieceBytes; bytes += kPieceBytes, size -= kPieceBytes) {
     crc = over_piece(crc, bytes);

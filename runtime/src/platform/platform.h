@@ -4,17 +4,6 @@
 #include "base/index.h"
 #include "base/status.h"
 
-// 0 for a build with no files and no threads.
-#ifndef EF_HAS_SYSTEM
-#define EF_HAS_SYSTEM 1
-#endif
-
-#if EF_HAS_SYSTEM
-#define EF_THREAD_LOCAL thread_local
-#else
-#define EF_THREAD_LOCAL
-#endif
-
 namespace edgeflow::platform {
 
 // Aligned to kCacheLine, or null.

@@ -40,11 +40,11 @@ bool relax(int& spins) {
 }  // namespace
 
 // Each thread has a share of the loop, the same from op to op so that its data stays in its cache.
-// It takes that share in shrinking bites, then helps with the others'. So a worker that is asleep,
+// It takes that share in shrinking chunks, then helps with the others'. So a worker that is asleep,
 // slow or missing delays nothing that it has not begun.
-class ThreadPool::Crew {
+class ThreadPool::Workers {
  public:
-  explicit Crew(int threads) {
+  explicit Workers(int threads) {
     count_forks();
     // The application's signals are not for these threads.
     sigset_t all;
@@ -52,18 +52,18 @@ class ThreadPool::Crew {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     for (; started_ < threads; ++started_) {
-      Member& member = members_[started_];
-      member.crew = this;
-      if (pthread_create(&member.thread, nullptr, &Crew::serve, &member) != 0) break;
+      Worker& worker = all_[started_];
+      worker.owner = this;
+      if (pthread_create(&worker.thread, nullptr, &Workers::serve, &worker) != 0) break;
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
 
-  ~Crew() {
+  ~Workers() {
     stopping_ = true;
     gate_ += kRound;
     wake();
-    for (int i = 1; i < started_; ++i) pthread_join(members_[i].thread, nullptr);
+    for (int i = 1; i < started_; ++i) pthread_join(all_[i].thread, nullptr);
   }
 
   bool lost_in_fork() const { return forks_ != forks.load(std::memory_order_relaxed); }
@@ -73,9 +73,9 @@ class ThreadPool::Crew {
     body_ = body;
     call_ = call;
     for (int i = 0; i < threads_; ++i) {
-      members_[i].next.store(share_start(count, i), std::memory_order_relaxed);
-      members_[i].end = share_start(count, i + 1);
-      members_[i].bite = divide_up(count, Index{threads_} * kSmallestBites);
+      all_[i].next.store(share_start(count, i), std::memory_order_relaxed);
+      all_[i].end = share_start(count, i + 1);
+      all_[i].smallest_chunk = divide_up(count, Index{threads_} * kMostChunks);
     }
     gate_ += kRound + kOpen;
     if (sleepers_) wake();
@@ -85,11 +85,11 @@ class ThreadPool::Crew {
   }
 
  private:
-  struct alignas(kCacheLine) Member {
+  struct alignas(kCacheLine) Worker {
     std::atomic<Index> next{0};
     Index end = 0;
-    Index bite = 1;
-    Crew* crew = nullptr;
+    Index smallest_chunk = 1;
+    Workers* owner = nullptr;
     pthread_t thread = {};
   };
 
@@ -97,7 +97,7 @@ class ThreadPool::Crew {
   static constexpr uint32_t kOpen = 1 << 10;
   static constexpr uint32_t kInside = kOpen - 1;
   static constexpr uint32_t kRound = 2 * kOpen;
-  static constexpr Index kSmallestBites = 8;
+  static constexpr Index kMostChunks = 8;
 
   Index share_start(Index count, int thread) const {
     return static_cast<Index>(int64_t{count} * thread / threads_);
@@ -105,10 +105,11 @@ class ThreadPool::Crew {
 
   void work(int thread) {
     for (int turn = 0; turn < threads_; ++turn) {
-      Member& share = members_[(thread + turn) % threads_];
+      Worker& share = all_[(thread + turn) % threads_];
       Index begin = share.next.load(std::memory_order_relaxed);
       while (begin < share.end) {
-        const Index end = lesser(begin + greater((share.end - begin) / 2, share.bite), share.end);
+        const Index end =
+            lesser(begin + greater((share.end - begin) / 2, share.smallest_chunk), share.end);
         if (!share.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
         call_(body_, begin, end, thread);
         begin = share.next.load(std::memory_order_relaxed);
@@ -141,17 +142,17 @@ class ThreadPool::Crew {
 
   static void* serve(void* argument) {
     const StandardFloatMode mode;
-    auto* member = static_cast<Member*>(argument);
-    Crew& crew = *member->crew;
-    const auto thread = static_cast<int>(member - crew.members_);
-    for (uint32_t round = 0; !crew.stopping_;) {
-      uint32_t gate = crew.await_round_after(round);
-      while ((gate & kOpen) && !crew.gate_.compare_exchange_weak(gate, gate + 1)) {
+    auto* worker = static_cast<Worker*>(argument);
+    Workers& workers = *worker->owner;
+    const auto thread = static_cast<int>(worker - workers.all_);
+    for (uint32_t round = 0; !workers.stopping_;) {
+      uint32_t gate = workers.await_round_after(round);
+      while ((gate & kOpen) && !workers.gate_.compare_exchange_weak(gate, gate + 1)) {
       }
       round = gate / kRound;
       if (!(gate & kOpen)) continue;
-      if (thread < crew.threads_) crew.work(thread);
-      --crew.gate_;
+      if (thread < workers.threads_) workers.work(thread);
+      --workers.gate_;
     }
     return nullptr;
   }
@@ -166,25 +167,25 @@ class ThreadPool::Crew {
   int forks_ = forks;
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
   pthread_cond_t woken_ = PTHREAD_COND_INITIALIZER;
-  Member members_[kMaxThreads];
+  Worker all_[kMaxThreads];
 };
 
 ThreadPool::~ThreadPool() {
-  if (!crew_) return;
-  if (!crew_->lost_in_fork()) crew_->~Crew();
-  platform::release(crew_, sizeof(Crew));
+  if (!workers_) return;
+  if (!workers_->lost_in_fork()) workers_->~Workers();
+  platform::release(workers_, sizeof(Workers));
 }
 
 void ThreadPool::spread(int threads, Index count, const void* body, Call call) {
-  if (!crew_ || crew_->lost_in_fork()) {
-    void* place = crew_ ? crew_ : platform::allocate(sizeof(Crew));
+  if (!workers_ || workers_->lost_in_fork()) {
+    void* place = workers_ ? workers_ : platform::allocate(sizeof(Workers));
     if (!place) {
       call(body, 0, count, 0);
       return;
     }
-    crew_ = new (place) Crew(threads_);
+    workers_ = new (place) Workers(threads_);
   }
-  crew_->run(threads, count, body, call);
+  workers_->run(threads, count, body, call);
 }
 
 }  // namespace edgeflow

@@ -1,6 +1,7 @@
 // Spreads a loop over threads. The caller works too.
 #pragma once
 
+#include "base/config.h"
 #include "base/index.h"
 #include "platform/platform.h"
 
@@ -10,10 +11,10 @@ class ThreadPool {
  public:
   static constexpr int kMaxThreads = 256;
 
-  explicit ThreadPool(int threads) : threads_(EF_HAS_SYSTEM ? threads : 1) {}
+  explicit ThreadPool(int threads) : threads_(EF_HAS_THREADS ? threads : 1) {}
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
-#if EF_HAS_SYSTEM
+#if EF_HAS_THREADS
   ~ThreadPool();
 #endif
 
@@ -30,7 +31,7 @@ class ThreadPool {
   // below `threads`. Which thread gets which range must not change a result.
   template <typename Body>
   void run(int threads, Index count, const Body& body) {
-#if EF_HAS_SYSTEM
+#if EF_HAS_THREADS
     if (threads > 1 && count > 1) {
       spread(threads, count, &body, [](const void* erased, Index begin, Index end, int thread) {
         (*static_cast<const Body*>(erased))(begin, end, thread);
@@ -47,11 +48,11 @@ class ThreadPool {
   static constexpr double kCostPerThread = 1e5;
 
   int threads_;
-#if EF_HAS_SYSTEM
+#if EF_HAS_THREADS
   using Call = void (*)(const void* body, Index begin, Index end, int thread);
-  class Crew;
+  class Workers;
   void spread(int threads, Index count, const void* body, Call call);
-  Crew* crew_ = nullptr;
+  Workers* workers_ = nullptr;
 #endif
 };
 

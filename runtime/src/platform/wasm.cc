@@ -6,7 +6,8 @@
 
 namespace edgeflow::platform {
 
-// simd/wasm.h touches whole vectors, so a block is followed by memory that nothing else uses.
+// simd/wasm/floats.h touches whole vectors, so a block is followed by memory that nothing else
+// uses.
 void* allocate(Index bytes) {
   return std::aligned_alloc(kCacheLine, round_up(bytes, kCacheLine) + kCacheLine);
 }

@@ -3,9 +3,8 @@
 
 #include <type_traits>
 
+#include "base/operations.h"
 #include "base/tensor.h"
-#include "kernels/elementwise.h"
-#include "kernels/reduction.h"
 
 namespace edgeflow {
 

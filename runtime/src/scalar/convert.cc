@@ -5,8 +5,6 @@
 #include <limits>
 #include <type_traits>
 
-#include "kernels/elementwise.h"
-
 namespace edgeflow {
 namespace {
 
@@ -125,10 +123,6 @@ void convert(const void* from, Type from_type, Index step, void* to, Type to_typ
     }
   } else if (from_type == to_type) {
     copy_bytes(to, from, count * size);
-  } else if (from_type == EF_BOOL && to_type == EF_FLOAT32) {
-    EF_KERNEL(widen_flags)(static_cast<const uint8_t*>(from), static_cast<float*>(to), count);
-  } else if (from_type == EF_FLOAT32 && to_type == EF_BOOL) {
-    EF_KERNEL(narrow_flags)(static_cast<const float*>(from), static_cast<uint8_t*>(to), count);
   } else if (from_type == wide || to_type == wide || to_type == EF_FLOAT32) {
     convert_directly(from, from_type, to, to_type, count);
   } else {

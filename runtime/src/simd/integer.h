@@ -1,11 +1,11 @@
 // Bytes in the vectors of simd.h. An I holds kWidth int32s, or kBytes bytes in memory's order.
 //
-// integer_portable.h is the definition, and says what each instruction set's header gives. It is
+// portable/integers.h is the definition, and says what each set's integers.h gives. It is
 // right at any width, so a new instruction set can start with it.
 #pragma once
 
-#include "kernels/integer/byte_range.h"
 #include "platform/cpu.h"
+#include "simd/byte_range.h"
 #include "simd/simd.h"
 
 namespace edgeflow::EF_ISA {
@@ -63,14 +63,4 @@ EF_INLINE I signed_field(I x, int first, int bits) {
 
 }  // namespace edgeflow::EF_ISA
 
-#if defined(EF_ISA_AVX512) || defined(EF_ISA_AVX512VNNI)
-#include "simd/integer_avx512.h"
-#elif defined(EF_ISA_AVX2)
-#include "simd/integer_avx2.h"
-#elif defined(EF_ISA_WASM)
-#include "simd/integer_wasm.h"
-#elif defined(EF_ISA_NEON)
-#include "simd/integer_neon.h"
-#else
-#include "simd/integer_portable.h"
-#endif
+#include EF_ISA_HEADER(integers.h)

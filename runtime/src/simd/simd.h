@@ -1,41 +1,24 @@
 // The vectors of the instruction set that this file is being compiled for.
 //
-// Each header gives, in namespace edgeflow::EF_ISA:
+// Each set's floats.h gives, in namespace edgeflow::EF_ISA:
 //   F, I                 kWidth floats or int32s, with C++'s operators, comparisons and ?:
-//   kRegisters           how many vector registers there are
+//   tuning::             the traits that portable/tuning.h explains
 //   load, store          at any alignment
 //   load_first, store_first    of `count` lanes, from 0 to kWidth
 //   splat, fma, sqrt, round_even, floor, ceil
 //   to_int, to_float     to_int takes whole numbers that fit
 //   at_least(x, low)     x < low ? low : x, so NaN stays; at_most likewise
 //   zip(a, b, low, high) a0 b0 a1 b1 ..., in two halves
-// All give the same bits as portable.h, which is the definition.
+// All give the same bits as portable/floats.h, which is the definition.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
 
 #include "base/index.h"
+#include "simd/isa.h"
 
-#if defined(EF_ISA_AVX512VNNI)
-#define EF_ISA avx512vnni
-#include "simd/avx512.h"
-#elif defined(EF_ISA_AVX512)
-#define EF_ISA avx512
-#include "simd/avx512.h"
-#elif defined(EF_ISA_AVX2)
-#define EF_ISA avx2
-#include "simd/avx2.h"
-#elif defined(EF_ISA_NEON)
-#define EF_ISA neon
-#include "simd/neon.h"
-#elif defined(EF_ISA_WASM)
-#define EF_ISA wasm
-#include "simd/wasm.h"
-#else
-#define EF_ISA portable
-#include "simd/portable.h"
-#endif
+#include EF_ISA_HEADER(floats.h)
 
 #define EF_UNROLL _Pragma("GCC unroll 64")
 

@@ -35,6 +35,11 @@ class Columns {
   Index parameter_ = 0;
 };
 
+// Of the vectors of a tile, those that start a panel fetch the panels that come next.
+EF_INLINE constexpr bool prefetches_vector(int vector) {
+  return tuning::kPrefetchesCompressed && vector * kWidth % kPanelWidth == 0;
+}
+
 EF_INLINE F bias_at(const Epilogue& epilogue, Index column, Index end_column) {
   if (!epilogue.bias) return zero();
   return load_first(epilogue.bias + column, lesser(end_column - column, kWidth));

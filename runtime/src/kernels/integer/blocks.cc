@@ -4,8 +4,8 @@
 namespace edgeflow::EF_ISA {
 namespace {
 
-constexpr int kMostRows = kWidth == 1 ? 1 : kRegisters == 32 ? 4 : 3;
-constexpr int kMostVectors = kWidth == 1 ? 1 : 2;
+constexpr int kMostRows = tuning::kInt4Rows;
+constexpr int kMostVectors = tuning::kInt4Vectors;
 // A word of weights holds eight rows.
 constexpr int kGroupWords = kGroupSize / 8;
 
@@ -32,7 +32,7 @@ void multiply_tile(const BlockProduct& product, Index row, Index column, Index e
         I nibbles[kVectors];
         EF_UNROLL for (int v = 0; v < kVectors; ++v) {
           const uint8_t* from = columns[v].data() + (group * kGroupWords + word) * kQuadBytes;
-          if (kWidth > 1 && !half && v * kWidth % kPanelWidth == 0) prefetch(from, ahead);
+          if (!half && prefetches_vector(v)) prefetch(from, ahead);
           nibbles[v] = load_bytes(from) >> (4 * half) & 0x0F0F0F0F;
         }
         EF_UNROLL for (int r = 0; r < kRows; ++r) {

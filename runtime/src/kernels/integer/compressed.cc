@@ -17,7 +17,7 @@ EF_INLINE void each_row(const CompressedWeights& weights, Index column, const Vi
     for (Index row = 0; row < depth; ++row) {
       EF_UNROLL for (int v = 0; v < kVectors; ++v) {
         const uint8_t* from = columns[v].data() + row * 2 * kPanelWidth;
-        if (kWidth > 1 && v * kWidth % kPanelWidth == 0) prefetch(from, ahead);
+        if (prefetches_vector(v)) prefetch(from, ahead);
         visit(row, v, load_float16(reinterpret_cast<const uint16_t*>(from)));
       }
     }
@@ -39,7 +39,7 @@ EF_INLINE void each_row(const CompressedWeights& weights, Index column, const Vi
         I words[kVectors];
         EF_UNROLL for (int v = 0; v < kVectors; ++v) {
           const uint8_t* from = columns[v].data() + row / kRows * steps[v];
-          if (kWidth > 1 && v * kWidth % kPanelWidth == 0) prefetch(from, ahead);
+          if (prefetches_vector(v)) prefetch(from, ahead);
           words[v] = load_bytes(from);
         }
         EF_UNROLL for (int j = 0; j < kRows; ++j) {
@@ -81,20 +81,19 @@ void multiply_vectors(const float* row, const CompressedWeights& weights, const 
   }
 }
 
-// Four chains of multiply-adds hide each other's latency.
-constexpr int kChains = kWidth == 1 ? 1 : 4;
+using tuning::kChains;
 
-struct Kernels {
+struct FormatKernels {
   decltype(&widen_vector<Format::kInt8>) widen;
   decltype(&multiply_vectors<Format::kInt8, 1>) multiply_one;
   decltype(multiply_one) multiply_several;
 };
 
 template <Format kFormat>
-constexpr Kernels kKernelsOf = {widen_vector<kFormat>, multiply_vectors<kFormat, 1>,
-                                multiply_vectors<kFormat, kChains>};
-constexpr Kernels kKernels[] = {kKernelsOf<Format::kFloat16>, kKernelsOf<Format::kInt8>,
-                                kKernelsOf<Format::kInt4>};
+constexpr FormatKernels kKernelsOf = {widen_vector<kFormat>, multiply_vectors<kFormat, 1>,
+                                      multiply_vectors<kFormat, kChains>};
+constexpr FormatKernels kKernels[] = {kKernelsOf<Format::kFloat16>, kKernelsOf<Format::kInt8>,
+                                      kKernelsOf<Format::kInt4>};
 
 }  // namespace
 
@@ -122,7 +121,7 @@ void widen_column(const CompressedWeights& weights, Index column, float* out) {
 
 void multiply_row(const float* row, const CompressedWeights& weights, const Epilogue& epilogue,
                   Index first_column, Index end_column, float* out) {
-  const Kernels& kernels = kKernels[weights.format];
+  const FormatKernels& kernels = kKernels[weights.format];
   Index column = first_column;
   for (; column + Index{kChains - 1} * kWidth < end_column; column += Index{kChains} * kWidth) {
     kernels.multiply_several(row, weights, epilogue, column, end_column, out);

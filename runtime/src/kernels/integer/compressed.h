@@ -1,9 +1,10 @@
 // Weights that stay in float16, int8 or int4 panels, and are widened as they are read.
 #pragma once
 
+#include "base/index.h"
 #include "kernels/activation.h"
-#include "kernels/integer/dispatch.h"
 #include "kernels/integer/panels.h"
+#include "simd/isa.h"
 
 namespace edgeflow {
 
@@ -48,20 +49,22 @@ struct BlockProduct {
   Epilogue epilogue;
 };
 
-// Where there is a `first_column`, it is a multiple of 16.
-EF_DECLARE_KERNELS(void widen_float16(const uint16_t* from, Index count, float* out);
-                   // Writes whole float panels.
-                   void widen_panels(const CompressedWeights& weights, Index first_column,
-                                     Index end_column, float* panels);
-                   void widen_column(const CompressedWeights& weights, Index column, float* out);
-                   // Gives the bits of `multiply` with the widened weights.
-                   void multiply_row(const float* row, const CompressedWeights& weights,
-                                     const Epilogue& epilogue, Index first_column, Index end_column,
-                                     float* out);
-                   // `scales` has one for each `block` elements, a multiple of kGroupSize.
-                   void find_group_terms(const int8_t* left, const float* scales, Index block,
-                                         Index groups, GroupTerms* terms);
-                   void multiply_blocks(const BlockProduct& product, Index first_column,
-                                        Index end_column);)
+namespace EF_ISA {
 
+// Where there is a `first_column`, it is a multiple of 16.
+
+void widen_float16(const uint16_t* from, Index count, float* out);
+// Writes whole float panels.
+void widen_panels(const CompressedWeights& weights, Index first_column, Index end_column,
+                  float* panels);
+void widen_column(const CompressedWeights& weights, Index column, float* out);
+// Gives the bits of `multiply` with the widened weights.
+void multiply_row(const float* row, const CompressedWeights& weights, const Epilogue& epilogue,
+                  Index first_column, Index end_column, float* out);
+// `scales` has one for each `block` elements, a multiple of kGroupSize.
+void find_group_terms(const int8_t* left, const float* scales, Index block, Index groups,
+                      GroupTerms* terms);
+void multiply_blocks(const BlockProduct& product, Index first_column, Index end_column);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

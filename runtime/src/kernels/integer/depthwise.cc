@@ -104,7 +104,7 @@ void depthwise_staged(const IntegerDepthwise& depthwise, const uint8_t* staged, 
                       uint8_t* out) {
   const Window& window = depthwise.window;
   auto kernel = convolve_any;
-  if constexpr (kWidth > 1) {
+  if constexpr (tuning::kSpecializes) {
     const bool dense = window.x.stride == 1;
     if (slides(window) && window.x.size == 3) kernel = dense ? slide<3, 1> : slide<3, 2>;
     if (slides(window) && window.x.size == 5) kernel = dense ? slide<5, 1> : slide<5, 2>;

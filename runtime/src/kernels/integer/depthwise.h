@@ -1,8 +1,8 @@
 // Depthwise convolution of bytes. See the converter's `integer_depthwise`.
 #pragma once
 
-#include "kernels/integer/byte_range.h"
 #include "kernels/integer/staging.h"
+#include "simd/byte_range.h"
 
 namespace edgeflow {
 
@@ -29,15 +29,17 @@ EF_INLINE bool slides(const Window& window) {
 }
 
 // Computes `lines` lines of results, from the line `first` on, straight from the image.
-using DirectDepthwise = void (*)(const IntegerDepthwise& depthwise, const uint8_t* image,
+using DirectDepthwise = void (*)(const IntegerDepthwise& depthwise, const LineRing& image,
                                  Index first, Index lines, uint8_t* out);
 
-EF_DECLARE_KERNELS(
-    // Null where the instruction set has none for this convolution.
-    DirectDepthwise direct_depthwise(const IntegerDepthwise& depthwise);
-    // Computes `lines` lines of results from the staged lines under them. The window has its
-    // padding inside.
-    void depthwise_staged(const IntegerDepthwise& depthwise, const uint8_t* staged, Index lines,
-                          uint8_t* out);)
+namespace EF_ISA {
 
+// Null where the instruction set has none for this convolution.
+DirectDepthwise direct_depthwise(const IntegerDepthwise& depthwise);
+// Computes `lines` lines of results from the staged lines under them. The window has its
+// padding inside.
+void depthwise_staged(const IntegerDepthwise& depthwise, const uint8_t* staged, Index lines,
+                      uint8_t* out);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

@@ -38,18 +38,19 @@ class Slider {
     Dot::spread(bias_);
   }
 
-  // `image` and `out` point at the first of the channels.
+  // `out` points at `channel`, which is the first of the channels.
   template <typename Narrow>
-  EF_INLINE void compute_line(const uint8_t* image, Index line, Index lanes, const Narrow& narrow,
-                              uint8_t* out) const {
+  EF_INLINE void compute_line(const LineRing& image, Index channel, Index line, Index lanes,
+                              const Narrow& narrow, uint8_t* out) const {
     const Index pixel = window_.channels;
     const Index width = window_.x.length;
+    const uint8_t* data = static_cast<const uint8_t*>(image.data) + channel;
     const uint8_t* rows[kSize];
     Index masks[kSize];
     EF_UNROLL for (int y = 0; y < kSize; ++y) {
       const Index place = window_.y.start(line) + y;
       const bool inside = place >= 0 && place < window_.y.length;
-      rows[y] = inside ? image + place * width * pixel : padding_;
+      rows[y] = inside ? data + image.slot(place) * width * pixel : padding_;
       masks[y] = inside ? -1 : 0;
     }
     typename Dot::Sum sums[kOpen][4] = {};
@@ -119,7 +120,7 @@ class Slider {
 };
 
 template <typename Dot, int kSize, int kStride>
-void slide(const IntegerDepthwise& depthwise, const uint8_t* image, Index first, Index lines,
+void slide(const IntegerDepthwise& depthwise, const LineRing& image, Index first, Index lines,
            uint8_t* out) {
   const Index channels = depthwise.window.channels;
   const Index line_size = depthwise.window.x.count * channels;
@@ -131,9 +132,9 @@ void slide(const IntegerDepthwise& depthwise, const uint8_t* image, Index first,
     for (Index line = 0; line < lines; ++line) {
       uint8_t* to = out + line * line_size + channel;
       if (channels >= kBytes) {
-        slider.compute_line(image + channel, first + line, kBytes, narrow, to);
+        slider.compute_line(image, channel, first + line, kBytes, narrow, to);
       } else {
-        slider.compute_line(image, first + line, channels, narrow, to);
+        slider.compute_line(image, 0, first + line, channels, narrow, to);
       }
     }
   }

@@ -54,11 +54,11 @@ void combine_bytes(bool multiplies, const ByteRows& a, const ByteRows& b, ByteRa
   ByteRows& shared = both[b.row_step == 0];
   ByteRows& other = both[b.row_step != 0];
   const Index together = kLongRow / columns / 4 * 4;
-  if (kWidth == 1 || !together || rows < 4 * together || shared.row_step || !shared.step ||
-      other.row_step != columns || !other.step) {
+  if (!tuning::kSpecializes || !together || rows < 4 * together || shared.row_step ||
+      !shared.step || other.row_step != columns || !other.step) {
     return combine_rows(multiplies, a, b, range, rows, columns, out);
   }
-  uint8_t repeated[kWidth == 1 ? 1 : kLongRow];
+  uint8_t repeated[tuning::kSpecializes ? kLongRow : 1];
   for (Index i = 0; i < together; ++i) std::memcpy(repeated + i * columns, shared.data, columns);
   shared.data = repeated;
   other.row_step = together * columns;

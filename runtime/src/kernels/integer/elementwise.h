@@ -1,8 +1,9 @@
 // Loops over the bytes of quantized tensors.
 #pragma once
 
-#include "kernels/integer/byte_range.h"
-#include "kernels/integer/dispatch.h"
+#include "base/index.h"
+#include "simd/byte_range.h"
+#include "simd/isa.h"
 
 namespace edgeflow {
 
@@ -30,13 +31,15 @@ struct Averaging {
   ByteRange range;
 };
 
-EF_DECLARE_KERNELS(
-    // The sum of the two scaled operands, or their product times a's scale.
-    void combine_bytes(bool multiplies, const ByteRows& a, const ByteRows& b, ByteRange range,
-                       Index rows, Index columns, uint8_t* out);
-    void look_up(const uint8_t* from, const uint8_t* table, Index count, uint8_t* out);
-    // Each channel's sum over the area, scaled and then divided by `count`.
-    void average_bytes(const ByteArea& area, const Averaging& averaging, Index count,
-                       Index channels, uint8_t* out);)
+namespace EF_ISA {
 
+// The sum of the two scaled operands, or their product times a's scale.
+void combine_bytes(bool multiplies, const ByteRows& a, const ByteRows& b, ByteRange range,
+                   Index rows, Index columns, uint8_t* out);
+void look_up(const uint8_t* from, const uint8_t* table, Index count, uint8_t* out);
+// Each channel's sum over the area, scaled and then divided by `count`.
+void average_bytes(const ByteArea& area, const Averaging& averaging, Index count, Index channels,
+                   uint8_t* out);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

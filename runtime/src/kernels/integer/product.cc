@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "kernels/integer/unrolled.h"
+#include "kernels/tile_columns.h"
 #include "simd/integer.h"
 
 namespace edgeflow::EF_ISA {
@@ -28,10 +29,12 @@ struct Strip {
   EF_INLINE Index place(Index row) const { return row * product.out_step + column; }
 };
 
-// Only a strip's last vector is ever a part of one; but with one lane, the last few may be empty.
+// A tile is as wide as its columns need, so only its last vector is ever partial. But where there
+// is only the widest tile, its last few vectors may be empty.
 template <int kVectors>
 EF_INLINE Index lanes_of(Index columns, int vector) {
-  if (kWidth == 1) return vector < columns;
+  static_assert(tuning::kSpecializes || kWidth == 1);
+  if (!tuning::kSpecializes) return vector < columns;
   return vector + 1 < kVectors ? kWidth : (columns - 1) % kWidth + 1;
 }
 
@@ -103,10 +106,10 @@ void finish_bytes(const Strip& strip, I* sums, Index row, Index rows) {
   };
   const auto residual = [&](Index place, Index lanes) EF_LAMBDA {
     const I other = load_first_unsigned(results.residual + place, lanes);
-    if (kWidth == kPanelWidth) prefetch(results.residual + place, ahead);
+    if (tuning::kPrefetchesResidual) prefetch(results.residual + place, ahead);
     return to_float(other - results.residual_zero_point) * results.residual_scale;
   };
-  if (kWidth > 1 && results.residual && results.first_scale != 0) {
+  if (tuning::kSpecializes && results.residual && results.first_scale != 0) {
     return round_rows<kVectors>(
         strip, sums, row, rows, [&](F x, Index place, Index lanes) EF_LAMBDA {
           return round_even(bounded(x)) * results.first_scale + residual(place, lanes);
@@ -115,7 +118,9 @@ void finish_bytes(const Strip& strip, I* sums, Index row, Index rows) {
   round_rows<kVectors>(strip, sums, row, rows, [&](F x, Index place, Index lanes) EF_LAMBDA {
     if (!results.residual) return x;
     x = bounded(x);
-    if (kWidth == 1 && results.first_scale != 0) x = to_float(nearest(x)) * results.first_scale;
+    if (!tuning::kSpecializes && results.first_scale != 0) {
+      x = to_float(nearest(x)) * results.first_scale;
+    }
     return x + residual(place, lanes);
   });
 }
@@ -214,7 +219,8 @@ Index multiply_tiles(const Strip& strip, Index row) {
   const IntegerProduct& product = strip.product;
   const int32_t* const end = product.quad_offsets + product.quads;
   // `finish` takes a few small tiles at once, to repay its setting up.
-  constexpr int kHeldRows = kRows * (kWidth == 1 || kRows < 4 ? 1 : 32 / (kRows * kVectors));
+  constexpr int kHeldRows =
+      kRows * (tuning::kSpecializes && kRows >= 4 ? 32 / (kRows * kVectors) : 1);
   I totals[kHeldRows * kVectors];
   Index unfinished = row;
   for (Index tile = row / kRows; row + kRows <= product.rows; row += kRows, ++tile) {
@@ -231,7 +237,7 @@ Index multiply_tiles(const Strip& strip, Index row) {
     const Index ahead = quad.distance_for(tile);
     for (const int32_t* offset = product.quad_offsets; offset < end; ++offset, quad.advance()) {
       const Index at = *offset;
-      if constexpr (kWidth > 4 && kRows > 1) quad.fetch(ahead);
+      if constexpr (tuning::kPrefetchesInTiles && kRows > 1) quad.fetch(ahead);
       EF_UNROLL for (int word = 0; word < kWords; ++word) {
         I weights[kVectors];
         EF_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -303,9 +309,9 @@ void multiply_strip(const Strip& strip) {
   if (row < product.rows) multiply_tiles<Dot, 1, kVectors>(strip, row);
 }
 
-// With one lane there is only the widest tile, which keeps a microcontroller's code small.
+// Without variants there is only the widest tile, which keeps a microcontroller's code small.
 template <typename Dot>
-constexpr int kLeastVectors = kWidth == 1 ? Dot::kMostVectors : 1;
+constexpr int kLeastVectors = tuning::kSpecializes ? 1 : Dot::kMostVectors;
 
 template <typename Dot, int kVectors>
 void multiply_columns(const IntegerProduct& product, Index column, Index columns) {
@@ -347,12 +353,9 @@ void sum_rows(const IntegerProduct& product) {
 
 template <typename Dot>
 void multiply_with(const IntegerProduct& product, Index column, Index end_column) {
-  constexpr Index kColumns = Index{Dot::kMostVectors} * kWidth;
   if (product.weight_zero_points) sum_rows<Dot>(product);
   while (column < end_column) {
-    Index columns = lesser(kColumns, end_column - column);
-    // A tile of one vector waits on its loads, so five vectors go as three and two.
-    if (kWidth == kPanelWidth && divide_up(end_column - column, kWidth) == 5) columns -= kWidth;
+    const Index columns = next_tile_columns(end_column - column, Dot::kMostVectors);
     multiply_columns<Dot, Dot::kMostVectors>(product, column, columns);
     column += columns;
   }
@@ -361,9 +364,9 @@ void multiply_with(const IntegerProduct& product, Index column, Index end_column
 }  // namespace
 
 void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column) {
-  // VNNI's quads are always there and exact, so its pairs serve only Winograd.
+  // Where quads are always there and exact, as with VNNI, pairs serve only Winograd.
   using WideDot =
-      std::conditional_t<kWidth == kPanelWidth && !QuadDot::kSaturates, QuadDot, PairDot>;
+      std::conditional_t<QuadDot::kAlwaysAvailable && !QuadDot::kSaturates, QuadDot, PairDot>;
   if (product.encoding == Encoding::kWide) {
     multiply_with<WideDot>(product, first_column, end_column);
   } else {

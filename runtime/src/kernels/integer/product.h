@@ -2,9 +2,9 @@
 #pragma once
 
 #include "kernels/activation.h"
-#include "kernels/integer/byte_range.h"
 #include "kernels/integer/panels.h"
 #include "kernels/integer/staging.h"
+#include "simd/byte_range.h"
 
 namespace edgeflow {
 
@@ -59,14 +59,17 @@ struct IntegerProduct {
   int8_t* wide_weights = nullptr;
 };
 
-EF_DECLARE_KERNELS(
-    // Sums each column, in whole panels, and gives the fastest encoding that is exact with them.
-    Encoding survey_weights(const int8_t* weights, Index quads, Index columns, int32_t* sums);
-    Index wide_weight_bytes(Index quads, Index columns);
-    // `first_column` is a multiple of 16.
-    void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column);
-    // Makes results of `rows` rows of sums, each two vectors from `column` on, started as a tile's.
-    void finish_two_vectors(const IntegerProduct& product, Index column, void* sums, Index row,
-                            Index rows);)
+namespace EF_ISA {
 
+// Sums each column, in whole panels, and gives the fastest encoding that is exact with them.
+Encoding analyze_weights(const int8_t* weights, Index quads, Index columns, int32_t* sums);
+Index wide_weight_bytes(Index quads, Index columns);
+// `first_column` is a multiple of 16.
+void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column);
+// Turns sums into results, for Winograd's kernel. `sums` has `rows` rows of two vectors, which are
+// the columns from `column` on. Sums for bytes already include their `column_terms`.
+void finish_two_vectors(const IntegerProduct& product, Index column, void* sums, Index row,
+                        Index rows);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

@@ -29,7 +29,7 @@ EF_INLINE T greatest_lane(typename VectorOf<T, kCount>::Type x) {
 
 // Of floats' bits, the greatest as int32 is the highest float, and as uint32 the lowest.
 Extremes find_extremes(const float* from, Index count) {
-  constexpr int kChains = kWidth == 1 ? 1 : 4;
+  using tuning::kChains;
   I high[kChains] = {};
   Unsigned low[kChains] = {};
   const auto take = [&](int chain, F x) EF_LAMBDA {

@@ -54,16 +54,16 @@ void stage(const Window& window, const Staging& staging, uint8_t* to) {
   const Index top = staging.first_line - window.y.before;
   const Index above = clamped(-top, 0, staging.lines);
   const Index inside = clamped(window.y.length - top - above, 0, staging.lines - above);
-  const uint8_t* from = staging.image + (inside ? top + above : 0) * size;
+  const LineRing& image = staging.image;
   writer.fill(above * padded_size);
-  if (size == padded_size) {
-    writer.copy(from, inside * size);
-  } else {
-    for (Index line = 0; line < inside; ++line, from += size) {
-      writer.fill(margin);
-      writer.copy(from, size);
-      writer.fill(padded_size - size - margin);
-    }
+  for (Index line = top + above, end = line + inside; line < end;) {
+    const Index slot = image.slot(line);
+    // Without padding at their ends, the lines up to the end of the ring go as one.
+    const Index lines = size == padded_size ? lesser(end - line, image.capacity - slot) : 1;
+    writer.fill(margin);
+    writer.copy(static_cast<const uint8_t*>(image.data) + slot * size, lines * size);
+    writer.fill(padded_size - size - margin);
+    line += lines;
   }
   writer.fill((staging.lines - above - inside) * padded_size);
 }

@@ -1,8 +1,9 @@
 // Copies lines of an image, with their padding, into the form that a kernel reads.
 #pragma once
 
-#include "kernels/integer/dispatch.h"
+#include "base/index.h"
 #include "kernels/window.h"
+#include "simd/isa.h"
 
 namespace edgeflow {
 
@@ -18,7 +19,7 @@ EF_INLINE constexpr int32_t shift_of(Encoding encoding) {
 constexpr Index kStagingSlack = 128;
 
 struct Staging {
-  const uint8_t* image;
+  LineRing image;
   // Counted from the top of the padding.
   Index first_line;
   Index lines;
@@ -28,6 +29,9 @@ struct Staging {
   Encoding encoding;
 };
 
-EF_DECLARE_KERNELS(void stage_lines(const Window& window, const Staging& staging, uint8_t* to);)
+namespace EF_ISA {
 
+void stage_lines(const Window& window, const Staging& staging, uint8_t* to);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

@@ -14,7 +14,7 @@ constexpr Index kWinogradTile = 4;
 constexpr Index kWinogradPlaces = 36;
 // No instruction set computes more columns at once.
 constexpr Index kWinogradColumns = 32;
-// The weights of so many channels are transformed at a time, and then stay in the first cache.
+// The weights of so many channels are transformed at a time, and then stay in the L1 cache.
 constexpr Index kWinogradChannels = 64;
 
 // Some lines of results. Their input is staged as int16, and padded to whole tiles.
@@ -47,13 +47,15 @@ struct WinogradBand {
   static EF_INLINE Index padded(Index bytes) { return round_up(bytes, kCacheLine) + kCacheLine; }
 };
 
-EF_DECLARE_KERNELS(
-    // Whether it beats the direct product on such bands. The channels are a multiple of 4.
-    bool winograd_is_faster(const WinogradBand& band, Index columns, Encoding direct);
-    // Whether no sum with these weights, in whole panels, can reach 2^25 in size.
-    bool winograd_is_exact(const int8_t* weights, Index quads, Index columns);
-    // The product's `left` is the staged band, and its offsets are not used.
-    void winograd_integers(const IntegerProduct& product, const WinogradBand& band,
-                           Index first_column, Index end_column, uint8_t* scratch);)
+namespace EF_ISA {
 
+// Whether it beats the direct product on such bands. The channels are a multiple of 4.
+bool winograd_is_faster(const WinogradBand& band, Index columns, Encoding direct);
+// Whether no sum with these weights, in whole panels, can reach 2^25 in size.
+bool winograd_is_exact(const int8_t* weights, Index quads, Index columns);
+// The product's `left` is the staged band, and its offsets are not used.
+void winograd_integers(const IntegerProduct& product, const WinogradBand& band, Index first_column,
+                       Index end_column, uint8_t* scratch);
+
+}  // namespace EF_ISA
 }  // namespace edgeflow

@@ -1,8 +1,8 @@
 // Attributes and operands that the ops on bytes share.
 #pragma once
 
-#include "kernels/integer/byte_range.h"
 #include "ops/op.h"
+#include "simd/byte_range.h"
 
 namespace edgeflow {
 

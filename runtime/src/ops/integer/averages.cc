@@ -52,7 +52,7 @@ Status run_pool(Op& op) {
   const WindowAxis& y = plan.window.y;
   const WindowAxis& x = plan.window.x;
   const Index channels = plan.window.channels;
-  const auto average = EF_INTEGER_KERNEL(average_bytes);
+  const auto average = op.kernels().average_bytes;
   each_line(op, y.count, [&](Index image, Index line, Index at) {
     const Index top = y.start(line) + y.first_tap(line) * y.dilation;
     for (Index column = 0; column < x.count; ++column) {
@@ -89,7 +89,7 @@ Status prepare_mean(Op& op) {
 
 Status run_mean(Op& op) {
   const Plan& plan = op.plan<Plan>();
-  const auto average = EF_INTEGER_KERNEL(average_bytes);
+  const auto average = op.kernels().average_bytes;
   op.parallel(op.output().count() / plan.inner, [&](Index begin, Index end, int /*thread*/) {
     for (Index outer = begin; outer < end; ++outer) {
       const uint8_t* from = op.input(0).as<uint8_t>() + outer * plan.length * plan.inner;

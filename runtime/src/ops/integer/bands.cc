@@ -38,8 +38,12 @@ Bands::Band Bands::band(const uint8_t* data, Index number) const {
   return {image,
           own,
           (image * window.y.count + line) * window.x.count,
-          {data + image * window.image_size(), line * window.y.stride, lines_under(own),
-           padded.x.length, 0, Encoding::kUnsigned}};
+          {{data + image * window.image_size(), 0, window.y.length},
+           line * window.y.stride,
+           lines_under(own),
+           padded.x.length,
+           0,
+           Encoding::kUnsigned}};
 }
 
 }  // namespace edgeflow

@@ -100,15 +100,15 @@ Status prepare_compressed(Op& op) {
 void multiply_rows(const Op& op, const Plan& plan, Index first, Index end) {
   Epilogue epilogue = epilogue_of(op, kBias, plan.activation);
   for (Index row = 0; row < plan.rows; ++row) {
-    EF_KERNEL(multiply_row)(op.input(kInput).as<float>() + row * plan.weights.depth, plan.weights,
-                            epilogue, first, end,
-                            op.output().as<float>() + row * plan.weights.columns);
+    op.kernels().multiply_row(op.input(kInput).as<float>() + row * plan.weights.depth, plan.weights,
+                              epilogue, first, end,
+                              op.output().as<float>() + row * plan.weights.columns);
     if (epilogue.residual) epilogue.residual += plan.weights.columns;
   }
 }
 
 void multiply_widened(const Op& op, const Plan& plan, Index first, Index end, float* panels) {
-  EF_KERNEL(widen_panels)(plan.weights, first, end, panels);
+  op.kernels().widen_panels(plan.weights, first, end, panels);
   MatrixProduct product;
   product.left.data = op.input(kInput).as<float>();
   product.left.row_step = product.left.length = plan.weights.depth;
@@ -118,7 +118,7 @@ void multiply_widened(const Op& op, const Plan& plan, Index first, Index end, fl
   product.epilogue = epilogue_of(op, kBias, plan.activation);
   if (product.epilogue.bias) product.epilogue.bias += first;
   if (product.epilogue.residual) product.epilogue.residual += first;
-  EF_KERNEL(multiply)(product, 0, plan.rows, 0, end - first);
+  op.kernels().multiply(product, 0, plan.rows, 0, end - first);
 }
 
 Status run_compressed(Op& op) {
@@ -154,8 +154,8 @@ Status run_blocks(Op& op) {
   const Plan& plan = op.plan<Plan>();
   const Tensor& x = op.input(kInput);
   auto* terms = op.shared_scratch<GroupTerms>();
-  EF_INTEGER_KERNEL(find_group_terms)(x.as<int8_t>(), op.input(kInputScales).as<float>(),
-                                      plan.weights.block, x.count() / kGroupSize, terms);
+  op.kernels().find_group_terms(x.as<int8_t>(), op.input(kInputScales).as<float>(),
+                                plan.weights.block, x.count() / kGroupSize, terms);
   const BlockProduct product = {x.as<int8_t>(),
                                 terms,
                                 plan.rows,
@@ -163,7 +163,7 @@ Status run_blocks(Op& op) {
                                 op.output().as<float>(),
                                 plan.weights.columns,
                                 epilogue_of(op, kBias, plan.activation)};
-  const auto multiply = EF_INTEGER_KERNEL(multiply_blocks);
+  const auto multiply = op.kernels().multiply_blocks;
   share_columns(op, plan,
                 [&](Index first, Index end, int /*thread*/) { multiply(product, first, end); });
   return {};
@@ -189,8 +189,8 @@ Status run_gather(Op& op) {
   EF_TRY(check_indices(indices, plan.weights.columns));
   op.parallel(indices.count(), [&](Index begin, Index end, int /*thread*/) {
     for (Index i = begin; i < end; ++i) {
-      EF_KERNEL(widen_column)(plan.weights, index_at(indices, i, plan.weights.columns),
-                              op.output().as<float>() + i * plan.weights.depth);
+      op.kernels().widen_column(plan.weights, index_at(indices, i, plan.weights.columns),
+                                op.output().as<float>() + i * plan.weights.depth);
     }
   });
   return {};

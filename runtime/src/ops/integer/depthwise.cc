@@ -13,9 +13,9 @@ enum Operand : uint8_t { kInput, kWeights, kWeightZeroPoints, kScales, kBias };
 // With these, and scales below 1, every result fits an int32.
 constexpr Index kMostTaps = 8192;
 constexpr float kLargestBias = 0x1p30F;
-// A band is passed once for each vector of channels, so it should stay in the first cache; but each
+// A band is passed once for each vector of channels, so it should stay in the L1 cache; but each
 // pass sets up its weights, which a band of very few windows would not repay.
-constexpr Index kBandBytes = sizeof(Index) == 8 ? 20 * 1024 : 4 * 1024;
+constexpr Index kBandBytes = EF_SMALL_MEMORY ? 4 * 1024 : 20 * 1024;
 constexpr Index kFewWindows = 48;
 
 struct Plan {
@@ -68,7 +68,7 @@ Status prepare(Op& op) {
   depthwise.weight_zero_points = elements_or_null<int8_t>(op, kWeightZeroPoints);
   depthwise.scales = op.input(kScales).as<float>();
   depthwise.bias = op.input(kBias).as<float>();
-  plan->direct = EF_INTEGER_KERNEL(direct_depthwise)(depthwise);
+  plan->direct = op.kernels().direct_depthwise(depthwise);
   if (!plan->direct) depthwise.window = bands.padded;
   // A direct kernel leaves this unused, but an arena that is measured here must do on any device.
   const Index overhang = capped_product(kWindowsAtOnce - 1, window.x.stride, channels);
@@ -78,8 +78,8 @@ Status prepare(Op& op) {
 Status run(Op& op) {
   const Plan& plan = op.plan<Plan>();
   const Bands& bands = plan.bands;
-  const auto stage = EF_INTEGER_KERNEL(stage_lines);
-  const auto convolve = EF_INTEGER_KERNEL(depthwise_staged);
+  const auto stage = op.kernels().stage_lines;
+  const auto convolve = op.kernels().depthwise_staged;
   op.parallel(bands.images * bands.count, [&](Index begin, Index end, int thread) {
     auto* staged = op.scratch<uint8_t>(thread);
     for (Index number = begin; number < end; ++number) {

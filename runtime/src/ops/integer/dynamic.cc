@@ -56,18 +56,18 @@ void set_parameters(const Op& op, Index group, Extremes extremes) {
   uint8_t& zero_point = op.output(2).as<uint8_t>()[group];
   scale = extremes.low == extremes.high ? 1 : (extremes.high - extremes.low) / 255;
   const float depth = -extremes.low;
-  EF_INTEGER_KERNEL(quantize_bytes)(&depth, scale, 0, 0, 1, &zero_point);
+  op.kernels().quantize_bytes(&depth, scale, 0, 0, 1, &zero_point);
 }
 
 void quantize_part(const Op& op, Index group, Index first, Index count) {
-  EF_INTEGER_KERNEL(quantize_bytes)(
-      op.input(0).as<float>() + first, op.output(1).as<float>()[group],
-      op.output(2).as<uint8_t>()[group], 0, count, op.output().as<uint8_t>() + first);
+  op.kernels().quantize_bytes(op.input(0).as<float>() + first, op.output(1).as<float>()[group],
+                              op.output(2).as<uint8_t>()[group], 0, count,
+                              op.output().as<uint8_t>() + first);
 }
 
 // Threads share a single group in two rounds.
 void quantize_whole(const Op& op) {
-  const auto find = EF_INTEGER_KERNEL(find_extremes);
+  const auto find = op.kernels().find_extremes;
   const auto merge = [find](Extremes& into, Extremes other) {
     const float all[] = {into.low, into.high, other.low, other.high};
     into = find(all, 4);
@@ -90,8 +90,8 @@ void quantize_whole(const Op& op) {
 
 void quantize_in_blocks(const Op& op) {
   const Index length = op.plan<Plan>().length;
-  const auto quantize = EF_INTEGER_KERNEL(quantize_blocks);
-  // A few at a time, which are still in the first cache when their scales are known.
+  const auto quantize = op.kernels().quantize_blocks;
+  // A few at a time, which are still in the L1 cache when their scales are known.
   constexpr Index kTogether = 64;
   const Index blocks = op.output(1).count();
   op.parallel(divide_up(blocks, kTogether), [&](Index begin, Index end, int /*thread*/) {
@@ -106,7 +106,7 @@ void quantize_in_blocks(const Op& op) {
 
 void quantize_each(const Op& op) {
   const Index length = op.plan<Plan>().length;
-  const auto find = EF_INTEGER_KERNEL(find_extremes);
+  const auto find = op.kernels().find_extremes;
   op.parallel(op.output(1).count(), [&](Index begin, Index end, int /*thread*/) {
     for (Index group = begin; group < end; ++group) {
       set_parameters(op, group, find(op.input(0).as<float>() + group * length, length));

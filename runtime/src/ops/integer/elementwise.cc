@@ -45,7 +45,7 @@ Status prepare_arithmetic(Op& op) {
 template <bool kMultiplies>
 Status run_arithmetic(Op& op) {
   const Plan& plan = op.plan<Plan>();
-  const auto combine = EF_INTEGER_KERNEL(combine_bytes);
+  const auto combine = op.kernels().combine_bytes;
   parallel_elements(op, op.output().count(), [&](Index begin, Index end, int /*thread*/) {
     plan.loops.each_block(begin, end, [&](const Index* at, Index first, Index rows, Index columns) {
       ByteRows a = plan.operands[0];
@@ -72,7 +72,7 @@ Status prepare_look_up(Op& op) {
 }
 
 Status run_look_up(Op& op) {
-  const auto kernel = EF_INTEGER_KERNEL(look_up);
+  const auto kernel = op.kernels().look_up;
   parallel_elements(op, op.output().count(), [&](Index begin, Index end, int /*thread*/) {
     kernel(op.input(0).as<uint8_t>() + begin, op.input(1).as<uint8_t>(), end - begin,
            op.output().as<uint8_t>() + begin);

@@ -21,14 +21,14 @@ enum Operand : uint8_t {
   kInputZeroPoints,
 };
 
-// Small weights stay in the first cache while bands of this many rows pass them.
+// Small weights stay in the L1 cache while bands of this many rows pass them.
 constexpr Index kSmallWeights = Index{32} * 1024;
 constexpr Index kFewRows = 96;
-// Larger ones are read once for each band, so a band is as much as the second cache holds well.
+// Larger ones are read once for each band, so a band is as much as the L2 cache holds well.
 constexpr Index kLargeBand = Index{256} * 1024;
 constexpr Index kMostRows = 1536;
 constexpr Index kStripColumns = 64;
-// Winograd's transformed band should fit the second cache, yet repay transforming the weights.
+// Winograd's transformed band should fit the L2 cache, yet repay transforming the weights.
 constexpr Index kWinogradBand = Index{640} * 1024;
 constexpr Index kFewestWinogradTiles = 32;
 // Bounds its scratch.
@@ -98,7 +98,7 @@ Status plan_shape(Op& op, Attributes& attributes, Type type, Plan& plan, Window&
 }
 
 // Done once, since the weights are constant. Sums wrap, as they do in the kernels.
-Status survey(Op& op, Plan& plan) {
+Status analyze_weights(Op& op, Plan& plan) {
   if (plan.column_terms.data()) return {};
   const Tensor& weights = op.input(kWeights);
   IntegerProduct& product = plan.product;
@@ -108,7 +108,7 @@ Status survey(Op& op, Plan& plan) {
   auto* terms = reinterpret_cast<int32_t*>(plan.column_terms.data());
   product.quads = weights.shape.product(0, 2) / 4;
   product.encoding =
-      EF_INTEGER_KERNEL(survey_weights)(weights.as<int8_t>(), product.quads, columns, terms);
+      op.kernels().analyze_weights(weights.as<int8_t>(), product.quads, columns, terms);
   const auto* zero_points = elements_or_null<int8_t>(op, kWeightZeroPoints);
   const bool gives_bytes = op.output().type == EF_UINT8;
   for (Index i = 0; i < columns; ++i) {
@@ -199,11 +199,10 @@ bool plans_winograd(const Op& op, Plan& plan) {
   Index count = divide_up(tile_lines, greater(most_tiles / band.tiles_across(), 1));
   if (!by_columns && bands.images % threads) count = round_up(count, threads);
   band.lines = lesser(divide_up(tile_lines, count) * kWinogradTile, window.y.count);
-  if (!EF_INTEGER_KERNEL(winograd_is_faster)(band, plan.columns, plan.product.encoding))
-    return false;
+  if (!op.kernels().winograd_is_faster(band, plan.columns, plan.product.encoding)) return false;
   if (plan.winograd_weights == Plan::kUnknown) {
-    const bool exact = EF_INTEGER_KERNEL(winograd_is_exact)(op.input(kWeights).as<int8_t>(),
-                                                            plan.product.quads, plan.columns);
+    const bool exact = op.kernels().winograd_is_exact(op.input(kWeights).as<int8_t>(),
+                                                      plan.product.quads, plan.columns);
     plan.winograd_weights = exact ? Plan::kExact : Plan::kInexact;
   }
   if (plan.winograd_weights == Plan::kInexact) return false;
@@ -222,7 +221,7 @@ Status plan_work(Op& op, Plan& plan, const Window& window) {
     if (op.output().shape.last() % kPanelWidth == 0) op.allow_in_place(kResidual);
   }
   if (!op.output().count()) return {};
-  EF_TRY(survey(op, plan));
+  EF_TRY(analyze_weights(op, plan));
   IntegerProduct& product = plan.product;
   const auto count = static_cast<double>(op.output().count());
   const auto weights = static_cast<double>(op.input(kWeights).count());
@@ -246,7 +245,7 @@ Status plan_work(Op& op, Plan& plan, const Window& window) {
   plan.wide_weights_at =
       plan.row_sums_at + (op.optional(kWeightZeroPoints) ? round_up(4 * rows, kCacheLine) : 0);
   const bool widens = product.encoding == Encoding::kWide && rows > 1;
-  const Index wide = EF_INTEGER_KERNEL(wide_weight_bytes)(product.quads, plan.columns);
+  const Index wide = op.kernels().wide_weight_bytes(product.quads, plan.columns);
   return op.request_scratch(plan.wide_weights_at + (widens ? wide : 0));
 }
 
@@ -332,15 +331,16 @@ void take_band(const Op& op, const Plan& plan, Index number, uint8_t* staged,
     band.staging.encoding = Encoding::kWide;
   }
   if (plan.stages || plan.winograd) {
-    EF_INTEGER_KERNEL(stage_lines)(bands.window, band.staging, staged);
+    op.kernels().stage_lines(bands.window, band.staging, staged);
   } else {
-    product.left = band.staging.image + band.staging.first_line * bands.window.line_size();
+    product.left = static_cast<const uint8_t*>(band.staging.image.data) +
+                   band.staging.first_line * bands.window.line_size();
   }
 }
 
 Status run(Op& op) {
   const Plan& plan = op.plan<Plan>();
-  const auto multiply = EF_INTEGER_KERNEL(multiply_integers);
+  const auto multiply = op.kernels().multiply_integers;
   const Index tasks = plan.bands.images * plan.bands.count * plan.parts;
   op.parallel(tasks, [&](Index task, Index end, int thread) {
     auto* scratch = op.scratch<uint8_t>(thread);
@@ -360,7 +360,7 @@ Status run(Op& op) {
       task += parts;
       if (plan.winograd) {
         const Window& window = plan.bands.window;
-        EF_INTEGER_KERNEL(winograd_integers)(
+        op.kernels().winograd_integers(
             product, {product.rows / window.x.count, window.x.count, window.channels}, first, last,
             scratch + plan.wide_weights_at);
         continue;

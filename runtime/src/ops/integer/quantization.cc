@@ -100,8 +100,8 @@ void quantize_run(const Op& op, const Run& run) {
   const Index size = size_of(y.type);
   uint8_t* out = y.as<uint8_t>() + run.first * size;
   if (size == 1 && !run.step) {
-    EF_INTEGER_KERNEL(quantize_bytes)(x, *scales, op.input(2).as<uint8_t>()[run.parameter],
-                                      flip_of(y.type), run.count, out);
+    op.kernels().quantize_bytes(x, *scales, op.input(2).as<uint8_t>()[run.parameter],
+                                flip_of(y.type), run.count, out);
     return;
   }
   const int64_t values = int64_t{1} << (8 * size);
@@ -121,9 +121,9 @@ void dequantize_run(const Op& op, const Run& run) {
   const float* scales = op.input(1).as<float>() + run.parameter;
   float* y = op.output().as<float>() + run.first;
   if (size_of(x.type) == 1) {
-    EF_INTEGER_KERNEL(dequantize_bytes)(x.as<uint8_t>() + run.first, scales,
-                                        op.input(2).as<uint8_t>() + run.parameter, run.step,
-                                        flip_of(x.type), run.count, y);
+    op.kernels().dequantize_bytes(x.as<uint8_t>() + run.first, scales,
+                                  op.input(2).as<uint8_t>() + run.parameter, run.step,
+                                  flip_of(x.type), run.count, y);
     return;
   }
   for (Index i = 0; i < run.count; ++i) {

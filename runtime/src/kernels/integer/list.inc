@@ -1,0 +1,33 @@
+// EF_KERNEL(name) for every kernel that computes in integers.
+
+// kernels/integer/compressed.h
+EF_KERNEL(find_group_terms)
+EF_KERNEL(multiply_blocks)
+
+// kernels/integer/depthwise.h
+EF_KERNEL(direct_depthwise)
+EF_KERNEL(depthwise_staged)
+
+// kernels/integer/elementwise.h
+EF_KERNEL(combine_bytes)
+EF_KERNEL(look_up)
+EF_KERNEL(average_bytes)
+
+// kernels/integer/product.h
+EF_KERNEL(analyze_weights)
+EF_KERNEL(wide_weight_bytes)
+EF_KERNEL(multiply_integers)
+
+// kernels/integer/quantization.h
+EF_KERNEL(find_extremes)
+EF_KERNEL(quantize_bytes)
+EF_KERNEL(quantize_blocks)
+EF_KERNEL(dequantize_bytes)
+
+// kernels/integer/staging.h
+EF_KERNEL(stage_lines)
+
+// kernels/integer/winograd.h
+EF_KERNEL(winograd_is_faster)
+EF_KERNEL(winograd_is_exact)
+EF_KERNEL(winograd_integers)

@@ -1,0 +1,15 @@
+#include "kernels/table.h"
+
+#include "simd/simd.h"
+
+namespace edgeflow::EF_ISA {
+
+void fill_float_kernels(Kernels& kernels) {
+  kernels.float_tile = {tuning::product_rows(tuning::kProductVectors),
+                        Index{tuning::kProductVectors} * kWidth};
+#define EF_KERNEL EF_KERNEL_ASSIGNMENT
+#include "kernels/list.inc"
+#undef EF_KERNEL
+}
+
+}  // namespace edgeflow::EF_ISA

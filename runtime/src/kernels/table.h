@@ -1,0 +1,65 @@
+// The kernels of one instruction set, as a table. Each interpreter holds one, and ops call every
+// kernel through it: op.kernels().multiply(...).
+//
+// Kernels know pointers and strides, not tensors. Strides count elements. To add a kernel, declare
+// it in namespace EF_ISA, and name it in kernels/list.inc or kernels/integer/list.inc.
+#pragma once
+
+#include "base/config.h"
+#include "kernels/activation.h"
+#include "kernels/depthwise.h"
+#include "kernels/elementwise.h"
+#include "kernels/gemm.h"
+#include "kernels/integer/compressed.h"
+#include "kernels/integer/depthwise.h"
+#include "kernels/integer/elementwise.h"
+#include "kernels/integer/product.h"
+#include "kernels/integer/quantization.h"
+#include "kernels/integer/staging.h"
+#include "kernels/integer/winograd.h"
+#include "kernels/movement.h"
+#include "kernels/normalization.h"
+#include "kernels/pooling.h"
+#include "kernels/random.h"
+#include "kernels/reduction.h"
+#include "kernels/winograd.h"
+
+namespace edgeflow {
+
+// The block of results that a product's innermost loop keeps in registers.
+struct Tile {
+  Index rows = 1;
+  Index columns = 1;
+};
+
+// A pointer would keep its kernel in the program. So a build for one instruction set has constants
+// in their place, and the linker drops the kernels that a firmware's ops do not call.
+#if EF_ONE_INSTRUCTION_SET
+#define EF_KERNEL_MEMBER(name) static constexpr auto name = &EF_ISA::name;
+#define EF_KERNEL_ASSIGNMENT(name)
+#else
+#define EF_KERNEL_MEMBER(name) decltype(&EF_ISA::name) name = nullptr;
+#define EF_KERNEL_ASSIGNMENT(name) kernels.name = name;
+#endif
+
+struct Kernels {
+  // As EDGEFLOW_ISA spells it.
+  const char* instruction_set = "";
+  // The widest tiles.
+  Tile float_tile;
+  Tile integer_tile;
+
+#define EF_KERNEL EF_KERNEL_MEMBER
+#include "kernels/integer/list.inc"
+#include "kernels/list.inc"
+#undef EF_KERNEL
+};
+
+namespace EF_ISA {
+
+// Each fills in its half of the table. The halves may come from different instruction sets.
+void fill_float_kernels(Kernels& kernels);
+void fill_integer_kernels(Kernels& kernels);
+
+}  // namespace EF_ISA
+}  // namespace edgeflow

@@ -1,0 +1,27 @@
+// AVX2 has 16 registers of 8 floats. simd/portable/tuning.h explains each trait.
+#pragma once
+
+#include "base/index.h"
+
+namespace edgeflow::EF_ISA::tuning {
+
+constexpr bool kSpecializes = true;
+constexpr int kChains = 4;
+
+constexpr int kProductVectors = 2;
+constexpr int product_rows(int vectors) { return vectors == kProductVectors ? 6 : 8; }
+constexpr Index kLeftBlockFloats = Index{64} * 1024;
+constexpr bool kAvoidsNarrowTiles = false;
+
+constexpr int kInt4Rows = 3;
+constexpr int kInt4Vectors = 2;
+
+constexpr int kWinogradRows = 6;
+constexpr int kWinogradVectors = 2;
+constexpr bool kWinogradKeepsSums = false;
+
+constexpr bool kPrefetchesInTiles = true;
+constexpr bool kPrefetchesCompressed = true;
+constexpr bool kPrefetchesResidual = false;
+
+}  // namespace edgeflow::EF_ISA::tuning

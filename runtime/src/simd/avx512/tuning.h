@@ -1,0 +1,27 @@
+// AVX-512 has 32 registers of 16 floats. simd/portable/tuning.h explains each trait.
+#pragma once
+
+#include "base/index.h"
+
+namespace edgeflow::EF_ISA::tuning {
+
+constexpr bool kSpecializes = true;
+constexpr int kChains = 4;
+
+constexpr int kProductVectors = 4;
+constexpr int product_rows(int vectors) { return vectors == kProductVectors ? 6 : 8; }
+constexpr Index kLeftBlockFloats = Index{128} * 1024;
+constexpr bool kAvoidsNarrowTiles = true;
+
+constexpr int kInt4Rows = 4;
+constexpr int kInt4Vectors = 2;
+
+constexpr int kWinogradRows = 12;
+constexpr int kWinogradVectors = 2;
+constexpr bool kWinogradKeepsSums = true;
+
+constexpr bool kPrefetchesInTiles = true;
+constexpr bool kPrefetchesCompressed = true;
+constexpr bool kPrefetchesResidual = true;
+
+}  // namespace edgeflow::EF_ISA::tuning

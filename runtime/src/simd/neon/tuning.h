@@ -1,0 +1,27 @@
+// NEON has 32 registers of 4 floats. simd/portable/tuning.h explains each trait.
+#pragma once
+
+#include "base/index.h"
+
+namespace edgeflow::EF_ISA::tuning {
+
+constexpr bool kSpecializes = true;
+constexpr int kChains = 4;
+
+constexpr int kProductVectors = 4;
+constexpr int product_rows(int /*vectors*/) { return 6; }
+constexpr Index kLeftBlockFloats = Index{64} * 1024;
+constexpr bool kAvoidsNarrowTiles = false;
+
+constexpr int kInt4Rows = 4;
+constexpr int kInt4Vectors = 2;
+
+constexpr int kWinogradRows = 6;
+constexpr int kWinogradVectors = 4;
+constexpr bool kWinogradKeepsSums = false;
+
+constexpr bool kPrefetchesInTiles = false;
+constexpr bool kPrefetchesCompressed = true;
+constexpr bool kPrefetchesResidual = false;
+
+}  // namespace edgeflow::EF_ISA::tuning

@@ -1,0 +1,43 @@
+// How the kernels are cut and scheduled on the portable path, which microcontrollers run too.
+//
+// This file says what each trait means. Every instruction set gives them all, and none of them
+// changes a result.
+#pragma once
+
+#include "base/index.h"
+
+namespace edgeflow::EF_ISA::tuning {
+
+// Whether kernels have variants for common shapes, and buffers on the stack to batch their work.
+// Without them the code is small, and so is the stack.
+constexpr bool kSpecializes = false;
+// Independent chains of multiply-adds that a loop needs to hide their latency.
+constexpr int kChains = 1;
+
+// A tile of the float product is up to kProductVectors vectors wide, and product_rows(its width)
+// high. Its sums, one row of the right operand and one element of the left fill the registers.
+constexpr int kProductVectors = 4;
+constexpr int product_rows(int /*vectors*/) { return 2; }
+// The floats of a product's left operand that stay in the L2 cache while the right operand passes.
+constexpr Index kLeftBlockFloats = Index{64} * 1024;
+// A tile of one vector waits on its loads. If this is set, five vectors go as three and two.
+constexpr bool kAvoidsNarrowTiles = false;
+
+// The tile of the product with int4 weights.
+constexpr int kInt4Rows = 1;
+constexpr int kInt4Vectors = 1;
+
+// The tile of the products inside a float Winograd convolution.
+constexpr int kWinogradRows = 2;
+constexpr int kWinogradVectors = 2;
+// Whether the registers hold 24 sums beside six vectors of weights, so that a small image's
+// transformed weights need not be stored.
+constexpr bool kWinogradKeepsSums = false;
+
+// Whether to prefetch the next weights inside a product's tile, the next compressed weights, and
+// the residual of an integer product.
+constexpr bool kPrefetchesInTiles = false;
+constexpr bool kPrefetchesCompressed = false;
+constexpr bool kPrefetchesResidual = false;
+
+}  // namespace edgeflow::EF_ISA::tuning

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import functools
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
-from edgeflow_converter.ir import Dim, Node, Value, layer
+from edgeflow_converter.ir import Dim, Node, Value, constant_of, layer
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.matching import (
@@ -35,11 +36,15 @@ RULES = Rules()
 
 @dataclass
 class _Scores:
-    """product * scale + the sum of the masks."""
+    """product * scale + the sum of the masks.
+
+    Where one of `conditions` is false, the source replaced the score instead of adding to it.
+    """
 
     product: Node
     scale: float = 1.0
     masks: list[Any] = field(default_factory=list)
+    conditions: list[Any] = field(default_factory=list)
 
 
 def _is_bare(node: Node | None) -> bool:
@@ -57,7 +62,7 @@ def _scores(value: Value, rewriter: Rewriter, depth: int = 6) -> _Scores | None:
     if node.primitive is p.add:
         for x, mask in either_order(node):
             if found := _scores(x, rewriter, depth - 1):
-                return _Scores(found.product, found.scale, [*found.masks, mask])
+                return replace(found, masks=[*found.masks, mask])
     elif node.primitive is p.select:
         condition, *sides = node.inputs
         for place in 0, 1:
@@ -66,15 +71,42 @@ def _scores(value: Value, rewriter: Rewriter, depth: int = 6) -> _Scores | None:
                 continue
             # After another mask, a replaced score and a masked one would no longer rank alike.
             found = _scores(sides[place], rewriter, depth - 1)
-            if found and (not found.masks or fill == float("-inf")):
-                choices = [0.0, min(fill, _SWALLOWING)][:: 1 - 2 * place]
-                if fill < _SWALLOWING or _feeds_softmax(value, rewriter):
-                    return _Scores(
-                        found.product, found.scale, [*found.masks, p.select(condition, *choices)]
-                    )
+            if not found or (found.masks and fill != float("-inf")):
+                continue
+            if fill < _SWALLOWING or _feeds_softmax(value, rewriter):
+                return _replaced(found, condition, min(fill, _SWALLOWING), if_true=bool(place))
     elif (line := scaled(value)) and (found := _scores(line[0], rewriter, depth - 1)):
-        return _Scores(found.product, found.scale * line[1], [m * line[1] for m in found.masks])
+        return replace(found, scale=found.scale * line[1], masks=[m * line[1] for m in found.masks])
     return None
+
+
+def _replaced(scores: _Scores, condition: Value, fill: float, *, if_true: bool) -> _Scores:
+    """With `fill` in place of the scores, and of their masks, where the condition is `if_true`."""
+    earlier = sum(scores.masks[1:], scores.masks[0]) if scores.masks else 0.0
+    mask = p.select(condition, fill, earlier) if if_true else p.select(condition, earlier, fill)
+    kept = ~condition if if_true else condition
+    return replace(scores, masks=[mask], conditions=[*scores.conditions, kept])
+
+
+def _without_unused(x: Value, heads_first: int, conditions: list[Any], axis: int) -> Value:
+    """Queries (`axis` 2 of the scores) or keys (3), with zeros for those whose scores all go.
+
+    Replacing a score hides a NaN or an overflow in it, which adding a mask does not. Padding and
+    the unused part of a cache may hold either.
+    """
+    if not conditions:
+        return x
+    kept = functools.reduce(p.bitwise_and, conditions)
+    kept = with_shape(kept, _padded(kept.shape))
+    if kept.shape[axis] == 1:
+        return x
+    used = p.reduce_max(kept, [-1] if axis == 2 else [-2])
+    if used.shape[1] != x.shape[1 if heads_first else 2]:
+        used = p.reduce_max(used, [1])
+    if (fixed := constant_of(used)) is not None and fixed.all():
+        return x
+    used = arrays.move_axis(used, axis, 2 if heads_first else 1)
+    return p.select(used, x, 0)
 
 
 def _feeds_softmax(value: Value, rewriter: Rewriter) -> bool:
@@ -174,10 +206,12 @@ def weighted_values(node: Node, rewriter: Rewriter) -> Results:
     arranged = [_arranged(*q), _arranged(*k, shared=True), _arranged(*v, shared=True)]
     if len({x.shape[2 - first] for x, first in arranged[1:]}) > 1:
         arranged[1:] = _arranged(*k), _arranged(*v)
-    operands, flags = zip(*arranged, strict=True)
+    (queries, keys, values), flags = zip(*arranged, strict=True)
     with layer(found[0].layer):
         y = p.attention(
-            *operands,
+            _without_unused(queries, flags[0], scores.conditions, axis=2),
+            _without_unused(keys, flags[1], scores.conditions, axis=3),
+            values,
             sum(masks[1:], masks[0]) if masks else None,
             scale=scores.scale * q_factor * k_factor,
             heads_first=(*flags, flags[0]),

@@ -22,7 +22,8 @@ _FLOAT16 = np.dtype(np.float16)
 _GEOMETRY = ("strides", "dilations", "padding", "pads")
 _COMPUTING = (
     *(p.convolution, p.matmul, p.attention, p.softmax, p.layer_norm, p.interpolate),
-    *(p.average_pool, p.max_pool, p.fold, p.weights_gradient, p.max_pool_gradient, *REDUCTIONS),
+    *(p.average_pool, p.max_pool, p.fold, p.weights_gradient, p.max_pool_gradient, p.cumulate),
+    *REDUCTIONS,
 )
 _MOVING = (p.reshape, p.transpose, p.broadcast, p.concatenate, p.strided_slice, p.pad, p.gather)
 
@@ -40,22 +41,32 @@ def _is_illegal(node: Node) -> bool:
     return node.primitive in _DECOMPOSITIONS and dtype != FLOAT32
 
 
+def _computes_in_float16(node: Node) -> bool:
+    rounds = node.primitive in (p.cast, p.bitcast)
+    computes = node.primitive in _COMPUTING or (node.primitive.elementwise and not rounds)
+    return computes and any(x is not None and x.dtype == _FLOAT16 for x in node.inputs)
+
+
 def legalize(graph: Graph) -> Graph:
-    if not any(map(_is_illegal, graph.all_nodes())):
+    if not any(_is_illegal(node) or _computes_in_float16(node) for node in graph.all_nodes()):
         return graph
     return RULES(everywhere(_widen, graph))
 
 
 def _widen(graph: Graph) -> Graph:
-    """A run of float16 steps is computed in float32, and rounded once at its end."""
+    """A run of float16 steps is computed in float32, and rounded once at its end.
+
+    So a norm that is written out survives squares beyond 65504, as it does in ONNX Runtime. A cast
+    to float16 always rounds.
+    """
     wide: dict[Value, Value] = {}
 
     def rule(node: Node, operands: list[Any]) -> Results:
         halves = [x for x in operands if x is not None and x.dtype == _FLOAT16]
-        rounds = node.primitive in (p.cast, p.bitcast)
-        computes = node.primitive in _COMPUTING or (node.primitive.elementwise and not rounds)
+        if node.primitive is p.cast and node.output.dtype == FLOAT32:
+            return wide.get(operands[0])
         moves = node.primitive in _MOVING and any(x in wide for x in halves)
-        if not halves or not (computes or moves):
+        if not (_computes_in_float16(node) or moves):
             return None
         (y,) = apply(
             node,

@@ -216,3 +216,11 @@ def test_short_time_transforms_of_short_split_and_prime_lengths(length):
 def test_fusions_of_onnx_runtime(node):
     model = parsed(f"(float[n, t, 6] x) => (float[] y) {{ {node} }}", g=noise(6))
     assert_matches_peer(model, noise(2, 3, 6))
+
+
+@pytest.mark.parametrize("kind", ["MaxPool", "AveragePool"])
+@pytest.mark.parametrize("padding", ["VALID", "SAME_UPPER"])
+def test_ceil_mode_holds_beside_auto_pad(kind, padding):
+    text = f"""(float[1, 2, n] x) => (float[] y) {{
+        y = {kind} <kernel_shape=[2], strides=[2], auto_pad="{padding}", ceil_mode=1> (x) }}"""
+    assert_matches_peer(parsed(text), noise(1, 2, 5), noise(1, 2, 6))

@@ -12,16 +12,20 @@ import numpy as np
 import pytest
 
 import edgeflow as ef
+from edgeflow.autodiff import backward
+from edgeflow.autodiff.formulas import through_formula
 from edgeflow.core import native
 from edgeflow.core.tracing import record
+from edgeflow_converter import primitives
 from edgeflow_converter.conversion import compile_program
-from edgeflow_converter.ir import Graph, Program, constant, dims, evaluate, parameter
+from edgeflow_converter.ir import Graph, Node, Program, constant, dims, evaluate, parameter
 from edgeflow_converter.primitives import TABLE, Activation
 from support.cases import Case, Draw, generator_for
 from support.digests import canonical_bytes
 from support.instruction_sets import RUNNABLE, interpreter_on
 
-CASES = int(os.environ.get("EDGEFLOW_CASES", "26"))
+# Enough for each activation to come up in float32 and in another type.
+CASES = int(os.environ.get("EDGEFLOW_CASES", 2 * len(Activation)))
 every_primitive = pytest.mark.parametrize("name", sorted(TABLE))
 every_traced = pytest.mark.parametrize("name", sorted(n for n in TABLE if TABLE[n].traced))
 
@@ -157,6 +161,47 @@ def test_shape_rule_gives_the_types_of_the_reference(name):
                 assert promised == size, trial.description
 
 
+def rotated(x, axis):
+    return x if axis is None else np.roll(x, 1, axis)
+
+
+@every_primitive
+def test_axis_map_holds_when_the_slices_along_an_axis_change_places(name):
+    for index in range(CASES):
+        draw, case = drawn(name, index)
+        if draw.large:
+            continue
+        values = [None if x is None else constant(x) for x in case.operands]
+        axis_map = Node(TABLE[name], values, TABLE[name]._complete(case.attributes)).axis_map()
+        for target in {target for axes in axis_map for target in axes} - {None}:
+            operands = [
+                rotated(x, axes.index(target) if target in axes else None)
+                for x, axes in zip(case.operands, axis_map, strict=False)
+            ]
+            before, after = reference(name, case, case.operands), reference(name, case, operands)
+            for old, new in zip(before, after, strict=True):
+                message = f"case {index}, axis {target}"
+                np.testing.assert_allclose(new, rotated(old, target), 2e-3, 2e-3, err_msg=message)
+
+
+@pytest.mark.parametrize("name", sorted(n for n in TABLE if TABLE[n].formula))
+def test_formula_agrees_with_the_reference(name):
+    for index in range(CASES):
+        _, case = drawn(name, index, smooth=True)
+        inputs = [None if x is None else parameter(x.dtype, x.shape) for x in case.operands]
+        results = TABLE[name].formula(*inputs, **TABLE[name]._complete(case.attributes))
+        graph = Graph(tuple(x for x in inputs if x is not None), tuple(ef.nest.flatten(results)))
+        actual = evaluate(graph, [x for x in case.operands if x is not None])
+        for got, wanted in zip(actual, reference(name, case, case.operands), strict=True):
+            close = 1000 * np.finfo(wanted.dtype).eps
+            np.testing.assert_allclose(got, wanted, close, close, err_msg=f"case {index}")
+
+
+@every_primitive
+def test_the_package_exports_it(name):
+    assert getattr(primitives, name, None) is TABLE[name], "add it to its module's __all__"
+
+
 def assert_same_on_every_path(graphs, arguments):
     """Runs each graph on each set that runs here and on several threads; gives the one result."""
     signatures = {name: native.with_ports(graph) for name, graph in graphs.items()}
@@ -198,7 +243,8 @@ def test_xla_lowering_agrees_with_the_reference(name):
     """XLA flushes subnormal numbers, and takes no size from a tensor's values."""
     xla = pytest.importorskip("edgeflow.xla", exc_type=ImportError)
     chosen = []
-    for index in [0, *range(2, 9), 10] if CASES < 50 else range(CASES):
+    every_case = CASES >= 50 or name == "activation"
+    for index in range(CASES) if every_case else [0, *range(2, 9), 10]:
         draw, case = drawn(name, index)
         case.operands = [without_subnormals(x) for x in case.operands]
         constants = {*case.constant, *case.sizes}
@@ -271,3 +317,9 @@ def check_gradient(name, draw, case):
 def test_gradient_agrees_with_finite_differences_eagerly_and_traced_with_free_sizes(name):
     for index in range(CASES // 2):
         check_gradient(name, *drawn(name, index, smooth=True))
+
+
+def test_a_gradient_follows_from_a_formula(monkeypatch):
+    monkeypatch.setitem(backward.RULES, primitives.layer_norm, through_formula)
+    for index in range(4):
+        check_gradient("layer_norm", *drawn("layer_norm", index, smooth=True))

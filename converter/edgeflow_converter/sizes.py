@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from edgeflow_converter.ir import Graph
-from edgeflow_converter.serialization.layouts import wish_of
-from edgeflow_converter.serialization.model_generated import Layout
+from edgeflow_converter.ir.facts import Layout
 
 
 def weight_bytes_by_layer(graphs: Iterable[Graph]) -> dict[str, int]:
@@ -18,6 +17,6 @@ def weight_bytes_by_layer(graphs: Iterable[Graph]) -> dict[str, int]:
         for place, value in enumerate(node.inputs):
             if value is not None and value.array is not None and value not in counted:
                 counted.add(value)
-                in_nibbles = wish_of(node, place).layout == Layout.INT4_PANELS
+                in_nibbles = node.preferred_layout(place).layout == Layout.INT4_PANELS
                 sizes[node.layer] += value.array.nbytes // (2 if in_nibbles else 1)
     return sizes

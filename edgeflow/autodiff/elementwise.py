@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from edgeflow.autodiff.backward import gradients
+from edgeflow.autodiff.tape import pull_back
 from edgeflow.core.tensor import Tensor
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose.activations import sigmoid, softplus
@@ -65,8 +66,13 @@ def _between(g: Tensor, x: Tensor, low: float, high: float) -> Any:
 def _activation(
     g: Tensor, y: Tensor, x: Tensor, *, activation: p.Activation, alpha: float, beta: float
 ) -> Any:
-    """From y where that tells, so that x need not be stored and a product keeps its epilogue."""
+    """From y where that tells, so that x need not be stored and a product keeps its epilogue.
+
+    An activation that has no case here is differentiated through its formula.
+    """
     match activation:
+        case p.Activation.NONE:
+            return g
         case p.Activation.CLAMP:
             return _between(g, y, alpha, beta)
         case p.Activation.LEAKY_RELU:
@@ -95,7 +101,8 @@ def _activation(
         case p.Activation.MISH:
             t = tanh(softplus(x))
             return g * (t + x * sigmoid(x) * (1 - t * t))
-    return g
+    formula = p.ACTIVATIONS[activation].formula
+    return pull_back(lambda x: [formula(x, alpha, beta)], [x], [g], [True])[0]
 
 
 gradients(p.activation, _activation)

@@ -35,7 +35,7 @@ def _reference(*operands: Array, callback: Callback) -> Sequence[Array]:
     return callback(operands)
 
 
-_exchange = Marker("exchange", -1, _rule, _reference, alike=(), foldable=False)
+_exchange = Marker("exchange", _rule, _reference, foldable=False)
 
 
 def exchange(callback: Callback, tensors: Sequence[Any]) -> Sequence[Tensor]:

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from edgeflow.core import nest
 from edgeflow.core.frames import Body, current
 from edgeflow.core.tensor import Tensor, operand
-from edgeflow_converter.ir import Array, Graph, Label, MultiResult, Node, TensorType
+from edgeflow_converter.ir import (
+    Array,
+    Graph,
+    IntegerForm,
+    Kind,
+    Label,
+    MultiResult,
+    Node,
+    TensorType,
+)
+from edgeflow_converter.ir.facts import EVERY_TYPE
 from edgeflow_converter.ir.rewrite import everywhere, rewrite
 from edgeflow_converter.ir.types import Typed
 from edgeflow_converter.ir.value import current_layer, layer
+from edgeflow_converter.primitives import axes
 
 
 class Marker(MultiResult):
@@ -20,6 +31,30 @@ class Marker(MultiResult):
 
     Being a node, it is still there when a loop's body is differentiated later.
     """
+
+    def __init__(
+        self,
+        name: str,
+        rule: Callable[..., tuple[TensorType, ...]],
+        reference: Callable[..., Sequence[Array]],
+        *,
+        foldable: bool = True,
+    ) -> None:
+        super().__init__(
+            name,
+            -1,
+            rule,
+            reference,
+            kind=Kind.CONTROL,
+            axes=axes.mixes_all,
+            native_dtypes=EVERY_TYPE,
+            numpy_exact=True,
+            integer_form=IntegerForm.NONE,
+            layouts={},
+            in_place=(),
+            alike=(),
+            foldable=foldable,
+        )
 
     def __post_init__(self) -> None:
         pass
@@ -34,7 +69,7 @@ def _reference(*operands: Array, count: int, backward: Any) -> tuple[Array, ...]
 
 
 # `backward` gives the gradients of the other operands. The passed ones get none.
-detour = Marker("detour", -1, _rule, _reference, alike=())
+detour = Marker("detour", _rule, _reference)
 
 
 def stop_gradient(input: Any, name: str | None = None) -> Tensor:

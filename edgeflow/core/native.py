@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
-from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import (
     DEFAULT_SIGNATURE,
     Array,
     Graph,
+    Kind,
     Port,
     Primitive,
     Program,
@@ -21,17 +21,6 @@ from edgeflow_converter.ir import (
 )
 
 Runner: TypeAlias = Callable[..., Sequence[Array]]
-
-# IEEE 754 fixes the results of the others, so NumPy gives the runtime's bits for them.
-_ROUNDED_ITS_OWN_WAY = frozenset(
-    {
-        *(p.exp, p.log, p.erf, p.sin, p.cos, p.atan, p.power, p.activation, p.interpolate),
-        *(p.reduce_sum, p.reduce_mean, p.reduce_product, p.cumulate, p.softmax, p.layer_norm),
-        *(p.matmul, p.convolution, p.attention, p.average_pool, p.fold),
-        *(p.weights_gradient, p.max_pool_gradient),
-        *(p.cond, p.scan, p.while_loop),
-    }
-)
 
 
 class _Settings:
@@ -94,9 +83,9 @@ class Executable:
 
 def rounds_its_own_way(primitive: Primitive, operands: Sequence[Value | None]) -> bool:
     """Whether the reference's result may vary with the CPU and NumPy's build."""
-    return primitive in _ROUNDED_ITS_OWN_WAY and (
-        primitive.multiple or any(x is not None and x.dtype.kind == "f" for x in operands)
-    )
+    # A subgraph may compute on floats whatever its operands are.
+    on_floats = any(x is not None and x.dtype.kind == "f" for x in operands)
+    return not primitive.numpy_exact and (on_floats or primitive.kind is Kind.CONTROL)
 
 
 def evaluate_natively(

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from edgeflow.xla.lowering import RULES, fixed, lowers
+from edgeflow.xla.lowering import RULES, composed, fixed, lowers
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import DType
 from edgeflow_converter.primitives.quantization import spread
@@ -82,20 +82,11 @@ def _cast(x: Any, *, dtype: DType) -> Any:
 
 @lowers(p.activation)
 def activate(x: Any, activation: p.Activation, alpha: float, beta: float) -> Any:
+    """By its formula, unless JAX has a function that is faster or more exact."""
     x = jnp.asarray(x, np.float32 if x.dtype == np.float16 else x.dtype)
     match activation:
-        case p.Activation.CLAMP:
-            return jnp.minimum(jnp.maximum(x, alpha), beta)
-        case p.Activation.LEAKY_RELU:
-            return jnp.where(x < 0, x * alpha, x)
-        case p.Activation.HARD_SIGMOID:
-            return jnp.clip(x * alpha + beta, 0, 1)
-        case p.Activation.HARD_SWISH:
-            return x * jnp.clip(x / 6 + 0.5, 0, 1)
         case p.Activation.SIGMOID:
             return jax.nn.sigmoid(x)
-        case p.Activation.SWISH:
-            return jax.nn.swish(x)
         case p.Activation.TANH:
             return jnp.tanh(x)
         case p.Activation.GELU | p.Activation.GELU_TANH:
@@ -104,9 +95,7 @@ def activate(x: Any, activation: p.Activation, alpha: float, beta: float) -> Any
             return jax.nn.elu(x, alpha)
         case p.Activation.SOFTPLUS:
             return jax.nn.softplus(x)
-        case p.Activation.MISH:
-            return jax.nn.mish(x)
-    return x
+    return composed(lambda x: p.ACTIVATIONS[activation].formula(x, alpha, beta), x)
 
 
 @lowers(p.quantize)

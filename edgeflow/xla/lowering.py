@@ -76,9 +76,12 @@ def _lower_node(node: Node, operands: list[Any]) -> Sequence[Any]:
     on_host = primitive.foldable and not any(isinstance(x, jax.Array) for x in operands)
     if on_host and all(dims.element_count(t.shape) <= _MOST_ELEMENTS_ON_THE_HOST for t in types):
         return primitive.evaluate(operands, node.attributes)
-    if primitive not in RULES:
+    if primitive in RULES:
+        results = RULES[primitive](*operands, **node.attributes)
+    elif primitive.formula and not primitive.multiple:
+        results = composed(primitive.formula, *operands, **node.attributes)
+    else:
         raise OperandError(f"{primitive} cannot run on XLA")
-    results = RULES[primitive](*operands, **node.attributes)
     return [
         y.astype(t.dtype)
         for y, t in zip(results if primitive.multiple else [results], types, strict=True)

@@ -13,8 +13,9 @@ from edgeflow.autodiff.products import unfused_attention
 from edgeflow.xla.elementwise import activate
 from edgeflow.xla.lowering import composed, fixed, lowers
 from edgeflow_converter import primitives as p
+from edgeflow_converter.ir.signature import Ints
 from edgeflow_converter.primitives.reductions import extreme, widened
-from edgeflow_converter.primitives.windows import Ints, Window
+from edgeflow_converter.primitives.windows import Window
 
 
 def _epilogue(y: Any, bias: Any, residual: Any, **finish: Any) -> Any:

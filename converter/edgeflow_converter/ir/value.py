@@ -13,8 +13,10 @@ import numpy as np
 
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.facts import PLAIN, Axes, PreferredLayout
 from edgeflow_converter.ir.operand import Operand
 from edgeflow_converter.ir.primitive import Primitive, as_array
+from edgeflow_converter.ir.signature import Role
 from edgeflow_converter.ir.types import (
     DTYPES,
     Array,
@@ -98,7 +100,7 @@ class Operands:
         if name not in primitive.operands:
             known = ", ".join(primitive.operands)
             raise AttributeError(f"{primitive} has no operand {name}; it has {known}")
-        return primitive.operands[name]
+        return primitive.operands[name].place
 
 
 class Node:
@@ -124,6 +126,37 @@ class Node:
     @property
     def output(self) -> Value:
         return self.outputs[0]
+
+    @property
+    def data_places(self) -> list[int]:
+        """Which inputs hold the elements that it works on, rather than sizes or indices."""
+        return [
+            place
+            for place, x in enumerate(self.inputs)
+            if x is not None and self.role_of(place) is Role.DATA
+        ]
+
+    @property
+    def data_inputs(self) -> tuple[Value, ...]:
+        return tuple(self.inputs[place] for place in self.data_places)
+
+    def role_of(self, place: int) -> Role:
+        fixed = self.primitive.fixed_operands
+        return fixed[place].role if place < len(fixed) else Role.DATA
+
+    def axis_map(self) -> list[Axes]:
+        """For each input, the axis of the results that each of its axes runs along, or None."""
+        found: list[Axes] = [() if x is None else (None,) * x.ndim for x in self.inputs]
+        for key, axes in self.primitive.axes(self).items():
+            found[self.primitive.place_of(key) if isinstance(key, str) else key] = axes
+        return found
+
+    def preferred_layout(self, place: int) -> PreferredLayout:
+        """How it would have the file store this input, which is a constant."""
+        for name, choose in self.primitive.layouts.items():
+            if self.primitive.place_of(name) == place:
+                return choose(self)
+        return PLAIN
 
     def __repr__(self) -> str:
         arguments = [*map(repr, self.inputs), *(f"{k}={v}" for k, v in self.attributes.items())]

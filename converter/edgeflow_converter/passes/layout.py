@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Graph, Node, Shape, Value, dims
+from edgeflow_converter.ir import Graph, Kind, Node, Shape, Value, dims
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.compressed import transposed_parameters
@@ -24,7 +24,6 @@ from edgeflow_converter.passes.matching import (
     regrouping,
     untransposed,
 )
-from edgeflow_converter.passes.movement import REDUCTIONS
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.passes.sizes import with_shape
 
@@ -46,7 +45,7 @@ def _cost(x: Value, axes: Sequence[int]) -> int:
 
 def elements_transposed(graph: Graph) -> int:
     transposes = (node for node in graph.all_nodes() if node.primitive is p.transpose)
-    return sum(_cost(node.inputs[0], node.attributes["axes"]) for node in transposes)
+    return sum(_cost(node.operands.x, node.attributes["axes"]) for node in transposes)
 
 
 def _operand(node: Node) -> tuple[Value, Axes] | None:
@@ -59,7 +58,7 @@ def _follows_window(x: Value) -> bool:
     level = {x}
     for _ in range(_FARTHEST_WINDOW):
         nodes = {each.node for each in level if each.node}
-        if any("strides" in node.attributes for node in nodes):
+        if any(node.primitive.kind in (Kind.WINDOW, Kind.CONVOLUTION) for node in nodes):
             return True
         steps = (node for node in nodes if node.primitive not in (p.transpose, p.shape_of))
         level = {each for node in steps for each in node.inputs if each is not None}
@@ -93,7 +92,8 @@ def _undone(x: Value, axes: Axes) -> Value:
         return x
     source, back = untransposed(with_shape(x, (1,) * (len(axes) - x.ndim) + x.shape), inverse(axes))
     if moves_nothing(source.shape, back):
-        # As a transpose it would sink too, and might bring the first one back.
+        # A reshape does the same here. A transpose would be sunk in its turn, which could undo
+        # the step that is being made and never end.
         return with_shape(source, tuple(source.shape[axis] for axis in back))
     return p.transpose(source, axes=back)
 
@@ -124,9 +124,9 @@ def through_quantization(node: Node, rewriter: Rewriter) -> Results:
     return p.transpose(transposed_parameters(node, x, inverse(axes)), axes=axes)
 
 
-@RULES.on(*REDUCTIONS)
+@RULES.where(lambda primitive: primitive.kind is Kind.REDUCTION)
 def through_reduction(node: Node, rewriter: Rewriter) -> Results:
-    found, reduced = _operand(node), integers_of(node.inputs[1])
+    found, reduced = _operand(node), integers_of(node.operands.axes)
     if not found or not reduced:
         return None
     x, axes = found
@@ -158,12 +158,18 @@ def through_lookup(node: Node, rewriter: Rewriter) -> Results:
     return p.transpose(*apply(node, [x, *node.inputs[1:]], axis=axis), axes=order)
 
 
-@RULES.on(p.softmax, p.layer_norm, p.cumulate)
-def through_rows(node: Node, rewriter: Rewriter) -> Results:
+@RULES.where(lambda primitive: primitive.kind is Kind.ALONG_AXES)
+def through_kept_axes(node: Node, rewriter: Rewriter) -> Results:
+    """Where the transpose moves only axes that the step keeps, and no other operand has them."""
     found = _operand(node)
-    if not found or found[1][-1] != node.output.ndim - 1:
+    if not found or node.primitive.multiple or node.output.ndim != node.inputs[0].ndim:
         return None
-    return p.transpose(*apply(node, [found[0], *node.inputs[1:]]), axes=found[1])
+    x, axes = found
+    targets, *others = node.axis_map()
+    moved = [axis for axis, source in enumerate(axes) if source != axis]
+    if any(targets[axis] != axis or any(axis in other for other in others) for axis in moved):
+        return None
+    return p.transpose(*apply(node, [x, *node.inputs[1:]]), axes=axes)
 
 
 @RULES.on(p.layer_norm)
@@ -171,7 +177,7 @@ def rows_of_channels(node: Node, rewriter: Rewriter) -> Results:
     """Instance and group normalization, which channels-first models do along rows."""
     rows, *vectors = node.inputs
     view = rows.made_by(p.reshape)
-    x, axes = untransposed(view.inputs[0] if view else rows)
+    x, axes = untransposed(view.operands.x if view else rows)
     plain = node.attributes["center"] and all(vector is None for vector in vectors)
     if not plain or x.dtype != FLOAT32 or x.ndim < 3 or axes[:2] != (0, x.ndim - 1):
         return None
@@ -181,12 +187,12 @@ def rows_of_channels(node: Node, rewriter: Rewriter) -> Results:
     if rows.ndim < 2 or rows.shape[0] != x.shape[0] or channels % groups:
         return None
     y = p.transpose(p.group_norm(x, groups=groups, epsilon=node.attributes["epsilon"]), axes=axes)
-    return p.reshape(y, view.inputs[1]) if view else y
+    return p.reshape(y, view.operands.shape) if view else y
 
 
 def _sunk_reshape(node: Node, *, shuffling: bool) -> Value | None:
     found, shape = _operand(node), node.output.shape
-    groups = found and regrouping(node.inputs[0].shape, shape)
+    groups = found and regrouping(node.operands.x.shape, shape)
     if not found or not groups:
         return None
     x, axes = found
@@ -197,7 +203,7 @@ def _sunk_reshape(node: Node, *, shuffling: bool) -> Value | None:
             return None
         x = p.transpose(x, axes=around_ones(x.shape, sources))
     order = around_ones(shape, [axis for _, after in ordered for axis in after])
-    return p.transpose(p.reshape(x, p.gather(node.inputs[1], order)), axes=inverse(order))
+    return p.transpose(p.reshape(x, p.gather(node.operands.shape, order)), axes=inverse(order))
 
 
 @RULES.on(p.reshape)
@@ -213,16 +219,16 @@ SPECULATIVE = Rules()
 @SPECULATIVE.on(p.reshape)
 def through_shuffle(node: Node, rewriter: Rewriter) -> Results:
     """A shuffle of channels, pixels or heads stays behind, and the change of layout goes on."""
-    x, _ = untransposed(node.inputs[0])
+    x, _ = untransposed(node.operands.x)
     return _sunk_reshape(node, shuffling=bool(x.made_by(p.attention)) or _follows_window(x))
 
 
 @SPECULATIVE.on(p.matmul)
 def through_product(node: Node, rewriter: Rewriter) -> Results:
     """PyTorch's attention layers put the sequence before the batch."""
-    _, weights, _, residual = node.inputs
-    by_rows = weights.ndim == 2 and residual is None and not node.attributes["transpose_a"]
-    return through_rows(node, rewriter) if by_rows else None
+    operands = node.operands
+    plain = operands.residual is None and not node.attributes["transpose_a"]
+    return through_kept_axes(node, rewriter) if plain and operands.weights.ndim == 2 else None
 
 
 def may_speculate(node: Node) -> bool:

@@ -1,7 +1,11 @@
-"""Replacing what the runtime has only for float32: float16 is widened, the rest decomposed."""
+"""Replacing nodes whose type is not among their primitive's `native_dtypes`.
+
+float16 is computed in float32. For any other type the node is decomposed into plainer primitives.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,40 +14,35 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.expansions import EXPANSIONS
 from edgeflow_converter.compose.norms import affine
-from edgeflow_converter.ir import Graph, Node, Value
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.ir import Graph, Kind, Node, Primitive, Value
+from edgeflow_converter.ir.facts import EVERY_TYPE
 from edgeflow_converter.ir.rewrite import apply, everywhere, rewrite
 from edgeflow_converter.ir.types import FLOAT32
-from edgeflow_converter.passes.movement import REDUCTIONS
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.primitives import Activation
 from edgeflow_converter.primitives.reductions import extreme
 
 _FLOAT16 = np.dtype(np.float16)
 _GEOMETRY = ("strides", "dilations", "padding", "pads")
-_COMPUTING = (
-    *(p.convolution, p.matmul, p.attention, p.softmax, p.layer_norm, p.interpolate),
-    *(p.average_pool, p.max_pool, p.fold, p.weights_gradient, p.max_pool_gradient, p.cumulate),
-    *REDUCTIONS,
-)
-_MOVING = (p.reshape, p.transpose, p.broadcast, p.concatenate, p.strided_slice, p.pad, p.gather)
 
 RULES = Rules()
 
 
 def _is_illegal(node: Node) -> bool:
-    dtype = node.output.dtype if node.outputs else FLOAT32
-    if node.primitive is p.max_pool:
-        return dtype not in (FLOAT32, np.int8, np.uint8)
-    if node.primitive is p.matmul:
-        added = node.inputs[2] is not None or node.inputs[3] is not None
-        finished = added or node.attributes["activation"] != Activation.NONE
-        return bool(dtype == _FLOAT16 or (dtype != FLOAT32 and finished))
-    return node.primitive in _DECOMPOSITIONS and dtype != FLOAT32
+    if node.inputs and node.inputs[0].dtype not in node.primitive.native_dtypes:
+        return True
+    if node.primitive is p.matmul and node.output.dtype != FLOAT32:
+        # Only the float32 kernel has an epilogue.
+        added = node.operands.bias is not None or node.operands.residual is not None
+        return added or node.attributes["activation"] != Activation.NONE
+    return False
 
 
 def _computes_in_float16(node: Node) -> bool:
-    rounds = node.primitive in (p.cast, p.bitcast)
-    computes = node.primitive in _COMPUTING or (node.primitive.elementwise and not rounds)
+    """Whether it would round to float16, or has no kernel for that type."""
+    rounds = node.primitive.kind in (Kind.ELEMENTWISE, Kind.REDUCTION, Kind.ALONG_AXES)
+    computes = rounds or _FLOAT16 not in node.primitive.native_dtypes
     return computes and any(x is not None and x.dtype == _FLOAT16 for x in node.inputs)
 
 
@@ -61,37 +60,37 @@ def _widen(graph: Graph) -> Graph:
     """
     wide: dict[Value, Value] = {}
 
-    def rule(node: Node, operands: list[Any]) -> Results:
-        halves = [x for x in operands if x is not None and x.dtype == _FLOAT16]
-        if node.primitive is p.cast and node.output.dtype == FLOAT32:
-            return wide.get(operands[0])
-        moves = node.primitive in _MOVING and any(x in wide for x in halves)
-        if not (_computes_in_float16(node) or moves):
-            return None
-        (y,) = apply(
-            node,
-            [wide.get(x, p.cast(x, dtype=FLOAT32)) if x in halves else x for x in operands],
-        )
+    def narrowed(y: Value) -> Value:
         if y.dtype != FLOAT32:
             return y
         rounded = p.cast(y, dtype=_FLOAT16)
         wide[rounded] = y
         return rounded
 
+    def rule(node: Node, operands: list[Any]) -> Results:
+        halves = [x for x in operands if x is not None and x.dtype == _FLOAT16]
+        if node.primitive is p.cast and node.output.dtype == FLOAT32:
+            return wide.get(operands[0])
+        continues_run = node.primitive.kind is Kind.MOVEMENT and any(x in wide for x in halves)
+        if not (_computes_in_float16(node) or continues_run):
+            return None
+        widened = [wide.get(x, p.cast(x, dtype=FLOAT32)) if x in halves else x for x in operands]
+        return [narrowed(y) for y in apply(node, widened)]
+
     return rewrite(graph, rule)
 
 
 def _finished(y: Any, node: Node) -> Any:
-    for addend in node.inputs[2:]:
+    for addend in node.operands.bias, node.operands.residual:
         y = y if addend is None else y + addend
     if node.attributes["activation"] == Activation.NONE:
         return y
     return p.activation(y, **{name: node.attributes[name] for name in p.activation.attributes})
 
 
-def _matmul(node: Node) -> Any:
+def _matmul(node: Node) -> Value:
     flags = {name: node.attributes[name] for name in ("transpose_a", "transpose_b")}
-    return _finished(p.matmul(*node.inputs[:2], **flags), node)
+    return _finished(p.matmul(node.operands.x, node.operands.weights, **flags), node)
 
 
 def _windows(node: Node, x: Any, size: Any = None) -> Any:
@@ -99,7 +98,7 @@ def _windows(node: Node, x: Any, size: Any = None) -> Any:
     return p.patches(x, size=size or node.attributes["size"], **geometry)
 
 
-def _convolution(node: Node) -> Any:
+def _convolution(node: Node) -> Value:
     (x, weights), groups = node.inputs[:2], node.attributes["groups"]
     height, width, inputs, outputs = weights.shape
     windows = _windows(node, x, (height, width))
@@ -115,14 +114,14 @@ def _ones(x: Value) -> Any:
     return arrays.full([1, *arrays.sizes(x)[1:3], 1], 1, x.dtype)
 
 
-def _max_pool(node: Node) -> Any:
+def _max_pool(node: Node) -> Value:
     (x,) = node.inputs
     inside = _windows(node, arrays.cast(_ones(x), bool))
     lowest = np.array(extreme(x.dtype, largest=False), x.dtype)
     return arrays.reduce(p.reduce_max, p.select(inside, _windows(node, x), lowest), 3)
 
 
-def _average_pool(node: Node) -> Any:
+def _average_pool(node: Node) -> Value:
     (x,), attributes = node.inputs, node.attributes
     total = arrays.reduce(p.reduce_sum, _windows(node, x), 3)
     counted = _ones(x)
@@ -140,7 +139,7 @@ def _average_pool(node: Node) -> Any:
     return total / counts
 
 
-def _fold(node: Node) -> Any:
+def _fold(node: Node) -> Value:
     """Scatters each tap to its place in the image. Place 0 takes those that fall on padding."""
     windows, image = node.inputs
     batch, *_, channels = arrays.sizes(windows)
@@ -154,19 +153,7 @@ def _fold(node: Node) -> Any:
     return arrays.reshape(y, [batch, height, width, channels])
 
 
-def _softmax(node: Node) -> Any:
-    powers = p.exp(node.inputs[0] - p.reduce_max(node.inputs[0], [-1]))
-    return powers / p.reduce_sum(powers, [-1])
-
-
-def _layer_norm(node: Node) -> Any:
-    x, gain, bias = node.inputs
-    if node.attributes["center"]:
-        x = x - p.reduce_mean(x, [-1])
-    return affine(x / p.sqrt(p.reduce_mean(x * x, [-1]) + node.attributes["epsilon"]), gain, bias)
-
-
-def _attention(node: Node) -> Any:
+def _attention(node: Node) -> Value:
     *flags, result_first = node.attributes["heads_first"]
     q, k, v = (
         x if first else arrays.move_axis(x, 2, 1)
@@ -175,7 +162,7 @@ def _attention(node: Node) -> Any:
     heads = arrays.size(q, 1)
     shared = p.divide(p.iota(heads) * arrays.size(k, 1), heads)
     scores = p.matmul(q, p.gather(k, shared, axis=1), transpose_b=True) * node.attributes["scale"]
-    scores = affine(scores, None, node.inputs[3])
+    scores = affine(scores, None, node.operands.mask)
     weights = p.softmax(scores)
     if node.attributes["zero_masked_rows"]:
         weights = p.select(p.equal(p.reduce_max(scores, [-1]), -np.inf), 0, weights)
@@ -183,17 +170,18 @@ def _attention(node: Node) -> Any:
     return y if result_first else arrays.move_axis(y, 1, 2)
 
 
-def _interpolate(node: Node) -> Any:
+def _interpolate(node: Node) -> Value:
     (x, indices, weights), axis = node.inputs, node.attributes["axis"]
     spread = arrays.expand_dims(weights, *range(2, x.ndim - axis + 1))
     return arrays.reduce(p.reduce_sum, p.gather(x, indices, axis=axis) * spread, axis + 1)
 
 
-def _expanded(node: Node) -> Any:
+def _expanded(node: Node) -> Value:
     return EXPANSIONS[node.primitive](*node.inputs, **node.attributes)
 
 
-_DECOMPOSITIONS = {
+# For the primitives whose entries have no `formula`, since theirs need compose/.
+_DECOMPOSITIONS: dict[Primitive, Callable[[Node], Value]] = {
     p.weights_gradient: _expanded,
     p.max_pool_gradient: _expanded,
     p.matmul: _matmul,
@@ -201,13 +189,19 @@ _DECOMPOSITIONS = {
     p.max_pool: _max_pool,
     p.average_pool: _average_pool,
     p.fold: _fold,
-    p.softmax: _softmax,
-    p.layer_norm: _layer_norm,
     p.attention: _attention,
     p.interpolate: _interpolate,
 }
 
 
-@RULES.on(*_DECOMPOSITIONS)
+@RULES.where(lambda primitive: primitive.native_dtypes != EVERY_TYPE)
 def decompose(node: Node, rewriter: Rewriter) -> Results:
-    return _DECOMPOSITIONS[node.primitive](node) if _is_illegal(node) else None
+    primitive = node.primitive
+    if not _is_illegal(node):
+        return None
+    if primitive in _DECOMPOSITIONS:
+        return _DECOMPOSITIONS[primitive](node)
+    if primitive.formula is None:
+        dtype = node.inputs[0].dtype.name
+        raise ConversionError(f'the runtime has no {primitive} of {dtype}, in "{node.layer}"')
+    return primitive.formula(*node.inputs, **node.attributes)

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import OperandError
-from edgeflow_converter.ir import Graph, Node, Value, dims
+from edgeflow_converter.ir import Graph, Kind, Node, Value, dims
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.passes.matching import (
     around_ones,
@@ -22,7 +22,6 @@ from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.passes.sizes import fixed_target, with_shape
 from edgeflow_converter.primitives.checks import broadcast_shapes
 
-REDUCTIONS = (p.reduce_sum, p.reduce_mean, p.reduce_product, p.reduce_min, p.reduce_max)
 RULES = Rules()
 
 
@@ -40,7 +39,8 @@ def same_sizes(node: Node, rewriter: Rewriter) -> Results:
     return None if first is y else first
 
 
-@RULES.on(p.reshape, p.broadcast, p.pad, *REDUCTIONS)
+@RULES.on(p.reshape, p.broadcast, p.pad)
+@RULES.where(lambda primitive: primitive.kind is Kind.REDUCTION)
 def same_shape(node: Node, rewriter: Rewriter) -> Results:
     return node.inputs[0] if node.output.shape == node.inputs[0].shape else None
 

@@ -9,7 +9,7 @@ from typing import Any
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import dims
 from edgeflow_converter.ir.dims import Dim, Shape
-from edgeflow_converter.ir.types import INT64, DType, TensorType, Typed
+from edgeflow_converter.ir.types import DTYPES, INT64, DType, TensorType, Typed
 
 FLOATS, INTEGERS, NUMBERS, BITS, ANY = "f", "iu", "fiu", "iub", "fiub"
 _KIND_NAMES = {
@@ -18,6 +18,10 @@ _KIND_NAMES = {
     NUMBERS: "numbers",
     BITS: "integers or bools",
 }
+
+
+def dtypes_of(kinds: str) -> frozenset[DType]:
+    return frozenset(dtype for dtype in DTYPES if dtype.kind in kinds)
 
 
 def require(condition: object, message: str) -> None:

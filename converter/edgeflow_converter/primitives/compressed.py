@@ -14,13 +14,29 @@ import numpy as np
 
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    Axes,
+    AxisMap,
+    IntegerForm,
+    Kind,
+    Layout,
+    PreferredLayout,
+)
+from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.signature import (
+    Indices,
+    Ints,
+)
 from edgeflow_converter.ir.types import FLOAT32, Array, TensorType, Typed
+from edgeflow_converter.ir.value import Node
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.activations import Activation
 from edgeflow_converter.primitives.checks import require, unify, unify_shapes
-from edgeflow_converter.primitives.integer_arithmetic import integer_primitive
 from edgeflow_converter.primitives.products import epilogue, epilogue_shape
 from edgeflow_converter.primitives.quantization import spread
-from edgeflow_converter.primitives.windows import Ints
+
+__all__ = ["block_product", "compressed_gather", "compressed_product"]
 
 # The blocks of `block_product` are a multiple of this.
 GROUP_SIZE = 32
@@ -98,8 +114,42 @@ def _compressed_product(
     return epilogue(x @ _widened(weights, scales, zero_points, block), bias, residual, **finish)
 
 
-compressed_product = integer_primitive(
-    "compressed_product", 150, _compressed_rule, _compressed_product
+def _compressed_axes(node: Node) -> dict[str, Axes]:
+    return {
+        "x": axes.all_but(node.operands.x, [-1]),
+        "residual": axes.all_but(node.operands.residual, [-1]),
+    }
+
+
+def _in_panels(node: Node) -> PreferredLayout:
+    return PreferredLayout(Layout.PANELS, required=True)
+
+
+def _weights_layout(node: Node) -> PreferredLayout:
+    weights = node.operands.weights
+    if weights.dtype.kind == "f":
+        return _in_panels(node)
+    narrow = weights.array is not None and fits_four_bits(weights.array)
+    return PreferredLayout(Layout.INT4_PANELS if narrow else Layout.INT8_PANELS, required=True)
+
+
+_LAYOUTS = {"weights": _weights_layout, "scales": _in_panels, "zero_points": _in_panels}
+
+
+compressed_product = Primitive(
+    "compressed_product",
+    150,
+    _compressed_rule,
+    _compressed_product,
+    kind=Kind.PRODUCT,
+    axes=_compressed_axes,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts=_LAYOUTS,
+    in_place=(),
+    alike=(),
+    traced=False,
 )
 
 
@@ -136,11 +186,29 @@ def _block_product(x: Array, *operands: Any, block: int, **finish: Any) -> Array
     return _compressed_product(real, *others, block=block, **finish)
 
 
-block_product = integer_primitive("block_product", 151, _block_rule, _block_product)
+def _block_axes(node: Node) -> AxisMap:
+    return _compressed_axes(node) | {"x_scales": axes.all_but(node.operands.x_scales, [-1])}
+
+
+block_product = Primitive(
+    "block_product",
+    151,
+    _block_rule,
+    _block_product,
+    kind=Kind.PRODUCT,
+    axes=_block_axes,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts=_LAYOUTS,
+    in_place=(),
+    alike=(),
+    traced=False,
+)
 
 
 def _gather_rule(
-    indices: Typed,
+    indices: Indices,
     weights: Typed,
     scales: Typed | None,
     zero_points: Typed | None,
@@ -164,4 +232,18 @@ def _gather(indices: Array, *stored: Any, block: int) -> Array:
     return _widened(weights, scales, zero_points, block).T.reshape(*indices.shape, len(weights))
 
 
-compressed_gather = integer_primitive("compressed_gather", 152, _gather_rule, _gather)
+compressed_gather = Primitive(
+    "compressed_gather",
+    152,
+    _gather_rule,
+    _gather,
+    kind=Kind.INDEXING,
+    axes=axes.keeps_all,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts=_LAYOUTS,
+    in_place=(),
+    alike=(),
+    traced=False,
+)

@@ -12,12 +12,23 @@ import numpy as np
 from edgeflow_converter.ir import dims
 from edgeflow_converter.ir.dims import Shape
 from edgeflow_converter.ir.evaluate import evaluate
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    IntegerForm,
+    Kind,
+)
 from edgeflow_converter.ir.graph import Graph
 from edgeflow_converter.ir.primitive import MultiResult, Primitive
 from edgeflow_converter.ir.rewrite import inline
+from edgeflow_converter.ir.signature import (
+    PlannedFlag,
+)
 from edgeflow_converter.ir.types import BOOL, Array, TensorType, Typed
 from edgeflow_converter.ir.value import Value, constant
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.checks import require, require_compatible, unify
+
+__all__ = ["check", "cond", "scan", "while_loop"]
 
 
 def _require_flag(flag: Typed) -> None:
@@ -58,7 +69,21 @@ def _cond(flag: Array, *operands: Array, if_true: Graph, if_false: Graph) -> lis
     return evaluate(if_true if flag else if_false, operands)
 
 
-cond = MultiResult("cond", 100, _cond_rule, _cond, alike=(), foldable=False)
+cond = MultiResult(
+    "cond",
+    100,
+    _cond_rule,
+    _cond,
+    kind=Kind.CONTROL,
+    axes=axes.mixes_all,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+    foldable=False,
+)
 
 
 def _stacked(
@@ -103,7 +128,21 @@ def _while(flag: Array, *operands: Array, body: Graph, carried: int) -> list[Arr
     return values + _stacked(steps, body, 1 + carried, [constant(x).type for x in operands])
 
 
-while_loop = MultiResult("while_loop", 101, _while_rule, _while, alike=(), foldable=False)
+while_loop = MultiResult(
+    "while_loop",
+    101,
+    _while_rule,
+    _while,
+    kind=Kind.CONTROL,
+    axes=axes.mixes_all,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+    foldable=False,
+)
 
 
 def _step_types(operands: Sequence[Typed], carried: int, scanned: int) -> list[TensorType]:
@@ -150,10 +189,24 @@ def _scan(*operands: Array, body: Graph, carried: int, scanned: int, reverse: bo
     return values + _stacked(steps[::direction], body, carried, types)
 
 
-scan = MultiResult("scan", 102, _scan_rule, _scan, alike=(), foldable=False)
+scan = MultiResult(
+    "scan",
+    102,
+    _scan_rule,
+    _scan,
+    kind=Kind.CONTROL,
+    axes=axes.mixes_all,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+    foldable=False,
+)
 
 
-def _check_rule(x: Typed, flag: Typed, *, message: str) -> TensorType:
+def _check_rule(x: Typed, flag: PlannedFlag, *, message: str) -> TensorType:
     """x itself, or an error with `message` if the flag is false."""
     _require_flag(flag)
     return TensorType(x.dtype, x.shape)
@@ -164,4 +217,18 @@ def _check(x: Array, flag: Array, *, message: str) -> Array:
     return x
 
 
-check = Primitive("check", 103, _check_rule, _check, alike=(), foldable=False)
+check = Primitive(
+    "check",
+    103,
+    _check_rule,
+    _check,
+    kind=Kind.CONTROL,
+    axes=axes.keeps_all,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+    foldable=False,
+)

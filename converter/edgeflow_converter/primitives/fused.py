@@ -14,37 +14,43 @@ Values are float32 or bool. Each part of a result has the shape that all the rea
 
 from __future__ import annotations
 
-import inspect
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from edgeflow_converter.ir.primitive import MultiResult, Primitive
+from edgeflow_converter.errors import OperandError
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    AxisMap,
+    IntegerForm,
+    Kind,
+)
+from edgeflow_converter.ir.primitive import TABLE, MultiResult, Primitive
+from edgeflow_converter.ir.signature import (
+    LARGEST_INTEGER,
+    Ints,
+    Range,
+)
 from edgeflow_converter.ir.types import BOOL, FLOAT32, Array, TensorType, Typed
+from edgeflow_converter.ir.value import Node
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives import elementwise as e
 from edgeflow_converter.primitives.activations import Activation, activation
 from edgeflow_converter.primitives.checks import broadcast_shapes, require
-from edgeflow_converter.primitives.windows import Ints
+
+__all__ = ["fused_elementwise"]
 
 # The runtime's limits: on reads and parts of results together, and on reads and steps.
 MOST_STREAMS = 32
 MOST_VALUES = 128
 
-FUSIBLE = {
-    primitive.opcode: primitive
-    for primitive in (
-        *(e.absolute, e.negate, e.sign, e.floor, e.ceil, e.round_even, e.sqrt, e.exp, e.log, e.erf),
-        *(e.sin, e.cos),
-        *(e.add, e.subtract, e.multiply, e.divide, e.minimum, e.maximum, e.prelu),
-        *(e.equal, e.less, e.less_equal, e.select, e.cast, activation),
-    )
-}
-_ARITIES = {
-    opcode: len(inspect.signature(primitive.rule).parameters) - len(primitive.attributes)
-    for opcode, primitive in FUSIBLE.items()
-}
+# By opcode. Every fusible primitive is in one of the two modules that are imported above.
+FUSIBLE = {primitive.opcode: primitive for primitive in TABLE.values() if primitive.fusible}
+# Any integers at all: the runtime checks a program as a whole.
+_Code: TypeAlias = Annotated[Ints, Range(-LARGEST_INTEGER - 1)]
 
 
 def encode_step(primitive: Primitive, operands: Sequence[int], given: Mapping[str, Any]) -> Ints:
@@ -65,7 +71,7 @@ def _attributes(primitive: Primitive, numbers: Iterator[int]) -> dict[str, Any]:
     if primitive is not activation:
         return {"dtype": FLOAT32} if primitive is e.cast else {}
     kind, *bits = _take(numbers, 3)
-    require(0 <= kind < len(Activation), f"there is no activation {kind}")
+    require(kind in list(Activation), f"there is no activation {kind}")
     alpha, beta = np.array(bits, np.int32).view(FLOAT32).tolist()
     return {"activation": Activation(kind), "alpha": alpha, "beta": beta}
 
@@ -95,7 +101,7 @@ def _interpret(
     numbers = iter(steps)
     for opcode in numbers:
         require(opcode in FUSIBLE, f"the opcode {opcode} cannot be a step")
-        arguments = numbered(_ARITIES[opcode])
+        arguments = numbered(len(FUSIBLE[opcode].operands))
         values.append(step(FUSIBLE[opcode], arguments, _attributes(FUSIBLE[opcode], numbers)))
     numbers = iter(results)
     return read, [numbered(count) for count in numbers]
@@ -107,7 +113,7 @@ def _cut_type(x: Typed, start: int, end: int) -> TensorType:
     return TensorType(x.dtype, (*x.shape[:-1], end - start))
 
 
-def _rule(*operands: Typed, reads: Ints, steps: Ints, results: Ints) -> tuple[TensorType, ...]:
+def _rule(*operands: Typed, reads: _Code, steps: _Code, results: _Code) -> tuple[TensorType, ...]:
     require(all(x.dtype in (FLOAT32, BOOL) for x in operands), "it takes float32 and bool")
     read, parts = _interpret(
         operands,
@@ -137,4 +143,49 @@ def _reference(*operands: Array, **program: Ints) -> list[Array]:
     return [np.concatenate(each, -1) if each[1:] else each[0].copy() for each in stretched]
 
 
-fused_elementwise = MultiResult("fused_elementwise", 160, _rule, _reference, alike=(), traced=False)
+def _axes(node: Node) -> AxisMap:
+    """As for its steps, but for the last axis where the program cuts or joins along it."""
+    cuts = any(node.attributes["reads"][2::3])
+    joins = len(node.attributes["results"]) > 2 * len(node.outputs)
+    rank = node.output.ndim
+    found = {}
+    for place, x in enumerate(node.inputs):
+        targets = axes.broadcast_to(x.shape, node.output.shape)
+        found[place] = tuple(None if (cuts or joins) and t == rank - 1 else t for t in targets)
+    return found
+
+
+class _Program(MultiResult):
+    """Its version is that of the steps in it."""
+
+    @property
+    def latest_version(self) -> int:
+        return max(max(step.fusible_since, step.latest_version) for step in FUSIBLE.values())
+
+    def version_needed(self, operands: Sequence[object], attributes: Mapping[str, Any]) -> int:
+        versions = [1]
+
+        def note(step: Primitive, arguments: list[Any], given: dict[str, Any]) -> None:
+            versions.extend([step.fusible_since, step.version_needed(arguments, given)])
+
+        # The writer stores what it is given. Refusing a faulty program is the reader's job.
+        with suppress(OperandError):
+            _interpret(operands, lambda x, start, end: x, note, **attributes)
+        return max(versions)
+
+
+fused_elementwise = _Program(
+    "fused_elementwise",
+    160,
+    _rule,
+    _reference,
+    kind=Kind.FUSED,
+    axes=_axes,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=("operands",),
+    alike=(),
+    traced=False,
+)

@@ -7,25 +7,39 @@ and clamped. No scale is larger in size than LARGEST_SCALE.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    AxisMap,
+    IntegerForm,
+    Kind,
+)
 from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.signature import (
+    Ints,
+    Length,
+    Range,
+)
 from edgeflow_converter.ir.types import FLOAT32, Array, TensorType, Typed
+from edgeflow_converter.ir.value import Node
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.checks import broadcast_shapes, require
-from edgeflow_converter.primitives.windows import Ints, Padding, Window
+from edgeflow_converter.primitives.windows import Padding, Pads, Pair, Window
+
+__all__ = ["integer_add", "integer_average_pool", "integer_mean", "integer_multiply", "look_up"]
 
 UINT8 = np.dtype(np.uint8)
 FULL_RANGE = (0, 0, 255)
+# Bounds each scale that multiplies bytes, so that every result fits an int32 when it is rounded.
 LARGEST_SCALE = 16384
 
-
-def integer_primitive(
-    name: str, opcode: int, rule: Callable[..., TensorType], reference: Callable[..., Any]
-) -> Primitive:
-    return Primitive(name, opcode, rule, reference, alike=(), traced=False)
+Byte: TypeAlias = Annotated[int, Range(0, 255)]
+Scale: TypeAlias = Annotated[float, Range(-LARGEST_SCALE, LARGEST_SCALE)]
+ByteRange: TypeAlias = Annotated[Ints, Length(3), Range(0, 255)]
+_BytePair: TypeAlias = Annotated[Ints, Length(2), Range(0, 255)]
 
 
 def require_bytes(*operands: Typed | None) -> None:
@@ -42,7 +56,7 @@ def rounded(y: Array, output: Ints) -> Array:
 
 
 def _add_rule(
-    a: Typed, b: Typed, *, zero_points: Ints, a_scale: float, b_scale: float, output: Ints
+    a: Typed, b: Typed, *, zero_points: _BytePair, a_scale: Scale, b_scale: Scale, output: ByteRange
 ) -> TensorType:
     """(a - its zero point) * a_scale + (b - its zero point) * b_scale, broadcast."""
     require_bytes(a, b)
@@ -56,11 +70,25 @@ def _add(
     return rounded(x * np.float32(a_scale) + y * np.float32(b_scale), output)
 
 
-integer_add = integer_primitive("integer_add", 140, _add_rule, _add)
+integer_add = Primitive(
+    "integer_add",
+    140,
+    _add_rule,
+    _add,
+    kind=Kind.FUSED,
+    axes=axes.broadcasts,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=("a", "b"),
+    alike=(),
+    traced=False,
+)
 
 
 def _multiply_rule(
-    a: Typed, b: Typed, *, zero_points: Ints, scale: float, output: Ints
+    a: Typed, b: Typed, *, zero_points: _BytePair, scale: Scale, output: ByteRange
 ) -> TensorType:
     """(a - its zero point) * (b - its zero point) * scale, broadcast."""
     require_bytes(a, b)
@@ -72,7 +100,21 @@ def _multiply(a: Array, b: Array, *, zero_points: Ints, scale: float, output: In
     return rounded(x * y * np.float32(scale), output)
 
 
-integer_multiply = integer_primitive("integer_multiply", 141, _multiply_rule, _multiply)
+integer_multiply = Primitive(
+    "integer_multiply",
+    141,
+    _multiply_rule,
+    _multiply,
+    kind=Kind.FUSED,
+    axes=axes.broadcasts,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=("a", "b"),
+    alike=(),
+    traced=False,
+)
 
 
 def _look_up_rule(x: Typed, table: Typed) -> TensorType:
@@ -82,21 +124,35 @@ def _look_up_rule(x: Typed, table: Typed) -> TensorType:
     return TensorType(table.dtype, x.shape)
 
 
-look_up = integer_primitive("look_up", 142, _look_up_rule, lambda x, table: table[x])
+look_up = Primitive(
+    "look_up",
+    142,
+    _look_up_rule,
+    lambda x, table: table[x],
+    kind=Kind.FUSED,
+    axes=axes.keeps_all,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=("x",),
+    alike=(),
+    traced=False,
+)
 
 
 def _pool_rule(
     x: Typed,
     *,
-    size: Ints,
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    size: Pair,
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
+    pads: Pads = (0, 0, 0, 0),
     count_padding: bool = False,
-    zero_point: int,
-    scale: float,
-    output: Ints,
+    zero_point: Byte,
+    scale: Scale,
+    output: ByteRange,
 ) -> TensorType:
     """The sum of (x - zero_point), times the scale, over the count that `average_pool` has."""
     require_bytes(x)
@@ -112,11 +168,25 @@ def _pool(
     return rounded(sums * np.float32(scale) / window.divisors(x.shape, count_padding), output)
 
 
-integer_average_pool = integer_primitive("integer_average_pool", 143, _pool_rule, _pool)
+integer_average_pool = Primitive(
+    "integer_average_pool",
+    143,
+    _pool_rule,
+    _pool,
+    kind=Kind.WINDOW,
+    axes=axes.keeps_batch,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+    traced=False,
+)
 
 
 def _mean_rule(
-    x: Typed, *, first: int, end: int, zero_point: int, scale: float, output: Ints
+    x: Typed, *, first: int, end: int, zero_point: Byte, scale: Scale, output: ByteRange
 ) -> TensorType:
     """As `integer_average_pool`, over the axes from `first` up to `end`, which stay with size 1."""
     require_bytes(x)
@@ -130,4 +200,23 @@ def _mean(x: Array, *, first: int, end: int, zero_point: int, scale: float, outp
     return rounded(sums.astype(FLOAT32) * np.float32(scale) / count, output)
 
 
-integer_mean = integer_primitive("integer_mean", 144, _mean_rule, _mean)
+def _mean_axes(node: Node) -> AxisMap:
+    averaged = range(node.attributes["first"], node.attributes["end"])
+    return {"x": axes.all_but(node.operands.x, averaged)}
+
+
+integer_mean = Primitive(
+    "integer_mean",
+    144,
+    _mean_rule,
+    _mean,
+    kind=Kind.ALONG_AXES,
+    axes=_mean_axes,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+    traced=False,
+)

@@ -11,6 +11,7 @@ of 16 columns.
 
 from __future__ import annotations
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,40 @@ import numpy as np
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import dims
 from edgeflow_converter.ir.dims import Shape
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    PANEL_WIDTH,
+    Axes,
+    AxisMap,
+    IntegerForm,
+    Kind,
+    Layout,
+    PreferredLayout,
+)
+from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.signature import (
+    Count,
+    Ints,
+)
 from edgeflow_converter.ir.types import FLOAT32, Array, TensorType, Typed
+from edgeflow_converter.ir.value import Node
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.activations import Activation
 from edgeflow_converter.primitives.checks import require, unify, unify_shapes
 from edgeflow_converter.primitives.integer_arithmetic import (
     FULL_RANGE,
     UINT8,
-    integer_primitive,
+    Byte,
+    ByteRange,
+    Scale,
     require_bytes,
     rounded,
     steps,
 )
 from edgeflow_converter.primitives.products import convolve, epilogue, epilogue_shape
-from edgeflow_converter.primitives.windows import Ints, Padding, Window
+from edgeflow_converter.primitives.windows import Padding, Pads, Pair, Window
+
+__all__ = ["dynamic_product", "integer_depthwise", "integer_product"]
 
 MOST_DEPTHWISE_TAPS = 8192
 LARGEST_DEPTHWISE_BIAS = 2.0**30
@@ -78,7 +100,7 @@ def _product_shape(x: Typed, weights: Ints, groups: int, window: Window) -> Shap
     runs, length, columns = weights
     together = _taps_in_run(window.size[1], window.dilations, groups)
     require(
-        groups == 1 or (groups > 1 and columns % (16 * groups) == 0),
+        groups == 1 or (groups > 1 and columns % (PANEL_WIDTH * groups) == 0),
         "the groups are not whole panels",
     )
     fits = runs * together == window.size[0] * window.size[1]
@@ -118,18 +140,18 @@ def _integer_rule(
     bias: Typed | None,
     residual: Typed | None,
     *,
-    size: Ints = (1, 1),
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    size: Pair = (1, 1),
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
-    groups: int = 1,
-    zero_point: int,
-    output: Ints,
-    residual_zero_point: int = 0,
-    residual_scale: float = 0.0,
-    first_output: Ints = FULL_RANGE,
-    first_scale: float = 0.0,
+    pads: Pads = (0, 0, 0, 0),
+    groups: Count = 1,
+    zero_point: Byte,
+    output: ByteRange,
+    residual_zero_point: Byte = 0,
+    residual_scale: Scale = 0.0,
+    first_output: ByteRange = FULL_RANGE,
+    first_scale: Scale = 0.0,
 ) -> TensorType:
     """float32(sum + bias) * scale + (residual - its zero point) * residual_scale, as uint8.
 
@@ -169,7 +191,32 @@ def _integer_product(
     return rounded(y, output)
 
 
-integer_product = integer_primitive("integer_product", 130, _integer_rule, _integer_product)
+def _integer_axes(node: Node) -> dict[str, Axes]:
+    """Without a window it is a matrix product, of any rank."""
+    x, window = node.operands.x, Window(*(node.attributes[each.name] for each in fields(Window)))
+    mixed = [-1] if is_pointwise(window) else [1, 2, 3]
+    return {"x": axes.all_but(x, mixed), "residual": axes.all_but(node.operands.residual, mixed)}
+
+
+def _in_int8_panels(node: Node) -> PreferredLayout:
+    return PreferredLayout(Layout.INT8_PANELS, required=True)
+
+
+integer_product = Primitive(
+    "integer_product",
+    130,
+    _integer_rule,
+    _integer_product,
+    kind=Kind.CONVOLUTION,
+    axes=_integer_axes,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={"weights": _in_int8_panels},
+    in_place=("residual",),
+    alike=(),
+    traced=False,
+)
 
 
 def _dynamic_rule(
@@ -182,12 +229,12 @@ def _dynamic_rule(
     x_scale: Typed,
     x_zero_point: Typed,
     *,
-    size: Ints = (1, 1),
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    size: Pair = (1, 1),
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
-    groups: int = 1,
+    pads: Pads = (0, 0, 0, 0),
+    groups: Count = 1,
     activation: Activation = Activation.NONE,
     alpha: float = 0.0,
     beta: float = 0.0,
@@ -233,7 +280,28 @@ def _dynamic_product(
     return epilogue(y, bias, residual, activation, alpha, beta)
 
 
-dynamic_product = integer_primitive("dynamic_product", 131, _dynamic_rule, _dynamic_product)
+def _dynamic_axes(node: Node) -> AxisMap:
+    scale = node.operands.x_scale
+    by_rows = scale.ndim == node.output.ndim
+    along = axes.all_but(scale, [-1] if by_rows else [])
+    return _integer_axes(node) | {"x_scale": along, "x_zero_point": along}
+
+
+dynamic_product = Primitive(
+    "dynamic_product",
+    131,
+    _dynamic_rule,
+    _dynamic_product,
+    kind=Kind.CONVOLUTION,
+    axes=_dynamic_axes,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={"weights": _in_int8_panels},
+    in_place=("residual",),
+    alike=(),
+    traced=False,
+)
 
 
 def _depthwise_rule(
@@ -243,12 +311,12 @@ def _depthwise_rule(
     scales: Typed,
     bias: Typed,
     *,
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
-    zero_point: int,
-    output: Ints,
+    pads: Pads = (0, 0, 0, 0),
+    zero_point: Byte,
+    output: ByteRange,
 ) -> TensorType:
     """(float32(sum) + bias) * scale, as uint8, with weights of [height, width, channels].
 
@@ -278,4 +346,18 @@ def _depthwise(
     return rounded((sums.astype(FLOAT32) + bias) * scales, output)
 
 
-integer_depthwise = integer_primitive("integer_depthwise", 132, _depthwise_rule, _depthwise)
+integer_depthwise = Primitive(
+    "integer_depthwise",
+    132,
+    _depthwise_rule,
+    _depthwise,
+    kind=Kind.CONVOLUTION,
+    axes=axes.keeps_batch,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+    traced=False,
+)

@@ -6,16 +6,35 @@ axis, and the residual has the result's shape. Passes fill these in; other code 
 
 from __future__ import annotations
 
-from enum import IntEnum
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import dims
 from edgeflow_converter.ir.dims import Shape
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    ONLY_FLOAT32,
+    PANEL_WIDTH,
+    PLAIN,
+    AxisMap,
+    IntegerForm,
+    Kind,
+    Layout,
+    PreferredLayout,
+)
 from edgeflow_converter.ir.primitive import Primitive
-from edgeflow_converter.ir.types import Array, TensorType, Typed
+from edgeflow_converter.ir.signature import (
+    Choice,
+    Count,
+    Ints,
+    Length,
+    Range,
+)
+from edgeflow_converter.ir.types import FLOAT32, Array, TensorType, Typed
+from edgeflow_converter.ir.value import Node
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.activations import Activation, activate
 from edgeflow_converter.primitives.checks import (
     FLOATS,
@@ -27,7 +46,9 @@ from edgeflow_converter.primitives.checks import (
     unify_shapes,
 )
 from edgeflow_converter.primitives.reductions import softmax_of, widened
-from edgeflow_converter.primitives.windows import Ints, Padding, Window
+from edgeflow_converter.primitives.windows import Padding, Pads, Pair, Window
+
+__all__ = ["Algorithm", "attention", "convolution", "matmul"]
 
 
 def epilogue_shape(shape: Shape, bias: Typed | None, residual: Typed | None) -> Shape:
@@ -95,10 +116,37 @@ def _matmul(
     return epilogue(y, bias, residual, **finish).astype(a.dtype, copy=False)
 
 
-matmul = Primitive("matmul", 90, _matmul_rule, _matmul)
+def _matmul_axes(node: Node) -> AxisMap:
+    x, weights, y = node.operands.x, node.operands.weights, node.output
+    rows = (None, y.ndim - 2) if node.attributes["transpose_a"] else (y.ndim - 2, None)
+    return {
+        "x": (*axes.broadcast_to(x.shape[:-2], y.shape[:-2]), *rows),
+        "weights": (*axes.broadcast_to(weights.shape[:-2], y.shape[:-2]), None, None),
+        "residual": axes.all_but(node.operands.residual, [-1]),
+    }
 
 
-class Algorithm(IntEnum):
+def _matmul_layout(node: Node) -> PreferredLayout:
+    fits = node.operands.weights.ndim == 2 and not node.attributes["transpose_b"]
+    return PreferredLayout(Layout.PANELS) if fits and node.output.dtype == FLOAT32 else PLAIN
+
+
+matmul = Primitive(
+    "matmul",
+    90,
+    _matmul_rule,
+    _matmul,
+    kind=Kind.PRODUCT,
+    axes=_matmul_axes,
+    native_dtypes=EVERY_TYPE - {np.dtype(np.float16)},
+    numpy_exact=False,
+    integer_form=IntegerForm.WEIGHTED,
+    layouts={"weights": _matmul_layout},
+    in_place=(),
+)
+
+
+class Algorithm(Choice):
     """How a convolution is computed. It changes the rounding, so the file fixes it."""
 
     DIRECT = 0
@@ -123,11 +171,11 @@ def _convolution_rule(
     bias: Typed | None,
     residual: Typed | None,
     *,
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
-    groups: int = 1,
+    pads: Pads = (0, 0, 0, 0),
+    groups: Count = 1,
     algorithm: Algorithm = Algorithm.DIRECT,
     activation: Activation = Activation.NONE,
     alpha: float = 0.0,
@@ -182,7 +230,36 @@ def _convolution(
     return epilogue(y, bias, residual, activation, alpha, beta).astype(x.dtype, copy=False)
 
 
-convolution = Primitive("convolution", 91, _convolution_rule, _convolution)
+def _convolution_axes(node: Node) -> AxisMap:
+    return {
+        "x": axes.only_batch(node.operands.x),
+        "residual": axes.only_batch(node.operands.residual),
+    }
+
+
+def _convolution_layout(node: Node) -> PreferredLayout:
+    groups, (*_, inputs, outputs) = node.attributes["groups"], node.operands.weights.shape
+    depthwise = inputs == 1 and (groups > 1 or outputs == 1)
+    whole_panels = groups == 1 or (
+        isinstance(outputs, int) and outputs // groups % PANEL_WIDTH == 0
+    )
+    fits = whole_panels and not depthwise and node.output.dtype == FLOAT32
+    return PreferredLayout(Layout.PANELS) if fits else PLAIN
+
+
+convolution = Primitive(
+    "convolution",
+    91,
+    _convolution_rule,
+    _convolution,
+    kind=Kind.CONVOLUTION,
+    axes=_convolution_axes,
+    native_dtypes=ONLY_FLOAT32,
+    numpy_exact=False,
+    integer_form=IntegerForm.WEIGHTED,
+    layouts={"weights": _convolution_layout},
+    in_place=(),
+)
 
 
 def _heads_first(shape: Shape, already: int) -> Shape:
@@ -197,7 +274,7 @@ def _attention_rule(
     mask: Typed | None,
     *,
     scale: float,
-    heads_first: Ints = (0, 0, 0, 0),
+    heads_first: Annotated[Ints, Length(4), Range(0, 1)] = (0, 0, 0, 0),
     zero_masked_rows: bool = False,
 ) -> TensorType:
     """softmax(scale * queries @ keys.T + mask) @ values, for each head.
@@ -241,4 +318,28 @@ def _attention(
     return y if heads_first[3] else y.swapaxes(1, 2)
 
 
-attention = Primitive("attention", 92, _attention_rule, _attention)
+def _attention_axes(node: Node) -> AxisMap:
+    found = dict.fromkeys(["queries", "keys", "values"], axes.only_batch(node.output))
+    if (mask := node.operands.mask) is not None and mask.ndim == 4:
+        found["mask"] = (
+            *axes.broadcast_to(mask.shape[:1], node.output.shape[:1]),
+            None,
+            None,
+            None,
+        )
+    return found
+
+
+attention = Primitive(
+    "attention",
+    92,
+    _attention_rule,
+    _attention,
+    kind=Kind.PRODUCT,
+    axes=_attention_axes,
+    native_dtypes=ONLY_FLOAT32,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+)

@@ -11,14 +11,25 @@ into integer primitives.
 from __future__ import annotations
 
 import math
-from enum import IntEnum
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
 from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    AxisMap,
+    IntegerForm,
+    Kind,
+)
 from edgeflow_converter.ir.primitive import MultiResult, Primitive
-from edgeflow_converter.ir.types import FLOAT32, Array, TensorType, Typed
-from edgeflow_converter.ir.value import constant
+from edgeflow_converter.ir.signature import (
+    Choice,
+    Range,
+)
+from edgeflow_converter.ir.types import FLOAT32, MAX_RANK, Array, TensorType, Typed
+from edgeflow_converter.ir.value import Node, constant
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.checks import (
     INTEGERS,
     common_dtype,
@@ -26,6 +37,12 @@ from edgeflow_converter.primitives.checks import (
     require_axis,
     unify_shapes,
 )
+
+__all__ = ["Scope", "dequantize", "quantize", "quantize_dynamically"]
+
+
+# It is not read where the parameters are scalars, so an importer's negative one may remain.
+_AxisIfAny: TypeAlias = Annotated[int, Range(-MAX_RANK, MAX_RANK)]
 
 
 def _require_parameters(x: Typed, scale: Typed, zero_point: Typed, axis: int, block: int) -> None:
@@ -53,7 +70,7 @@ def spread(parameter: Array, shape: tuple[int, ...], axis: int, block: int) -> A
 
 
 def _quantize_rule(
-    x: Typed, scale: Typed, zero_point: Typed, *, axis: int = 0, block: int = 0
+    x: Typed, scale: Typed, zero_point: Typed, *, axis: _AxisIfAny = 0, block: int = 0
 ) -> TensorType:
     """x / scale, rounded to even, plus the zero point, saturated. NaN gives the zero point."""
     require(x.dtype == FLOAT32, "it takes float32")
@@ -69,7 +86,7 @@ def _quantize(x: Array, scale: Array, zero_point: Array, *, axis: int, block: in
 
 
 def _dequantize_rule(
-    x: Typed, scale: Typed, zero_point: Typed, *, axis: int = 0, block: int = 0
+    x: Typed, scale: Typed, zero_point: Typed, *, axis: _AxisIfAny = 0, block: int = 0
 ) -> TensorType:
     common_dtype(INTEGERS, x, zero_point)
     _require_parameters(x, scale, zero_point, axis, block)
@@ -83,14 +100,46 @@ def _dequantize(x: Array, scale: Array, zero_point: Array, *, axis: int, block: 
     return np.asarray(steps.astype(FLOAT32) * spread(scale, x.shape, axis, block))
 
 
-quantize = Primitive("quantize", 120, _quantize_rule, _quantize, alike=())
+def _parameter_axes(node: Node) -> AxisMap:
+    if node.attributes["block"]:
+        return axes.mixes_all(node)
+    along = (node.attributes["axis"],) * node.operands.scale.ndim
+    return {"x": axes.all_but(node.operands.x), "scale": along, "zero_point": along}
+
+
+quantize = Primitive(
+    "quantize",
+    120,
+    _quantize_rule,
+    _quantize,
+    kind=Kind.QUANTIZATION,
+    axes=_parameter_axes,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+)
 # Folding it would store the weights as floats again.
 dequantize = Primitive(
-    "dequantize", 121, _dequantize_rule, _dequantize, alike=(0, 2), foldable=False
+    "dequantize",
+    121,
+    _dequantize_rule,
+    _dequantize,
+    kind=Kind.QUANTIZATION,
+    axes=_parameter_axes,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(0, 2),
+    foldable=False,
 )
 
 
-class Scope(IntEnum):
+class Scope(Choice):
     """The elements that share a scale which is found at run time, and that scale's shape."""
 
     TENSOR = 0  # []
@@ -132,6 +181,26 @@ def _quantize_dynamically(x: Array, *, scope: Scope, block: int) -> tuple[Array,
     return integers.reshape(x.shape), scale.reshape(shape), zero_point.reshape(shape)
 
 
+def _dynamic_axes(node: Node) -> AxisMap:
+    match node.attributes["scope"]:
+        case Scope.TENSOR:
+            return axes.mixes_all(node)
+        case Scope.IMAGES:
+            return axes.keeps_batch(node)
+    return axes.mixes_last(node)
+
+
 quantize_dynamically = MultiResult(
-    "quantize_dynamically", 122, _dynamic_rule, _quantize_dynamically, traced=False
+    "quantize_dynamically",
+    122,
+    _dynamic_rule,
+    _quantize_dynamically,
+    kind=Kind.QUANTIZATION,
+    axes=_dynamic_axes,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    traced=False,
 )

@@ -4,9 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    IntegerForm,
+    Kind,
+)
 from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.signature import (
+    Sizes,
+)
 from edgeflow_converter.ir.types import FLOAT32, INT64, Array, TensorType, Typed
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.checks import checked_size, require, sizes_in
+
+__all__ = ["random_uniform"]
 
 _LOW = np.uint64(0xFFFFFFFF)
 _HALF = np.uint64(32)
@@ -27,7 +38,7 @@ def philox(counter: list[Array], key: tuple[int, int]) -> list[Array]:
     return counter
 
 
-def _uniform_rule(shape: Typed, key: Typed) -> TensorType:
+def _uniform_rule(shape: Sizes, key: Typed) -> TensorType:
     """float32 in [0, 1), in steps of 2**-24. A pure function of `key`, int64 (seed, draw).
 
     Element i is word i % 4 of Philox, keyed by the seed, at the counter (i // 4, draw).
@@ -49,4 +60,18 @@ def _uniform(shape: Array, key: Array) -> Array:
     return np.asarray((words >> np.uint64(8)) * 2.0**-24, FLOAT32).reshape(shape.tolist())
 
 
-random_uniform = Primitive("random_uniform", 110, _uniform_rule, _uniform, alike=(), foldable=False)
+random_uniform = Primitive(
+    "random_uniform",
+    110,
+    _uniform_rule,
+    _uniform,
+    kind=Kind.GENERATOR,
+    axes=axes.mixes_all,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+    foldable=False,
+)

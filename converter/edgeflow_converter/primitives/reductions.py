@@ -9,8 +9,22 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    ONLY_FLOAT32,
+    AxisMap,
+    IntegerForm,
+    Kind,
+)
+from edgeflow_converter.ir.operand import Operand
 from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.signature import (
+    Count,
+    Sizes,
+)
 from edgeflow_converter.ir.types import FLOAT32, Array, DType, TensorType, Typed
+from edgeflow_converter.ir.value import Node
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.activations import Activation, activate
 from edgeflow_converter.primitives.checks import (
     ANY,
@@ -22,6 +36,12 @@ from edgeflow_converter.primitives.checks import (
     sizes_in,
     unify_shapes,
 )
+from edgeflow_converter.primitives.elementwise import exp, sqrt
+
+__all__ = [
+    "cumulate", "group_norm", "layer_norm", "reduce_max", "reduce_mean", "reduce_min",
+    "reduce_product", "reduce_sum", "softmax",
+]  # fmt: skip
 
 
 def widened(x: Array) -> Array:
@@ -35,10 +55,22 @@ def extreme(dtype: DType, *, largest: bool) -> Any:
     return largest if dtype.kind == "b" else np.inf if largest else -np.inf
 
 
+def _reduction_axes(node: Node) -> AxisMap:
+    x, listed = node.operands.x, node.operands.axes.array
+    return {"x": axes.all_but(x, range(x.ndim) if listed is None else listed.tolist())}
+
+
 def _reduction(
-    name: str, opcode: int, kinds: str, function: Callable[..., Any], *, symbolic: bool = False
+    name: str,
+    opcode: int,
+    kinds: str,
+    function: Callable[..., Any],
+    *,
+    numpy_exact: bool,
+    integer_form: IntegerForm = IntegerForm.NONE,
+    symbolic: bool = False,
 ) -> Primitive:
-    def rule(x: Typed, axes: Typed) -> TensorType:
+    def rule(x: Typed, axes: Sizes) -> TensorType:
         """Reduced axes stay, with size 1. Axes may be negative or repeat; none reduces nothing."""
         dtype, rank = common_dtype(kinds, x), len(x.shape)
         listed = dims.static(sizes_in(axes, "the axes"))
@@ -53,7 +85,19 @@ def _reduction(
         return np.asarray(function(widened(x), axis=listed, keepdims=True)).astype(x.dtype)
 
     return Primitive(
-        name, opcode, rule, reference, on_contents(reference, 1) if symbolic else None, alike=()
+        name,
+        opcode,
+        rule,
+        reference,
+        kind=Kind.REDUCTION,
+        axes=_reduction_axes,
+        native_dtypes=EVERY_TYPE,
+        numpy_exact=numpy_exact,
+        integer_form=integer_form,
+        layouts={},
+        in_place=(),
+        symbolic=on_contents(reference, 1) if symbolic else None,
+        alike=(),
     )
 
 
@@ -69,11 +113,15 @@ def _max(x: Array, **options: Any) -> Any:
     return x.max(initial=extreme(x.dtype, largest=False), **options)
 
 
-reduce_sum = _reduction("reduce_sum", 60, NUMBERS, np.sum, symbolic=True)
-reduce_mean = _reduction("reduce_mean", 61, FLOATS, _mean)
-reduce_product = _reduction("reduce_product", 62, NUMBERS, np.prod, symbolic=True)
-reduce_min = _reduction("reduce_min", 63, ANY, _min)
-reduce_max = _reduction("reduce_max", 64, ANY, _max)
+reduce_sum = _reduction("reduce_sum", 60, NUMBERS, np.sum, numpy_exact=False, symbolic=True)
+reduce_mean = _reduction(
+    "reduce_mean", 61, FLOATS, _mean, numpy_exact=False, integer_form=IntegerForm.RESCALED
+)
+reduce_product = _reduction(
+    "reduce_product", 62, NUMBERS, np.prod, numpy_exact=False, symbolic=True
+)
+reduce_min = _reduction("reduce_min", 63, ANY, _min, numpy_exact=True)
+reduce_max = _reduction("reduce_max", 64, ANY, _max, numpy_exact=True)
 
 
 def _cumulate_rule(x: Typed, *, product: bool = False) -> TensorType:
@@ -86,7 +134,19 @@ def _cumulate(x: Array, *, product: bool) -> Array:
     return (np.cumprod if product else np.cumsum)(widened(x), -1).astype(x.dtype)
 
 
-cumulate = Primitive("cumulate", 65, _cumulate_rule, _cumulate)
+cumulate = Primitive(
+    "cumulate",
+    65,
+    _cumulate_rule,
+    _cumulate,
+    kind=Kind.ALONG_AXES,
+    axes=axes.mixes_last,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+)
 
 
 def _softmax_rule(x: Typed) -> TensorType:
@@ -100,7 +160,25 @@ def softmax_of(x: Array) -> Array:
     return np.asarray(powers / powers.sum(-1, keepdims=True), x.dtype)
 
 
-softmax = Primitive("softmax", 66, _softmax_rule, softmax_of)
+def _softmax_formula(x: Operand) -> Operand:
+    powers = exp(x - reduce_max(x, [-1]))
+    return powers / reduce_sum(powers, [-1])
+
+
+softmax = Primitive(
+    "softmax",
+    66,
+    _softmax_rule,
+    softmax_of,
+    kind=Kind.ALONG_AXES,
+    axes=axes.mixes_last,
+    native_dtypes=ONLY_FLOAT32,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=("x",),
+    formula=_softmax_formula,
+)
 
 
 def _layer_norm_rule(
@@ -129,7 +207,30 @@ def _layer_norm(
     return np.asarray(y * (1 if gain is None else gain) + (0 if bias is None else bias), x.dtype)
 
 
-layer_norm = Primitive("layer_norm", 67, _layer_norm_rule, _layer_norm)
+def _layer_norm_formula(
+    x: Operand, gain: Operand | None, bias: Operand | None, *, epsilon: float, center: bool
+) -> Operand:
+    if center:
+        x = x - reduce_mean(x, [-1])
+    y = x / sqrt(reduce_mean(x * x, [-1]) + epsilon)
+    y = y if gain is None else y * gain
+    return y if bias is None else y + bias
+
+
+layer_norm = Primitive(
+    "layer_norm",
+    67,
+    _layer_norm_rule,
+    _layer_norm,
+    kind=Kind.ALONG_AXES,
+    axes=axes.mixes_last,
+    native_dtypes=ONLY_FLOAT32,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=("x",),
+    formula=_layer_norm_formula,
+)
 
 
 def _group_norm_rule(
@@ -137,7 +238,7 @@ def _group_norm_rule(
     gain: Typed | None,
     bias: Typed | None,
     *,
-    groups: int,
+    groups: Count,
     epsilon: float = 1e-5,
     activation: Activation = Activation.NONE,
     alpha: float = 0.0,
@@ -162,4 +263,17 @@ def _group_norm(
     return activate(y.astype(x.dtype), **finish)
 
 
-group_norm = Primitive("group_norm", 68, _group_norm_rule, _group_norm, traced=False)
+group_norm = Primitive(
+    "group_norm",
+    68,
+    _group_norm_rule,
+    _group_norm,
+    kind=Kind.ALONG_AXES,
+    axes=axes.keeps_batch,
+    native_dtypes=ONLY_FLOAT32,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=("x",),
+    traced=False,
+)

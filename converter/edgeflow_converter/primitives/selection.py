@@ -9,8 +9,17 @@ from __future__ import annotations
 import numpy as np
 
 from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    IntegerForm,
+    Kind,
+)
 from edgeflow_converter.ir.primitive import MultiResult
+from edgeflow_converter.ir.signature import (
+    Sizes,
+)
 from edgeflow_converter.ir.types import BOOL, FLOAT32, INT64, Array, TensorType, Typed
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.checks import (
     NUMBERS,
     checked_size,
@@ -20,8 +29,10 @@ from edgeflow_converter.primitives.checks import (
     unify_shapes,
 )
 
+__all__ = ["suppress_boxes", "top_k", "true_places"]
 
-def _top_k_rule(x: Typed, k: Typed, *, largest: bool = True) -> tuple[TensorType, TensorType]:
+
+def _top_k_rule(x: Typed, k: Sizes, *, largest: bool = True) -> tuple[TensorType, TensorType]:
     """Values and indices along the last axis, in order; equals by index. NaN is the largest."""
     require(x.shape, "a scalar has no axis")
     count = checked_size(scalar_in(k, "k"))
@@ -39,7 +50,20 @@ def _top_k(x: Array, k: Array, *, largest: bool) -> tuple[Array, Array]:
     return np.take_along_axis(x, indices, -1), indices
 
 
-top_k = MultiResult("top_k", 70, _top_k_rule, _top_k, alike=())
+top_k = MultiResult(
+    "top_k",
+    70,
+    _top_k_rule,
+    _top_k,
+    kind=Kind.INDEXING,
+    axes=axes.mixes_last,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+)
 
 
 def _with_room(picks: Array, room: int) -> tuple[Array, Array]:
@@ -59,11 +83,18 @@ true_places = MultiResult(
     71,
     _true_places_rule,
     lambda mask: _with_room(np.flatnonzero(mask), len(mask)),
+    kind=Kind.INDEXING,
+    axes=axes.mixes_all,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
 )
 
 
 def _suppress_rule(
-    boxes: Typed, scores: Typed, limit: Typed, overlap: Typed, threshold: Typed
+    boxes: Typed, scores: Typed, limit: Sizes, overlap: Typed, threshold: Typed
 ) -> tuple[TensorType, TensorType]:
     """Greedy non-maximum suppression: rows of (batch, class, box), and their count.
 
@@ -107,4 +138,17 @@ def _suppress(
     return _with_room(np.array(picks).reshape(-1, 3), scores.shape[0] * scores.shape[1] * each)
 
 
-suppress_boxes = MultiResult("suppress_boxes", 72, _suppress_rule, _suppress, alike=())
+suppress_boxes = MultiResult(
+    "suppress_boxes",
+    72,
+    _suppress_rule,
+    _suppress,
+    kind=Kind.INDEXING,
+    axes=axes.mixes_all,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+)

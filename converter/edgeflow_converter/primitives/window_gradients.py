@@ -7,23 +7,36 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.facts import (
+    ONLY_FLOAT32,
+    AxisMap,
+    IntegerForm,
+    Kind,
+)
 from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.signature import (
+    Count,
+)
 from edgeflow_converter.ir.types import Array, TensorType, Typed
+from edgeflow_converter.ir.value import Node
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.checks import FLOATS, common_dtype, require, unify_shapes
 from edgeflow_converter.primitives.reductions import widened
-from edgeflow_converter.primitives.windows import Ints, Padding, Window, fold
+from edgeflow_converter.primitives.windows import Padding, Pads, Pair, Window, fold
+
+__all__ = ["max_pool_gradient", "weights_gradient"]
 
 
 def _weights_gradient_rule(
     x: Typed,
     gradient: Typed,
     *,
-    size: Ints,
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    size: Pair,
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
-    groups: int = 1,
+    pads: Pads = (0, 0, 0, 0),
+    groups: Count = 1,
 ) -> TensorType:
     """Of a convolution of x, from the gradient of its result."""
     counts = Window(size, strides, dilations, padding, pads).counts(x.shape)
@@ -44,18 +57,30 @@ def _weights_gradient(x: Array, gradient: Array, *, groups: int, **geometry: Any
     return np.asarray(y.swapaxes(0, 1).reshape(*window.size, inputs, outputs), x.dtype)
 
 
-weights_gradient = Primitive("weights_gradient", 161, _weights_gradient_rule, _weights_gradient)
+weights_gradient = Primitive(
+    "weights_gradient",
+    161,
+    _weights_gradient_rule,
+    _weights_gradient,
+    kind=Kind.WINDOW,
+    axes=axes.mixes_all,
+    native_dtypes=ONLY_FLOAT32,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+)
 
 
 def _max_pool_gradient_rule(
     x: Typed,
     gradient: Typed,
     *,
-    size: Ints,
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    size: Pair,
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
+    pads: Pads = (0, 0, 0, 0),
 ) -> TensorType:
     """As in TensorFlow, the first of a window's largest elements takes its gradient."""
     counts = Window(size, strides, dilations, padding, pads).counts(x.shape)
@@ -72,4 +97,20 @@ def _max_pool_gradient(x: Array, gradient: Array, **geometry: Any) -> Array:
     return fold.evaluate([given, np.array(x.shape[1:3])], geometry)[0]
 
 
-max_pool_gradient = Primitive("max_pool_gradient", 162, _max_pool_gradient_rule, _max_pool_gradient)
+def _max_pool_gradient_axes(node: Node) -> AxisMap:
+    return dict.fromkeys(["x", "gradient"], axes.only_batch(node.output))
+
+
+max_pool_gradient = Primitive(
+    "max_pool_gradient",
+    162,
+    _max_pool_gradient_rule,
+    _max_pool_gradient,
+    kind=Kind.WINDOW,
+    axes=_max_pool_gradient_axes,
+    native_dtypes=ONLY_FLOAT32,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=("x",),
+)

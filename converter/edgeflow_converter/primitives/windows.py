@@ -7,15 +7,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
 from edgeflow_converter.ir import dims
 from edgeflow_converter.ir.dims import Dim, Shape
+from edgeflow_converter.ir.facts import (
+    EVERY_TYPE,
+    ONLY_FLOAT32,
+    IntegerForm,
+    Kind,
+)
 from edgeflow_converter.ir.primitive import Primitive
+from edgeflow_converter.ir.signature import (
+    Choice,
+    Ints,
+    Length,
+    Range,
+    Sizes,
+)
 from edgeflow_converter.ir.types import Array, TensorType, Typed
+from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.checks import (
     ANY,
     FLOATS,
@@ -28,10 +41,17 @@ from edgeflow_converter.primitives.checks import (
 )
 from edgeflow_converter.primitives.reductions import extreme, widened
 
-Ints: TypeAlias = tuple[int, ...]
+__all__ = ["Padding", "average_pool", "fold", "max_pool", "patches"]
 
 
-class Padding(IntEnum):
+# Bounds a window's size, stride and padding, so that the runtime's offsets cannot overflow.
+_LONGEST = 1 << 22
+# For the height and the width.
+Pair: TypeAlias = Annotated[Ints, Length(2), Range(1, _LONGEST)]
+Pads: TypeAlias = Annotated[Ints, Length(4), Range(0, _LONGEST)]
+
+
+class Padding(Choice):
     EXPLICIT = 0
     SAME_UPPER = 1  # ceil(size / stride) windows; an odd padding's extra goes at the end
     SAME_LOWER = 2
@@ -120,11 +140,11 @@ class Window:
 def _max_pool_rule(
     x: Typed,
     *,
-    size: Ints,
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    size: Pair,
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
+    pads: Pads = (0, 0, 0, 0),
 ) -> TensorType:
     """Padding never wins. NaN does."""
     counts = Window(size, strides, dilations, padding, pads).counts(x.shape)
@@ -135,17 +155,29 @@ def _max_pool(x: Array, **geometry: Any) -> Any:
     return Window(**geometry).patches(x, extreme(x.dtype, largest=False)).max(3)
 
 
-max_pool = Primitive("max_pool", 80, _max_pool_rule, _max_pool)
+max_pool = Primitive(
+    "max_pool",
+    80,
+    _max_pool_rule,
+    _max_pool,
+    kind=Kind.WINDOW,
+    axes=axes.keeps_batch,
+    native_dtypes=ONLY_FLOAT32 | {np.dtype(np.int8), np.dtype(np.uint8)},
+    numpy_exact=True,
+    integer_form=IntegerForm.SAME_SCALE,
+    layouts={},
+    in_place=(),
+)
 
 
 def _average_pool_rule(
     x: Typed,
     *,
-    size: Ints,
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    size: Pair,
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
+    pads: Pads = (0, 0, 0, 0),
     count_padding: bool = False,
 ) -> TensorType:
     """`count_padding` divides by the taps on the image and its padding, but not on an overhang."""
@@ -159,35 +191,59 @@ def _average_pool(x: Array, *, count_padding: bool, **geometry: Any) -> Any:
     return (sums / window.divisors(x.shape, count_padding)).astype(x.dtype)
 
 
-average_pool = Primitive("average_pool", 81, _average_pool_rule, _average_pool)
+average_pool = Primitive(
+    "average_pool",
+    81,
+    _average_pool_rule,
+    _average_pool,
+    kind=Kind.WINDOW,
+    axes=axes.keeps_batch,
+    native_dtypes=ONLY_FLOAT32,
+    numpy_exact=False,
+    integer_form=IntegerForm.RESCALED,
+    layouts={},
+    in_place=(),
+)
 
 
 def _patches_rule(
     x: Typed,
     *,
-    size: Ints,
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    size: Pair,
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
+    pads: Pads = (0, 0, 0, 0),
 ) -> TensorType:
     """Each window's elements, as [batch, rows, columns, taps, channels]. Padding reads as 0."""
     counts = Window(size, strides, dilations, padding, pads).counts(x.shape)
     return TensorType(common_dtype(ANY, x), (x.shape[0], *counts, size[0] * size[1], x.shape[3]))
 
 
-patches = Primitive("patches", 82, _patches_rule, lambda x, **window: Window(**window).patches(x))
+patches = Primitive(
+    "patches",
+    82,
+    _patches_rule,
+    lambda x, **window: Window(**window).patches(x),
+    kind=Kind.WINDOW,
+    axes=axes.keeps_batch,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+)
 
 
 def _fold_rule(
     windows: Typed,
-    image_size: Typed,
+    image_size: Sizes,
     *,
-    size: Ints,
-    strides: Ints = (1, 1),
-    dilations: Ints = (1, 1),
+    size: Pair,
+    strides: Pair = (1, 1),
+    dilations: Pair = (1, 1),
     padding: Padding = Padding.EXPLICIT,
-    pads: Ints = (0, 0, 0, 0),
+    pads: Pads = (0, 0, 0, 0),
 ) -> TensorType:
     """The transpose of `patches`: adds windows onto an image of (height, width) `image_size`."""
     require(len(windows.shape) == 5, "it takes [batch, rows, columns, taps, channels]")
@@ -206,4 +262,17 @@ def _fold(windows: Array, image_size: Array, **geometry: Any) -> Array:
     return canvas[inside].astype(windows.dtype)
 
 
-fold = Primitive("fold", 83, _fold_rule, _fold, alike=())
+fold = Primitive(
+    "fold",
+    83,
+    _fold_rule,
+    _fold,
+    kind=Kind.WINDOW,
+    axes=axes.keeps_batch,
+    native_dtypes=ONLY_FLOAT32,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    alike=(),
+)

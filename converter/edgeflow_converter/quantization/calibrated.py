@@ -24,20 +24,10 @@ from edgeflow_converter.quantization.ranges import Channels, Grid, Histogram
 from edgeflow_converter.quantization.rebuilding import rebuilt
 from edgeflow_converter.quantization.weights import Weights
 
-# Beyond these an activation's result hardly changes, so its operand needs no steps there.
-_SATURATION = {
-    Activation.HARD_SWISH: (-3.0, np.inf),
-    Activation.SWISH: (-9.0, np.inf),
-    Activation.GELU: (-4.0, np.inf),
-    Activation.GELU_TANH: (-4.0, np.inf),
-    Activation.SIGMOID: (-8.0, 8.0),
-    Activation.TANH: (-4.0, 4.0),
-}
 # A sequence gets a range for each step at run time if one for all errs this many times as much.
 _UNEVEN = 2.0
 # A part of a tensor is cut out in float if the whole one's steps are this many times too coarse.
 _CRAMPED = 4.0
-_CUTTING = (p.strided_slice, p.gather)
 # For the activations that were set apart, but do not lie between two grids after all.
 _REJOIN = Rules()
 _REJOIN.on(p.activation)(epilogues.activation)
@@ -72,9 +62,7 @@ def _useful_span(graph: Graph, value: Value) -> tuple[float, float] | None:
     if others or reader is None or reader.primitive is not p.activation:
         return None
     kind, alpha, beta = (reader.attributes[name] for name in ("activation", "alpha", "beta"))
-    if kind == Activation.HARD_SIGMOID and alpha > 0:
-        return -beta / alpha, (1 - beta) / alpha
-    return (alpha, beta) if kind == Activation.CLAMP else _SATURATION.get(kind)
+    return p.ACTIVATIONS[kind].active_range(alpha, beta)
 
 
 def _calibrate(program: Program, samples: Samples, wanted: Collection[Value]) -> Calibration:
@@ -147,7 +135,7 @@ class IntegerModel:
         self._limits = Limits({*learned, *ends} if trained else None)
         roundable = set(filter(self.weights.is_roundable, layers.weighted_nodes(self.program)))
         owners = self._placed(roundable).owners
-        parts = [x for x in owners if x.made_by(*_CUTTING) and not trained]
+        parts = [x for x in owners if x.made_by(p.strided_slice, p.gather) and not trained]
         # What is left out, or turns out uneven or cramped, can make any of them an owner.
         any_layers |= any(n.primitive is p.matmul and n.inputs[0].ndim > 2 for n in roundable)
         any_layers |= bool(parts)

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Array, Node, Program, Value
+from edgeflow_converter.ir import Array, IntegerForm, Node, Program, Value
 from edgeflow_converter.ir.types import FLOAT32
 
-PRODUCTS = (p.matmul, p.convolution)
 # A smaller table, or other constant, would save less than its scales and nodes cost.
 SMALLEST_TABLE = 1024
 
@@ -20,9 +19,14 @@ def _is_float_constant(value: Value) -> bool:
     return value.array is not None and value.dtype == FLOAT32 and value.array.size > 0
 
 
+def is_product(node: Node) -> bool:
+    """Whether it is a float product, whose weights could be quantized."""
+    return node.primitive.integer_form is IntegerForm.WEIGHTED
+
+
 def weights_place(node: Node) -> int | None:
     """Which operand holds the node's float weights: a product's factor, or a table to look up."""
-    if node.primitive in PRODUCTS:
+    if is_product(node):
         fixed = [place for place in (0, 1) if _is_float_constant(node.inputs[place])]
         return fixed[-1] if fixed and (fixed[-1] or node.primitive is p.matmul) else None
     if node.primitive is p.gather and _is_float_constant(table := node.inputs[0]):
@@ -38,7 +42,7 @@ def weights_of(node: Node) -> Array:
 
 def is_layer(node: Node) -> bool:
     """A convolution or dense layer: channels last, both in its input and in its weights."""
-    if node.primitive not in PRODUCTS or weights_place(node) != 1:
+    if not is_product(node) or weights_place(node) != 1:
         return False
     flags = node.attributes.get("transpose_a") or node.attributes.get("transpose_b")
     return node.primitive is p.convolution or (node.inputs[1].ndim == 2 and not flags)

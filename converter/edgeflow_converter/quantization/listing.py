@@ -6,14 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Node, Program
-from edgeflow_converter.ir.graph import subgraphs
+from edgeflow_converter.ir import Kind, Node, Program
 from edgeflow_converter.quantization import layers
 
-_NOT_ARITHMETIC = (
-    *(p.reshape, p.transpose, p.strided_slice, p.gather, p.pad, p.concatenate, p.broadcast),
-    *(p.cast, p.check, p.shape_of, p.quantize, p.quantize_dynamically, p.dequantize),
-)
+_NOT_ARITHMETIC = (Kind.MOVEMENT, Kind.CAST, Kind.QUANTIZATION, Kind.SHAPE, Kind.CONTROL)
 _PLAIN_NAMES = {p.fused_elementwise: "elementwise", p.compressed_product: "matmul"}
 
 
@@ -31,8 +27,8 @@ def _unquantized(source: Program, chosen: Collection[Node]) -> Iterator[Node]:
         for node in graph.nodes:
             if any(x in varying for x in node.inputs):
                 varying.update(node.outputs)
-            if node.primitive in layers.PRODUCTS and node not in chosen:
-                weights = node.inputs[1]
+            if layers.is_product(node) and node not in chosen:
+                weights = node.operands.weights
                 narrow = weights.made_by(p.dequantize) or weights.dtype.kind != "f"
                 yield from () if weights in varying or narrow else [node]
 
@@ -48,7 +44,7 @@ def float_layers(
     unquantized = dict.fromkeys(map(layers.name_of, _unquantized(source, chosen)))
     integer = set()
     for node in layers.all_nodes(finished) if steps else ():
-        if node.primitive in _NOT_ARITHMETIC or subgraphs(node):
+        if node.primitive.kind in _NOT_ARITHMETIC:
             continue
         if _computes_in_float(node):
             part = _PLAIN_NAMES.get(node.primitive, node.primitive.name)

@@ -14,16 +14,10 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import DType, Graph, Node, Program, Value
+from edgeflow_converter.ir import DType, Graph, IntegerForm, Node, Program, Value
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.matching import scalar_of
 from edgeflow_converter.quantization import layers
-
-# They pick or move their first operand's elements, so the integers keep their meaning.
-MOVING = (p.reshape, p.transpose, p.strided_slice, p.gather, p.max_pool, p.pad)
-# They have an integer form, with a grid for each operand and for the result.
-_COMPUTING = (p.add, p.subtract, p.multiply, p.concatenate)
-_COMPUTING_ON_FIRST = (p.activation, p.average_pool, p.reduce_mean)
 
 
 @dataclass(frozen=True)
@@ -83,15 +77,19 @@ class Placement:
     owners: dict[Value, Value]
 
 
+def _keeps_scale(node: Node | None) -> bool:
+    return node is not None and node.primitive.integer_form is IntegerForm.SAME_SCALE
+
+
 def _carried(node: Node) -> tuple[Value, ...]:
     """The operands that must be integers for the result to be; none if it cannot be."""
     if len(node.outputs) != 1 or node.output.dtype != FLOAT32:
         return ()
     if node.primitive is p.pad and node.attributes["mode"] == p.PadMode.CONSTANT:
-        return node.inputs[:1] if scalar_of(node.inputs[3]) == 0 else ()
-    if node.primitive in MOVING or node.primitive in _COMPUTING_ON_FIRST:
-        return node.inputs[:1]
-    return node.inputs if node.primitive in _COMPUTING else ()
+        return (node.operands.x,) if scalar_of(node.operands.value) == 0 else ()
+    if _keeps_scale(node):
+        return (node.operands.x,)
+    return node.data_inputs if node.primitive.integer_form is IntegerForm.RESCALED else ()
 
 
 def readers_of(graph: Graph, value: Value) -> list[Node | None]:
@@ -110,16 +108,18 @@ def _stored(
         if reader is None:
             return x in ports
         if reader in chosen:
-            return x is reader.inputs[0] or (x is reader.inputs[3] and reader.output in stored)
+            return x is reader.operands.x or (
+                x is reader.operands.residual and reader.output in stored
+            )
         return x in _carried(reader) and reader.output in stored
 
     def holds(node: Node) -> bool:
         y, readers = node.output, readers_of(graph, node.output)
         made = all(x in stored for x in _carried(node))
-        if node in chosen and (residual := node.inputs[3]) is not None:
+        if node in chosen and (residual := node.operands.residual) is not None:
             known = limits.has_range(residual) or residual in stored
             made = known and residual.array is None
-        passes_on = len(readers) == 1 and readers[0] and readers[0].primitive in MOVING
+        passes_on = len(readers) == 1 and _keeps_scale(readers[0])
         has_range = limits.has_range(y) or passes_on
         return bool(made and has_range and readers and all(takes(each, y) for each in readers))
 
@@ -148,8 +148,8 @@ def _place(graph: Graph, chosen: Collection[Node], types: PortTypes, limits: Lim
     own = frozenset(
         node
         for node in graph.nodes
-        if node in chosen and layers.is_layer(node) and node.inputs[0].array is None
-        if limits.has_range(node.inputs[0])
+        if node in chosen and layers.is_layer(node) and node.operands.x.array is None
+        if limits.has_range(node.operands.x)
     )
     ports = [*types.inputs_of(graph), *types.outputs_of(graph)]
     stored = _stored(graph, own, ports, limits)
@@ -157,16 +157,16 @@ def _place(graph: Graph, chosen: Collection[Node], types: PortTypes, limits: Lim
     while floating := {n for n in own if layers.is_depthwise(n) and n.output not in stored}:
         own -= floating
         stored = _stored(graph, own, ports, limits)
-    residuals = [node.inputs[3] for node in own if node.output in stored]
-    read = [*(node.inputs[0] for node in own), *(x for x in residuals if x is not None)]
+    residuals = [node.operands.residual for node in own if node.output in stored]
+    read = [*(node.operands.x for node in own), *(x for x in residuals if x is not None)]
     owners = {x: x for x in (*stored, *ports, *read)}
     # Rounding once, on the grid that the reader needs, is better than rounding twice.
     for node in reversed(graph.nodes):
-        if node.primitive in (*MOVING, p.concatenate) and node.output in stored:
+        if (_keeps_scale(node) or node.primitive is p.concatenate) and node.output in stored:
             for x in _carried(node):
                 if len(readers_of(graph, x)) == 1:
                     owners[x] = owners[node.output]
     for node in graph.nodes:
-        if node.primitive in MOVING and node.output in stored:
-            owners[node.output] = owners[node.inputs[0]]
+        if _keeps_scale(node) and node.output in stored:
+            owners[node.output] = owners[node.operands.x]
     return Placement(own, frozenset(stored), owners)

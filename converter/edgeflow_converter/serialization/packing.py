@@ -8,20 +8,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgeflow_converter.ir import Array, DType
-from edgeflow_converter.serialization.model_generated import Layout
+from edgeflow_converter.ir.facts import PANEL_WIDTH, Layout
 
-PANEL_WIDTH = 16
 # How many rows of the matrix each layout keeps together.
 _DEPTH = {Layout.PANELS: 1, Layout.INT8_PANELS: 4, Layout.INT4_PANELS: 8}
 _ELEMENTS_AT_ONCE = 1 << 20
 
 
-def _padded_matrix(shape: tuple[int, ...], layout: int) -> tuple[int, int]:
+def _padded_matrix(shape: tuple[int, ...], layout: Layout) -> tuple[int, int]:
     rows, columns = math.prod(shape[:-1]), shape[-1]
     return rows + -rows % _DEPTH[layout], columns + -columns % PANEL_WIDTH
 
 
-def packed_size(dtype: DType, shape: tuple[int, ...], layout: int) -> int:
+def packed_size(dtype: DType, shape: tuple[int, ...], layout: Layout) -> int:
     if layout == Layout.INT8_PANELS:
         return _padded_matrix(shape, layout)[0] * shape[-1]
     count = math.prod(shape if layout == Layout.PLAIN else _padded_matrix(shape, layout))
@@ -40,7 +39,7 @@ def row_major_pieces(array: Array) -> Iterator[bytes]:
             yield from row_major_pieces(row)
 
 
-def _panels(columns: Array, layout: int) -> Array:
+def _panels(columns: Array, layout: Layout) -> Array:
     rows, width = _padded_matrix(columns.shape, layout)
     matrix = columns.reshape(-1, columns.shape[-1])
     if matrix.shape != (rows, width):
@@ -56,7 +55,7 @@ def _panels(columns: Array, layout: int) -> Array:
     return np.ascontiguousarray(panels)
 
 
-def pack(array: Array, layout: int) -> Iterator[bytes]:
+def pack(array: Array, layout: Layout) -> Iterator[bytes]:
     if layout == Layout.PLAIN or not array.size:
         yield from row_major_pieces(array)
         return
@@ -65,7 +64,7 @@ def pack(array: Array, layout: int) -> Iterator[bytes]:
         yield _panels(array[..., start : start + step], layout).tobytes()
 
 
-def unpack(stored: Array, dtype: DType, shape: tuple[int, ...], layout: int) -> Array:
+def unpack(stored: Array, dtype: DType, shape: tuple[int, ...], layout: Layout) -> Array:
     """The tensor whose `packed_size` bytes are `stored`. A plain one is a view of them."""
     if layout == Layout.PLAIN:
         return stored.view(dtype).reshape(shape)

@@ -29,6 +29,7 @@ from edgeflow_converter.ir import (
     layer,
     parameter,
 )
+from edgeflow_converter.ir.facts import Layout
 from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.ir.verifier import verify_program
@@ -53,7 +54,7 @@ def _text(stored: Any) -> str:
 
 def _primitive(operator: schema.OperatorT) -> Primitive:
     known = next((x for x in p.TABLE.values() if x.opcode == operator.opcode), None)
-    if known is None or operator.version > 1:
+    if known is None or operator.version > known.latest_version:
         raise ConversionError(
             f'it needs version {operator.version} of the operator "{_text(operator.name)}"; '
             "upgrade edgeflow"
@@ -99,8 +100,9 @@ class _Decoder:
     @staticmethod
     def _array(entry: schema.ConstantT, weights: Array) -> Array:
         dtype, shape = DTYPES[entry.type], tuple(_listed(entry.shape))
-        stored = weights[entry.offset : entry.offset + packed_size(dtype, shape, entry.layout)]
-        return unpack(stored, dtype, shape, entry.layout)
+        layout = Layout(entry.layout)
+        stored = weights[entry.offset : entry.offset + packed_size(dtype, shape, layout)]
+        return unpack(stored, dtype, shape, layout)
 
     def graph(self, index: int, inputs: list[Value]) -> Graph:
         stored, values = self.model.graphs[index], list(inputs)
@@ -115,7 +117,9 @@ class _Decoder:
         for node in _listed(stored.nodes):
             primitive = self.primitives[node.operator]
             operands = list(map(find, _listed(node.inputs)))
-            attributes, graphs = decode_attributes(primitive, node)
+            version = self.model.operators[node.operator].version
+            operands += [None for spec in primitive.fixed_operands if spec.since > version]
+            attributes, graphs = decode_attributes(primitive, version, node)
             for name, inner in graphs.items():
                 if inner <= index:
                     raise ValueError("a graph contains itself")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from edgeflow_converter.equality import ArraySet
 from edgeflow_converter.ir import Array
+from edgeflow_converter.ir.facts import Layout, PreferredLayout
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.serialization.container import ALIGNMENT
-from edgeflow_converter.serialization.layouts import Wish
-from edgeflow_converter.serialization.model_generated import ConstantT, Layout
+from edgeflow_converter.serialization.model_generated import ConstantT
 from edgeflow_converter.serialization.packing import pack, packed_size
 
 _SMALL_ALIGNMENT = 8
@@ -24,18 +24,18 @@ _PADDING_OF_FILE = 0.02
 class _Tensor:
     array: Array
     index: int
-    wishes: set[Wish] = field(default_factory=set)
-    layout: int = Layout.PLAIN
+    uses: set[PreferredLayout] = field(default_factory=set)
+    layout: Layout = Layout.PLAIN
     offset: int = 0
     # An earlier tensor with the same bytes, which this one shares.
     twin: _Tensor | None = None
 
-    def size_in(self, layout: int) -> int:
+    def size_in(self, layout: Layout) -> int:
         return packed_size(self.array.dtype, self.array.shape, layout)
 
-    def wanted_layout(self) -> int:
-        layouts = {wish.layout for wish in self.wishes}
-        eager = any(not wish.reluctant for wish in self.wishes)
+    def wanted_layout(self) -> Layout:
+        layouts = {use.layout for use in self.uses}
+        eager = any(not use.reluctant for use in self.uses)
         return layouts.pop() if len(layouts) == 1 and eager and self.array.size else Layout.PLAIN
 
 
@@ -46,16 +46,16 @@ class Weights:
         self._distinct = ArraySet()
         self._tensors: dict[tuple[int, int | None], _Tensor] = {}
 
-    def add(self, array: Array, wish: Wish) -> int:
+    def add(self, array: Array, use: PreferredLayout) -> int:
         """The index of the constant for this use. Only a required layout makes a second copy."""
         array = self._distinct.add(array)
-        key = (id(array), wish.layout if wish.required else None)
+        key = (id(array), use.layout if use.required else None)
         if key not in self._tensors:
             self._tensors[key] = _Tensor(array, len(self._tensors))
         tensor = self._tensors[key]
-        tensor.wishes.add(wish)
-        if wish.required:
-            tensor.layout = wish.layout
+        tensor.uses.add(use)
+        if use.required:
+            tensor.layout = use.layout
         return tensor.index
 
     def _choose_layouts(self) -> None:

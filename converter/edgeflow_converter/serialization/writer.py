@@ -10,12 +10,12 @@ import flatbuffers
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Graph, Label, Node, Port, Primitive, Program, State, Value
+from edgeflow_converter.ir.facts import PLAIN
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.rows import has_independent_rows
 from edgeflow_converter.serialization import model_generated as schema
 from edgeflow_converter.serialization.attributes import encode_attributes
 from edgeflow_converter.serialization.container import IDENTIFIER, write_sections
-from edgeflow_converter.serialization.layouts import PLAIN, wish_of
 from edgeflow_converter.serialization.provenance import encode_provenance
 from edgeflow_converter.serialization.weights import Weights
 
@@ -82,7 +82,8 @@ class _Encoder:
     def __init__(self) -> None:
         self.weights = Weights()
         self.graphs: list[schema.GraphT] = []
-        self.operators: dict[Primitive, int] = {}
+        # By primitive and version.
+        self.operators: dict[tuple[Primitive, int], int] = {}
         self.layers = {"": 0}
         self.states: dict[str, schema.StateT] = {}
 
@@ -104,16 +105,19 @@ class _Encoder:
         if len(node.outputs) > _MOST_RESULTS:
             raise ConversionError(f'"{node.layer}" has more than {_MOST_RESULTS} results')
         stored = schema.NodeT()
-        stored.operator = self.operators.setdefault(node.primitive, len(self.operators))
+        primitive = node.primitive
+        version = primitive.version_needed(node.inputs, node.attributes)
+        stored.operator = self.operators.setdefault((primitive, version), len(self.operators))
         stored.layer = self.layers.setdefault(node.layer, len(self.layers))
         stored.outputCount = len(node.outputs)
         stored.inputs = []
-        for place, x in enumerate(node.inputs):
+        later_operands = sum(spec.since > version for spec in primitive.fixed_operands)
+        for place, x in enumerate(node.inputs[: len(node.inputs) - later_operands]):
             if x is not None and x.array is not None:
-                stored.inputs.append(-2 - self.weights.add(x.array, wish_of(node, place)))
+                stored.inputs.append(-2 - self.weights.add(x.array, node.preferred_layout(place)))
             else:
                 stored.inputs.append(-1 if x is None else numbers[x])
-        encode_attributes(node, stored, self.graph)
+        encode_attributes(node, version, stored, self.graph)
         return stored
 
     def _state(self, state: State, before: Value) -> int:
@@ -161,8 +165,8 @@ def write_program(program: Program, file: BinaryIO, self_tests: Sequence[SelfTes
         for test in self_tests
     ]
     model.operators = [
-        _table(schema.OperatorT, opcode=primitive.opcode, name=primitive.name)
-        for primitive in encoder.operators
+        _table(schema.OperatorT, opcode=primitive.opcode, name=primitive.name, version=version)
+        for primitive, version in encoder.operators
     ]
     model.constants, model.graphs = encoder.weights.place(), encoder.graphs
     model.states, model.layers = list(encoder.states.values()), list(encoder.layers)

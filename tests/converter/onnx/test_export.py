@@ -72,6 +72,15 @@ def test_each_primitive_keeps_its_meaning(name, tmp_path):
     assert checked >= 3
 
 
+@pytest.mark.parametrize("kind", p.Activation, ids=lambda kind: kind.name)
+def test_each_activation_keeps_its_meaning(kind, tmp_path):
+    x, feed = parameter(np.float32, [40]), noise(40) * 3
+    program = program_of([x], [p.activation(x, activation=kind, alpha=0.25, beta=0.5)])
+    export_onnx(program, tmp_path / "model.onnx")
+    expected = evaluate(program.signatures["main"], [feed])
+    assert_same(peer_outputs(tmp_path / "model.onnx", feed), expected)
+
+
 def small_network():
     x = parameter(np.float32, ["batch", 8, 8, 3], "image")
     y = convolution.convolve(x, constant(noise(3, 3, 3, 40)), padding=p.Padding.SAME_UPPER)

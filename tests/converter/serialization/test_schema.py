@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from edgeflow_converter import convert
+from edgeflow_converter.ir.facts import Layout
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.serialization import model_generated
 from support.fusions import model_of
@@ -51,6 +52,11 @@ def test_the_runtime_numbers_the_fields_as_flatc_does(tmp_path):
 def test_the_types_are_in_the_order_of_the_schema():
     for number, dtype in enumerate(DTYPES):
         assert getattr(model_generated.DataType, dtype.name.upper()) == number
+
+
+def test_the_layouts_are_numbered_as_in_the_schema():
+    stored = {name: n for name, n in vars(model_generated.Layout).items() if name.isupper()}
+    assert stored == {layout.name: layout.value for layout in Layout}
 
 
 def test_flatc_and_the_documented_layout_are_enough_to_read_a_file(tmp_path):

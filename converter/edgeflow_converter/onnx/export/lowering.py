@@ -15,6 +15,7 @@ from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.expansions import EXPANSIONS
 from edgeflow_converter.ir import Graph, Node, Primitive, Value, dims
 from edgeflow_converter.ir.rewrite import apply, everywhere, rewrite
+from edgeflow_converter.onnx.export.nodes import has_onnx_form
 from edgeflow_converter.onnx.operands import larger
 from edgeflow_converter.onnx.operators.shaping import pad_or_crop
 from edgeflow_converter.primitives.reductions import extreme
@@ -219,9 +220,28 @@ def _random_uniform(shape: Value, key: Value) -> Any:
     return p.reshape(arrays.cast(p.divide(words, 256), np.float32) * 2.0**-24, shape)
 
 
+def _needs_formula(node: Node) -> bool:
+    return bool(node.primitive.formula) and node.primitive not in _RULES and not has_onnx_form(node)
+
+
+def _by_formulas(graph: Graph) -> Graph:
+    """A formula may use primitives that need their own in turn."""
+
+    def rule(node: Node, operands: list[Any]) -> Any:
+        formula = node.primitive.formula
+        return formula(*operands, **node.attributes) if formula and _needs_formula(node) else None
+
+    while any(map(_needs_formula, graph.nodes)):
+        graph = rewrite(graph, rule)
+    return graph
+
+
 def lower(graph: Graph) -> Graph:
     def by_table(node: Node, operands: list[Any]) -> Any:
         rule = _RULES.get(node.primitive)
         return rule and rule(*operands, **node.attributes)
 
-    return everywhere(lambda each: rewrite(rewrite(each, _unfused), by_table), graph)
+    def lowered(each: Graph) -> Graph:
+        return rewrite(_by_formulas(rewrite(each, _unfused)), by_table)
+
+    return everywhere(lowered, graph)

@@ -122,28 +122,42 @@ def _bitcast(write: Writer, node: Node, x: Tensor) -> Any:
     return write("BitCast", x, dtype=dtype, to=type_code(dtype))
 
 
+# The operator for each activation that ONNX has, and which of alpha and beta it takes. The others
+# are lowered to their formulas.
+_ACTIVATIONS: dict[p.Activation, tuple[str, tuple[str, ...]]] = {
+    p.Activation.CLAMP: ("Clip", ()),
+    p.Activation.LEAKY_RELU: ("LeakyRelu", ("alpha",)),
+    p.Activation.HARD_SIGMOID: ("HardSigmoid", ("alpha", "beta")),
+    p.Activation.HARD_SWISH: ("HardSwish", ()),
+    p.Activation.SIGMOID: ("Sigmoid", ()),
+    p.Activation.TANH: ("Tanh", ()),
+    p.Activation.GELU: ("Gelu", ()),
+    p.Activation.GELU_TANH: ("Gelu", ()),
+    p.Activation.ELU: ("Elu", ("alpha",)),
+    p.Activation.SOFTPLUS: ("Softplus", ()),
+    p.Activation.MISH: ("Mish", ()),
+}
+
+
+def has_onnx_form(node: Node) -> bool:
+    if node.primitive is p.activation:
+        return node.attributes["activation"] in _ACTIVATIONS
+    return node.primitive in RULES
+
+
 @writes(p.activation)
 def _activation(write: Writer, node: Node, x: Tensor) -> Any:
-    alpha, beta = float(node.attributes["alpha"]), float(node.attributes["beta"])
-    match kind := p.Activation(node.attributes["activation"]):
-        case p.Activation.NONE:
-            return x
+    kind, alpha, beta = (node.attributes[name] for name in ("activation", "alpha", "beta"))
+    operator, parameters = _ACTIVATIONS[kind]
+    match kind:
         case p.Activation.CLAMP if (alpha, beta) == (0, math.inf):
             return write("Relu", x)
         case p.Activation.CLAMP:
             with np.errstate(over="ignore"):
-                return write("Clip", x, x.dtype.type(alpha), x.dtype.type(beta))
-        case p.Activation.LEAKY_RELU:
-            return write("LeakyRelu", x, alpha=alpha)
-        case p.Activation.ELU:
-            return write("Elu", x, alpha=alpha)
-        case p.Activation.HARD_SIGMOID:
-            return write("HardSigmoid", x, alpha=alpha, beta=beta)
-        case p.Activation.SWISH:
-            return write("Mul", x, write("Sigmoid", x))
+                return write(operator, x, x.dtype.type(alpha), x.dtype.type(beta))
         case p.Activation.GELU_TANH:
-            return write("Gelu", x, approximate="tanh")
-    return write(kind.name.title().replace("_", ""), x)
+            return write(operator, x, approximate="tanh")
+    return write(operator, x, **{name: node.attributes[name] for name in parameters})
 
 
 @writes(p.reshape)

@@ -7,7 +7,7 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, layer
 from edgeflow_converter.ir.rewrite import apply
-from edgeflow_converter.passes.integer.signs import MOVES
+from edgeflow_converter.passes.integer.signs import keeps_scale
 from edgeflow_converter.passes.integer.tensors import bytes_of, stored_array, target_of
 from edgeflow_converter.passes.matching import is_stored
 from edgeflow_converter.passes.products import image_padding
@@ -23,7 +23,7 @@ def _always_on_image(pool: Node) -> bool:
     return reaches and pool.attributes["dilations"] == (1, 1)
 
 
-@RULES.on(*MOVES)
+@RULES.where(keeps_scale)
 def move_before_dequantize(node: Node, rewriter: Rewriter) -> Results:
     x, *rest = node.inputs
     source = None if is_stored(x) else bytes_of(x)
@@ -45,7 +45,7 @@ def quantize_before_move(node: Node, rewriter: Rewriter) -> Results:
     move = rewriter.sole(x, p.reshape, p.transpose, p.max_pool, p.pad, p.concatenate)
     if move is None or not target_of(node):
         return None
-    places = MOVES.get(move.primitive, range(len(move.inputs)))
+    places = move.data_places
     operands = [
         p.quantize(each, *parameters) if i in places else each for i, each in enumerate(move.inputs)
     ]

@@ -10,6 +10,7 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Node, Value, layer
+from edgeflow_converter.ir.facts import PANEL_WIDTH
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.integer.signs import flip
@@ -30,7 +31,6 @@ from edgeflow_converter.primitives.integer_products import (
     is_pointwise,
 )
 from edgeflow_converter.primitives.windows import Window
-from edgeflow_converter.serialization.packing import PANEL_WIDTH
 
 GEOMETRY = ("strides", "dilations", "padding", "pads")
 _NO_WINDOW = dict(zip(GEOMETRY, ((1, 1), (1, 1), p.Padding.EXPLICIT, (0, 0, 0, 0)), strict=True))

@@ -7,23 +7,17 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Array, DType, Node, Value
+from edgeflow_converter.ir import Array, DType, IntegerForm, Node, Primitive, Value
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.passes.integer.tensors import INT8, flipped, grid_of
 from edgeflow_converter.passes.matching import is_stored
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 
-# The operands that hold elements, for each primitive that only picks and places them.
-MOVES = {
-    p.reshape: (0,),
-    p.transpose: (0,),
-    p.strided_slice: (0,),
-    p.gather: (0,),
-    p.max_pool: (0,),
-    p.pad: (0, 3),
-}
-
 RULES = Rules()
+
+
+def keeps_scale(primitive: Primitive) -> bool:
+    return primitive.integer_form is IntegerForm.SAME_SCALE
 
 
 def every_byte(dtype: DType) -> Array:
@@ -63,9 +57,10 @@ def unsigned_operand(node: Node, rewriter: Rewriter) -> Results:
     return None
 
 
-@RULES.on(*MOVES, p.concatenate)
+@RULES.where(keeps_scale)
+@RULES.on(p.concatenate)
 def move_before_flip(node: Node, rewriter: Rewriter) -> Results:
-    places = MOVES.get(node.primitive, range(len(node.inputs)))
+    places = node.data_places
     if node.output.dtype != INT8 or all(before_flip(node.inputs[i]) is None for i in places):
         return None
     return flip(apply(node, [flip(x) if i in places else x for i, x in enumerate(node.inputs)])[0])

@@ -10,6 +10,7 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Node, Value
+from edgeflow_converter.ir.facts import PANEL_WIDTH
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.integer.products import GEOMETRY
 from edgeflow_converter.passes.integer.tensors import INT8, weights_of
@@ -19,7 +20,6 @@ from edgeflow_converter.primitives import Scope
 from edgeflow_converter.primitives.compressed import GROUP_SIZE, fits_four_bits
 from edgeflow_converter.primitives.integer_products import is_pointwise
 from edgeflow_converter.primitives.windows import Window
-from edgeflow_converter.serialization.packing import PANEL_WIDTH
 
 # A narrow float16 matrix would grow by more than this in panels, so it is widened by a cast.
 _MOST_PADDING = 0.02

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from edgeflow_converter.atomic import atomic_file
+from edgeflow_converter.atomic import atomic_path
 from edgeflow_converter.downloads import local_source
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.formats import ADVICE_BY_KIND, source_kind
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
 from edgeflow_converter.ir.provenance import Provenance, foreign_metadata
 from edgeflow_converter.ir.verifier import verify_program
+from edgeflow_converter.limits import require_runnable, require_shallow, require_within_limits
 from edgeflow_converter.passes import fuse, optimize
 from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
 from edgeflow_converter.self_test import self_tests
@@ -26,6 +27,7 @@ from edgeflow_converter.signatures import (
     pin_shapes,
     state_pairs,
     with_ports,
+    without_shared_defaults,
 )
 
 
@@ -47,7 +49,7 @@ def _joined(sources: Mapping[str, Any]) -> Program:
         (signatures[name],) = program.signatures.values()
         metadata.update(program.metadata)
         labels = program.provenance.labels or labels
-    return Program(signatures, metadata, Provenance(labels=labels))
+    return Program(without_shared_defaults(signatures), metadata, Provenance(labels=labels))
 
 
 def _imported(source: Any, input_shapes: InputShapes | None) -> Program:
@@ -168,13 +170,17 @@ def convert(
 
         export_onnx(program, output)
         return Conversion(Path(output), Path(output).stat().st_size)
+    require_shallow(program)
     if recipe:
         with recorded(calibration, program) as samples:
             finished = quantize_program(fuse(program), recipe, samples)
     else:
         finished = optimize(program)
+    require_within_limits(finished)
     tests = self_tests(program, finished, self_test) if tested else []
-    with atomic_file(output) as file:
-        write_program(finished, file, tests)
-        size = file.tell()
+    with atomic_path(output) as path:
+        with path.open("wb") as file:
+            write_program(finished, file, tests)
+            size = file.tell()
+        require_runnable(finished, path)
     return Conversion(Path(output), size, finished.provenance.float_layers)

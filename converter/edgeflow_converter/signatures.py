@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from edgeflow_converter.errors import ConversionError, OperandError
-from edgeflow_converter.ir import Dim, Graph, Port, Program, State, TensorType, Value, dims
+from edgeflow_converter.ir import (
+    Array,
+    Dim,
+    Graph,
+    Port,
+    Program,
+    State,
+    TensorType,
+    Value,
+    constant,
+    dims,
+)
 from edgeflow_converter.ir.rewrite import rewrite
 
 InputShapes = Mapping[str, Sequence[int | str | None]]
@@ -74,50 +86,124 @@ def pin_shapes(program: Program, shapes: InputShapes) -> Program:
     return replace(program, signatures=signatures)
 
 
-def _initial_state(name: str, before: Value, after: Value) -> State:
-    """Zeros. An axis that grows starts empty, and any other free one is a batch of one."""
+def _grows(old: Dim, new: Dim) -> bool:
+    if isinstance(old, int) or isinstance(new, int) or old == new:
+        return False
+    return old.sources <= new.sources and not new.is_broadcast
+
+
+def _initial_shape(name: str, before: Value, after: Value, *, may_be_empty: bool) -> list[int]:
+    """An axis that grows starts empty. Another free one has its output's size, or else 1.
+
+    With no axis that grows, one that the output replaces starts empty if it `may_be_empty`.
+    """
+    pairs = list(zip(before.shape, after.shape, strict=False))
     fits = before.dtype == after.dtype and before.ndim == after.ndim
-    free = [isinstance(size, dims.Symbol) for size in before.shape]
-    pairs = list(zip(before.shape, after.shape, free, strict=False))
-    if not fits or not all(is_free or dims.may_equal(old, new) for old, new, is_free in pairs):
+    if not fits or not all(dims.may_equal(old, new) for old, new in pairs if isinstance(old, int)):
         raise ConversionError(
             f'"{name}" cannot be state: it takes {before.type}, but its output is {after.type}'
         )
-    shape = [old if isinstance(old, int) else int(old == new) for old, new, _ in pairs]
-    return State(name, np.zeros(shape, before.dtype))
+    may_be_empty = may_be_empty and not any(_grows(old, new) for old, new in pairs)
+
+    def size(old: Dim, new: Dim) -> int:
+        if isinstance(old, int):
+            return old
+        stretched = isinstance(new, dims.Symbol) and new.is_broadcast
+        if _grows(old, new) or (may_be_empty and old != new and not stretched):
+            return 0
+        return new if isinstance(new, int) else 1
+
+    return [size(old, new) for old, new in pairs]
+
+
+def _takes(graph: Graph, shapes: Mapping[Value, Sequence[int]]) -> bool:
+    inputs = [Value(TensorType(x.dtype, tuple(shapes.get(x, x.shape)))) for x in graph.inputs]
+    try:
+        rewrite(graph, inputs=inputs)
+    except OperandError:
+        return False
+    return True
+
+
+def _initial_values(graph: Graph, states: Mapping[str, tuple[Value, Value]]) -> dict[str, Array]:
+    """Zeros for each state, from its values before and after a run."""
+    empty, filled = (
+        {x: _initial_shape(name, x, y, may_be_empty=flag) for name, (x, y) in states.items()}
+        for flag in (True, False)
+    )
+    shapes = empty if empty == filled or _takes(graph, empty) else filled
+    return {name: np.zeros(shapes[x], x.dtype) for name, (x, _) in states.items()}
+
+
+def _state_values(graph: Graph) -> list[tuple[State, Value, Value]]:
+    """Each state, with its values before and after a run."""
+    before, after = graph.inputs[len(graph.input_ports) :], graph.outputs[len(graph.output_ports) :]
+    return list(zip(graph.states, before, after, strict=True))
+
+
+def _with_state_values(graph: Graph, states: Sequence[tuple[State, Value, Value]]) -> Graph:
+    return replace(
+        graph,
+        inputs=(*graph.inputs[: len(graph.input_ports)], *(before for _, before, _ in states)),
+        outputs=(*graph.outputs[: len(graph.output_ports)], *(after for _, _, after in states)),
+        states=tuple(state for state, _, _ in states),
+    )
 
 
 def _with_states(graph: Graph, pairs: Mapping[str, str]) -> Graph:
     inputs = dict(zip((port.name for port in graph.input_ports), graph.inputs, strict=False))
     outputs = dict(zip((port.name for port in graph.output_ports), graph.outputs, strict=False))
-    pairs = {before: after for before, after in pairs.items() if before in inputs}
+    optional = [state.name for state in graph.states if state.is_optional_input]
+    pairs = {name: after for name, after in pairs.items() if name in inputs or name in optional}
     _require_known(list(pairs.values()), list(outputs), "output")
+    # An input with a default starts from that.
+    states = [
+        (State(state.name, state.initial), before, outputs[pairs[state.name]])
+        if state.name in pairs and state.is_optional_input
+        else (state, before, after)
+        for state, before, after in _state_values(graph)
+    ]
+    new = {name: (inputs[name], outputs[after]) for name, after in pairs.items() if name in inputs}
+    zero_points = {port.name: port.zero_point for port in graph.input_ports}
+    for name, initial in _initial_values(graph, new).items():
+        initial[...] = zero_points[name]
+        states.append((State(name, initial), *new[name]))
     input_ports = tuple(port for port in graph.input_ports if port.name not in pairs)
     output_ports = tuple(port for port in graph.output_ports if port.name not in pairs.values())
-    zero_points = {port.name: port.zero_point for port in graph.input_ports}
-    states = [_initial_state(name, inputs[name], outputs[after]) for name, after in pairs.items()]
-    for state in states:
-        state.initial[...] = zero_points[state.name]
-    return Graph(
-        (
-            *(inputs[port.name] for port in input_ports),
-            *graph.inputs[len(inputs) :],
-            *(inputs[name] for name in pairs),
-        ),
-        (
-            *(outputs[port.name] for port in output_ports),
-            *graph.outputs[len(outputs) :],
-            *(outputs[name] for name in pairs.values()),
-        ),
+    visible = Graph(
+        tuple(inputs[port.name] for port in input_ports),
+        tuple(outputs[port.name] for port in output_ports),
         input_ports,
         output_ports,
-        (*graph.states, *states),
     )
+    return _with_state_values(visible, states)
+
+
+def without_shared_defaults(signatures: Mapping[str, Graph]) -> dict[str, Graph]:
+    """States of one name are shared, so an optional input whose name recurs becomes fixed."""
+    counts = Counter(state.name for graph in signatures.values() for state in graph.states)
+
+    def is_fixed(state: State) -> bool:
+        return state.is_optional_input and counts[state.name] > 1
+
+    def fixed(graph: Graph) -> Graph:
+        values = {x: constant(s.initial) for s, x, _ in _state_values(graph) if is_fixed(s)}
+        if not values:
+            return graph
+        graph = rewrite(graph, inputs=[values.get(x, x) for x in graph.inputs])
+        return _with_state_values(graph, [x for x in _state_values(graph) if not is_fixed(x[0])])
+
+    return {name: fixed(graph) for name, graph in signatures.items()}
+
+
+def _state_candidates(program: Program) -> list[str]:
+    states = (state for graph in program.signatures.values() for state in graph.states)
+    return _input_names(program) + [state.name for state in states if state.is_optional_input]
 
 
 def state_pairs(program: Program, patterns: Mapping[str, str]) -> dict[str, str]:
     """Inputs with their outputs. A * stands for the same text in both, as a cache has many."""
-    names = _input_names(program)
+    names = _state_candidates(program)
     pairs: dict[str, str] = {}
     for before, after in patterns.items():
         pattern = re.compile("(.*)".join(map(re.escape, before.split("*", 1))))
@@ -128,6 +214,6 @@ def state_pairs(program: Program, patterns: Mapping[str, str]) -> dict[str, str]
 
 def make_state(program: Program, pairs: Mapping[str, str]) -> Program:
     """Feeds each output back to its input between runs, and hides both from the caller."""
-    _require_known(list(pairs), _input_names(program), "input")
+    _require_known(list(pairs), _state_candidates(program), "input")
     signatures = {name: _with_states(graph, pairs) for name, graph in program.signatures.items()}
     return replace(program, signatures=signatures)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.errors import OperandError
-from edgeflow_converter.ir import Graph, Primitive, TensorType, Value, dims
+from edgeflow_converter.ir import Graph, Primitive, TensorType, Value
+from edgeflow_converter.ir.loops import loop_body
 from edgeflow_converter.ir.types import INT64
 
 
@@ -26,27 +26,10 @@ def arguments_of(primitive: Primitive, operands: Sequence[Value]) -> Sequence[Va
 def _loop_body(
     carried: Sequence[Value], captured: Sequence[Value], build: Callable[[list[Value]], Graph]
 ) -> Graph:
-    """Builds the body again, with those sizes free, while it changes a carried value's sizes."""
-    every = {(i, axis) for i, x in enumerate(carried) for axis in range(x.ndim)}
-    free: set[tuple[int, int]] = set()
-    while True:
-        shapes = (
-            tuple(dims.unknown() if (i, axis) in free else s for axis, s in enumerate(x.shape))
-            for i, x in enumerate(carried)
-        )
-        before = [Value(TensorType(x.dtype, s)) for x, s in zip(carried, shapes, strict=True)]
-        try:
-            body = build([*before, *(x.stand_in() for x in captured)])
-        except OperandError:
-            # A loop that never runs need not be valid for its initial shapes.
-            if free == every:
-                raise
-            free = every
-            continue
-        changed = {(i, a) for i, a in every if before[i].shape[a] != body.outputs[1 + i].shape[a]}
-        if changed <= free:
-            return body
-        free = free | changed
+    def with_captured(types: list[TensorType]) -> Graph:
+        return build([*map(Value, types), *(x.stand_in() for x in captured)])
+
+    return loop_body([x.type for x in carried], with_captured, may_not_run=True)
 
 
 def build_subgraph(

@@ -77,7 +77,7 @@ def test_a_stream_keeps_the_tail_of_its_last_chunk(opened):
         ({"input_shapes": {"z": [1]}}, 'no input "z"'),
         ({"input_shapes": {"x": [1, 2, 9]}}, r'"x" has the shape \[b, n, 8\], not \[1, 2, 9\]'),
         ({"input_shapes": {"x": [1, -4, 8]}}, "-4, which is not a size"),
-        ({"input_shapes": {"x": [1, 2, 8], "keys": [3, 2, 1, 4]}}, '"keys" has the shape'),
+        ({"input_shapes": {"x": [1, 2, 8], "keys": [3, 2, 1, 4]}}, "differ: 3 against 1"),
     ],
 )
 def test_options_that_do_not_fit_the_model_are_refused(opened, options, message, tmp_path):

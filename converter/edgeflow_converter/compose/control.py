@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Graph, Operand, TensorType, Value, constant, dims
+from edgeflow_converter.errors import OperandError
+from edgeflow_converter.ir import Graph, Operand, TensorType, Value, constant
+from edgeflow_converter.ir.loops import loop_body
 
 Body: TypeAlias = Callable[..., Sequence[Any]]
 
@@ -22,10 +24,16 @@ def _kind(operands: Sequence[Operand]) -> type[Operand]:
     return type(max(operands, key=lambda x: x.priority))
 
 
-def cond(flag: Any, if_true: Body, if_false: Body) -> tuple[Any, ...]:
-    """The results of one of two functions of no arguments."""
+def cond(flag: Any, if_true: Body, if_false: Body, *, any_rank: bool = False) -> tuple[Any, ...]:
+    """The results of one of two functions of no arguments.
+
+    Their ranks must agree, but with `any_rank`, which is for results that no node will read.
+    """
     kind = _kind(_operands([flag]))
     (first, first_used), (second, second_used) = (kind.trace(f, []) for f in (if_true, if_false))
+    for a, b in zip(first.outputs, second.outputs, strict=False):
+        if a.ndim != b.ndim and not any_rank:
+            raise OperandError(f"cond: the branches' {a.type} and {b.type} differ in type or rank")
 
     def unused(graph: Graph) -> tuple[Value, ...]:
         return tuple(x.stand_in() for x in graph.inputs)
@@ -47,26 +55,14 @@ def while_loop(flag: Any, body: Body, initial: Sequence[Any]) -> tuple[Any, ...]
     """
     carried = _operands(initial)
     kind = _kind(_operands([flag]) + carried)
-    types = [TensorType(x.dtype, x.shape) for x in carried]
-    free: set[tuple[int, int]] = set()
-    while True:
-        graph, captured = kind.trace(body, types)
-        changed = {
-            (i, axis)
-            for i, (before, after) in enumerate(zip(types, graph.outputs[1:], strict=False))
-            for axis, (old, new) in enumerate(zip(before.shape, after.shape, strict=False))
-            if old != new
-        }
-        if changed <= free:
-            return tuple(p.while_loop(flag, *carried, *captured, body=graph, carried=len(carried)))
-        free |= changed
-        types = [
-            TensorType(
-                t.dtype,
-                tuple(dims.unknown() if (i, a) in free else s for a, s in enumerate(t.shape)),
-            )
-            for i, t in enumerate(types)
-        ]
+    captured: list[Operand] = []
+
+    def traced(types: list[TensorType]) -> Graph:
+        graph, captured[:] = kind.trace(body, types)
+        return graph
+
+    graph = loop_body([TensorType(x.dtype, x.shape) for x in carried], traced, may_not_run=False)
+    return tuple(p.while_loop(flag, *carried, *captured, body=graph, carried=len(carried)))
 
 
 def scan(

@@ -25,6 +25,8 @@ class _Atom:
     derived: bool = False
     signed: bool = False
     broadcast_of: frozenset[Dim] = field(default=frozenset(), compare=False)
+    # For a formula, the names of the sizes that it is computed from.
+    sources: frozenset[str] = field(default=frozenset(), compare=False)
 
 
 _Terms: TypeAlias = dict[tuple[_Atom, ...], int]
@@ -74,6 +76,17 @@ class Symbol:
         atom = _single_atom(self)
         return atom.name if atom and not atom.derived else None
 
+    @property
+    def sources(self) -> frozenset[str]:
+        """The names of the unknowns that this is computed from, through any formula."""
+        atoms = (atom for atoms, _ in self.terms for atom in atoms)
+        return frozenset().union(*(atom.sources or {atom.name} for atom in atoms))
+
+    @property
+    def is_broadcast(self) -> bool:
+        """Whether this is, or holds, the size that several others stretch to."""
+        return any(atom.broadcast_of for atoms, _ in self.terms for atom in atoms)
+
 
 Dim: TypeAlias = int | Symbol
 Shape: TypeAlias = tuple[Dim, ...]
@@ -102,7 +115,8 @@ def _formula(
     text = f"{function}({', '.join(map(repr, arguments))})"
     if len(text) > _LONGEST_NAME:
         text = f"{function}#{hashlib.blake2b(text.encode(), digest_size=8).hexdigest()}"
-    return Symbol((((_Atom(text, True, signed, members),), 1),))
+    sources = frozenset().union(*(x.sources for x in arguments if isinstance(x, Symbol)))
+    return Symbol((((_Atom(text, True, signed, members, sources),), 1),))
 
 
 def symbol(name: str) -> Symbol:

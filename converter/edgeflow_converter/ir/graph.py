@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,10 +16,15 @@ DEFAULT_SIGNATURE = "main"
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """A tensor that persists between runs. Signatures that name the same state share it."""
+    """A tensor that persists between runs. Signatures that name the same state share it.
+
+    An input with a default is a state too, which no run changes. So the inputs that a caller must
+    give stay as they are, and every binding can set it.
+    """
 
     name: str
     initial: Array
+    is_optional_input: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,12 +92,19 @@ def subgraphs(node: Node) -> dict[str, Graph]:
     return {name: value for name, value in node.attributes.items() if isinstance(value, Graph)}
 
 
-def nodes_behind(values: Iterable[Value], *, after: int = -1) -> tuple[Node, ...]:
-    """The nodes that `values` depend on, in order, but for values with serials up to `after`."""
+def nodes_behind(
+    values: Iterable[Value], *, after: int = -1, through: Callable[[Value], bool] | None = None
+) -> tuple[Node, ...]:
+    """The nodes that `values` depend on, in order.
+
+    The search stops at values with serials up to `after`, and at those that `through` rejects.
+    """
     found: set[Node] = set()
     pending = list(values)
     while pending:
         value = pending.pop()
+        if through and not through(value):
+            continue
         if value.node and value.serial > after and value.node not in found:
             found.add(value.node)
             pending.extend(x for x in value.node.inputs if x is not None)

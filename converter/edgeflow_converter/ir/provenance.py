@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 # Programs read these through `metadata`, so a file repeats its provenance under them, as text.
-METADATA_KEYS = ("quantize", "max_error", "float_layers", "state", "labels")
+METADATA_KEYS = ("quantize", "max_error", "float_layers", "state", "labels", "optional_inputs")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -64,6 +64,13 @@ def inline(graph: Graph, arguments: Sequence[Any]) -> list[Any]:
     mapped = dict(zip(graph.inputs, arguments, strict=True))
     _replay(graph.nodes, mapped)
     return [mapped.get(y, y) for y in graph.outputs]
+
+
+def recomputed(values: Sequence[Value], serials: Container[int]) -> list[Value]:
+    """`values` made anew, with all behind them whose serial is one of `serials`."""
+    mapped: dict[Value, Value] = {}
+    _replay(nodes_behind(values, through=lambda x: x.serial in serials), mapped)
+    return [mapped.get(y, y) for y in values]
 
 
 def trace_closure(

@@ -6,9 +6,9 @@ None while that is fixed, and else a `Maybe`. Control flow carries each as the t
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,10 +21,14 @@ from edgeflow_converter.ir import DType, Value, constant
 
 @dataclass(frozen=True)
 class Packed:
-    """The elements flattened one after another, and their shapes as int64 [length, rank]."""
+    """The elements flattened one after another, and their shapes as int64 [length, rank].
+
+    `fixed` gives the axes on which all elements are known to have one size, with that size.
+    """
 
     data: Value
     shapes: Value
+    fixed: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def dtype(self) -> DType:
@@ -38,6 +42,10 @@ class Packed:
     def length(self) -> Size:
         return arrays.size(self.shapes, 0)
 
+    def element_shape(self, place: Size) -> list[Size]:
+        shape = p.gather(self.shapes, place)
+        return [self.fixed.get(a, p.maximum(p.gather(shape, a), 0)) for a in range(self.rank)]
+
     def offsets(self) -> Any:
         """Where in the data each element starts, and where the last one ends."""
         counts = arrays.reduce(p.reduce_product, self.shapes, 1)
@@ -46,7 +54,7 @@ class Packed:
     def between(self, start: Size, end: Size) -> Packed:
         first, last = (p.gather(self.offsets(), place) for place in (start, end))
         data = arrays.slice_axis(self.data, 0, first, last)
-        return Packed(data, arrays.slice_axis(self.shapes, 0, start, end))
+        return Packed(data, arrays.slice_axis(self.shapes, 0, start, end), self.fixed)
 
     def packed(self, rank: int | None = None) -> Packed:
         return self
@@ -87,6 +95,10 @@ class Maybe:
 
     present: Value
     item: Any
+
+
+# What a name in an ONNX graph stands for. None is an absent input, or an empty optional.
+Content: TypeAlias = Value | Listed | Packed | Maybe | None
 
 
 @dataclass(frozen=True)

@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 import os
-import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from onnx import GraphProto, ModelProto, TensorShapeProto, ValueInfoProto
+from onnx import GraphProto, ModelProto
 
 from edgeflow_converter import ir
 from edgeflow_converter.errors import ConversionError, OperandError
-from edgeflow_converter.ir import Graph, Label, Port, Program, State, Value
+from edgeflow_converter.ir import Array, Graph, Label, Port, Program, State, Value
 from edgeflow_converter.ir.graph import nodes_behind
-from edgeflow_converter.onnx import operators, protos, support  # noqa: F401
+from edgeflow_converter.limits import TOO_DEEP
+from edgeflow_converter.onnx import operators, ports, protos, support  # noqa: F401
+from edgeflow_converter.onnx.axis_names import with_separate_sizes
+from edgeflow_converter.onnx.nesting import inlined_node_count
 from edgeflow_converter.onnx.scope import Scope, Shared
-from edgeflow_converter.onnx.tensors import TensorReader, plain_dtype
-from edgeflow_converter.signatures import InputShapes, pin_shapes
+from edgeflow_converter.onnx.tensors import TensorReader
+from edgeflow_converter.signatures import InputShapes
 
-# Exporters give these to unrelated axes, whereas axes that share a real name must be equal.
-_ANONYMOUS = re.compile(r"[\W\d_]*|none|unk(nown)?|dyn(amic)?|any", re.IGNORECASE)
+# Branches and loops may import the average node this often, and a small model's nodes more often.
+_IMPORTS_OF_A_NODE = 40
+_SPARE_IMPORTS = 1000
 RANDOM_STATE = "random_draw"
 
 
@@ -31,58 +37,73 @@ def _parsed(source: Any) -> ModelProto:
         return ModelProto.FromString(data)
     except OSError as error:
         raise ConversionError(error.strerror) from None
-    except DecodeError:
+    except DecodeError as error:
+        # Protobuf's parser has a limit of its own, at about the same depth as ours.
+        if "MaxDepth" in str(error):
+            raise ConversionError(TOO_DEEP) from None
         raise ConversionError("it is not an ONNX or TFLite model, or it is cut short") from None
-
-
-def _size(dim: TensorShapeProto.Dimension) -> int | str | None:
-    if dim.HasField("dim_value"):
-        return dim.dim_value if dim.dim_value >= 0 else None
-    return None if _ANONYMOUS.fullmatch(dim.dim_param) else dim.dim_param
-
-
-def _port_dtype(port: ValueInfoProto, role: str) -> ir.DType:
-    if not port.type.HasField("tensor_type"):
-        raise ConversionError(f'the {role} "{port.name}" is not a tensor')
-    try:
-        return plain_dtype(port.type.tensor_type.elem_type)
-    except ConversionError as error:
-        raise ConversionError(f'the {role} "{port.name}": {error}') from None
-
-
-def _parameter(port: ValueInfoProto, shapes: InputShapes) -> Value:
-    dtype, tensor = _port_dtype(port, "input"), port.type.tensor_type
-    if tensor.HasField("shape"):
-        return ir.parameter(dtype, [_size(dim) for dim in tensor.shape.dim], port.name)
-    if port.name not in shapes:
-        raise ConversionError(
-            f'the input "{port.name}" has no rank. Give its shape with input_shapes or --shape'
-        )
-    return ir.parameter(dtype, [None] * len(shapes[port.name]), port.name)
-
-
-def _inputs(graph: GraphProto, shapes: InputShapes) -> dict[str, Value]:
-    """An input that has an initializer is a weight, as older exporters list them."""
-    stored = {each.name for each in graph.initializer}
-    stored.update(each.values.name for each in graph.sparse_initializer)
-    inputs = {x.name: _parameter(x, shapes) for x in graph.input if x.name not in stored}
-    bare = Graph(tuple(inputs.values()), (), tuple(map(Port, inputs)))
-    (pinned,) = pin_shapes(Program({"": bare}), shapes).signatures.values()
-    return dict(zip(inputs, pinned.inputs, strict=True))
 
 
 def _outputs(graph: GraphProto, scope: Scope) -> dict[str, Value]:
     names = protos.output_names(graph)
-    outputs = dict(zip(names, scope.run(graph.node, names), strict=True))
+    outputs = dict(zip(names, scope.run_whole(graph, any_rank=True), strict=True))
     for port in graph.output:
         item = outputs[port.name]
         if not isinstance(item, Value):
             raise ConversionError(f'the output "{port.name}" is not a tensor')
-        if port.type.tensor_type.elem_type and item.dtype != _port_dtype(port, "output"):
+        if port.type.tensor_type.elem_type and item.dtype != ports.port_dtype(port, "output"):
             raise ConversionError(
                 f'the output "{port.name}" is {item.dtype}, not its declared type'
             )
     return outputs
+
+
+@dataclass(frozen=True)
+class _Importer:
+    model: ModelProto
+    tensors: TensorReader
+    shapes: InputShapes
+    node_count: int
+
+    def graph(self, defaults: Mapping[str, Array]) -> Graph:
+        """The inputs in `defaults` are optional. Any other that has an initializer is a weight."""
+        source = self.model.graph
+        stored = {each.name for each in source.initializer}
+        stored.update(each.values.name for each in source.sparse_initializer)
+        inputs = ports.required_inputs(
+            [port for port in source.input if port.name not in stored],
+            {name: shape for name, shape in self.shapes.items() if name not in defaults},
+        )
+        given = {size for shape in self.shapes.values() for size in shape if isinstance(size, str)}
+        imported = partial(self._graph_of, defaults=defaults)
+        return imported(with_separate_sizes(inputs, imported, given))
+
+    def _graph_of(self, inputs: dict[str, Value], defaults: Mapping[str, Array]) -> Graph:
+        source, draw = self.model.graph, ir.parameter(np.int64, ())
+        optional = {
+            port.name: ports.optional_input(port, defaults[port.name], self.shapes)
+            for port in source.input
+            if port.name in defaults
+        }
+        imports = _IMPORTS_OF_A_NODE * self.node_count + _SPARE_IMPORTS
+        shared = Shared(self.tensors, support.local_functions(self.model), imports)
+        opsets = protos.opset_versions(self.model.opset_import)
+        scope = Scope(shared, opsets, draw).enter(source, inputs | optional)
+        outputs = _outputs(source, scope)
+        for name, item in (*scope.names.items(), *outputs.items()):
+            if name and isinstance(item, Value) and item.label is None:
+                item.label = Label(name)
+        # Each state, with its values before and after a run.
+        states = [(State(name, defaults[name], True), x, x) for name, x in optional.items()]
+        if any(x is draw for node in nodes_behind(outputs.values()) for x in node.inputs):
+            states.append((State(RANDOM_STATE, np.zeros((), np.int64)), draw, draw + 1))
+        return Graph(
+            (*inputs.values(), *(before for _, before, _ in states)),
+            (*outputs.values(), *(after for _, _, after in states)),
+            tuple(map(Port, inputs)),
+            tuple(map(Port, outputs)),
+            tuple(state for state, _, _ in states),
+        )
 
 
 def _program(model: ModelProto, path: Path | None, shapes: InputShapes) -> Program:
@@ -92,24 +113,17 @@ def _program(model: ModelProto, path: Path | None, shapes: InputShapes) -> Progr
     for graph_or_function in model.graph, *model.functions:
         if any(isinstance(name, bytes) for name in protos.names_in(graph_or_function)):
             raise ConversionError("it is damaged: one of its names is not text")
+    importer = _Importer(model, TensorReader(path), shapes, inlined_node_count(model))
     support.require_supported(model)
-    inputs, draw = _inputs(model.graph, shapes), ir.parameter(np.int64, ())
-    shared = Shared(TensorReader(path), support.local_functions(model))
-    scope = Scope(shared, protos.opset_versions(model.opset_import), draw).enter(
-        model.graph, inputs
-    )
-    outputs = _outputs(model.graph, scope)
-    for name, item in scope.names.items():
-        if name and isinstance(item, Value) and item.label is None:
-            item.label = Label(name)
-    random = any(x is draw for node in nodes_behind(outputs.values()) for x in node.inputs)
-    graph = Graph(
-        (*inputs.values(), *[draw] * random),
-        (*outputs.values(), *[draw + 1] * random),
-        tuple(map(Port, inputs)),
-        tuple(map(Port, outputs)),
-        (State(RANDOM_STATE, np.zeros((), np.int64)),) * random,
-    )
+    defaults = ports.input_defaults(model, importer.tensors, shapes)
+    try:
+        graph = importer.graph(defaults)
+    except (ConversionError, OperandError):
+        # An operator may need one of them fixed, as it does a list of axes.
+        asked_for = {name: array for name, array in defaults.items() if name in shapes}
+        if len(asked_for) == len(defaults):
+            raise
+        graph = importer.graph(asked_for)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     return Program({ir.DEFAULT_SIGNATURE: graph}, metadata)
 
@@ -122,5 +136,6 @@ def import_onnx(
     try:
         model = source if isinstance(source, ModelProto) else _parsed(source)
         return _program(model, path, input_shapes or {})
-    except (ConversionError, OperandError) as error:
-        raise ConversionError(f"cannot convert {path or 'the model'}: {error}") from error
+    except (ConversionError, OperandError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise ConversionError(f"cannot convert {path or 'the model'}: {cause}") from error

@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto, defs
+from onnx import (
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    NodeProto,
+    OperatorSetIdProto,
+    TypeProto,
+    defs,
+)
 
 from edgeflow_converter.errors import ConversionError
 
@@ -61,6 +69,10 @@ def output_names(graph: GraphProto) -> list[str]:
     return [output.name for output in graph.output]
 
 
+def declared_rank(type: TypeProto) -> int | None:
+    return len(type.tensor_type.shape.dim) if type.tensor_type.HasField("shape") else None
+
+
 def names_in(graph: GraphProto | FunctionProto) -> Iterator[str | bytes]:
     """Every name that importing reads. The parser gives bytes for one that is not UTF-8."""
     if isinstance(graph, GraphProto):
@@ -75,13 +87,13 @@ def names_in(graph: GraphProto | FunctionProto) -> Iterator[str | bytes]:
             yield from names_in(inner)
 
 
-def _names_read(node: NodeProto) -> Iterator[str]:
+def names_read(node: NodeProto) -> Iterator[str]:
     """The node's inputs, and what its subgraphs take from outside."""
     yield from filter(None, node.input)
     for graph in subgraphs_of(node):
         own = {each.name for each in (*graph.input, *graph.initializer)}
         own.update(name for inner in graph.node for name in inner.output)
-        read = (name for inner in graph.node for name in _names_read(inner))
+        read = dict.fromkeys(name for inner in graph.node for name in names_read(inner))
         yield from (name for name in (*read, *output_names(graph)) if name not in own)
 
 
@@ -92,7 +104,7 @@ def needed_nodes(nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Nod
     pending = [makers[name] for name in outputs if name in makers]
     while pending:
         if (index := pending.pop()) not in needs:
-            needs[index] = [makers[name] for name in _names_read(nodes[index]) if name in makers]
+            needs[index] = [makers[name] for name in names_read(nodes[index]) if name in makers]
             pending += needs[index]
     done: dict[int, NodeProto] = {}
     waiting: set[int] = set()

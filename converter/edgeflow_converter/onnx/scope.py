@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import zlib
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,17 @@ from edgeflow_converter.compose import arrays
 from edgeflow_converter.errors import ConversionError, OperandError
 from edgeflow_converter.ir import Value
 from edgeflow_converter.onnx import protos, support
+from edgeflow_converter.onnx.branching import Branching, Item, TooMuchWork
+from edgeflow_converter.onnx.containers import Form
 from edgeflow_converter.onnx.registry import Handler
 from edgeflow_converter.onnx.tensors import TensorReader
 
-_DEEPEST_CALL = 48
 # Odd, so that the steps of nested loops give different draws.
 _DRAWS_FOR_EACH_STEP = 0x9E3779B1
+
+
+def _place(node: NodeProto, layer: str) -> str:
+    return f'in "{layer}" ({node.op_type})'
 
 
 @contextmanager
@@ -37,7 +43,10 @@ def _blamed(place: str) -> Iterator[None]:
             raise
         raise type(error)(f"{place}: {error}") from error
     # A handler trusts the operator's definition, which a malformed node may break in any way.
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+    # Operands of another rank do so too, which is no fault in a branch that is not taken.
+    except (ValueError, IndexError) as error:
+        raise OperandError(f"{place}: the node is malformed ({error!r})") from error
+    except (TypeError, LookupError, AttributeError, ArithmeticError) as error:
         raise ConversionError(f"{place}: the node is malformed ({error!r})") from error
 
 
@@ -47,6 +56,11 @@ class Shared:
 
     tensors: TensorReader
     functions: Mapping[support.FunctionKey, FunctionProto]
+    # Branches and loops import a node several times. This bounds how often, over all nodes.
+    imports_left: int
+    branching: Branching = field(default_factory=Branching)
+    # For each loop that was tried for a step, the forms of what it carries.
+    loop_forms: dict[Hashable, list[Form]] = field(default_factory=dict)
     # ONNX's type for each value that a wider type carries: see `carrier_dtype`.
     element_types: dict[Value, int] = field(default_factory=dict)
     # For each result of an integer product, that product in floats as a function of two scales.
@@ -56,7 +70,7 @@ class Shared:
 
 @dataclass(frozen=True)
 class Scope:
-    """The names that a node can see. An item is a Value, a sequence, or None if it is absent."""
+    """The names that a node can see. Each stands for an `Item`."""
 
     shared: Shared
     opsets: Mapping[str, int]
@@ -68,7 +82,8 @@ class Scope:
     arguments: Mapping[str, tuple[AttributeProto, Scope]] = field(default_factory=dict)
     # Gives a node's layer, which inside a function is made from its caller's.
     layer_of: Callable[[str], str] = str
-    depth: int = 0
+    # False inside the function by which ONNX defines an operator.
+    in_model: bool = True
 
     def constant(self, tensor: Any) -> Value:
         """A stored tensor, dense or sparse."""
@@ -88,17 +103,43 @@ class Scope:
     def item(self, name: str) -> Any:
         if name and name not in self.names:
             raise ConversionError(f'nothing in the model makes "{name}"')
-        return self.names[name] if name else None
+        return self.shared.branching.resolved(self.names[name]) if name else None
 
     def run(self, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Any]:
         for node in protos.needed_nodes(nodes, outputs):
             layer = self.layer_of(protos.node_name(node))
-            with _blamed(f'in "{layer}" ({node.op_type})'), ir.layer(layer):
-                results = Site(self, node, layer).results()
+            with _blamed(_place(node, layer)), ir.layer(layer):
+                operands = [self.names.get(name) for name in protos.names_read(node)]
+                compute = partial(self._results, node, layer)
+                results = self.shared.branching.on_each_side(operands, compute)
                 if any(node.output[len(results) :]):
                     raise ConversionError(f"only {len(results)} of its outputs are supported")
             self.names.update(zip(node.output, results, strict=False))
         return [self.item(name) for name in outputs]
+
+    def run_whole(self, graph: GraphProto, *, any_rank: bool = False) -> list[Any]:
+        """The graph's results, with no choice between ranks left open: see `graph_results`."""
+        ranks = [protos.declared_rank(output.type) for output in graph.output]
+
+        def results() -> list[Item]:
+            items = self.run(graph.node, protos.output_names(graph))
+            # A side that came to stand alone keeps its names, by which parity finds its tensors.
+            self.names.update({name: self.item(name) for name in self.names.maps[0] if name})
+            return items
+
+        return self.shared.branching.graph_results(results, ranks, any_rank=any_rank)
+
+    def _results(self, node: NodeProto, layer: str) -> Sequence[Item]:
+        self.shared.imports_left -= self.in_model
+        if self.shared.imports_left < 0:
+            raise TooMuchWork(
+                "too many ranks depend on its nested branches and loops. "
+                "Pin the sizes with input_shapes"
+            )
+        with _blamed(_place(node, layer)):
+            results = Site(self, node, layer).results()
+        # A result that nothing names must not keep the others from leaving a branch.
+        return [y if name else None for y, name in zip(results, node.output, strict=False)]
 
 
 @dataclass(frozen=True)
@@ -118,6 +159,11 @@ class Subgraph:
         )
         if step is not None:
             scope = replace(scope, draw=scope.draw * _DRAWS_FOR_EACH_STEP + step)
+        return scope.run_whole(self.proto)
+
+    def inlined(self) -> list[Item]:
+        """A branch's results, whose ranks the nodes after it may yet decide."""
+        scope = self.outer.enter(self.proto, {})
         return scope.run(self.proto.node, protos.output_names(self.proto))
 
 
@@ -166,8 +212,7 @@ class Site:
         return self.shared.element_types.get(x) or helper.np_dtype_to_tensor_dtype(x.dtype)
 
     def declared_rank(self, output: int) -> int | None:
-        tensor = self.scope.declared.get(self.node.output[output], TypeProto()).tensor_type
-        return len(tensor.shape.dim) if tensor.HasField("shape") else None
+        return protos.declared_rank(self.scope.declared.get(self.node.output[output], TypeProto()))
 
     def random_key(self, seed: float | None) -> Any:
         """Nodes without a seed draw differently; those with the same seed draw alike."""
@@ -177,7 +222,7 @@ class Site:
 
     def results(self) -> Sequence[Any]:
         if function := self.shared.functions.get(support.function_key(self.node)):
-            return self._call(function, function.attribute_proto, lambda x: f"{self.layer}/{x}")
+            return self._call(function, function.attribute_proto, in_model=True)
         handler, schema = support.resolve(self.node, self.scope.opsets)
         for name, (attribute, _) in self._attributes.items():
             protos.require_attribute_type(name, attribute, schema)
@@ -187,7 +232,7 @@ class Site:
         if schema is None or not support.has_body(schema):
             raise ConversionError("the operator is not supported")
         defaults = (each.default_value for each in schema.attributes.values())
-        return self._call(self._body(schema), [x for x in defaults if x.type], lambda _: self.layer)
+        return self._call(self._body(schema), [x for x in defaults if x.type], in_model=False)
 
     def _handled(self, handler: Handler) -> Any:
         inputs = list(self._inputs)
@@ -232,10 +277,9 @@ class Site:
         self,
         function: FunctionProto,
         defaults: Sequence[AttributeProto],
-        layer_of: Callable[[str], str],
+        *,
+        in_model: bool,
     ) -> list[Any]:
-        if self.scope.depth >= _DEEPEST_CALL:
-            raise ConversionError(f'the function "{function.name}" calls itself')
         given = dict(zip(function.input, self._inputs, strict=False))
         scope = replace(
             self.scope,
@@ -243,8 +287,8 @@ class Site:
             names=ChainMap(dict.fromkeys(function.input) | given),
             declared={},
             arguments={each.name: (each, self.scope) for each in defaults} | self._attributes,
-            layer_of=layer_of,
-            depth=self.scope.depth + 1,
+            layer_of=lambda name: f"{self.layer}/{name}" if in_model else self.layer,
+            in_model=in_model,
         )
         wanted = [name if self.wants(i) else "" for i, name in enumerate(function.output)]
         return scope.run(function.node, wanted)

@@ -36,6 +36,22 @@ def carrier_dtype(code: int) -> DType:
     return FLOAT32 if name.startswith(("bfloat", "float8", "float4")) else plain_dtype(code)
 
 
+def _data_folders(model: Path) -> list[Path]:
+    """Where a model's data may lie: beside it, or, if it is a link, in the store of its target.
+
+    The Hub's cache links every file of a snapshot to a blob: REPOSITORY/blobs/HASH, which in turn
+    may link to blobs/HA/HASH, shared by all repositories.
+    """
+    folders = [model.parent.resolve(), model.resolve().parent]
+    if model.is_symlink():
+        for snapshots in (x for x in model.parent.resolve().parents if x.name == "snapshots"):
+            repository = snapshots.parent
+            stores = [(repository / "blobs").resolve(), (repository.parent / "blobs").resolve()]
+            if any(model.resolve().is_relative_to(store) for store in stores):
+                folders += stores
+    return folders
+
+
 class TensorReader:
     """Reads the tensors of the model at `path`, which is None for a model in memory."""
 
@@ -79,10 +95,8 @@ class TensorReader:
     def _mapped(self, location: str) -> Any:
         if self._path is None:
             raise ValueError(f'its data is in "{location}". Convert the model by its path')
-        # A download cache links the model and its data to two files of another folder.
-        folders = self._path.parent.resolve(), self._path.resolve().parent
         path = (self._path.parent / location.replace("\\", "/")).resolve()
-        if not any(path.is_relative_to(folder) for folder in folders):
+        if not any(path.is_relative_to(folder) for folder in _data_folders(self._path)):
             raise ValueError(f'"{location}" is outside the model\'s folder')
         if not path.is_file():
             raise ValueError(f'its data file "{location}" is missing. Keep that beside the model')

@@ -58,11 +58,18 @@ def _either(a: TensorType, b: TensorType) -> TensorType:
 def _cond_rule(
     flag: Typed, *operands: Typed, if_true: Graph, if_false: Graph
 ) -> tuple[TensorType, ...]:
-    """Runs one branch on the operands. The branches' results may differ in size, not in rank."""
+    """Runs one branch on the operands. The branches' results may differ in size.
+
+    They may differ in rank only if they are the signature's outputs, which no node computes on.
+    The type is then that of `if_true`.
+    """
     _require_flag(flag)
     first, second = (_result_types(branch, _types(operands)) for branch in (if_true, if_false))
     require(len(first) == len(second), "the branches give different numbers of results")
-    return tuple(map(_either, first, second))
+    return tuple(
+        a if a.dtype == b.dtype and len(a.shape) != len(b.shape) else _either(a, b)
+        for a, b in zip(first, second, strict=True)
+    )
 
 
 def _cond(flag: Array, *operands: Array, if_true: Graph, if_false: Graph) -> list[Array]:

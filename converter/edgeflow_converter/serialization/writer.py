@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -18,6 +19,7 @@ from edgeflow_converter.serialization.attributes import encode_attributes
 from edgeflow_converter.serialization.container import IDENTIFIER, write_sections
 from edgeflow_converter.serialization.provenance import encode_provenance
 from edgeflow_converter.serialization.weights import Weights
+from edgeflow_runtime import optional_inputs
 
 _MOST_RESULTS = 2**16 - 1
 
@@ -171,6 +173,9 @@ def write_program(program: Program, file: BinaryIO, self_tests: Sequence[SelfTes
     model.constants, model.graphs = encoder.weights.place(), encoder.graphs
     model.states, model.layers = list(encoder.states.values()), list(encoder.layers)
     metadata = program.metadata | program.provenance.as_metadata()
+    states = (state for graph in program.signatures.values() for state in graph.states)
+    if optional := [state.name for state in states if state.is_optional_input]:
+        metadata[optional_inputs.METADATA_KEY] = json.dumps(optional, ensure_ascii=False)
     model.metadata = [_table(schema.EntryT, key=k, value=v) for k, v in metadata.items()]
     model.provenance = encode_provenance(program.provenance)
     builder = _Builder()

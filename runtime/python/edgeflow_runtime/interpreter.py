@@ -13,6 +13,7 @@ from edgeflow_runtime import _native
 from edgeflow_runtime.arguments import as_port_array, unknown_name
 from edgeflow_runtime.errors import InputError, ModelError
 from edgeflow_runtime.model import Model, Source
+from edgeflow_runtime.optional_inputs import OptionalInputs, optional_input_names
 from edgeflow_runtime.specs import NodeTime, Signature
 
 _MOST_THREADS = 256
@@ -28,10 +29,11 @@ def _require_count(name: str, value: int | None) -> None:
 class _Entry:
     """A signature, with what each run needs of it at hand."""
 
-    __slots__ = ("index", "input_names", "output_names", "signature")
+    __slots__ = ("index", "input_names", "optional_names", "output_names", "signature")
 
-    def __init__(self, index: int, signature: Signature) -> None:
+    def __init__(self, index: int, signature: Signature, model: Model) -> None:
         self.index = index
+        self.optional_names = optional_input_names(model, signature)
         self.signature = signature
         self.input_names = tuple(spec.name for spec in signature.inputs)
         self.output_names = tuple(spec.name for spec in signature.outputs)
@@ -45,8 +47,10 @@ class _Entry:
         if not isinstance(feeds, Mapping):
             raise InputError("`run` takes a dict of inputs; to pass arrays, call the interpreter")
         for name in feeds:
-            if name not in self.input_names:
-                raise unknown_name("input", name, self.input_names)
+            if name not in self.input_names + self.optional_names:
+                raise unknown_name("input", name, self.input_names + self.optional_names)
+        if all(name in feeds for name in self.input_names):
+            return tuple(feeds[name] for name in self.input_names)
         missing = (
             f'"{spec.name}" ({spec})' for spec in self.signature.inputs if spec.name not in feeds
         )
@@ -87,31 +91,44 @@ class Interpreter:
             self._native.set_instruction_set(str(instruction_set))
         self.instruction_set = self._native.instruction_set()
         self._entries = {
-            name: _Entry(i, each) for i, (name, each) in enumerate(self.signatures.items())
+            name: _Entry(i, each, self.model)
+            for i, (name, each) in enumerate(self.signatures.items())
         }
         self._default = next(iter(self._entries.values()))
         self.inputs = self._default.signature.inputs
         self.outputs = self._default.signature.outputs
         self._states = {spec.name: index for index, spec in enumerate(self.model.states)}
+        self._optional_inputs = OptionalInputs(self.model, self._native)
 
     def __call__(self, *arrays: Any, signature: str | None = None) -> Any:
         """Inputs in order; one array back, or a tuple where there are several outputs."""
-        results = self._run(self._entry(signature), arrays)
+        entry = self._entry(signature)
+        if entry.optional_names:
+            with self._optional_inputs.fed({}):
+                results = self._run(entry, arrays)
+        else:
+            results = self._run(entry, arrays)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run(self, feeds: Mapping[str, Any], signature: str | None = None) -> dict[str, Any]:
-        """Inputs by name; outputs by name, in the model's order."""
+        """Inputs by name; outputs by name, in the model's order.
+
+        An input with a default may be left out. A value for it holds for this run alone.
+        """
         entry = self._default if signature is None else self._entry(signature)
-        named = self._native.run_named(entry.index, feeds, entry.input_names, entry.output_names)
-        if named is not None:
-            return named
-        return dict(zip(entry.output_names, self._run(entry, entry.in_order(feeds)), strict=True))
+        if not entry.optional_names:
+            named = self._native.run_named(
+                entry.index, feeds, entry.input_names, entry.output_names
+            )
+            if named is not None:
+                return named
+        return dict(zip(entry.output_names, self._run_fed(entry, feeds), strict=True))
 
     def profile(self, feeds: Mapping[str, Any], signature: str | None = None) -> list[NodeTime]:
         """Run once, timing each node."""
         entry = self._entry(signature)
         times: list[Any] = []
-        self._run(entry, entry.in_order(feeds), lambda *report: times.append(report))
+        self._run_fed(entry, feeds, lambda *report: times.append(report))
         return [NodeTime(*report) for report in times]
 
     def trace(
@@ -122,7 +139,7 @@ class Interpreter:
     ) -> dict[str, Any]:
         """As `run`, with the same results, calling callback(node index, its results) on the way."""
         entry = self._entry(signature)
-        results = self._run(entry, entry.in_order(feeds), callback, with_results=True)
+        results = self._run_fed(entry, feeds, callback, with_results=True)
         return dict(zip(entry.output_names, results, strict=True))
 
     def cancel(self) -> None:
@@ -183,6 +200,20 @@ class Interpreter:
         if signature not in self._entries:
             raise unknown_name("signature", signature, self._entries)
         return self._entries[signature]
+
+    def _run_fed(
+        self,
+        entry: _Entry,
+        feeds: Mapping[str, Any],
+        observer: Callable[..., object] | None = None,
+        with_results: bool = False,
+    ) -> list[Any]:
+        arrays = entry.in_order(feeds)
+        if not entry.optional_names:
+            return self._run(entry, arrays, observer, with_results)
+        optional = {name: feeds[name] for name in entry.optional_names if name in feeds}
+        with self._optional_inputs.fed(optional):
+            return self._run(entry, arrays, observer, with_results)
 
     def _run(
         self,

@@ -45,22 +45,6 @@ def test_an_unsupported_type_in_a_branch_is_refused_at_conversion():
         converted(model)
 
 
-SQUEEZE_IF_SINGLE = """(float[2, n] x) => (float[] y) <int64[1] one = {1}> {
-    size = Shape <start=1> (x)
-    single = Equal (size, one)
-    y = If (single) <
-        then_branch = a () => (float[] r) { r = Squeeze (x, one) },
-        else_branch = b () => (float[] r) { r = Identity (x) }>
-}"""
-
-
-def test_branches_of_different_ranks_need_pinned_sizes():
-    with pytest.raises(ConversionError, match=r"different ranks.*input_shapes"):
-        converted(parsed(SQUEEZE_IF_SINGLE))
-    run = converted(parsed(SQUEEZE_IF_SINGLE), input_shapes={"x": [2, 1]})
-    assert run(noise(2, 1))[0].shape == (2,)
-
-
 def test_a_loop_grows_its_value_and_stops_on_its_condition():
     model = parsed(
         """(float[n] x, int64 most) => (float[] grown, float[] totals)

@@ -38,6 +38,28 @@ def test_external_weights_are_a_view_of_their_file(tmp_path):
     assert node.inputs[1].array[0, 0] == 42
 
 
+@pytest.mark.parametrize("leaves", [False, True])
+def test_a_hub_cache_may_share_its_blobs_but_not_lead_elsewhere(tmp_path, leaves):
+    save_apart(tmp_path / "saved")
+    repository = tmp_path / "cache/models--owner--name"
+    snapshot = repository / "snapshots/commit/onnx"
+    for folder in snapshot, repository / "blobs":
+        folder.mkdir(parents=True)
+    for name, digest in {"model.onnx": "1111", "weights.bin": "2222"}.items():
+        store = "elsewhere" if leaves and name == "weights.bin" else "cache/blobs"
+        blob = tmp_path / store / digest[:2] / digest
+        blob.parent.mkdir(parents=True)
+        (tmp_path / "saved" / name).rename(blob)
+        (repository / "blobs" / digest).symlink_to(blob)
+        (snapshot / name).symlink_to(repository / "blobs" / digest)
+    if leaves:
+        with pytest.raises(ConversionError, match="outside the model's folder"):
+            import_onnx(snapshot / "model.onnx")
+    else:
+        (node,) = graph_of(snapshot / "model.onnx").nodes
+        np.testing.assert_array_equal(node.inputs[1].array, WEIGHTS)
+
+
 def test_a_download_cache_of_links_is_followed(tmp_path):
     save_apart(tmp_path / "blobs")
     (tmp_path / "snapshot").mkdir()

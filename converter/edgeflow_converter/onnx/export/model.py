@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -53,6 +55,10 @@ def _graph(graph: Graph) -> tuple[GraphProto, dict[str, Array]]:
         inputs.append(namespace.fresh(state.name))
         outputs.append(namespace.fresh(f"{state.name}_next"))
         namespace.initializers[inputs[-1]] = state.initial
+    # An optional input never changes, so it needs no such output.
+    kept = [True] * len(graph.output_ports) + [not x.is_optional_input for x in graph.states]
+    outputs = list(compress(outputs, kept))
+    graph = replace(graph, outputs=tuple(compress(graph.outputs, kept)))
     taken, given = (
         [value_info(name, x.dtype, x.shape) for name, x in zip(names, values, strict=True)]
         for names, values in ((inputs, graph.inputs), (outputs, graph.outputs))

@@ -3,97 +3,154 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, control
-from edgeflow_converter.errors import ConversionError, OperandError
+from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Value, constant, parameter
-from edgeflow_converter.onnx.containers import Form, Listed, as_tensors, from_tensors
+from edgeflow_converter.onnx import protos
+from edgeflow_converter.onnx.branching import Item
+from edgeflow_converter.onnx.containers import Content, Form, Listed, as_tensors, from_tensors
 from edgeflow_converter.onnx.operands import number, scalar
 from edgeflow_converter.onnx.registry import handles
 from edgeflow_converter.onnx.scope import Site, Subgraph
 
 
-def _attempt(branch: Subgraph) -> list[Any] | OperandError:
-    try:
-        return branch()
-    except OperandError as error:
-        return error
-
-
-def _ranks(items: Sequence[Any]) -> list[int | None]:
-    return [item.ndim if isinstance(item, Value) else None for item in items]
-
-
-def _only(items: Sequence[Any], taken: Value, reason: object) -> tuple[Any, ...]:
-    """One branch's results, and an error at run time should the other be wanted."""
-    forms = [Form.holding(item) for item in items]
-    message = f"the branch that was taken does not fit these shapes: {reason}"
-    checked = [p.check(x, taken, message=message) for x in as_tensors(forms, items)]
-    return tuple(from_tensors(forms, checked))
-
-
 @handles("If")
 def branch(condition: Value, *, then_branch: Subgraph, else_branch: Subgraph, site: Site) -> Any:
-    """A branch that cannot run on the known shapes is no fault until it is taken."""
-    flag = number(condition)
+    flag, branching = number(condition), site.shared.branching
     if not isinstance(flag, Value):
-        return tuple((then_branch if flag else else_branch)())
-    first, second = _attempt(then_branch), _attempt(else_branch)
-    if isinstance(first, OperandError):
-        if isinstance(second, OperandError):
-            raise first
-        return _only(second, ~flag, first)
-    if isinstance(second, OperandError):
-        return _only(first, flag, second)
-    ranks = list(zip(_ranks(first), _ranks(second), strict=True))
-    if clashes := [i for i, pair in enumerate(ranks) if None not in pair and pair[0] != pair[1]]:
-        reason = "its branches give tensors of different ranks. Pin the sizes with input_shapes"
-        for side, (items, taken) in enumerate([(first, flag), (second, ~flag)]):
-            if all(site.declared_rank(i) == ranks[i][side] for i in clashes):
-                return _only(items, taken, reason)
-        raise ConversionError(reason)
-    forms = list(map(Form.holding, first, second))
-    results = control.cond(
-        flag, lambda: as_tensors(forms, then_branch()), lambda: as_tensors(forms, else_branch())
+        return tuple((then_branch if flag else else_branch).inlined())
+    return tuple(
+        branching.branch(branching.condition(flag), then_branch.inlined, else_branch.inlined)
     )
-    return tuple(from_tensors(forms, results))
+
+
+class _RankChanged(Exception):
+    """A step gave a carried tensor another rank."""
+
+
+@dataclass(frozen=True)
+class _Loop:
+    """Its methods take the number of the next step, the condition, and the carried items."""
+
+    body: Subgraph
+    limit: Value | None
+    # A loop without an initial condition ignores the one that its body gives.
+    has_condition: bool
+    site: Site
+
+    def goes_on(self, index: Value, flag: Value) -> Value:
+        flag = flag if self.has_condition else constant(True)
+        return flag if self.limit is None else flag & (index < scalar(self.limit))
+
+    def step(self, index: Value, flag: Value, carried: Sequence[Content]) -> list[Any]:
+        """The condition, the carried items and the emitted ones, after one step."""
+        # The body may take the number and the condition as vectors of one.
+        counters = (
+            arrays.reshape(x, [1]) if protos.declared_rank(port.type) == 1 else x
+            for x, port in zip((index, flag), self.body.proto.input, strict=False)
+        )
+        again, *results = self.body(*counters, *carried, step=index)
+        return [scalar(again), *results]
+
+    def forms(self, flag: Value, initial: Sequence[Content]) -> list[Form]:
+        """What an empty sequence or optional will hold shows only after a step.
+
+        That step is tried once for each loop, or each level of nesting would double the time.
+        """
+        forms = list(map(Form.holding, initial))
+        if not any(item is None or isinstance(item, Listed) for item in initial):
+            return forms
+        read = map(self.site.scope.item, protos.names_read(self.site.node))
+        key = (self.site.node.SerializeToString(), *forms, *map(Form.holding, read))
+        known = self.site.shared.loop_forms
+        if key not in known:
+            last = self.step(parameter(np.int64, ()), flag, initial)[1:]
+            known[key] = list(map(Form.holding, initial, last))
+        return known[key]
+
+    def run(self, index: Value, flag: Value, initial: Sequence[Content], spare: int) -> list[Item]:
+        """The loop's results. Ranks may change in the first `spare` steps."""
+        try:
+            return self._steady(index, flag, initial)
+        except _RankChanged:
+            if not spare:
+                raise ConversionError("a value that it carries keeps changing its rank") from None
+            return self._peeled(index, flag, initial, spare - 1)
+
+    def _steady(self, index: Value, flag: Value, initial: Sequence[Content]) -> list[Item]:
+        forms = self.forms(flag, initial)
+
+        def body(index: Value, flag: Value, *before: Value) -> list[Value]:
+            flag, *results = self.step(index, flag, from_tensors(forms, before))
+            after = as_tensors(forms, results[: len(forms)])
+            if [x.ndim for x in before] != [y.ndim for y in after]:
+                raise _RankChanged
+            index = index + 1
+            return [self.goes_on(index, flag), index, flag, *after, *results[len(forms) :]]
+
+        carried = [index, flag, *as_tensors(forms, initial)]
+        _, _, *results = control.while_loop(self.goes_on(index, flag), body, carried)
+        return from_tensors(forms, results)
+
+    def _peeled(
+        self, index: Value, flag: Value, initial: Sequence[Content], spare: int
+    ) -> list[Item]:
+        """The first step apart from the others, as for a total that starts as a scalar 0."""
+        count, branching = len(initial), self.site.shared.branching
+        first_emitted: list[Value] = []
+
+        def some_steps() -> list[Item]:
+            again, *first = self.step(index, flag, initial)
+            first_emitted[:] = (arrays.expand_dims(y, 0) for y in first[count:])
+            rest = self.run(index + 1, again, first[:count], spare)
+
+            def joined() -> list[Item]:
+                later = map(branching.resolved, rest[count:])
+                return [_after(*pair) for pair in zip(first_emitted, later, strict=True)]
+
+            return [*rest[:count], *branching.on_each_side(rest[count:], joined)]
+
+        def no_step() -> list[Item]:
+            return [*initial, *map(_no_steps_like, first_emitted)]
+
+        starts = number(self.goes_on(index, flag))
+        if starts is True:
+            return some_steps()
+        return branching.branch(branching.condition(constant(starts)), some_steps, no_step)
+
+
+def _no_steps_like(emitted: Value) -> Value:
+    sizes = [size if isinstance(size, int) else 0 for size in emitted.shape[1:]]
+    return constant(np.zeros([0, *sizes], emitted.dtype))
+
+
+def _after(first: Value, later: Any) -> Value:
+    """What the first step emitted, then the others, whose sizes are unknown if there was none."""
+    shape = [arrays.size(later, 0), *arrays.sizes(first)[1:]]
+    return arrays.concatenate([first, arrays.reshape(later, shape)], 0)
 
 
 @handles("Loop")
 def loop(
-    limit: Value | None = None, condition: Value | None = None, *initial: Any, body: Subgraph
+    limit: Value | None = None,
+    condition: Value | None = None,
+    *initial: Content,
+    body: Subgraph,
+    site: Site,
 ) -> Any:
-    count, first = len(initial), constant(True) if condition is None else scalar(condition)
-    last: Sequence[Any] = initial
-    if any(item is None or isinstance(item, Listed) for item in initial):
-        # What an empty sequence or optional will hold shows only after a step.
-        last = body(parameter(np.int64, ()), first, *initial)[1 : 1 + count]
-    forms = list(map(Form.holding, initial, last))
-
-    def goes_on(index: Value, flag: Value) -> Any:
-        flag = constant(True) if condition is None else flag
-        return flag if limit is None else flag & (index < scalar(limit))
-
-    def step(index: Value, flag: Value, *carried: Value) -> list[Any]:
-        flag, *results = body(index, flag, *from_tensors(forms, carried), step=index)
-        index, flag = index + 1, scalar(flag)
-        return [
-            goes_on(index, flag),
-            index,
-            flag,
-            *as_tensors(forms, results[:count]),
-            *results[count:],
-        ]
-
-    start = constant(0)
-    _, _, *results = control.while_loop(
-        goes_on(start, first), step, [start, first, *as_tensors(forms, initial)]
+    first = constant(True) if condition is None else scalar(condition)
+    # A new rank reaches at least one more of the carried values with each step.
+    return tuple(
+        _Loop(body, limit, condition is not None, site).run(
+            constant(0), first, initial, len(initial)
+        )
     )
-    return tuple(from_tensors(forms, results))
 
 
 @handles("Scan", since=9)

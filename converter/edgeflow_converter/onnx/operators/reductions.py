@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeflow_converter import ir
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, reductions
 from edgeflow_converter.ir import Value
@@ -24,9 +25,29 @@ def _in_floats(reduction: Reduction) -> Reduction:
     return widened
 
 
+def _is_cut_by_data(x: Value, size: ir.Dim) -> bool:
+    """Whether a size of x comes from a slice or a search whose extent only the data tells."""
+    while x.node and (earlier := [y for y in x.node.inputs if y is not None and size in y.shape]):
+        x = earlier[0]
+    # The search for places is cut to its count by such a slice too.
+    node = x.made_by(p.strided_slice)
+    bounds = (bound for vector in (node.inputs[1:] if node else ()) for bound in vector.contents)
+    return any(isinstance(x, ir.Symbol) and not ir.dims.never_negative(x) for x in bounds)
+
+
 def _mean(x: Value, axes: Any) -> Any:
-    """float16 is not cast, since a cast back would round a variance that only float32 holds."""
-    return (p.reduce_mean if x.dtype.kind == "f" else _in_floats(p.reduce_mean))(x, axes)
+    """float16 is not cast, since a cast back would round a variance that only float32 holds.
+
+    ONNX leaves the mean of nothing open. ONNX Runtime gives 0, and an empty `EmbeddingBag` of
+    PyTorch relies on that. An input's free size is taken to be at least 1, so norms stay plain.
+    """
+    y = (p.reduce_mean if x.dtype.kind == "f" else _in_floats(p.reduce_mean))(x, axes)
+    reduced = [a for a in range(x.ndim) if y.shape[a] == 1 and x.shape[a] != 1]
+    for axis in reduced:
+        size = x.shape[axis]
+        if size == 0 or (not isinstance(size, int) and _is_cut_by_data(x, size)):
+            y = p.select(p.equal(arrays.size(x, axis), 0), 0, y)
+    return y
 
 
 def _register_reduction(name: str, reduction: Reduction) -> None:

@@ -78,8 +78,7 @@ def element(sequence: Tensors, position: Value) -> Any:
     if isinstance(sequence, Listed) and isinstance(place, int):
         return sequence.items[place]
     whole = sequence.packed()
-    shape = [p.maximum(size, 0) for size in operands.integers(p.gather(whole.shapes, place))]
-    return arrays.reshape(whole.between(place, place + 1).data, shape)
+    return arrays.reshape(whole.between(place, place + 1).data, whole.element_shape(place))
 
 
 def _places_in_packed(shapes: Value, shape: list[Size], axis: int) -> Any:
@@ -96,10 +95,27 @@ def _places_in_packed(shapes: Value, shape: list[Size], axis: int) -> Any:
     return arrays.reshape(arrays.expand_dims(rows * inner, 2) + p.iota(inner), shape)
 
 
+def _common_length(split: Value | None) -> int | None:
+    """The length of every part, where `split` shows it however many parts there are."""
+    if split is None:
+        return 1
+    if not split.ndim:
+        # A scalar leaves a shorter last part, unless it is 1.
+        return 1 if split.array is not None and split.array == 1 else None
+    filled = split.made_by(p.broadcast)
+    array = filled.inputs[0].array if filled else None
+    return int(array.item()) if array is not None and array.size == 1 else None
+
+
 @handles("SplitToSequence")
 def split(x: Value, split: Value | None = None, *, axis: int = 0, keepdims: int = 1) -> Any:
-    axis, dropped = arrays.axis_of(axis, x.ndim), split is None and not keepdims
-    total = arrays.size(x, axis)
+    """ONNX says to ignore `keepdims` where `split` is given.
+
+    But PyTorch writes `unbind` with a scalar 1, for which ONNX Runtime does drop the axis.
+    """
+    axis = arrays.axis_of(axis, x.ndim)
+    total, common = arrays.size(x, axis), _common_length(split)
+    dropped = not keepdims and common == 1 and (split is None or not split.ndim)
     if split is None or not split.ndim:
         each = 1 if split is None else operands.integer(split)
         starts = p.iota(rearranging.quotient(total + (each - 1), each)) * each
@@ -114,14 +130,16 @@ def split(x: Value, split: Value | None = None, *, axis: int = 0, keepdims: int 
     )
     flat = selection.flatten(x)
     kept = np.delete(np.arange(x.ndim), [axis] * dropped)
-    return Packed(p.scatter_nd(flat, places, flat), p.gather(shapes, kept, axis=1))
+    sizes = [common if a == axis else x.shape[a] for a in kept]
+    fixed = {a: size for a, size in enumerate(sizes) if isinstance(size, int)}
+    return Packed(p.scatter_nd(flat, places, flat), p.gather(shapes, kept, axis=1), fixed)
 
 
 @handles("ConcatFromSequence")
 def concatenate(sequence: Tensors, *, axis: int, new_axis: int = 0) -> Any:
     if isinstance(sequence, Listed):
         return (arrays.stack if new_axis else arrays.concatenate)(sequence.items, axis)
-    shape = [p.maximum(size, 0) for size in operands.integers(p.gather(sequence.shapes, 0))]
+    shape = sequence.element_shape(0)
     if new_axis:
         return arrays.move_axis(arrays.reshape(sequence.data, [sequence.length, *shape]), 0, axis)
     axis = arrays.axis_of(axis, len(shape))

@@ -12,6 +12,7 @@ from edgeflow_converter.compose.arrays import END, Size
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Value, constant, dims
 from edgeflow_converter.onnx import operands
+from edgeflow_converter.onnx.branching import Item
 from edgeflow_converter.onnx.operands import choose, dim_of, integers, larger, placed
 from edgeflow_converter.onnx.registry import handles
 from edgeflow_converter.onnx.scope import Site
@@ -71,18 +72,25 @@ def flatten(x: Value, *, axis: int = 1) -> Any:
 
 @handles("Squeeze")
 def squeeze(x: Value, axes: Value | None = None, *, site: Site) -> Any:
-    """Without axes the result's rank rests on the sizes, so free ones must not turn out to be 1."""
+    """Without axes, each free size that may be 1 is a branch between two ranks."""
     if axes is not None and (listed := integers(axes)):
         return operands.without_axes(x, listed)
     single = [axis for axis, size in enumerate(x.shape) if size == 1]
     free = [a for a, size in enumerate(x.shape) if size != 1 and dims.may_equal(size, 1)]
-    if site.declared_rank(0) == x.ndim - len(single) - len(free):
-        return arrays.squeeze(x, *single, *free)
-    message = "a Squeeze without axes met a free size of 1. Pin that size with input_shapes"
-    y = arrays.squeeze(x, *single)
-    for axis in free:
-        y = p.check(y, ~p.equal(arrays.size(x, axis), 1), message=message)
-    return y
+    all_go = site.declared_rank(0) == x.ndim - len(single) - len(free)
+    branching = site.shared.branching
+    is_single = [branching.condition(p.equal(arrays.size(x, a), 1), likely=all_go) for a in free]
+
+    def squeezed(dropped: list[int], decided: int) -> list[Item]:
+        if decided == len(free):
+            return [arrays.squeeze(x, *dropped)]
+        return branching.branch(
+            is_single[decided],
+            lambda: squeezed([*dropped, free[decided]], decided + 1),
+            lambda: squeezed(dropped, decided + 1),
+        )
+
+    return tuple(squeezed(single, 0))
 
 
 @handles("Unsqueeze")

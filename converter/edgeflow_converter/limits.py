@@ -1,0 +1,111 @@
+"""Refusing a model that the runtime could load, but never run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.ir import Graph, Node, Program, dims
+from edgeflow_converter.ir.graph import subgraphs
+from edgeflow_runtime import InputError, Interpreter, Model, ModelError
+
+# The runtime's own limits. tests/converter/test_limits.py runs a model at each, and one past it.
+MOST_NESTED_GRAPHS = 32
+LONGEST_WINDOW = 2**22
+MOST_BYTES = 2**36
+_MOST_SUBGRAPHS = 2**16
+TOO_DEEP = f"its branches and loops are nested more than {MOST_NESTED_GRAPHS} deep"
+
+
+class _Planned(Exception):
+    """Ends a run after its first node, by when the runtime has planned all that it can foresee."""
+
+
+def _window_lengths(node: Node) -> Iterator[tuple[str, int]]:
+    attributes = node.attributes
+    if "strides" not in attributes or "dilations" not in attributes:
+        return
+    size = attributes.get("size") or dims.static(node.inputs[1].shape[:2]) or (1, 1)
+    for taps, dilation in zip(size, attributes["dilations"], strict=True):
+        yield "window", taps * dilation
+    yield "stride", max(attributes["strides"])
+    yield "padding", max(attributes["pads"])
+
+
+def _require_node_fits(node: Node) -> None:
+    for what, length in _window_lengths(node):
+        if length > LONGEST_WINDOW:
+            raise ConversionError(
+                f'in "{node.layer}": a {what} of {length:,} is over the limit of {LONGEST_WINDOW:,}'
+            )
+    for y in node.outputs:
+        # A free size counts as 1, the least that gives any result.
+        least = dims.element_count(size for size in y.shape if isinstance(size, int))
+        if least * y.dtype.itemsize > MOST_BYTES:
+            raise ConversionError(
+                f'in "{node.layer}": a tensor of {y.type} is over the limit of '
+                f"{MOST_BYTES >> 30} GiB"
+            )
+
+
+def _levels(program: Program) -> Iterator[list[Graph]]:
+    """The subgraphs of the signatures, then the subgraphs of those, and so on."""
+    graphs = list(program.signatures.values())
+    while graphs := [
+        inner for x in graphs for node in x.nodes for inner in subgraphs(node).values()
+    ]:
+        yield graphs
+
+
+def require_shallow(program: Program) -> None:
+    """Before the passes, whose time and stack grow with the depth."""
+    if sum(1 for _ in _levels(program)) > MOST_NESTED_GRAPHS:
+        raise ConversionError(f"cannot convert the model: {TOO_DEEP}")
+
+
+def require_within_limits(program: Program) -> None:
+    """For the limits that hold at any size and in any branch, which no trial run would all meet."""
+    if sum(map(len, _levels(program))) > _MOST_SUBGRAPHS:
+        raise ConversionError(f"the model has more than {_MOST_SUBGRAPHS:,} branches and loops")
+    for graph in program.signatures.values():
+        for node in graph.all_nodes():
+            _require_node_fits(node)
+
+
+def _plan_needs_no_guess(graph: Graph) -> bool:
+    """Whether every shape is fixed, and no check can fail for the sake of made-up inputs."""
+    values = (*graph.inputs, *(y for node in graph.nodes for y in node.outputs))
+    checks = any(node.primitive is p.check for node in graph.nodes)
+    holds_sizes = any(x.contents is not None for x in graph.inputs)
+    return not checks and not holds_sizes and all(dims.is_static(x.shape) for x in values)
+
+
+def _stop(node: int, results: object) -> None:
+    raise _Planned
+
+
+def require_runnable(program: Program, path: str | os.PathLike[str]) -> None:
+    """Has the runtime load the file that was written from `program`, and plan what it can of it."""
+    try:
+        model = Model(path, check_weights=False)
+        for name, graph in program.signatures.items():
+            if _plan_needs_no_guess(graph):
+                _plan(model, name)
+    except (ModelError, InputError) as error:
+        raise ConversionError(f"the runtime would refuse the result: {error}") from None
+
+
+def _plan(model: Model, signature: str) -> None:
+    try:
+        zeros = {x.name: np.zeros(x.shape, x.dtype) for x in model.signatures[signature].inputs}
+        Interpreter(model, threads=1).trace(zeros, _stop, signature)
+    except _Planned:
+        pass
+    except MemoryError as error:
+        # The machine that runs the model may have more memory than this one.
+        if "limit" in str(error):
+            raise ConversionError(f"the runtime would refuse the result: {error}") from None

@@ -8,6 +8,7 @@ from edgeflow_converter.conversion import compile_program, load_source
 from edgeflow_converter.ir import Graph, TensorType, Value
 from edgeflow_converter.ir.evaluate import evaluate
 from edgeflow_runtime import Interpreter
+from support.instruction_sets import RUNNABLE, interpreter_on
 
 KINDS = ["pointwise", "depthwise", "depthwise", "dense", "elementwise"]
 
@@ -68,3 +69,86 @@ def test_the_tensor_inside_a_block_takes_no_room_in_full():
     result = model(ones(1, 128, 128, 8))
     assert (result[0, 1:-1, 1:-1] == 8 * 9 * 96 + 1).all()
     assert model.arena_bytes < 128 * 128 * 96 * 4 / 4
+
+
+BYTES = {"zero_point": 120, "output": (120, 0, 255)}
+
+
+def byte_product(rng, x, columns, size=(1, 1), residual=None, **window):
+    groups = window.get("groups", 1)
+    together = size[1] if window.get("dilations", (1, 1))[1] == 1 and groups == 1 else 1
+    runs, length = size[0] * size[1] // together, together * x.shape[3] // groups
+    weights = np.zeros((runs, -(-length // 4) * 4, columns), np.int8)
+    # Small weights take the kernels that read the input unstaged.
+    largest = rng.choice([60, 127])
+    weights[:, :length] = rng.integers(-largest, largest + 1, (runs, length, columns))
+    scales = np.full(columns, 2 / largest / np.sqrt(runs * length), np.float32)
+    if residual is not None:
+        window |= {"residual_zero_point": 120, "residual_scale": 0.5}
+    return p.integer_product(x, weights, None, scales, None, residual, size=size, **BYTES, **window)
+
+
+def byte_depthwise(rng, x, size, **window):
+    channels = x.shape[3]
+    weights = rng.integers(-127, 128, (*size, channels)).astype(np.int8)
+    scales = np.full(channels, 0.015 / np.sqrt(size[0] * size[1]), np.float32)
+    bias = np.zeros(channels, np.float32)
+    return p.integer_depthwise(x, weights, None, scales, bias, **BYTES, **window)
+
+
+def byte_layer(rng, x, first):
+    kind = rng.choice(["pointwise", "residual", "depthwise", "depthwise", "dense", "grouped"])
+    if kind == "residual" and x.shape[:3] == first.shape[:3]:
+        return byte_product(rng, x, first.shape[3], residual=first)
+    if kind in ("pointwise", "residual"):
+        return byte_product(rng, x, int(rng.choice([24, 38, 72])))
+    size = [(3, 3), (3, 3), (5, 5), (2, 3), (1, 1)][rng.integers(5)]
+    window = {
+        "strides": (int(rng.choice([1, 1, 1, 2, 3])), 1),
+        "dilations": (int(rng.choice([1, 1, 1, 2])), 1),
+        "pads": tuple(rng.integers(0, 4, 4).tolist()) if rng.random() < 0.6 else (0, 0, 0, 0),
+    }
+    if kind == "depthwise":
+        return byte_depthwise(rng, x, size, **window)
+    if kind == "grouped":
+        return byte_product(rng, x, 32, size, groups=2, **window)
+    return byte_product(rng, x, 24, size, **window)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_an_integer_chain_gives_the_bytes_of_the_reference(seed):
+    rng = np.random.default_rng(seed)
+    images = rng.integers(0, 256, (1 + seed % 2, 160, 52, 24), np.uint8)
+    x = y = Value(TensorType(images.dtype, images.shape))
+    for _ in range(2 + seed % 4):
+        y = byte_layer(rng, y, x)
+    graph = Graph((x,), (y,))
+    (expected,) = evaluate(graph, [images])
+    assert len(np.unique(expected)) > 50
+    model = compile_program(load_source(graph))
+    for instruction_set in RUNNABLE:
+        threads = 1 if instruction_set == "portable" else 1 + seed % 3
+        result = interpreter_on(instruction_set, model, threads)(images)
+        np.testing.assert_array_equal(result, expected, instruction_set)
+
+
+def test_the_tensor_inside_an_integer_block_takes_no_room_in_full():
+    rng = np.random.default_rng(0)
+    x = Value(TensorType(np.dtype(np.uint8), (1, 128, 128, 8)))
+    wide = byte_depthwise(rng, byte_product(rng, x, 144), (3, 3), pads=(1, 1, 1, 1))
+    model = interpreter_of(Graph((x,), (byte_product(rng, wide, 8, residual=x),)))
+    model(np.zeros(x.shape, np.uint8))
+    assert model.arena_bytes < 128 * 128 * 144 / 4
+
+
+def test_a_dynamic_product_feeds_a_chain_with_each_images_own_scale():
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, 256, (2, 60, 40, 8), np.uint8)
+    x = Value(TensorType(images.dtype, images.shape))
+    weights, scales = rng.integers(-127, 128, (3, 24, 40), np.int8), np.full(40, 1e-4, np.float32)
+    by_image = np.float32([1, 3]), np.uint8([7, 200])
+    window = {"size": (3, 3), "pads": (1, 1, 1, 1)}
+    y = p.dynamic_product(x, weights, None, scales, None, None, *by_image, **window)
+    graph = Graph((x,), (p.convolution(y, np.ones((3, 3, 1, 40), np.float32), groups=40),))
+    (expected,) = evaluate(graph, [images])
+    np.testing.assert_allclose(interpreter_of(graph, 3)(images), expected, atol=1e-3)

@@ -7,8 +7,7 @@ namespace {
 
 // Where threads meet, each op of a chain computes a few lines twice.
 constexpr int kLongestChain = 8;
-// A smaller tensor stays in the L2 cache as it is, and a thread's rings should fit there too.
-constexpr Index kSmallestTensor = Index{128} * 1024;
+// A thread's rings should fit the L2 cache.
 constexpr Index kRingBytes = Index{192} * 1024;
 constexpr Index kTallestBand = 64;
 constexpr Index kFewestLinesPerThread = 4;
@@ -40,7 +39,7 @@ bool can_chain(const Step& producer, const Step& consumer, const ValueFacts* fac
     if ((inputs[i] == result) != (i == 0)) return false;
   }
   const Index threads = greater(producer.op.threads(), consumer.op.threads());
-  return producer.op.output().bytes() > kSmallestTensor &&
+  return producer.op.output().bytes() > kSmallestChainedTensor &&
          consumer.op.output().shape.product(0, 2) >= kFewestLinesPerThread * threads;
 }
 
@@ -155,7 +154,7 @@ void run_line_chain(const Step& last) {
   }
   Partition partition(op.output());
   partition.cut_bands(1, last.chain.band_lines);
-  partition.run(op, op.output().data, [&](const Block& block) { compute_band(last, block); });
+  partition.run(op, [&](const Block& block) { compute_band(last, block); });
 }
 
 }  // namespace edgeflow

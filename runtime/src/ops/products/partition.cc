@@ -14,9 +14,21 @@ Partition::Partition(const Tensor& images)
     : Partition(images.shape[0], images.shape[1], images.shape[3],
                 images.shape.product(2, 4) * size_of(images.type)) {}
 
+Partition Partition::in_strips(Index rows, Index columns, Index strip_columns) {
+  Partition partition = in_bands(rows, columns, rows);
+  partition.cut_strips(strip_columns);
+  return partition;
+}
+
+Partition Partition::in_bands(Index rows, Index columns, Index band_rows) {
+  Partition partition(1, rows, columns, 0);
+  partition.cut_bands(band_rows);
+  return partition;
+}
+
 void Partition::cut_bands(Index lines, Index most_joined) {
-  band_lines_ = lines;
-  bands_ = divide_up(lines_, lines);
+  band_lines_ = greater(lines, 1);
+  bands_ = divide_up(lines_, band_lines_);
   most_joined_ = most_joined;
 }
 
@@ -63,13 +75,25 @@ Sharing::Sharing(Tile tile, Index rows, Index columns, Index threads)
   strip_columns = shares_evenly ? column_grain : kNarrowStrip;
 }
 
+bool suits_bands_of_lines(const Window& window, const Tensor& weights) {
+  constexpr Index kMostWeights = Index{32} * 1024;
+  constexpr Index kFewestLines = 8;
+  return weights.count() <= kMostWeights && window.y.count >= kFewestLines;
+}
+
+bool has_large_images(const Op& op) {
+  const Tensor& x = op.input(0);
+  return x.shape.rank == 4 && x.count() > 0 &&
+         greater(x.bytes(), op.output().bytes()) > kSmallestChainedTensor;
+}
+
 LineRing whole_image(const Op& op, Index image) {
   const Tensor& x = op.input(0);
   return {x.as<char>() + image * x.shape.product(1, 4) * size_of(x.type), 0, x.shape[1]};
 }
 
 void run_offered_lines(const Op& op) {
-  Partition(op.output()).run(op, op.output().data, [&](const Block& block) {
+  Partition(op.output()).run(op, [&](const Block& block) {
     op.requests().run_lines(op, whole_image(op, block.image), block);
   });
 }

@@ -20,6 +20,8 @@ namespace edgeflow {
 struct Block : LineBand {
   Index first_column;
   Index end_column;
+
+  Index lines() const { return end - first; }
 };
 
 class Partition {
@@ -29,6 +31,10 @@ class Partition {
   Partition(Index images, Index lines, Index columns, Index line_bytes);
   // The same, for a batch of channels-last images.
   explicit Partition(const Tensor& images);
+  // A matrix in strips of all its rows, or in bands of all its columns. It need not be the op's
+  // whole result, so a block's `out` means nothing.
+  static Partition in_strips(Index rows, Index columns, Index strip_columns);
+  static Partition in_bands(Index rows, Index columns, Index band_rows);
 
   // Bands of this many lines. A block joins at most `most_joined` of them.
   void cut_bands(Index lines, Index most_joined = kMaxBytes);
@@ -39,12 +45,25 @@ class Partition {
   Index band_lines() const { return band_lines_; }
   Index bands_in_image() const { return bands_; }
 
-  // Calls compute(block) on the op's threads, for blocks that cover the results at `out`.
+  // Calls compute(block) on the op's threads, for blocks that cover its results.
   template <typename Compute>
-  void run(const Op& op, void* out, const Compute& compute) const {
+  void run(const Op& op, const Compute& compute) const {
+    void* const out = op.output().data;
     op.parallel(images_ * bands_ * strips_, [&](Index task, Index end, int thread) {
       while (task < end) compute(take_block(task, end, out, thread));
     });
+  }
+
+  // A line chain asks for any band. This calls compute(block) on the chain's thread, for blocks of
+  // all the columns that cover that band, and are no taller than this partition's own bands.
+  template <typename Compute>
+  void run_band(const LineBand& band, const Compute& compute) const {
+    Block block = {band, 0, columns_};
+    for (; block.first < band.end; block.first = block.end) {
+      block.end = lesser(block.first + band_lines_, band.end);
+      block.out = static_cast<char*>(band.out) + (block.first - band.first) * line_bytes_;
+      compute(block);
+    }
   }
 
  private:
@@ -74,6 +93,15 @@ struct Sharing {
   // The column grain, or less if the threads would get unequal numbers of such strips.
   Index strip_columns;
 };
+
+// A smaller tensor stays in the L2 cache as it is, so a line chain does not cut it into bands.
+constexpr Index kSmallestChainedTensor = Index{128} * 1024;
+
+// Whether a convolution runs well a few lines at a time. Each band passes all the weights again,
+// and there must be enough lines to share out.
+bool suits_bands_of_lines(const Window& window, const Tensor& weights);
+// Whether the op's operand 0 or its result is a batch of images that a line chain would cut.
+bool has_large_images(const Op& op);
 
 // One image of operand 0, as a ring that holds all its lines.
 LineRing whole_image(const Op& op, Index image);

@@ -5,6 +5,7 @@
 #include "ops/indices.h"
 #include "ops/integer/attributes.h"
 #include "ops/operands.h"
+#include "ops/products/partition.h"
 
 namespace edgeflow {
 namespace {
@@ -18,6 +19,9 @@ struct Plan {
   CompressedWeights weights;
   Index rows;
   Activation activation;
+  // Threads share out the columns, so that each reads and widens weights of its own.
+  Index strip_columns;
+  Partition strips;
 };
 
 Status require_panels(const char* what, const Tensor& tensor, const Shape& shape) {
@@ -59,7 +63,7 @@ Status plan_weights(Op& op, Attributes& attributes, Plan*& plan) {
   return {};
 }
 
-Status plan_product(Op& op, Type type, double speed, Plan*& plan) {
+Status plan_product(Op& op, Type type, Tile tile, double speed, Plan*& plan) {
   Attributes attributes = op.attributes();
   EF_TRY(plan_weights(op, attributes, plan));
   plan->activation = read_activation(attributes);
@@ -77,33 +81,27 @@ Status plan_product(Op& op, Type type, double speed, Plan*& plan) {
   const auto count = static_cast<double>(shape.count());
   op.set_work(2 * count * static_cast<double>(plan->weights.depth),
               count + static_cast<double>(op.input(kWeights).count()) / 4, speed);
+  const Index columns = plan->weights.columns;
+  plan->strip_columns = Sharing(tile, plan->rows, columns, op.threads()).column_grain;
+  plan->strips = Partition::in_strips(plan->rows, columns, plan->strip_columns);
   return check_epilogue(op, kBias, shape);
-}
-
-// Calls visit(first column, end column, thread) on ranges that start at a strip.
-template <typename Visit>
-void share_columns(const Op& op, const Plan& plan, const Visit& visit) {
-  op.parallel(
-      divide_up(plan.weights.columns, kColumnGrain), [&](Index begin, Index end, int thread) {
-        visit(begin * kColumnGrain, lesser(end * kColumnGrain, plan.weights.columns), thread);
-      });
 }
 
 Status prepare_compressed(Op& op) {
   Plan* plan = nullptr;
-  EF_TRY(plan_product(op, EF_FLOAT32, 1, plan));
+  EF_TRY(plan_product(op, EF_FLOAT32, op.kernels().float_tile, 1, plan));
   if (plan->rows <= kFewRows) return {};
-  const Index strip = lesser(round_up(plan->weights.columns, kPanelWidth), kColumnGrain);
+  const Index strip = lesser(round_up(plan->weights.columns, kPanelWidth), plan->strip_columns);
   return op.request_scratch(capped_product(plan->weights.depth, strip, sizeof(float)));
 }
 
 void multiply_rows(const Op& op, const Plan& plan, Index first, Index end) {
-  Epilogue epilogue = epilogue_of(op, kBias, plan.activation);
+  const CompressedWeights& weights = plan.weights;
+  const Epilogue epilogue = epilogue_of(op, kBias, plan.activation);
   for (Index row = 0; row < plan.rows; ++row) {
-    op.kernels().multiply_row(op.input(kInput).as<float>() + row * plan.weights.depth, plan.weights,
-                              epilogue, first, end,
-                              op.output().as<float>() + row * plan.weights.columns);
-    if (epilogue.residual) epilogue.residual += plan.weights.columns;
+    op.kernels().multiply_row(op.input(kInput).as<float>() + row * weights.depth, weights,
+                              epilogue.from(row, 0, weights.columns), first, end,
+                              op.output().as<float>() + row * weights.columns);
   }
 }
 
@@ -115,21 +113,19 @@ void multiply_widened(const Op& op, const Plan& plan, Index first, Index end, fl
   product.right = packed_panels(panels, plan.weights.depth);
   product.out = op.output().as<float>() + first;
   product.out_step = plan.weights.columns;
-  product.epilogue = epilogue_of(op, kBias, plan.activation);
-  if (product.epilogue.bias) product.epilogue.bias += first;
-  if (product.epilogue.residual) product.epilogue.residual += first;
+  product.epilogue = epilogue_of(op, kBias, plan.activation).from(0, first, product.out_step);
   op.kernels().multiply(product, 0, plan.rows, 0, end - first);
 }
 
 Status run_compressed(Op& op) {
   const Plan& plan = op.plan<Plan>();
-  share_columns(op, plan, [&](Index begin, Index end, int thread) {
-    for (Index first = begin; first < end; first += kColumnGrain) {
-      const Index last = lesser(first + kColumnGrain, end);
+  plan.strips.run(op, [&](const Block& block) {
+    for (Index first = block.first_column; first < block.end_column; first += plan.strip_columns) {
+      const Index end = lesser(first + plan.strip_columns, block.end_column);
       if (plan.rows <= kFewRows) {
-        multiply_rows(op, plan, first, last);
+        multiply_rows(op, plan, first, end);
       } else {
-        multiply_widened(op, plan, first, last, op.scratch<float>(thread));
+        multiply_widened(op, plan, first, end, op.scratch<float>(block.thread));
       }
     }
   });
@@ -138,7 +134,7 @@ Status run_compressed(Op& op) {
 
 Status prepare_blocks(Op& op) {
   Plan* plan = nullptr;
-  EF_TRY(plan_product(op, EF_INT8, kByteSpeed, plan));
+  EF_TRY(plan_product(op, EF_INT8, op.kernels().integer_tile, kByteSpeed, plan));
   const CompressedWeights& weights = plan->weights;
   EF_REQUIRE(weights.format == CompressedWeights::kInt4 && weights.block % kGroupSize == 0 &&
                  weights.depth % weights.block == 0,
@@ -163,9 +159,9 @@ Status run_blocks(Op& op) {
                                 op.output().as<float>(),
                                 plan.weights.columns,
                                 epilogue_of(op, kBias, plan.activation)};
-  const auto multiply = op.kernels().multiply_blocks;
-  share_columns(op, plan,
-                [&](Index first, Index end, int /*thread*/) { multiply(product, first, end); });
+  plan.strips.run(op, [&](const Block& block) {
+    op.kernels().multiply_blocks(product, block.first_column, block.end_column);
+  });
   return {};
 }
 

@@ -1,8 +1,9 @@
+// integer_depthwise: depthwise convolution of bytes.
 #include "kernels/integer/depthwise.h"
 
 #include "ops/integer/attributes.h"
-#include "ops/integer/bands.h"
 #include "ops/operands.h"
+#include "ops/products/staged_windows.h"
 #include "ops/windows.h"
 
 namespace edgeflow {
@@ -19,10 +20,27 @@ constexpr Index kBandBytes = EF_SMALL_MEMORY ? 4 * 1024 : 20 * 1024;
 constexpr Index kFewWindows = 48;
 
 struct Plan {
-  Bands bands;
+  StagedWindows windows;
   IntegerDepthwise depthwise;
+  // Null where the lines must be staged.
   DirectDepthwise direct;
 };
+
+void convolve_block(const Op& op, const LineRing& image, const Block& block) {
+  const Plan& plan = op.plan<Plan>();
+  auto* out = static_cast<uint8_t*>(block.out);
+  if (plan.direct) return plan.direct(plan.depthwise, image, block.first, block.lines(), out);
+  auto* staged = op.scratch<uint8_t>(block.thread);
+  const Staging staging =
+      plan.windows.staging(image, block, plan.depthwise.zero_point, Encoding::kUnsigned);
+  op.kernels().stage_lines(plan.windows.window, staging, staged);
+  op.kernels().depthwise_staged(plan.depthwise, staged, block.lines(), out);
+}
+
+void run_lines(const Op& op, const LineRing& image, const LineBand& band) {
+  op.plan<Plan>().windows.partition.run_band(
+      band, [&](const Block& block) { convolve_block(op, image, block); });
+}
 
 Status prepare(Op& op) {
   const Tensor& x = op.input(kInput);
@@ -56,45 +74,28 @@ Status prepare(Op& op) {
 
   const auto count = static_cast<double>(op.output().count());
   op.set_work(2 * count * static_cast<double>(window.taps()), count / 2);
-  Bands& bands = plan->bands;
-  // Unlike a product's, these windows are computed side by side, so one line stays a line.
-  bands.window = depthwise.window = window;
-  bands.padded = with_padding_inside(window);
-  bands.images = x.shape[0];
+  StagedWindows& windows = plan->windows;
+  windows.lay_over(window, x.shape[0], op.output(), channels);
+  if (has_large_images(op)) op.offer_lines(windows.window.y, run_lines);
   const Index fitting =
-      (kBandBytes / bands.padded.line_size() - window.y.extent()) / window.y.stride;
-  EF_TRY(bands.cut(greater(fitting + 1, divide_up(kFewWindows, window.x.count)), op.threads()));
+      (kBandBytes / windows.padded.line_size() - window.y.extent()) / window.y.stride;
+  EF_TRY(windows.cut(greater(fitting + 1, divide_up(kFewWindows, window.x.count)), op.threads()));
+  depthwise.window = window;
   depthwise.weights = weights.as<int8_t>();
   depthwise.weight_zero_points = elements_or_null<int8_t>(op, kWeightZeroPoints);
   depthwise.scales = op.input(kScales).as<float>();
   depthwise.bias = op.input(kBias).as<float>();
   plan->direct = op.kernels().direct_depthwise(depthwise);
-  if (!plan->direct) depthwise.window = bands.padded;
+  if (!plan->direct) depthwise.window = windows.padded;
   // A direct kernel leaves this unused, but an arena that is measured here must do on any device.
   const Index overhang = capped_product(kWindowsAtOnce - 1, window.x.stride, channels);
-  return op.request_scratch(bands.staged_size() + overhang + kStagingSlack);
+  return op.request_scratch(windows.staged_size() + overhang + kStagingSlack);
 }
 
 Status run(Op& op) {
-  const Plan& plan = op.plan<Plan>();
-  const Bands& bands = plan.bands;
-  const auto stage = op.kernels().stage_lines;
-  const auto convolve = op.kernels().depthwise_staged;
-  op.parallel(bands.images * bands.count, [&](Index begin, Index end, int thread) {
-    auto* staged = op.scratch<uint8_t>(thread);
-    for (Index number = begin; number < end; ++number) {
-      Bands::Band band = bands.band(op.input(kInput).as<uint8_t>(), number);
-      uint8_t* out = op.output().as<uint8_t>() + band.first_window * bands.window.channels;
-      if (plan.direct) {
-        plan.direct(plan.depthwise, band.staging.image, number % bands.count * bands.lines,
-                    band.lines, out);
-        continue;
-      }
-      band.staging.fill = plan.depthwise.zero_point;
-      stage(bands.window, band.staging, staged);
-      convolve(plan.depthwise, staged, band.lines, out);
-    }
-  });
+  const StagedWindows& windows = op.plan<Plan>().windows;
+  windows.partition.run(
+      op, [&](const Block& block) { convolve_block(op, windows.image(op, block.image), block); });
   return {};
 }
 

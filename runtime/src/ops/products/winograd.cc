@@ -1,4 +1,4 @@
-#include "ops/winograd.h"
+#include "ops/products/winograd.h"
 
 namespace edgeflow {
 namespace {

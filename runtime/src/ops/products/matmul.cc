@@ -1,5 +1,6 @@
+// matmul: float32 by its kernel, and other types by a plain loop.
 #include "ops/operands.h"
-#include "ops/product.h"
+#include "ops/products/float_product.h"
 #include "scalar/arithmetic.h"
 #include "scalar/convert.h"
 
@@ -15,6 +16,7 @@ struct Plan {
   Index row_step;
   Index depth_step;
   RightOperand right;
+  ParallelProduct parallel;
   // Each thread takes whole matrices.
   bool by_matrix;
 
@@ -86,6 +88,7 @@ Status prepare(Op& op) {
 
   EF_TRY(require_all_float32(op));
   EF_TRY(plan->right.plan(b, plan->rows));
+  plan->parallel.plan(op, plan->rows, plan->right);
   const Index matrices = plan->batch.count();
   plan->by_matrix =
       matrices > 1 && (matrices % op.threads() == 0 || matrices >= Index{4} * op.threads());
@@ -130,8 +133,8 @@ MatrixProduct product_of(const Op& op, const Plan& plan, Index matrix) {
   product.left.depth_step = plan.depth_step;
   product.out = op.output().as<float>() + offset;
   product.out_step = plan.right.columns;
-  product.epilogue = epilogue_of(op, 2, plan.activation);
-  if (product.epilogue.residual) product.epilogue.residual += offset;
+  product.epilogue =
+      epilogue_of(op, 2, plan.activation).from(matrix * plan.rows, 0, product.out_step);
   return product;
 }
 
@@ -144,15 +147,16 @@ Status run(Op& op) {
     op.parallel(plan.batch.count(), [&](Index begin, Index end, int thread) {
       for (Index i = begin; i < end; ++i) {
         MatrixProduct product = product_of(op, plan, i);
-        product.right = right.read(op, op.input(1), plan.offset_of(1, i), op.scratch<float>(thread),
-                                   0, right.columns);
+        const Index offset = plan.offset_of(1, i);
+        right.pack(op, op.input(1), offset, op.scratch<float>(thread), 0, right.columns);
+        product.right = right.panels(op.input(1), offset, op.scratch<float>(thread));
         op.kernels().multiply(product, 0, plan.rows, 0, right.columns);
       }
     });
   } else {
     for (Index i = 0; i < plan.batch.count(); ++i) {
-      multiply_in_parallel(op, product_of(op, plan, i), plan.rows, right, op.input(1),
-                           plan.offset_of(1, i), op.shared_scratch<float>());
+      plan.parallel.run(op, product_of(op, plan, i), right, op.input(1), plan.offset_of(1, i),
+                        op.shared_scratch<float>());
     }
   }
   return {};

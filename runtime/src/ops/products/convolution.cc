@@ -1,0 +1,225 @@
+// Convolution: depthwise or Winograd by their own kernels, else a product whose rows are windows.
+#include "kernels/depthwise.h"
+#include "ops/operands.h"
+#include "ops/products/float_product.h"
+#include "ops/products/window_runs.h"
+#include "ops/products/winograd.h"
+
+namespace edgeflow {
+namespace {
+
+enum class Algorithm : uint8_t { kDirect, kWinograd };
+
+enum class Method : uint8_t {
+  kDepthwise,
+  kWinograd,
+  // A product for each band of lines, which each thread pads for itself.
+  kPaddedBands,
+  // One product for each group, after all the images have been padded.
+  kWholeProduct,
+};
+
+struct Plan {
+  Window window;
+  Index groups;
+  Activation activation;
+  Method method;
+  LeftRows left;
+  Buffer run_offsets;
+  RightOperand right;
+  // For kPaddedBands, and for a pointwise convolution in a line chain.
+  Partition bands;
+  // For kWholeProduct. The shared scratch holds the padded images if any, then the packed weights.
+  ParallelProduct parallel;
+  Index padded_bytes;
+  WinogradPlan winograd;
+};
+
+// The padded lines of one band should stay in the L1 cache.
+constexpr Index kBandFloats = Index{8} * 1024;
+
+// The epilogue of the results from the band's first line on.
+Epilogue epilogue_at(const Op& op, const LineBand& band) {
+  const Shape& shape = op.output().shape;
+  const Index row = (band.image * shape[1] + band.first) * shape[2];
+  return epilogue_of(op, 2, op.plan<Plan>().activation).from(row, 0, shape[3]);
+}
+
+void run_depthwise_lines(const Op& op, const LineRing& image, const LineBand& band) {
+  op.kernels().depthwise_lines(op.plan<Plan>().window, image, band.first, band.end,
+                               op.input(1).as<float>(), epilogue_at(op, band),
+                               static_cast<float*>(band.out));
+}
+
+void run_product_lines(const Op& op, const LineRing& image, const LineBand& band) {
+  const Plan& plan = op.plan<Plan>();
+  const Window& window = plan.window;
+  MatrixProduct product;
+  product.left = plan.left;
+  product.left.height = kMaxBytes;  // a band stays in one image
+  product.right = plan.right.panels(op.input(1), 0, nullptr);
+  product.right.cold = false;
+  product.out_step = plan.right.columns;
+  plan.bands.run_band(band, [&](const Block& block) {
+    if (plan.method == Method::kPaddedBands) {
+      auto* padded = op.scratch<float>(block.thread);
+      pad_lines(window, sizeof(float), image, block.first, block.end, 0, padded);
+      product.left.data = padded;
+    } else {
+      product.left.data =
+          static_cast<const float*>(image.data) + image.slot(block.first) * window.line_size();
+    }
+    product.out = static_cast<float*>(block.out);
+    product.epilogue = epilogue_at(op, block);
+    op.kernels().multiply(product, 0, block.lines() * window.x.count, 0, plan.right.columns);
+  });
+}
+
+Status plan_lines(Op& op, Plan& plan) {
+  const WindowAxis& y = plan.window.y;
+  op.offer_lines(y, run_product_lines);
+  plan.bands = Partition(op.output());
+  if (is_pointwise(plan.window)) {
+    plan.bands.cut_bands(y.count);
+    return {};
+  }
+  plan.method = Method::kPaddedBands;
+  const Index line_size = with_padding_inside(plan.window).line_size();
+  const Index lines = clamped(kBandFloats / line_size / y.stride, 2, y.count);
+  plan.bands.cut_bands(lines);
+  return op.request_scratch(capped_product(y.span(lines), line_size, sizeof(float)));
+}
+
+// Describes the windows as the rows of the product's left operand.
+Status plan_rows(Op& op, Plan& plan) {
+  const Window padded = with_padding_inside(plan.window);
+  const WindowAxis& x = padded.x;
+  const WindowAxis& y = padded.y;
+  const Index bytes = capped_product(op.input(0).shape[0], padded.image_size(), sizeof(float));
+  plan.padded_bytes = has_padding(plan.window) ? round_up(bytes, kCacheLine) : 0;
+
+  LeftRows& left = plan.left = {};
+  left.row_step = x.stride * padded.channels;
+  if (!is_pointwise(plan.window)) {
+    left.width = x.count;
+    left.height = y.count;
+    left.line_step = y.count > 1 ? y.stride * padded.line_size() : 0;
+    left.image_step = padded.image_size();
+  }
+  const WindowRuns runs(plan.window, plan.groups);
+  left.runs = runs.count();
+  left.length = runs.length();
+  EF_TRY(plan.run_offsets.reserve(op.heap(), capped_product(left.runs, sizeof(Index))));
+  auto* offsets = reinterpret_cast<Index*>(plan.run_offsets.data());
+  for (Index run = 0; run < left.runs; ++run) offsets[run] = runs.offset(run);
+  left.offsets = offsets;
+  return {};
+}
+
+Status plan_product(Op& op, Algorithm algorithm, Plan& plan) {
+  const Tensor& weights = op.input(1);
+  const Index outputs = weights.shape[3];
+  const Index rows = op.output().shape.product(0, 3);
+  plan.right = {weights.shape.product(0, 3), outputs / plan.groups, outputs, 1};
+  EF_REQUIRE(
+      weights.layout == Layout::kPlain || plan.groups == 1 || plan.right.columns % kPanelWidth == 0,
+      "its groups are not whole panels");
+  EF_TRY(plan.right.plan(weights, rows));
+  const Index packed_bytes = plan.right.scratch_bytes();
+  if (algorithm == Algorithm::kWinograd) {
+    EF_REQUIRE(plan.groups == 1, "Winograd has no groups");
+    plan.method = Method::kWinograd;
+    return plan.winograd.plan(op, plan.window, packed_bytes);
+  }
+  plan.method = Method::kWholeProduct;
+  plan.parallel.plan(op, rows, plan.right);
+  EF_TRY(plan_rows(op, plan));
+  if (plan.groups == 1 && !packed_bytes && suits_bands_of_lines(plan.window, weights) &&
+      op.input(0).count()) {
+    return plan_lines(op, plan);
+  }
+  return op.request_scratch(0, packed_bytes > kMaxBytes - plan.padded_bytes
+                                   ? kMaxBytes + 1
+                                   : plan.padded_bytes + packed_bytes);
+}
+
+Status prepare(Op& op) {
+  const Tensor& x = op.input(0);
+  const Tensor& weights = op.input(1);
+  EF_TRY(require_all_float32(op));
+  EF_TRY(require_rank(weights, 4, 4));
+  Plan* plan = nullptr;
+  EF_TRY(op.make_plan(plan));
+  Window& window = plan->window;
+  window.y.size = weights.shape[0];
+  window.x.size = weights.shape[1];
+  Attributes attributes = op.attributes();
+  EF_TRY(read_window(attributes, x.shape, window));
+  plan->groups = attributes.integer(1);
+  const Algorithm algorithm = attributes.choice(Algorithm::kWinograd);
+  plan->activation = read_activation(attributes);
+  EF_TRY(attributes.finish());
+  const Index outputs = weights.shape[3];
+  EF_REQUIRE(window.channels == capped_product(weights.shape[2], plan->groups) &&
+                 outputs % plan->groups == 0,
+             "an input of {} does not fit weights of {} in {} groups", x.shape, weights.shape,
+             plan->groups);
+  const Shape shape = {x.shape[0], window.y.count, window.x.count, outputs};
+  EF_TRY(op.set_output(EF_FLOAT32, shape));
+  EF_TRY(check_epilogue(op, 2, shape));
+  if (!shape.count()) return {};
+
+  const auto count = static_cast<double>(shape.count());
+  op.set_work(2 * count * static_cast<double>(weights.shape.product(0, 3)),
+              count + static_cast<double>(weights.count()));
+  const bool depthwise = plan->groups > 1 && weights.shape[2] == 1 && outputs == plan->groups;
+  if (!depthwise) return plan_product(op, algorithm, *plan);
+  plan->method = Method::kDepthwise;
+  EF_REQUIRE(weights.layout == Layout::kPlain, "depthwise weights are plain");
+  op.offer_lines(window.y, run_depthwise_lines);
+  return {};
+}
+
+void run_whole_product(const Op& op, const Plan& plan) {
+  const float* images = op.input(0).as<float>();
+  if (plan.padded_bytes) {
+    copy_with_padding(op, plan.window, 0, op.shared_scratch<float>());
+    images = op.shared_scratch<float>();
+  }
+  auto* packed = reinterpret_cast<float*>(op.shared_scratch<char>() + plan.padded_bytes);
+  for (Index group = 0; group < plan.groups; ++group) {
+    const Index column = group * plan.right.columns;
+    MatrixProduct product;
+    product.left = plan.left;
+    product.left.data = images + group * op.input(1).shape[2];
+    product.out = op.output().as<float>() + column;
+    product.out_step = op.output().shape[3];
+    product.epilogue = epilogue_of(op, 2, plan.activation).from(0, column, product.out_step);
+    plan.parallel.run(op, product, plan.right, op.input(1), column, packed);
+  }
+}
+
+void run_winograd(const Op& op, const Plan& plan) {
+  auto* packed = op.shared_scratch<float>();
+  plan.right.pack(op, op.input(1), 0, packed, 0, plan.right.columns);
+  plan.winograd.run(op, plan.right.panels(op.input(1), 0, packed),
+                    epilogue_of(op, 2, plan.activation));
+}
+
+Status run(Op& op) {
+  const Plan& plan = op.plan<Plan>();
+  if (plan.method == Method::kWinograd) {
+    run_winograd(op, plan);
+  } else if (plan.method == Method::kWholeProduct) {
+    run_whole_product(op, plan);
+  } else {
+    run_offered_lines(op);
+  }
+  return {};
+}
+
+}  // namespace
+
+EF_DEFINE_OP(convolution, "tw??", prepare, run);
+
+}  // namespace edgeflow

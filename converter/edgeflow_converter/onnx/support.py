@@ -16,6 +16,7 @@ from edgeflow_converter.onnx.registry import (
     Handler,
     find_handler,
 )
+from edgeflow_converter.text_tables import one_line
 
 FunctionKey = tuple[str, str, str]
 _PYTORCH_DOMAINS = ("org.pytorch.", "ATen", "prim.")
@@ -74,7 +75,7 @@ def _find_gaps(model: ModelProto) -> dict[str, list[str]]:
             key = function_key(node)
             if key not in functions:
                 for gap in _gaps_of(node, opsets):
-                    gaps[gap].append(protos.node_name(node))
+                    gaps[one_line(gap)].append(one_line(protos.node_name(node)))
             elif key not in visited:
                 visited.add(key)
                 body = functions[key]

@@ -201,3 +201,11 @@ def test_layers_labels_and_metadata_keep_the_source_names():
     assert {node.layer for node in inner} == {"first"}
     assert (last.layer, last.inputs[0].label.name) == ("y", "a")
     assert program.metadata == {"author": "someone"}
+
+
+def test_a_name_cannot_add_a_line_to_the_list_of_unknown_operators():
+    model = parsed("(float[2] x) => (float[2] y) { y = Unheard (x) }")
+    model.graph.node[0].name = model.graph.node[0].op_type = "first\nsecond"
+    with pytest.raises(ConversionError) as caught:
+        import_onnx(model)
+    assert len(str(caught.value).splitlines()) == 3

@@ -1,5 +1,7 @@
 """Files that ONNX Runtime's own optimizer and quantizer wrote, against what it computes of them."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -100,6 +102,14 @@ def test_the_fusions_of_a_transformer(fusion, nodes, optimized):
     model = optimized(parsed(text, 17, b=noise(8), square=noise(3, 2, 2), **weights))
     assert fusion in kinds(model)
     assert_matches_peer(model, noise(2, 3, 8))
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2"])
+def test_what_the_transformers_optimizer_saves_runs_padded_batches(name):
+    model = onnx.load(Path(__file__).with_name("optimized") / f"{name}.onnx")
+    assert "SkipLayerNormalization" in kinds(model)
+    tokens = np.array([[1, 8, 3, 2], [4, 4, 0, 5], [1, 2, 3, 4]])
+    assert_matches_peer(model, (tokens, np.array([[1, 1, 1, 1], [1, 1, 0, 0], [0, 1, 1, 1]])))
 
 
 def test_a_quantized_convolution_with_its_channels_last(optimized):

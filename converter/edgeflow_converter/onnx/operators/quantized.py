@@ -12,7 +12,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, convolution, norms, products
 from edgeflow_converter.compose.math import clip
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Value, constant, dims
+from edgeflow_converter.ir import Value, constant, constant_of, dims
 from edgeflow_converter.onnx.operands import channels_first, channels_last, scalar
 from edgeflow_converter.onnx.operators.convolution import convolve, window, window_first
 from edgeflow_converter.onnx.registry import handles
@@ -105,7 +105,9 @@ def dequantize(
     output_dtype: int = 0,
 ) -> Any:
     if x.dtype.kind == "f":
-        # A narrow float has no zero point.
+        zeros = 0 if zero_point is None else constant_of(zero_point)
+        if zeros is None or np.any(zeros):
+            raise ConversionError("the zero point of a narrow float must be a constant 0")
         y = x * _scale_of_each(x, scale, axis, block_size)
     else:
         y = real(x, scale, zero_point, axis, block_size)

@@ -81,7 +81,18 @@ def quantized_embed_layer_norm(
         None if x is None else real(x, scale, zero_point)
         for x, scale, zero_point in zip(integers, scales, zero_points, strict=True)
     ]
-    return embed_layer_norm(tokens, segments, *weights, mask, epsilon=epsilon)
+    token_table, place_table, segment_table, gain, shift = weights
+    return embed_layer_norm(
+        tokens,
+        segments,
+        token_table,
+        place_table,
+        segment_table,
+        gain,
+        shift,
+        mask,
+        epsilon=epsilon,
+    )
 
 
 def _combined(function: Callable[..., Any], *operands: Any) -> Any:

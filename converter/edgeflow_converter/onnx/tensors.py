@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
@@ -13,6 +11,7 @@ from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, DType
 from edgeflow_converter.ir.types import DTYPES, FLOAT32
+from edgeflow_converter.weight_files import WeightFiles
 
 _PLAIN: dict[int, DType] = {helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in DTYPES}
 
@@ -36,28 +35,11 @@ def carrier_dtype(code: int) -> DType:
     return FLOAT32 if name.startswith(("bfloat", "float8", "float4")) else plain_dtype(code)
 
 
-def _data_folders(model: Path) -> list[Path]:
-    """Where a model's data may lie: beside it, or, if it is a link, in the store of its target.
-
-    The Hub's cache links every file of a snapshot to a blob: REPOSITORY/blobs/HASH, which in turn
-    may link to blobs/HA/HASH, shared by all repositories.
-    """
-    folders = [model.parent.resolve(), model.resolve().parent]
-    if model.is_symlink():
-        for snapshots in (x for x in model.parent.resolve().parents if x.name == "snapshots"):
-            repository = snapshots.parent
-            stores = [(repository / "blobs").resolve(), (repository.parent / "blobs").resolve()]
-            if any(model.resolve().is_relative_to(store) for store in stores):
-                folders += stores
-    return folders
-
-
 class TensorReader:
     """Reads the tensors of the model at `path`, which is None for a model in memory."""
 
     def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._files: dict[str, Array] = {}
+        self._weight_files = WeightFiles(path)
 
     def dense(self, tensor: TensorProto) -> Array:
         try:
@@ -79,9 +61,7 @@ class TensorReader:
     def _external(self, tensor: TensorProto) -> Array:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location, start = entries.get("location", ""), int(entries.get("offset", 0))
-        if location not in self._files:
-            self._files[location] = self._mapped(location)
-        data, dtype = self._files[location], _PLAIN.get(tensor.data_type)
+        data, dtype = self._weight_files.mapped(location), _PLAIN.get(tensor.data_type)
         needed = math.prod(tensor.dims) * dtype.itemsize if dtype else len(data) - start
         length = int(entries.get("length", needed))
         if not 0 <= start <= start + length <= len(data):
@@ -91,18 +71,3 @@ class TensorReader:
             return part.view(dtype).reshape(tuple(tensor.dims))
         inline = TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=part.tobytes())
         return numpy_helper.to_array(inline)
-
-    def _mapped(self, location: str) -> Any:
-        if self._path is None:
-            raise ValueError(f'its data is in "{location}". Convert the model by its path')
-        path = (self._path.parent / location.replace("\\", "/")).resolve()
-        if not any(path.is_relative_to(folder) for folder in _data_folders(self._path)):
-            raise ValueError(f'"{location}" is outside the model\'s folder')
-        if not path.is_file():
-            raise ValueError(f'its data file "{location}" is missing. Keep that beside the model')
-        try:
-            if not os.path.getsize(path):
-                return np.zeros(0, np.uint8)
-            return np.asarray(np.memmap(path, np.uint8, "r"))
-        except OSError as error:
-            raise ValueError(f'"{location}": {error.strerror}') from None

@@ -54,7 +54,7 @@ class LoadedModel:
         self._tflite = content if content[4:8] == b"TFL3" else None
         self._overrides: dict[str, Shape] = {}
         self.runtime = self._converted({}) if self._tflite else Interpreter(content, threads)
-        self.ports = self._tflite_ports() if self._tflite else self._own_ports()
+        self.ports = self._tflite_ports(content) if self._tflite else self._own_ports()
 
     def _converted(self, shapes: Mapping[str, Shape]) -> Interpreter:
         from edgeflow_converter.conversion import compile_program, load_source
@@ -74,7 +74,7 @@ class LoadedModel:
             for name, each in self.runtime.signatures.items()
         }
 
-    def _tflite_ports(self) -> dict[str, tuple[list[Port], list[Port]]]:
+    def _tflite_ports(self, content: bytes) -> dict[str, tuple[list[Port], list[Port]]]:
         from edgeflow_converter.tflite.reader import read_model
 
         def listed(specs: Sequence[Spec], indices: Mapping[str, int], tensors: Any) -> list[Port]:
@@ -82,7 +82,7 @@ class LoadedModel:
             return [Port(spec, i, tensors[i].name, tensors[i].shape) for spec, i in numbered]
 
         ports = {}
-        for stored in read_model(self._tflite).signatures:
+        for stored in read_model(content).signatures:
             own, tensors = self.runtime.signatures[stored.name], stored.subgraph.tensors
             ports[stored.name] = (
                 listed(own.inputs, stored.inputs, tensors),

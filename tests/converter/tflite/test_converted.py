@@ -8,7 +8,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import edgeflow_runtime
 from edgeflow_converter import convert
-from support.tflite_models import assert_matches_litert, noise
+from support.tflite_models import assert_close, assert_matches_litert, noise, on_edgeflow, on_litert
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -29,6 +29,29 @@ def test_converted_models(name, shapes, tolerance):
     content = (FIXTURES / f"{name}.tflite").read_bytes()
     for shape in shapes:
         assert_matches_litert(content, [noise(*shape)], tolerance=tolerance)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cnn.custom_hadamard_wi4",
+        "cnn.dynamic_wi4_afp32",
+        "cnn.static_wi8_ai16",
+        "cnn.static_wi8_ai8",
+        "cnn.weight_only_wi4_afp32",
+        "transformer.dynamic_wi4b32_afp32",
+    ],
+)
+def test_files_of_ai_edge_quantizer(name):
+    """Written by benchmarks/quantizer/recipes.py, and named by model and recipe."""
+    content = (FIXTURES / "quantizer" / f"{name}.tflite").read_bytes()
+    (port,) = Interpreter(model_content=content).get_input_details()
+    x = noise(*port["shape"], dtype=port["dtype"])
+    if name.startswith("transformer"):
+        x %= 48  # its vocabulary
+    (expected,), (actual,) = on_litert(content, [x], delegates=True), on_edgeflow(content, [x])
+    # The engines round 8-bit activations differently.
+    assert_close([actual], [expected], tolerance=0.02 * np.ptp(expected.astype(float)))
 
 
 def test_signatures_share_the_variables_that_change_in_loops_and_branches(tmp_path):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -19,8 +18,10 @@ _LARGEST_MATRIX = 128
 
 def _hadamard(size: int) -> Array:
     """Sylvester's matrix, scaled to keep lengths. It is symmetric."""
-    doublings = [np.array([[1, 1], [1, -1]])] * (size.bit_length() - 1)
-    return np.asarray(reduce(np.kron, doublings, np.ones((1, 1))) / math.sqrt(size), np.float32)
+    matrix: Array = np.ones((1, 1))
+    while len(matrix) < size:
+        matrix = np.block([[matrix, matrix], [matrix, -matrix]])
+    return (matrix / math.sqrt(size)).astype(np.float32)
 
 
 @handles("aeq.hadamard_rotation")

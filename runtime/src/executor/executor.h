@@ -30,7 +30,8 @@ class Executor {
   const Tensor& output(Index i) const { return *resolve(graph_->outputs[i]); }
 
  private:
-  // A tensor that a segment's plan depends on, as it was when the plan was made.
+  // A tensor that a segment's plan depends on, as it was when the plan was made. The segment is
+  // planned again when its type or shape changes, or its elements if those are sizes.
   struct Watch {
     const Tensor* tensor = nullptr;
     bool elements_matter = false;

@@ -100,7 +100,8 @@ Status Interpreter::check_named_sizes() const {
   return {};
 }
 
-// Lets the run write new states over the old, but for one that an input is a view of.
+// Lets the run write each new state over the old one. That is not allowed for a state that still
+// lies in the model's file, or that the caller has also passed as an input.
 void Interpreter::offer_states() {
   for (Index i = 0; i < signature_->states.size; ++i) {
     const Held& state = states_[static_cast<Index>(signature_->states[i])];

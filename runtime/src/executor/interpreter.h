@@ -33,6 +33,7 @@ class Interpreter {
   Status passes(const SelfTest& test, bool& passed);
 
  private:
+  // A tensor, and the memory that the interpreter keeps for it.
   struct Held {
     Tensor tensor;
     Buffer memory;

@@ -47,7 +47,7 @@ struct MatrixProduct {
   Epilogue epilogue;
 };
 
-// The least rows and columns that are worth handing to a thread. Today's tiles all divide them.
+// The fewest rows and columns that are worth handing to a thread. Both are multiples of every tile.
 constexpr Index kRowGrain = 24;
 constexpr Index kColumnGrain = 64;
 

@@ -6,7 +6,8 @@
 namespace edgeflow::EF_ISA {
 namespace {
 
-// The order does not matter: a NaN may be missed here, but then spoils the row's sum.
+// The row's largest element, found in any order. A NaN may be missed here, but it still turns the
+// row's sum into NaN.
 template <typename Term>
 EF_INLINE float largest(Index length, const Term& term) {
   constexpr int kChains = 4;
@@ -72,7 +73,7 @@ void scale_rows(float* data, Index rows, Index row_step, Index length, const flo
   }
 }
 
-// Its results are outputs in their own right, so even the smallest keep their precision.
+// Unlike attention's weights, these results are outputs, so even the smallest keep their precision.
 void softmax_row(const float* from, float* to, Index length) {
   const float peak = largest_of(from, length);
   const float factor = 1 / reduce_row(length, Sum{}, [=](Index i, auto lanes) EF_LAMBDA {

@@ -11,46 +11,30 @@
 namespace edgeflow {
 namespace {
 
-#if defined(__x86_64__)
-Features detect_features() {
-  __builtin_cpu_init();
-  Features found = feature::kNone;
-  if (__builtin_cpu_supports("sse4.2")) found |= feature::kCrc32;
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) found |= feature::kAvx2;
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    found |= feature::kAvx512;
-  }
-  if (__builtin_cpu_supports("avx512vnni")) found |= feature::kAvx512Vnni;
-  return found;
-}
-#elif defined(__aarch64__) && defined(__APPLE__)
-bool system_reports(const char* name) {
+#if defined(__aarch64__) && defined(__APPLE__)
+bool system_reports(int /*linux_bit*/, const char* apple_name) {
   int present = 0;
   size_t size = sizeof(present);
-  return sysctlbyname(name, &present, &size, nullptr, 0) == 0 && present;
-}
-
-Features detect_features() {
-  Features found = feature::kNeon;
-  if (system_reports("hw.optional.armv8_crc32")) found |= feature::kCrc32;
-  if (system_reports("hw.optional.arm.FEAT_DotProd")) found |= feature::kNeonDot;
-  return found;
+  return sysctlbyname(apple_name, &present, &size, nullptr, 0) == 0 && present;
 }
 #elif defined(__aarch64__)
+bool system_reports(int linux_bit, const char* /*apple_name*/) {
+  return getauxval(AT_HWCAP) >> linux_bit & 1;
+}
+#endif
+
 Features detect_features() {
-  // Linux's HWCAP_CRC32 and HWCAP_ASIMDDP, for which older C libraries have no names.
-  constexpr unsigned long kHasCrc32 = 1 << 7;
-  constexpr unsigned long kHasDot = 1 << 20;
-  const unsigned long capabilities = getauxval(AT_HWCAP);
-  Features found = feature::kNeon;
-  if (capabilities & kHasCrc32) found |= feature::kCrc32;
-  if (capabilities & kHasDot) found |= feature::kNeonDot;
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+#endif
+  Features found = feature::kNone;
+#if defined(EF_FEATURES_OF_TARGET)
+#define EF_FEATURE(name, present) found |= (present) ? feature::name : feature::kNone;
+#include EF_FEATURES_OF_TARGET
+#undef EF_FEATURE
+#endif
   return found;
 }
-#else
-constexpr Features detect_features() { return feature::kNone; }
-#endif
 
 #if defined(__x86_64__)
 constexpr uintptr_t kStandardMode = 0x1F80;

@@ -9,27 +9,35 @@ namespace edgeflow {
 // What a processor has beyond the base of its architecture, as a set of bits.
 using Features = uint32_t;
 
+#if defined(__x86_64__)
+#define EF_FEATURES_OF_TARGET "platform/features_x86.inc"
+#elif defined(__aarch64__)
+#define EF_FEATURES_OF_TARGET "platform/features_arm64.inc"
+#endif
+
 namespace feature {
 
+enum Bit : uint8_t {
+#define EF_FEATURE(name, present) name##Bit,
+#include "platform/features_arm64.inc"
+#include "platform/features_x86.inc"
+#undef EF_FEATURE
+};
+
 constexpr Features kNone = 0;
-constexpr Features kCrc32 = 1 << 0;
+#define EF_FEATURE(name, present) constexpr Features name = Features{1} << name##Bit;
+#include "platform/features_arm64.inc"
+#include "platform/features_x86.inc"
+#undef EF_FEATURE
 
-// x86-64 has the bits from 1 to 15.
-constexpr Features kAvx2 = 1 << 1;    // with FMA and F16C
-constexpr Features kAvx512 = 1 << 2;  // F, BW, DQ and VL
-constexpr Features kAvx512Vnni = 1 << 3;
-
-// Arm has the bits from 16 on.
-constexpr Features kNeon = 1 << 16;
-constexpr Features kNeonDot = 1 << 17;  // sdot
-
-#if defined(__x86_64__)
-constexpr Features kOfThisArchitecture = 0xFFFF;
-#elif defined(__aarch64__)
-constexpr Features kOfThisArchitecture = 0xFFFF0000 | kCrc32;
-#else
-constexpr Features kOfThisArchitecture = kNone;
+// All that a processor of the architecture being built for might have.
+constexpr Features kOfThisArchitecture =
+#if defined(EF_FEATURES_OF_TARGET)
+#define EF_FEATURE(name, present) (name) |
+#include EF_FEATURES_OF_TARGET
+#undef EF_FEATURE
 #endif
+    kNone;
 
 }  // namespace feature
 

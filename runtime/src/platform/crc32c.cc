@@ -126,7 +126,7 @@ uint32_t crc32c(const void* data, size_t size, [[maybe_unused]] Features feature
   const auto* bytes = static_cast<const uint8_t*>(data);
   uint32_t crc = ~uint32_t{0};
 #if defined(EF_CRC_TARGET)
-  if (features & feature::kCrc32) crc = over_words(crc, bytes, size);
+  if (features & (feature::kSse42 | feature::kArmCrc32)) crc = over_words(crc, bytes, size);
 #elif defined(__wasm__)
   for (; size >= kPieceBytes; bytes += kPieceBytes, size -= kPieceBytes) {
     crc = over_piece(crc, bytes);

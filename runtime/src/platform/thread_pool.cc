@@ -93,7 +93,8 @@ class ThreadPool::Workers {
     pthread_t thread = {};
   };
 
-  // The gate holds a round's number, whether workers may still enter it, and how many are inside.
+  // Each loop is a round. The gate is one word that holds, from its high bits down, the round's
+  // number, whether workers may still enter it, and how many are inside.
   static constexpr uint32_t kOpen = 1 << 10;
   static constexpr uint32_t kInside = kOpen - 1;
   static constexpr uint32_t kRound = 2 * kOpen;

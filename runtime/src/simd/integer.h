@@ -4,7 +4,6 @@
 // right at any width, so a new instruction set can start with it.
 #pragma once
 
-#include "platform/cpu.h"
 #include "simd/byte_range.h"
 #include "simd/simd.h"
 

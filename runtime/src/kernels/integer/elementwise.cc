@@ -50,9 +50,10 @@ void combine_bytes(bool multiplies, const ByteRows& a, const ByteRows& b, ByteRa
                    Index rows, Index columns, uint8_t* out) {
   // A short row that all rows share, such as a scale for each channel, is repeated into a long one.
   constexpr Index kLongRow = 1024;
-  ByteRows both[] = {a, b};
-  ByteRows& shared = both[b.row_step == 0];
-  ByteRows& other = both[b.row_step != 0];
+  ByteRows first = a;
+  ByteRows second = b;
+  ByteRows& shared = b.row_step == 0 ? second : first;
+  ByteRows& other = b.row_step == 0 ? first : second;
   const Index together = kLongRow / columns / 4 * 4;
   if (!tuning::kSpecializes || !together || rows < 4 * together || shared.row_step ||
       !shared.step || other.row_step != columns || !other.step) {
@@ -62,10 +63,10 @@ void combine_bytes(bool multiplies, const ByteRows& a, const ByteRows& b, ByteRa
   for (Index i = 0; i < together; ++i) std::memcpy(repeated + i * columns, shared.data, columns);
   shared.data = repeated;
   other.row_step = together * columns;
-  combine_rows(multiplies, both[0], both[1], range, rows / together, other.row_step, out);
+  combine_rows(multiplies, first, second, range, rows / together, other.row_step, out);
   const Index done = rows / together * other.row_step;
   other.data += done;
-  combine_rows(multiplies, both[0], both[1], range, 1, rows * columns - done, out + done);
+  combine_rows(multiplies, first, second, range, 1, rows * columns - done, out + done);
 }
 
 void look_up(const uint8_t* from, const uint8_t* table, Index count, uint8_t* out) {

@@ -5,10 +5,10 @@
 
 namespace edgeflow {
 
-// Bytes of a whole panel for each four of the depth.
+// The bytes that a whole panel has for each quad, which is four rows of the weights.
 constexpr Index kQuadBytes = 4 * kPanelWidth;
 
-// Of the panel that holds `column`: the last is not padded.
+// The width of the panel that holds `column`. The last panel is not padded, so it may be narrow.
 EF_INLINE constexpr Index panel_width(Index column, Index columns) {
   return lesser(columns - column / kPanelWidth * kPanelWidth, kPanelWidth);
 }

@@ -56,8 +56,8 @@ EF_INLINE void store_rows(const I (&values)[kRows * kVectors], const Narrower& n
   });
 }
 
-// Takes from each sum what the weights' zero points added to it.
-void center(const Strip& strip, I* sums, Index row, Index rows, int vectors) {
+// Subtracts from each sum its column's zero point times its row's sum.
+void subtract_zero_points(const Strip& strip, I* sums, Index row, Index rows, int vectors) {
   const IntegerProduct& product = strip.product;
   for (int v = 0; v < vectors; ++v) {
     const I zero_points = load_signed(product.weight_zero_points + strip.column + v * kWidth);
@@ -98,7 +98,7 @@ EF_INLINE void round_rows(const Strip& strip, const I* sums, Index row, Index ro
 
 template <int kVectors>
 void finish_bytes(const Strip& strip, I* sums, Index row, Index rows) {
-  if (strip.product.weight_zero_points) center(strip, sums, row, rows, kVectors);
+  if (strip.product.weight_zero_points) subtract_zero_points(strip, sums, row, rows, kVectors);
   const ByteResults results = strip.product.bytes;
   const Index ahead = rows * strip.product.out_step;
   const auto bounded = [&](F x) EF_LAMBDA {
@@ -128,7 +128,7 @@ void finish_bytes(const Strip& strip, I* sums, Index row, Index rows) {
 template <int kVectors>
 void finish_floats(const Strip& strip, I* sums, Index first, Index rows) {
   const IntegerProduct& product = strip.product;
-  if (product.weight_zero_points) center(strip, sums, first, rows, kVectors);
+  if (product.weight_zero_points) subtract_zero_points(strip, sums, first, rows, kVectors);
   const FloatResults& results = product.floats;
   const Index columns = strip.columns;
   const Index out_step = product.out_step;
@@ -337,7 +337,8 @@ void multiply_columns(const IntegerProduct& product, Index column, Index columns
   multiply_strip<Dot, kVectors>(strip);
 }
 
-// As a product with one quad of ones, read again and again.
+// Sums each row of the left operand, by multiplying it by a column of ones. That column is a
+// single quad, which is read again and again.
 template <typename Dot>
 void sum_rows(const IntegerProduct& product) {
   constexpr int kVectors = kLeastVectors<Dot>;

@@ -16,12 +16,14 @@ struct ByteResults {
   const uint8_t* residual = nullptr;
   int32_t residual_zero_point = 0;
   float residual_scale = 0;
+  // The product is clamped to these bounds before the residual is added. If `first_scale` is not
+  // 0, it is also rounded and multiplied by that, as if it had been a quantized tensor of its own.
   float first_low = 0;
   float first_high = 0;
   float first_scale = 0;
 };
 
-// Row r has the parameters at (first_row + r) / rows_per_scale.
+// The input's scale and zero point for row r are at (first_row + r) / rows_per_scale.
 struct FloatResults {
   float* out = nullptr;
   Epilogue epilogue;
@@ -32,6 +34,7 @@ struct FloatResults {
 };
 
 struct IntegerProduct {
+  // A quad is four neighbouring elements along the depth, which one lane multiplies at once.
   // Row r's quad q is the four elements at byte row_offsets[r] + quad_offsets[q].
   const uint8_t* left = nullptr;
   const int32_t* row_offsets = nullptr;
@@ -47,7 +50,7 @@ struct IntegerProduct {
   const int32_t* column_terms = nullptr;
   const float* scales = nullptr;
 
-  // One of the two has `out`.
+  // Exactly one of these two has its `out` set.
   ByteResults bytes;
   FloatResults floats;
   // The number of columns.

@@ -27,7 +27,8 @@ EF_INLINE T greatest_lane(typename VectorOf<T, kCount>::Type x) {
 
 }  // namespace
 
-// Of floats' bits, the greatest as int32 is the highest float, and as uint32 the lowest.
+// Compares the floats' bits as integers. The greatest as an int32 is the highest float, and the
+// greatest as a uint32 is the most negative.
 Extremes find_extremes(const float* from, Index count) {
   using tuning::kChains;
   I high[kChains] = {};

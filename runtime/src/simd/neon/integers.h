@@ -1,6 +1,8 @@
 // NEON, with the dot product instructions where the processor has them. See simd/integer.h.
 #pragma once
 
+#include "platform/cpu.h"
+
 // sdot is written in assembly, so that one build serves processors with and without it.
 #if defined(__ARM_FEATURE_DOTPROD)
 #define EF_ALLOW_DOT ""

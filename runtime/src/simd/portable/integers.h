@@ -77,7 +77,8 @@ struct QuadDot {
   static constexpr bool kAlwaysAvailable = true;
   // It is so fast that depthwise convolution gains by interleaving its taps.
   static constexpr bool kSuitsDepthwise = false;
-  static constexpr int kMostVectors = 4;
+  // A tile lies within one panel, unless each of its vectors is a whole panel.
+  static constexpr int kMostVectors = 4 * kWidth <= kPanelWidth ? 4 : 2;
   static constexpr int rows_for(int /*vectors*/) { return 2; }
   static EF_INLINE bool available() { return true; }
 

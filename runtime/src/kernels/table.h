@@ -38,6 +38,7 @@ struct Tile {
 #define EF_KERNEL_MEMBER(name) static constexpr auto name = &EF_ISA::name;
 #define EF_KERNEL_ASSIGNMENT(name)
 #else
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define EF_KERNEL_MEMBER(name) decltype(&EF_ISA::name) name = nullptr;
 #define EF_KERNEL_ASSIGNMENT(name) kernels.name = name;
 #endif

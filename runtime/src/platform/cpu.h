@@ -33,7 +33,7 @@ constexpr Features kNone = 0;
 // All that a processor of the architecture being built for might have.
 constexpr Features kOfThisArchitecture =
 #if defined(EF_FEATURES_OF_TARGET)
-#define EF_FEATURE(name, present) (name) |
+#define EF_FEATURE(name, present) (name) |  // NOLINT(bugprone-macro-parentheses)
 #include EF_FEATURES_OF_TARGET
 #undef EF_FEATURE
 #endif

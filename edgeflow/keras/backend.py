@@ -3,17 +3,32 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 __all__ = ["backend", "clear_session", "epsilon", "floatx", "image_data_format"]
 
 EPSILON = 1e-7
 _names_given: Counter[str] = Counter()
+_names_in_block: ContextVar[Counter[str]] = ContextVar("names_in_block")
 
 
 def unique_name(stem: str) -> str:
     """dense, dense_1, dense_2 and so on."""
-    _names_given[stem] += 1
-    return stem if _names_given[stem] == 1 else f"{stem}_{_names_given[stem] - 1}"
+    given = _names_in_block.get(_names_given)
+    given[stem] += 1
+    return stem if given[stem] == 1 else f"{stem}_{given[stem] - 1}"
+
+
+@contextmanager
+def names_from_the_start() -> Iterator[None]:
+    """Automatic names count from 0 in this block, so that a file gives the same ones each time."""
+    token = _names_in_block.set(Counter())
+    try:
+        yield
+    finally:
+        _names_in_block.reset(token)
 
 
 def clear_session() -> None:

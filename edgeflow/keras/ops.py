@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import builtins
+import functools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import edgeflow as ef
 from edgeflow.core import convert_to_tensor as _tensor
+from edgeflow.keras import activations
 from edgeflow.keras.activations import (
     elu,
-    gelu,
     leaky_relu,
     log_softmax,
     relu,
@@ -48,16 +51,28 @@ def _unary(kinds: str, function: Callable[..., Any]) -> Any:
     return _named(kinds, lambda x: function(x))
 
 
-def _promoted(x1: Any, x2: Any) -> tuple[Any, Any]:
+def _is_float(x: object) -> bool:
+    return isinstance(x, float) or (hasattr(x, "dtype") and x.dtype.kind == "f")
+
+
+def _as_float(x: Any) -> Any:
+    return ef.cast(x, ef.float32) if hasattr(x, "dtype") and not _is_float(x) else x
+
+
+def _promoted(*operands: Any) -> list[Any]:
     """As in NumPy, integers and bools that meet a float become floats."""
+    has_float = builtins.any(map(_is_float, operands))
+    return list(map(_as_float, operands) if has_float else operands)
 
-    def is_float(x: Any) -> bool:
-        return isinstance(x, float) or (hasattr(x, "dtype") and x.dtype.kind == "f")
 
-    def as_float(x: Any) -> Any:
-        return ef.cast(x, ef.float32) if hasattr(x, "dtype") and not is_float(x) else x
+def _of_floats(kinds: str, function: Callable[..., Any]) -> Any:
+    return _unary(kinds, lambda x: function(_as_float(_tensor(x))))
 
-    return (as_float(x1), as_float(x2)) if is_float(x1) or is_float(x2) else (x1, x2)
+
+def _countable(x: Any) -> Any:
+    """Bools are summed as integers."""
+    x = _tensor(x)
+    return ef.cast(x, ef.int32) if x.dtype == ef.bool else x
 
 
 def _binary(kinds: str, function: Callable[..., Any]) -> Any:
@@ -73,21 +88,25 @@ def _reduction(kinds: str, function: Callable[..., Any]) -> Any:
     return _named(kinds, reduce)
 
 
+def _true_divide(x1: Any, x2: Any) -> Any:
+    return ef.divide(_as_float(x1), _as_float(x2))
+
+
 def _truth(x: Any) -> Any:
     return ef.cast(x, ef.bool)
 
 
 abs = absolute = _unary("Absolute Abs", ef.abs)
 negative, sign = _unary("Negative", ef.negative), _unary("Sign", ef.sign)
-square, sqrt = _unary("Square", ef.square), _unary("Sqrt", ef.sqrt)
-rsqrt, floor = _unary("Rsqrt", ef.math.rsqrt), _unary("Floor", ef.floor)
-exp, log = _unary("Exp", ef.exp), _unary("Log", ef.math.log)
-sin, cos = _unary("Sin", ef.sin), _unary("Cos", ef.cos)
+square, sqrt = _unary("Square", ef.square), _of_floats("Sqrt", ef.sqrt)
+rsqrt, floor = _of_floats("Rsqrt", ef.math.rsqrt), _unary("Floor", ef.floor)
+exp, log = _of_floats("Exp", ef.exp), _of_floats("Log", ef.math.log)
+sin, cos = _of_floats("Sin", ef.sin), _of_floats("Cos", ef.cos)
 stop_gradient = _unary("StopGradient", ef.stop_gradient)
 logical_not = _unary("LogicalNot", lambda x: ~_truth(x))
 
 add, subtract = _binary("Add", ef.add), _binary("Subtract", ef.subtract)
-multiply, divide = _binary("Multiply", ef.multiply), _binary("Divide TrueDivide", ef.divide)
+multiply, divide = _binary("Multiply", ef.multiply), _binary("Divide TrueDivide", _true_divide)
 maximum, minimum = _binary("Maximum", ef.maximum), _binary("Minimum", ef.minimum)
 equal, not_equal = _binary("Equal", ef.equal), _binary("NotEqual", ef.not_equal)
 less, less_equal = _binary("Less", ef.less), _binary("LessEqual", ef.less_equal)
@@ -97,7 +116,10 @@ matmul = _binary("Matmul", lambda a, b: products.matmul(_tensor(a), _tensor(b)))
 logical_and = _binary("LogicalAnd", lambda a, b: _truth(a) & _truth(b))
 logical_or = _binary("LogicalOr", lambda a, b: _truth(a) | _truth(b))
 
-sum, mean = _reduction("Sum", ef.reduce_sum), _reduction("Mean", ef.reduce_mean)
+sum = _reduction("Sum", lambda x, *args, **kwargs: ef.reduce_sum(_countable(x), *args, **kwargs))
+mean = _reduction(
+    "Mean", lambda x, *args, **kwargs: ef.reduce_mean(_as_float(_tensor(x)), *args, **kwargs)
+)
 max, min = _reduction("Max Amax", ef.reduce_max), _reduction("Min Amin", ef.reduce_min)
 any = _reduction("Any", lambda x, *args, **kwargs: ef.reduce_any(_truth(x), *args, **kwargs))
 all = _reduction("All", lambda x, *args, **kwargs: ef.reduce_all(_truth(x), *args, **kwargs))
@@ -106,7 +128,13 @@ all = _reduction("All", lambda x, *args, **kwargs: ef.reduce_all(_truth(x), *arg
 def _extreme_place(kind: str, function: Callable[..., Any]) -> Any:
     def place(x: Any, axis: int | None = None, keepdims: bool = False) -> Any:
         index = function(ef.reshape(x, [-1]) if axis is None else x, axis or 0, ef.int32)
-        return ef.expand_dims(index, axis or 0) if keepdims else index
+        if not keepdims:
+            return index
+        return (
+            ef.reshape(index, [1] * _tensor(x).ndim)
+            if axis is None
+            else ef.expand_dims(index, axis)
+        )
 
     return _named(kind, place)
 
@@ -114,21 +142,47 @@ def _extreme_place(kind: str, function: Callable[..., Any]) -> Any:
 argmax, argmin = _extreme_place("Argmax", ef.argmax), _extreme_place("Argmin", ef.argmin)
 
 cast = _named("Cast", lambda x, dtype: ef.cast(x, dtype))
-clip = _named("Clip", lambda x, x_min, x_max: ef.clip_by_value(x, x_min, x_max))
-where = _named("Where", lambda condition, x1, x2: ef.where(_truth(condition), x1, x2))
+clip = _named("Clip", lambda x, x_min, x_max: ef.clip_by_value(*_promoted(x, x_min, x_max)))
+where = _named("Where", lambda condition, x1, x2: ef.where(_truth(condition), *_promoted(x1, x2)))
 reshape = _named("Reshape", lambda x, newshape: ef.reshape(x, ef.nest.flatten(newshape)))
 transpose = _named("Transpose", lambda x, axes=None: ef.transpose(x, axes))
 expand_dims = _named("ExpandDims", lambda x, axis: ef.expand_dims(x, axis))
 squeeze = _named("Squeeze", lambda x, axis=None: ef.squeeze(x, axis))
-concatenate = _named("Concatenate", lambda xs, axis=0: ef.concat(xs, axis))
+concatenate = _named("Concatenate", lambda xs, axis=0: ef.concat(_promoted(*xs), axis))
 stack = _named("Stack", lambda x, axis=0: ef.stack(x, axis))
-tile = _named("Tile", lambda x, repeats: ef.tile(x, repeats))
 repeat = _named("Repeat", lambda x, repeats, axis=None: ef.repeat(x, repeats, axis))
-cumsum = _named("Cumsum", lambda x, axis: ef.cumsum(x, axis))
 zeros_like = _named("ZerosLike", lambda x, dtype=None: ef.zeros_like(x, dtype))
 ones_like = _named("OnesLike", lambda x, dtype=None: ef.ones_like(x, dtype))
 broadcast_to = _named("BroadcastTo", lambda x, shape: ef.broadcast_to(x, shape))
 zeros, ones = ef.zeros, ef.ones
+
+
+@functools.wraps(activations.gelu)
+def gelu(x: Any, *args: bool, **kwargs: bool) -> Any:
+    if not args and not kwargs:
+        warnings.warn(
+            "keras.ops.gelu is exact by default here, and approximate in Keras. Pass approximate= "
+            "to say which you mean.",
+            stacklevel=2,
+        )
+    return activations.gelu(x, *args, **kwargs)
+
+
+@operation("Cumsum")
+def cumsum(x: Any, axis: int | None = None, dtype: Any = None) -> Any:
+    x = _countable(x) if dtype is None else ef.cast(x, dtype)
+    return ef.cumsum(ef.reshape(x, [-1]), 0) if axis is None else ef.cumsum(x, axis)
+
+
+@operation("Tile")
+def tile(x: Any, repeats: Any) -> Any:
+    """As in NumPy, the counts are those of the last axes."""
+    x = _tensor(x)
+    if ef.is_tensor(repeats):
+        return ef.tile(x, repeats)
+    counts = ef.nest.flatten(repeats)
+    x = arrays.expand_dims(x, *range(len(counts) - x.ndim))
+    return ef.tile(x, [1] * (x.ndim - len(counts)) + counts)
 
 
 @operation("GetItem")

@@ -17,36 +17,12 @@ from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 
+from edgeflow.keras.engine.foreign_options import honoured
+
 _Class = TypeVar("_Class", bound=type)
 _builtins: dict[str, dict[str, Any]] = {}
 _registered: dict[str, Any] = {}
 _given: ContextVar[Mapping[str, Any]] = ContextVar("custom_objects")
-
-# Options of Keras that we lack, with the values at which they change nothing.
-_NEUTRAL: dict[str, tuple[Any, ...]] = {
-    **dict.fromkeys(("lora_rank", "lora_alpha", "quantization_config", "sliding_window"), (None,)),
-    **dict.fromkeys(
-        ("input_axes", "output_axes", "loss_scale_factor", "bounding_box_format"), (None,)
-    ),
-    "gradient_accumulation_steps": (None,),
-    **dict.fromkeys(("top_k", "class_id", "num_labels", "label_weights", "noise_shape"), (None,)),
-    **dict.fromkeys(("sparse", "ragged", "optional", "renorm", "use_gate"), (False, None)),
-    **dict.fromkeys(("use_ema", "time_major", "rms_scaling", "multi_label"), (False,)),
-    **dict.fromkeys(("crop_to_aspect_ratio", "pad_to_aspect_ratio", "antialias"), (False,)),
-    "softmax_robust_masking": (False,),
-    "data_format": ("channels_last",),
-    "groups": (1,),
-    **dict.fromkeys(("decay", "label_smoothing"), (0,)),
-    "dtype": (None, "float32"),
-}
-# Those that matter only beside an option above, or that choose among equal implementations.
-_IGNORED = {
-    *("renorm_clipping", "renorm_momentum", "ema_momentum", "fill_mode", "fill_value", "seed"),
-    *("implementation", "flash_attention", "jit_compile", "is_legacy_optimizer", "name"),
-    *("kernel_initializer", "kernel_regularizer", "kernel_constraint", "shared_object_id"),
-    *("synchronized", "fn", "rng_type", "query_shape", "key_shape", "value_shape"),
-    "ema_overwrite_frequency",
-}
 
 
 def snake_case(name: str) -> str:
@@ -74,7 +50,7 @@ class Configurable:
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         if is_builtin(cls):
-            config = _supported(cls, config)
+            config = honoured(cls, config, inspect.signature(cls.__init__).parameters)
         return cls(**{name: deserialize(value) for name, value in config.items()})
 
 
@@ -85,14 +61,6 @@ def is_builtin(thing: Any) -> bool:
 def _stored_fields(cls: type) -> list[str]:
     fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
     return [field.name for field in fields if field.init and field.repr]
-
-
-def _supported(cls: type, config: Mapping[str, Any]) -> dict[str, Any]:
-    known = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
-    for name, value in config.items():
-        if name not in known and name not in _IGNORED and value not in _NEUTRAL.get(name, ()):
-            raise ValueError(f"{cls.__name__} does not support {name}={value!r}")
-    return {name: value for name, value in config.items() if name in known}
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field,))

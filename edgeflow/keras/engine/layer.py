@@ -6,18 +6,20 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import KW_ONLY, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 import edgeflow as ef
 from edgeflow.core import Tensor, TensorShape, Variable, init_scope, mark, nest
+from edgeflow.core.frames import require_eager
 from edgeflow.core.random_state import use_seed
 from edgeflow.keras import constraints, initializers, regularizers
 from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine import state, symbolic, tracking
 from edgeflow.keras.engine.configuration import Configurable, builtin, is_builtin, snake_case
+from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.seeds import SeedGenerator
 from edgeflow.keras.engine.symbolic import Call, KerasTensor, attach_mask, mask_of
 from edgeflow_converter import ir
@@ -30,12 +32,25 @@ class _Caller(NamedTuple):
     training: Any
 
 
+@dataclass(frozen=True)
+class DefaultTraining:
+    """As the `training` of a call: what holds unless the model's caller says otherwise."""
+
+    value: bool
+
+
 _caller: ContextVar[_Caller | None] = ContextVar("caller", default=None)
 
 
 @functools.cache
 def _parameters(method: Callable[..., Any]) -> tuple[str, ...]:
     return tuple(inspect.signature(method).parameters)[1:]
+
+
+def _training_of(given: object, caller: _Caller) -> object:
+    if isinstance(given, DefaultTraining):
+        return given.value if caller.training is None else caller.training
+    return caller.training if given is None else given
 
 
 def shapes_of(structure: Any) -> Any:
@@ -75,6 +90,7 @@ class Layer(Configurable, state.Checkpointed):
     built = False
     supports_masking = False
     _is_model = False
+    _quirks = frozenset[Quirk]()
     _takes_integers = True  # else they are cast to the layer's type
 
     def __init_subclass__(cls) -> None:
@@ -164,8 +180,7 @@ class Layer(Configurable, state.Checkpointed):
             kwargs[names[len(args) - 1]] = args.pop()
         given = dict(zip(names, args, strict=False)) | kwargs
         inputs = args[0] if args else given.get(names[0])
-        if (training := given.get("training")) is None:
-            training = caller.training
+        training = _training_of(given.get("training"), caller)
         kwargs.pop("training", None)
         if training is not None and "training" in names[len(args) :]:
             kwargs["training"] = training
@@ -185,6 +200,8 @@ class Layer(Configurable, state.Checkpointed):
         finally:
             _caller.reset(token)
         self._has_run = True
+        if self._drops_mask and outputs is inputs and mask_of(outputs) is not None:
+            outputs = ef.identity(outputs)  # another tensor, which carries no mask
         self._finish(inputs, mask, outputs)
         return outputs
 
@@ -243,6 +260,11 @@ class Layer(Configurable, state.Checkpointed):
             self.build(**{n: shapes_of(given[o]) for n, o in owners.items() if o in given})
         else:
             self.build(*[shapes_of(inputs)] * len(names))
+
+    @property
+    def _drops_mask(self) -> bool:
+        """Whether the output has no mask even where `call` hands its input back."""
+        return is_builtin(type(self)) and not (self.supports_masking or self._is_model)
 
     def _finish(self, inputs: Any, mask: Any, outputs: Any) -> None:
         self._output_shapes = shapes_of(outputs)
@@ -339,9 +361,11 @@ class Layer(Configurable, state.Checkpointed):
         return self.non_trainable_weights + self._states()
 
     def get_weights(self) -> list[Any]:
+        require_eager("get_weights")
         return [weight.fetch().copy() for weight in self.weights]
 
     def set_weights(self, weights: Sequence[Any]) -> None:
+        require_eager("set_weights")
         own = self.weights
         if len(own) != len(weights):
             advice = "" if self.built else "; build it first"

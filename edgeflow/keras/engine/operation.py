@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine.configuration import deserialize
+from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.symbolic import placeholders_in
 
@@ -17,6 +19,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {}
 
 class Operation(Layer):
     """A function as a layer. `options` are keyword arguments for each of its calls."""
+
+    _drops_mask = False
 
     def __init__(self, kind: str, name: str = "", options: Mapping[str, Any] | None = None) -> None:
         super().__init__(name=name or unique_name(OPERATIONS[kind].__name__), autocast=False)
@@ -37,6 +41,8 @@ class Operation(Layer):
         # Some versions of Keras store a dtype policy with every operation.
         policy = isinstance(config.get("dtype"), Mapping)
         options = {k: v for k, v in config.items() if k != "name" and not (k == "dtype" and policy)}
+        parameters = inspect.signature(OPERATIONS[kind]).parameters
+        options = honoured(cls, options, parameters)
         return cls(kind, config.get("name", ""), deserialize(options))
 
 

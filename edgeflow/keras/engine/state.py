@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,15 @@ def within(arrays: Mapping[str, Array], part: str) -> dict[str, Array]:
     """The inverse of `prefixed`, for one of several parts."""
     start = f"{part}/"
     return {key.removeprefix(start): x for key, x in arrays.items() if key.startswith(start)}
+
+
+def json_array(value: object) -> Array:
+    """Plain data as bytes, since a checkpoint holds only arrays."""
+    return np.frombuffer(json.dumps(value, default=np.ndarray.tolist).encode(), np.uint8)
+
+
+def json_value(array: Array) -> Any:
+    return json.loads(array.tobytes())
 
 
 def require_fit(variables: Mapping[str, Variable], arrays: Mapping[str, Array], owner: str) -> None:

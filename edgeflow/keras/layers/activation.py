@@ -2,19 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import field
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import field, fields
+from types import FunctionType, MethodType
 from typing import Any
 
 import edgeflow as ef
+from edgeflow.core import Tensor
 from edgeflow.keras import activations
-from edgeflow.keras.engine.configuration import builtin, resolve
+from edgeflow.keras.engine.argument_order import also_in_keras_order
+from edgeflow.keras.engine.configuration import builtin, deserialize, resolve
+from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.symbolic import mask_of
 from edgeflow_converter import primitives as p
 
 # Low enough to vanish in a softmax, yet a row of it alone gives no NaN.
 MASKED_SCORE = -1e9
+
+
+def masked_softmax(layer: Layer, scores: Tensor, allowed: Tensor, axis: Any = -1) -> Tensor:
+    """Weights that are 0 where they are not allowed, but for a quirk of the layer."""
+    if Quirk.KEEPS_MASKED_WEIGHTS in layer._quirks:
+        offsets = ef.cast(ef.where(allowed, 0.0, MASKED_SCORE), scores.dtype)
+        return activations.softmax(scores + offsets, axis)
+    weights = activations.softmax(ef.where(allowed, scores, MASKED_SCORE), axis)
+    return ef.where(allowed, weights, 0.0)
 
 
 @builtin
@@ -91,10 +106,7 @@ class Softmax(_Pointwise):
         # A sequence's own mask has no entry for each class; it passes on to the loss instead.
         if mask is None or (mask is mask_of(inputs) and mask.ndim < inputs.ndim):
             return activations.softmax(inputs, self.axis)
-        mask = ef.cast(mask, ef.bool)
-        return ef.where(
-            mask, activations.softmax(ef.where(mask, inputs, MASKED_SCORE), self.axis), 0.0
-        )
+        return masked_softmax(self, inputs, ef.cast(mask, ef.bool), self.axis)
 
 
 @builtin
@@ -133,27 +145,67 @@ class Masking(Layer):
         return ef.reduce_any(ef.not_equal(inputs, self.mask_value), -1)
 
 
+@also_in_keras_order(
+    "function output_shape mask arguments",
+    mask=FunctionType | MethodType | None,
+    arguments=Mapping | None,
+)
 @builtin
 class Lambda(Layer):
-    """A function as a layer. A file holds only its name, which `custom_objects` must supply."""
+    """A function as a layer. A file holds only its name, which `custom_objects` must supply.
+
+    The function gets `mask` and `training` if it takes them. `mask(inputs, mask)` gives the mask
+    of the output.
+    """
 
     function: Any
     output_shape: Any = field(default=None, repr=False)
     arguments: Any = None
+    mask: Any = field(default=None, kw_only=True)
 
-    def call(self, inputs: Any) -> Any:
-        return self.function(inputs, **(self.arguments or {}))
+    _drops_mask = False
+
+    def __post_init__(self) -> None:
+        if self.mask is not None and not callable(self.mask):
+            raise ValueError("a Lambda's mask is a function of the inputs and of their mask")
+        self.supports_masking = self.mask is not None
+        super().__post_init__()
+
+    def call(self, inputs: Any, mask: Any = None, training: Any = None) -> Any:
+        offered = {"mask": mask, "training": training}
+        context = {k: v for k, v in offered.items() if v is not None and _takes(self.function, k)}
+        return self.function(inputs, **context | (self.arguments or {}))
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return self.mask(inputs, mask) if self.mask else None
+
+    def get_config(self) -> dict[str, Any]:
+        return {k: v for k, v in super().get_config().items() if k != "mask" or v is not None}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Any:
-        stored = config["function"]
-        named = isinstance(stored, Mapping) and stored.get("class_name") == "function"
-        try:
-            function = resolve("keras.activations", stored if named else "")
-        except ValueError:
-            raise ValueError(
-                "a Lambda holds Python code, which is never run from a file. Build the model in "
-                "your own code and use load_weights, or save a named function and pass it in "
-                "custom_objects"
-            ) from None
-        return cls(function, None, config.get("arguments"), name=config["name"])
+        functions = {"function": _named_function(config["function"])}
+        if config.get("mask") is not None:
+            functions["mask"] = _named_function(config["mask"])
+        # The output's shape is found by tracing the function, and may be stored as code.
+        others = {k: v for k, v in config.items() if k not in (*functions, "output_shape")}
+        return cls(**functions, **deserialize(honoured(cls, others, [x.name for x in fields(cls)])))
+
+
+def _takes(function: Callable[..., object], argument: str) -> bool:
+    try:
+        return argument in inspect.signature(function).parameters
+    except ValueError:  # a function that is written in C may not say
+        return False
+
+
+def _named_function(stored: object) -> Any:
+    is_named = isinstance(stored, Mapping) and stored.get("class_name") == "function"
+    try:
+        return resolve("keras.activations", stored if is_named else "")
+    except ValueError:
+        raise ValueError(
+            "a Lambda holds Python code, which is never run from a file. Build the model in "
+            "your own code and use load_weights, or save a named function and pass it in "
+            "custom_objects"
+        ) from None

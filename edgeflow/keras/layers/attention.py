@@ -5,14 +5,18 @@ from __future__ import annotations
 import math
 from dataclasses import KW_ONLY, fields
 from functools import reduce
+from numbers import Real
 from typing import Any
 
 import edgeflow as ef
 from edgeflow.core import nest
+from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.seeds import SeedGenerator
-from edgeflow.keras.layers.activation import MASKED_SCORE
+from edgeflow.keras.engine.symbolic import attach_mask, mask_of
+from edgeflow.keras.layers.activation import MASKED_SCORE, masked_softmax
 from edgeflow.keras.layers.dense import _Projection, _WithKernel, require_positive
 from edgeflow.keras.layers.dropout import dropout_factors, require_rate
 from edgeflow_converter import primitives as p
@@ -44,9 +48,7 @@ class _Attending(Layer):
             self.seed_generator = SeedGenerator(self.seed)
 
     def _weights_of(self, scores: Any, allowed: Any) -> Any:
-        if allowed is None:
-            return p.softmax(scores)
-        return ef.where(allowed, p.softmax(ef.where(allowed, scores, MASKED_SCORE)), 0.0)
+        return p.softmax(scores) if allowed is None else masked_softmax(self, scores, allowed)
 
     def _dropped(self, weights: Any, training: Any) -> Any:
         if not (training and self.dropout):
@@ -116,6 +118,10 @@ class MultiHeadAttention(_Attending, _WithKernel):
         training: Any = None,
         use_causal_mask: bool = False,
     ) -> Any:
+        if Quirk.CLEARS_INPUT_MASKS in self._quirks:
+            query_mask = mask_of(query)
+            for x in query, value, value if key is None else key:
+                attach_mask(x, None)
         places, sources = arrays.sizes(query)[1:-1], arrays.sizes(value)[1:-1]
         allowed = _all_of(
             _along(query_mask, -1),
@@ -157,6 +163,7 @@ def _in_one_row(x: Any) -> Any:
     return arrays.reshape(x, [batch, arrays.size_product(places), features])
 
 
+@also_in_keras_order("use_scale score_mode dropout seed", score_mode=str, dropout=Real)
 @builtin
 class Attention(_Attending):
     """Dot-product attention (Luong et al., 2015) on [query, value] or [query, value, key]."""

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import KW_ONLY
 from typing import Any
 
+from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.layers.dense import _Biased, _WithKernel, require_positive
-from edgeflow.keras.layers.spatial import _Spatial, padding_of
+from edgeflow.keras.layers.spatial import DATA_FORMATS, _Spatial, padding_of
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.convolution import convolve, convolve_transposed
 
@@ -202,6 +203,12 @@ class Conv2DTranspose(_ConvTranspose):
     rank = 2
 
 
+@also_in_keras_order(
+    "filters kernel_size strides padding data_format output_padding dilation_rate activation "
+    "use_bias",
+    data_format=DATA_FORMATS,
+    output_padding=int | tuple | list | None,
+)
 @builtin
 class Conv3DTranspose(_ConvTranspose):
     rank = 3

@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import field
+from numbers import Integral
 from typing import Any
 
 import edgeflow as ef
+from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.seeds import SeedGenerator
+from edgeflow.keras.layers.spatial import DATA_FORMATS
 from edgeflow_converter.compose import arrays, randomness
 
 
@@ -74,9 +77,24 @@ class SpatialDropout1D(_SpatialDropout):
     noise_shape: Any = field(default=(None, 1, None), init=False)
 
 
+@also_in_keras_order(
+    "rate data_format seed name dtype", data_format=DATA_FORMATS, seed=Integral | None
+)
 @builtin
 class SpatialDropout2D(_SpatialDropout):
     noise_shape: Any = field(default=(None, 1, 1, None), init=False)
+    data_format: str | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.data_format not in DATA_FORMATS:
+            raise ValueError(f"{self.data_format!r} is not a data_format")
+        if self.data_format == "channels_first":
+            self.noise_shape = (None, None, 1, 1)
+        super().__post_init__()
+
+    def get_config(self) -> dict[str, Any]:
+        is_default = self.data_format != "channels_first"
+        return super().get_config() | ({} if is_default else {"data_format": self.data_format})
 
 
 @builtin

@@ -6,12 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import field
 from typing import Any
 
-from edgeflow.core import TensorSpec
+import numpy as np
+
+from edgeflow.core import TensorShape, TensorSpec
+from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.symbolic import Call, KerasTensor
 
 
+@also_in_keras_order(
+    "shape batch_size dtype sparse ragged batch_shape input_tensor optional name",
+    dtype=str | type | np.dtype | None,
+    batch_shape=tuple | list | TensorShape | None,
+)
 @builtin
 class InputLayer(Layer):
     shape: Any = field(default=None, repr=False)
@@ -52,4 +60,6 @@ def Input(
     name: str | None = None,
 ) -> Any:
     """A placeholder for a model's input. `shape` leaves the batch out, and None is a free size."""
-    return InputLayer(shape, batch_size, batch_shape, dtype=dtype, name=name or "").output
+    return InputLayer(
+        shape, batch_size, batch_shape=batch_shape, dtype=dtype, name=name or ""
+    ).output

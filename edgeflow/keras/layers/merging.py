@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar
 
 import edgeflow as ef
+from edgeflow.core import Tensor
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.symbolic import mask_of
 from edgeflow_converter.compose import arrays
 
@@ -18,7 +20,9 @@ from edgeflow_converter.compose import arrays
 class _Merge(Layer):
     """A place is valid in the result if it is in any input."""
 
-    _intersects_masks = False  # in Keras 2 it had to be valid in all
+    @property
+    def _intersects_masks(self) -> bool:
+        return Quirk.INTERSECTS_MASKS in self._quirks
 
     def call(self, inputs: Any) -> Any:
         if not isinstance(inputs, list | tuple) or not inputs:
@@ -64,13 +68,9 @@ class Multiply(_Merge):
 
     def _merge(self, inputs: Sequence[Any]) -> Any:
         masks = [None if self._intersects_masks else mask_of(x) for x in inputs]
-        factors = [
-            x if mask is None else ef.where(ef.expand_dims(mask, -1), x, 1.0)
-            for x, mask in zip(inputs, masks, strict=True)
-        ]
+        factors = [_where_valid(mask, x, 1.0) for x, mask in zip(inputs, masks, strict=True)]
         product = reduce(operator.mul, _aligned(factors))
-        valid = self.compute_mask(inputs, masks)
-        return product if valid is None else ef.where(ef.expand_dims(valid, -1), product, 0.0)
+        return _where_valid(self.compute_mask(inputs, masks), product, 0.0)
 
 
 @builtin
@@ -80,15 +80,33 @@ class Average(_Merge):
 
 
 @builtin
-class Maximum(_Merge):
+class _Extreme(_Merge):
+    _of_two: ClassVar[Callable[[Tensor, Tensor], Tensor]]
+
     def _merge(self, inputs: Sequence[Any]) -> Any:
-        return reduce(ef.maximum, _aligned(inputs))
+        of_two, (result, *others) = type(self)._of_two, _aligned(inputs)
+        if Quirk.SKIPS_MASKED_INPUTS not in self._quirks:
+            return reduce(of_two, others, result)
+        valid, *masks = (mask_of(x) for x in inputs)
+        for x, mask in zip(others, masks, strict=True):
+            x = _where_valid(mask, x, result)
+            result = of_two(_where_valid(valid, result, x), x)
+            valid = None if valid is None or mask is None else valid | mask
+        return result
+
+
+def _where_valid(mask: Tensor | None, x: Tensor, otherwise: Tensor | float) -> Tensor:
+    return x if mask is None else ef.where(ef.expand_dims(mask, -1), x, otherwise)
 
 
 @builtin
-class Minimum(_Merge):
-    def _merge(self, inputs: Sequence[Any]) -> Any:
-        return reduce(ef.minimum, _aligned(inputs))
+class Maximum(_Extreme):
+    _of_two = ef.maximum
+
+
+@builtin
+class Minimum(_Extreme):
+    _of_two = ef.minimum
 
 
 @builtin

@@ -8,6 +8,7 @@ import numpy as np
 
 import edgeflow as ef
 from edgeflow.core import Tensor, nest
+from edgeflow.core.frames import require_eager
 from edgeflow.keras.backend import EPSILON
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
@@ -55,16 +56,33 @@ class CenterCrop(_Spatial):
 
     def _apply(self, x: Any) -> Any:
         rows, columns = arrays.sizes(x)[1:3]
-        height, width = self.height, self.width
-        fixed = isinstance(rows, int) and isinstance(columns, int)
-        if too_small := fixed and (rows < height or columns < width):
-            height = max(min(rows, columns * self.height // self.width), 1)
-            width = max(min(columns, rows * self.width // self.height), 1)
-        top, left = (rows - height) // 2, (columns - width) // 2
-        middle = x[:, top : top + height, left : left + width]
-        if too_small:
-            return ef.image.resize(middle, [self.height, self.width])
-        return arrays.reshape(middle, [arrays.size(x, 0), height, width, arrays.size(x, 3)])
+        if isinstance(rows, int) and isinstance(columns, int):
+            fits = rows >= self.height and columns >= self.width
+            return self._cropped(x) if fits else self._enlarged(x)
+        is_large = ef.logical_and(rows >= self.height, columns >= self.width)
+        return ef.cond(is_large, lambda: self._cropped(x), lambda: self._enlarged(x))
+
+    def _cropped(self, x: Tensor) -> Tensor:
+        sizes = [arrays.size(x, 0), self.height, self.width, arrays.size(x, 3)]
+        return arrays.reshape(_middle(x, self.height, self.width), sizes)
+
+    def _enlarged(self, x: Tensor) -> Tensor:
+        rows, columns = arrays.sizes(x)[1:3]
+        height = _between_1_and(rows, columns * self.height // self.width)
+        width = _between_1_and(columns, rows * self.width // self.height)
+        return ef.image.resize(_middle(x, height, width), [self.height, self.width])
+
+
+def _between_1_and(most: int | Tensor, size: int | Tensor) -> int | Tensor:
+    if isinstance(most, int) and isinstance(size, int):
+        return max(min(most, size), 1)
+    return ef.maximum(ef.minimum(most, size), 1)
+
+
+def _middle(images: Tensor, height: int | Tensor, width: int | Tensor) -> Tensor:
+    rows, columns = arrays.sizes(images)[1:3]
+    top, left = (rows - height) // 2, (columns - width) // 2
+    return images[:, top : top + height, left : left + width]
 
 
 @builtin
@@ -97,6 +115,7 @@ class Normalization(Layer):
 
     def adapt(self, data: Any) -> None:
         """Takes the statistics of an array, or of an iterable of batches."""
+        require_eager("adapt")
         whole = isinstance(data, Tensor | list) or hasattr(data, "__array__")
         count, mean, squares = 0, np.zeros(()), np.zeros(())
         for batch in [data] if whole else data:

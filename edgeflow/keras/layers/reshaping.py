@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 import edgeflow as ef
+from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
-from edgeflow.keras.layers.spatial import _Spatial
+from edgeflow.keras.layers.spatial import DATA_FORMATS, _Spatial
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.rearranging import quotient
 
@@ -149,6 +150,11 @@ class UpSampling1D(_UpSampling):
     rank = 1
 
 
+@also_in_keras_order(
+    "size data_format interpolation",
+    data_format=DATA_FORMATS,
+    interpolation=("nearest", "bilinear", "bicubic"),
+)
 @builtin
 class UpSampling2D(_UpSampling):
     """`interpolation` is "nearest", "bilinear" or "bicubic"."""

@@ -12,6 +12,8 @@ from edgeflow.keras.engine.layer import Layer
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 
+DATA_FORMATS = ("channels_last", "channels_first", None)
+
 
 @builtin
 class _Spatial(Layer):
@@ -24,7 +26,7 @@ class _Spatial(Layer):
 
     def __post_init__(self) -> None:
         self.data_format = self.data_format or "channels_last"
-        if self.data_format not in ("channels_last", "channels_first"):
+        if self.data_format not in DATA_FORMATS:
             raise ValueError(f"{self.data_format!r} is not a data_format")
         super().__post_init__()
 

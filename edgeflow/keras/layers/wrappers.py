@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import edgeflow as ef
 from edgeflow.core import nest
+from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin, resolve, serialize
 from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.quirks import Quirk
+from edgeflow.keras.engine.symbolic import attach_mask, mask_of
 from edgeflow_converter.compose import arrays
 
 _MERGES = {
@@ -29,6 +33,11 @@ def _copy(layer: Any, prefix: str, **changes: Any) -> Any:
     return type(layer).from_config(config | plain)
 
 
+@also_in_keras_order(
+    "layer merge_mode weights backward_layer",
+    weights=list | tuple | None,
+    backward_layer=Layer | Mapping | None,
+)
 @builtin
 class Bidirectional(Layer):
     """A recurrent layer forwards, and a copy of it backwards. Masked steps give 0."""
@@ -114,9 +123,18 @@ class TimeDistributed(Layer):
         self.layer = resolve(Layer.family, self.layer)
         super().__post_init__()
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
         if inputs.ndim < 3:
             raise ValueError(f"TimeDistributed takes [batch, time, ...], not {list(inputs.shape)}")
         batch, time, *rest = arrays.sizes(inputs)
-        y = self.layer(arrays.reshape(inputs, [batch * time, *rest]))
-        return arrays.reshape(y, [batch, time, *arrays.sizes(y)[1:]])
+        rows = arrays.reshape(inputs, [batch * time, *rest])
+        if mask is not None and mask.ndim > 2:  # each step is a sequence with a mask of its own
+            attach_mask(rows, arrays.reshape(mask, [batch * time, *arrays.sizes(mask)[2:]]))
+        y = self.layer(rows)
+        outputs = arrays.reshape(y, [batch, time, *arrays.sizes(y)[1:]])
+        if Quirk.PASSES_INNER_MASK in self._quirks and (inner := mask_of(y)) is not None:
+            attach_mask(outputs, arrays.reshape(inner, [batch, time, *arrays.sizes(inner)[1:]]))
+        elif self.supports_masking and mask is not None and mask.ndim >= outputs.ndim:
+            # The layer has summed each step up, which is valid if any of its parts was.
+            attach_mask(outputs, ef.reduce_any(mask, list(range(2, mask.ndim))))
+        return outputs

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, fields
+from numbers import Integral
 from typing import Any, ClassVar
 
 import edgeflow as ef
 from edgeflow.core import nest
 from edgeflow.distribute import get_strategy
+from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import Configurable, builtin, resolve, snake_case
 from edgeflow.keras.engine.symbolic import mask_of
 from edgeflow.keras.losses import functions
@@ -194,6 +196,11 @@ class CategoricalCrossentropy(_Crossentropy):
     _function = functions.categorical_crossentropy
 
 
+@also_in_keras_order(
+    "from_logits ignore_class reduction axis label_smoothing name dtype",
+    reduction=str | None,
+    axis=Integral,
+)
 @builtin
 class SparseCategoricalCrossentropy(_OfFunction):
     from_logits: bool = False

@@ -17,7 +17,7 @@ def model_from_json(json_string: str, custom_objects: Mapping[str, Any] | None =
     if not isinstance(stored, dict) or not {"class_name", "config"} <= stored.keys():
         raise ValueError("this JSON does not describe a model")
     with custom_object_scope(custom_objects):
-        return make_layer(as_meant(stored, str(stored.get("keras_version"))))
+        return make_layer(as_meant(stored, stored.get("keras_version")))
 
 
 def clone_model(model: Any) -> Any:

@@ -11,6 +11,7 @@ from edgeflow.core import Function, TensorSpec, function, nest
 from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine import symbolic
 from edgeflow.keras.engine.configuration import deserialize, is_builtin, name_builtin
+from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.operation import Operation
 from edgeflow.keras.engine.symbolic import KerasTensor
@@ -172,12 +173,15 @@ class Model(Trainer):
         """For the inputs, or None where they are not known."""
         return self._network.inputs if self._network else self._seen_inputs
 
+    def _exported_inputs(self) -> Any:
+        return self._placeholders()
+
     def inference_function(self, input_signature: Sequence[Any] | None = None) -> Function:
         """What `convert` exports: from the named inputs, at any batch size, to the named outputs.
 
         A subclassed model takes what it was called with, unless `input_signature` says otherwise.
         """
-        structure = self._placeholders()
+        structure = self._exported_inputs()
         if input_signature is not None:
             given = input_signature[0] if len(input_signature) == 1 else list(input_signature)
             structure = nest.map_structure(lambda x: KerasTensor(x.shape, x.dtype, x.name), given)
@@ -211,6 +215,9 @@ class Model(Trainer):
     def from_config(cls, config: Mapping[str, Any]) -> Any:
         if "input_layers" not in config:
             return super().from_config(config)
+        if is_builtin(cls):
+            wired = ("layers", "input_layers", "output_layers", wiring.OBEYS_TRAINING)
+            honoured(cls, config, ("name", "trainable", *wired))
         model = cls.__new__(cls)
         Model.__init__(model, name=config.get("name"), trainable=config.get("trainable", True))
         model._wire(wiring.make_network(config))

@@ -54,11 +54,21 @@ class Network:
         self.named_inputs: dict[str, KerasTensor] = named_leaves(inputs, "input")
         self.named_outputs: dict[str, KerasTensor] = named_leaves(outputs, "output")
         self.calls, self.layers = self._ordered()
-        self._last_uses = {x: call for call in self.calls for x in call.inputs}
-        for output in self.named_outputs.values():
-            self._last_uses.pop(output, None)
+        self.run_in_order(self.calls)
         if repeated := [name for name, n in Counter(x.name for x in self.layers).items() if n > 1]:
             raise ValueError(f"the names of a model's layers must differ: {', '.join(repeated)}")
+
+    def run_in_order(self, calls: list[Call]) -> None:
+        self._schedule = calls
+        self._last_uses = {x: call for call in calls for x in call.inputs}
+        for output in self.named_outputs.values():
+            self._last_uses.pop(output, None)
+
+    @property
+    def keras_order(self) -> list[Call]:
+        """The calls in the order in which Keras runs them."""
+        depths, own = _depths(self.calls), set(self.calls)
+        return sorted((call for call in depths if call in own), key=lambda call: -depths[call])
 
     def __getstate__(self) -> dict[str, Any]:
         # With the calls first, a copy goes from the inputs on, without deep recursion.
@@ -86,12 +96,7 @@ class Network:
             elif call not in calls:
                 met[call.layer] = None
                 pending += [(tensor, True), *((x, False) for x in reversed(call.inputs))]
-        depths: dict[Any, int] = {}
-        for call in reversed(calls):
-            depth = depths[call.layer] = max(depths.get(call, 0), depths.get(call.layer, 0))
-            for source in (x.call for x in call.inputs if x.call):
-                depends = source.layer if isinstance(source.layer, InputLayer) else source
-                depths[depends] = max(depths.get(depends, 0), depth + 1)
+        depths = _depths(list(calls))
         unused = (x.call.layer for x in placeholders_in(self.inputs) if x.call)
         layers = [*(x for x in unused if isinstance(x, InputLayer) and x not in met), *met]
         return list(calls), sorted(layers, key=lambda layer: -depths.get(layer, 0))
@@ -114,7 +119,7 @@ class Network:
 
     def run(self, inputs: Any) -> Any:
         values = dict(zip(nest.flatten(self.inputs), nest.flatten(inputs), strict=True))
-        for call in self.calls:
+        for call in self._schedule:
             args, kwargs = substituted((call.args, call.kwargs), values)
             results = nest.flatten(call.layer(*args, **kwargs))
             for output, result in zip(nest.flatten(call.outputs), results, strict=True):
@@ -123,6 +128,18 @@ class Network:
                 if self._last_uses.get(used) is call:
                     values.pop(used, None)
         return substituted(self.outputs, values)
+
+
+def _depths(calls: list[Call]) -> dict[Any, int]:
+    """The distance of each call and of each layer from the outputs, as Keras counts it."""
+    depths: dict[Any, int] = {}
+    for call in reversed(calls):
+        depth = depths[call] = max(depths.get(call, 0), depths.get(call.layer, 0))
+        depths[call.layer] = depth
+        for source in (x.call for x in call.inputs if x.call):
+            depends = source.layer if isinstance(source.layer, InputLayer) else source
+            depths[depends] = max(depths.get(depends, 0), depth + 1)
+    return depths
 
 
 def _fitted(name: str, placeholder: KerasTensor, value: Any) -> Any:

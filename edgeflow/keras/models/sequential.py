@@ -6,9 +6,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from edgeflow.core import nest
-from edgeflow.keras.engine.configuration import name_builtin
+from edgeflow.keras.engine.configuration import deserialize, is_builtin, name_builtin
+from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.operation import Operation
+from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.symbolic import KerasTensor
+from edgeflow.keras.layers.activation import Lambda
 from edgeflow.keras.layers.inputs import InputLayer
 from edgeflow.keras.models import wiring
 from edgeflow.keras.models.model import Model
@@ -97,6 +101,13 @@ class Sequential(Model):
             return self._declare(seen.shape, seen.dtype)
         return super()._wired()
 
+    def _exported_inputs(self) -> Any:
+        declared = self._placeholders()
+        may_vary = Quirk.TAKES_ANY_BATCH in self._quirks and self._network is not None
+        if may_vary and all(map(_works_at_any_batch, self._all_layers())):
+            return KerasTensor([None, *declared.shape[1:]], declared.dtype, declared.name)
+        return declared
+
     def _named_outputs(self, outputs: Any) -> dict[str, Any]:
         if self._stack and not nest.is_nested(outputs):
             return {self._stack[-1].name: outputs}
@@ -120,11 +131,30 @@ class Sequential(Model):
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Any:
-        model = Sequential(wiring.make_layers(config["layers"]), name=config.get("name"))
+        if is_builtin(cls):
+            honoured(cls, config, ("name", "trainable", "layers", "build_input_shape"))
+        layers = wiring.make_layers(config["layers"])
+        if layers and not isinstance(layers[0], InputLayer):
+            layers = [*_input_declared_by(config["layers"][0]["config"]), *layers]
+        model = Sequential(layers, name=config.get("name"))
         vars(model)["trainable"] = config.get("trainable", True)  # each layer has its own stored
         if config.get("build_input_shape"):
             model.build(config["build_input_shape"])
         return model
+
+
+def _input_declared_by(first: Mapping[str, Any]) -> list[InputLayer]:
+    """Early Keras 2 stores no InputLayer. It makes one from the first layer's config."""
+    if not (shape := deserialize(first.get("batch_input_shape"))):
+        return []
+    name, dtype = f"{first['name']}_input", deserialize(first.get("dtype"))
+    return [InputLayer(batch_shape=shape, dtype=dtype, name=name)]
+
+
+def _works_at_any_batch(layer: Layer) -> bool:
+    """A state has a row for each sample, and a function or a user's code may count on the size."""
+    is_known = is_builtin(type(layer)) and not isinstance(layer, Operation | Lambda)
+    return is_known and not getattr(layer, "stateful", False)
 
 
 name_builtin(Layer.family, Sequential, "Sequential")

@@ -26,13 +26,16 @@ _FUNCTIONS = {f"__operators__.{name}": each for name, each in _OPERATORS.items()
     for prefix, module in _MODULES.items()
     for name in module.__all__
 }
+# It samples at the pixels' corners, where the function of that name now samples at their centres.
+_OTHER_IN_VERSION_1 = ("compat.v1.image.resize",)
 KINDS = ("TFOpLambda", "SlicingOpLambda")
 
 
 @operation(*KINDS)
 def tensorflow_function(*args: Any, function: str, name: Any = None, **kwargs: Any) -> Any:
     """The name is looked up among our own array functions, and nowhere else."""
-    if not callable(found := _FUNCTIONS.get(function.removeprefix("compat.v1."))):
+    found = _FUNCTIONS.get(function.removeprefix("compat.v1."))
+    if not callable(found) or function in _OTHER_IN_VERSION_1:
         raise ValueError(f"the function tf.{function} is not supported")
     # Every argument is stored, also those that we lack and that were left switched off.
     known = inspect.signature(found).parameters

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from edgeflow.core import nest
-from edgeflow.keras.engine.configuration import deserialize, find, serialize
-from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.configuration import deserialize, find, is_builtin, serialize
+from edgeflow.keras.engine.foreign_options import honoured
+from edgeflow.keras.engine.layer import DefaultTraining, Layer
 from edgeflow.keras.engine.operation import OPERATIONS, Operation
+from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.symbolic import Call, KerasTensor
+from edgeflow.keras.layers.activation import Lambda
 from edgeflow.keras.layers.inputs import InputLayer
-from edgeflow.keras.layers.merging import _Merge
 from edgeflow.keras.models import tensorflow_functions
 from edgeflow.keras.models.network import Network
 
 _TENSOR = "__keras_tensor__"
-# Keras stores the `training` that it filled in itself, and overrides it. Ours is the user's wish.
+# Beside a call that we stored: its arguments are the user's, and none was filled in by Keras.
 _AS_WRITTEN = "as_written"
-# Beside the config of a layer that treats masks as one version of Keras did, and no config says.
-DROPS_MASK, INTERSECTS_MASKS = "drops_mask", "intersects_masks"
+# In a functional model's config: a call's `training` holds for it, and for those that run later.
+OBEYS_TRAINING = "obeys_training"
+# Beside a call that we stored: the `training` that holds unless the model's caller gives one.
+_DEFAULT_TRAINING = "default_training"
 _CONSTANT = "_CONSTANT_VALUE"
 
 
@@ -34,11 +39,10 @@ def describe_layer(layer: Layer) -> dict[str, Any]:
         described["registered_name"] = "Functional"
     elif described["class_name"] == "Sequential":
         described["module"] = "keras"
-    if type(layer).supports_masking is True and not layer.supports_masking:
-        described[DROPS_MASK] = True
-    if isinstance(layer, _Merge) and layer._intersects_masks:
-        described[INTERSECTS_MASKS] = True
-    return described
+    passes_masks = type(layer).supports_masking is True and not isinstance(layer, Lambda)
+    if passes_masks and not layer.supports_masking:
+        described[Quirk.DROPS_MASK.value] = True
+    return described | {quirk.value: True for quirk in sorted(layer._quirks)}
 
 
 def describe_network(network: Network) -> dict[str, Any]:
@@ -65,18 +69,21 @@ def describe_network(network: Network) -> dict[str, Any]:
         config = {"shape": list(x.shape), "dtype": x.dtype.name, "keras_history": history(x)}
         return {"class_name": _TENSOR, "config": config}
 
+    def node(call: Call) -> dict[str, Any]:
+        kwargs, notes = dict(call.kwargs), {_AS_WRITTEN: True}
+        if isinstance(kwargs.get("training"), DefaultTraining):
+            notes[_DEFAULT_TRAINING] = kwargs.pop("training").value
+        return {**nest.map_structure(argument, {"args": call.args, "kwargs": kwargs}), **notes}
+
     layers = []
     for layer in *stand_ins.values(), *network.layers:
-        nodes = [
-            nest.map_structure(argument, {"args": c.args, "kwargs": c.kwargs}) | {_AS_WRITTEN: True}
-            for c in calls[layer]
-        ]
+        nodes = list(map(node, calls[layer]))
         layers.append(describe_layer(layer) | {"name": layer.name, "inbound_nodes": nodes})
     nested = {each["name"] for each in layers if each["class_name"] == "Functional"}
 
     def end(x: KerasTensor) -> list[Any]:
-        name, node, place = history(x)
-        return [name, node + (name in nested), place]
+        name, call, place = history(x)
+        return [name, call + (name in nested), place]
 
     ends = {"input_layers": network.inputs, "output_layers": network.outputs}
     return {"layers": layers, **nest.map_structure(end, ends)}
@@ -100,11 +107,9 @@ def make_layer(stored: Mapping[str, Any]) -> Layer:
     layer: Layer = cls.from_config(config)
     if shape:
         layer.input_shape = deserialize(shape)[1:]
-    if stored.get(DROPS_MASK):
-        for each in layer._all_layers():
-            each.supports_masking = False
-    if isinstance(layer, _Merge):
-        layer._intersects_masks = bool(stored.get(INTERSECTS_MASKS))
+    layer._quirks = frozenset(quirk for quirk in Quirk if stored.get(quirk))
+    if Quirk.DROPS_MASK in layer._quirks:
+        layer.supports_masking = False
     return layer
 
 
@@ -148,14 +153,43 @@ def _with_tensors(value: Any, tensor: Callable[..., Any], *, bare: bool) -> Any:
     return {key: _with_tensors(item, tensor, bare=bare) for key, item in value.items()}
 
 
-def _arguments(node: Any, tensor: Callable[..., Any]) -> tuple[list[Any], dict[str, Any]]:
+def _call_parameters(layer: Layer) -> list[str]:
+    return list(inspect.signature(layer.call).parameters)
+
+
+def _read_as_keras_3(layer: Layer, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    """Changes `kwargs`, so that the call does here what it does in Keras 3."""
+    if kwargs.get("training") is not None:
+        kwargs["training"] = DefaultTraining(bool(kwargs["training"]))
+    # Keras 3 hides the sequence's mask from a recurrent layer that is given states.
+    given = dict(zip(_call_parameters(layer), args, strict=False)) | kwargs
+    if given.get("initial_state") is not None and given.get("mask") is None:
+        kwargs["mask"] = False
+
+
+def _replayed(layer: Layer, node: Any, tensor: Callable[..., Any]) -> list[KerasTensor]:
+    """Makes a stored call. An argument that one of our layers lacks is refused, never dropped."""
+    args, kwargs = _arguments(layer, node, tensor)
+    is_ours = isinstance(node, Mapping) and node.get(_AS_WRITTEN)
+    if is_builtin(type(layer).call) and not isinstance(layer, Operation) and not is_ours:
+        # Every layer takes `training`, if only to hand it to the layers within it.
+        known = ["training", *_call_parameters(layer)]
+        try:
+            kwargs = honoured(type(layer), kwargs, known)
+        except ValueError as error:
+            raise ValueError(f'the call of the layer "{layer.name}": {error}') from None
+    return nest.flatten(layer(*args, **kwargs))
+
+
+def _arguments(
+    layer: Layer, node: Any, tensor: Callable[..., Any]
+) -> tuple[list[Any], dict[str, Any]]:
     if isinstance(node, Mapping) and "args" in node:
         args, kwargs = _with_tensors([node["args"], node["kwargs"]], tensor, bare=False)
+        if _DEFAULT_TRAINING in node:
+            kwargs["training"] = DefaultTraining(bool(node[_DEFAULT_TRAINING]))
         if not node.get(_AS_WRITTEN):
-            kwargs.pop("training", None)
-            # Keras 3 hides the sequence's mask from a recurrent layer that is given states.
-            if kwargs.get("initial_state") is not None and kwargs.get("mask") is None:
-                kwargs["mask"] = False
+            _read_as_keras_3(layer, args, kwargs)
         return args, kwargs
     first = (
         node if _is_history(node) else next(iter(node.values() if isinstance(node, dict) else node))
@@ -197,8 +231,7 @@ def make_network(config: Mapping[str, Any]) -> Network:
         for name, nodes in waiting.items():
             try:
                 while nodes:
-                    args, kwargs = _arguments(nodes[0], tensor)
-                    results[name].append(nest.flatten(layers[name](*args, **kwargs)))
+                    results[name].append(_replayed(layers[name], nodes[0], tensor))
                     del nodes[0]
             except _NotYet:
                 continue
@@ -207,4 +240,19 @@ def make_network(config: Mapping[str, Any]) -> Network:
     ends = (config["input_layers"], config["output_layers"])
     network = Network(*_with_tensors(ends, lambda *x: tensor(*x, at_end=True), bare=True))
     network.layers = list(layers.values())  # the stored weights go by this order
+    if config.get(OBEYS_TRAINING):
+        _spread_training(network)
+    within = (each for layer in network.layers for each in layer._all_layers())
+    if any(Quirk.CLEARS_INPUT_MASKS in layer._quirks for layer in within):
+        network.run_in_order(network.keras_order)
     return network
+
+
+def _spread_training(network: Network) -> None:
+    """Gives each call the last `training` that was written for it or for a call before it."""
+    training = None
+    for call in network.keras_order:
+        if isinstance(written := call.kwargs.get("training"), DefaultTraining):
+            training = written.value
+        if training is not None and not isinstance(call.layer, Operation):
+            call.kwargs["training"] = training

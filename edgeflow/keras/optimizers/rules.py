@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import edgeflow as ef
+from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.optimizers.base import LearningRate, Optimizer
 
@@ -98,6 +99,10 @@ class Adam(Optimizer):
         variable.assign_sub(mean * learning_rate / (ef.sqrt(square) + self.epsilon))
 
 
+@also_in_keras_order(
+    "learning_rate weight_decay beta_1 beta_2 epsilon amsgrad clipnorm clipvalue global_clipnorm",
+    amsgrad=int,
+)
 @builtin
 class AdamW(Adam):
     """Adam with weight decay by default. The decay does not pass through the moments."""

@@ -26,12 +26,15 @@ _MOST_CONFIG_BYTES = 64 << 20
 
 @dataclass
 class Contents:
-    """`description` is None in a file of weights alone. `datasets` are by path, unread."""
+    """`description` is None in a file of weights alone. `datasets` are by path, unread.
+
+    `keras_version` is None in a file of our own.
+    """
 
     description: dict[str, Any] | None
     root: Any
     datasets: dict[str, Any]
-    keras_version: str
+    keras_version: str | None
 
     @property
     def element_count(self) -> int:
@@ -124,4 +127,6 @@ def opened(path: Path) -> Iterator[Contents]:
         _require_known_version(root.attrs.get(VERSION_KEY, 0))
         version = metadata.get("keras_version") or root.attrs.get("keras_version", "3")
         description = description or _legacy_description(root.attrs)
-        yield Contents(description, root, _datasets(root, limit), text_of(version))
+        is_ours = VERSION_KEY in metadata or VERSION_KEY in root.attrs
+        keras_version = None if is_ours else text_of(version)
+        yield Contents(description, root, _datasets(root, limit), keras_version)

@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from edgeflow.core.frames import require_eager
+from edgeflow.keras.backend import names_from_the_start
 from edgeflow.keras.engine import state, tracking
 from edgeflow.keras.engine.configuration import custom_object_scope, deserialize
 from edgeflow.keras.models.model import Model
@@ -90,7 +92,7 @@ def _load_training_state(model: Any, contents: container.Contents) -> None:
         optimizer.build(optimized)
     variables = optimizer.variables
     fits = [tuple(each.shape) for each in variables] == [each.shape for each in stored]
-    if fits and not contents.keras_version.startswith("2."):
+    if fits and not (contents.keras_version or "").startswith("2."):
         for variable, dataset in zip(variables, stored, strict=True):
             variable.overwrite(np.asarray(dataset[()], variable.dtype))
     else:
@@ -123,7 +125,7 @@ def load_model(
         if (description := contents.description) is None:
             raise ValueError("it holds weights but no model: build the model, and use load_weights")
         description = as_meant(description, contents.keras_version)
-        with tracking.left_blank(contents.element_count):
+        with tracking.left_blank(contents.element_count), names_from_the_start():
             model = make_layer(description)
             if not isinstance(model, Model):
                 raise ValueError(f"it holds a {type(model).__name__}, not a model")
@@ -136,6 +138,7 @@ def load_model(
 
 
 def load_weights(model: Any, filepath: str | os.PathLike[str]) -> None:
+    require_eager("load_weights")
     if not model.built:
         raise ValueError(
             f'"{model.name}" has no weights to load into: call it, or give it an Input'

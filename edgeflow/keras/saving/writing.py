@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeflow.core.frames import require_eager
 from edgeflow.keras.engine.configuration import serialize
 from edgeflow.keras.models.wiring import describe_layer
 from edgeflow.keras.saving import container, layout
@@ -69,6 +70,7 @@ def _write_legacy(model: Any, file: Any, optimizer: Any) -> None:
 
 
 def _prepared_optimizer(model: Any, wanted: bool) -> Any:
+    require_eager("saving a model")
     if model._awaited is not None or not model.built:
         raise ValueError(f'"{model.name}" has no weights yet: call it, or give it an Input')
     optimizer = model.optimizer if wanted and model.compiled else None

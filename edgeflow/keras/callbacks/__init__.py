@@ -1,7 +1,8 @@
 """What `fit` calls as it goes."""
 
+from edgeflow.keras.callbacks.backup import BackupAndRestore
 from edgeflow.keras.callbacks.base import Callback, History, LambdaCallback
-from edgeflow.keras.callbacks.checkpoints import BackupAndRestore, ModelCheckpoint
+from edgeflow.keras.callbacks.checkpoints import ModelCheckpoint
 from edgeflow.keras.callbacks.logging import CSVLogger, TensorBoard
 from edgeflow.keras.callbacks.steering import (
     EarlyStopping,

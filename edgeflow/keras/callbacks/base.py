@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
+from edgeflow.keras.engine.state import json_array, json_value
 
 
 class Callback:
@@ -54,11 +53,10 @@ class Remembering(Callback):
     _kept: tuple[str, ...]
 
     def checkpoint_state(self) -> dict[str, Any]:
-        text = json.dumps([getattr(self, name) for name in self._kept], default=np.ndarray.tolist)
-        return {"kept": np.frombuffer(text.encode(), np.uint8)}
+        return {"kept": json_array([getattr(self, name) for name in self._kept])}
 
     def restore_checkpoint_state(self, arrays: Mapping[str, Any]) -> None:
-        vars(self).update(zip(self._kept, json.loads(arrays["kept"].tobytes()), strict=True))
+        vars(self).update(zip(self._kept, json_value(arrays["kept"]), strict=True))
 
 
 class CallbackList:

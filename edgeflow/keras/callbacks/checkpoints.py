@@ -1,4 +1,4 @@
-"""Callbacks that store a model, or a whole run."""
+"""The callback that stores a model as it trains."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from edgeflow.keras.callbacks.base import Callback
 from edgeflow.keras.callbacks.steering import Monitoring
 from edgeflow_runtime.paths import require_local
 
 
-def _require_frequency(save_freq: str | int) -> None:
+def require_frequency(save_freq: str | int) -> None:
     if save_freq != "epoch" and not (isinstance(save_freq, int) and save_freq > 0):
         raise ValueError(f'save_freq is "epoch" or a number of batches, not {save_freq!r}')
 
@@ -34,7 +33,7 @@ class ModelCheckpoint(Monitoring):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_frequency(self.save_freq)
+        require_frequency(self.save_freq)
         endings = (".h5",) if self.save_weights_only else (".keras", ".h5", ".hdf5")
         require_local(self.filepath)
         if not os.fspath(self.filepath).endswith(endings):
@@ -67,47 +66,3 @@ class ModelCheckpoint(Monitoring):
             raise ValueError(f"the path names {error}, but the logs are {list(logs)}") from None
         (self.model.save_weights if self.save_weights_only else self.model.save)(path)
         self._say(f"Epoch {self._epoch + 1}: saved {path}")
-
-
-@dataclass(eq=False)
-class BackupAndRestore(Callback):
-    """Lets a killed `fit` go on, when it is run again, to the bytes that it would have had.
-
-    A backup holds the weights, the optimizer, the random states, the place in the data, the metrics
-    and the other callbacks' state. With `delete_checkpoint` it is deleted when `fit` ends.
-    """
-
-    backup_dir: str | os.PathLike[str]
-    save_freq: str | int = "epoch"
-    delete_checkpoint: bool = True
-
-    _runs_last = True  # so that it stores what the others did, and restores after their resets
-
-    def __post_init__(self) -> None:
-        _require_frequency(self.save_freq)
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        from edgeflow.train import Checkpoint, CheckpointManager
-
-        self._run = self.model._run_in_progress
-        checkpoint = Checkpoint(model=self.model, run=self._run)
-        self._manager = CheckpointManager(
-            checkpoint, self.backup_dir, max_to_keep=1, checkpoint_name="backup"
-        )
-        self._manager.restore_or_initialize()
-        place = self._run.epoch, self._run.step
-        if self.model._strategy.agree(place) != place:
-            raise ValueError(f"every worker must see the same backups in {self.backup_dir}")
-
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        # A run that is being stopped still has the end of its epoch to go through.
-        due = isinstance(self.save_freq, int) and (batch + 1) % self.save_freq == 0
-        if due and not self.model.stop_training:
-            self._manager.save()
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self._manager.save()
-
-    def on_train_end(self, logs: Any = None) -> None:
-        if self.delete_checkpoint:
-            self._manager._clear()

@@ -12,11 +12,12 @@ from typing import Any
 from edgeflow.keras.callbacks.base import Callback, Remembering
 from edgeflow.keras.engine.state import prefixed, within
 
+# Released programs count on this guess for a metric that does not say which way is better.
 _BETTER_WHEN_HIGHER = ("acc", "auc", "precision", "recall", "true_", "f1", "iou")
 
 
 class Monitoring(Remembering):
-    """Watches one of the logs for its best value. "auto" goes by the metric's name."""
+    """Watches one of the logs for its best value. "auto" asks the metric which way is better."""
 
     monitor: str
     mode: str
@@ -34,10 +35,22 @@ class Monitoring(Remembering):
             return None
         return float(logs[self.monitor])
 
-    def _beats(self, value: float, other: float | None, margin: float = 0.0) -> bool:
+    def _higher_is_better(self) -> bool:
+        if self.mode != "auto":
+            return self.mode == "max"
+        if direction := self.model._direction_of(self.monitor):
+            return bool(direction == "up")
         name = self.monitor.lower()
         guess = not name.endswith("loss") and any(word in name for word in _BETTER_WHEN_HIGHER)
-        sign = 1 if self.mode == "max" or (self.mode == "auto" and guess) else -1
+        warnings.warn(
+            f'{type(self).__name__} cannot tell which way "{self.monitor}" is better, and takes '
+            f'{"higher" if guess else "lower"} for better. Pass mode="max" or mode="min".',
+            stacklevel=2,
+        )
+        return guess
+
+    def _beats(self, value: float, other: float | None, margin: float = 0.0) -> bool:
+        sign = 1 if self._higher_is_better() else -1
         return not math.isnan(value) if other is None else sign * (value - other) > abs(margin)
 
     def _say(self, message: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -15,14 +15,21 @@ from edgeflow.keras.engine.configuration import Configurable, builtin, snake_cas
 from edgeflow.keras.losses.classes import total_weight, weights_for
 from edgeflow.keras.losses.functions import as_floats
 
+Direction: TypeAlias = Literal["up", "down"]
+
 
 @builtin
 class Metric(Configurable, state.Checkpointed):
-    """Subclasses make sums with `add_variable`, and define `update_state` and `result`."""
+    """Subclasses make sums with `add_variable`, and define `update_state` and `result`.
+
+    As in Keras, `_direction` tells callbacks whether the metric is better "up" or "down".
+    """
 
     family: ClassVar[str] = "keras.metrics"
     name: str = field(default="", kw_only=True)
     dtype: Any = field(default=None, kw_only=True)
+
+    _direction: ClassVar[Direction | None] = None
 
     def __post_init__(self) -> None:
         self.name = self.name or snake_case(type(self).__name__)

@@ -63,36 +63,48 @@ class _AtThresholds(_Confusion):
 
 @builtin
 class TruePositives(_AtThresholds):
+    _direction = "up"
+
     def result(self) -> Any:
         return self.true_positives.read()
 
 
 @builtin
 class FalsePositives(_AtThresholds):
+    _direction = "down"
+
     def result(self) -> Any:
         return self.false_positives.read()
 
 
 @builtin
 class TrueNegatives(_AtThresholds):
+    _direction = "up"
+
     def result(self) -> Any:
         return self.true_negatives.read()
 
 
 @builtin
 class FalseNegatives(_AtThresholds):
+    _direction = "down"
+
     def result(self) -> Any:
         return self.false_negatives.read()
 
 
 @builtin
 class Precision(_AtThresholds):
+    _direction = "up"
+
     def result(self) -> Any:
         return self._share(self.true_positives, self.false_positives)
 
 
 @builtin
 class Recall(_AtThresholds):
+    _direction = "up"
+
     def result(self) -> Any:
         return self._share(self.true_positives, self.false_negatives)
 
@@ -107,6 +119,8 @@ class AUC(_Confusion):
     _: KW_ONLY
     thresholds: Any = None
     from_logits: bool = False
+
+    _direction = "up"
 
     def _thresholds(self) -> Any:
         if self.curve.upper() not in ("ROC", "PR") or self.summation_method != "interpolation":

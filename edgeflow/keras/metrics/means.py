@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from dataclasses import KW_ONLY, fields
 from typing import Any, ClassVar
@@ -9,9 +10,15 @@ from typing import Any, ClassVar
 import edgeflow as ef
 from edgeflow.keras.engine.configuration import builtin, resolve
 from edgeflow.keras.losses import functions
-from edgeflow.keras.losses.classes import LossFunctionWrapper, tensors_of, valid_places, weights_for
+from edgeflow.keras.losses.classes import (
+    Loss,
+    LossFunctionWrapper,
+    tensors_of,
+    valid_places,
+    weights_for,
+)
 from edgeflow.keras.losses.functions import as_floats, class_numbers, same_rank
-from edgeflow.keras.metrics.base import Metric, _Mean
+from edgeflow.keras.metrics.base import Direction, Metric, _Mean
 
 
 def binary_accuracy(y_true: Any, y_pred: Any, threshold: float = 0.5) -> Any:
@@ -54,11 +61,36 @@ def _equality(y_true: Any, y_pred: Any) -> Any:
     return as_floats(ef.equal(*same_rank(y_true, y_pred)))
 
 
+_ACCURACIES = (
+    accuracy,
+    binary_accuracy,
+    categorical_accuracy,
+    sparse_categorical_accuracy,
+    sparse_top_k_categorical_accuracy,
+    top_k_categorical_accuracy,
+    _equality,
+)
+
+
+def _direction_of(function: object) -> Direction | None:
+    """An accuracy is better up and a loss down. Of a user's function it is not known."""
+    if function in _ACCURACIES:
+        return "up"
+    if isinstance(function, Metric):
+        return function._direction
+    is_loss = isinstance(function, Loss) or inspect.getmodule(function) is functions
+    return "down" if is_loss else None
+
+
 @builtin
 class _OfFunction(_Mean):
     """The fields of a subclass are the options of its function."""
 
     _function: ClassVar[Callable[..., Any]]
+
+    def __init_subclass__(cls) -> None:
+        if "_function" in vars(cls):
+            cls._direction = _direction_of(cls._function)
 
     def _values(self, y_true: Any, y_pred: Any) -> Any:
         given = (each.name for each in fields(self) if each.name not in ("name", "dtype"))
@@ -78,6 +110,7 @@ class MeanMetricWrapper(_OfFunction):
 
     def __post_init__(self) -> None:
         self.fn = resolve(Metric.family, self.fn)
+        self._direction = self._direction or _direction_of(self.fn)  # type: ignore[misc]
         self.name = self.name or getattr(self.fn, "name", None) or getattr(self.fn, "__name__", "")
         super().__post_init__()
 

@@ -60,6 +60,10 @@ def _copy(metric: Any) -> Any:
     return copy
 
 
+class _LossMean(metrics.Mean):
+    _direction = "down"
+
+
 class Objectives(metrics.Metric):
     """As a metric, it is all the compiled metrics and each output's loss, and gives a dict."""
 
@@ -83,7 +87,7 @@ class Objectives(metrics.Metric):
         several = len(names) > 1
         for name, loss in _by_output(self._losses, names, "losses").items():
             if several and loss is not None:
-                self._tracked[f"{name}_loss"] = metrics.Mean(f"{name}_loss")
+                self._tracked[f"{name}_loss"] = _LossMean(f"{name}_loss")
         for spec, is_weighted in zip(self._specs(), (False, True), strict=True):
             flat = isinstance(spec, list) and not any(isinstance(item, list) for item in spec)
             shared = flat and not (several and len(spec) == len(names))
@@ -138,6 +142,9 @@ class Objectives(metrics.Metric):
         for name, metric, is_weighted in self._uses:
             target, output, weights = matched[name]
             metric.update_state(target, output, sample_weight=weights if is_weighted else None)
+
+    def by_log_name(self) -> dict[str, metrics.Metric]:
+        return dict(self._tracked)
 
     def result(self) -> dict[str, Any]:
         return {key: metric.result() for key, metric in self._tracked.items()}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -10,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edgeflow.keras.callbacks.base import CallbackList
-from edgeflow.keras.engine.state import prefixed, within
-from edgeflow.keras.training.batches import Batches
+from edgeflow.keras.engine.state import json_array, json_value, prefixed, within
+from edgeflow.keras.training.passes import Batches
 from edgeflow.keras.training.steps import plain_logs
 
 if TYPE_CHECKING:
@@ -24,6 +23,8 @@ class Run:
     def __init__(self, model: Trainer, batches: Batches, callbacks: CallbackList, epoch: int):
         self.model, self.batches, self.callbacks = model, batches, callbacks
         self.epoch, self.step = epoch, 0
+        # Of the last step. They are stored, since a restored epoch may have no step left.
+        self._results: Mapping[str, object] | None = None
 
     def train(
         self,
@@ -40,38 +41,36 @@ class Run:
             if not self.step:
                 model.reset_metrics()
             callbacks.call("on_epoch_begin", self.epoch, {})
-            last = self._steps(train_step, steps_per_epoch and steps_per_epoch - self.step)
+            self._steps(train_step, steps_per_epoch and steps_per_epoch - self.step)
             if not self.step:
                 if not logs:
                     raise ValueError("there is no data to train on")
                 warnings.warn("the data ran out before the last epoch", stacklevel=3)
                 break
-            logs = model._final_logs(last)
+            logs = model._final_logs(self._results)
             logs |= validate(self.epoch)
             self.epoch, self.step = self.epoch + 1, 0
             callbacks.call("on_epoch_end", self.epoch - 1, logs)
         callbacks.call("on_train_end", logs)
 
-    def _steps(self, train_step: Callable[[Any], Any], count: int | None) -> Any:
+    def _steps(self, train_step: Callable[[Any], Any], count: int | None) -> None:
         begin, end = map(self.callbacks.hooks, ("on_train_batch_begin", "on_train_batch_end"))
-        results = None
-        for batch in self.batches.take(count):
+        for batch in self.batches.take(count, resumed=self.step > 0):
             for hook in begin:
                 hook(self.step, {})
-            results = train_step(batch)
+            self._results = train_step(batch)
             self.step += 1
             if end:
-                logs = plain_logs(results)
+                logs = plain_logs(self._results)
                 for hook in end:
                     hook(self.step - 1, logs)
             if self.model.stop_training:
                 break
-        return results
 
     def _parts(self) -> dict[str, Any]:
         parts = {f"callbacks/{type(c).__name__}_{i}": c for i, c in self.callbacks.stateful()}
         metrics = {f"metrics/{i}": metric for i, metric in enumerate(self.model.metrics)}
-        return {"batches": self.batches, **parts, **(metrics if self.step else {})}
+        return {**parts, **(metrics if self.step else {})}
 
     def checkpoint_state(self) -> dict[str, Any]:
         if self.step:
@@ -79,7 +78,9 @@ class Run:
         arrays: dict[str, Any] = {
             "place": np.array([self.epoch, self.step, self.model.stop_training], np.int64)
         }
-        arrays["inputs"] = np.frombuffer(json.dumps(self.model._build_config()).encode(), np.uint8)
+        arrays["inputs"] = json_array(self.model._build_config())
+        arrays["logs"] = json_array(plain_logs(self._results) if self.step else None)
+        arrays |= prefixed("batches", self.batches.checkpoint_state(within_epoch=self.step > 0))
         for name, part in self._parts().items():
             arrays |= prefixed(name, part.checkpoint_state())
         return arrays
@@ -88,7 +89,9 @@ class Run:
         self.epoch, self.step, stopped = map(int, arrays["place"])
         self.model.stop_training = bool(stopped)
         if self.model._awaited is not None:  # there may be no step left that would build it
-            self.model._build_from_config(json.loads(arrays["inputs"].tobytes()))
+            self.model._build_from_config(json_value(arrays["inputs"]))
+        self._results = json_value(arrays["logs"]) if "logs" in arrays else None
+        self.batches.restore_checkpoint_state(within(arrays, "batches"))
         for name, part in self._parts().items():
             if stored := within(arrays, name):
                 part.restore_checkpoint_state(stored)

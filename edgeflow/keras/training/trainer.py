@@ -13,6 +13,7 @@ import numpy as np
 
 import edgeflow as ef
 from edgeflow.core import nest
+from edgeflow.core.frames import require_eager
 from edgeflow.core.random_state import next_seed
 from edgeflow.data import Dataset
 from edgeflow.distribute import get_strategy
@@ -22,9 +23,11 @@ from edgeflow.keras.callbacks.progress import ProgressBar
 from edgeflow.keras.engine import state, tracking
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.metrics import Mean, Metric
+from edgeflow.keras.metrics.base import Direction
 from edgeflow.keras.training import batches
-from edgeflow.keras.training.batches import Batches, Shuffling, unpack_x_y_sample_weight
+from edgeflow.keras.training.batches import unpack_x_y_sample_weight
 from edgeflow.keras.training.objectives import Objectives
+from edgeflow.keras.training.passes import Batches, Shuffling
 from edgeflow.keras.training.run import Run
 from edgeflow.keras.training.steps import SharedStep, Step, plain_logs
 
@@ -101,6 +104,15 @@ class Trainer(Layer):
     def metrics_names(self) -> list[str]:
         return list(plain_logs(self.get_metrics_result()))
 
+    def _direction_of(self, log_name: str) -> Direction | None:
+        """Whether one of the logs is better "up" or "down", if its metric says."""
+        metrics = {metric.name: metric for metric in self.metrics}
+        metrics |= self._objectives.by_log_name() if self.compiled else {}
+        name = log_name if log_name in metrics else log_name.removeprefix("val_")
+        if name == "loss":
+            return "down"
+        return metrics[name]._direction if name in metrics else None
+
     def reset_metrics(self) -> None:
         for metric in self.metrics:
             metric.reset_state()
@@ -161,6 +173,7 @@ class Trainer(Layer):
         return self(unpack_x_y_sample_weight(data)[0], training=False)
 
     def _step(self, kind: str) -> Any:
+        require_eager("training, evaluating or predicting with a Keras model")
         if kind != "predict_step" and not self.compiled:
             raise ValueError("call compile() before training or evaluating")
         # By references, or they would all be taken for this model's own layers.

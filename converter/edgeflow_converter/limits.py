@@ -13,11 +13,12 @@ from edgeflow_converter.ir import Graph, Node, Program, dims
 from edgeflow_converter.ir.graph import subgraphs
 from edgeflow_runtime import InputError, Interpreter, Model, ModelError
 
-# The runtime's own limits. tests/converter/test_limits.py runs a model at each, and one past it.
+# The runtime's own limits.
 MOST_NESTED_GRAPHS = 32
 LONGEST_WINDOW = 2**22
 MOST_BYTES = 2**36
 _MOST_SUBGRAPHS = 2**16
+_MOST_ELEMENTS_TRIED = 2**26
 TOO_DEEP = f"its branches and loops are nested more than {MOST_NESTED_GRAPHS} deep"
 
 
@@ -76,12 +77,14 @@ def require_within_limits(program: Program) -> None:
             _require_node_fits(node)
 
 
-def _plan_needs_no_guess(graph: Graph) -> bool:
-    """Whether every shape is fixed, and no check can fail for the sake of made-up inputs."""
+def _can_be_tried(graph: Graph) -> bool:
+    """Whether a start on zeros is cheap and sure to end, and fails only if every run would."""
     values = (*graph.inputs, *(y for node in graph.nodes for y in node.outputs))
-    checks = any(node.primitive is p.check for node in graph.nodes)
+    # A free size counts as infinite.
+    largest = max((dims.element_count(x.shape) for x in values), default=0)
+    decides = any(node.primitive is p.check or subgraphs(node) for node in graph.nodes)
     holds_sizes = any(x.contents is not None for x in graph.inputs)
-    return not checks and not holds_sizes and all(dims.is_static(x.shape) for x in values)
+    return largest <= _MOST_ELEMENTS_TRIED and not decides and not holds_sizes
 
 
 def _stop(node: int, results: object) -> None:
@@ -93,15 +96,16 @@ def require_runnable(program: Program, path: str | os.PathLike[str]) -> None:
     try:
         model = Model(path, check_weights=False)
         for name, graph in program.signatures.items():
-            if _plan_needs_no_guess(graph):
-                _plan(model, name)
+            if _can_be_tried(graph):
+                _plan(model, name, graph)
     except (ModelError, InputError) as error:
         raise ConversionError(f"the runtime would refuse the result: {error}") from None
 
 
-def _plan(model: Model, signature: str) -> None:
+def _plan(model: Model, signature: str, graph: Graph) -> None:
     try:
-        zeros = {x.name: np.zeros(x.shape, x.dtype) for x in model.signatures[signature].inputs}
+        inputs = zip(graph.input_ports, graph.inputs, strict=False)
+        zeros = {port.name: np.zeros(dims.static(x.shape) or (), x.dtype) for port, x in inputs}
         Interpreter(model, threads=1).trace(zeros, _stop, signature)
     except _Planned:
         pass

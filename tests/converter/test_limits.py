@@ -48,6 +48,14 @@ def test_the_runtime_itself_is_asked_about_fixed_shapes(output, monkeypatch):
     assert_refused(pool("kernel_shape=[2], strides=[4194305]", 3), output, "runtime would refuse")
 
 
+def test_a_loop_that_never_ends_on_zeros_is_not_tried(output):
+    def doubled(x):
+        return ef.while_loop(lambda y: y < 10, lambda y: [y * 2], [x])[0]
+
+    ef.convert(ef.function(doubled, input_signature=[ef.TensorSpec([])]), output)
+    assert ef.Interpreter(output)(3) == 12
+
+
 def test_a_tensor_past_the_limit_is_refused(output):
     text = "(float[n, 1, 1] x) => (float[] y) { y = Expand (x, shape) }"
     assert_refused(parsed(text, shape=[2**17, 2**17 + 1]), output, "64 GiB")

@@ -19,8 +19,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
 
-import numpy as np
-
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import control
 from edgeflow_converter.errors import ConversionError, OperandError
@@ -82,9 +80,9 @@ def _compared_sizes(flag: Value) -> Hashable:
 
 def _same(first: Item, second: Item) -> bool:
     if isinstance(first, Value) and isinstance(second, Value) and first.type == second.type:
-        stored = first.array is not None and second.array is not None
-        if stored and first.dtype.kind != "f":
-            return np.array_equal(first.array, second.array)
+        a, b = first.array, second.array
+        if a is not None and b is not None:
+            return a.tobytes() == b.tobytes()
     return first is second
 
 
@@ -195,25 +193,28 @@ class Branching:
             results = list(compute())
             for condition, (side, message) in list(frame.required.items()):
                 holds = condition.flag if side else ~condition.flag
-                results = [self._checked(item, holds, message) for item in results]
+                results = self._checked(results, holds, message)
             return list(map(self.resolved, results))
         finally:
             self._frames.pop()
             for condition, side in assumed.items():
                 condition.serials[side].update(range(start, next_serial()))
 
-    def _checked(self, item: Item, holds: Value, message: str) -> Item:
-        item = self.resolved(item)
-        if isinstance(item, Either):
-            sides = {}
-            for side, inner in item.sides.items():
-                (sides[side],) = self._framed(
-                    {item.condition: side}, lambda x=inner: [self._checked(x, holds, message)]
-                )
-            return Either(item.condition, sides)
-        forms = [Form.holding(item)]
-        checked = [p.check(x, holds, message=message) for x in as_tensors(forms, [item])]
-        return from_tensors(forms, checked)[0]
+    def _checked(self, items: Sequence[Item], holds: Value, message: str) -> list[Item]:
+        """Items that a run gives only if `holds` is true."""
+
+        def checked(item: Item) -> Item:
+            if isinstance(item, Either):
+                sides = {}
+                for side, inner in item.sides.items():
+                    check = partial(self._checked, [inner], holds, message)
+                    (sides[side],) = self._framed({item.condition: side}, check)
+                return Either(item.condition, sides)
+            forms = [Form.holding(item)]
+            tensors = [p.check(x, holds, message=message) for x in as_tensors(forms, [item])]
+            return next(iter(from_tensors(forms, tensors)))
+
+        return [checked(self.resolved(item)) for item in items]
 
     def _valid_sides(
         self, condition: Condition, computes: dict[bool, Compute], *invalid: type[Exception]

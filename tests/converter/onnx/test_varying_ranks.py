@@ -1,9 +1,12 @@
 """Tensors whose rank depends on a size or a branch, against ONNX Runtime."""
 
+import contextlib
 import itertools
+from random import Random
 
 import numpy as np
 import pytest
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 import edgeflow as ef
 from edgeflow_converter import ConversionError
@@ -171,3 +174,60 @@ def test_the_mean_of_an_empty_selection_is_zero(keepdims):
         }}"""
     )
     assert_matches_peer(model, (noise(2, 2), [False, False]), (noise(2, 2), [True, True]))
+
+
+STEPS = [
+    "{y} = Squeeze ({a})",
+    "{y} = Sin ({a})",
+    "{y} = Add ({a}, {b})",
+    "{y} = MatMul ({a}, {b})",
+    "{y} = Transpose ({a})",
+    "{y} = Transpose <perm=[1, 0]> ({a})",
+    "{y} = Unsqueeze ({a}, zero)",
+    "{y} = Reshape ({a}, rest)",
+    "{y} = ReduceSum <keepdims=0> ({a})",
+    "{y}s = Shape ({a})  {y} = Expand ({b}, {y}s)",
+    "{y}s = Shape ({a})  {y}r = Size ({y}s)  {y}c = Equal ({y}r, two)  {y} = If ({y}c) {branches}",
+    "{y}s = Size ({a})  {y}c = Equal ({y}s, two)  {y} = If ({y}c) {branches}",
+    "{y}s = ReduceSum <keepdims=0> ({a})  {y}c = Less ({y}s, half)  {y} = If ({y}c) {branches}",
+]
+
+
+def random_nodes(random, names, prefix, count):
+    """Text in which each node reads earlier ones, and the names that it adds."""
+    names, lines = list(names), []
+    for y in (f"{prefix}_{i}" for i in range(count)):
+        step, branches = random.choice(STEPS if count > 2 else STEPS[:10]), []
+        for side in ("then", "else") if "If" in step else ():
+            text, made = random_nodes(random, names, y + side, random.randint(1, 3))
+            branches.append(f"{side}_branch = g () => (float[] {made[-1]}) {{ {text} }}")
+        a, b = random.choice(names[-2:]), random.choice(names)
+        lines.append(step.format(y=y, a=a, b=b, branches=f"<{', '.join(branches)}>"))
+        names.append(y)
+    return "\n".join(lines), names
+
+
+def agrees_where_the_peer_runs(seed):
+    """False if it runs this model at none of the sizes."""
+    text, names = random_nodes(Random(seed), ["s", "t"], "v", 6)
+    model = parsed(
+        f"""(float[m, 2] x, float[n, 2] z) => (float[] {names[-1]}, float[] {names[-3]}) {{
+            s = Squeeze (x)  t = Squeeze (z)  {text} }}""",
+        **{"zero": [0], "rest": [-1], "two": 2, "half": np.float32(0.5)},
+    )
+    runs = []
+    for m, n in itertools.product((1, 2, 3), (1, 2)):
+        feed = noise(m, 2, seed=seed), noise(n, 2, seed=seed + 1)
+        with contextlib.suppress(Fail, InvalidArgument, RuntimeException):
+            runs.append((feed, peer_outputs(model, *feed)))
+    if not runs:
+        return False
+    run = converted(model)
+    for feed, expected in runs:
+        assert_same(run(*feed), expected)
+    return True
+
+
+def test_random_models_agree_with_the_peer_wherever_it_runs():
+    compared = list(map(agrees_where_the_peer_runs, range(30)))
+    assert sum(compared) >= 15

@@ -17,11 +17,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Contraction would fuse a multiply and an add on some targets only, and so change the bits.
 # Ops move elements of any type through pointers to float, so aliasing is not strict.
+# A switch that lacks a case is an error, so that no kernel forgets a new value of an enum.
 add_library(edgeflow_flags INTERFACE)
 target_include_directories(edgeflow_flags INTERFACE include src)
 target_compile_options(edgeflow_flags INTERFACE
   -ffp-contract=off -fno-math-errno -fno-strict-aliasing -fno-exceptions -fno-rtti
-  -ffunction-sections -fdata-sections -Wall -Wextra $<$<CONFIG:Release>:-O2>)
+  -ffunction-sections -fdata-sections -Wall -Wextra -Werror=switch $<$<CONFIG:Release>:-O2>)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
   src/api/*.cc src/base/*.cc src/executor/*.cc src/model/*.cc src/ops/*.cc src/scalar/*.cc)

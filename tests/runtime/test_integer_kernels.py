@@ -65,13 +65,13 @@ def product(x, scale=0.5, **changes):
     [
         (lambda x: product(x, 1.0), 4, "the scales must be smaller in size than 1"),
         (lambda x: product(x, np.nan), 4, "the scales must be smaller in size than 1"),
-        (lambda x: product(x, residual_scale=1e9), 4, "a scale is out of range"),
+        (lambda x: product(x, residual_scale=1e9), 4, "attributes are not valid"),
         (lambda x: product(x, zero_point=256), 4, "attributes are not valid"),
         (lambda x: product(x, output=(0, 9, 8)), 4, "attributes are not valid"),
         (product, 5, "does not fit weights"),
     ],
 )
 def test_what_could_overflow_or_overrun_is_refused(function, channels, message):
-    interpreter = Interpreter(compiled(function, [1, None]))
+    model = compiled(function, [1, None])
     with pytest.raises(Error, match=message):
-        interpreter(np.zeros((1, channels), np.uint8))
+        Interpreter(model)(np.zeros((1, channels), np.uint8))

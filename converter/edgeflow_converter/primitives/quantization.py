@@ -148,7 +148,9 @@ class Scope(Choice):
     BLOCKS = 3  # the tensor's, with one for each `block` of the last axis, which `block` divides
 
 
-def _dynamic_rule(x: Typed, *, scope: Scope, block: int = 0) -> tuple[TensorType, ...]:
+def _dynamic_rule(
+    x: Typed, *, scope: Scope, block: int = 0
+) -> tuple[TensorType, TensorType, TensorType]:
     """The integers, their scale and their zero point.
 
     BLOCKS gives int8 about 0, with the largest size as 127. The others give uint8 from the least

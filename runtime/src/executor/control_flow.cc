@@ -46,10 +46,6 @@ class Subgraph {
   Executor executor_;
 };
 
-Index read_graph(const Op& op, Attributes& attributes) {
-  return attributes.integer(0, session_of(op).model.graphs.size() - 1);
-}
-
 Status read_flag(const Tensor& tensor, bool& flag) {
   EF_TRY(require_scalar(tensor, EF_BOOL));
   flag = *tensor.as<uint8_t>() != 0;
@@ -66,10 +62,7 @@ struct Branches {
 };
 
 Status run_cond(Op& op) {
-  Attributes attributes = op.attributes();
-  const Index if_true = read_graph(op, attributes);
-  const Index if_false = read_graph(op, attributes);
-  EF_TRY(attributes.finish());
+  const auto [if_true, if_false] = op.attributes<ops::cond::Attributes>();
   bool flag = false;
   EF_TRY(read_flag(op.input(0), flag));
   Branches* branches = nullptr;
@@ -190,10 +183,8 @@ class Loop {
 };
 
 Status run_while_loop(Op& op) {
-  Attributes attributes = op.attributes();
-  const Index graph = read_graph(op, attributes);
-  const Index carried = attributes.integer(0, lesser(op.input_count() - 1, op.output_count()));
-  EF_TRY(attributes.finish());
+  const auto [graph, carried] = op.attributes<ops::while_loop::Attributes>();
+  EF_TRY(require_attributes(carried < op.input_count() && carried <= op.output_count()));
   Loop* loop = nullptr;
   EF_TRY(op.make_plan(loop));
   EF_TRY(loop->start(op, graph, carried, 1));
@@ -233,13 +224,13 @@ Status scan_nothing(const Op& op, Loop& loop, Index first, Index end) {
 
 // Whether the graph has a use for this input, and only as the weights of products.
 bool only_multiplies_by(const Graph& graph, Reference input) {
+  using namespace ops::matmul;
   bool used = false;
   for (const Node& node : graph.nodes) {
     for (Index i = 0; i < node.inputs.size; ++i) {
       if (node.inputs[i] != input) continue;
-      constexpr int kTransposeB = 1;
-      used = i == 1 && std::strcmp(node.op_name, "matmul") == 0 &&
-             node.integers.size > kTransposeB && !node.integers[kTransposeB];
+      used = node.op->signature.opcode == kSignature.opcode && i == kWeights &&
+             !attributes_of<Attributes>(node).transpose_b;
       if (!used) return false;
     }
   }
@@ -274,12 +265,10 @@ struct Scan : Loop {
 };
 
 Status run_scan(Op& op) {
-  Attributes attributes = op.attributes();
-  const Index graph = read_graph(op, attributes);
-  const Index carried = attributes.integer(0, lesser(op.input_count(), op.output_count()));
-  const Index end = carried + attributes.integer(1, op.input_count() - carried);
-  const bool reverse = attributes.flag();
-  EF_TRY(attributes.finish());
+  const auto [graph, carried, scanned, reverse] = op.attributes<ops::scan::Attributes>();
+  EF_TRY(require_attributes(carried <= op.output_count() && scanned >= 1 &&
+                            scanned <= op.input_count() - carried));
+  const Index end = Index{carried} + scanned;
   const Index length = op.input(carried).shape[0];
   for (Index i = carried; i < end; ++i) {
     EF_TRY(require_rank(op.input(i), 1));
@@ -308,12 +297,10 @@ Status run_scan(Op& op) {
   return {};
 }
 
-constexpr int kAny = OpDefinition::kAnyNumber;
-
 }  // namespace
 
-EF_DEFINE_OP(cond, "t*", nullptr, run_cond, kAny, OpDefinition::kControl);
-EF_DEFINE_OP(while_loop, "t*", nullptr, run_while_loop, kAny, OpDefinition::kControl);
-EF_DEFINE_OP(scan, "t*", nullptr, run_scan, kAny, OpDefinition::kControl);
+EF_DEFINE_OP(cond, nullptr, run_cond, OpDefinition::kControl);
+EF_DEFINE_OP(while_loop, nullptr, run_while_loop, OpDefinition::kControl);
+EF_DEFINE_OP(scan, nullptr, run_scan, OpDefinition::kControl);
 
 }  // namespace edgeflow

@@ -113,7 +113,7 @@ void Executor::find_segments(Index& segment_count, Index& watch_count) {
   for (Index i = 0; i < steps_.size(); ++i) {
     const Node& node = graph_->nodes[i];
     const auto sizes_from_data = [&](Index j) {
-      return node.op->has('s', j) && node.inputs[j] >= 0 &&
+      return contains(node.op->signature.read_when_planning, j) && node.inputs[j] >= 0 &&
              facts_[node.inputs[j]].stage == Stage::kRun;
     };
     for (Index j = 0; j < node.inputs.size; ++j) {

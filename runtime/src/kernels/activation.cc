@@ -19,31 +19,31 @@ void activate(const Activation& activation, const float* from, float* to, Index 
   const float alpha = activation.alpha;
   const float beta = activation.beta;
   switch (activation.kind) {
-    case Activation::kNone:
+    case ActivationKind::kNone:
       return apply([](F x) EF_LAMBDA { return x; });
-    case Activation::kClamp:
+    case ActivationKind::kClamp:
       return apply([=](F x) EF_LAMBDA { return clamp(x, splat(alpha), splat(beta)); });
-    case Activation::kLeakyRelu:
+    case ActivationKind::kLeakyRelu:
       return apply([=](F x) EF_LAMBDA { return x < 0.0F ? x * alpha : x; });
-    case Activation::kHardSigmoid:
+    case ActivationKind::kHardSigmoid:
       return apply([=](F x) EF_LAMBDA { return hard_sigmoid(x, alpha, beta); });
-    case Activation::kHardSwish:
+    case ActivationKind::kHardSwish:
       return apply([](F x) EF_LAMBDA { return hard_swish(x); });
-    case Activation::kSigmoid:
+    case ActivationKind::kSigmoid:
       return apply([](F x) EF_LAMBDA { return sigmoid(x); });
-    case Activation::kSwish:
+    case ActivationKind::kSwish:
       return apply([](F x) EF_LAMBDA { return x * sigmoid(x); });
-    case Activation::kTanh:
+    case ActivationKind::kTanh:
       return apply([](F x) EF_LAMBDA { return tanh(x); });
-    case Activation::kGelu:
+    case ActivationKind::kGelu:
       return apply([](F x) EF_LAMBDA { return gelu(x); });
-    case Activation::kGeluTanh:
+    case ActivationKind::kGeluTanh:
       return apply([](F x) EF_LAMBDA { return gelu_tanh(x); });
-    case Activation::kElu:
+    case ActivationKind::kElu:
       return apply([=](F x) EF_LAMBDA { return x < 0.0F ? expm1_of_negative(x) * alpha : x; });
-    case Activation::kSoftplus:
+    case ActivationKind::kSoftplus:
       return apply([](F x) EF_LAMBDA { return softplus(x); });
-    case Activation::kMish:
+    case ActivationKind::kMish:
       return apply([](F x) EF_LAMBDA { return mish(x); });
   }
 }

@@ -14,19 +14,20 @@ EF_INLINE F hard_swish(F x) { return x * hard_sigmoid(x, 1.0F / 6, 0.5F); }
 
 // The others are applied by `activate` after the store, while the values are in the cache.
 EF_INLINE bool applies_in_registers(const Activation& activation) {
-  return activation.kind <= Activation::kClamp || activation.kind == Activation::kHardSwish;
+  return activation.kind == ActivationKind::kNone || activation.kind == ActivationKind::kClamp ||
+         activation.kind == ActivationKind::kHardSwish;
 }
 
 template <int kCount>
 EF_INLINE void activate_registers(const Activation& activation, F (&values)[kCount]) {
-  if (activation.kind == Activation::kClamp) {
+  if (activation.kind == ActivationKind::kClamp) {
     const F low = splat(activation.alpha);
     EF_UNROLL for (F& x : values) x = at_least(x, low);
     if (activation.beta < kInfinity) {
       const F high = splat(activation.beta);
       EF_UNROLL for (F& x : values) x = at_most(x, high);
     }
-  } else if (activation.kind == Activation::kHardSwish) {
+  } else if (activation.kind == ActivationKind::kHardSwish) {
     EF_UNROLL for (F& x : values) x = hard_swish(x);
   }
 }

@@ -110,7 +110,7 @@ void elementwise(Operation operation, const Activation& activation,
       return unary([=](F x) EF_LAMBDA { return any_sine(x, operation == Operation::kCos); });
     case Operation::kActivation:
       return activate_rows(activation, operands[0], out, out_step, rows, columns);
-    case Operation::kCast:
+    case Operation::kCast:  // from a bool or a float to a float, which here is a copy
       return unary([](F x) EF_LAMBDA { return x; });
     case Operation::kAdd:
       return binary([](F x, F y) EF_LAMBDA { return x + y; });
@@ -137,7 +137,16 @@ void elementwise(Operation operation, const Activation& activation,
           operands, out, out_step, rows, columns,
           [](F condition, F x, F y) EF_LAMBDA { return condition != 0.0F ? x : y; },
           std::make_index_sequence<3>());
-    default:
+    // These have no float kernel.
+    case Operation::kAtan:
+    case Operation::kBitwiseNot:
+    case Operation::kRemainder:
+    case Operation::kPower:
+    case Operation::kBitwiseAnd:
+    case Operation::kBitwiseOr:
+    case Operation::kBitwiseXor:
+    case Operation::kShiftLeft:
+    case Operation::kShiftRight:
       return;
   }
 }

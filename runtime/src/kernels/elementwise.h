@@ -5,19 +5,29 @@
 
 namespace edgeflow {
 
-// The others have no float kernel, and are computed in float64.
-constexpr bool has_float_kernel(Operation operation) {
-  return operation <= Operation::kCos || operation == Operation::kActivation ||
-         (operation >= Operation::kAdd && operation <= Operation::kDivide) ||
-         (operation >= Operation::kMinimum && operation <= Operation::kLessEqual) ||
-         operation == Operation::kSelect || operation == Operation::kCast;
-}
-
-// Of one element with a float kernel: roughly, in moves of one.
+// Of one element with a float kernel: roughly, in moves of one. Roots and polynomials cost more.
 constexpr double cost_of(Operation operation, const Activation& activation) {
-  const bool hard = (operation >= Operation::kSqrt && operation <= Operation::kCos) ||
-                    activation.kind >= Activation::kSigmoid;
-  return hard ? 3 : 1;
+  switch (operation) {
+    case Operation::kSqrt:
+    case Operation::kExp:
+    case Operation::kLog:
+    case Operation::kErf:
+    case Operation::kSin:
+    case Operation::kCos:
+      return 3;
+    default:
+      break;
+  }
+  switch (activation.kind) {
+    case ActivationKind::kNone:
+    case ActivationKind::kClamp:
+    case ActivationKind::kLeakyRelu:
+    case ActivationKind::kHardSigmoid:
+    case ActivationKind::kHardSwish:
+      return 1;
+    default:
+      return 3;
+  }
 }
 
 struct ElementwiseOperand {

@@ -1,3 +1,4 @@
+// Written by runtime/schema/generate_ops.py from the headers beside it. Do not edit.
 // EF_KERNEL(name) for every kernel that computes in floats, or only moves data.
 
 // kernels/activation.h
@@ -44,12 +45,12 @@ EF_KERNEL(reduce_columns)
 EF_KERNEL(add_products)
 EF_KERNEL(blend_rows)
 
-// kernels/winograd.h
-EF_KERNEL(winograd_inputs)
-EF_KERNEL(winograd_strip)
-
-// kernels/integer/compressed.h, where the weights are widened to floats
+// kernels/widening.h
 EF_KERNEL(widen_float16)
 EF_KERNEL(widen_panels)
 EF_KERNEL(widen_column)
 EF_KERNEL(multiply_row)
+
+// kernels/winograd.h
+EF_KERNEL(winograd_inputs)
+EF_KERNEL(winograd_strip)

@@ -2,7 +2,8 @@
 // kernel through it: op.kernels().multiply(...).
 //
 // Kernels know pointers and strides, not tensors. Strides count elements. To add a kernel, declare
-// it in namespace EF_ISA, and name it in kernels/list.inc or kernels/integer/list.inc.
+// it in namespace EF_ISA, and run runtime/schema/generate_ops.py, which writes kernels/list.inc.
+// An integer kernel is named by hand, in kernels/integer/list.inc.
 #pragma once
 
 #include "base/config.h"
@@ -22,6 +23,7 @@
 #include "kernels/pooling.h"
 #include "kernels/random.h"
 #include "kernels/reduction.h"
+#include "kernels/widening.h"
 #include "kernels/winograd.h"
 
 namespace edgeflow {

@@ -100,7 +100,7 @@ class Loader {
       const Table table = root_.table(fields::Model::kOperators, i);
       const OpDefinition* op = ef_find_op(table.scalar<uint16_t>(Field::kOpcode));
       const auto version = table.scalar<uint16_t>(Field::kVersion, 1);
-      if (!op || op->version < version) {
+      if (!op || op->signature.version < version) {
         return fail(EF_BAD_MODEL,
                     "the model needs version {} of the op \"{}\", which this runtime lacks; use a "
                     "newer or a fuller build of it",
@@ -145,6 +145,7 @@ class Loader {
         root_.table(fields::Model::kOperators, table.scalar<uint16_t>(Field::kOperator));
     node.op = ef_find_op(op.scalar<uint16_t>(fields::Operator::kOpcode));
     EF_VALID(node.op, "a node's op");
+    node.version = op.scalar<uint16_t>(fields::Operator::kVersion, 1);
     node.op_name = op.string(fields::Operator::kName);
     const auto layer = table.scalar<uint32_t>(Field::kLayer);
     if (is_index(layer, root_.count(fields::Model::kLayers))) {
@@ -155,9 +156,20 @@ class Loader {
     node.integers = table.vector<int32_t>(Field::kIntegers);
     node.floats = table.vector<double>(Field::kFloats);
     node.output_count = table.scalar<uint16_t>(Field::kOutputCount, 1);
-    EF_VALID(node.op->takes(node.inputs.size), "a node's number of operands");
-    EF_VALID(node.op->gives(node.output_count), "a node's number of results");
-    return spend(node.inputs.size + node.output_count);
+    const OpSignature& signature = node.op->signature;
+    EF_VALID(signature.takes(node.inputs.size), "a node's number of operands");
+    EF_VALID(signature.gives(node.output_count), "a node's number of results");
+    EF_TRY(spend(node.inputs.size + node.output_count));
+    return check_attributes(node);
+  }
+
+  Status check_attributes(const Node& node) {
+    EF_TRY(spend(node.integers.size));
+    AttributeReader reader(node, model_.graphs.size());
+    if (const auto read = node.op->signature.read_attributes) read(reader);
+    if (reader.read_exactly_all()) return {};
+    return fail(EF_BAD_MODEL, "the file is damaged: {} in \"{}\": its attributes are not valid",
+                node.op_name, node.layer);
   }
 
   Status read(const Table& table, Graph& graph) {
@@ -170,10 +182,11 @@ class Loader {
     EF_TRY(spend(graph.outputs.size));
     EF_TRY(read_all(table, Field::kNodes, graph.nodes));
     for (Node& node : graph.nodes) {
+      const OpSignature& signature = node.op->signature;
       for (Index i = 0; i < node.inputs.size; ++i) {
-        if (node.inputs[i] == kAbsent && (node.op->has('?', i) || node.op->has('v', i))) continue;
-        EF_TRY(check_reference(node.inputs[i], graph.value_count,
-                               node.op->has('w', i) || node.op->has('v', i)));
+        if (node.inputs[i] == kAbsent && contains(signature.optional, i)) continue;
+        EF_TRY(
+            check_reference(node.inputs[i], graph.value_count, contains(signature.any_layout, i)));
       }
       node.first_output = static_cast<int32_t>(graph.value_count);
       graph.value_count += node.output_count;

@@ -6,6 +6,8 @@
 namespace edgeflow {
 namespace {
 
+using namespace ops::attention;
+
 // A tensor as [batch, heads, length, depth], whichever way its middle axes are.
 struct Heads {
   Heads() = default;
@@ -47,34 +49,32 @@ struct Plan {
 
 Status prepare(Op& op) {
   EF_TRY(require_all_float32(op));
-  for (const Index i : {0, 1, 2}) EF_TRY(require_rank(op.input(i), 4, 4));
+  for (const Index i : {kQueries, kKeys, kValues}) EF_TRY(require_rank(op.input(i), 4, 4));
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
-  Attributes attributes = op.attributes();
-  plan->scale = static_cast<float>(attributes.real());
-  Index heads_first[4];
-  attributes.tuple(heads_first, 4, 0, 1);
-  plan->zero_masked_rows = attributes.flag();
-  EF_TRY(attributes.finish());
+  const auto attributes = op.attributes<Attributes>();
+  plan->scale = static_cast<float>(attributes.scale);
+  plan->zero_masked_rows = attributes.zero_masked_rows;
+  const auto& heads_first = attributes.heads_first;
 
-  const Heads& q = plan->queries = {op.input(0).shape, heads_first[0] != 0};
-  const Heads& k = plan->keys = {op.input(1).shape, heads_first[1] != 0};
-  const Heads& v = plan->values = {op.input(2).shape, heads_first[2] != 0};
+  const Heads& q = plan->queries = {op.input(kQueries).shape, heads_first[0] != 0};
+  const Heads& k = plan->keys = {op.input(kKeys).shape, heads_first[1] != 0};
+  const Heads& v = plan->values = {op.input(kValues).shape, heads_first[2] != 0};
   EF_REQUIRE(q.batch == k.batch && k.batch == v.batch && q.depth == k.depth && k.heads == v.heads &&
                  k.length == v.length && k.heads > 0 && q.heads % k.heads == 0,
-             "queries of {}, keys of {} and values of {} do not fit together", op.input(0).shape,
-             op.input(1).shape, op.input(2).shape);
+             "queries of {}, keys of {} and values of {} do not fit together",
+             op.input(kQueries).shape, op.input(kKeys).shape, op.input(kValues).shape);
   const Shape shape = heads_first[3] ? Shape{q.batch, q.heads, q.length, v.depth}
                                      : Shape{q.batch, q.length, q.heads, v.depth};
   EF_TRY(op.set_output(EF_FLOAT32, shape));
   plan->out = {shape, heads_first[3] != 0};
-  if (op.optional(3)) {
+  if (op.optional(kMask)) {
     const Shape scores = {q.batch, q.heads, q.length, k.length};
     Shape broadcast = scores;
-    EF_TRY(broadcast_with(broadcast, op.input(3).shape));
-    EF_REQUIRE(broadcast == scores, "a mask of {} does not fit scores of {}", op.input(3).shape,
+    EF_TRY(broadcast_with(broadcast, op.input(kMask).shape));
+    EF_REQUIRE(broadcast == scores, "a mask of {} does not fit scores of {}", op.input(kMask).shape,
                scores);
-    broadcast_steps(op.input(3).shape, scores, plan->mask_steps);
+    broadcast_steps(op.input(kMask).shape, scores, plan->mask_steps);
   }
 
   const double scores = static_cast<double>(shape.product(0, 3)) * static_cast<double>(k.length);
@@ -95,7 +95,7 @@ void attend(const Op& op, const Plan& plan, float* scratch, Index item, Index he
   const Index rows = lesser(q.length - first, kBand);
   float* scores = scratch + plan.scores_offset;
   MatrixProduct product;
-  product.left.data = op.input(0).as<float>() + q.offset(item, head) + first * q.row_step;
+  product.left.data = op.input(kQueries).as<float>() + q.offset(item, head) + first * q.row_step;
   product.left.row_step = q.row_step;
   product.left.length = q.depth;
   product.right = packed_panels(scratch, q.depth);
@@ -106,8 +106,8 @@ void attend(const Op& op, const Plan& plan, float* scratch, Index item, Index he
   const Index* steps = plan.mask_steps;
   ScoreRows band = {scores,     rows,    plan.scores_step, length,
                     plan.scale, nullptr, steps[2],         steps[3]};
-  if (op.optional(3) && length) {
-    band.mask = op.input(3).as<float>() + item * steps[0] + head * steps[1] + first * steps[2];
+  if (op.optional(kMask) && length) {
+    band.mask = op.input(kMask).as<float>() + item * steps[0] + head * steps[1] + first * steps[2];
   }
   float sums[kBand];
   op.kernels().attention_weights(band, sums);
@@ -140,10 +140,10 @@ Status run(Op& op) {
       const Index head = at / bands % q.heads;
       if (at == begin || at % (bands * sharing) == 0) {
         const auto pack = op.kernels().pack_panels;
-        pack(op.input(1).as<float>() + k.offset(item, head / sharing), 1, k.row_step, k.depth,
+        pack(op.input(kKeys).as<float>() + k.offset(item, head / sharing), 1, k.row_step, k.depth,
              k.length, scratch);
-        pack(op.input(2).as<float>() + v.offset(item, head / sharing), v.row_step, 1, v.length,
-             v.depth, scratch + plan.values_offset);
+        pack(op.input(kValues).as<float>() + v.offset(item, head / sharing), v.row_step, 1,
+             v.length, v.depth, scratch + plan.values_offset);
       }
       attend(op, plan, scratch, item, head, at % bands * kBand);
     }
@@ -153,6 +153,6 @@ Status run(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(attention, "ttt?", prepare, run);
+EF_DEFINE_OP(attention, prepare, run);
 
 }  // namespace edgeflow

@@ -1,4 +1,3 @@
-#include "kernels/integer/compressed.h"
 #include "ops/conversion.h"
 #include "ops/loops.h"
 #include "ops/operands.h"
@@ -6,13 +5,14 @@
 namespace edgeflow {
 namespace {
 
-Status prepare_cast(Op& op) {
-  Attributes attributes = op.attributes();
-  const Type type = attributes.type();
-  EF_TRY(attributes.finish());
+Status plan_conversion(Op& op, Type type) {
   if (type == op.input(0).type) op.make_view();
   op.set_work(0, 3.0 * static_cast<double>(op.input(0).count()));
   return op.set_output(type, op.input(0).shape);
+}
+
+Status prepare_cast(Op& op) {
+  return plan_conversion(op, op.attributes<ops::cast::Attributes>().dtype);
 }
 
 Status run_cast(Op& op) {
@@ -30,7 +30,7 @@ Status run_cast(Op& op) {
 }
 
 Status prepare_bitcast(Op& op) {
-  EF_TRY(prepare_cast(op));
+  EF_TRY(plan_conversion(op, op.attributes<ops::bitcast::Attributes>().dtype));
   EF_REQUIRE(size_of(op.input(0).type) == size_of(op.output().type), "the types' widths differ");
   op.make_view();
   return {};
@@ -38,7 +38,7 @@ Status prepare_bitcast(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(cast, "t", prepare_cast, run_cast, 1, OpDefinition::kWidening);
-EF_DEFINE_OP(bitcast, "t", prepare_bitcast, nullptr);
+EF_DEFINE_OP(cast, prepare_cast, run_cast, OpDefinition::kWidening);
+EF_DEFINE_OP(bitcast, prepare_bitcast, nullptr);
 
 }  // namespace edgeflow

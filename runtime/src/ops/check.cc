@@ -4,16 +4,18 @@
 namespace edgeflow {
 namespace {
 
+using namespace ops::check;
+
 // The flag counts as a size, so a failing check stops the planning of all that follows.
 Status prepare_check(Op& op) {
-  EF_TRY(require_scalar(op.input(1), EF_BOOL));
-  EF_REQUIRE(*op.input(1).as<uint8_t>() != 0, "{}", op.node().text);
+  EF_TRY(require_scalar(op.input(kFlag), EF_BOOL));
+  EF_REQUIRE(*op.input(kFlag).as<uint8_t>() != 0, "{}", op.attributes<Attributes>().message);
   op.make_view();
-  return op.set_output(op.input(0).type, op.input(0).shape);
+  return op.set_output(op.input(kX).type, op.input(kX).shape);
 }
 
 }  // namespace
 
-EF_DEFINE_OP(check, "ts", prepare_check, nullptr);
+EF_DEFINE_OP(check, prepare_check, nullptr);
 
 }  // namespace edgeflow

@@ -13,6 +13,7 @@ constexpr int kMostOperands = 3;
 struct Plan {
   Operation operation;
   Activation activation;
+  // The activation's, as they are for float64.
   double alpha;
   double beta;
   Type computed_in;
@@ -22,14 +23,7 @@ struct Plan {
 };
 
 bool accepts(Operation operation, Type type) {
-  if (operation == Operation::kEqual || operation == Operation::kSelect) return true;
-  if (operation >= Operation::kShiftLeft) return is_integer(type);
-  if (operation >= Operation::kBitwiseAnd || operation == Operation::kBitwiseNot)
-    return !is_float(type);
-  const bool floats_only =
-      (operation >= Operation::kFloor && operation <= Operation::kActivation) ||
-      operation == Operation::kPrelu;
-  return floats_only ? is_float(type) : type != EF_BOOL;
+  return (accepted_types(operation) >> type & 1) != 0;
 }
 
 // Roughly, in moves of one element.
@@ -68,16 +62,16 @@ void offer_lines(Op& op, Plan& plan) {
   op.offer_lines(plan.lines, run_lines);
 }
 
-Status prepare_operation(Op& op, Operation operation) {
+Status prepare(Op& op) {
+  const auto operation = static_cast<Operation>(op.node().op->signature.opcode);
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
   plan->operation = operation;
-  Attributes attributes = op.attributes();
-  if (operation == Operation::kActivation) plan->activation = read_activation(attributes);
-  EF_TRY(attributes.finish());
   if (operation == Operation::kActivation) {
-    plan->alpha = op.node().floats[0];
-    plan->beta = op.node().floats[1];
+    const auto attributes = op.attributes<ops::activation::Attributes>();
+    plan->activation = activation_of(attributes);
+    plan->alpha = attributes.alpha;
+    plan->beta = attributes.beta;
   }
 
   const Type type = op.input(op.input_count() - 1).type;
@@ -86,7 +80,6 @@ Status prepare_operation(Op& op, Operation operation) {
   for (Index i = 0; i < op.input_count(); ++i) {
     EF_TRY(require_type(op.input(i), operation == Operation::kSelect && i == 0 ? EF_BOOL : type));
     EF_TRY(broadcast_with(shape, op.input(i).shape));
-    op.allow_in_place(i);
   }
   EF_TRY(op.set_output(compares(operation) ? EF_BOOL : type, shape));
   if (!shape.count()) return {};
@@ -102,11 +95,6 @@ Status prepare_operation(Op& op, Operation operation) {
   op.set_work(count, count * cost_of(*plan));
   offer_lines(op, *plan);
   return {};
-}
-
-template <Operation kOperation>
-Status prepare(Op& op) {
-  return prepare_operation(op, kOperation);
 }
 
 // Part of a row, through blocks of the type that it is computed in.
@@ -173,38 +161,38 @@ Status run(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(absolute, "t", prepare<Operation::kAbsolute>, run);
-EF_DEFINE_OP(negate, "t", prepare<Operation::kNegate>, run);
-EF_DEFINE_OP(sign, "t", prepare<Operation::kSign>, run);
-EF_DEFINE_OP(floor, "t", prepare<Operation::kFloor>, run);
-EF_DEFINE_OP(ceil, "t", prepare<Operation::kCeil>, run);
-EF_DEFINE_OP(round_even, "t", prepare<Operation::kRoundEven>, run);
-EF_DEFINE_OP(sqrt, "t", prepare<Operation::kSqrt>, run);
-EF_DEFINE_OP(exp, "t", prepare<Operation::kExp>, run);
-EF_DEFINE_OP(log, "t", prepare<Operation::kLog>, run);
-EF_DEFINE_OP(erf, "t", prepare<Operation::kErf>, run);
-EF_DEFINE_OP(sin, "t", prepare<Operation::kSin>, run);
-EF_DEFINE_OP(cos, "t", prepare<Operation::kCos>, run);
-EF_DEFINE_OP(atan, "t", prepare<Operation::kAtan>, run);
-EF_DEFINE_OP(activation, "t", prepare<Operation::kActivation>, run);
-EF_DEFINE_OP(bitwise_not, "t", prepare<Operation::kBitwiseNot>, run);
-EF_DEFINE_OP(add, "tt", prepare<Operation::kAdd>, run);
-EF_DEFINE_OP(subtract, "tt", prepare<Operation::kSubtract>, run);
-EF_DEFINE_OP(multiply, "tt", prepare<Operation::kMultiply>, run);
-EF_DEFINE_OP(divide, "tt", prepare<Operation::kDivide>, run);
-EF_DEFINE_OP(remainder, "tt", prepare<Operation::kRemainder>, run);
-EF_DEFINE_OP(power, "tt", prepare<Operation::kPower>, run);
-EF_DEFINE_OP(minimum, "tt", prepare<Operation::kMinimum>, run);
-EF_DEFINE_OP(maximum, "tt", prepare<Operation::kMaximum>, run);
-EF_DEFINE_OP(prelu, "tt", prepare<Operation::kPrelu>, run);
-EF_DEFINE_OP(equal, "tt", prepare<Operation::kEqual>, run);
-EF_DEFINE_OP(less, "tt", prepare<Operation::kLess>, run);
-EF_DEFINE_OP(less_equal, "tt", prepare<Operation::kLessEqual>, run);
-EF_DEFINE_OP(bitwise_and, "tt", prepare<Operation::kBitwiseAnd>, run);
-EF_DEFINE_OP(bitwise_or, "tt", prepare<Operation::kBitwiseOr>, run);
-EF_DEFINE_OP(bitwise_xor, "tt", prepare<Operation::kBitwiseXor>, run);
-EF_DEFINE_OP(shift_left, "tt", prepare<Operation::kShiftLeft>, run);
-EF_DEFINE_OP(shift_right, "tt", prepare<Operation::kShiftRight>, run);
-EF_DEFINE_OP(select, "ttt", prepare<Operation::kSelect>, run);
+EF_DEFINE_OP(absolute, prepare, run);
+EF_DEFINE_OP(negate, prepare, run);
+EF_DEFINE_OP(sign, prepare, run);
+EF_DEFINE_OP(floor, prepare, run);
+EF_DEFINE_OP(ceil, prepare, run);
+EF_DEFINE_OP(round_even, prepare, run);
+EF_DEFINE_OP(sqrt, prepare, run);
+EF_DEFINE_OP(exp, prepare, run);
+EF_DEFINE_OP(log, prepare, run);
+EF_DEFINE_OP(erf, prepare, run);
+EF_DEFINE_OP(sin, prepare, run);
+EF_DEFINE_OP(cos, prepare, run);
+EF_DEFINE_OP(atan, prepare, run);
+EF_DEFINE_OP(activation, prepare, run);
+EF_DEFINE_OP(bitwise_not, prepare, run);
+EF_DEFINE_OP(add, prepare, run);
+EF_DEFINE_OP(subtract, prepare, run);
+EF_DEFINE_OP(multiply, prepare, run);
+EF_DEFINE_OP(divide, prepare, run);
+EF_DEFINE_OP(remainder, prepare, run);
+EF_DEFINE_OP(power, prepare, run);
+EF_DEFINE_OP(minimum, prepare, run);
+EF_DEFINE_OP(maximum, prepare, run);
+EF_DEFINE_OP(prelu, prepare, run);
+EF_DEFINE_OP(equal, prepare, run);
+EF_DEFINE_OP(less, prepare, run);
+EF_DEFINE_OP(less_equal, prepare, run);
+EF_DEFINE_OP(bitwise_and, prepare, run);
+EF_DEFINE_OP(bitwise_or, prepare, run);
+EF_DEFINE_OP(bitwise_xor, prepare, run);
+EF_DEFINE_OP(shift_left, prepare, run);
+EF_DEFINE_OP(shift_right, prepare, run);
+EF_DEFINE_OP(select, prepare, run);
 
 }  // namespace edgeflow

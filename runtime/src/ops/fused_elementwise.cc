@@ -86,7 +86,7 @@ Status plan_steps(Span<int32_t> steps, Plan& plan) {
     const int32_t opcode = steps[at++];
     const auto operation = static_cast<Operation>(opcode);
     const bool activates = operation == Operation::kActivation;
-    if (opcode < 1 || opcode > static_cast<int>(Operation::kCast) || !has_float_kernel(operation) ||
+    if (static_cast<int32_t>(operation) != opcode || !has_float_kernel(operation) ||
         plan.value_count == plan.values.size() ||
         steps.size - at < arity_of(operation) + (activates ? 3 : 0)) {
       return invalid_program();
@@ -104,8 +104,8 @@ Status plan_steps(Span<int32_t> steps, Plan& plan) {
       plan.values[operand].last_use = number;
     }
     if (!activates) continue;
-    if (steps[at] < 0 || steps[at] > Activation::kMish) return invalid_program();
-    value.activation.kind = static_cast<Activation::Kind>(steps[at]);
+    if (steps[at] < 0 || steps[at] >= kActivationKindCount) return invalid_program();
+    value.activation.kind = static_cast<ActivationKind>(steps[at]);
     std::memcpy(&value.activation.alpha, steps.data + at + 1, sizeof(float));
     std::memcpy(&value.activation.beta, steps.data + at + 2, sizeof(float));
     at += 3;
@@ -197,11 +197,7 @@ bool may_overwrite(const Op& op, Index result, Index operand) {
 Status prepare(Op& op) {
   op.promise_success();
   op.allow_overwriting_inputs(may_overwrite);
-  Attributes attributes = op.attributes();
-  const Span<int32_t> reads = attributes.list();
-  const Span<int32_t> steps = attributes.list();
-  const Span<int32_t> results = attributes.list();
-  EF_TRY(attributes.finish());
+  const auto [reads, steps, results] = op.attributes<ops::fused_elementwise::Attributes>();
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
   if (!plan->values.size()) {
@@ -226,7 +222,7 @@ Status prepare(Op& op) {
   const auto count = static_cast<double>(plan->count);
   op.set_work(count * (plan->value_count - plan->read_count), count * cost);
   for (Index i = 0; i < lesser(op.input_count(), kMostStreams); ++i) {
-    if (may_overwrite(op, 0, i)) op.allow_in_place(i);
+    if (!may_overwrite(op, 0, i)) op.forbid_in_place(i);
   }
   plan->register_floats = registers * plan->register_size;
   return op.request_scratch(plan->register_floats * Index{sizeof(float)} +
@@ -335,6 +331,6 @@ Status run(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(fused_elementwise, "t*", prepare, run, OpDefinition::kAnyNumber);
+EF_DEFINE_OP(fused_elementwise, prepare, run);
 
 }  // namespace edgeflow

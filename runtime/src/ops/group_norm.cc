@@ -10,6 +10,8 @@
 namespace edgeflow {
 namespace {
 
+using namespace ops::group_norm;
+
 // A band of this many elements stays in the cache between its two passes.
 constexpr Index kBandElements = 16384;
 constexpr Index kFewestRows = 32;
@@ -31,19 +33,18 @@ struct GroupNorm {
 };
 
 Status prepare_group_norm(Op& op) {
-  const Tensor& x = op.input(0);
+  const Tensor& x = op.input(kX);
   EF_TRY(require_all_float32(op));
   EF_TRY(require_rank(x, 2));
   GroupNorm* norm = nullptr;
   EF_TRY(op.make_plan(norm));
-  Attributes attributes = op.attributes();
-  norm->groups = attributes.integer(1);
-  norm->epsilon = attributes.real();
-  norm->activation = read_activation(attributes);
-  EF_TRY(attributes.finish());
+  const auto attributes = op.attributes<Attributes>();
+  norm->groups = attributes.groups;
+  norm->epsilon = attributes.epsilon;
+  norm->activation = activation_of(attributes);
   norm->channels = x.shape.last();
   EF_REQUIRE(norm->channels % norm->groups == 0, "the channels do not make equal groups");
-  for (const Index i : {1, 2}) {
+  for (const Index i : {kGain, kBias}) {
     if (op.optional(i)) EF_TRY(require_shape("the gain and bias", op.input(i), {norm->channels}));
   }
   EF_TRY(op.set_output(EF_FLOAT32, x.shape));
@@ -51,7 +52,6 @@ Status prepare_group_norm(Op& op) {
   norm->rows = x.count() / x.shape[0] / norm->channels;
   norm->band_rows = lesser(greater(kBandElements / norm->channels, kFewestRows), kMostRows);
   norm->bands = (norm->rows + norm->band_rows - 1) / norm->band_rows;
-  op.allow_in_place(0);
   op.set_work(8.0 * static_cast<double>(x.count()), 3.0 * static_cast<double>(x.count()));
   // Two vectors of moments for each band, and then a mean and a factor for each sample.
   const Index vectors = 2 * x.shape[0] * (norm->bands + 1);
@@ -85,11 +85,11 @@ void join_group(const GroupNorm& norm, const float* moments, const float* gain, 
 
 Status run_group_norm(Op& op) {
   const GroupNorm& norm = op.plan<GroupNorm>();
-  const Index samples = op.input(0).shape[0];
+  const Index samples = op.input(kX).shape[0];
   const Index channels = norm.channels;
-  const float* x = op.input(0).as<float>();
-  const float* gain = op.optional(1) ? op.input(1).as<float>() : nullptr;
-  const float* bias = op.optional(2) ? op.input(2).as<float>() : nullptr;
+  const float* x = op.input(kX).as<float>();
+  const float* gain = op.optional(kGain) ? op.input(kGain).as<float>() : nullptr;
+  const float* bias = op.optional(kBias) ? op.input(kBias).as<float>() : nullptr;
   float* y = op.output().as<float>();
   auto* moments = op.shared_scratch<float>();
   float* joined = moments + 2 * samples * norm.bands * channels;
@@ -116,7 +116,7 @@ Status run_group_norm(Op& op) {
       float* to = y + norm.start_of(band);
       op.kernels().normalize_columns(x + norm.start_of(band), to, rows, channels, means,
                                      means + channels, bias);
-      if (norm.activation.kind != Activation::kNone)
+      if (norm.activation.kind != ActivationKind::kNone)
         op.kernels().activate(norm.activation, to, to, 1, rows * channels, 0);
     }
   });
@@ -125,6 +125,6 @@ Status run_group_norm(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(group_norm, "t??", prepare_group_norm, run_group_norm);
+EF_DEFINE_OP(group_norm, prepare_group_norm, run_group_norm);
 
 }  // namespace edgeflow

@@ -24,11 +24,9 @@ void copy_slice(char* to, const char* from, Index bytes) {
   }
 }
 
-// A tensor as [outer, length, inner] about an op's `axis` attribute.
+// A tensor as [outer, length, inner] about one of its axes.
 struct AboutAxis {
-  explicit AboutAxis(const Op& op) {
-    const Shape& shape = op.input(0).shape;
-    const int axis = op.node().integers[0];
+  AboutAxis(const Shape& shape, int axis) {
     outer = shape.product(0, axis);
     length = shape[axis];
     inner = shape.product(axis + 1, shape.rank);
@@ -52,17 +50,12 @@ struct AboutAxis {
   Index inner;
 };
 
-Status read_axis(const Op& op, int& axis) {
-  Attributes attributes = op.attributes();
-  axis = static_cast<int>(attributes.integer(0, op.input(0).shape.rank - 1));
-  return attributes.finish();
-}
-
 Status prepare_gather(Op& op) {
-  const Tensor& x = op.input(0);
-  const Tensor& indices = op.input(1);
-  int axis = 0;
-  EF_TRY(read_axis(op, axis));
+  using namespace ops::gather;
+  const Tensor& x = op.input(kX);
+  const Tensor& indices = op.input(kIndices);
+  const int axis = op.attributes<Attributes>().axis;
+  EF_TRY(require_attributes(axis < op.input(kX).shape.rank));
   EF_TRY(require_indices(indices));
   EF_REQUIRE(
       x.layout == Layout::kPlain || (x.layout == Layout::kPanels && axis == x.shape.rank - 1),
@@ -77,9 +70,10 @@ Status prepare_gather(Op& op) {
 }
 
 Status run_gather(Op& op) {
-  const Tensor& x = op.input(0);
-  const Tensor& indices = op.input(1);
-  const AboutAxis about(op);
+  using namespace ops::gather;
+  const Tensor& x = op.input(kX);
+  const Tensor& indices = op.input(kIndices);
+  const AboutAxis about(op.input(kX).shape, op.attributes<Attributes>().axis);
   EF_TRY(check_indices(indices, about.length));
   const Index bytes = about.inner * size_of(x.type);
   const bool panels = x.layout == Layout::kPanels;
@@ -95,15 +89,16 @@ Status run_gather(Op& op) {
 }
 
 Status prepare_interpolate(Op& op) {
-  const Tensor& indices = op.input(1);
-  int axis = 0;
-  EF_TRY(read_axis(op, axis));
-  EF_TRY(require_type(op.input(0), EF_FLOAT32));
+  using namespace ops::interpolate;
+  const Tensor& indices = op.input(kIndices);
+  const int axis = op.attributes<Attributes>().axis;
+  EF_TRY(require_attributes(axis < op.input(kX).shape.rank));
+  EF_TRY(require_type(op.input(kX), EF_FLOAT32));
   EF_TRY(require_type(indices, EF_INT64));
   EF_TRY(require_rank(indices, 2, 2));
-  EF_TRY(require_type(op.input(2), EF_FLOAT32));
-  EF_TRY(require_shape("the weights", op.input(2), indices.shape));
-  Shape shape = op.input(0).shape;
+  EF_TRY(require_type(op.input(kWeights), EF_FLOAT32));
+  EF_TRY(require_shape("the weights", op.input(kWeights), indices.shape));
+  Shape shape = op.input(kX).shape;
   shape[axis] = indices.shape[0];
   EF_TRY(op.set_output(EF_FLOAT32, shape));
   const auto count = static_cast<double>(shape.count());
@@ -112,8 +107,9 @@ Status prepare_interpolate(Op& op) {
 }
 
 Status run_interpolate(Op& op) {
-  const Tensor& indices = op.input(1);
-  const AboutAxis about(op);
+  using namespace ops::interpolate;
+  const Tensor& indices = op.input(kIndices);
+  const AboutAxis about(op.input(kX).shape, op.attributes<Attributes>().axis);
   EF_TRY(check_indices(indices, about.length));
   const Index taps = indices.shape[1];
   const auto blend = op.kernels().blend_rows;
@@ -122,21 +118,19 @@ Status run_interpolate(Op& op) {
     while (at < end) {
       const Index first = at % count;
       const Index rows = lesser(count - first, end - at);
-      blend(op.input(0).as<float>() + at / count * about.length * about.inner, about.length,
-            indices.as<int64_t>() + first * taps, op.input(2).as<float>() + first * taps, taps,
-            rows, about.inner, op.output().as<float>() + at * about.inner);
+      blend(op.input(kX).as<float>() + at / count * about.length * about.inner, about.length,
+            indices.as<int64_t>() + first * taps, op.input(kWeights).as<float>() + first * taps,
+            taps, rows, about.inner, op.output().as<float>() + at * about.inner);
       at += rows;
     }
   });
   return {};
 }
 
-// The slices of operand 0 that the coordinates in operand 1 name.
+// The slices of x that the coordinates in the indices name, for gather_nd and scatter_nd.
 class Slices {
  public:
-  static Status shape_of(const Op& op, Shape& shape) {
-    const Shape& x = op.input(0).shape;
-    const Tensor& indices = op.input(1);
+  static Status shape_of(const Shape& x, const Tensor& indices, Shape& shape) {
     EF_TRY(require_indices(indices));
     EF_TRY(require_rank(indices, 1));
     const Index depth = indices.shape.last();
@@ -145,10 +139,8 @@ class Slices {
     return append_axes(shape, x, static_cast<int>(depth), x.rank);
   }
 
-  explicit Slices(const Op& op)
-      : shape_(op.input(0).shape),
-        indices_(op.input(1)),
-        depth_(static_cast<int>(indices_.shape.last())) {}
+  Slices(const Shape& x, const Tensor& indices)
+      : shape_(x), indices_(indices), depth_(static_cast<int>(indices_.shape.last())) {}
 
   Status check() const {
     for (int axis = 0; axis < depth_; ++axis)
@@ -172,37 +164,35 @@ class Slices {
 };
 
 Status prepare_gather_nd(Op& op) {
+  using namespace ops::gather_nd;
   Shape shape;
-  EF_TRY(Slices::shape_of(op, shape));
-  EF_TRY(op.set_output(op.input(0).type, shape));
+  EF_TRY(Slices::shape_of(op.input(kX).shape, op.input(kIndices), shape));
+  EF_TRY(op.set_output(op.input(kX).type, shape));
   op.set_work(0, 2.0 * static_cast<double>(shape.count()));
   return {};
 }
 
 Status run_gather_nd(Op& op) {
-  const Slices slices(op);
+  using namespace ops::gather_nd;
+  const Slices slices(op.input(kX).shape, op.input(kIndices));
   EF_TRY(slices.check());
   const Index bytes = slices.elements_each() * size_of(op.output().type);
   op.parallel(slices.count(), [&](Index begin, Index end, int /*thread*/) {
     for (Index i = begin; i < end; ++i) {
       copy_slice(op.output().as<char>() + i * bytes,
-                 op.input(0).as<char>() + slices.place_of(i) * bytes, bytes);
+                 op.input(kX).as<char>() + slices.place_of(i) * bytes, bytes);
     }
   });
   return {};
 }
 
-// The attribute is 0 to replace, else 1 more than the Reduction.
 Status prepare_scatter_nd(Op& op) {
-  const Tensor& x = op.input(0);
-  Attributes attributes = op.attributes();
-  attributes.integer(0, static_cast<Index>(Reduction::kMaximum) + 1);
-  EF_TRY(attributes.finish());
+  using namespace ops::scatter_nd;
+  const Tensor& x = op.input(kX);
   Shape shape;
-  EF_TRY(Slices::shape_of(op, shape));
-  EF_TRY(require_type(op.input(2), x.type));
-  EF_TRY(require_shape("the updates", op.input(2), shape));
-  op.allow_in_place(0);
+  EF_TRY(Slices::shape_of(op.input(kX).shape, op.input(kIndices), shape));
+  EF_TRY(require_type(op.input(kUpdates), x.type));
+  EF_TRY(require_shape("the updates", op.input(kUpdates), shape));
   return op.set_output(x.type, x.shape);
 }
 
@@ -224,20 +214,36 @@ void combine_into(Reduction reduction, Type type, char* target, const char* upda
 }
 
 Status run_scatter_nd(Op& op) {
-  const Slices slices(op);
+  using namespace ops::scatter_nd;
+  const Slices slices(op.input(kX).shape, op.input(kIndices));
   EF_TRY(slices.check());
   const Tensor& out = op.output();
-  copy_bytes(out.data, op.input(0).data, out.bytes());
+  copy_bytes(out.data, op.input(kX).data, out.bytes());
   const Index count = slices.elements_each();
   const Index bytes = count * size_of(out.type);
-  const int mode = op.node().integers[0];
+  const Combine how = op.attributes<Attributes>().combine;
   for (Index i = 0, end = slices.count(); i < end; ++i) {
     char* target = out.as<char>() + slices.place_of(i) * bytes;
-    const char* update = op.input(2).as<char>() + i * bytes;
-    if (mode == 0) {
-      copy_slice(target, update, bytes);
-    } else {
-      combine_into(static_cast<Reduction>(mode - 1), out.type, target, update, count);
+    const char* update = op.input(kUpdates).as<char>() + i * bytes;
+    const auto combine_by = [&](Reduction reduction) {
+      combine_into(reduction, out.type, target, update, count);
+    };
+    switch (how) {
+      case Combine::kReplace:
+        copy_slice(target, update, bytes);
+        break;
+      case Combine::kAdd:
+        combine_by(Reduction::kSum);
+        break;
+      case Combine::kMultiply:
+        combine_by(Reduction::kProduct);
+        break;
+      case Combine::kMinimum:
+        combine_by(Reduction::kMinimum);
+        break;
+      case Combine::kMaximum:
+        combine_by(Reduction::kMaximum);
+        break;
     }
   }
   return {};
@@ -245,9 +251,9 @@ Status run_scatter_nd(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(gather, "wt", prepare_gather, run_gather);
-EF_DEFINE_OP(gather_nd, "tt", prepare_gather_nd, run_gather_nd);
-EF_DEFINE_OP(scatter_nd, "ttt", prepare_scatter_nd, run_scatter_nd);
-EF_DEFINE_OP(interpolate, "ttt", prepare_interpolate, run_interpolate);
+EF_DEFINE_OP(gather, prepare_gather, run_gather);
+EF_DEFINE_OP(gather_nd, prepare_gather_nd, run_gather_nd);
+EF_DEFINE_OP(scatter_nd, prepare_scatter_nd, run_scatter_nd);
+EF_DEFINE_OP(interpolate, prepare_interpolate, run_interpolate);
 
 }  // namespace edgeflow

@@ -7,9 +7,8 @@ namespace {
 
 Status prepare_concatenate(Op& op) {
   const Tensor& first = op.input(0);
-  Attributes attributes = op.attributes();
-  const auto axis = static_cast<int>(attributes.integer(0, first.shape.rank - 1));
-  EF_TRY(attributes.finish());
+  const int axis = op.attributes<ops::concatenate::Attributes>().axis;
+  EF_TRY(require_attributes(axis < first.shape.rank));
   Index length = 0;
   for (Index i = 0; i < op.input_count(); ++i) {
     const Tensor& part = op.input(i);
@@ -29,7 +28,7 @@ Status prepare_concatenate(Op& op) {
 
 Status run_concatenate(Op& op) {
   const Tensor& out = op.output();
-  const int axis = op.node().integers[0];
+  const int axis = op.attributes<ops::concatenate::Attributes>().axis;
   const Index unit = out.shape.product(axis + 1, out.shape.rank) * size_of(out.type);
   const Index row_bytes = out.shape[axis] * unit;
   // A band of rows takes all its parts while it is in the cache.
@@ -49,26 +48,23 @@ Status run_concatenate(Op& op) {
   return {};
 }
 
-enum class PadMode : uint8_t { kConstant, kReflect, kSymmetric, kEdge, kWrap };
-
-struct Padding {
+struct PadPlan {
   PadMode mode;
   Shape before;
 };
 
 Status prepare_pad(Op& op) {
-  const Tensor& x = op.input(0);
-  Padding* padding = nullptr;
+  using namespace ops::pad;
+  const Tensor& x = op.input(kX);
+  PadPlan* padding = nullptr;
   EF_TRY(op.make_plan(padding));
-  Attributes attributes = op.attributes();
-  padding->mode = attributes.choice(PadMode::kWrap);
-  EF_TRY(attributes.finish());
+  padding->mode = op.attributes<Attributes>().mode;
   Shape after;
-  EF_TRY(read_sizes(op.input(1), x.shape.rank, padding->before));
-  EF_TRY(read_sizes(op.input(2), x.shape.rank, after));
+  EF_TRY(read_sizes(op.input(kBefore), x.shape.rank, padding->before));
+  EF_TRY(read_sizes(op.input(kAfter), x.shape.rank, after));
   EF_TRY(require_sizes(padding->before));
   EF_TRY(require_sizes(after));
-  EF_TRY(require_scalar(op.input(3), x.type));
+  EF_TRY(require_scalar(op.input(kValue), x.type));
   Shape shape = x.shape;
   for (int axis = 0; axis < shape.rank; ++axis) {
     const int64_t size = int64_t{shape[axis]} + padding->before[axis] + after[axis];
@@ -94,8 +90,9 @@ Index source_of(PadMode mode, Index place, Index size) {
 
 // Copies the operand to its place, then grows it along one axis after another, from the last.
 Status run_pad(Op& op) {
-  const Padding& padding = op.plan<Padding>();
-  const Tensor& x = op.input(0);
+  using namespace ops::pad;
+  const PadPlan& padding = op.plan<PadPlan>();
+  const Tensor& x = op.input(kX);
   const Tensor& out = op.output();
   const Index size = size_of(x.type);
   Index steps[kMaxRank];
@@ -118,9 +115,9 @@ Status run_pad(Op& op) {
     if (padding.mode == PadMode::kConstant) {
       const Index still[kMaxRank] = {};
       filled[axis] = before;
-      copy(filled, op.input(3).data, still, corner - before * steps[axis]);
+      copy(filled, op.input(kValue).data, still, corner - before * steps[axis]);
       filled[axis] = after;
-      copy(filled, op.input(3).data, still, corner + length * steps[axis]);
+      copy(filled, op.input(kValue).data, still, corner + length * steps[axis]);
     } else {
       filled[axis] = 1;
       for (Index i = 0; i < before + after; ++i) {
@@ -137,7 +134,7 @@ Status run_pad(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(concatenate, "t*", prepare_concatenate, run_concatenate);
-EF_DEFINE_OP(pad, "tsst", prepare_pad, run_pad);
+EF_DEFINE_OP(concatenate, prepare_concatenate, run_concatenate);
+EF_DEFINE_OP(pad, prepare_pad, run_pad);
 
 }  // namespace edgeflow

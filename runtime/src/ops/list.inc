@@ -1,4 +1,5 @@
-// EF_OP(opcode, name) for every op, as the converter's table of primitives has them.
+// Written by runtime/schema/generate_ops.py from the table of primitives. Do not edit.
+// EF_OP(opcode, name) for every op.
 EF_OP(1, absolute)
 EF_OP(2, negate)
 EF_OP(3, sign)
@@ -70,7 +71,20 @@ EF_OP(101, while_loop)
 EF_OP(102, scan)
 EF_OP(103, check)
 EF_OP(110, random_uniform)
+EF_OP(120, quantize)
+EF_OP(121, dequantize)
+EF_OP(122, quantize_dynamically)
+EF_OP(130, integer_product)
+EF_OP(131, dynamic_product)
+EF_OP(132, integer_depthwise)
+EF_OP(140, integer_add)
+EF_OP(141, integer_multiply)
+EF_OP(142, look_up)
+EF_OP(143, integer_average_pool)
+EF_OP(144, integer_mean)
+EF_OP(150, compressed_product)
+EF_OP(151, block_product)
+EF_OP(152, compressed_gather)
 EF_OP(160, fused_elementwise)
 EF_OP(161, weights_gradient)
 EF_OP(162, max_pool_gradient)
-#include "ops/integer/list.inc"

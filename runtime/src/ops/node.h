@@ -24,7 +24,9 @@ struct Node {
   Span<double> floats;
   // Its results are the values from `first_output` on.
   int32_t first_output = 0;
-  int32_t output_count = 0;
+  uint16_t output_count = 0;
+  // Of its op. It holds the operands and attributes that this version has.
+  uint16_t version = 1;
 };
 
 }  // namespace edgeflow

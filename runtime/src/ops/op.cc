@@ -1,49 +1,6 @@
 #include "ops/op.h"
 
-#include <cstring>
-
 namespace edgeflow {
-
-bool OpDefinition::takes(Index count) const {
-  const auto letters = static_cast<Index>(std::strlen(operands));
-  return letters && operands[letters - 1] == '*' ? count >= letters - 1 : count == letters;
-}
-
-bool OpDefinition::has(char letter, Index operand) const {
-  return operand < static_cast<Index>(std::strlen(operands)) && operands[operand] == letter;
-}
-
-Index Attributes::integer(Index lowest, Index highest) {
-  if (integers_read_ < node_.integers.size) {
-    const Index value = node_.integers[integers_read_++];
-    if (value >= lowest && value <= highest) return value;
-  }
-  valid_ = false;
-  return lowest;
-}
-
-void Attributes::tuple(Index* elements, Index length, Index lowest, Index highest) {
-  integer(length, length);
-  for (Index i = 0; i < length; ++i) elements[i] = integer(lowest, highest);
-}
-
-Span<int32_t> Attributes::list() {
-  const Index length = integer(0, node_.integers.size - integers_read_ - 1);
-  integers_read_ += length;
-  return {node_.integers.data + integers_read_ - length, length};
-}
-
-double Attributes::real() {
-  if (floats_read_ < node_.floats.size) return node_.floats[floats_read_++];
-  valid_ = false;
-  return 0;
-}
-
-Status Attributes::finish() const {
-  if (valid_ && integers_read_ == node_.integers.size && floats_read_ == node_.floats.size)
-    return {};
-  return fail(EF_BAD_MODEL, "its attributes are not valid for its operands");
-}
 
 Op::~Op() {
   if (destroy_plan_) destroy_plan_(plan_.data());
@@ -58,6 +15,7 @@ void Op::connect(const Node& node, const Tensor** inputs, Tensor* outputs, Resou
 
 Status Op::prepare() {
   requests_ = {};
+  requests_.in_place_operands = node_->op->signature.in_place;
   has_work_ = node_->op->kind == OpDefinition::kControl;
   if (has_work_) return {};
   EF_TRY(node_->op->prepare(*this));

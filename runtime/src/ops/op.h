@@ -1,8 +1,9 @@
 // What an op is, and what it sees of the interpreter.
 //
-// `prepare` runs when shapes change. It checks the operands and attributes, none of which can be
-// trusted, sets each result's type and shape, and keeps what `run` needs in the op's plan. `run`
-// only computes. It is not called when every result is empty.
+// `prepare` runs when shapes change. The loader has held the node to the op's signature, so
+// each attribute is in its range. `prepare` checks the operands, which cannot be trusted, and that
+// the attributes fit them. It sets each result's type and shape, and keeps what `run` needs in the
+// op's plan. `run` only computes. It is not called when every result is empty.
 #pragma once
 
 #include <new>
@@ -12,6 +13,7 @@
 #include "kernels/table.h"
 #include "kernels/window.h"
 #include "ops/node.h"
+#include "ops/signatures_generated.h"
 #include "platform/heap.h"
 #include "platform/thread_pool.h"
 
@@ -31,56 +33,20 @@ struct OpDefinition {
     // that compressed weights stay small in memory.
     kWidening,
   };
-  static constexpr int kAnyNumber = -1;
 
-  // A letter for each operand: 't' a tensor, '?' one that may be left out, 's' one whose elements
-  // `prepare` reads (sizes or axes), 'w' weights in any layout, 'v' such that may be left out. A
-  // last '*' is any number of 't'.
-  const char* operands;
+  OpSignature signature;
   Status (*prepare)(Op& op);
   Status (*run)(Op& op);
-  int results = 1;
   Kind kind = kOrdinary;
-  uint16_t version = 1;
-
-  bool takes(Index count) const;
-  bool gives(Index count) const { return results == kAnyNumber || count == results; }
-  bool has(char letter, Index operand) const;
 };
 
 // Null for an opcode that this build lacks. ops/list.inc lists them.
 extern "C" const OpDefinition* ef_find_op(uint16_t opcode);
 
-// Defines the op that ops/list.inc calls `name`. The C that `edgeflow embed` writes names it too.
-#define EF_DEFINE_OP(name, ...) extern "C" const OpDefinition ef_op_##name = {__VA_ARGS__}
-
-// Reads a node's attributes in order. One that is missing or out of range reads as the lowest
-// allowed value, and makes `finish` fail.
-class Attributes {
- public:
-  static constexpr Index kLargest = 0x7FFFFFFF;
-
-  explicit Attributes(const Node& node) : node_(node) {}
-
-  Index integer(Index lowest = 0, Index highest = kLargest);
-  bool flag() { return integer(0, 1) != 0; }
-  Type type() { return static_cast<Type>(integer(0, kTypeCount - 1)); }
-  template <typename Enum>
-  Enum choice(Enum last) {
-    return static_cast<Enum>(integer(0, static_cast<Index>(last)));
-  }
-  void tuple(Index* elements, Index length, Index lowest = 0, Index highest = kLargest);
-  // A tuple of any length, whose elements the caller checks.
-  Span<int32_t> list();
-  double real();
-  Status finish() const;
-
- private:
-  const Node& node_;
-  Index integers_read_ = 0;
-  Index floats_read_ = 0;
-  bool valid_ = true;
-};
+// EF_DEFINE_OP(name, prepare, run), and maybe a Kind, defines the op of the primitive `name`.
+// ops/registry.cc refers to it, and so does the C that `edgeflow embed` writes.
+#define EF_DEFINE_OP(name, ...) \
+  extern "C" const OpDefinition ef_op_##name = {ops::name::kSignature, __VA_ARGS__}
 
 // Some lines of one image of an op's result, and where they go.
 struct LineBand {
@@ -117,14 +83,12 @@ struct Requests {
   MayOverwrite may_overwrite_input = nullptr;
   double operations = 0;
   float cost = 0;  // in ThreadPool's unit
-  uint32_t in_place_operands = 0;
+  OperandSet in_place_operands = 0;
   int threads = 1;
   bool cannot_fail = false;
 
   bool is_view() const { return view_offset != kNoView; }
-  bool allows_in_place(Index operand) const {
-    return operand < 32 && (in_place_operands >> operand & 1);
-  }
+  bool allows_in_place(Index operand) const { return contains(in_place_operands, operand); }
   Index scratch_bytes() const { return shared_scratch + capped_product(threads, thread_scratch); }
 };
 
@@ -136,12 +100,16 @@ class Op {
   ~Op();
 
   const Node& node() const { return *node_; }
-  Attributes attributes() const { return Attributes(*node_); }
+  // For example, attributes<ops::gather::Attributes>().axis.
+  template <typename Attributes>
+  Attributes attributes() const {
+    return attributes_of<Attributes>(*node_);
+  }
   Index input_count() const { return node_->inputs.size; }
   Index output_count() const { return node_->output_count; }
   const Tensor& input(Index i) const { return *inputs_[i]; }
   // Null where the operand is left out.
-  const Tensor* optional(Index i) const { return inputs_[i]; }
+  const Tensor* optional(Index i) const { return i < input_count() ? inputs_[i] : nullptr; }
   Tensor& output(Index i = 0) const { return outputs_[i]; }
   Resources& resources() const { return *resources_; }
   Heap& heap() const { return resources_->heap; }
@@ -173,8 +141,8 @@ class Op {
   Status request_scratch(Index bytes_per_thread, Index shared_bytes = 0);
   // The one result is the bytes of operand 0 from `offset` on, so `run` is not needed.
   void make_view(Index offset = 0) { requests_.view_offset = offset; }
-  // Result 0 may be put over operand i (below 32), if that has its size and no later use.
-  void allow_in_place(Index i) { requests_.in_place_operands |= uint32_t{1} << i; }
+  // Withdraws, for these shapes, the signature's leave to put result 0 over this operand.
+  void forbid_in_place(Index operand) { requests_.in_place_operands &= ~only_operand(operand); }
   // `run` always succeeds, so a state may be changed before it (see executor/aliasing.h).
   void promise_success() { requests_.cannot_fail = true; }
   // A new state may be written over the old one that the op reads, wherever `check` agrees. The

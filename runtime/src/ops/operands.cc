@@ -84,12 +84,8 @@ void broadcast_steps(const Shape& shape, const Shape& target, Index* steps) {
   }
 }
 
-Activation read_activation(Attributes& attributes) {
-  Activation activation;
-  activation.kind = attributes.choice(Activation::kMish);
-  activation.alpha = static_cast<float>(attributes.real());
-  activation.beta = static_cast<float>(attributes.real());
-  return activation;
+Status require_attributes(bool valid) {
+  return valid ? Status{} : fail(EF_BAD_MODEL, "its attributes are not valid for its operands");
 }
 
 Status check_epilogue(const Op& op, Index first, const Shape& result) {

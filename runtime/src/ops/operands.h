@@ -24,7 +24,16 @@ Status broadcast_with(Shape& shape, const Shape& other);
 // The steps through a tensor of `shape` for each axis of `target`, to which it broadcasts.
 void broadcast_steps(const Shape& shape, const Shape& target, Index* steps);
 
-Activation read_activation(Attributes& attributes);
+// For what the loader cannot check: how attributes go with each other, and with the operands.
+Status require_attributes(bool valid);
+
+// Of any op that has the attributes `activation`, `alpha` and `beta`.
+template <typename Attributes>
+Activation activation_of(const Attributes& attributes) {
+  return {attributes.activation, static_cast<float>(attributes.alpha),
+          static_cast<float>(attributes.beta)};
+}
+
 // Operands `first` and `first + 1` are a product's optional bias and residual.
 Status check_epilogue(const Op& op, Index first, const Shape& result);
 Epilogue epilogue_of(const Op& op, Index first, const Activation& activation);

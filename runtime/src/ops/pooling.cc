@@ -10,38 +10,43 @@
 namespace edgeflow {
 namespace {
 
-struct Plan {
-  Window window;
-  bool count_padding;
-};
-
-Status plan_window(Op& op, const Shape& images, bool averages, Window& window) {
-  Plan* plan = nullptr;
+// The plan of each of these ops is its Window.
+template <typename Attributes>
+Status plan_window(Op& op, const Shape& images, Window& window) {
+  EF_TRY(read_window(op.attributes<Attributes>(), images, window));
+  Window* plan = nullptr;
   EF_TRY(op.make_plan(plan));
-  Attributes attributes = op.attributes();
-  read_window_size(attributes, window);
-  EF_TRY(read_window(attributes, images, window));
-  *plan = {window, averages && attributes.flag()};
+  *plan = window;
   const double taps = static_cast<double>(capped_product(images[0], window.y.count, window.x.count,
                                                          window.channels)) *
                       static_cast<double>(window.taps());
   op.set_work(taps, taps / 2);
-  return attributes.finish();
+  return {};
 }
 
-template <bool kAverages>
-Status prepare_pool(Op& op) {
+template <typename Attributes>
+Status plan_pool(Op& op) {
   const Tensor& x = op.input(0);
-  if (kAverages || (x.type != EF_INT8 && x.type != EF_UINT8)) EF_TRY(require_type(x, EF_FLOAT32));
   Window window;
-  EF_TRY(plan_window(op, x.shape, kAverages, window));
+  EF_TRY(plan_window<Attributes>(op, x.shape, window));
   return op.set_output(x.type, {x.shape[0], window.y.count, window.x.count, window.channels});
+}
+
+Status prepare_max_pool(Op& op) {
+  const Tensor& x = op.input(0);
+  if (x.type != EF_INT8 && x.type != EF_UINT8) EF_TRY(require_type(x, EF_FLOAT32));
+  return plan_pool<ops::max_pool::Attributes>(op);
+}
+
+Status prepare_average_pool(Op& op) {
+  EF_TRY(require_all_float32(op));
+  return plan_pool<ops::average_pool::Attributes>(op);
 }
 
 // Calls visit(window, line, image, line of results).
 template <typename T, typename Visit>
 Status pool_lines(const Op& op, const Visit& visit) {
-  const Window& window = op.plan<Plan>().window;
+  const Window& window = op.plan<Window>();
   each_line(op, window.y.count, [&](Index image, Index line, Index at) {
     visit(window, line, op.input(0).as<T>() + image * window.image_size(),
           op.output().as<T>() + at * window.x.count * window.channels);
@@ -59,34 +64,37 @@ Status run_max_pool(Op& op) {
 }
 
 Status run_average_pool(Op& op) {
+  const bool count_padding = op.attributes<ops::average_pool::Attributes>().count_padding;
   return pool_lines<float>(
       op, [&](const Window& window, Index line, const float* image, float* out) {
-        op.kernels().average_pool_line(window, line, image, op.plan<Plan>().count_padding, out);
+        op.kernels().average_pool_line(window, line, image, count_padding, out);
       });
 }
 
 Status prepare_max_pool_gradient(Op& op) {
-  const Tensor& x = op.input(0);
+  using namespace ops::max_pool_gradient;
+  const Tensor& x = op.input(kX);
   EF_TRY(require_all_float32(op));
   Window window;
-  EF_TRY(plan_window(op, x.shape, false, window));
-  EF_TRY(require_shape("the gradient", op.input(1),
+  EF_TRY(plan_window<Attributes>(op, x.shape, window));
+  EF_TRY(require_shape("the gradient", op.input(kGradient),
                        {x.shape[0], window.y.count, window.x.count, window.channels}));
-  if (window.halves()) op.allow_in_place(0);
+  if (!window.halves()) op.forbid_in_place(kX);
   return op.set_output(EF_FLOAT32, x.shape);
 }
 
 // Windows may overlap, so an image is one thread's.
 Status run_max_pool_gradient(Op& op) {
-  const Window& window = op.plan<Plan>().window;
+  using namespace ops::max_pool_gradient;
+  const Window& window = op.plan<Window>();
   const WindowAxis& y = window.y;
   each_line(op, 1, [&](Index image, Index /*line*/, Index /*at*/) {
     float* out = op.output().as<float>() + image * window.image_size();
     Index written = 0;
     for (Index line = 0; line < y.count; ++line) {
       const Index first = (image * y.count + line) * window.x.count * window.channels;
-      op.kernels().unpool_line(window, line, op.input(0).as<float>() + image * window.image_size(),
-                               op.input(1).as<float>() + first, written, out);
+      op.kernels().unpool_line(window, line, op.input(kX).as<float>() + image * window.image_size(),
+                               op.input(kGradient).as<float>() + first, written, out);
     }
     std::memset(out + written * window.line_size(), 0,
                 (y.length - written) * window.line_size() * sizeof(float));
@@ -95,15 +103,17 @@ Status run_max_pool_gradient(Op& op) {
 }
 
 Status prepare_patches(Op& op) {
-  const Tensor& x = op.input(0);
+  using namespace ops::patches;
+  const Tensor& x = op.input(kX);
   Window window;
-  EF_TRY(plan_window(op, x.shape, false, window));
+  EF_TRY(plan_window<Attributes>(op, x.shape, window));
   return op.set_output(
       x.type, {x.shape[0], window.y.count, window.x.count, window.taps(), window.channels});
 }
 
 Status run_patches(Op& op) {
-  const Window& window = op.plan<Plan>().window;
+  using namespace ops::patches;
+  const Window& window = op.plan<Window>();
   const WindowAxis& x = window.x;
   const Index pixel = window.channels * size_of(op.output().type);
   const Index patch = window.taps() * pixel;
@@ -123,7 +133,7 @@ Status run_patches(Op& op) {
         const Index end = lesser(divide_up(greater(x.length - shift, 0), x.stride), x.count);
         if (first >= end) continue;
         copy_rows(op.kernels(),
-                  op.input(0).as<char>() + (y * x.length + first * x.stride + shift) * pixel,
+                  op.input(kX).as<char>() + (y * x.length + first * x.stride + shift) * pixel,
                   x.stride * pixel, out + first * patch + (row * x.size + tap) * pixel, patch,
                   end - first, together * pixel);
       }
@@ -133,25 +143,27 @@ Status run_patches(Op& op) {
 }
 
 Status prepare_fold(Op& op) {
-  const Tensor& windows = op.input(0);
+  using namespace ops::fold;
+  const Tensor& windows = op.input(kWindows);
   EF_TRY(require_type(windows, EF_FLOAT32));
   EF_TRY(require_rank(windows, 5, 5));
   Shape size;
-  EF_TRY(read_sizes(op.input(1), 2, size));
+  EF_TRY(read_sizes(op.input(kImageSize), 2, size));
   EF_TRY(require_sizes(size));
   EF_TRY(op.set_output(EF_FLOAT32, {windows.shape[0], size[0], size[1], windows.shape[4]}));
   Window window;
-  EF_TRY(plan_window(op, op.output().shape, false, window));
+  EF_TRY(plan_window<Attributes>(op, op.output().shape, window));
   return require_shape(
       "the windows", windows,
       {windows.shape[0], window.y.count, window.x.count, window.taps(), window.channels});
 }
 
 Status run_fold(Op& op) {
-  const Window& window = op.plan<Plan>().window;
-  const Index windows_size = op.input(0).shape.product(1, 5);
+  using namespace ops::fold;
+  const Window& window = op.plan<Window>();
+  const Index windows_size = op.input(kWindows).shape.product(1, 5);
   each_line(op, window.y.length, [&](Index image, Index line, Index at) {
-    op.kernels().fold_line(window, line, op.input(0).as<float>() + image * windows_size,
+    op.kernels().fold_line(window, line, op.input(kWindows).as<float>() + image * windows_size,
                            op.output().as<float>() + at * window.line_size());
   });
   return {};
@@ -159,10 +171,10 @@ Status run_fold(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(max_pool, "t", prepare_pool<false>, run_max_pool);
-EF_DEFINE_OP(max_pool_gradient, "tt", prepare_max_pool_gradient, run_max_pool_gradient);
-EF_DEFINE_OP(average_pool, "t", prepare_pool<true>, run_average_pool);
-EF_DEFINE_OP(patches, "t", prepare_patches, run_patches);
-EF_DEFINE_OP(fold, "ts", prepare_fold, run_fold);
+EF_DEFINE_OP(max_pool, prepare_max_pool, run_max_pool);
+EF_DEFINE_OP(max_pool_gradient, prepare_max_pool_gradient, run_max_pool_gradient);
+EF_DEFINE_OP(average_pool, prepare_average_pool, run_average_pool);
+EF_DEFINE_OP(patches, prepare_patches, run_patches);
+EF_DEFINE_OP(fold, prepare_fold, run_fold);
 
 }  // namespace edgeflow

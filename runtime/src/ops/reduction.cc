@@ -32,8 +32,13 @@ struct Plan {
   Pass passes[kMaxRank / 2];
 };
 
+// Whether the result is one of the terms.
+bool picks(Reduction reduction) {
+  return reduction == Reduction::kMinimum || reduction == Reduction::kMaximum;
+}
+
 Status read_axes(const Op& op, unsigned& reduced) {
-  const Tensor& axes = op.input(1);
+  const Tensor& axes = op.input(ops::reduce_sum::kAxes);
   const int rank = op.input(0).shape.rank;
   EF_TRY(require_type(axes, EF_INT64));
   EF_REQUIRE(axes.shape.rank == 1 && axes.count() <= Index{4} * kMaxRank,
@@ -48,7 +53,7 @@ Status read_axes(const Op& op, unsigned& reduced) {
 
 Status prepare_reduction(Op& op, Reduction reduction, bool averages) {
   const Tensor& x = op.input(0);
-  EF_REQUIRE(averages ? is_float(x.type) : x.type != EF_BOOL || reduction >= Reduction::kMinimum,
+  EF_REQUIRE(averages ? is_float(x.type) : x.type != EF_BOOL || picks(reduction),
              "it does not take {}", name_of(x.type));
   unsigned reduced = 0;
   EF_TRY(read_axes(op, reduced));
@@ -88,7 +93,7 @@ Status prepare(Op& op) {
 // The result of no terms, within the range of the narrow `type`.
 template <typename T>
 T neutral(Reduction reduction, Type type) {
-  if (reduction <= Reduction::kProduct) return reduction == Reduction::kProduct;
+  if (!picks(reduction)) return reduction == Reduction::kProduct;
   const double bound =
       std::numeric_limits<double>::infinity() * (reduction == Reduction::kMinimum ? 1 : -1);
   if (type == EF_BOOL) return bound > 0;
@@ -177,9 +182,6 @@ Status run(Op& op) {
 
 Status prepare_cumulate(Op& op) {
   const Tensor& x = op.input(0);
-  Attributes attributes = op.attributes();
-  attributes.flag();
-  EF_TRY(attributes.finish());
   EF_TRY(require_rank(x, 1));
   op.set_work(static_cast<double>(x.count()), 8.0 * static_cast<double>(x.count()));
   EF_TRY(op.request_scratch(capped_product(x.shape.last(), 8)));
@@ -188,7 +190,8 @@ Status prepare_cumulate(Op& op) {
 
 Status run_cumulate(Op& op) {
   const Tensor& x = op.input(0);
-  const Reduction reduction = op.node().integers[0] ? Reduction::kProduct : Reduction::kSum;
+  const bool product = op.attributes<ops::cumulate::Attributes>().product;
+  const Reduction reduction = product ? Reduction::kProduct : Reduction::kSum;
   const Type wide = wide_type(x.type);
   const Index length = x.shape.last();
   op.parallel(x.count() / length, [&](Index begin, Index end, int thread) {
@@ -207,11 +210,11 @@ Status run_cumulate(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(reduce_sum, "ts", prepare<Reduction::kSum>, run);
-EF_DEFINE_OP(reduce_mean, "ts", prepare<Reduction::kSum, true>, run);
-EF_DEFINE_OP(reduce_product, "ts", prepare<Reduction::kProduct>, run);
-EF_DEFINE_OP(reduce_min, "ts", prepare<Reduction::kMinimum>, run);
-EF_DEFINE_OP(reduce_max, "ts", prepare<Reduction::kMaximum>, run);
-EF_DEFINE_OP(cumulate, "t", prepare_cumulate, run_cumulate);
+EF_DEFINE_OP(reduce_sum, prepare<Reduction::kSum>, run);
+EF_DEFINE_OP(reduce_mean, prepare<Reduction::kSum, true>, run);
+EF_DEFINE_OP(reduce_product, prepare<Reduction::kProduct>, run);
+EF_DEFINE_OP(reduce_min, prepare<Reduction::kMinimum>, run);
+EF_DEFINE_OP(reduce_max, prepare<Reduction::kMaximum>, run);
+EF_DEFINE_OP(cumulate, prepare_cumulate, run_cumulate);
 
 }  // namespace edgeflow

@@ -58,13 +58,11 @@ Index place_of_largest(const float* row, Index count) {
 }
 
 Status prepare_top_k(Op& op) {
-  const Tensor& x = op.input(0);
-  Attributes attributes = op.attributes();
-  attributes.flag();
-  EF_TRY(attributes.finish());
+  using namespace ops::top_k;
+  const Tensor& x = op.input(kX);
   EF_TRY(require_rank(x, 1));
   Index k = 0;
-  EF_TRY(read_size(op.input(1), k));
+  EF_TRY(read_size(op.input(kK), k));
   EF_REQUIRE(k >= 0 && k <= x.shape.last(), "it cannot take {} of {} elements", k, x.shape.last());
   Shape shape = x.shape;
   shape[shape.rank - 1] = k;
@@ -75,11 +73,12 @@ Status prepare_top_k(Op& op) {
 }
 
 Status run_top_k(Op& op) {
-  const Tensor& x = op.input(0);
+  using namespace ops::top_k;
+  const Tensor& x = op.input(kX);
   const Index length = x.shape.last();
   const Index k = op.output().shape.last();
   const Index size = size_of(x.type);
-  const bool largest = op.node().integers[0] != 0;
+  const bool largest = op.attributes<Attributes>().largest;
   op.parallel(x.count() / length, [&](Index begin, Index end, int thread) {
     for (Index row = begin; row < end; ++row) {
       const char* from = x.as<char>() + row * length * size;
@@ -99,9 +98,10 @@ Status run_top_k(Op& op) {
 }
 
 Status prepare_true_places(Op& op) {
-  EF_TRY(require_type(op.input(0), EF_BOOL));
-  EF_TRY(require_rank(op.input(0), 1, 1));
-  EF_TRY(op.set_output(EF_INT64, op.input(0).shape));
+  using namespace ops::true_places;
+  EF_TRY(require_type(op.input(kMask), EF_BOOL));
+  EF_TRY(require_rank(op.input(kMask), 1, 1));
+  EF_TRY(op.set_output(EF_INT64, op.input(kMask).shape));
   return op.set_output(EF_INT64, {}, 1);
 }
 
@@ -113,10 +113,11 @@ Status finish_picks(const Op& op, int64_t* end, Index count) {
 }
 
 Status run_true_places(Op& op) {
+  using namespace ops::true_places;
   auto* places = op.output().as<int64_t>();
   Index count = 0;
-  for (Index i = 0; i < op.input(0).shape[0]; ++i) {
-    if (op.input(0).as<uint8_t>()[i]) places[count++] = i;
+  for (Index i = 0; i < op.input(kMask).shape[0]; ++i) {
+    if (op.input(kMask).as<uint8_t>()[i]) places[count++] = i;
   }
   return finish_picks(op, places + count, count);
 }
@@ -140,15 +141,16 @@ struct Box {
 };
 
 Status prepare_suppress_boxes(Op& op) {
-  const Tensor& scores = op.input(1);
-  EF_TRY(require_type(op.input(0), EF_FLOAT32));
+  using namespace ops::suppress_boxes;
+  const Tensor& scores = op.input(kScores);
+  EF_TRY(require_type(op.input(kBoxes), EF_FLOAT32));
   EF_TRY(require_type(scores, EF_FLOAT32));
   EF_TRY(require_rank(scores, 3, 3));
-  EF_TRY(require_shape("the boxes", op.input(0), {scores.shape[0], scores.shape[2], 4}));
-  EF_TRY(require_scalar(op.input(3), EF_FLOAT32));
-  EF_TRY(require_scalar(op.input(4), EF_FLOAT32));
+  EF_TRY(require_shape("the boxes", op.input(kBoxes), {scores.shape[0], scores.shape[2], 4}));
+  EF_TRY(require_scalar(op.input(kOverlap), EF_FLOAT32));
+  EF_TRY(require_scalar(op.input(kThreshold), EF_FLOAT32));
   Index limit = 0;
-  EF_TRY(read_size(op.input(2), limit));
+  EF_TRY(read_size(op.input(kLimit), limit));
   EF_TRY(op.request_scratch(0, capped_product(scores.shape[2], 24)));
   EF_TRY(op.set_output(EF_INT64,
                        {scores.shape.product(0, 2) * clamped(limit, 0, scores.shape[2]), 3}));
@@ -156,19 +158,20 @@ Status prepare_suppress_boxes(Op& op) {
 }
 
 Status run_suppress_boxes(Op& op) {
-  const Shape& shape = op.input(1).shape;
+  using namespace ops::suppress_boxes;
+  const Shape& shape = op.input(kScores).shape;
   const Index count = shape[2];
   const Index lists = op.output().count() ? shape[0] * shape[1] : 0;
-  const float overlap = *op.input(3).as<float>();
-  const float threshold = *op.input(4).as<float>();
+  const float overlap = *op.input(kOverlap).as<float>();
+  const float threshold = *op.input(kThreshold).as<float>();
   auto* keys = op.shared_scratch<uint64_t>();
   auto* candidates = op.shared_scratch<int64_t>() + count;
   int64_t* order = candidates + count;
   auto* picks = op.output().as<int64_t>();
   Index total = 0;
   for (Index list = 0; list < lists; ++list) {
-    const float* boxes = op.input(0).as<float>() + list / shape[1] * count * 4;
-    const float* scores = op.input(1).as<float>() + list * count;
+    const float* boxes = op.input(kBoxes).as<float>() + list / shape[1] * count * 4;
+    const float* scores = op.input(kScores).as<float>() + list * count;
     Index found = 0;
     for (Index i = 0; i < count; ++i) {
       if (!(scores[i] > threshold)) continue;
@@ -196,8 +199,8 @@ Status run_suppress_boxes(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(top_k, "ts", prepare_top_k, run_top_k, 2);
-EF_DEFINE_OP(true_places, "t", prepare_true_places, run_true_places, 2);
-EF_DEFINE_OP(suppress_boxes, "ttstt", prepare_suppress_boxes, run_suppress_boxes, 2);
+EF_DEFINE_OP(top_k, prepare_top_k, run_top_k);
+EF_DEFINE_OP(true_places, prepare_true_places, run_true_places);
+EF_DEFINE_OP(suppress_boxes, prepare_suppress_boxes, run_suppress_boxes);
 
 }  // namespace edgeflow

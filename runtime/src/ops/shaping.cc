@@ -14,8 +14,9 @@ Status run_shape_of(Op& op) {
 }
 
 Status prepare_iota(Op& op) {
+  using namespace ops::iota;
   Index count = 0;
-  EF_TRY(read_size(op.input(0), count));
+  EF_TRY(read_size(op.input(kCount), count));
   EF_TRY(require_sizes({count}));
   return op.set_output(EF_INT64, {count});
 }
@@ -26,9 +27,10 @@ Status run_iota(Op& op) {
 }
 
 Status prepare_reshape(Op& op) {
-  const Tensor& x = op.input(0);
+  using namespace ops::reshape;
+  const Tensor& x = op.input(kX);
   Shape asked;
-  EF_TRY(read_sizes(op.input(1), -1, asked));
+  EF_TRY(read_sizes(op.input(kShape), -1, asked));
   Shape shape = asked;
   Index known = 1;
   int open_axis = -1;
@@ -73,16 +75,16 @@ Status run_reading(Op& op) {
 }
 
 Status prepare_transpose(Op& op) {
-  const Shape& from = op.input(0).shape;
-  Attributes attributes = op.attributes();
-  Index axes[kMaxRank];
-  attributes.tuple(axes, from.rank, 0, from.rank - 1);
-  EF_TRY(attributes.finish());
+  using namespace ops::transpose;
+  const Shape& from = op.input(kX).shape;
+  const Span<int32_t> axes = op.attributes<Attributes>().axes;
+  EF_TRY(require_attributes(axes.size == from.rank));
   Shape shape;
   Index steps[kMaxRank];
   unsigned seen = 0;
   for (int i = 0; i < from.rank; ++i) {
-    const auto axis = static_cast<int>(axes[i]);
+    const int axis = axes[i];
+    EF_TRY(require_attributes(axis < from.rank));
     EF_REQUIRE(!((seen >> axis) & 1), "the axis {} comes twice", axis);
     seen |= 1U << axis;
     shape.append(from[axis]);
@@ -92,23 +94,25 @@ Status prepare_transpose(Op& op) {
 }
 
 Status prepare_broadcast(Op& op) {
+  using namespace ops::broadcast;
   Shape shape;
-  EF_TRY(read_sizes(op.input(1), -1, shape));
+  EF_TRY(read_sizes(op.input(kShape), -1, shape));
   EF_TRY(require_sizes(shape));
-  EF_TRY(broadcast_with(shape, op.input(0).shape));
+  EF_TRY(broadcast_with(shape, op.input(kX).shape));
   Index steps[kMaxRank];
-  broadcast_steps(op.input(0).shape, shape, steps);
+  broadcast_steps(op.input(kX).shape, shape, steps);
   return plan_reading(op, shape, steps, 0);
 }
 
 Status prepare_strided_slice(Op& op) {
-  const Shape& from = op.input(0).shape;
+  using namespace ops::strided_slice;
+  const Shape& from = op.input(kX).shape;
   Shape starts;
   Shape ends;
   Shape strides;
-  EF_TRY(read_sizes(op.input(1), from.rank, starts));
-  EF_TRY(read_sizes(op.input(2), from.rank, ends));
-  EF_TRY(read_sizes(op.input(3), from.rank, strides));
+  EF_TRY(read_sizes(op.input(kStarts), from.rank, starts));
+  EF_TRY(read_sizes(op.input(kEnds), from.rank, ends));
+  EF_TRY(read_sizes(op.input(kSteps), from.rank, strides));
   Shape shape;
   Index steps[kMaxRank];
   plain_steps(from, steps);
@@ -132,11 +136,11 @@ Status prepare_strided_slice(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(shape_of, "t", prepare_shape_of, run_shape_of, 1, OpDefinition::kShapeOnly);
-EF_DEFINE_OP(iota, "s", prepare_iota, run_iota);
-EF_DEFINE_OP(reshape, "ts", prepare_reshape, nullptr);
-EF_DEFINE_OP(transpose, "t", prepare_transpose, run_reading);
-EF_DEFINE_OP(broadcast, "ts", prepare_broadcast, run_reading);
-EF_DEFINE_OP(strided_slice, "tsss", prepare_strided_slice, run_reading);
+EF_DEFINE_OP(shape_of, prepare_shape_of, run_shape_of, OpDefinition::kShapeOnly);
+EF_DEFINE_OP(iota, prepare_iota, run_iota);
+EF_DEFINE_OP(reshape, prepare_reshape, nullptr);
+EF_DEFINE_OP(transpose, prepare_transpose, run_reading);
+EF_DEFINE_OP(broadcast, prepare_broadcast, run_reading);
+EF_DEFINE_OP(strided_slice, prepare_strided_slice, run_reading);
 
 }  // namespace edgeflow

@@ -14,6 +14,8 @@
 namespace edgeflow {
 namespace {
 
+using namespace ops::weights_gradient;
+
 constexpr Index kMostPieces = 8;
 // A piece must be so deep that adding its result to the others' costs little.
 constexpr Index kLeastDepth = 768;
@@ -36,18 +38,16 @@ struct Plan {
 };
 
 Status prepare(Op& op) {
-  const Tensor& x = op.input(0);
-  const Tensor& gradient = op.input(1);
+  const Tensor& x = op.input(kX);
+  const Tensor& gradient = op.input(kGradient);
   EF_TRY(require_all_float32(op));
   EF_TRY(require_rank(gradient, 4, 4));
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
   Window& window = plan->window;
-  Attributes attributes = op.attributes();
-  read_window_size(attributes, window);
+  const auto attributes = op.attributes<Attributes>();
   EF_TRY(read_window(attributes, x.shape, window));
-  const Index groups = plan->groups = attributes.integer(1);
-  EF_TRY(attributes.finish());
+  const Index groups = plan->groups = attributes.groups;
   const Index outputs = gradient.shape[3];
   EF_TRY(require_shape("the gradient", gradient,
                        {x.shape[0], window.y.count, window.x.count, outputs}));
@@ -178,7 +178,7 @@ Status run(Op& op) {
     std::memset(result.data, 0, result.bytes());
     return {};
   }
-  const float* images = op.input(0).as<float>();
+  const float* images = op.input(kX).as<float>();
   if (plan.padded_bytes) {
     copy_with_padding(op, plan.window, 0, op.shared_scratch<float>());
     images = op.shared_scratch<float>();
@@ -203,7 +203,7 @@ Status run(Op& op) {
       const Piece piece = {op.kernels(),
                            plan,
                            images,
-                           op.input(1).as<float>(),
+                           op.input(kGradient).as<float>(),
                            result.shape[3],
                            line_at(number),
                            line_at(number + 1),
@@ -227,6 +227,6 @@ Status run(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(weights_gradient, "tt", prepare, run);
+EF_DEFINE_OP(weights_gradient, prepare, run);
 
 }  // namespace edgeflow

@@ -5,9 +5,8 @@
 namespace edgeflow {
 namespace {
 
-enum class Padding : uint8_t { kExplicit, kSameUpper, kSameLower, kCeil };
-
-// Bounds a window's extent, stride and padding, so that places cannot overflow.
+// Bounds a window's extent, as the loader does its stride and padding, so that places cannot
+// overflow.
 constexpr Index kLongest = Index{1} << 22;
 
 Status lay_over(Padding padding, WindowAxis& axis) {
@@ -50,28 +49,15 @@ void copy_lines(const Window& window, Index element_size, const LineRing& image,
 
 }  // namespace
 
-void read_window_size(Attributes& attributes, Window& window) {
-  Index size[2];
-  attributes.tuple(size, 2, 1, kLongest);
-  window.y.size = size[0];
-  window.x.size = size[1];
-}
-
-Status read_window(Attributes& attributes, const Shape& images, Window& window) {
+Status lay_window(const WindowAttributes& attributes, Index height, Index width,
+                  const Shape& images, Window& window) {
   EF_REQUIRE(images.rank == 4, "it takes [batch, height, width, channels], not {}", images);
-  Index strides[2];
-  Index dilations[2];
-  Index pads[4];
-  attributes.tuple(strides, 2, 1, kLongest);
-  attributes.tuple(dilations, 2, 1, kLongest);
-  const Padding padding = attributes.choice(Padding::kCeil);
-  attributes.tuple(pads, 4, 0, kLongest);
+  const auto& [strides, dilations, padding, pads] = attributes;
   window.channels = images[3];
-  for (const int i : {0, 1}) {
-    WindowAxis& axis = i ? window.x : window.y;
-    axis = {images[1 + i], axis.size, strides[i], dilations[i], pads[i], pads[i + 2], 0};
-    EF_TRY(lay_over(padding, axis));
-  }
+  window.y = {images[1], height, strides[0], dilations[0], pads[0], pads[2], 0};
+  window.x = {images[2], width, strides[1], dilations[1], pads[1], pads[3], 0};
+  EF_TRY(lay_over(padding, window.y));
+  EF_TRY(lay_over(padding, window.x));
   // Offsets are computed for places in the padding too.
   const Window padded = with_padding_inside(window);
   const Index reach = capped_product(padded.y.length + window.y.dilation,

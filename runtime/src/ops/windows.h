@@ -6,11 +6,34 @@
 
 namespace edgeflow {
 
-// Reads the attribute `size`, for the ops that have no weights to take it from.
-void read_window_size(Attributes& attributes, Window& window);
-// Reads `strides`, `dilations`, `padding` and `pads`, and lays the window, whose size is set, over
-// images of [batch, height, width, channels].
-Status read_window(Attributes& attributes, const Shape& images, Window& window);
+// The attributes that every op with a window has.
+struct WindowAttributes {
+  const int (&strides)[2];
+  const int (&dilations)[2];
+  Padding padding;
+  const int (&pads)[4];
+};
+
+template <typename Attributes>
+WindowAttributes window_attributes(const Attributes& attributes) {
+  return {attributes.strides, attributes.dilations, attributes.padding, attributes.pads};
+}
+
+// Lays a window of `height` by `width` over images of [batch, height, width, channels].
+Status lay_window(const WindowAttributes& attributes, Index height, Index width,
+                  const Shape& images, Window& window);
+
+template <typename Attributes>
+Status read_window(const Attributes& attributes, Index height, Index width, const Shape& images,
+                   Window& window) {
+  return lay_window(window_attributes(attributes), height, width, images, window);
+}
+
+// For the ops that have the attribute `size`, having no weights to take it from.
+template <typename Attributes>
+Status read_window(const Attributes& attributes, const Shape& images, Window& window) {
+  return read_window(attributes, attributes.size[0], attributes.size[1], images, window);
+}
 
 // The same windows over a copy of the image that has its padding around it.
 Window with_padding_inside(const Window& window);

@@ -12,35 +12,36 @@ double clamp(double x, double low, double high) {
   return x > high ? high : x;
 }
 
-double activated(Activation::Kind kind, double alpha, double beta, double x) {
+double activated(ActivationKind kind, double alpha, double beta, double x) {
   switch (kind) {
-    case Activation::kClamp:
-      return clamp(x, alpha, beta);
-    case Activation::kLeakyRelu:
-      return x < 0 ? x * alpha : x;
-    case Activation::kHardSigmoid:
-      return clamp(x * alpha + beta, 0, 1);
-    case Activation::kHardSwish:
-      return x * clamp(x / 6 + 0.5, 0, 1);
-    case Activation::kSigmoid:
-      return float64::sigmoid(x);
-    case Activation::kSwish:
-      return x * float64::sigmoid(x);
-    case Activation::kTanh:
-      return float64::tanh(x);
-    case Activation::kGelu:
-      return x * 0.5 * (1 + float64::erf(x * 0.7071067811865476));
-    case Activation::kGeluTanh:
-      return x * float64::sigmoid(1.5957691216057308 * (x + 0.044715 * x * x * x));
-    case Activation::kElu:
-      return x < 0 ? float64::expm1(x) * alpha : x;
-    case Activation::kSoftplus:
-      return float64::softplus(x);
-    case Activation::kMish:
-      return x * float64::tanh(float64::softplus(x));
-    default:
+    case ActivationKind::kNone:
       return x;
+    case ActivationKind::kClamp:
+      return clamp(x, alpha, beta);
+    case ActivationKind::kLeakyRelu:
+      return x < 0 ? x * alpha : x;
+    case ActivationKind::kHardSigmoid:
+      return clamp(x * alpha + beta, 0, 1);
+    case ActivationKind::kHardSwish:
+      return x * clamp(x / 6 + 0.5, 0, 1);
+    case ActivationKind::kSigmoid:
+      return float64::sigmoid(x);
+    case ActivationKind::kSwish:
+      return x * float64::sigmoid(x);
+    case ActivationKind::kTanh:
+      return float64::tanh(x);
+    case ActivationKind::kGelu:
+      return x * 0.5 * (1 + float64::erf(x * 0.7071067811865476));
+    case ActivationKind::kGeluTanh:
+      return x * float64::sigmoid(1.5957691216057308 * (x + 0.044715 * x * x * x));
+    case ActivationKind::kElu:
+      return x < 0 ? float64::expm1(x) * alpha : x;
+    case ActivationKind::kSoftplus:
+      return float64::softplus(x);
+    case ActivationKind::kMish:
+      return x * float64::tanh(float64::softplus(x));
   }
+  return x;
 }
 
 double particular(Operation operation, double x, double y) {
@@ -79,8 +80,10 @@ double particular(Operation operation, double x, double y) {
       return std::fmod(x, y);
     case Operation::kPower:
       return float64::power(x, y);
-    default:
-      return x < 0 ? x * y : x;  // kPrelu
+    case Operation::kPrelu:
+      return x < 0 ? x * y : x;
+    default:  // `compute` has the others that take floats
+      return NAN;
   }
 }
 
@@ -122,8 +125,10 @@ uint64_t particular(Operation operation, T x, T y) {
       return a ^ b;
     case Operation::kShiftLeft:
       return b < 64 ? a << b : 0;
-    default:  // kShiftRight
+    case Operation::kShiftRight:
       return b < 64 ? static_cast<uint64_t>(x >> b) : negative ? kMinusOne : 0;
+    default:  // `compute` has the others that take integers
+      return 0;
   }
 }
 
@@ -160,7 +165,7 @@ void compute(Operation operation, const void* const* operands, void* result, Ind
 
 }  // namespace
 
-void wide_elementwise(Operation operation, const Activation::Kind activation, double alpha,
+void wide_elementwise(Operation operation, const ActivationKind activation, double alpha,
                       double beta, Type type, const void* const* operands, void* out, Index count) {
   if (operation == Operation::kActivation) {
     const auto* x = static_cast<const double*>(operands[0]);

@@ -26,7 +26,7 @@ T combine(Reduction reduction, T a, T b) {
 
 // The operands and `out` are `count` elements of `type`: float64, int64 or uint64. `out` may be an
 // operand. A comparison gives 0 or 1.
-void wide_elementwise(Operation operation, const Activation::Kind activation, double alpha,
+void wide_elementwise(Operation operation, const ActivationKind activation, double alpha,
                       double beta, Type type, const void* const* operands, void* out, Index count);
 
 }  // namespace edgeflow

@@ -104,7 +104,7 @@ void multiply_blocks(const BlockProduct& product, Index first_column, Index end_
     multiply_strip<kMostVectors>(product, column, end_column);
   }
   if (column < end_column) multiply_strip<1>(product, column, end_column);
-  if (product.epilogue.activation.kind == Activation::kNone) return;
+  if (product.epilogue.activation.kind == ActivationKind::kNone) return;
   float* out = product.out + first_column;
   activate(product.epilogue.activation, out, out, product.rows, end_column - first_column,
            product.out_step);

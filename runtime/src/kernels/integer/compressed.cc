@@ -1,4 +1,5 @@
 #include "kernels/integer/block_parameters.h"
+#include "kernels/widening.h"
 
 namespace edgeflow::EF_ISA {
 namespace {
@@ -129,7 +130,7 @@ void multiply_row(const float* row, const CompressedWeights& weights, const Epil
   for (; column < end_column; column += kWidth) {
     kernels.multiply_one(row, weights, epilogue, column, end_column, out);
   }
-  if (epilogue.activation.kind == Activation::kNone) return;
+  if (epilogue.activation.kind == ActivationKind::kNone) return;
   out += first_column;
   activate(epilogue.activation, out, out, 1, end_column - first_column, 0);
 }

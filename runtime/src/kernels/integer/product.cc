@@ -135,7 +135,7 @@ void finish_floats(const Strip& strip, I* sums, Index first, Index rows) {
   const int32_t shift = shift_of(product.encoding);
   const bool has_bias = results.epilogue.bias;
   const Activation& activation = results.epilogue.activation;
-  const bool clamps = activation.kind == Activation::kClamp;
+  const bool clamps = activation.kind == ActivationKind::kClamp;
   const F low = splat(activation.alpha);
   const F high = splat(activation.beta);
   I column_sums[kVectors];
@@ -175,7 +175,9 @@ void finish_floats(const Strip& strip, I* sums, Index first, Index rows) {
     ++row_scale;
     ++zero_point;
   }
-  if (activation.kind > Activation::kClamp) activate(activation, out, out, rows, columns, out_step);
+  if (activation.kind != ActivationKind::kNone && activation.kind != ActivationKind::kClamp) {
+    activate(activation, out, out, rows, columns, out_step);
+  }
 }
 
 // Walks down a strip's weights. Each vector is a panel, or they all lie in one.

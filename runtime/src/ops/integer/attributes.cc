@@ -4,22 +4,10 @@
 
 namespace edgeflow {
 
-uint8_t read_byte(Attributes& attributes) {
-  return static_cast<uint8_t>(attributes.integer(0, 255));
-}
-
-ByteRange read_range(Attributes& attributes) {
-  attributes.integer(3, 3);
-  const uint8_t zero_point = read_byte(attributes);
-  const uint8_t low = read_byte(attributes);
-  return {zero_point, low, static_cast<uint8_t>(attributes.integer(low, 255))};
-}
-
-Status read_scale(Attributes& attributes, float& scale) {
-  const double value = attributes.real();
-  EF_REQUIRE(value >= -kLargestScale && value <= kLargestScale, "a scale is out of range");
-  scale = static_cast<float>(value);
-  return {};
+Status read_range(const uint8_t (&tuple)[3], ByteRange& range) {
+  const auto [zero_point, low, high] = tuple;
+  range = {zero_point, low, high};
+  return require_attributes(low <= high);
 }
 
 Status require_constant(const char* what, const Tensor& tensor, Type type, Index count) {

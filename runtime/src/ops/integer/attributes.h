@@ -6,16 +6,11 @@
 
 namespace edgeflow {
 
-// Bounds each scale that multiplies bytes, so that every result fits an int32 when it is rounded.
-constexpr double kLargestScale = 16384;
-
 // How many times faster a product of bytes is than one of floats, at best.
 constexpr double kByteSpeed = 4;
 
-uint8_t read_byte(Attributes& attributes);
-// The tuple (zero point, low, high).
-ByteRange read_range(Attributes& attributes);
-Status read_scale(Attributes& attributes, float& scale);
+// From the tuple (zero point, low, high).
+Status read_range(const uint8_t (&tuple)[3], ByteRange& range);
 
 // A plain constant of the file, with an element for each of `count` columns.
 Status require_constant(const char* what, const Tensor& tensor, Type type, Index count);

@@ -16,12 +16,12 @@ struct Plan {
   Averaging averaging;
 };
 
-Status read_averaging(const Op& op, Attributes& attributes, Averaging& averaging) {
+template <typename Attributes>
+Status read_averaging(const Op& op, const Attributes& attributes, Averaging& averaging) {
   EF_TRY(require_type(op.input(0), EF_UINT8));
-  averaging.zero_point = read_byte(attributes);
-  EF_TRY(read_scale(attributes, averaging.scale));
-  averaging.range = read_range(attributes);
-  return attributes.finish();
+  averaging.zero_point = attributes.zero_point;
+  averaging.scale = static_cast<float>(attributes.scale);
+  return read_range(attributes.output, averaging.range);
 }
 
 Status prepare_pool(Op& op) {
@@ -29,10 +29,9 @@ Status prepare_pool(Op& op) {
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
   Window& window = plan->window;
-  Attributes attributes = op.attributes();
-  read_window_size(attributes, window);
+  const auto attributes = op.attributes<ops::integer_average_pool::Attributes>();
   EF_TRY(read_window(attributes, images, window));
-  plan->count_padding = attributes.flag();
+  plan->count_padding = attributes.count_padding;
   EF_TRY(read_averaging(op, attributes, plan->averaging));
   EF_TRY(op.set_output(EF_UINT8, {images[0], window.y.count, window.x.count, window.channels}));
   const double taps = static_cast<double>(op.output().count()) *
@@ -75,9 +74,10 @@ Status prepare_mean(Op& op) {
   Shape shape = op.input(0).shape;
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
-  Attributes attributes = op.attributes();
-  const auto first = static_cast<int>(attributes.integer(0, shape.rank));
-  const auto end = static_cast<int>(attributes.integer(first, shape.rank));
+  const auto attributes = op.attributes<ops::integer_mean::Attributes>();
+  const int first = attributes.first;
+  const int end = attributes.end;
+  EF_TRY(require_attributes(first <= end && end <= shape.rank));
   EF_TRY(read_averaging(op, attributes, plan->averaging));
   plan->length = shape.product(first, end);
   plan->inner = shape.product(end, shape.rank);
@@ -102,7 +102,7 @@ Status run_mean(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(integer_average_pool, "t", prepare_pool, run_pool);
-EF_DEFINE_OP(integer_mean, "t", prepare_mean, run_mean);
+EF_DEFINE_OP(integer_average_pool, prepare_pool, run_pool);
+EF_DEFINE_OP(integer_mean, prepare_mean, run_mean);
 
 }  // namespace edgeflow

@@ -8,8 +8,7 @@
 namespace edgeflow {
 namespace {
 
-// As the converter's Scope.
-enum class Scope : uint8_t { kTensor, kImages, kRows, kBlocks };
+using namespace ops::quantize_dynamically;
 
 struct Plan {
   Scope scope;
@@ -22,13 +21,11 @@ struct alignas(kCacheLine) ThreadExtremes {
 };
 
 Status prepare(Op& op) {
-  const Shape& shape = op.input(0).shape;
-  EF_TRY(require_type(op.input(0), EF_FLOAT32));
-  Attributes attributes = op.attributes();
-  const Scope scope = attributes.choice(Scope::kBlocks);
-  const Index block = attributes.integer(scope == Scope::kBlocks);
-  EF_TRY(attributes.finish());
-  if (scope != Scope::kTensor) EF_TRY(require_rank(op.input(0), 1));
+  const Shape& shape = op.input(kX).shape;
+  EF_TRY(require_type(op.input(kX), EF_FLOAT32));
+  const auto [scope, block] = op.attributes<Attributes>();
+  EF_TRY(require_attributes(scope != Scope::kBlocks || block > 0));
+  if (scope != Scope::kTensor) EF_TRY(require_rank(op.input(kX), 1));
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
   *plan = {scope, shape.count()};
@@ -60,7 +57,7 @@ void set_parameters(const Op& op, Index group, Extremes extremes) {
 }
 
 void quantize_part(const Op& op, Index group, Index first, Index count) {
-  op.kernels().quantize_bytes(op.input(0).as<float>() + first, op.output(1).as<float>()[group],
+  op.kernels().quantize_bytes(op.input(kX).as<float>() + first, op.output(1).as<float>()[group],
                               op.output(2).as<uint8_t>()[group], 0, count,
                               op.output().as<uint8_t>() + first);
 }
@@ -72,11 +69,11 @@ void quantize_whole(const Op& op) {
     const float all[] = {into.low, into.high, other.low, other.high};
     into = find(all, 4);
   };
-  const Index count = op.input(0).count();
+  const Index count = op.input(kX).count();
   for (int thread = 0; thread < op.threads(); ++thread) *op.scratch<ThreadExtremes>(thread) = {};
   parallel_elements(op, count, [&](Index begin, Index end, int thread) {
     merge(op.scratch<ThreadExtremes>(thread)->found,
-          find(op.input(0).as<float>() + begin, end - begin));
+          find(op.input(kX).as<float>() + begin, end - begin));
   });
   Extremes extremes;
   for (int thread = 0; thread < op.threads(); ++thread) {
@@ -97,7 +94,7 @@ void quantize_in_blocks(const Op& op) {
   op.parallel(divide_up(blocks, kTogether), [&](Index begin, Index end, int /*thread*/) {
     for (Index first = begin * kTogether; first < end * kTogether; first += kTogether) {
       const Index count = lesser(kTogether, blocks - first);
-      quantize(op.input(0).as<float>() + first * length, length, count,
+      quantize(op.input(kX).as<float>() + first * length, length, count,
                op.output(1).as<float>() + first, op.output().as<uint8_t>() + first * length);
       std::memset(op.output(2).as<uint8_t>() + first, 0, count);
     }
@@ -109,7 +106,7 @@ void quantize_each(const Op& op) {
   const auto find = op.kernels().find_extremes;
   op.parallel(op.output(1).count(), [&](Index begin, Index end, int /*thread*/) {
     for (Index group = begin; group < end; ++group) {
-      set_parameters(op, group, find(op.input(0).as<float>() + group * length, length));
+      set_parameters(op, group, find(op.input(kX).as<float>() + group * length, length));
       quantize_part(op, group, group * length, length);
     }
   });
@@ -128,6 +125,6 @@ Status run(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(quantize_dynamically, "t", prepare, run, 3);
+EF_DEFINE_OP(quantize_dynamically, prepare, run);
 
 }  // namespace edgeflow

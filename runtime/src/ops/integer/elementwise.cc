@@ -14,22 +14,18 @@ struct Plan {
   Loops<2> loops;
 };
 
-template <bool kMultiplies>
-Status prepare_arithmetic(Op& op) {
+Status plan_arithmetic(Op& op, const uint8_t (&zero_points)[2], const double (&scales)[2],
+                       const uint8_t (&output)[3]) {
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
-  Attributes attributes = op.attributes();
-  attributes.integer(2, 2);
   Shape shape;
   for (const int i : {0, 1}) {
-    plan->operands[i].zero_point = read_byte(attributes);
-    if (i == 0 || !kMultiplies) EF_TRY(read_scale(attributes, plan->operands[i].scale));
+    plan->operands[i].zero_point = zero_points[i];
+    plan->operands[i].scale = static_cast<float>(scales[i]);
     EF_TRY(require_type(op.input(i), EF_UINT8));
     EF_TRY(broadcast_with(shape, op.input(i).shape));
-    op.allow_in_place(i);
   }
-  plan->range = read_range(attributes);
-  EF_TRY(attributes.finish());
+  EF_TRY(read_range(output, plan->range));
   EF_TRY(op.set_output(EF_UINT8, shape));
   if (!shape.count()) return {};
   for (const int i : {0, 1}) broadcast_steps(op.input(i).shape, shape, plan->loops.steps[i]);
@@ -40,6 +36,17 @@ Status prepare_arithmetic(Op& op) {
   }
   op.set_work(0, static_cast<double>(shape.count()));
   return {};
+}
+
+Status prepare_add(Op& op) {
+  const auto add = op.attributes<ops::integer_add::Attributes>();
+  return plan_arithmetic(op, add.zero_points, {add.a_scale, add.b_scale}, add.output);
+}
+
+// The kernel takes the one scale of a product from its first operand.
+Status prepare_multiply(Op& op) {
+  const auto multiply = op.attributes<ops::integer_multiply::Attributes>();
+  return plan_arithmetic(op, multiply.zero_points, {multiply.scale, 0}, multiply.output);
 }
 
 template <bool kMultiplies>
@@ -59,22 +66,22 @@ Status run_arithmetic(Op& op) {
 }
 
 Status prepare_look_up(Op& op) {
-  const Tensor& table = op.input(1);
-  EF_TRY(op.attributes().finish());
-  for (const int i : {0, 1}) {
+  using namespace ops::look_up;
+  const Tensor& table = op.input(kTable);
+  for (const int i : {kX, kTable}) {
     const Type type = op.input(i).type;
     EF_REQUIRE(type == EF_INT8 || type == EF_UINT8, "it takes bytes, not {}", name_of(type));
   }
   EF_TRY(require_shape("the table", table, {256}));
-  op.allow_in_place(0);
-  op.set_work(0, static_cast<double>(op.input(0).count()) / 2);
-  return op.set_output(table.type, op.input(0).shape);
+  op.set_work(0, static_cast<double>(op.input(kX).count()) / 2);
+  return op.set_output(table.type, op.input(kX).shape);
 }
 
 Status run_look_up(Op& op) {
+  using namespace ops::look_up;
   const auto kernel = op.kernels().look_up;
   parallel_elements(op, op.output().count(), [&](Index begin, Index end, int /*thread*/) {
-    kernel(op.input(0).as<uint8_t>() + begin, op.input(1).as<uint8_t>(), end - begin,
+    kernel(op.input(kX).as<uint8_t>() + begin, op.input(kTable).as<uint8_t>(), end - begin,
            op.output().as<uint8_t>() + begin);
   });
   return {};
@@ -82,8 +89,8 @@ Status run_look_up(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(integer_add, "tt", prepare_arithmetic<false>, run_arithmetic<false>);
-EF_DEFINE_OP(integer_multiply, "tt", prepare_arithmetic<true>, run_arithmetic<true>);
-EF_DEFINE_OP(look_up, "tt", prepare_look_up, run_look_up);
+EF_DEFINE_OP(integer_add, prepare_add, run_arithmetic<false>);
+EF_DEFINE_OP(integer_multiply, prepare_multiply, run_arithmetic<true>);
+EF_DEFINE_OP(look_up, prepare_look_up, run_look_up);
 
 }  // namespace edgeflow

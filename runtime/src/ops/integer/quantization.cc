@@ -7,6 +7,9 @@
 namespace edgeflow {
 namespace {
 
+// dequantize has the same operands.
+using namespace ops::quantize;
+
 // The tensor is [outer, length, inner], and its parameters vary along the middle axis.
 struct Plan {
   Index length;
@@ -14,14 +17,10 @@ struct Plan {
   Index block;
 };
 
-Status prepare(Op& op, Type result) {
-  const Shape& shape = op.input(0).shape;
-  const Tensor& scale = op.input(1);
-  const Tensor& zero_point = op.input(2);
-  Attributes attributes = op.attributes();
-  const Index axis = attributes.integer(-kMaxRank, kMaxRank);
-  const Index block = attributes.integer();
-  EF_TRY(attributes.finish());
+Status prepare(Op& op, Index axis, Index block, Type result) {
+  const Shape& shape = op.input(kX).shape;
+  const Tensor& scale = op.input(kScale);
+  const Tensor& zero_point = op.input(kZeroPoint);
   EF_TRY(require_type(scale, EF_FLOAT32));
   EF_REQUIRE(is_integer(zero_point.type) && size_of(zero_point.type) <= 4,
              "the integers cannot be {}", name_of(zero_point.type));
@@ -42,13 +41,15 @@ Status prepare(Op& op, Type result) {
 }
 
 Status prepare_quantize(Op& op) {
-  EF_TRY(require_type(op.input(0), EF_FLOAT32));
-  return prepare(op, op.input(2).type);
+  EF_TRY(require_type(op.input(kX), EF_FLOAT32));
+  const auto [axis, block] = op.attributes<Attributes>();
+  return prepare(op, axis, block, op.input(kZeroPoint).type);
 }
 
 Status prepare_dequantize(Op& op) {
-  EF_TRY(require_type(op.input(0), op.input(2).type));
-  return prepare(op, EF_FLOAT32);
+  EF_TRY(require_type(op.input(kX), op.input(kZeroPoint).type));
+  const auto [axis, block] = op.attributes<ops::dequantize::Attributes>();
+  return prepare(op, axis, block, EF_FLOAT32);
 }
 
 // Elements whose parameters are `step` (0 or 1) apart.
@@ -62,7 +63,7 @@ struct Run {
 void each_run(const Op& op, void (*visit)(const Op&, const Run&)) {
   const Plan& plan = op.plan<Plan>();
   const bool along_last = plan.inner == 1 && plan.length > 1 && !plan.block;
-  parallel_elements(op, op.input(0).count(), [&](Index begin, Index end, int /*thread*/) {
+  parallel_elements(op, op.input(kX).count(), [&](Index begin, Index end, int /*thread*/) {
     Run run = {begin, 0, 0, along_last || (plan.block && plan.inner > 1)};
     for (; run.first < end; run.first += run.count) {
       const Index within = run.first % plan.inner;
@@ -94,13 +95,13 @@ int64_t integer_at(const Tensor& tensor, Index i) {
 }
 
 void quantize_run(const Op& op, const Run& run) {
-  const float* x = op.input(0).as<float>() + run.first;
-  const float* scales = op.input(1).as<float>() + run.parameter;
+  const float* x = op.input(kX).as<float>() + run.first;
+  const float* scales = op.input(kScale).as<float>() + run.parameter;
   const Tensor& y = op.output();
   const Index size = size_of(y.type);
   uint8_t* out = y.as<uint8_t>() + run.first * size;
   if (size == 1 && !run.step) {
-    op.kernels().quantize_bytes(x, *scales, op.input(2).as<uint8_t>()[run.parameter],
+    op.kernels().quantize_bytes(x, *scales, op.input(kZeroPoint).as<uint8_t>()[run.parameter],
                                 flip_of(y.type), run.count, out);
     return;
   }
@@ -109,25 +110,25 @@ void quantize_run(const Op& op, const Run& run) {
   for (Index i = 0; i < run.count; ++i) {
     float steps = __builtin_rintf(x[i] / scales[i * run.step]);
     if (!(__builtin_fabsf(steps) < 0x1p40F)) steps = steps > 0 ? 0x1p40F : steps < 0 ? -0x1p40F : 0;
-    int64_t sum =
-        static_cast<int64_t>(steps) + integer_at(op.input(2), run.parameter + i * run.step);
+    int64_t sum = static_cast<int64_t>(steps) +
+                  integer_at(op.input(kZeroPoint), run.parameter + i * run.step);
     sum = sum < lowest ? lowest : sum >= lowest + values ? lowest + values - 1 : sum;
     for (Index byte = 0; byte < size; ++byte) *out++ = static_cast<uint8_t>(sum >> (8 * byte));
   }
 }
 
 void dequantize_run(const Op& op, const Run& run) {
-  const Tensor& x = op.input(0);
-  const float* scales = op.input(1).as<float>() + run.parameter;
+  const Tensor& x = op.input(kX);
+  const float* scales = op.input(kScale).as<float>() + run.parameter;
   float* y = op.output().as<float>() + run.first;
   if (size_of(x.type) == 1) {
     op.kernels().dequantize_bytes(x.as<uint8_t>() + run.first, scales,
-                                  op.input(2).as<uint8_t>() + run.parameter, run.step,
+                                  op.input(kZeroPoint).as<uint8_t>() + run.parameter, run.step,
                                   flip_of(x.type), run.count, y);
     return;
   }
   for (Index i = 0; i < run.count; ++i) {
-    const int64_t zero_point = integer_at(op.input(2), run.parameter + i * run.step);
+    const int64_t zero_point = integer_at(op.input(kZeroPoint), run.parameter + i * run.step);
     y[i] = static_cast<float>(integer_at(x, run.first + i) - zero_point) * scales[i * run.step];
   }
 }
@@ -144,7 +145,7 @@ Status run_dequantize(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(quantize, "ttt", prepare_quantize, run_quantize);
-EF_DEFINE_OP(dequantize, "ttt", prepare_dequantize, run_dequantize, 1, OpDefinition::kWidening);
+EF_DEFINE_OP(quantize, prepare_quantize, run_quantize);
+EF_DEFINE_OP(dequantize, prepare_dequantize, run_dequantize, OpDefinition::kWidening);
 
 }  // namespace edgeflow

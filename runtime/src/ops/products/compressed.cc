@@ -10,7 +10,9 @@
 namespace edgeflow {
 namespace {
 
-enum Operand : uint8_t { kInput, kWeights, kScales, kZeroPoints, kBias, kResidual, kInputScales };
+// block_product has the operands of compressed_product and then one more. compressed_gather has the
+// first four, with its indices in the place of x.
+using namespace ops::block_product;
 
 // Up to this many rows each read the weights as they are. More share a widened strip of them.
 constexpr Index kFewRows = 2;
@@ -29,10 +31,9 @@ Status require_panels(const char* what, const Tensor& tensor, const Shape& shape
   return require_shape(what, tensor, shape);
 }
 
-Status plan_weights(Op& op, Attributes& attributes, Plan*& plan) {
+Status plan_weights(Op& op, Index block, Plan*& plan) {
   EF_TRY(op.make_plan(plan));
   const Tensor& tensor = op.input(kWeights);
-  const Index block = attributes.integer();
   EF_REQUIRE(tensor.layout != Layout::kPlain && tensor.type != EF_FLOAT32 &&
                  tensor.shape.rank == 2 && tensor.count(),
              "the weights must be a matrix in panels of float16, int8 or int4");
@@ -63,13 +64,13 @@ Status plan_weights(Op& op, Attributes& attributes, Plan*& plan) {
   return {};
 }
 
+template <typename ProductAttributes>
 Status plan_product(Op& op, Type type, Tile tile, double speed, Plan*& plan) {
-  Attributes attributes = op.attributes();
-  EF_TRY(plan_weights(op, attributes, plan));
-  plan->activation = read_activation(attributes);
-  EF_TRY(attributes.finish());
-  Shape shape = op.input(kInput).shape;
-  EF_TRY(require_type(op.input(kInput), type));
+  const auto attributes = op.attributes<ProductAttributes>();
+  EF_TRY(plan_weights(op, attributes.block, plan));
+  plan->activation = activation_of(attributes);
+  Shape shape = op.input(kX).shape;
+  EF_TRY(require_type(op.input(kX), type));
   EF_REQUIRE(shape.rank && shape.last() == plan->weights.depth,
              "an input of {} does not fit weights of {}", shape, op.input(kWeights).shape);
   plan->rows = shape.product(0, shape.rank - 1);
@@ -89,7 +90,8 @@ Status plan_product(Op& op, Type type, Tile tile, double speed, Plan*& plan) {
 
 Status prepare_compressed(Op& op) {
   Plan* plan = nullptr;
-  EF_TRY(plan_product(op, EF_FLOAT32, op.kernels().float_tile, 1, plan));
+  EF_TRY(plan_product<ops::compressed_product::Attributes>(op, EF_FLOAT32, op.kernels().float_tile,
+                                                           1, plan));
   if (plan->rows <= kFewRows) return {};
   const Index strip = lesser(round_up(plan->weights.columns, kPanelWidth), plan->strip_columns);
   return op.request_scratch(capped_product(plan->weights.depth, strip, sizeof(float)));
@@ -99,7 +101,7 @@ void multiply_rows(const Op& op, const Plan& plan, Index first, Index end) {
   const CompressedWeights& weights = plan.weights;
   const Epilogue epilogue = epilogue_of(op, kBias, plan.activation);
   for (Index row = 0; row < plan.rows; ++row) {
-    op.kernels().multiply_row(op.input(kInput).as<float>() + row * weights.depth, weights,
+    op.kernels().multiply_row(op.input(kX).as<float>() + row * weights.depth, weights,
                               epilogue.from(row, 0, weights.columns), first, end,
                               op.output().as<float>() + row * weights.columns);
   }
@@ -108,7 +110,7 @@ void multiply_rows(const Op& op, const Plan& plan, Index first, Index end) {
 void multiply_widened(const Op& op, const Plan& plan, Index first, Index end, float* panels) {
   op.kernels().widen_panels(plan.weights, first, end, panels);
   MatrixProduct product;
-  product.left.data = op.input(kInput).as<float>();
+  product.left.data = op.input(kX).as<float>();
   product.left.row_step = product.left.length = plan.weights.depth;
   product.right = packed_panels(panels, plan.weights.depth);
   product.out = op.output().as<float>() + first;
@@ -134,24 +136,25 @@ Status run_compressed(Op& op) {
 
 Status prepare_blocks(Op& op) {
   Plan* plan = nullptr;
-  EF_TRY(plan_product(op, EF_INT8, op.kernels().integer_tile, kByteSpeed, plan));
+  EF_TRY(plan_product<ops::block_product::Attributes>(op, EF_INT8, op.kernels().integer_tile,
+                                                      kByteSpeed, plan));
   const CompressedWeights& weights = plan->weights;
   EF_REQUIRE(weights.format == CompressedWeights::kInt4 && weights.block % kGroupSize == 0 &&
                  weights.depth % weights.block == 0,
              "it takes int4 weights in whole blocks of a multiple of {}", kGroupSize);
-  Shape scales = op.input(kInput).shape;
+  Shape scales = op.input(kX).shape;
   scales[scales.rank - 1] = weights.blocks;
-  EF_TRY(require_type(op.input(kInputScales), EF_FLOAT32));
-  EF_TRY(require_shape("the input's scales", op.input(kInputScales), scales));
-  return op.request_scratch(0, op.input(kInput).count() / kGroupSize * Index{sizeof(GroupTerms)});
+  EF_TRY(require_type(op.input(kXScales), EF_FLOAT32));
+  EF_TRY(require_shape("the input's scales", op.input(kXScales), scales));
+  return op.request_scratch(0, op.input(kX).count() / kGroupSize * Index{sizeof(GroupTerms)});
 }
 
 Status run_blocks(Op& op) {
   const Plan& plan = op.plan<Plan>();
-  const Tensor& x = op.input(kInput);
+  const Tensor& x = op.input(kX);
   auto* terms = op.shared_scratch<GroupTerms>();
-  op.kernels().find_group_terms(x.as<int8_t>(), op.input(kInputScales).as<float>(),
-                                plan.weights.block, x.count() / kGroupSize, terms);
+  op.kernels().find_group_terms(x.as<int8_t>(), op.input(kXScales).as<float>(), plan.weights.block,
+                                x.count() / kGroupSize, terms);
   const BlockProduct product = {x.as<int8_t>(),
                                 terms,
                                 plan.rows,
@@ -166,13 +169,11 @@ Status run_blocks(Op& op) {
 }
 
 Status prepare_gather(Op& op) {
-  Attributes attributes = op.attributes();
   Plan* plan = nullptr;
-  EF_TRY(plan_weights(op, attributes, plan));
-  EF_TRY(attributes.finish());
-  EF_TRY(require_indices(op.input(kInput)));
-  EF_TRY(require_rank(op.input(kInput), 0, kMaxRank - 1));
-  Shape shape = op.input(kInput).shape;
+  EF_TRY(plan_weights(op, op.attributes<ops::compressed_gather::Attributes>().block, plan));
+  EF_TRY(require_indices(op.input(kX)));
+  EF_TRY(require_rank(op.input(kX), 0, kMaxRank - 1));
+  Shape shape = op.input(kX).shape;
   shape.append(plan->weights.depth);
   EF_TRY(op.set_output(EF_FLOAT32, shape));
   op.set_work(0, 8.0 * static_cast<double>(shape.count()));
@@ -181,7 +182,7 @@ Status prepare_gather(Op& op) {
 
 Status run_gather(Op& op) {
   const Plan& plan = op.plan<Plan>();
-  const Tensor& indices = op.input(kInput);
+  const Tensor& indices = op.input(kX);
   EF_TRY(check_indices(indices, plan.weights.columns));
   op.parallel(indices.count(), [&](Index begin, Index end, int /*thread*/) {
     for (Index i = begin; i < end; ++i) {
@@ -194,8 +195,8 @@ Status run_gather(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(compressed_product, "twvv??", prepare_compressed, run_compressed);
-EF_DEFINE_OP(block_product, "twvv??t", prepare_blocks, run_blocks);
-EF_DEFINE_OP(compressed_gather, "twvv", prepare_gather, run_gather);
+EF_DEFINE_OP(compressed_product, prepare_compressed, run_compressed);
+EF_DEFINE_OP(block_product, prepare_blocks, run_blocks);
+EF_DEFINE_OP(compressed_gather, prepare_gather, run_gather);
 
 }  // namespace edgeflow

@@ -8,7 +8,7 @@
 namespace edgeflow {
 namespace {
 
-enum class Algorithm : uint8_t { kDirect, kWinograd };
+using namespace ops::convolution;
 
 enum class Method : uint8_t {
   kDepthwise,
@@ -42,12 +42,12 @@ constexpr Index kBandFloats = Index{8} * 1024;
 Epilogue epilogue_at(const Op& op, const LineBand& band) {
   const Shape& shape = op.output().shape;
   const Index row = (band.image * shape[1] + band.first) * shape[2];
-  return epilogue_of(op, 2, op.plan<Plan>().activation).from(row, 0, shape[3]);
+  return epilogue_of(op, kBias, op.plan<Plan>().activation).from(row, 0, shape[3]);
 }
 
 void run_depthwise_lines(const Op& op, const LineRing& image, const LineBand& band) {
   op.kernels().depthwise_lines(op.plan<Plan>().window, image, band.first, band.end,
-                               op.input(1).as<float>(), epilogue_at(op, band),
+                               op.input(kWeights).as<float>(), epilogue_at(op, band),
                                static_cast<float*>(band.out));
 }
 
@@ -57,7 +57,7 @@ void run_product_lines(const Op& op, const LineRing& image, const LineBand& band
   MatrixProduct product;
   product.left = plan.left;
   product.left.height = kMaxBytes;  // a band stays in one image
-  product.right = plan.right.panels(op.input(1), 0, nullptr);
+  product.right = plan.right.panels(op.input(kWeights), 0, nullptr);
   product.right.cold = false;
   product.out_step = plan.right.columns;
   plan.bands.run_band(band, [&](const Block& block) {
@@ -95,7 +95,7 @@ Status plan_rows(Op& op, Plan& plan) {
   const Window padded = with_padding_inside(plan.window);
   const WindowAxis& x = padded.x;
   const WindowAxis& y = padded.y;
-  const Index bytes = capped_product(op.input(0).shape[0], padded.image_size(), sizeof(float));
+  const Index bytes = capped_product(op.input(kX).shape[0], padded.image_size(), sizeof(float));
   plan.padded_bytes = has_padding(plan.window) ? round_up(bytes, kCacheLine) : 0;
 
   LeftRows& left = plan.left = {};
@@ -117,7 +117,7 @@ Status plan_rows(Op& op, Plan& plan) {
 }
 
 Status plan_product(Op& op, Algorithm algorithm, Plan& plan) {
-  const Tensor& weights = op.input(1);
+  const Tensor& weights = op.input(kWeights);
   const Index outputs = weights.shape[3];
   const Index rows = op.output().shape.product(0, 3);
   plan.right = {weights.shape.product(0, 3), outputs / plan.groups, outputs, 1};
@@ -135,7 +135,7 @@ Status plan_product(Op& op, Algorithm algorithm, Plan& plan) {
   plan.parallel.plan(op, rows, plan.right);
   EF_TRY(plan_rows(op, plan));
   if (plan.groups == 1 && !packed_bytes && suits_bands_of_lines(plan.window, weights) &&
-      op.input(0).count()) {
+      op.input(kX).count()) {
     return plan_lines(op, plan);
   }
   return op.request_scratch(0, packed_bytes > kMaxBytes - plan.padded_bytes
@@ -144,21 +144,18 @@ Status plan_product(Op& op, Algorithm algorithm, Plan& plan) {
 }
 
 Status prepare(Op& op) {
-  const Tensor& x = op.input(0);
-  const Tensor& weights = op.input(1);
+  const Tensor& x = op.input(kX);
+  const Tensor& weights = op.input(kWeights);
   EF_TRY(require_all_float32(op));
   EF_TRY(require_rank(weights, 4, 4));
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
   Window& window = plan->window;
-  window.y.size = weights.shape[0];
-  window.x.size = weights.shape[1];
-  Attributes attributes = op.attributes();
-  EF_TRY(read_window(attributes, x.shape, window));
-  plan->groups = attributes.integer(1);
-  const Algorithm algorithm = attributes.choice(Algorithm::kWinograd);
-  plan->activation = read_activation(attributes);
-  EF_TRY(attributes.finish());
+  const auto attributes = op.attributes<Attributes>();
+  EF_TRY(read_window(attributes, weights.shape[0], weights.shape[1], x.shape, window));
+  plan->groups = attributes.groups;
+  const Algorithm algorithm = attributes.algorithm;
+  plan->activation = activation_of(attributes);
   const Index outputs = weights.shape[3];
   EF_REQUIRE(window.channels == capped_product(weights.shape[2], plan->groups) &&
                  outputs % plan->groups == 0,
@@ -166,7 +163,7 @@ Status prepare(Op& op) {
              plan->groups);
   const Shape shape = {x.shape[0], window.y.count, window.x.count, outputs};
   EF_TRY(op.set_output(EF_FLOAT32, shape));
-  EF_TRY(check_epilogue(op, 2, shape));
+  EF_TRY(check_epilogue(op, kBias, shape));
   if (!shape.count()) return {};
 
   const auto count = static_cast<double>(shape.count());
@@ -181,7 +178,7 @@ Status prepare(Op& op) {
 }
 
 void run_whole_product(const Op& op, const Plan& plan) {
-  const float* images = op.input(0).as<float>();
+  const float* images = op.input(kX).as<float>();
   if (plan.padded_bytes) {
     copy_with_padding(op, plan.window, 0, op.shared_scratch<float>());
     images = op.shared_scratch<float>();
@@ -191,19 +188,19 @@ void run_whole_product(const Op& op, const Plan& plan) {
     const Index column = group * plan.right.columns;
     MatrixProduct product;
     product.left = plan.left;
-    product.left.data = images + group * op.input(1).shape[2];
+    product.left.data = images + group * op.input(kWeights).shape[2];
     product.out = op.output().as<float>() + column;
     product.out_step = op.output().shape[3];
-    product.epilogue = epilogue_of(op, 2, plan.activation).from(0, column, product.out_step);
-    plan.parallel.run(op, product, plan.right, op.input(1), column, packed);
+    product.epilogue = epilogue_of(op, kBias, plan.activation).from(0, column, product.out_step);
+    plan.parallel.run(op, product, plan.right, op.input(kWeights), column, packed);
   }
 }
 
 void run_winograd(const Op& op, const Plan& plan) {
   auto* packed = op.shared_scratch<float>();
-  plan.right.pack(op, op.input(1), 0, packed, 0, plan.right.columns);
-  plan.winograd.run(op, plan.right.panels(op.input(1), 0, packed),
-                    epilogue_of(op, 2, plan.activation));
+  plan.right.pack(op, op.input(kWeights), 0, packed, 0, plan.right.columns);
+  plan.winograd.run(op, plan.right.panels(op.input(kWeights), 0, packed),
+                    epilogue_of(op, kBias, plan.activation));
 }
 
 Status run(Op& op) {
@@ -220,6 +217,6 @@ Status run(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(convolution, "tw??", prepare, run);
+EF_DEFINE_OP(convolution, prepare, run);
 
 }  // namespace edgeflow

@@ -9,7 +9,7 @@
 namespace edgeflow {
 namespace {
 
-enum Operand : uint8_t { kInput, kWeights, kWeightZeroPoints, kScales, kBias };
+using namespace ops::integer_depthwise;
 
 // With these, and scales below 1, every result fits an int32.
 constexpr Index kMostTaps = 8192;
@@ -43,7 +43,7 @@ void run_lines(const Op& op, const LineRing& image, const LineBand& band) {
 }
 
 Status prepare(Op& op) {
-  const Tensor& x = op.input(kInput);
+  const Tensor& x = op.input(kX);
   const Tensor& weights = op.input(kWeights);
   EF_TRY(require_type(x, EF_UINT8));
   EF_TRY(require_type(weights, EF_INT8));
@@ -54,18 +54,15 @@ Status prepare(Op& op) {
   EF_TRY(op.make_plan(plan));
   IntegerDepthwise& depthwise = plan->depthwise;
   Window window;
-  window.y.size = weights.shape[0];
-  window.x.size = weights.shape[1];
-  Attributes attributes = op.attributes();
-  EF_TRY(read_window(attributes, x.shape, window));
-  depthwise.zero_point = read_byte(attributes);
-  depthwise.range = read_range(attributes);
-  EF_TRY(attributes.finish());
+  const auto attributes = op.attributes<Attributes>();
+  EF_TRY(read_window(attributes, weights.shape[0], weights.shape[1], x.shape, window));
+  depthwise.zero_point = attributes.zero_point;
+  EF_TRY(read_range(attributes.output, depthwise.range));
   const Index channels = window.channels;
   EF_REQUIRE(weights.shape[2] == channels, "an input of {} does not fit weights of {}", x.shape,
              weights.shape);
-  if (op.optional(kWeightZeroPoints)) {
-    EF_TRY(require_constant("the zero points", op.input(kWeightZeroPoints), EF_INT8, channels));
+  if (op.optional(kZeroPoints)) {
+    EF_TRY(require_constant("the zero points", op.input(kZeroPoints), EF_INT8, channels));
   }
   EF_TRY(require_below("the scales", op.input(kScales), channels, 1));
   EF_TRY(require_below("the bias", op.input(kBias), channels, kLargestBias));
@@ -82,7 +79,7 @@ Status prepare(Op& op) {
   EF_TRY(windows.cut(greater(fitting + 1, divide_up(kFewWindows, window.x.count)), op.threads()));
   depthwise.window = window;
   depthwise.weights = weights.as<int8_t>();
-  depthwise.weight_zero_points = elements_or_null<int8_t>(op, kWeightZeroPoints);
+  depthwise.weight_zero_points = elements_or_null<int8_t>(op, kZeroPoints);
   depthwise.scales = op.input(kScales).as<float>();
   depthwise.bias = op.input(kBias).as<float>();
   plan->direct = op.kernels().direct_depthwise(depthwise);
@@ -101,6 +98,6 @@ Status run(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(integer_depthwise, "tt?tt", prepare, run);
+EF_DEFINE_OP(integer_depthwise, prepare, run);
 
 }  // namespace edgeflow

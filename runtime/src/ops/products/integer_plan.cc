@@ -8,6 +8,8 @@
 namespace edgeflow {
 namespace {
 
+// integer_product has the operands of dynamic_product, up to the residual.
+using namespace ops::dynamic_product;
 using Plan = IntegerPlan;
 
 // Small weights stay in the L1 cache while bands of this many rows pass them.
@@ -26,7 +28,7 @@ constexpr Index kLongestWinogradLine = Index{64} * 1024;
 // as they do in the kernels.
 Status analyze_weights(Op& op, Plan& plan) {
   if (plan.column_terms.data()) return {};
-  const Tensor& weights = op.input(Plan::kWeights);
+  const Tensor& weights = op.input(kWeights);
   IntegerProduct& product = plan.product;
   const Index columns = weights.shape[2];
   const Index panels = divide_up(columns, kPanelWidth);
@@ -35,13 +37,13 @@ Status analyze_weights(Op& op, Plan& plan) {
   product.quads = weights.shape.product(0, 2) / 4;
   product.encoding =
       op.kernels().analyze_weights(weights.as<int8_t>(), product.quads, columns, terms);
-  const auto* zero_points = elements_or_null<int8_t>(op, Plan::kWeightZeroPoints);
+  const auto* zero_points = elements_or_null<int8_t>(op, kZeroPoints);
   const bool gives_bytes = op.output().type == EF_UINT8;
   for (Index i = 0; i < columns; ++i) {
     int64_t term = terms[i] - (zero_points ? int64_t{zero_points[i]} * 4 * product.quads : 0);
     if (gives_bytes) {
       term *= shift_of(product.encoding) - plan.zero_point;
-      if (op.optional(Plan::kBias)) term += op.input(Plan::kBias).as<int32_t>()[i];
+      if (op.optional(kBias)) term += op.input(kBias).as<int32_t>()[i];
     }
     terms[i] = static_cast<int32_t>(term);
   }
@@ -50,7 +52,7 @@ Status analyze_weights(Op& op, Plan& plan) {
 
 // Bands are cut between lines, so this makes lines of windows that would lie in a single one.
 void lay_windows_over(const Op& op, Plan& plan) {
-  const Shape& shape = op.input(Plan::kInput).shape;
+  const Shape& shape = op.input(kX).shape;
   Window window = plan.window;
   Index images = shape[0];
   if (plan.pointwise) {
@@ -75,7 +77,7 @@ Status plan_blocks(const Op& op, Plan& plan) {
   if (by_columns) partition.cut_strips(sharing.strip_columns);
 
   Index lines = kFewRows / width;
-  if (op.input(Plan::kWeights).count() > kSmallWeights) {
+  if (op.input(kWeights).count() > kSmallWeights) {
     const Index line_bytes = capped_product(windows.padded.line_size(), windows.window.y.stride,
                                             size_of(plan.product.encoding));
     lines = greater(lesser(kLargeBand / line_bytes, kMostRows / width), lines / 2);
@@ -124,7 +126,7 @@ bool plans_winograd(const Op& op, Plan& plan) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   if (!plain(window.y) || !plain(window.x) || plan.groups > 1 || window.channels % 4 ||
-      op.optional(Plan::kWeightZeroPoints) || windows.padded.line_size() > kLongestWinogradLine) {
+      op.optional(kZeroPoints) || windows.padded.line_size() > kLongestWinogradLine) {
     return false;
   }
   WinogradBand band = {window.y.count, window.x.count, window.channels};
@@ -141,7 +143,7 @@ bool plans_winograd(const Op& op, Plan& plan) {
 
   Plan::Exactness& exactness = plan.winograd_with_these_weights;
   if (exactness == Plan::Exactness::kUnknown) {
-    const bool exact = op.kernels().winograd_is_exact(op.input(Plan::kWeights).as<int8_t>(),
+    const bool exact = op.kernels().winograd_is_exact(op.input(kWeights).as<int8_t>(),
                                                       plan.product.quads, plan.columns);
     exactness = exact ? Plan::Exactness::kExact : Plan::Exactness::kInexact;
   }
@@ -163,7 +165,7 @@ Status request_direct_scratch(Op& op, Plan& plan, bool may_stage) {
   const IntegerProduct& product = plan.product;
   const Index staged = plan.windows.staged_size() * size_of(product.encoding) + kStagingSlack;
   const Index rows = plan.windows.partition.band_lines() * plan.windows.window.x.count;
-  const Index row_sums = op.optional(Plan::kWeightZeroPoints) ? rows * Index{sizeof(int32_t)} : 0;
+  const Index row_sums = op.optional(kZeroPoints) ? rows * Index{sizeof(int32_t)} : 0;
   plan.row_sums_at = may_stage ? round_up(staged, kCacheLine) : 0;
   plan.kernel_scratch_at = plan.row_sums_at + round_up(row_sums, kCacheLine);
   const bool widens = product.encoding == Encoding::kWide && rows > 1;
@@ -173,9 +175,10 @@ Status request_direct_scratch(Op& op, Plan& plan, bool may_stage) {
 
 }  // namespace
 
-Status plan_integer_shape(Op& op, Attributes& attributes, Type type, IntegerPlan& plan) {
-  const Tensor& x = op.input(Plan::kInput);
-  const Tensor& weights = op.input(Plan::kWeights);
+Status plan_integer_shape(Op& op, const WindowAttributes& geometry, const int (&size)[2],
+                          Index groups, Type type, IntegerPlan& plan) {
+  const Tensor& x = op.input(kX);
+  const Tensor& weights = op.input(kWeights);
   EF_TRY(require_type(x, EF_UINT8));
   EF_TRY(require_rank(x, 1));
   EF_REQUIRE(weights.layout == Layout::kInt8Panels && weights.shape.rank == 3 && weights.count(),
@@ -183,9 +186,8 @@ Status plan_integer_shape(Op& op, Attributes& attributes, Type type, IntegerPlan
   const Index pixels = x.shape.product(0, x.shape.rank - 1);
   const Shape images = x.shape.rank == 4 ? x.shape : Shape{pixels, 1, 1, x.shape.last()};
   Window& window = plan.window;
-  read_window_size(attributes, window);
-  EF_TRY(read_window(attributes, images, window));
-  plan.groups = attributes.integer(1);
+  EF_TRY(lay_window(geometry, size[0], size[1], images, window));
+  plan.groups = groups;
   plan.pointwise = is_pointwise(window);
   EF_REQUIRE(plan.pointwise || x.shape.rank == 4, "a window needs images, not {}", x.shape);
 
@@ -197,9 +199,8 @@ Status plan_integer_shape(Op& op, Attributes& attributes, Type type, IntegerPlan
   const WindowRuns runs(window, plan.groups);
   EF_REQUIRE(weights.shape[0] == runs.count() && weights.shape[1] == round_up(runs.length(), 4),
              "an input of {} does not fit weights of {}", x.shape, weights.shape);
-  if (op.optional(Plan::kWeightZeroPoints)) {
-    EF_TRY(
-        require_constant("the zero points", op.input(Plan::kWeightZeroPoints), EF_INT8, columns));
+  if (op.optional(kZeroPoints)) {
+    EF_TRY(require_constant("the zero points", op.input(kZeroPoints), EF_INT8, columns));
   }
   Shape shape = x.shape.rank == 4 ? Shape{images[0], window.y.count, window.x.count, 0} : x.shape;
   shape[shape.rank - 1] = columns;
@@ -207,20 +208,20 @@ Status plan_integer_shape(Op& op, Attributes& attributes, Type type, IntegerPlan
 }
 
 Status plan_integer_work(Op& op, IntegerPlan& plan, RunLines run_lines) {
-  const Tensor& weights = op.input(Plan::kWeights);
-  if (const Tensor* residual = op.optional(Plan::kResidual)) {
+  const Tensor& weights = op.input(kWeights);
+  if (const Tensor* residual = op.optional(kResidual)) {
     EF_TRY(require_type(*residual, op.output().type));
     EF_TRY(require_shape("the residual", *residual, op.output().shape));
     // In place, a load of a part of a vector would wait for the store just before it.
-    if (op.output().shape.last() % kPanelWidth == 0) op.allow_in_place(Plan::kResidual);
+    if (op.output().shape.last() % kPanelWidth != 0) op.forbid_in_place(kResidual);
   }
   if (!op.output().count()) return {};
   EF_TRY(analyze_weights(op, plan));
   IntegerProduct& product = plan.product;
   product.weights = weights.as<int8_t>();
-  product.weight_zero_points = elements_or_null<int8_t>(op, Plan::kWeightZeroPoints);
+  product.weight_zero_points = elements_or_null<int8_t>(op, kZeroPoints);
   product.column_terms = reinterpret_cast<const int32_t*>(plan.column_terms.data());
-  product.scales = op.input(Plan::kScales).as<float>();
+  product.scales = op.input(kScales).as<float>();
   product.out_step = op.output().shape.last();
   const auto count = static_cast<double>(op.output().count());
   op.set_work(8 * count * static_cast<double>(product.quads),

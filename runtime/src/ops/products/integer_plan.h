@@ -4,20 +4,11 @@
 
 #include "kernels/integer/product.h"
 #include "ops/products/staged_windows.h"
+#include "ops/windows.h"
 
 namespace edgeflow {
 
 struct IntegerPlan {
-  enum Operand : uint8_t {
-    kInput,
-    kWeights,
-    kWeightZeroPoints,
-    kScales,
-    kBias,
-    kResidual,
-    kInputScales,
-    kInputZeroPoints,
-  };
   enum class Exactness : uint8_t { kUnknown, kExact, kInexact };
 
   // As the node has it.
@@ -45,8 +36,9 @@ struct IntegerPlan {
   Buffer offsets;
 };
 
-// Reads the window and the groups, checks the weights, and sets the result's type and shape.
-Status plan_integer_shape(Op& op, Attributes& attributes, Type type, IntegerPlan& plan);
+// Lays the window, checks the weights, and sets the result's type and shape.
+Status plan_integer_shape(Op& op, const WindowAttributes& geometry, const int (&size)[2],
+                          Index groups, Type type, IntegerPlan& plan);
 // Plans the rest, and offers `run_lines` to line chains if the layer suits them.
 Status plan_integer_work(Op& op, IntegerPlan& plan, RunLines run_lines);
 

@@ -8,6 +8,8 @@
 namespace edgeflow {
 namespace {
 
+// integer_product has the operands of dynamic_product, up to the residual.
+using namespace ops::dynamic_product;
 using Plan = IntegerPlan;
 
 // Points the product at the block's results and epilogue, and gives the input's zero point there.
@@ -16,7 +18,7 @@ uint8_t aim_at_results(const Op& op, const Plan& plan, const Block& block,
   const Index row = plan.windows.first_window(block);
   if (op.output().type == EF_UINT8) {
     product.bytes.out = static_cast<uint8_t*>(block.out);
-    if (const Tensor* residual = op.optional(Plan::kResidual)) {
+    if (const Tensor* residual = op.optional(kResidual)) {
       product.bytes.residual = residual->as<uint8_t>() + row * product.out_step;
     }
     return plan.zero_point;
@@ -24,9 +26,9 @@ uint8_t aim_at_results(const Op& op, const Plan& plan, const Block& block,
   FloatResults& results = product.floats;
   results.out = static_cast<float*>(block.out);
   results.epilogue =
-      epilogue_of(op, Plan::kBias, results.epilogue.activation).from(row, 0, product.out_step);
-  results.scales = op.input(Plan::kInputScales).as<float>();
-  results.zero_points = op.input(Plan::kInputZeroPoints).as<uint8_t>();
+      epilogue_of(op, kBias, results.epilogue.activation).from(row, 0, product.out_step);
+  results.scales = op.input(kXScale).as<float>();
+  results.zero_points = op.input(kXZeroPoint).as<uint8_t>();
   results.first_row = row;
   return results.zero_points[row / results.rows_per_scale];
 }
@@ -103,57 +105,57 @@ Status run(Op& op) {
 Status prepare_integer(Op& op) {
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
-  Attributes attributes = op.attributes();
-  EF_TRY(plan_integer_shape(op, attributes, EF_UINT8, *plan));
+  const auto attributes = op.attributes<ops::integer_product::Attributes>();
+  EF_TRY(plan_integer_shape(op, window_attributes(attributes), attributes.size, attributes.groups,
+                            EF_UINT8, *plan));
   ByteResults& results = plan->product.bytes;
-  plan->zero_point = read_byte(attributes);
-  results.range = read_range(attributes);
-  results.residual_zero_point = read_byte(attributes);
-  EF_TRY(read_scale(attributes, results.residual_scale));
-  const ByteRange first = read_range(attributes);
-  EF_TRY(read_scale(attributes, results.first_scale));
-  EF_TRY(attributes.finish());
+  plan->zero_point = attributes.zero_point;
+  EF_TRY(read_range(attributes.output, results.range));
+  results.residual_zero_point = attributes.residual_zero_point;
+  results.residual_scale = static_cast<float>(attributes.residual_scale);
+  ByteRange first;
+  EF_TRY(read_range(attributes.first_output, first));
+  results.first_scale = static_cast<float>(attributes.first_scale);
   // No residual can bring anything beyond this back into range.
   constexpr float kFar = 0x1p23F;
   const bool rounds_first = results.first_scale != 0;
   results.first_low = rounds_first ? static_cast<float>(first.low - first.zero_point) : -kFar;
   results.first_high = rounds_first ? static_cast<float>(first.high - first.zero_point) : kFar;
   const Index columns = op.output().shape.last();
-  EF_TRY(require_below("the scales", op.input(Plan::kScales), columns, 1));
-  if (op.optional(Plan::kBias))
-    EF_TRY(require_constant("the bias", op.input(Plan::kBias), EF_INT32, columns));
+  EF_TRY(require_below("the scales", op.input(kScales), columns, 1));
+  if (op.optional(kBias)) EF_TRY(require_constant("the bias", op.input(kBias), EF_INT32, columns));
   return plan_integer_work(op, *plan, run_lines);
 }
 
 Status prepare_dynamic(Op& op) {
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
-  Attributes attributes = op.attributes();
-  EF_TRY(plan_integer_shape(op, attributes, EF_FLOAT32, *plan));
+  const auto attributes = op.attributes<ops::dynamic_product::Attributes>();
+  EF_TRY(plan_integer_shape(op, window_attributes(attributes), attributes.size, attributes.groups,
+                            EF_FLOAT32, *plan));
   FloatResults& results = plan->product.floats;
-  results.epilogue.activation = read_activation(attributes);
-  EF_TRY(attributes.finish());
+  results.epilogue.activation = activation_of(attributes);
   const Shape& shape = op.output().shape;
-  EF_TRY(require_constant("the scales", op.input(Plan::kScales), EF_FLOAT32, shape.last()));
-  if (op.optional(Plan::kBias)) EF_TRY(require_type(op.input(Plan::kBias), EF_FLOAT32));
-  EF_TRY(check_epilogue(op, Plan::kBias, shape));
+  EF_TRY(require_constant("the scales", op.input(kScales), EF_FLOAT32, shape.last()));
+  if (op.optional(kBias)) EF_TRY(require_type(op.input(kBias), EF_FLOAT32));
+  EF_TRY(check_epilogue(op, kBias, shape));
 
-  const Tensor& scales = op.input(Plan::kInputScales);
+  const Tensor& scales = op.input(kXScale);
   EF_TRY(require_type(scales, EF_FLOAT32));
-  EF_TRY(require_type(op.input(Plan::kInputZeroPoints), EF_UINT8));
-  EF_TRY(require_shape("the input's zero points", op.input(Plan::kInputZeroPoints), scales.shape));
+  EF_TRY(require_type(op.input(kXZeroPoint), EF_UINT8));
+  EF_TRY(require_shape("the input's zero points", op.input(kXZeroPoint), scales.shape));
   Shape rows = shape;
   rows[rows.rank - 1] = 1;
   EF_REQUIRE(scales.shape.rank == 0 || (shape.rank > 1 && scales.shape == Shape{shape[0]}) ||
                  (plan->pointwise && scales.shape == rows),
-             "scales of {} do not fit an input of {}", scales.shape, op.input(Plan::kInput).shape);
+             "scales of {} do not fit an input of {}", scales.shape, op.input(kX).shape);
   if (shape.count()) results.rows_per_scale = rows.count() / scales.count();
   return plan_integer_work(op, *plan, run_lines);
 }
 
 }  // namespace
 
-EF_DEFINE_OP(integer_product, "tw?t??", prepare_integer, run);
-EF_DEFINE_OP(dynamic_product, "tw?t??tt", prepare_dynamic, run);
+EF_DEFINE_OP(integer_product, prepare_integer, run);
+EF_DEFINE_OP(dynamic_product, prepare_dynamic, run);
 
 }  // namespace edgeflow

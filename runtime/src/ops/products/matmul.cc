@@ -7,6 +7,8 @@
 namespace edgeflow {
 namespace {
 
+using namespace ops::matmul;
+
 struct Plan {
   Activation activation;
   // The leading axes, and each operand's steps along them, in matrices.
@@ -35,25 +37,25 @@ Shape leading_axes(Shape shape) {
 }
 
 Status prepare_other_types(Op& op, const Plan& plan) {
-  EF_TRY(require_type(op.input(1), op.input(0).type));
-  EF_REQUIRE(!op.optional(2) && !op.optional(3) && plan.activation.kind == Activation::kNone &&
-                 op.input(1).layout == Layout::kPlain,
+  EF_TRY(require_type(op.input(kWeights), op.input(kX).type));
+  EF_REQUIRE(!op.optional(kBias) && !op.optional(kResidual) &&
+                 plan.activation.kind == ActivationKind::kNone &&
+                 op.input(kWeights).layout == Layout::kPlain,
              "only float32 has an epilogue or panels");
   const int64_t bytes =
-      (int64_t{op.input(0).count()} + op.input(1).count() + plan.right.columns) * 8;
+      (int64_t{op.input(kX).count()} + op.input(kWeights).count() + plan.right.columns) * 8;
   return op.request_scratch(0, bytes > kMaxBytes ? kMaxBytes + 1 : static_cast<Index>(bytes));
 }
 
 Status prepare(Op& op) {
-  const Tensor& a = op.input(0);
-  const Tensor& b = op.input(1);
+  const Tensor& a = op.input(kX);
+  const Tensor& b = op.input(kWeights);
   Plan* plan = nullptr;
   EF_TRY(op.make_plan(plan));
-  Attributes attributes = op.attributes();
-  const bool transpose_a = attributes.flag();
-  const bool transpose_b = attributes.flag();
-  plan->activation = read_activation(attributes);
-  EF_TRY(attributes.finish());
+  const auto attributes = op.attributes<Attributes>();
+  const bool transpose_a = attributes.transpose_a;
+  const bool transpose_b = attributes.transpose_b;
+  plan->activation = activation_of(attributes);
   EF_TRY(require_rank(a, 2));
   EF_TRY(require_rank(b, 2));
   EF_REQUIRE(b.layout == Layout::kPlain || (b.shape.rank == 2 && !transpose_b),
@@ -70,7 +72,7 @@ Status prepare(Op& op) {
   shape.append(rows);
   shape.append(columns);
   EF_TRY(op.set_output(a.type, shape));
-  EF_TRY(check_epilogue(op, 2, shape));
+  EF_TRY(check_epilogue(op, kBias, shape));
 
   plan->rows = rows;
   plan->row_step = transpose_a ? 1 : depth;
@@ -103,10 +105,10 @@ void multiply_other_types(const Op& op, const Plan& plan) {
   with_wide_type(wide, [&](auto zero) {
     using T = decltype(zero);
     T* a = op.shared_scratch<T>();
-    T* b = a + op.input(0).count();
-    T* sums = b + op.input(1).count();
-    convert(op.input(0).data, type, 1, a, wide, op.input(0).count());
-    convert(op.input(1).data, type, 1, b, wide, op.input(1).count());
+    T* b = a + op.input(kX).count();
+    T* sums = b + op.input(kWeights).count();
+    convert(op.input(kX).data, type, 1, a, wide, op.input(kX).count());
+    convert(op.input(kWeights).data, type, 1, b, wide, op.input(kWeights).count());
     for (Index at = 0; at < plan.batch.count() * plan.rows; ++at) {
       const T* row = a + plan.offset_of(0, at / plan.rows) + at % plan.rows * plan.row_step;
       const T* matrix = b + plan.offset_of(1, at / plan.rows);
@@ -127,14 +129,14 @@ void multiply_other_types(const Op& op, const Plan& plan) {
 MatrixProduct product_of(const Op& op, const Plan& plan, Index matrix) {
   const Index offset = matrix * plan.rows * plan.right.columns;
   MatrixProduct product;
-  product.left.data = op.input(0).as<float>() + plan.offset_of(0, matrix);
+  product.left.data = op.input(kX).as<float>() + plan.offset_of(0, matrix);
   product.left.row_step = plan.row_step;
   product.left.length = plan.right.depth;
   product.left.depth_step = plan.depth_step;
   product.out = op.output().as<float>() + offset;
   product.out_step = plan.right.columns;
   product.epilogue =
-      epilogue_of(op, 2, plan.activation).from(matrix * plan.rows, 0, product.out_step);
+      epilogue_of(op, kBias, plan.activation).from(matrix * plan.rows, 0, product.out_step);
   return product;
 }
 
@@ -148,15 +150,15 @@ Status run(Op& op) {
       for (Index i = begin; i < end; ++i) {
         MatrixProduct product = product_of(op, plan, i);
         const Index offset = plan.offset_of(1, i);
-        right.pack(op, op.input(1), offset, op.scratch<float>(thread), 0, right.columns);
-        product.right = right.panels(op.input(1), offset, op.scratch<float>(thread));
+        right.pack(op, op.input(kWeights), offset, op.scratch<float>(thread), 0, right.columns);
+        product.right = right.panels(op.input(kWeights), offset, op.scratch<float>(thread));
         op.kernels().multiply(product, 0, plan.rows, 0, right.columns);
       }
     });
   } else {
     for (Index i = 0; i < plan.batch.count(); ++i) {
-      plan.parallel.run(op, product_of(op, plan, i), right, op.input(1), plan.offset_of(1, i),
-                        op.shared_scratch<float>());
+      plan.parallel.run(op, product_of(op, plan, i), right, op.input(kWeights),
+                        plan.offset_of(1, i), op.shared_scratch<float>());
     }
   }
   return {};
@@ -164,6 +166,6 @@ Status run(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(matmul, "tw??", prepare, run);
+EF_DEFINE_OP(matmul, prepare, run);
 
 }  // namespace edgeflow

@@ -25,7 +25,7 @@ from edgeflow.keras.activations import (
     tanh,
 )
 from edgeflow.keras.engine.operation import operation
-from edgeflow.keras.engine.symbolic import KerasTensor
+from edgeflow.keras.engine.symbolic import OPERATORS, KerasTensor
 from edgeflow_converter.compose import arrays, products
 
 __all__ = [
@@ -236,3 +236,6 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", constant_values: Any = N
 def einsum(*operands: Any, subscripts: str | None = None) -> Any:
     """The equation comes first."""
     return ef.einsum(*operands) if subscripts is None else ef.einsum(subscripts, *operands)
+
+
+OPERATORS.update({name: globals()[name] for name in (*__all__, "get_item")})

@@ -15,7 +15,7 @@ import edgeflow as ef
 from edgeflow.core import Tensor, TensorShape, Variable, init_scope, mark, nest
 from edgeflow.core.frames import require_eager
 from edgeflow.core.random_state import use_seed
-from edgeflow.keras import constraints, initializers, regularizers
+from edgeflow.keras import constraints, regularizers
 from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine import state, symbolic, tracking
 from edgeflow.keras.engine.configuration import Configurable, builtin, is_builtin, snake_case
@@ -24,6 +24,8 @@ from edgeflow.keras.engine.seeds import SeedGenerator
 from edgeflow.keras.engine.symbolic import Call, KerasTensor, attach_mask, mask_of
 from edgeflow_converter import ir
 
+# In the metadata of a field: the function that makes an object of what the caller gave.
+RESOLVER = "resolver"
 _RUN_AS_FLOAT32 = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16", "None")
 
 
@@ -83,7 +85,7 @@ class Layer(Configurable, state.Checkpointed):
     name: str = ""
     trainable: bool = True
     dtype: Any = None
-    activity_regularizer: Any = None
+    activity_regularizer: Any = field(default=None, metadata={RESOLVER: regularizers.get})
     autocast: bool = field(default=True, repr=False)
     input_shape: Any = field(default=None, repr=False)
 
@@ -100,8 +102,6 @@ class Layer(Configurable, state.Checkpointed):
             cls.supports_masking = True
 
     def __post_init__(self) -> None:
-        from edgeflow.keras import activations
-
         self.name = self.name or unique_name(snake_case(type(self).__name__).strip("_"))
         if not isinstance(self.name, str):
             raise ValueError(f"a layer's name must be text, not {self.name!r:.40}")
@@ -112,17 +112,13 @@ class Layer(Configurable, state.Checkpointed):
         except TypeError:
             raise ValueError(f"the dtype policy {self.dtype!r} is not supported") from None
         self._weights: list[Variable] = []
-        self._calls: list[Call] = []
+        self._calls: list[Call[Layer]] = []
         self._added_losses: list[Any] = []
         self._output_shapes: Any = None
         self._has_run = False
-        families = {
-            "activation": activations, "initializer": initializers,
-            "regularizer": regularizers, "constraint": constraints,
-        }  # fmt: skip
         for each in fields(self):
-            if family := families.get(each.name.rpartition("_")[2]):
-                setattr(self, each.name, family.get(getattr(self, each.name)))
+            if resolve := each.metadata.get(RESOLVER):
+                setattr(self, each.name, resolve(getattr(self, each.name)))
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -156,7 +152,7 @@ class Layer(Configurable, state.Checkpointed):
         if symbolic.placeholders_in((args, kwargs)):
             outputs = symbolic.infer(self, *args, **kwargs)
             self._forget_losses()
-            Call(self, args, kwargs, outputs)
+            self._record_call(args, kwargs, outputs)
             return outputs
         if (caller := _caller.get()) is None:
             self._forget_losses()
@@ -172,12 +168,24 @@ class Layer(Configurable, state.Checkpointed):
                 raise
         return mark(caller.path, outputs) if caller.path else outputs
 
+    def _record_call(
+        self, args: Sequence[object], kwargs: Mapping[str, object], outputs: object
+    ) -> None:
+        call = Call(self, args, kwargs, outputs)
+        for output in symbolic.placeholders_in(outputs):
+            output.call, output.name = call, self.name
+        self._calls.append(call)
+
     def _run(self, caller: _Caller, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         names = _parameters(type(self).call)
         args = [self._adapted(args[0]), *map(self._tensors, args[1:])] if args else []
         kwargs = {name: self._tensors(value) for name, value in kwargs.items()}
-        while len(args) > 1 and names[len(args) - 1 : len(args)] in (("training",), ("mask",)):
-            kwargs[names[len(args) - 1]] = args.pop()
+        # `training` and `mask` are filled in by name, so those that were given by place get theirs.
+        while 1 < len(args) <= len(names) and (last := names[len(args) - 1]) in (
+            "training",
+            "mask",
+        ):
+            kwargs[last] = args.pop()
         given = dict(zip(names, args, strict=False)) | kwargs
         inputs = args[0] if args else given.get(names[0])
         training = _training_of(given.get("training"), caller)
@@ -258,8 +266,10 @@ class Layer(Configurable, state.Checkpointed):
         if len(names) > 1:
             owners = {name: name.removesuffix("_shape") for name in names}
             self.build(**{n: shapes_of(given[o]) for n, o in owners.items() if o in given})
+        elif names:
+            self.build(shapes_of(inputs))
         else:
-            self.build(*[shapes_of(inputs)] * len(names))
+            self.build()  # type: ignore[call-arg]
 
     @property
     def _drops_mask(self) -> bool:
@@ -404,7 +414,7 @@ class Layer(Configurable, state.Checkpointed):
         penalized = (w for w in self.trainable_weights if getattr(w, "regularizer", None))
         return added + [weight.regularizer(weight) for weight in penalized]
 
-    def _first_call(self) -> Call:
+    def _first_call(self) -> Call[Layer]:
         if not self._calls:
             raise AttributeError(f'"{self.name}" is not part of a functional model')
         return self._calls[0]

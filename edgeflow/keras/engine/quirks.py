@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Quirk(StrEnum):
-    """`models/versions.py` says which version has which. Our files store them by these values."""
+    """`functional/versions.py` says which version has which. Our files store these values."""
 
     # The layer does not pass its input's mask on.
     DROPS_MASK = "drops_mask"

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, Generic, NoReturn, TypeVar
 
 from edgeflow.core import Tensor, TensorShape, TensorSpec, as_dtype, infer_specs, nest
 
-if TYPE_CHECKING:
-    from edgeflow.keras.engine.layer import Layer
+_Layer = TypeVar("_Layer")
+
+# The functions of `keras.ops` behind a placeholder's operators. That module fills this in.
+OPERATORS: dict[str, Callable[..., KerasTensor]] = {}
 
 
 def mask_of(x: Any) -> Any:
@@ -19,11 +21,10 @@ def attach_mask(x: Any, mask: Any) -> None:
     x._keras_mask = mask
 
 
-def _operator(name: str, *, swapped: bool = False) -> Callable[..., Any]:
-    def method(self: KerasTensor, *other: Any) -> Any:
-        from edgeflow.keras import ops
-
-        return getattr(ops, name)(*((*other, self) if swapped else (self, *other)))
+def _operator(name: str, *, swapped: bool = False) -> Callable[..., KerasTensor]:
+    def method(self: KerasTensor, *other: object) -> KerasTensor:
+        operands = (*other, self) if swapped else (self, *other)
+        return OPERATORS[name](*operands)
 
     return method
 
@@ -37,7 +38,7 @@ class KerasTensor:
         self.shape = TensorShape(TensorShape(shape).as_list())
         self.dtype = as_dtype(dtype)
         self.name = name
-        self.call: Call | None = None
+        self.call: Call[Any] | None = None
         self._keras_mask: KerasTensor | None = None
 
     @property
@@ -106,15 +107,12 @@ def _mask_spec(x: KerasTensor) -> TensorSpec | None:
     return None if x._keras_mask is None else x._keras_mask.spec()
 
 
-class Call:
+class Call(Generic[_Layer]):
     """One use of a layer on placeholders."""
 
-    def __init__(self, layer: Layer, args: Sequence[Any], kwargs: Mapping[str, Any], outputs: Any):
+    def __init__(self, layer: _Layer, args: Sequence[Any], kwargs: Mapping[str, Any], outputs: Any):
         self.layer = layer
         # A copy, since code that builds a model often goes on appending to a list that it passed.
         self.args, self.kwargs = nest.map_structure(lambda x: x, (args, kwargs))
         self.inputs = placeholders_in((args, kwargs))
         self.outputs = nest.map_structure(lambda x: x, outputs)
-        for output in placeholders_in(outputs):
-            output.call, output.name = self, layer.name
-        layer._calls.append(self)

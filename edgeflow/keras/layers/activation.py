@@ -10,13 +10,19 @@ from typing import Any
 
 import edgeflow as ef
 from edgeflow.core import Tensor
-from edgeflow.keras import activations
+from edgeflow.keras import activations, regularizers
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin, deserialize, resolve
 from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.symbolic import mask_of
+from edgeflow.keras.layers.options import (
+    activation_option,
+    constraint_option,
+    initializer_option,
+    regularizer_option,
+)
 from edgeflow_converter import primitives as p
 
 # Low enough to vanish in a softmax, yet a row of it alone gives no NaN.
@@ -40,7 +46,7 @@ class _Pointwise(Layer):
 
 @builtin
 class Activation(_Pointwise):
-    activation: Any
+    activation: Any = activation_option()
 
     def call(self, inputs: Any) -> Any:
         return self.activation(inputs)
@@ -82,9 +88,9 @@ class ELU(_Pointwise):
 class PReLU(_Pointwise):
     """A leaky ReLU that learns a slope for each element of a sample, but along `shared_axes`."""
 
-    alpha_initializer: Any = "zeros"
-    alpha_regularizer: Any = None
-    alpha_constraint: Any = None
+    alpha_initializer: Any = initializer_option("zeros")
+    alpha_regularizer: Any = regularizer_option()
+    alpha_constraint: Any = constraint_option()
     shared_axes: Any = None
 
     def build(self, input_shape: Any) -> None:
@@ -123,7 +129,7 @@ class ActivityRegularization(Identity):
     l2: float = 0.0
 
     def __post_init__(self) -> None:
-        self.activity_regularizer = ef.keras.regularizers.L1L2(self.l1, self.l2)
+        self.activity_regularizer = regularizers.L1L2(self.l1, self.l2)
         super().__post_init__()
 
     def get_config(self) -> dict[str, Any]:

@@ -13,6 +13,12 @@ from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.seeds import SeedGenerator
 from edgeflow.keras.layers.dense import _WithKernel, require_positive
 from edgeflow.keras.layers.dropout import dropout_factors, require_rate
+from edgeflow.keras.layers.options import (
+    activation_option,
+    constraint_option,
+    initializer_option,
+    regularizer_option,
+)
 from edgeflow_converter.compose import arrays, recurrent
 
 
@@ -21,12 +27,12 @@ class _CellOptions(_WithKernel):
     """The arguments that a cell shares with the layer of its name."""
 
     units: int
-    activation: Any = "tanh"
+    activation: Any = activation_option("tanh")
     _: KW_ONLY
     use_bias: bool = True
-    recurrent_initializer: Any = "orthogonal"
-    recurrent_regularizer: Any = None
-    recurrent_constraint: Any = None
+    recurrent_initializer: Any = initializer_option("orthogonal")
+    recurrent_regularizer: Any = regularizer_option()
+    recurrent_constraint: Any = constraint_option()
     dropout: float = 0.0
     recurrent_dropout: float = 0.0
     seed: int | None = None
@@ -34,14 +40,14 @@ class _CellOptions(_WithKernel):
 
 @builtin
 class _GRUOptions(_CellOptions):
-    recurrent_activation: Any = "sigmoid"
+    recurrent_activation: Any = activation_option("sigmoid")
     _: KW_ONLY
     reset_after: bool = True
 
 
 @builtin
 class _LSTMOptions(_CellOptions):
-    recurrent_activation: Any = "sigmoid"
+    recurrent_activation: Any = activation_option("sigmoid")
     _: KW_ONLY
     unit_forget_bias: bool = True
 
@@ -114,7 +120,9 @@ class GRUCell(_Cell, _GRUOptions):
     _gates = 3
 
     def _add_bias(self, *shape: int) -> None:
-        super()._add_bias(*[2] * self.reset_after, *shape)
+        if self.reset_after:
+            shape = (2, *shape)  # one row for the inputs, and one for the state
+        super()._add_bias(*shape)
 
     def _input_bias(self) -> Any:
         return self.bias[0] if self.reset_after else self.bias

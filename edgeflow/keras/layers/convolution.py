@@ -8,6 +8,12 @@ from typing import Any
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.layers.dense import _Biased, _WithKernel, require_positive
+from edgeflow.keras.layers.options import (
+    activation_option,
+    constraint_option,
+    initializer_option,
+    regularizer_option,
+)
 from edgeflow.keras.layers.spatial import DATA_FORMATS, _Spatial, padding_of
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.convolution import convolve, convolve_transposed
@@ -17,7 +23,7 @@ from edgeflow_converter.compose.convolution import convolve, convolve_transposed
 class _Sliding(_Spatial, _Biased):
     _: KW_ONLY
     dilation_rate: Any = 1
-    activation: Any = None
+    activation: Any = activation_option(None)
     use_bias: bool = True
 
     def __post_init__(self) -> None:
@@ -82,9 +88,9 @@ class Conv3D(_Conv):
 @builtin
 class _ByChannel(_Sliding):
     _: KW_ONLY
-    depthwise_initializer: Any = "glorot_uniform"
-    depthwise_regularizer: Any = None
-    depthwise_constraint: Any = None
+    depthwise_initializer: Any = initializer_option("glorot_uniform")
+    depthwise_regularizer: Any = regularizer_option()
+    depthwise_constraint: Any = constraint_option()
 
     def _add_depthwise(self: Any, name: str, input_shape: Any) -> Any:
         shape = (*self.kernel_size, self._channels(input_shape), self.depth_multiplier)
@@ -133,9 +139,9 @@ class _SeparableConv(_ByChannel):
     padding: str = "valid"
     _: KW_ONLY
     depth_multiplier: int = 1
-    pointwise_initializer: Any = "glorot_uniform"
-    pointwise_regularizer: Any = None
-    pointwise_constraint: Any = None
+    pointwise_initializer: Any = initializer_option("glorot_uniform")
+    pointwise_regularizer: Any = regularizer_option()
+    pointwise_constraint: Any = constraint_option()
 
     def build(self, input_shape: Any) -> None:
         self.depthwise_kernel = self._add_depthwise("depthwise_kernel", input_shape)

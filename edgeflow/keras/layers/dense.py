@@ -12,6 +12,12 @@ import edgeflow as ef
 from edgeflow.keras import activations
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.layers.options import (
+    activation_option,
+    constraint_option,
+    initializer_option,
+    regularizer_option,
+)
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, products
 
@@ -27,9 +33,9 @@ class _Biased(Layer):
     """The end of a dense or convolutional layer: a bias, then an activation."""
 
     _: KW_ONLY
-    bias_initializer: Any = "zeros"
-    bias_regularizer: Any = None
-    bias_constraint: Any = None
+    bias_initializer: Any = initializer_option("zeros")
+    bias_regularizer: Any = regularizer_option()
+    bias_constraint: Any = constraint_option()
 
     _takes_integers = False
 
@@ -44,9 +50,9 @@ class _Biased(Layer):
 @builtin
 class _WithKernel(_Biased):
     _: KW_ONLY
-    kernel_initializer: Any = "glorot_uniform"
-    kernel_regularizer: Any = None
-    kernel_constraint: Any = None
+    kernel_initializer: Any = initializer_option("glorot_uniform")
+    kernel_regularizer: Any = regularizer_option()
+    kernel_constraint: Any = constraint_option()
 
 
 @builtin
@@ -54,7 +60,7 @@ class Dense(_WithKernel):
     """activation(inputs @ kernel + bias), over the last axis."""
 
     units: int
-    activation: Any = None
+    activation: Any = activation_option(None)
     use_bias: bool = True
     input_dim: int | None = field(default=None, repr=False, kw_only=True)
 
@@ -118,9 +124,9 @@ class Embedding(Layer):
 
     input_dim: int
     output_dim: int
-    embeddings_initializer: Any = "uniform"
-    embeddings_regularizer: Any = None
-    embeddings_constraint: Any = None
+    embeddings_initializer: Any = initializer_option("uniform")
+    embeddings_regularizer: Any = regularizer_option()
+    embeddings_constraint: Any = constraint_option()
     mask_zero: bool = False
     input_length: int | None = field(default=None, repr=False, kw_only=True)
 

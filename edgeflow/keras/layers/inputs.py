@@ -12,7 +12,7 @@ from edgeflow.core import TensorShape, TensorSpec
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
-from edgeflow.keras.engine.symbolic import Call, KerasTensor
+from edgeflow.keras.engine.symbolic import KerasTensor
 
 
 @also_in_keras_order(
@@ -38,9 +38,8 @@ class InputLayer(Layer):
         self.batch_shape = tuple(TensorSpec(sizes).shape)
         self.built = True
         self._output_shapes = self.batch_shape
-        Call(
-            self, (), {}, KerasTensor(self.batch_shape, "float32" if dtype == "bfloat16" else dtype)
-        )
+        placeholder = KerasTensor(self.batch_shape, "float32" if dtype == "bfloat16" else dtype)
+        self._record_call((), {}, placeholder)
 
     def get_config(self) -> dict[str, Any]:
         return {"batch_shape": self.batch_shape, "dtype": self.output.dtype, "name": self.name}

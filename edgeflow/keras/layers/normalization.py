@@ -11,6 +11,7 @@ from edgeflow.core import nest
 from edgeflow.keras.backend import EPSILON
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.layers.options import constraint_option, initializer_option, regularizer_option
 from edgeflow_converter.compose import arrays, norms
 
 
@@ -19,12 +20,12 @@ class _Normalizing(Layer):
     _: KW_ONLY
     center: bool = True
     scale: bool = True
-    beta_initializer: Any = "zeros"
-    gamma_initializer: Any = "ones"
-    beta_regularizer: Any = None
-    gamma_regularizer: Any = None
-    beta_constraint: Any = None
-    gamma_constraint: Any = None
+    beta_initializer: Any = initializer_option("zeros")
+    gamma_initializer: Any = initializer_option("ones")
+    beta_regularizer: Any = regularizer_option()
+    gamma_regularizer: Any = regularizer_option()
+    beta_constraint: Any = constraint_option()
+    gamma_constraint: Any = constraint_option()
 
     supports_masking = True
     _takes_integers = False
@@ -42,8 +43,8 @@ class BatchNormalization(_Normalizing):
     momentum: float = 0.99
     epsilon: float = 1e-3
     _: KW_ONLY
-    moving_mean_initializer: Any = "zeros"
-    moving_variance_initializer: Any = "ones"
+    moving_mean_initializer: Any = initializer_option("zeros")
+    moving_variance_initializer: Any = initializer_option("ones")
 
     def build(self, input_shape: Any) -> None:
         self.axis, *others = nest.flatten(self.axis)

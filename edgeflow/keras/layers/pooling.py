@@ -71,7 +71,8 @@ class _GlobalPooling(_Spatial):
 
     def _axes(self, x: Any) -> list[int]:
         self._channels(x.shape)
-        return [axis + 1 + self._channels_first for axis in range(self.rank)]
+        first = 2 if self._channels_first else 1
+        return list(range(first, first + self.rank))
 
     def call(self, inputs: Any) -> Any:
         reduce = ef.reduce_max if self._largest else ef.reduce_mean

@@ -122,7 +122,9 @@ def _logits(y_pred: Any, from_logits: bool, kind: str) -> Any:
     behind = logits_behind(y_pred, kind)
     if from_logits and behind is not None:
         warnings.warn(f"from_logits=True, but the model ends in a {kind}", stacklevel=2)
-    return behind if behind is not None else y_pred if from_logits else None
+    if behind is not None:
+        return behind
+    return y_pred if from_logits else None
 
 
 def _clipped_log(probabilities: Any) -> Any:

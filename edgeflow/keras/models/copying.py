@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from edgeflow.keras.engine.configuration import custom_object_scope, is_builtin
-from edgeflow.keras.models.versions import as_meant
-from edgeflow.keras.models.wiring import describe_layer, make_layer
+from edgeflow.keras.functional.versions import as_meant
+from edgeflow.keras.functional.wiring import describe_layer, make_layer
 
 
 def model_from_json(json_string: str, custom_objects: Mapping[str, Any] | None = None) -> Any:

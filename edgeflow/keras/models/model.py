@@ -15,9 +15,10 @@ from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.operation import Operation
 from edgeflow.keras.engine.symbolic import KerasTensor
-from edgeflow.keras.models import wiring
-from edgeflow.keras.models.network import Network, named_leaves
+from edgeflow.keras.functional import wiring
+from edgeflow.keras.functional.network import Network, named_leaves
 from edgeflow.keras.models.summary import summary_lines
+from edgeflow.keras.saving import load_weights, save_model, save_weights
 from edgeflow.keras.training.trainer import Trainer
 
 
@@ -229,20 +230,14 @@ class Model(Trainer):
 
     def save(self, filepath: str | os.PathLike[str], *, include_optimizer: bool = True) -> None:
         """Writes the layers, weights and optimizer to a .keras or .h5 file, atomically."""
-        from edgeflow.keras.saving import save_model
-
         save_model(self, filepath, include_optimizer=include_optimizer)
 
     def save_weights(self, filepath: str | os.PathLike[str]) -> None:
         """Writes a .weights.h5 file, atomically."""
-        from edgeflow.keras.saving import save_weights
-
         save_weights(self, filepath)
 
     def load_weights(self, filepath: str | os.PathLike[str]) -> None:
         """Reads all the weights from a .weights.h5, .keras or .h5 file, or changes nothing."""
-        from edgeflow.keras.saving import load_weights
-
         load_weights(self, filepath)
 
 

@@ -14,10 +14,10 @@ from edgeflow.core.frames import current
 from edgeflow.keras.engine import symbolic
 from edgeflow.keras.engine.configuration import name_builtin
 from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.functional import wiring
+from edgeflow.keras.functional.network import named_leaves
 from edgeflow.keras.layers.rounding import _Rounding
-from edgeflow.keras.models import wiring
 from edgeflow.keras.models.model import Model
-from edgeflow.keras.models.network import named_leaves
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Primitive
 from edgeflow_converter.ir.graph import nodes_behind

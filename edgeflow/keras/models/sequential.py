@@ -12,11 +12,11 @@ from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.operation import Operation
 from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.symbolic import KerasTensor
+from edgeflow.keras.functional import wiring
+from edgeflow.keras.functional.network import Network
 from edgeflow.keras.layers.activation import Lambda
 from edgeflow.keras.layers.inputs import InputLayer
-from edgeflow.keras.models import wiring
 from edgeflow.keras.models.model import Model
-from edgeflow.keras.models.network import Network
 
 
 class Sequential(Model):

@@ -133,7 +133,10 @@ class Optimizer(Configurable, state.Checkpointed):
         pairs = [(g, v) for g, v in zip(gradients, variables, strict=True) if g is not None]
         if not pairs:
             raise ValueError("no variable has a gradient: the loss does not depend on any of them")
-        Optimizer.build(self, variables) if self.built else self.build(variables)
+        if self.built:
+            Optimizer.build(self, variables)  # a subclass's `build` expects to run once
+        else:
+            self.build(variables)
         clipped = self._clipped([ef.cast(g, v.dtype) for g, v in pairs])
         rate = self.learning_rate.read()
         size = self.step_size(rate)

@@ -83,7 +83,8 @@ class Adam(Optimizer):
     amsgrad: bool = False
 
     def slot_groups(self) -> list[tuple[str, ...]]:
-        return [("momentum", "velocity"), *[("velocity_hat",)] * self.amsgrad]
+        moments = ("momentum", "velocity")
+        return [moments, ("velocity_hat",)] if self.amsgrad else [moments]
 
     def step_size(self, learning_rate: Any) -> Any:
         count = ef.cast(self.iterations + 1, ef.float32)

@@ -17,11 +17,11 @@ from edgeflow.core.frames import require_eager
 from edgeflow.keras.backend import names_from_the_start
 from edgeflow.keras.engine import state, tracking
 from edgeflow.keras.engine.configuration import custom_object_scope, deserialize
-from edgeflow.keras.models.model import Model
-from edgeflow.keras.models.versions import as_meant
-from edgeflow.keras.models.wiring import make_layer
+from edgeflow.keras.functional.versions import as_meant
+from edgeflow.keras.functional.wiring import make_layer
 from edgeflow.keras.saving import container, layout
 from edgeflow.keras.saving.writing import EXTRAS
+from edgeflow.keras.training.trainer import Trainer
 from edgeflow_converter.downloads import local_source
 
 _DAMAGE = (
@@ -127,7 +127,7 @@ def load_model(
         description = as_meant(description, contents.keras_version)
         with tracking.left_blank(contents.element_count), names_from_the_start():
             model = make_layer(description)
-            if not isinstance(model, Model):
+            if not isinstance(model, Trainer):
                 raise ValueError(f"it holds a {type(model).__name__}, not a model")
             model._build_from_config(description.get("build_config") or {})
         _load_layers(model, contents)

@@ -12,7 +12,7 @@ import numpy as np
 
 from edgeflow.core.frames import require_eager
 from edgeflow.keras.engine.configuration import serialize
-from edgeflow.keras.models.wiring import describe_layer
+from edgeflow.keras.functional.wiring import describe_layer
 from edgeflow.keras.saving import container, layout
 from edgeflow_converter.atomic import atomic_file
 

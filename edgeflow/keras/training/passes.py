@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
@@ -78,7 +79,7 @@ class Batches:
             self._batch_size = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
             if not isinstance(self._batch_size, int | np.integer) or self._batch_size < 1:
                 raise ValueError(f"batch_size must be a positive integer, not {batch_size!r}")
-            self.length = -(-row_count(self._arrays) // self._batch_size)
+            self.length = math.ceil(row_count(self._arrays) / self._batch_size)
         elif y is not None or sample_weight is not None:
             raise ValueError("with a dataset or a generator, the targets come in its batches")
         elif hasattr(x, "cardinality"):
@@ -89,7 +90,8 @@ class Batches:
             raise TypeError(f"the data is arrays or an iterable of batches, not {type(x).__name__}")
 
     def require_end(self, steps: int | None, argument: str) -> None:
-        if steps is None and getattr(self._source, "cardinality", int)() == -1:
+        is_endless = hasattr(self._source, "cardinality") and self._source.cardinality() == -1
+        if steps is None and is_endless:
             raise ValueError(f"the dataset never ends, so {argument} is needed")
         if steps is not None and steps < 1:
             raise ValueError(f"{argument} must be positive, not {steps}")
@@ -112,7 +114,8 @@ class Batches:
         return itertools.islice(batches, skipped, None) if skipped else batches  # type: ignore[no-any-return]
 
     def _iterator_state(self) -> dict[str, Array]:
-        return dict(getattr(self._iterator, "checkpoint_state", dict)())
+        has_state = hasattr(self._iterator, "checkpoint_state")
+        return self._iterator.checkpoint_state() if has_state else {}
 
     def _note_start(self) -> None:
         if self._arrays is None:

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from edgeflow.keras.callbacks.base import CallbackList
 from edgeflow.keras.engine.state import json_array, json_value, prefixed, within
+from edgeflow.keras.training.compiled import CompiledModel, plain_logs
 from edgeflow.keras.training.passes import Batches
-from edgeflow.keras.training.steps import plain_logs
-
-if TYPE_CHECKING:
-    from edgeflow.keras.training.trainer import Trainer
 
 
 class Run:
     """`epoch` and `step` count what is finished, so they say where a restored run goes on."""
 
-    def __init__(self, model: Trainer, batches: Batches, callbacks: CallbackList, epoch: int):
+    def __init__(self, model: CompiledModel, batches: Batches, callbacks: CallbackList, epoch: int):
         self.model, self.batches, self.callbacks = model, batches, callbacks
         self.epoch, self.step = epoch, 0
         # Of the last step. They are stored, since a restored epoch may have no step left.
@@ -41,7 +38,9 @@ class Run:
             if not self.step:
                 model.reset_metrics()
             callbacks.call("on_epoch_begin", self.epoch, {})
-            self._steps(train_step, steps_per_epoch and steps_per_epoch - self.step)
+            self._steps(
+                train_step, None if steps_per_epoch is None else steps_per_epoch - self.step
+            )
             if not self.step:
                 if not logs:
                     raise ValueError("there is no data to train on")

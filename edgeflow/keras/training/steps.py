@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
@@ -19,25 +19,10 @@ from edgeflow.core import (
 )
 from edgeflow.core.function import functions_run_eagerly
 from edgeflow.keras.training.batches import row_count, rows_of
-
-if TYPE_CHECKING:
-    from edgeflow.keras.training.trainer import Trainer
+from edgeflow.keras.training.compiled import CompiledModel
 
 # Arrays give two shapes, a full batch and the last. More than that, and sizes are left free.
 _EXACT_TRACES = 2
-
-
-def plain_logs(logs: Any) -> dict[str, Any]:
-    """One flat dict, with Python floats for scalars."""
-    if logs is not None and not isinstance(logs, Mapping):
-        raise TypeError(f"a step gives a dict of metrics, not {type(logs).__name__}")
-    plain: dict[str, Any] = {}
-    for name, value in (logs or {}).items():
-        if isinstance(value, Mapping):
-            plain |= plain_logs(value)
-        else:
-            plain[name] = float(value) if np.ndim(value) == 0 else np.asarray(value)
-    return plain
 
 
 class Step:
@@ -63,7 +48,9 @@ class Step:
         if (concrete := self._exact.get(key)) is None:
             concrete = self._exact[key] = self._trace(batch, arrays)
         results = iter(concrete.run(*arrays))
-        return nest.map_structure(lambda spec: spec and next(results), concrete.structured_outputs)
+        return nest.map_structure(
+            lambda spec: None if spec is None else next(results), concrete.structured_outputs
+        )
 
     def _trace(self, batch: Any, arrays: list[Any]) -> ConcreteFunction:
         kind = nest.outline(batch), *((x.ndim, x.dtype) for x in arrays)
@@ -84,7 +71,7 @@ class Step:
 class SharedStep:
     """A step on this worker's rows of each global batch. Optimizers in it average over workers."""
 
-    def __init__(self, model: Trainer, kind: str, **options: bool) -> None:
+    def __init__(self, model: CompiledModel, kind: str, **options: bool) -> None:
         self._model, self._strategy, self._trains = model, model._strategy, kind == "train_step"
         self._python = lambda given: self._strategy.run_share(getattr(model, kind), *given)
         self._step = Step(self._python, **options)
@@ -104,7 +91,8 @@ class SharedStep:
                 for weight in layer._own_weights()
                 if layer.trainable and not weight.trainable and weight.dtype.kind == "f"
             ]
-        self._strategy.broadcast([*model.weights, *model.optimizer.variables * self._trains])
+        slots = model.optimizer.variables if self._trains else []
+        self._strategy.broadcast([*model.weights, *slots])
         self.in_step = True
 
     def _unmeasured(self, given: Any) -> Any:

@@ -58,14 +58,14 @@ class Network:
         if repeated := [name for name, n in Counter(x.name for x in self.layers).items() if n > 1]:
             raise ValueError(f"the names of a model's layers must differ: {', '.join(repeated)}")
 
-    def run_in_order(self, calls: list[Call]) -> None:
+    def run_in_order(self, calls: list[Call[Layer]]) -> None:
         self._schedule = calls
         self._last_uses = {x: call for call in calls for x in call.inputs}
         for output in self.named_outputs.values():
             self._last_uses.pop(output, None)
 
     @property
-    def keras_order(self) -> list[Call]:
+    def keras_order(self) -> list[Call[Layer]]:
         """The calls in the order in which Keras runs them."""
         depths, own = _depths(self.calls), set(self.calls)
         return sorted((call for call in depths if call in own), key=lambda call: -depths[call])
@@ -74,14 +74,14 @@ class Network:
         # With the calls first, a copy goes from the inputs on, without deep recursion.
         return {"calls": self.calls, **vars(self)}
 
-    def _ordered(self) -> tuple[list[Call], list[Layer]]:
+    def _ordered(self) -> tuple[list[Call[Layer]], list[Layer]]:
         """The calls in an order of execution, and the layers in the order that Keras has them.
 
         That is by falling distance from the outputs, then as a walk from the outputs meets them.
         """
         given = set(placeholders_in(self.inputs))
         met: dict[Layer, None] = {}
-        calls: dict[Call, None] = {}
+        calls: dict[Call[Layer], None] = {}
         pending = [(x, False) for x in reversed(placeholders_in(self.outputs))]
         while pending:
             tensor, is_ready = pending.pop()
@@ -90,7 +90,8 @@ class Network:
             if is_ready:
                 calls[call] = None
             elif tensor in given:
-                met.update({call.layer: None} if isinstance(call.layer, InputLayer) else {})
+                if isinstance(call.layer, InputLayer):
+                    met[call.layer] = None
             elif isinstance(call.layer, InputLayer):
                 raise ValueError(f'the outputs need the input "{tensor.name}", which is not given')
             elif call not in calls:
@@ -130,7 +131,7 @@ class Network:
         return substituted(self.outputs, values)
 
 
-def _depths(calls: list[Call]) -> dict[Any, int]:
+def _depths(calls: list[Call[Layer]]) -> dict[Any, int]:
     """The distance of each call and of each layer from the outputs, as Keras counts it."""
     depths: dict[Any, int] = {}
     for call in reversed(calls):

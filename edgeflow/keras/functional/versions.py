@@ -6,7 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from edgeflow.keras.engine.quirks import Quirk
-from edgeflow.keras.models.wiring import OBEYS_TRAINING
+from edgeflow.keras.functional.wiring import OBEYS_TRAINING
 
 _Version = tuple[int, ...]
 

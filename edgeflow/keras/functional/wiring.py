@@ -14,10 +14,10 @@ from edgeflow.keras.engine.layer import DefaultTraining, Layer
 from edgeflow.keras.engine.operation import OPERATIONS, Operation
 from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.symbolic import Call, KerasTensor
+from edgeflow.keras.functional import tensorflow_functions
+from edgeflow.keras.functional.network import Network
 from edgeflow.keras.layers.activation import Lambda
 from edgeflow.keras.layers.inputs import InputLayer
-from edgeflow.keras.models import tensorflow_functions
-from edgeflow.keras.models.network import Network
 
 _TENSOR = "__keras_tensor__"
 # Beside a call that we stored: its arguments are the user's, and none was filled in by Keras.
@@ -46,7 +46,7 @@ def describe_layer(layer: Layer) -> dict[str, Any]:
 
 
 def describe_network(network: Network) -> dict[str, Any]:
-    calls: dict[Layer, list[Call]] = defaultdict(list)
+    calls: dict[Layer, list[Call[Layer]]] = defaultdict(list)
     for call in network.calls:
         calls[call.layer].append(call)
     stand_ins = {
@@ -69,7 +69,7 @@ def describe_network(network: Network) -> dict[str, Any]:
         config = {"shape": list(x.shape), "dtype": x.dtype.name, "keras_history": history(x)}
         return {"class_name": _TENSOR, "config": config}
 
-    def node(call: Call) -> dict[str, Any]:
+    def node(call: Call[Layer]) -> dict[str, Any]:
         kwargs, notes = dict(call.kwargs), {_AS_WRITTEN: True}
         if isinstance(kwargs.get("training"), DefaultTraining):
             notes[_DEFAULT_TRAINING] = kwargs.pop("training").value
@@ -83,7 +83,7 @@ def describe_network(network: Network) -> dict[str, Any]:
 
     def end(x: KerasTensor) -> list[Any]:
         name, call, place = history(x)
-        return [name, call + (name in nested), place]
+        return [name, call + 1 if name in nested else call, place]
 
     ends = {"input_layers": network.inputs, "output_layers": network.outputs}
     return {"layers": layers, **nest.map_structure(end, ends)}

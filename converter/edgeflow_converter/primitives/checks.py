@@ -95,7 +95,7 @@ def on_contents(function: Callable[..., Any], fixed: int | None = None) -> Calla
     The operands from `fixed` on are sizes or indices, and must hold plain integers.
     """
 
-    def symbolic(*operands: Typed, **attributes: Any) -> Any:
+    def symbolic(*operands: Typed, **attributes: Any) -> object:
         arrays = []
         for place, operand in enumerate(operands):
             contents = operand.contents

@@ -137,7 +137,7 @@ def _binary(
     )
 
 
-def _remainder(x: Array, y: Array) -> Any:
+def _remainder(x: Array, y: Array) -> Array:
     """With the sign of x, as C's fmod and % have it."""
     if x.dtype.kind == "f":
         return np.fmod(x, y)
@@ -145,7 +145,7 @@ def _remainder(x: Array, y: Array) -> Any:
     return np.fmod(x, np.where(trivial, np.ones_like(y), y))
 
 
-def _divide(x: Array, y: Array) -> Any:
+def _divide(x: Array, y: Array) -> Array:
     """Integers are rounded toward zero."""
     return x / y if x.dtype.kind == "f" else (x - _remainder(x, y)) // y
 
@@ -158,7 +158,7 @@ def _divide_dims(x: Dim, y: Dim) -> Dim | None:
     return dims.exact_quotient(x, y)
 
 
-def _power(x: Array, y: Array) -> Any:
+def _power(x: Array, y: Array) -> Array:
     """A negative integer power is 0, but for the bases 1 and -1."""
     if x.dtype.kind != "i":
         return np.power(x, y)

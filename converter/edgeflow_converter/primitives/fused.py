@@ -126,7 +126,7 @@ def _rule(*operands: Typed, reads: _Code, steps: _Code, results: _Code) -> tuple
     shape = broadcast_shapes(*(x.shape for x in read))
     require(shape or all(len(each) == 1 for each in parts), "scalars cannot be joined")
     return tuple(
-        TensorType(each[0].dtype, (*shape[:-1], shape[-1] * len(each)) if each[1:] else shape)
+        TensorType(each[0].dtype, (*shape[:-1], shape[-1] * len(each)) if len(each) > 1 else shape)
         for each in parts
     )
 
@@ -140,7 +140,7 @@ def _reference(*operands: Array, **program: Ints) -> list[Array]:
     )
     shape = np.broadcast_shapes(*(x.shape for x in read))
     stretched = ([np.broadcast_to(part, shape) for part in each] for each in parts)
-    return [np.concatenate(each, -1) if each[1:] else each[0].copy() for each in stretched]
+    return [np.concatenate(each, -1) if len(each) > 1 else each[0].copy() for each in stretched]
 
 
 def _axes(node: Node) -> AxisMap:

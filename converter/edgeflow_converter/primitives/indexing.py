@@ -5,8 +5,6 @@ Indices are int32 or int64. A negative one counts from the end; one out of range
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from edgeflow_converter.errors import OperandError
@@ -61,7 +59,7 @@ def _gather_rule(x: Typed, indices: Indices, *, axis: Axis = 0) -> TensorType:
     return TensorType(x.dtype, x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
 
 
-def _gather(x: Array, indices: Array, *, axis: int) -> Any:
+def _gather(x: Array, indices: Array, *, axis: int) -> Array:
     return x[(slice(None),) * axis + (_in_range(indices, x.shape[axis]),)]
 
 
@@ -181,7 +179,7 @@ def _interpolate_rule(x: Typed, indices: Indices, weights: Typed, *, axis: Axis)
     return TensorType(common_dtype(FLOATS, x, weights), shape)
 
 
-def _interpolate(x: Array, indices: Array, weights: Array, *, axis: int) -> Any:
+def _interpolate(x: Array, indices: Array, weights: Array, *, axis: int) -> Array:
     taps = _gather(x, indices, axis=axis)
     return (taps * weights.reshape(weights.shape + (1,) * (x.ndim - axis - 1))).sum(axis + 1)
 

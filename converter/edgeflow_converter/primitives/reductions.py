@@ -49,7 +49,7 @@ def widened(x: Array) -> Array:
     return x.astype(np.float32) if x.dtype == np.float16 else x
 
 
-def extreme(dtype: DType, *, largest: bool) -> Any:
+def extreme(dtype: DType, *, largest: bool) -> float:
     if dtype.kind in "iu":
         return np.iinfo(dtype).max if largest else np.iinfo(dtype).min
     return largest if dtype.kind == "b" else np.inf if largest else -np.inf
@@ -101,15 +101,15 @@ def _reduction(
     )
 
 
-def _mean(x: Array, *, axis: tuple[int, ...], keepdims: bool) -> Any:
+def _mean(x: Array, *, axis: tuple[int, ...], keepdims: bool) -> Array:
     return x.sum(axis, keepdims=keepdims) / x.dtype.type(np.prod([x.shape[a] for a in axis]))
 
 
-def _min(x: Array, **options: Any) -> Any:
+def _min(x: Array, **options: Any) -> Array:
     return x.min(initial=extreme(x.dtype, largest=True), **options)
 
 
-def _max(x: Array, **options: Any) -> Any:
+def _max(x: Array, **options: Any) -> Array:
     return x.max(initial=extreme(x.dtype, largest=False), **options)
 
 

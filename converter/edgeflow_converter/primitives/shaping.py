@@ -6,7 +6,7 @@ negative.
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -236,7 +236,7 @@ def _slice_rule(x: Typed, starts: Sizes, ends: Extents, steps: Sizes) -> TensorT
     return TensorType(x.dtype, tuple(map(_slice_length, x.shape, *bounds)))
 
 
-def _slice(x: Array, starts: Array, ends: Array, steps: Array) -> Any:
+def _slice(x: Array, starts: Array, ends: Array, steps: Array) -> Array:
     return x[tuple(map(slice, starts.tolist(), ends.tolist(), steps.tolist()))]
 
 
@@ -290,7 +290,7 @@ def _pad_rule(
     return TensorType(common_dtype(ANY, x, value), tuple(shape))
 
 
-def _pad(x: Array, before: Array, after: Array, value: Array, *, mode: PadMode) -> Any:
+def _pad(x: Array, before: Array, after: Array, value: Array, *, mode: PadMode) -> Array:
     amounts = list(zip(before.tolist(), after.tolist(), strict=True))
     if mode != PadMode.CONSTANT and x.ndim:
         return np.pad(x, amounts, PadMode(mode).name.lower())  # type: ignore[call-overload]

@@ -151,7 +151,7 @@ def _max_pool_rule(
     return TensorType(common_dtype(NUMBERS, x), (x.shape[0], *counts, x.shape[3]))
 
 
-def _max_pool(x: Array, **geometry: Any) -> Any:
+def _max_pool(x: Array, **geometry: Any) -> Array:
     return Window(**geometry).patches(x, extreme(x.dtype, largest=False)).max(3)
 
 
@@ -185,7 +185,7 @@ def _average_pool_rule(
     return TensorType(common_dtype(FLOATS, x), (x.shape[0], *counts, x.shape[3]))
 
 
-def _average_pool(x: Array, *, count_padding: bool, **geometry: Any) -> Any:
+def _average_pool(x: Array, *, count_padding: bool, **geometry: Any) -> Array:
     window = Window(**geometry)
     sums = window.patches(widened(x)).sum(3)
     return (sums / window.divisors(x.shape, count_padding)).astype(x.dtype)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.serialization import model_generated as schema
@@ -11,7 +12,8 @@ _NO_BUDGET = -1.0
 
 
 def encode_provenance(provenance: Provenance) -> schema.ProvenanceT:
-    table = schema.ProvenanceT()
+    # The generated annotations do not allow None, which is how a field is left out.
+    table: Any = schema.ProvenanceT()
     table.mode = provenance.mode
     table.maxError = _NO_BUDGET if provenance.max_error is None else provenance.max_error
     table.floatLayers = list(provenance.float_layers) or None

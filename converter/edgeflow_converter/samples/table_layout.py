@@ -21,8 +21,9 @@ from edgeflow_converter.samples.batch import SampleError
 from edgeflow_converter.samples.text import Row
 
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-", "?")
-# "#DIV/0!" and its like are a spreadsheet's errors, and not comments.
-_COMMENT = re.compile(r"#(?![A-Z/]+[!?\d]*$)|sep=|```")
+# Such as #DIV/0! and #NAME?. These stand for missing numbers, and begin no comment.
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/]+[!?\d]*")
+_COMMENT_MARKS = ("#", "sep=", "```")
 # Years and wavelengths, the numbers that commonly name columns, are at least this.
 _LEAST_NUMERIC_NAME = 100
 
@@ -43,61 +44,73 @@ class Layout:
             return False
         # "#1 Anna,170,61" has a name that only begins like a comment.
         named = 0 in self.text_columns and len(row.cells) == self.width and _has_number(row.cells)
-        return named or not (row.cells and is_comment(row.cells[0]))
+        return named or not (row.cells and _is_comment(row.cells[0]))
 
 
-def is_comment(text: str) -> bool:
-    return _COMMENT.match(text) is not None
+def _is_comment(text: str) -> bool:
+    return text.startswith(_COMMENT_MARKS) and not _SPREADSHEET_ERROR.fullmatch(text)
 
 
 def find_layout(head: Sequence[Row], known_names: Collection[str]) -> Layout:
     """From the first rows that are not empty. `known_names` mark a row as the header."""
-    with_numbers = [row for row in head if _has_number(row.cells)]
-    typical = [row for row in with_numbers if not is_comment(row.cells[0])] or with_numbers
-    if not typical:
-        raise SampleError("the file has no rows of numbers")
-    # Of equally common widths the later wins, since titles come first.
-    width = Counter(len(row.cells) for row in reversed(typical)).most_common(1)[0][0]
-    columns = list(zip(*(row.cells for row in typical if len(row.cells) == width), strict=True))
-    numeric = [
-        place
-        for place, cells in enumerate(columns)
-        if 2 * sum(map(numerals.is_number, cells)) >= len(cells)
-    ]
+    width, numeric = _typical_row(head)
     rows = [row for row in head if not _is_remark(row.cells, width, numeric)]
     start = _first_data_row(rows, width, numeric)
-    if _is_numeric_header(rows[start:], known_names):
+    has_numeric_header = _is_numeric_header(rows[start:], known_names)
+    if has_numeric_header:
         start += 1
-    above, body = rows[:start], [row.cells for row in rows[start:] if len(row.cells) == width]
+    above = rows[:start]
+    body = [row.cells for row in rows[start:] if len(row.cells) == width]
     if not body:
         raise SampleError("the file has no rows of numbers")
 
-    candidates = [row for row in above if _is_full(row.cells, width, numeric)]
-    recognised = [row for row in candidates if _has_known_name(row.cells, known_names)]
-    header = (recognised or candidates)[0] if candidates else None
-    names = header.cells if header else []
-    text_columns, empty_columns = [], []
-    for place, cells in enumerate(zip(*body, strict=True)):
-        if not _has_number(cells):
-            text_columns.append(place)
-        if not any(cells) and not (names and names[place]):
-            empty_columns.append(place)
+    full_rows = [row for row in above if _is_full(row.cells, width, numeric)]
+    recognised = [row for row in full_rows if _has_known_name(row.cells, known_names)]
+    header = next(iter(recognised or full_rows), None)
     doubts = [
         f"line {row.line} is skipped, as neither the header nor data"
         for row in above
-        if row != header and (row in candidates or (_has_number(row.cells) and not header))
+        if row != header and (row in full_rows or (_has_number(row.cells) and not header))
     ]
-    if header and _has_number(header.cells) and not recognised and not _counts_up(header.cells):
+    if header and _has_number(header.cells) and not (recognised or has_numeric_header):
         doubts.append(f"line {header.line} is taken for the header, although it has numbers")
     if not header and _may_name_columns(body):
         doubts.append(
             f"line {rows[start].line} is read as data; if its numbers name the columns, delete it"
         )
-    return Layout(width, names, rows[start].line, text_columns, empty_columns, doubts)
+
+    names = header.cells if header else []
+    columns = list(zip(*body, strict=True))
+    texts = [place for place, cells in enumerate(columns) if not _has_number(cells)]
+    return Layout(
+        width=width,
+        header=names,
+        first_line=above[-1].line + 1 if above else 1,
+        text_columns=texts,
+        empty_columns=[x for x in texts if not any(columns[x]) and not (names and names[x])],
+        doubts=doubts,
+    )
+
+
+def _typical_row(head: Sequence[Row]) -> tuple[int, list[int]]:
+    """The width of most rows that have numbers, and the columns where most of those have one."""
+    with_numbers = [row.cells for row in head if _has_number(row.cells)]
+    typical = [cells for cells in with_numbers if not _is_comment(cells[0])] or with_numbers
+    if not typical:
+        raise SampleError("the file has no rows of numbers")
+    # Of equally common widths the later wins, since titles come first.
+    width = Counter(map(len, reversed(typical))).most_common(1)[0][0]
+    columns = zip(*(cells for cells in typical if len(cells) == width), strict=True)
+    return width, [
+        place
+        for place, cells in enumerate(columns)
+        if 2 * sum(map(numerals.is_number, cells)) >= len(cells)
+    ]
 
 
 def _is_text(cell: str) -> bool:
-    return cell.lower() not in _MISSING and not numerals.is_number(cell)
+    is_missing = cell.lower() in _MISSING or _SPREADSHEET_ERROR.fullmatch(cell)
+    return not is_missing and not numerals.is_number(cell)
 
 
 def _has_number(cells: Sequence[str]) -> bool:
@@ -110,7 +123,7 @@ def _has_known_name(cells: Sequence[str], known_names: Collection[str]) -> bool:
 
 def _is_remark(cells: Sequence[str], width: int, numeric: Sequence[int]) -> bool:
     """A comment, and not a row or a header whose first cell only begins like one."""
-    if not is_comment(cells[0]):
+    if not _is_comment(cells[0]):
         return False
     return len(cells) != width or not (cells[0] == "#" or (0 not in numeric and _has_number(cells)))
 
@@ -121,6 +134,7 @@ def _is_full(cells: Sequence[str], width: int, numeric: Sequence[int]) -> bool:
 
 
 def _first_data_row(rows: Sequence[Row], width: int, numeric: Sequence[int]) -> int:
+    """Below a header, any number marks data. Until then, words may make a title or a header."""
     below_header = False
     for index, (_, cells) in enumerate(rows):
         full = _is_full(cells, width, numeric)

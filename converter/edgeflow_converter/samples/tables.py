@@ -29,6 +29,7 @@ from edgeflow_converter.samples.text import Row
 DELIMITERS = ("\t", ";", "|", ",")
 INDEX_NAMES = ("", "#", "id", "index", "unnamed: 0")
 _NEVER_FEATURES = {"", "unnamed: 0", "index", "label"}
+_SUMMARY_NAMES = {"total", "totals", "grand total", "subtotal", "sum", "mean", "average"}
 _ROWS_IN_THE_HEAD = 40
 _ROWS_IN_A_CHUNK = 256
 # From here on, a float64 no longer holds every integer.
@@ -92,6 +93,8 @@ def _checked(path: Path, rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
         if empty_line and not has_warned:
             warn_about(path, f"rows without values are skipped, the first in line {empty_line}")
             has_warned = True
+        if cells[0].casefold().rstrip(":") in _SUMMARY_NAMES:
+            warn_about(path, f'line {line} is read as a sample, although it begins "{cells[0]}"')
         # Empty cells at the end of a row may be left off, or added.
         absent = set(range(len(cells), layout.width))
         if absent - set(layout.text_columns) or any(cells[layout.width :]):

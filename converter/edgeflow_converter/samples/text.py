@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -35,7 +36,8 @@ def open_text(path: Path) -> TextIO:
 
 
 def stripped(text: str) -> str:
-    return text.strip().strip(_MARKERS)
+    """With accents composed too, since macOS stores them apart and names must compare equal."""
+    return unicodedata.normalize("NFC", text.strip().strip(_MARKERS))
 
 
 def lines_of(file: TextIO) -> Iterator[str]:
@@ -69,9 +71,10 @@ def find_delimiter(lines: Iterable[str], candidates: Sequence[str]) -> str:
 def rows_of(file: TextIO, delimiter: str) -> Iterator[Row]:
     """Every row from the start of the file, with its cells stripped. A blank line has no cells."""
     lines = (line.rstrip(" \n") + "\n" for line in lines_of(file))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    # Unless it is strict, a quote that is never closed swallows the rest of the file.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             yield Row(reader.line_num, [stripped(cell) for cell in cells])
     except csv.Error as error:
-        raise SampleError(f"line {reader.line_num}: {error}") from None
+        raise SampleError(f"line {reader.line_num}: {error}; check the quotes") from None

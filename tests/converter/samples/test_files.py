@@ -90,6 +90,7 @@ def test_a_number_that_reads_two_ways_needs_the_users_word(write):
         ("a,b,c\nN/A,N/A,N/A\n4,5,6\n", 'line 2, column 1: "N/A" is not a number'),
         ("a,b,c\n#DIV/0!,2,3\n4,5,6\n", "line 2, column 1"),
         ("1,2,3\n4,5,6\n7,8,9,10\n", "line 3 has 4 values"),
+        ('a,b,c,size\n1,2,3,"5 inch\n4,5,6,large\n', "check the quotes"),
         ("1,2,1e999\n", "too large"),
         ('{"x": [1, 2, 3], "x": [4, 5, 6]}', '"x" appears 2 times'),
         ("1,2,3\n4,,6\n", "line 2, column 2: the cell is empty"),
@@ -135,6 +136,8 @@ def test_no_row_or_column_is_lost_and_nothing_is_in_doubt(write, text, width, ro
     ("text", "width", "rows", "doubt"),
     [
         ('x\n1.5\n""\n2.5\n', 1, [[1.5], [2.5]], "without values.* line 3"),
+        ('x\n""\n2.5\n', 1, [[2.5]], "without values.* line 2"),
+        ("name,a\nA,1\nB,2\nTotal,3\n", 1, [[1], [2], [3]], 'line 4 .* begins "Total"'),
         ("x\nabc\n4\n", 1, [[4]], "line 2 is skipped"),
         ("2019,2020\n1.5,2.5\n", 2, [[2019, 2020], [1.5, 2.5]], "line 1 is read as data"),
         ("<1,<1,3\n4,5,6\n7,8,9\n", 3, [[4, 5, 6], [7, 8, 9]], "line 1 is taken for the header"),
@@ -147,9 +150,10 @@ def test_a_doubt_about_a_table_is_named(write, text, width, rows, doubt):
         assert read(write(text), (None, width)).tolist() == rows
 
 
-def test_a_missing_first_value_is_not_a_header(write):
-    with pytest.raises(SampleError, match='line 2, column 1: "NA"'):
-        read(write("x\nNA\n4\n7\n"), (None, 1))
+@pytest.mark.parametrize("cell", ["NA", "#DIV/0!"])
+def test_a_missing_first_value_is_not_a_header(write, cell):
+    with pytest.raises(SampleError, match=f'line 2, column 1: "{cell}"'):
+        read(write(f"x\n{cell}\n4\n7\n"), (None, 1))
 
 
 def test_integers_beyond_a_floats_precision_are_exact(write):
@@ -356,6 +360,7 @@ def test_a_long_sound_is_cut_into_windows_and_nothing_is_guessed(tmp_path):
         "0 cat\n1 café, small\n2 dog\n".encode("cp1252"),
         "Pets\n\nname;id;remark\ndog;3;x\ncat;1;x\ncafé, small;2;x\n",
         'index,display_name\n0,cat\n1,"café, small"\n2,dog\n',
+        "cat\ncafe\u0301, small\ndog\n",
         '["cat", "café, small", "dog"]',
         '{"id2label": {"2": "dog", "0": "cat", "1": "café, small"}}',
         '{"dog": 2, "cat": 0, "café, small": 1}',

@@ -190,7 +190,7 @@ def test_a_port_in_use_and_a_missing_package_are_explained(server, tmp_path, mon
     with pytest.raises(OSError, match=f"port {server.port}: Address already in use"):
         serve(paths, **options)
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    with pytest.raises(ImportError, match="pip install .*uvicorn"):
+    with pytest.raises(ImportError, match=r"pip install .*uvicorn"):
         serve(paths, **options)
 
 

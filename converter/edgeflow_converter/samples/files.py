@@ -55,6 +55,7 @@ class Files:
     def chunks(self, specs: Sequence[Spec]) -> Iterator[Batch]:
         by_name = {spec.name: spec for spec in specs}
         named = [_split_name(os.fspath(path), specs) for path in self.paths]
+        # As many bare paths as inputs feed them in order, unless each file holds every input.
         in_order = len(named) == len(specs) > 1 and not any(name for name, _ in named)
         if in_order and not all(_covers(path, specs) for _, path in named):
             named = [(spec.name, path) for spec, (_, path) in zip(specs, named, strict=True)]
@@ -214,6 +215,7 @@ def _joined(chunks: Iterable[Batch]) -> Iterator[Batch]:
     """Runs of images or sounds of one shape, as one chunk."""
 
     def likeness(chunk: Batch) -> object:
+        """Chunks without names are arrays or tables, which are like nothing else."""
         shapes = [array.shape[1:] for array in chunk.feeds.values()]
         return (shapes, chunk.labels is None) if chunk.names else object()
 
@@ -241,7 +243,8 @@ def _side_by_side(streams: Sequence[Iterator[Batch]]) -> Iterator[Batch]:
             return
         if len(present) < len(heads):
             raise SampleError("the inputs' files have different numbers of samples")
-        # Only an array file leaves its count open, at 0: it is cut only to match a counted stream.
+        # An array file has a count of 0, since its first axis need not count samples. It is cut
+        # only to keep step with a stream that does count them.
         step = min((x.count for x in present if x.count), default=None)
         taken = [_rows(x, slice(step)) for x in present]
         pending = [_rows(x, slice(step, None)) if _has_more(x, step) else None for x in present]

@@ -62,7 +62,10 @@ def shape_error(array: Array, spec: Spec, *, hint: bool = True) -> SampleError:
 def with_channels_moved(array: Array, spec: Spec) -> Array | None:
     first = 1 if array.ndim == len(spec.shape) else 0
     moved = (np.moveaxis(array, -1, first), np.moveaxis(array, first, -1))
-    return next((x for each in moved if (x := with_sample_axis(each, spec)) is not None), None)
+    for candidate in moved:
+        if (rows := with_sample_axis(candidate, spec)) is not None:
+            return rows
+    return None
 
 
 def with_dtype(array: Array, spec: Spec) -> Array:

@@ -6,9 +6,10 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgeflow_converter.ir import Array, Program
 from edgeflow_converter.samples import fitting
@@ -21,7 +22,7 @@ _MOST_ELEMENTS_IN_A_BATCH = 1 << 18
 _ENDLESS = -1
 
 
-def by_signature(data: Any, program: Program) -> Mapping[str, Any]:
+def by_signature(data: object, program: Program) -> Mapping[str, object]:
     """`data` is for the first signature, or else a dict from signatures' names to theirs."""
     default, graph = next(iter(program.signatures.items()))
     names = {port.name for port in graph.input_ports}
@@ -31,10 +32,10 @@ def by_signature(data: Any, program: Program) -> Mapping[str, Any]:
 
 
 def batches(
-    data: Any,
+    data: object,
     specs: Sequence[Spec],
     *,
-    labels: Any = None,
+    labels: ArrayLike | None = None,
     batch_size: int | None = 32,
     finite: bool = False,
 ) -> Iterator[Batch]:
@@ -64,7 +65,7 @@ def batches(
         raise SampleError(f"there are {len(truth)} labels for {seen} samples")
 
 
-def _chunks(data: Any, specs: Sequence[Spec]) -> Iterator[Batch]:
+def _chunks(data: object, specs: Sequence[Spec]) -> Iterator[Batch]:
     if isinstance(data, str | os.PathLike):
         data = Files([data])
     if isinstance(data, Files):
@@ -77,7 +78,7 @@ def _chunks(data: Any, specs: Sequence[Spec]) -> Iterator[Batch]:
     ):
         yield _chunk(data, specs)
     elif isinstance(data, Iterable):
-        if getattr(data, "cardinality", int)() == _ENDLESS:
+        if hasattr(data, "cardinality") and data.cardinality() == _ENDLESS:
             raise SampleError("the data never ends: give dataset.take(n)")
         yield from (_chunk(element, specs) for element in data)
     elif callable(data):
@@ -88,7 +89,7 @@ def _chunks(data: Any, specs: Sequence[Spec]) -> Iterator[Batch]:
         )
 
 
-def _is_array(data: Any) -> bool:
+def _is_array(data: object) -> bool:
     """An array, or nested lists of numbers. A list of arrays is a list of batches."""
     nested = isinstance(data, list)
     while isinstance(data, list) and data:
@@ -98,11 +99,11 @@ def _is_array(data: Any) -> bool:
     return hasattr(data, "__array__") and not nested
 
 
-def _is_one_for_each(data: Any, specs: Sequence[Spec]) -> bool:
+def _is_one_for_each(data: object, specs: Sequence[Spec]) -> TypeGuard[Sequence[object]]:
     return isinstance(data, list | tuple) and len(data) == len(specs) and all(map(_is_array, data))
 
 
-def _is_pair(data: Any) -> bool:
+def _is_pair(data: object) -> bool:
     """Whether this is inputs and their labels, rather than two batches."""
     if not isinstance(data, tuple) or len(data) != 2 or not _is_array(data[1]):
         return False
@@ -110,7 +111,7 @@ def _is_pair(data: Any) -> bool:
     return not _is_array(inputs) or np.shape(inputs)[1:] != np.shape(labels)[1:]
 
 
-def _chunk(element: Any, specs: Sequence[Spec]) -> Batch:
+def _chunk(element: object, specs: Sequence[Spec]) -> Batch:
     if isinstance(element, Batch):
         return element
     if isinstance(element, Mapping):
@@ -129,7 +130,11 @@ def _cut(chunk: Batch, specs: Sequence[Spec], batch_size: int | None) -> Iterato
     require_names(chunk.feeds, specs)
     given = [(fitting.as_numbers(chunk.feeds[spec.name], spec), spec) for spec in specs]
     whole = all(fitting.fits(array.shape, spec.shape) for array, spec in given)
-    rows = {s.name: x for a, s in given if (x := fitting.with_sample_axis(a, s)) is not None}
+    rows = {
+        spec.name: samples
+        for array, spec in given
+        if (samples := fitting.with_sample_axis(array, spec)) is not None
+    }
     counts = {len(array) for array in rows.values()}
     fixed = {spec.shape[0] for spec in specs if spec.shape and isinstance(spec.shape[0], int)}
     # A lone axis is the input's own (a signal, a vector of sizes) rather than a batch.
@@ -138,7 +143,11 @@ def _cut(chunk: Batch, specs: Sequence[Spec], batch_size: int | None) -> Iterato
         (count,) = counts
         elements = sum(math.prod(array.shape[1:]) for array in rows.values())
         most = max(1, _MOST_ELEMENTS_IN_A_BATCH // max(elements, 1))
-        step = min(fixed) if fixed else min(batch_size, most) if batch_size else count
+        step = count
+        if fixed:
+            (step,) = fixed
+        elif batch_size:
+            step = min(batch_size, most)
         yield from _cut_rows(replace(chunk, feeds=rows, count=count), max(step, 1), bool(fixed))
     elif whole:
         yield replace(chunk, feeds={spec.name: array for array, spec in given}, count=1)
@@ -153,9 +162,10 @@ def _cut_rows(chunk: Batch, step: int, fixed: bool) -> Iterator[Batch]:
     for start in range(0, chunk.count, step):
         stop = min(start + step, chunk.count)
         padded = fixed and stop - start < step
-        places = np.minimum(np.arange(start, start + step), stop - 1) if padded else None
+        # A fixed batch is filled up with copies of its last sample.
+        places = np.arange(start, start + step).clip(max=stop - 1) if padded else slice(start, stop)
         yield Batch(
-            {k: x[start:stop] if places is None else x[places] for k, x in chunk.feeds.items()},
+            {name: array[places] for name, array in chunk.feeds.items()},
             stop - start,
             None if labels is None else labels[start:stop],
             chunk.names[start:stop],
@@ -165,8 +175,12 @@ def _cut_rows(chunk: Batch, step: int, fixed: bool) -> Iterator[Batch]:
 
 def _cut_runs(chunk: Batch, given: Sequence[tuple[Array, Spec]]) -> Iterator[Batch]:
     """Data with one axis more than the inputs holds a whole run at each index of the first."""
-    stacked = {s.name: a for a, s in given if a.ndim and fitting.fits(a.shape[1:], s.shape)}
-    shared = {s.name: a for a, s in given if fitting.fits(a.shape, s.shape)}
+    stacked = {
+        spec.name: array
+        for array, spec in given
+        if array.ndim and fitting.fits(array.shape[1:], spec.shape)
+    }
+    shared = {spec.name: array for array, spec in given if fitting.fits(array.shape, spec.shape)}
     for array, spec in given:
         if spec.name not in stacked and spec.name not in shared:
             if (rows := fitting.with_sample_axis(array, spec)) is None or not spec.shape[1:]:
@@ -186,7 +200,7 @@ def _cut_runs(chunk: Batch, given: Sequence[tuple[Array, Spec]]) -> Iterator[Bat
         yield Batch(feeds, 1, labels, chunk.names[i : i + 1])
 
 
-def require_names(feeds: Mapping[str, Any], specs: Sequence[Spec]) -> None:
+def require_names(feeds: Mapping[str, object], specs: Sequence[Spec]) -> None:
     names = [spec.name for spec in specs]
     if unknown := [name for name in feeds if name not in names]:
         raise SampleError(

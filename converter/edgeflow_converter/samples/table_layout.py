@@ -26,6 +26,8 @@ _SPREADSHEET_ERROR = re.compile(r"#[A-Z/]+[!?\d]*")
 _COMMENT_MARKS = ("#", "sep=", "```")
 # Years and wavelengths, the numbers that commonly name columns, are at least this.
 _LEAST_NUMERIC_NAME = 100
+# This many numbers are seldom in order by chance.
+_SURE_SERIES = 5
 
 
 @dataclass(frozen=True)
@@ -175,8 +177,8 @@ def _may_name_columns(body: Sequence[Sequence[str]]) -> bool:
     if len(body) < 2 or len(names) < 2:
         return False
     steps = [after - before for before, after in itertools.pairwise(names)]
-    in_order = min(steps) > 0 or max(steps) < 0
-    whole_above_fractions = not any(map(_has_fraction, body[0])) and any(
-        map(_has_fraction, body[1])
-    )
-    return in_order and (min(names) >= _LEAST_NUMERIC_NAME or whole_above_fractions)
+    is_even = len(set(steps)) == 1 and (len(steps) > 1 or steps == [1])
+    is_series = (min(steps) > 0 or max(steps) < 0) and (is_even or len(names) >= _SURE_SERIES)
+    is_whole = not any(map(_has_fraction, body[0]))
+    fractions_follow = any(map(_has_fraction, body[1]))
+    return is_series and (min(names) >= _LEAST_NUMERIC_NAME or (is_whole and fractions_follow))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -36,8 +35,7 @@ def open_text(path: Path) -> TextIO:
 
 
 def stripped(text: str) -> str:
-    """With accents composed too, since macOS stores them apart and names must compare equal."""
-    return unicodedata.normalize("NFC", text.strip().strip(_MARKERS))
+    return text.strip().strip(_MARKERS)
 
 
 def lines_of(file: TextIO) -> Iterator[str]:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from edgeflow_runtime.errors import InputError
-from edgeflow_runtime.specs import Spec
+from edgeflow_runtime.specs import Array, Spec
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
@@ -41,7 +40,7 @@ def _shape_hint(shape: tuple[int, ...], spec: Spec) -> str:
     return ""
 
 
-def as_port_array(value: Any, spec: Spec, kind: str = "input") -> Any:
+def as_port_array(value: object, spec: Spec, kind: str = "input") -> Array:
     """Floats are rounded to the port's precision. Any other change of a value is an error."""
     try:
         array = np.asarray(value)

@@ -14,7 +14,7 @@ from edgeflow_runtime.arguments import as_port_array, unknown_name
 from edgeflow_runtime.errors import InputError, ModelError
 from edgeflow_runtime.model import Model, Source
 from edgeflow_runtime.optional_inputs import OptionalInputs, optional_input_names
-from edgeflow_runtime.specs import NodeTime, Signature
+from edgeflow_runtime.specs import Array, NodeTime, Signature
 
 _MOST_THREADS = 256
 
@@ -38,7 +38,7 @@ class _Entry:
         self.input_names = tuple(spec.name for spec in signature.inputs)
         self.output_names = tuple(spec.name for spec in signature.outputs)
 
-    def in_order(self, feeds: Mapping[str, Any]) -> tuple[Any, ...]:
+    def in_order(self, feeds: Mapping[str, object]) -> tuple[object, ...]:
         try:
             if len(feeds) == len(self.input_names):
                 return tuple([feeds[name] for name in self.input_names])
@@ -100,7 +100,7 @@ class Interpreter:
         self._states = {spec.name: index for index, spec in enumerate(self.model.states)}
         self._optional_inputs = OptionalInputs(self.model, self._native)
 
-    def __call__(self, *arrays: Any, signature: str | None = None) -> Any:
+    def __call__(self, *arrays: object, signature: str | None = None) -> Any:
         """Inputs in order; one array back, or a tuple where there are several outputs."""
         entry = self._entry(signature)
         if entry.optional_names:
@@ -110,7 +110,7 @@ class Interpreter:
             results = self._run(entry, arrays)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def run(self, feeds: Mapping[str, Any], signature: str | None = None) -> dict[str, Any]:
+    def run(self, feeds: Mapping[str, object], signature: str | None = None) -> dict[str, Array]:
         """Inputs by name; outputs by name, in the model's order.
 
         An input with a default may be left out. A value for it holds for this run alone.
@@ -124,19 +124,19 @@ class Interpreter:
                 return named
         return dict(zip(entry.output_names, self._run_fed(entry, feeds), strict=True))
 
-    def profile(self, feeds: Mapping[str, Any], signature: str | None = None) -> list[NodeTime]:
+    def profile(self, feeds: Mapping[str, object], signature: str | None = None) -> list[NodeTime]:
         """Run once, timing each node."""
         entry = self._entry(signature)
-        times: list[Any] = []
+        times: list[Array] = []
         self._run_fed(entry, feeds, lambda *report: times.append(report))
         return [NodeTime(*report) for report in times]
 
     def trace(
         self,
-        feeds: Mapping[str, Any],
-        callback: Callable[[int, list[Any]], object],
+        feeds: Mapping[str, object],
+        callback: Callable[[int, list[Array]], object],
         signature: str | None = None,
-    ) -> dict[str, Any]:
+    ) -> dict[str, Array]:
         """As `run`, with the same results, calling callback(node index, its results) on the way."""
         entry = self._entry(signature)
         results = self._run_fed(entry, feeds, callback, with_results=True)
@@ -161,11 +161,11 @@ class Interpreter:
     def reset_state(self) -> None:
         self._native.reset_state()
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> dict[str, Array]:
         """A copy of every state, by name."""
         return {name: self._native.get_state(index) for name, index in self._states.items()}
 
-    def set_state(self, values: Mapping[str, Any]) -> None:
+    def set_state(self, values: Mapping[str, object]) -> None:
         """Set some or all of the states. If one is wrong, none is changed."""
         given = {self._state_index(name): value for name, value in values.items()}
         arrays = {
@@ -182,7 +182,7 @@ class Interpreter:
         """Go back to a saved state. If it is damaged or another model's, nothing is changed."""
         self._native.restore_state(saved)
 
-    def bind_state(self, name: str, array: Any) -> None:
+    def bind_state(self, name: str, array: Array) -> None:
         """Make this very array the state: runs read it, and update it in place."""
         index = self._state_index(name)
         if not self._native.set_state(index, array, True):
@@ -204,10 +204,10 @@ class Interpreter:
     def _run_fed(
         self,
         entry: _Entry,
-        feeds: Mapping[str, Any],
+        feeds: Mapping[str, object],
         observer: Callable[..., object] | None = None,
         with_results: bool = False,
-    ) -> list[Any]:
+    ) -> list[Array]:
         arrays = entry.in_order(feeds)
         if not entry.optional_names:
             return self._run(entry, arrays, observer, with_results)
@@ -218,10 +218,10 @@ class Interpreter:
     def _run(
         self,
         entry: _Entry,
-        arrays: tuple[Any, ...],
+        arrays: tuple[object, ...],
         observer: Callable[..., object] | None = None,
         with_results: bool = False,
-    ) -> list[Any]:
+    ) -> list[Array]:
         results = self._native.run(entry.index, arrays, observer, with_results)
         if results is not None:
             return results

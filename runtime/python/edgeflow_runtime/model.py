@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from edgeflow_runtime import _native, hub
 from edgeflow_runtime.errors import InputError, ModelError
-from edgeflow_runtime.specs import Signature, Spec
+from edgeflow_runtime.specs import Array, Signature, Spec
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 _ALIGNMENT = 64
 
 
-def _aligned_copy(data: bytes | bytearray | memoryview) -> Any:
+def _aligned_copy(data: bytes | bytearray | memoryview) -> Array:
     source = np.frombuffer(data, np.uint8)
     room = np.empty(source.size + _ALIGNMENT, np.uint8)
     start = -room.__array_interface__["data"][0] % _ALIGNMENT

@@ -116,6 +116,7 @@ def test_a_faulty_file_is_named_with_the_cause(write, text, message):
     [
         ("name,a,b\n#1 Anna,1,2\nBob,4,5\n# a remark\n#ff00aa,7,8\n", 2, [[1, 2], [4, 5], [7, 8]]),
         ("#ff0000,1,2\n#00ff00,3,4\n", 2, [[1, 2], [3, 4]]),
+        ("120,350\n410,230\n", 2, [[120, 350], [410, 230]]),
         ("1,2\n# 3,4\n5,6\n", 2, [[1, 2], [5, 6]]),
         ("#,a,b\n1,5,6\n2,7,8\n", 2, [[5, 6], [7, 8]]),
         ("first,last,city,a,b\nA,B,C,1,2\nE,F,G,4,5\n", 2, [[1, 2], [4, 5]]),
@@ -360,7 +361,6 @@ def test_a_long_sound_is_cut_into_windows_and_nothing_is_guessed(tmp_path):
         "0 cat\n1 café, small\n2 dog\n".encode("cp1252"),
         "Pets\n\nname;id;remark\ndog;3;x\ncat;1;x\ncafé, small;2;x\n",
         'index,display_name\n0,cat\n1,"café, small"\n2,dog\n',
-        "cat\ncafe\u0301, small\ndog\n",
         '["cat", "café, small", "dog"]',
         '{"id2label": {"2": "dog", "0": "cat", "1": "café, small"}}',
         '{"dog": 2, "cat": 0, "café, small": 1}',

@@ -81,7 +81,7 @@ def run(
     files = options.sample_files(inputs, scale, mean, std, layout, sample_rate, decimal)
     if files is None and ports.inputs:
         raise UsageError(f"give a file for the model's input {names_of(ports.inputs)}")
-    data = replace(files, independent_rows=ports.independent_rows) if files else {}
+    data: object = replace(files, independent_rows=ports.independent_rows) if files else {}
     imported = convertible(source)[0] if source else None
     reader = TensorReader(interpreter, path, signature, tensor, imported) if tensor else None
     collected = Results()

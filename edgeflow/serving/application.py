@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -141,9 +141,10 @@ class Application:
         scheduler.submit(job)
         result = asyncio.wrap_future(job.result)
         departure = asyncio.create_task(_until_disconnect(request))
+        endings: list[asyncio.Future[Any]] = [result, departure]
         timeout = self._limits.timeout
         try:
-            await asyncio.wait([result, departure], timeout=timeout, return_when=FIRST_COMPLETED)
+            await asyncio.wait(endings, timeout=timeout, return_when=FIRST_COMPLETED)
             if result.done():
                 return result.result()
             if departure.done():

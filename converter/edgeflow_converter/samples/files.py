@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeflow_converter.ir import Array
+from edgeflow_converter.ir import Array, DType
 from edgeflow_converter.samples import arrays, audio, fitting, images, tables
 from edgeflow_converter.samples.batch import Batch, SampleError, Spec, names_of
 from edgeflow_runtime.paths import require_local
@@ -132,10 +132,10 @@ class Files:
         rows = fitting.with_sample_axis(array, spec)
         if rows is not None and len(spec.shape) > 1:
             array = rows
-        real = np.float64 if spec.dtype == np.float64 else np.float32
+        real: DType = np.dtype(np.float64 if spec.dtype == np.float64 else np.float32)
         mean = self._per_channel(np.asarray(self.mean or [0], real), array, spec)
         std = self._per_channel(np.asarray(self.std or [1], real), array, spec)
-        return (array.astype(real) * real(scale) - mean) / std
+        return (array.astype(real) * np.asarray(scale, real) - mean) / std
 
     def _per_channel(self, vector: Array, array: Array, spec: Spec) -> Array:
         if len(vector) == 1:

@@ -34,17 +34,26 @@ def read_class_names(path: str) -> list[str]:
         found = _contents(path)
         if isinstance(found, Mapping):
             found = found.get("id2label", found)
-            if all(isinstance(number, int) for number in found.values()):
-                found = {str(number): name for name, number in found.items()}
-            if set(found) != set(map(str, range(len(found)))):
-                raise SampleError(f"the classes are not numbered from 0 to {len(found) - 1}")
-            found = [found[str(i)] for i in range(len(found))]
+        if isinstance(found, Mapping):
+            found = _in_numbered_order(found)
         if not isinstance(found, list | np.ndarray) or not len(found):
             raise SampleError("the file has no list of names")
         if isinstance(found, list) and None in found:
             raise SampleError(f"class {found.index(None)} has no name")
         # Keras's index of ImageNet gives each class as [code, name].
         return [str(name[-1] if isinstance(name, list) and name else name) for name in found]
+
+
+def _in_numbered_order(classes: Mapping[str, arrays.Contents]) -> list[arrays.Contents]:
+    """From names by number, or from numbers by name."""
+    if all(isinstance(number, int) for number in classes.values()):
+        by_number: Mapping[str, arrays.Contents] = {str(n): name for name, n in classes.items()}
+    else:
+        by_number = classes
+    numbers = [str(number) for number in range(len(classes))]
+    if set(by_number) != set(numbers):
+        raise SampleError(f"the classes are not numbered from 0 to {len(classes) - 1}")
+    return [by_number[number] for number in numbers]
 
 
 def read_labels(path: str) -> Array:

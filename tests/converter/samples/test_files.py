@@ -363,6 +363,7 @@ def test_a_long_sound_is_cut_into_windows_and_nothing_is_guessed(tmp_path):
         'index,display_name\n0,cat\n1,"café, small"\n2,dog\n',
         '["cat", "café, small", "dog"]',
         '{"id2label": {"2": "dog", "0": "cat", "1": "café, small"}}',
+        '{"id2label": ["cat", "café, small", "dog"]}',
         '{"dog": 2, "cat": 0, "café, small": 1}',
     ],
 )

@@ -127,9 +127,9 @@ class Interpreter:
     def profile(self, feeds: Mapping[str, object], signature: str | None = None) -> list[NodeTime]:
         """Run once, timing each node."""
         entry = self._entry(signature)
-        times: list[Array] = []
-        self._run_fed(entry, feeds, lambda *report: times.append(report))
-        return [NodeTime(*report) for report in times]
+        times: list[NodeTime] = []
+        self._run_fed(entry, feeds, lambda *report: times.append(NodeTime(*report)))
+        return times
 
     def trace(
         self,

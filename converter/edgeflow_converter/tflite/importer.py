@@ -18,6 +18,7 @@ from edgeflow_converter.ir import Array, Graph, Port, Program, State, Value
 from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.ir.verifier import verify_program
 from edgeflow_converter.signatures import InputShapes
+from edgeflow_converter.text_tables import one_line
 from edgeflow_converter.tflite import operators as _operators  # noqa: F401 (fills HANDLERS)
 from edgeflow_converter.tflite.handlers import HANDLERS
 from edgeflow_converter.tflite.labels import appended_labels
@@ -68,7 +69,7 @@ def _require_supported(model: Model) -> None:
     layers = defaultdict(list)
     for subgraph, operator in _reachable(model):
         for obstacle in _obstacles(subgraph, operator):
-            layers[obstacle].append(operator.layer)
+            layers[one_line(obstacle)].append(one_line(operator.layer))
     if not layers:
         return
     lines = [f"{len(layers)} operator{' is' if len(layers) == 1 else 's are'} not supported"]

@@ -17,6 +17,7 @@ from edgeflow.core import (
     as_dtype,
     executing_eagerly,
     function,
+    hooks,
     init_scope,
     is_tensor,
     nest,
@@ -52,6 +53,9 @@ __all__ = [
     "uint16", "uint32", "uint64",
     *ops.__all__, *_SUBMODULES, *_HOMES,
 ]  # fmt: skip
+
+hooks.compile_for_xla = lambda recording: importlib.import_module("edgeflow.xla").runner(recording)
+hooks.converter_source = lambda x: importlib.import_module("edgeflow.conversion").convertible(x)[0]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from edgeflow.autodiff.backward import (
-    Placed,
+    Gradients,
+    SliceGradient,
     Step,
     gradients,
     joint_gradient,
@@ -20,6 +21,7 @@ from edgeflow.autodiff.backward import (
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, reductions
+from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.norms import along
 from edgeflow_converter.compose.rearranging import split
 from edgeflow_converter.compose.selection import flatten
@@ -32,12 +34,12 @@ gradients(p.check, lambda g, y, x, flag, message: g)
 
 
 @joint_gradient(p.concatenate)
-def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
+def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> Gradients:
     axis = step.attributes["axis"]
     return split(upstream[0], [arrays.size(part, axis) for part in step.operands], axis)
 
 
-def _add_at(g: Tensor, indices: Any, axis: int, length: Any) -> Any:
+def _add_at(g: Tensor, indices: Tensor, axis: int, length: Size) -> Tensor:
     """The transpose of a gather along an axis of this length."""
     taken = range(axis, axis + indices.ndim)
     rest = [a for a in range(g.ndim) if a not in taken]
@@ -52,7 +54,7 @@ def _places(x: Tensor, axis: int) -> Tensor:
     return operand(p.iota(arrays.size(x, axis)))
 
 
-def _slice(g: Tensor, y: Tensor, x: Tensor, *bounds: Tensor) -> Any:
+def _slice(g: Tensor, y: Tensor, x: Tensor, *bounds: Tensor) -> Tensor | SliceGradient:
     cuts = []
     for axis, size in enumerate(x.shape):
         fixed = dims.static(bound.contents[axis] for bound in bounds)  # type: ignore[index]
@@ -62,7 +64,7 @@ def _slice(g: Tensor, y: Tensor, x: Tensor, *bounds: Tensor) -> Any:
         if fixed and fixed[2] == 1 and isinstance(size, int):
             start = range(size)[slice(*fixed)].start
             if len(cuts) == 1:
-                return Placed(g, axis, start)
+                return SliceGradient(g, axis, start)
             g = padded(g, axis, start, size - start - y.shape[axis])
         elif fixed and fixed[2] == -1 and y.shape[axis] == size:
             g = arrays.flip(g, axis)
@@ -77,7 +79,7 @@ gradients(p.strided_slice, _slice)
 
 def _pad(
     g: Tensor, y: Tensor, x: Tensor, before: Tensor, after: Tensor, _: Tensor, *, mode: p.PadMode
-) -> Any:
+) -> Tensor:
     if mode == p.PadMode.CONSTANT:
         return p.strided_slice(g, before, before + p.shape_of(x), np.ones(x.ndim, np.int64))
     for axis in range(x.ndim):
@@ -90,21 +92,23 @@ def _pad(
 
 def _pad_value(
     g: Tensor, y: Tensor, x: Tensor, before: Tensor, after: Tensor, _: Tensor, *, mode: p.PadMode
-) -> Any:
+) -> Tensor:
     return arrays.reduce(p.reduce_sum, g * p.pad(zeros_like(x), before, after, 1, mode=mode))
 
 
 gradients(p.pad, _pad, None, None, _pad_value)
 
 
-def _gather(g: Tensor, y: Tensor, x: Tensor, indices: Tensor, *, axis: int) -> Any:
+def _gather(
+    g: Tensor, y: Tensor, x: Tensor, indices: Tensor, *, axis: int
+) -> Tensor | SliceGradient:
     index = None if indices.ndim else indices.known
     if index is not None and isinstance(x.shape[axis], int):
-        return Placed(arrays.expand_dims(g, axis), axis, int(index) % x.shape[axis])
+        return SliceGradient(arrays.expand_dims(g, axis), axis, int(index) % x.shape[axis])
     return _add_at(g, indices, axis, arrays.size(x, axis))
 
 
-def _gather_nd(g: Tensor, y: Any, x: Tensor, indices: Tensor) -> Any:
+def _gather_nd(g: Tensor, y: Tensor | None, x: Tensor, indices: Tensor) -> Tensor:
     return p.scatter_nd(zeros_like(x), indices, g, combine=p.Combine.ADD)
 
 
@@ -112,7 +116,7 @@ gradients(p.gather, _gather)
 gradients(p.gather_nd, _gather_nd)
 
 
-def _last_writers(x: Tensor, indices: Tensor, updates: Tensor) -> Any:
+def _last_writers(x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     """Whether each update is the last to reach its place."""
     order = arrays.reshape(_places(flatten(updates), 0), p.shape_of(updates))
     written = p.scatter_nd(operand(arrays.full(p.shape_of(x), -1, np.int64)), indices, order)
@@ -120,11 +124,11 @@ def _last_writers(x: Tensor, indices: Tensor, updates: Tensor) -> Any:
 
 
 @joint_gradient(p.scatter_nd)
-def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
+def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> Gradients:
     (g,), (y,), (x, indices, updates) = upstream, step.results, step.operands
     combine = step.attributes["combine"]
 
-    def added(base: Any, more: Any) -> Any:
+    def added(base: Tensor, more: Tensor) -> Tensor:
         return p.scatter_nd(base, indices, more, combine=p.Combine.ADD)
 
     if combine == p.Combine.ADD:
@@ -145,14 +149,16 @@ def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
     return [p.select(own, share, 0), None, p.select(theirs, p.gather_nd(share, indices), 0)]
 
 
-def _interpolate(g: Tensor, y: Tensor, x: Tensor, indices: Tensor, weights: Any, axis: int) -> Any:
+def _interpolate(
+    g: Tensor, y: Tensor, x: Tensor, indices: Tensor, weights: Tensor, axis: int
+) -> Tensor:
     weights = arrays.expand_dims(weights, *range(2, 1 + x.ndim - axis))
     return _add_at(arrays.expand_dims(g, axis + 1) * weights, indices, axis, arrays.size(x, axis))
 
 
 def _interpolate_weights(
-    g: Tensor, y: Tensor, x: Tensor, indices: Tensor, _: Any, axis: int
-) -> Any:
+    g: Tensor, y: Tensor, x: Tensor, indices: Tensor, _: Tensor, axis: int
+) -> Tensor:
     products = arrays.expand_dims(g, axis + 1) * p.gather(x, indices, axis=axis)
     return arrays.reduce(p.reduce_sum, products, [*range(axis), *range(axis + 2, x.ndim + 1)])
 
@@ -161,22 +167,22 @@ gradients(p.interpolate, _interpolate, None, _interpolate_weights)
 
 
 @joint_gradient(p.top_k)
-def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
+def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> Gradients:
     coordinates = arrays.coordinates_along(step.results[1], -1)
     return [_gather_nd(upstream[0], None, step.operands[0], coordinates), None]
 
 
-def _count(x: Tensor) -> Any:
+def _count(x: Tensor) -> Tensor:
     return arrays.cast(operand(arrays.size_product(arrays.sizes(x)), np.dtype(np.int64)), x.dtype)
 
 
-def _extreme(g: Tensor, y: Tensor, x: Tensor, axes: Tensor) -> Any:
+def _extreme(g: Tensor, y: Tensor, x: Tensor, axes: Tensor) -> Tensor:
     """As in TensorFlow, the elements that tie share the gradient."""
     chosen = p.equal(x, y)
     return p.select(chosen, g / p.reduce_sum(arrays.cast(chosen, x.dtype), axes), 0)
 
 
-def _product(g: Tensor, y: Tensor, x: Tensor, axes: Tensor) -> Any:
+def _product(g: Tensor, y: Tensor, x: Tensor, axes: Tensor) -> Tensor:
     """The product of the others, which y / x is not where x is 0."""
     zero = p.equal(x, 0)
     nonzero, zeros = p.select(zero, 1, x), arrays.cast(zero, x.dtype)
@@ -193,7 +199,7 @@ gradients(p.reduce_max, _extreme)
 gradients(p.reduce_product, _product)
 
 
-def _cumulate(g: Tensor, y: Tensor, x: Tensor, *, product: bool) -> Any:
+def _cumulate(g: Tensor, y: Tensor, x: Tensor, *, product: bool) -> Tensor:
     if not product:
         return reductions.cumulate(g, -1, reverse=True)
     # Before the first zero the quotient serves; at it, the products without it; after it, 0.
@@ -211,8 +217,15 @@ gradients(p.softmax, lambda g, y, x: y * (g - p.reduce_sum(g * y, [-1])))
 
 
 def _layer_norm(
-    g: Tensor, y: Tensor, x: Tensor, gain: Any, bias: Any, *, epsilon: float, center: bool
-) -> Any:
+    g: Tensor,
+    y: Tensor,
+    x: Tensor,
+    gain: Tensor | None,
+    bias: Tensor | None,
+    *,
+    epsilon: float,
+    center: bool,
+) -> Tensor:
     centered = x - p.reduce_mean(x, [-1]) if center else x
     inverse = 1 / p.sqrt(p.reduce_mean(centered * centered, [-1]) + epsilon)
     normal, g = centered * inverse, g if gain is None else g * gain
@@ -230,7 +243,7 @@ gradients(
 
 def _dequantize_scale(
     g: Tensor, y: Tensor, x: Tensor, scale: Tensor, zero_point: Tensor, *, axis: int, block: int
-) -> Any:
+) -> Tensor:
     terms = g * p.dequantize(x, arrays.full_like(scale, 1), zero_point, axis=axis, block=block)
     if block:
         return _add_at(terms, p.divide(_places(x, axis), block), axis, arrays.size(scale, axis))

@@ -7,11 +7,13 @@ add to the gradient of a weight matrix is one product over all of them, after th
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from itertools import compress
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from edgeflow.autodiff.backward import (
+    Gradients,
     Step,
     backpropagate,
     differentiable,
@@ -22,9 +24,10 @@ from edgeflow.autodiff.products import as_rows
 from edgeflow.autodiff.tape import pull_back
 from edgeflow.core.frames import Body, Frame, Trace, current, entered
 from edgeflow.core.tensor import Tensor, operand
+from edgeflow.core.variable import Variable
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import control
-from edgeflow_converter.ir import Graph, TensorType, Value, constant, dims
+from edgeflow_converter.ir import AnyOperand, Graph, TensorType, Value, constant, dims
 from edgeflow_converter.ir.rewrite import apply, inline
 
 # From the backward scan's stacked and summed values, to a gradient.
@@ -32,13 +35,13 @@ _Finish: TypeAlias = Callable[[dict[Value, Any], dict[Value, Any]], Any]
 
 
 @joint_gradient(p.cond)
-def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
+def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> Gradients:
     (flag, *operands), wants = step.operands, wanted[1:]
 
-    def branch(graph: Graph) -> Callable[[], list[Any]]:
-        def backward() -> list[Any]:
+    def branch(graph: Graph) -> Callable[[], list[Tensor]]:
+        def backward() -> list[Tensor]:
             found = pull_back(lambda *x: inline(graph, x), operands, upstream, wants)
-            chosen = (pair for *pair, w in zip(found, operands, wants, strict=True) if w)
+            chosen = compress(zip(found, operands, strict=True), wants)
             return [zeros_like(x) if gradient is None else gradient for gradient, x in chosen]
 
         return backward
@@ -49,14 +52,14 @@ def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
     return [next(results) if wants else None for wants in wanted]
 
 
-class _Surroundings(Trace):
+class _ForwardFrame(Trace):
     """The forward body, as the frame that the backward body captures its values from."""
 
     def __init__(self) -> None:
         super().__init__()
         self.outer: Frame = current.frame
 
-    def read(self, variable: Any) -> Tensor:
+    def read(self, variable: Variable) -> Tensor:
         return self.outer.read(variable)
 
     def admit(self, tensor: Tensor) -> Value:
@@ -69,10 +72,10 @@ class _BackwardBody:
     def __init__(
         self, body: Graph, results: Sequence[Value], seeded: Sequence[bool], wanted: Sequence[bool]
     ) -> None:
-        forward = _Surroundings()
+        forward = _ForwardFrame()
         frame = Body(forward)
 
-        def tensors(values: Sequence[Any]) -> list[Any]:
+        def tensors(values: Sequence[Value | None]) -> list[Any]:
             return [None if x is None else Tensor(x, forward) for x in values]
 
         steps = [
@@ -136,7 +139,7 @@ def _varying(body: Graph, count: int) -> set[Value]:
     return varying
 
 
-def _loop_gradient(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
+def _loop_gradient(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> Gradients:
     body, carried = step.attributes["body"], step.attributes["carried"]
     flags = int(step.primitive is p.while_loop)
     fixed = carried + step.attributes.get("scanned", 0)
@@ -164,7 +167,7 @@ def _loop_gradient(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) 
     varying = _varying(body, fixed)
     stepwise = {x: t.graph_value for x, t in outer.items() if t.graph_value in varying}
     sequences = dict(zip(body.inputs[carried:fixed], operands[carried:fixed], strict=True))
-    # The constant makes a while loop tell its length.
+    # If nothing is saved, stacking a constant still gives the number of a while loop's steps.
     saved = [v for v in stepwise.values() if v not in sequences] or [constant(np.False_)]
     extended = Graph(body.inputs, (*body.outputs, *saved))
     again = step.primitive(*step.operands, **{**step.attributes, "body": extended})
@@ -178,7 +181,7 @@ def _loop_gradient(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) 
     }
     if not scanned:
         scanned[Value(TensorType(again[-1].dtype, saved[-1].shape))] = again[-1]
-    steady = {
+    invariant = {
         x: operand(inline(Graph(body.inputs[fixed:], (t.graph_value,)), operands[fixed:])[0])
         if t.frame is back.forward
         else t
@@ -189,12 +192,13 @@ def _loop_gradient(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) 
     starts = [zeros_like(step.results[i]) if upstream[i] is None else upstream[i] for i in floats]
     starts += [_zeros(value if like is None else like) for value, like in summed.items()]
     backward = Graph(
-        (*(back.seeds[i] for i in floats), *totals, *scanned, *steady), (*passed, *added, *emitted)
+        (*(back.seeds[i] for i in floats), *totals, *scanned, *invariant),
+        (*passed, *added, *emitted),
     )
     ends = p.scan(
         *starts,
         *scanned.values(),
-        *steady.values(),
+        *invariant.values(),
         body=backward,
         carried=len(starts),
         scanned=len(scanned),
@@ -211,8 +215,8 @@ def _loop_gradient(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) 
     ]
 
 
-def _zeros(like: Any) -> Any:
-    return p.broadcast(np.zeros((), like.dtype), p.shape_of(like))
+def _zeros(like: AnyOperand) -> AnyOperand:
+    return cast(AnyOperand, p.broadcast(np.zeros((), like.dtype), p.shape_of(like)))
 
 
 joint_gradient(p.scan)(_loop_gradient)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from edgeflow.autodiff.backward import gradients
 from edgeflow.autodiff.tape import pull_back
@@ -57,7 +56,7 @@ gradients(
 )
 
 
-def _between(g: Tensor, x: Tensor, low: float, high: float) -> Any:
+def _between(g: Tensor, x: Tensor, low: float, high: float) -> Tensor:
     if low > -math.inf:
         g = p.select(x > low, g, 0)
     return p.select(x < high, g, 0) if high < math.inf else g
@@ -65,8 +64,8 @@ def _between(g: Tensor, x: Tensor, low: float, high: float) -> Any:
 
 def _activation(
     g: Tensor, y: Tensor, x: Tensor, *, activation: p.Activation, alpha: float, beta: float
-) -> Any:
-    """From y where that tells, so that x need not be stored and a product keeps its epilogue.
+) -> Tensor:
+    """Uses y rather than x where it can, so that the activation can stay fused with its product.
 
     An activation that has no case here is differentiated through its formula.
     """

@@ -3,30 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from edgeflow.autodiff.backward import JointRule, Step, gradients, joint_gradient, unbroadcast
+from edgeflow.autodiff.backward import (
+    Gradients,
+    JointRule,
+    Step,
+    gradients,
+    joint_gradient,
+    unbroadcast,
+)
 from edgeflow.autodiff.tape import pull_back
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, convolution
 from edgeflow_converter.compose.expansions import first_largest
-from edgeflow_converter.ir import dims
+from edgeflow_converter.ir import AnyOperand, Operand, dims
 from edgeflow_converter.primitives.windows import Window
 
 
-def _with_epilogue(*rules: Callable[..., Any]) -> JointRule:
+def _with_epilogue(*rules: Callable[..., Tensor]) -> JointRule:
     """A product's rule, from those of its two factors."""
 
-    def joint(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
+    def joint(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> Gradients:
         own = dict(step.attributes)
-        finish = {name: own.pop(name) for name in ("activation", "alpha", "beta")}
-        if finish["activation"] != p.Activation.NONE:
+        activation = {name: own.pop(name) for name in ("activation", "alpha", "beta")}
+        if activation["activation"] != p.Activation.NONE:
 
-            def unfused(*operands: Any) -> list[Any]:
-                return [p.activation(step.primitive(*operands, **own), **finish)]
+            def unfused(*operands: Tensor) -> list[Tensor]:
+                return [p.activation(step.primitive(*operands, **own), **activation)]
 
             return pull_back(unfused, step.operands, upstream, wanted)
         (g,), (a, b, bias, _) = upstream, step.operands
@@ -39,35 +46,39 @@ def _with_epilogue(*rules: Callable[..., Any]) -> JointRule:
     return joint
 
 
-def as_rows(x: Tensor) -> Any:
+def as_rows(x: Tensor) -> Tensor:
     """A matrix, with all axes but the last as its rows."""
     *leading, columns = arrays.sizes(x)
     return x if x.ndim == 2 else arrays.reshape(x, [arrays.size_product(leading), columns])
 
 
-def _left(g: Tensor, a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool) -> Any:
+def _left_factor(
+    g: Tensor, a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool
+) -> Tensor:
     if transpose_a:
         return unbroadcast(p.matmul(b, g, transpose_a=transpose_b, transpose_b=True), a)
     return unbroadcast(p.matmul(g, b, transpose_b=not transpose_b), a)
 
 
-def _right(g: Tensor, a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool) -> Any:
+def _right_factor(
+    g: Tensor, a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool
+) -> Tensor:
     if b.ndim == 2 and not transpose_a:
-        # One deep product, rather than one for each of the batch and then their sum.
+        # One product over all the rows of the batch, rather than one for each matrix and a sum.
         g, a = as_rows(g), as_rows(a)
     if transpose_b:
         return unbroadcast(p.matmul(g, a, transpose_a=True, transpose_b=transpose_a), b)
     return unbroadcast(p.matmul(a, g, transpose_a=not transpose_a), b)
 
 
-joint_gradient(p.matmul)(_with_epilogue(_left, _right))
+joint_gradient(p.matmul)(_with_epilogue(_left_factor, _right_factor))
 
 
-def _image_size(x: Tensor) -> Any:
+def _image_size(x: Tensor) -> Operand:
     return arrays.size_vector(arrays.sizes(x)[1:3])
 
 
-def _mirrored(weights: Tensor, groups: int) -> Any:
+def _mirrored(weights: Tensor, groups: int) -> Tensor:
     """The weights of the transposed convolution: taps reversed, inputs and outputs exchanged."""
     height, width, inputs, outputs = arrays.sizes(weights)
     taps = arrays.flip(
@@ -77,18 +88,21 @@ def _mirrored(weights: Tensor, groups: int) -> Any:
     return arrays.reshape(exchanged, [height, width, outputs // groups, groups * inputs])
 
 
-def _spread_out(g: Tensor, strides: Sequence[int]) -> Any:
+def _dilated(g: Tensor, strides: Sequence[int]) -> Tensor:
     """With zeros after each row and column, up to the strides."""
     if max(strides) == 1:
         return g
     batch, height, width, channels = arrays.sizes(g)
     gaps = [0, 0, strides[0] - 1, 0, strides[1] - 1, 0]
-    spread = arrays.pad(arrays.expand_dims(g, 2, 4), [0] * 6, gaps)
-    return arrays.reshape(spread, [batch, height * strides[0], width * strides[1], channels])
+    dilated = arrays.pad(arrays.expand_dims(g, 2, 4), [0] * 6, gaps)
+    return arrays.reshape(dilated, [batch, height * strides[0], width * strides[1], channels])
 
 
 def _mirrored_pads(window: Window, g: Tensor, x: Tensor) -> list[int] | None:
-    """The pads with which the mirrored weights take g, spread out, to x's size. None for none."""
+    """The pads with which the mirrored weights take g, dilated, to x's size.
+
+    None if no pads do that.
+    """
     before, after = [], []
     for axis, (length, count) in enumerate(zip(x.shape[1:3], g.shape[1:3], strict=True)):
         reach, stride = window.extent(axis) - 1, window.strides[axis]
@@ -104,21 +118,26 @@ def _mirrored_pads(window: Window, g: Tensor, x: Tensor) -> list[int] | None:
     return before + after if min(before + after) >= 0 else None
 
 
-def _image(g: Tensor, x: Tensor, weights: Tensor, *, groups: int, **geometry: Any) -> Any:
+def _input_gradient(
+    g: Tensor, x: Tensor, weights: Tensor, *, groups: int, **geometry: Any
+) -> Tensor:
     """Another convolution, unless a stride would make it a large product of mostly zeros."""
     window = Window(dims.static(weights.shape[:2]) or (), **geometry)
     pads = _mirrored_pads(window, g, x) if groups > 1 or max(window.strides) == 1 else None
     if pads is None:
         sizes = arrays.sizes(x)[1:3]
         return convolution.convolve_transposed(g, weights, sizes=sizes, groups=groups, **geometry)
-    spread, mirrored = _spread_out(g, window.strides), _mirrored(weights, groups)
-    return p.convolution(spread, mirrored, groups=groups, dilations=window.dilations, pads=pads)
+    dilated, mirrored = _dilated(g, window.strides), _mirrored(weights, groups)
+    return p.convolution(dilated, mirrored, groups=groups, dilations=window.dilations, pads=pads)
 
 
-def _weights(g: Tensor, x: Tensor, weights: Tensor, *, groups: int, **geometry: Any) -> Any:
+def _weights_gradient(
+    g: Tensor, x: Tensor, weights: Tensor, *, groups: int, **geometry: Any
+) -> Tensor:
     height, width, inputs, outputs = weights.shape
     window = Window((height, width), **geometry)
-    # Kernels run along the outputs. Where those are few, the transposed convolution has more.
+    # Kernels vectorize over the output channels. With few of those, it is faster to take the
+    # gradient of the transposed convolution, whose outputs are these inputs, and mirror it back.
     few = groups == 1 and 4 * outputs <= min(inputs, 16) and max(window.strides) == 1
     if few and (pads := _mirrored_pads(window, g, x)):
         options = {"size": window.size, "dilations": window.dilations, "pads": pads}
@@ -126,30 +145,30 @@ def _weights(g: Tensor, x: Tensor, weights: Tensor, *, groups: int, **geometry: 
     return p.weights_gradient(x, g, size=window.size, groups=groups, **geometry)
 
 
-joint_gradient(p.convolution)(_with_epilogue(_image, _weights))
+joint_gradient(p.convolution)(_with_epilogue(_input_gradient, _weights_gradient))
 gradients(
     p.weights_gradient,
-    lambda g, y, x, gradient, size, **options: _image(gradient, x, g, **options),
+    lambda g, y, x, gradient, size, **options: _input_gradient(gradient, x, g, **options),
     lambda g, y, x, gradient, size, **options: p.convolution(x, g, **options),
 )
 gradients(p.patches, lambda g, y, x, **window: p.fold(g, _image_size(x), **window))
 gradients(p.fold, lambda g, y, x, image_size, **window: p.patches(g, **window))
 
 
-def _plane(x: Tensor, value: Any) -> Tensor:
+def _plane(x: Tensor, value: float) -> Tensor:
     """One channel of one image of x's size."""
     return operand(arrays.full([1, *arrays.sizes(x)[1:3], 1], value, x.dtype))
 
 
-def _at_maxima(g: Tensor, y: Tensor, x: Tensor, gradient: Tensor, **window: Any) -> Any:
+def _at_maxima(g: Tensor, y: Tensor, x: Tensor, gradient: Tensor, **window: Any) -> Tensor:
     chosen = p.select(first_largest(x, **window), p.patches(g, **window), 0)
     return arrays.reduce(p.reduce_sum, chosen, 3)
 
 
-def _average_pool(g: Tensor, y: Tensor, x: Tensor, *, count_padding: bool, **window: Any) -> Any:
+def _average_pool(g: Tensor, y: Tensor, x: Tensor, *, count_padding: bool, **window: Any) -> Tensor:
     ones = _plane(x, 1)
     on_image = arrays.reduce(p.reduce_sum, p.patches(ones, **window), 3)
-    # The mean of ones is the taps on the image over the divisor.
+    # Pooling ones gives (taps on the image) / divisor, from which each tap's weight follows.
     weight = p.average_pool(ones, count_padding=count_padding, **window) / p.maximum(on_image, 1)
     taps = [1, 1, 1, int(np.prod(window["size"])), 1]
     return p.fold(
@@ -163,15 +182,15 @@ gradients(p.average_pool, _average_pool)
 
 
 def unfused_attention(
-    queries: Any,
-    keys: Any,
-    values: Any,
-    mask: Any,
+    queries: AnyOperand,
+    keys: AnyOperand,
+    values: AnyOperand,
+    mask: AnyOperand | None,
     *,
     scale: float,
     heads_first: Sequence[int],
     zero_masked_rows: bool,
-) -> Any:
+) -> AnyOperand:
     """The attention primitive, in plainer ones."""
     operands = zip((queries, keys, values), heads_first, strict=False)
     q, k, v = (x if first else arrays.move_axis(x, 1, 2) for x, first in operands)
@@ -186,13 +205,13 @@ def unfused_attention(
         weights = p.select(masked, 0, p.softmax(p.select(masked, 0, scores)))
     else:
         weights = p.softmax(scores)
-    y = p.matmul(weights, v)
+    y = cast(AnyOperand, p.matmul(weights, v))
     return y if heads_first[3] else arrays.move_axis(y, 1, 2)
 
 
 @joint_gradient(p.attention)
-def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
-    def unfused(*operands: Any) -> list[Any]:
+def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> Gradients:
+    def unfused(*operands: Tensor) -> list[Tensor]:
         return [unfused_attention(*operands, **step.attributes)]
 
     return pull_back(unfused, step.operands, upstream, wanted)

@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import Any, Self
 
 from edgeflow.autodiff.backward import (
+    Gradients,
     Step,
     backpropagate,
     differentiable,
@@ -22,6 +23,7 @@ from edgeflow.core.control import scan
 from edgeflow.core.frames import Body, Frame, current, unrecorded
 from edgeflow.core.markers import detour
 from edgeflow.core.tensor import Tensor, operand
+from edgeflow.core.types import Structure, TensorLike
 from edgeflow.core.variable import Variable
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
@@ -71,7 +73,7 @@ class GradientTape:
             if recording:
                 self.__enter__()
 
-    def watch(self, tensor: Any) -> None:
+    def watch(self, tensor: Structure[Tensor]) -> None:
         for each in nest.flatten(tensor):
             if isinstance(each, Variable):
                 self._reads.setdefault(each, {})
@@ -104,7 +106,9 @@ class GradientTape:
             self._tracked.update(floats)
             self._steps.append(Step(primitive, operands, attributes, results, current_layer()))
 
-    def _pull_back(self, seeds: list[tuple[Tensor, Any]], sources: Sequence[Any]) -> list[Any]:
+    def _pull_back(
+        self, seeds: list[tuple[Tensor, Any]], sources: Sequence[Tensor]
+    ) -> list[Tensor | None]:
         groups = []
         for source in sources:
             if isinstance(source, Variable):
@@ -132,14 +136,15 @@ class GradientTape:
 
     def gradient(
         self,
-        target: Any,
-        sources: Any,
-        output_gradients: Any = None,
+        target: Structure[TensorLike],
+        sources: Structure[Tensor],
+        output_gradients: Structure[TensorLike | None] | None = None,
         unconnected_gradients: str = UnconnectedGradients.NONE,
-    ) -> Any:
+    ) -> Structure[Tensor | None]:
         """The gradient of the targets' sum, in the structure of `sources`."""
         zero = UnconnectedGradients(unconnected_gradients) == UnconnectedGradients.ZERO
         targets, flat = [operand(y) for y in nest.flatten(target)], nest.flatten(sources)
+        given: list[Any]
         given = nest.flatten(output_gradients) if nest.is_nested(target) else [output_gradients]
         if output_gradients is None:
             given = [None] * len(targets)
@@ -155,12 +160,12 @@ class GradientTape:
         )
         return nest.pack_sequence_as(sources, list(filled))
 
-    def jacobian(self, target: Any, sources: Any) -> Any:
+    def jacobian(self, target: TensorLike, sources: Structure[Tensor]) -> Structure[Tensor | None]:
         """For each source, the derivatives as [*target.shape, *source.shape]."""
         y, flat = operand(target), nest.flatten(sources)
         connected: list[bool] = []
 
-        def row(index: Tensor) -> list[Any]:
+        def row(index: Tensor) -> list[Tensor]:
             seed = arrays.reshape(arrays.cast(p.equal(places, index), y.dtype), p.shape_of(y))
             found = self._pull_back([(y, seed)], flat)
             connected[:] = (gradient is not None for gradient in found)
@@ -175,12 +180,12 @@ class GradientTape:
         )
         return nest.pack_sequence_as(sources, list(shaped))
 
-    def batch_jacobian(self, target: Any, source: Any) -> Any:
+    def batch_jacobian(self, target: TensorLike, source: Tensor) -> Tensor:
         """[batch, *target's other sizes, *source's], where a row depends on its own row alone."""
         y = operand(target)
         batch, *sizes = arrays.sizes(y)
 
-        def column(index: Tensor) -> list[Any]:
+        def column(index: Tensor) -> list[Tensor]:
             chosen = arrays.reshape(arrays.cast(p.equal(places, index), y.dtype), sizes)
             (found,) = self._pull_back([(y, p.broadcast(chosen, p.shape_of(y)))], [source])
             return [zeros_like(source) if found is None else found]
@@ -197,7 +202,7 @@ def pull_back(
     operands: Sequence[Any],
     upstream: Sequence[Any],
     wanted: Sequence[bool],
-) -> list[Any]:
+) -> list[Tensor | None]:
     """The operands' gradients, by running a function of them again. For rules made of others."""
     # Copies, since one tensor may be given twice.
     copies = [
@@ -212,7 +217,7 @@ def pull_back(
 
 
 @joint_gradient(detour)
-def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
+def _(step: Step, upstream: Sequence[Any], wanted: Sequence[bool]) -> Gradients:
     count, backward = step.attributes["count"], step.attributes["backward"]
     if backward is None:
         return [None] * len(wanted)
@@ -230,7 +235,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     """
 
     @functools.wraps(f)
-    def decorated(*arguments: Any, **keywords: Any) -> Any:
+    def decorated(*arguments: Structure[TensorLike | None], **keywords: Any) -> Structure[Tensor]:
         given = nest.map_structure(lambda x: x if x is None else operand(x), arguments)
         inputs = [x for x in nest.flatten(given) if x is not None]
         with GradientTape() as tape:
@@ -243,7 +248,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
             raise TypeError(f"{f.__name__} reads variables, so its gradient must take `variables`")
         in_body = isinstance(current.frame, Body)
 
-        def backward(upstream: Sequence[Tensor], operands: Sequence[Tensor]) -> list[Any]:
+        def backward(upstream: Sequence[Tensor], operands: Sequence[Tensor]) -> Gradients:
             function = gradient
             if in_body:
                 # What `gradient` closed over was traced for another graph, so f runs again.

@@ -18,6 +18,7 @@ from edgeflow.core.markers import Marker
 from edgeflow.core.native import Runner
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow.core.tracing import Recording
+from edgeflow.core.types import TensorLike
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Graph, Node, TensorType, Value, layer
 from edgeflow_converter.ir.graph import nodes_behind, subgraphs
@@ -38,7 +39,7 @@ def _reference(*operands: Array, callback: Callback) -> Sequence[Array]:
 _exchange = Marker("exchange", _rule, _reference, foldable=False)
 
 
-def exchange(callback: Callback, tensors: Sequence[Any]) -> Sequence[Tensor]:
+def exchange(callback: Callback, tensors: Sequence[TensorLike]) -> Sequence[Tensor]:
     """What `callback` makes of the tensors' arrays, each of the type and shape that it had."""
     if isinstance(current.frame, Body):
         raise TypeError(
@@ -47,7 +48,7 @@ def exchange(callback: Callback, tensors: Sequence[Any]) -> Sequence[Tensor]:
     return _exchange(*map(operand, tensors), callback=callback) if tensors else ()
 
 
-def effect(action: Callable[[Sequence[Array]], None], tensors: Sequence[Any]) -> None:
+def effect(action: Callable[[Sequence[Array]], None], tensors: Sequence[TensorLike]) -> None:
     """Call `action` on the tensors' arrays: now, or in every run of the function being traced."""
 
     def callback(arrays: Sequence[Array]) -> Sequence[Array]:
@@ -59,8 +60,8 @@ def effect(action: Callable[[Sequence[Array]], None], tensors: Sequence[Any]) ->
         current.frame.effects.append(done)
 
 
-def _of_sizes_alone(graph: Graph) -> set[Node]:
-    """These are computed again in each stage, so that the shapes made of them stay known."""
+def _shape_arithmetic(graph: Graph) -> set[Node]:
+    """The nodes that depend only on sizes. Each stage repeats them, so its shapes stay known."""
     found: set[Node] = set()
     for node in graph.nodes:
         plain = node.primitive is not _exchange and not subgraphs(node)
@@ -70,7 +71,7 @@ def _of_sizes_alone(graph: Graph) -> set[Node]:
     return found
 
 
-def _part(
+def _subgraph(
     outputs: Sequence[Value], is_given: Callable[[Value], bool], variables: Sequence[Value]
 ) -> tuple[Graph, list[Value]]:
     """The graph that computes `outputs` from what is given, and the values that it takes."""
@@ -102,7 +103,8 @@ def in_stages(recording: Recording, compile_stage: Callable[[Recording], Runner]
         return compile_stage(recording)
     arguments = graph.inputs[: len(graph.inputs) - len(recording.variables)]
     variables = graph.inputs[len(arguments) :]
-    repeated, stage_of = _of_sizes_alone(graph), dict[Any, int]()
+    repeated = _shape_arithmetic(graph)
+    stage_of: dict[Node | None, int] = {}  # the first stage that needs each node
     for number, call in reversed(list(enumerate(calls))):
         stage_of |= {node: number for node in nodes_behind(call.inputs) if node not in repeated}
 
@@ -116,7 +118,7 @@ def in_stages(recording: Recording, compile_stage: Callable[[Recording], Runner]
             return value.node in calls or stage_of.get(value.node, number) < number
 
         outputs = gives[number] if is_last else [*gives[number], *variables]
-        part, takes = _part(outputs, is_given, variables)
+        part, takes = _subgraph(outputs, is_given, variables)
         for value in takes:
             if value.node and value.node not in calls:
                 gives[stage_of[value.node]].append(value)

@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from edgeflow.core.location import located
 from edgeflow_converter.ir import Array, Primitive, Symbol, Value
@@ -14,6 +14,10 @@ from edgeflow_converter.ir import Array, Primitive, Symbol, Value
 if TYPE_CHECKING:
     from edgeflow.core.tensor import Tensor
     from edgeflow.core.variable import Variable
+
+
+# From a primitive, its operands and its attributes, to the operands to apply it to instead.
+Interceptor: TypeAlias = Callable[[Primitive, list[Any], Mapping[str, Any]], list[Any]]
 
 
 class Recorder(Protocol):
@@ -33,7 +37,7 @@ class Recorder(Protocol):
 
 
 class Frame:
-    """Eager execution. With `same_bits`, what NumPy may round its own way runs on the runtime."""
+    """Eager execution. With `same_bits`, results have the runtime's bits, not NumPy's."""
 
     traced = False
     for_xla = False
@@ -44,8 +48,7 @@ class Frame:
         self.tapes: list[Recorder] = []
         self.observer: Callable[[str, Array], None] | None = None
         self.marks: Counter[str] = Counter()
-        # Given a primitive, its operands and its attributes: the operands to apply it to instead.
-        self.interceptor: Callable[[Primitive, list[Any], Mapping[str, Any]], Any] | None = None
+        self.interceptor: Interceptor | None = None
 
     def lineage(self) -> Iterator[Frame]:
         """This frame, and those whose tensors it may use."""
@@ -85,16 +88,14 @@ class Trace(Frame):
         self.initial: dict[Variable, Tensor] = {}
         self.assigned: dict[Variable, Tensor] = {}
         self.created: list[Variable] = []
-        # Results that nothing needs, of steps that must run all the same.
+        # The results of side effects, such as printing, which must run though nothing uses them.
         self.effects: list[Tensor] = []
-        # Where each free size that was looked at can be measured.
+        # For each free size that was read from a shape: a tensor and an axis that have it.
         self.sizes: dict[Symbol, tuple[Tensor, int]] = {}
 
     def read(self, variable: Variable) -> Tensor:
-        from edgeflow.core.tensor import Tensor
-
         if variable not in self.initial:
-            self.initial[variable] = Tensor(Value(variable.type), self)
+            self.initial[variable] = variable.stand_in(self)
         return self.assigned.get(variable, self.initial[variable])
 
     def write(self, variable: Variable, tensor: Tensor) -> None:
@@ -188,7 +189,7 @@ class EagerOnlyError(TypeError):
 
 
 def require_eager(action: str) -> None:
-    """For what reads or changes state outside any graph. `ef.function` then runs its Python."""
+    """Guards an action that no graph can repeat. An `ef.function` that meets it runs eagerly."""
     if current.frame.traced:
         raise EagerOnlyError(action)
 

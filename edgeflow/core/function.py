@@ -6,11 +6,11 @@ import functools
 import inspect
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 
-from edgeflow.core import native, nest
+from edgeflow.core import hooks, native, nest
 from edgeflow.core.exchange import in_stages
 from edgeflow.core.frames import EagerOnlyError, current
 from edgeflow.core.location import located
@@ -18,8 +18,11 @@ from edgeflow.core.locks import ForkSafeLock
 from edgeflow.core.shapes import TensorSpec
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow.core.tracing import Recording, record
+from edgeflow.core.types import Structure
 from edgeflow.core.variable import Variable
 from edgeflow_converter.ir import Array, constant
+
+Arguments: TypeAlias = tuple[Sequence[Any], Mapping[str, Any]]  # by position, and by keyword
 
 _TRACES_BEFORE_WARNING = 20
 # Of one function's traces, only those that ran last keep their interpreter's threads and arena.
@@ -39,15 +42,15 @@ def functions_run_eagerly() -> bool:
     return _Settings.eager
 
 
-def _is_array(leaf: Any) -> bool:
+def _is_array(leaf: object) -> bool:
     return isinstance(leaf, Tensor | np.ndarray | np.generic) and not isinstance(leaf, Variable)
 
 
-def _elements(leaf: Any) -> Any:
+def _elements(leaf: Tensor | Array) -> Array:
     return leaf.array if isinstance(leaf, Tensor) else leaf
 
 
-def _fitted(specs: Any, given: Any) -> Any:
+def _fitted(specs: object, given: Any) -> Any:
     """`given` as tensors of the specs' types, or an error if it does not fit them."""
     if isinstance(specs, TensorSpec):
         tensor = operand(given, specs.dtype)
@@ -57,10 +60,13 @@ def _fitted(specs: Any, given: Any) -> Any:
         return tensor
     if isinstance(specs, Mapping) and isinstance(given, Mapping) and specs.keys() == given.keys():
         return {key: _fitted(specs[key], item) for key, item in given.items()}
-    sequences = isinstance(specs, list | tuple) and isinstance(given, list | tuple)
-    if sequences and len(specs) == len(given):
+    if (
+        isinstance(specs, list | tuple)
+        and isinstance(given, list | tuple)
+        and len(specs) == len(given)
+    ):
         items = list(map(_fitted, specs, given))
-        return type(given)(*items) if hasattr(given, "_fields") else type(given)(items)
+        return nest.named_tuple(given, items) if hasattr(given, "_fields") else type(given)(items)
     if nest.is_nested(specs):
         raise TypeError(located(f"the arguments do not have the structure of {specs}"))
     return given
@@ -86,9 +92,7 @@ class ConcreteFunction:
     @functools.cached_property
     def _runner(self) -> native.Runner:
         if self.function.jit_compile:
-            from edgeflow.xla import runner
-
-            return in_stages(self.recording, runner)
+            return in_stages(self.recording, hooks.compile_for_xla)
         return in_stages(self.recording, self._compile_for_runtime)
 
     def _compile_for_runtime(self, recording: Recording) -> native.Runner:
@@ -117,17 +121,20 @@ class ConcreteFunction:
         with self._lock:
             return self._runner(*arrays)
 
-    def _call_flat(self, leaves: Sequence[Any]) -> Any:
+    def call_with(self, given: Arguments) -> Structure[Tensor | None]:
+        """Runs on arguments that are known to fit."""
+        leaves = [leaf for leaf in nest.flatten(given) if _is_array(leaf)]
         results = iter(self.run(*map(_elements, leaves)))
         return nest.map_structure(
-            lambda spec: spec and Tensor(constant(next(results))), self.structured_outputs
+            lambda spec: None if spec is None else Tensor(constant(next(results))),
+            self.structured_outputs,
         )
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         given = _fitted(self.structured_input_signature, self.function.bound(arguments, keywords))
         if _must_inline():
             return self.function.python_function(*given[0], **given[1])
-        return self._call_flat([leaf for leaf in nest.flatten(given) if _is_array(leaf)])
+        return self.call_with(given)
 
     def signature(self) -> tuple[Callable[..., Any], Sequence[Any]]:
         """What `trace_program` takes."""
@@ -146,7 +153,7 @@ def _must_inline() -> bool:
 class _Identity:
     """A key for an object that keeps it alive, so that no other takes its id."""
 
-    def __init__(self, item: Any) -> None:
+    def __init__(self, item: object) -> None:
         self.item = item
 
     def __hash__(self) -> int:
@@ -156,7 +163,7 @@ class _Identity:
         return isinstance(other, _Identity) and self.item is other.item
 
 
-def _key(leaf: Any) -> Hashable:
+def _key(leaf: object) -> Hashable:
     if isinstance(leaf, float):
         return leaf.hex()
     if isinstance(leaf, Variable) or not isinstance(leaf, Hashable):
@@ -170,7 +177,7 @@ class Function:
     def __init__(
         self,
         python_function: Callable[..., Any],
-        input_signature: Sequence[Any] | None = None,
+        input_signature: Sequence[Structure[TensorSpec]] | None = None,
         jit_compile: bool | None = False,
     ) -> None:
         if input_signature is not None and not (
@@ -188,7 +195,7 @@ class Function:
         self._runs_eagerly = False
         self._lock = ForkSafeLock()
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Function:
+    def __get__(self, instance: object, owner: type | None = None) -> Function:
         """Each instance of a class has traces of its own."""
         if instance is None:
             return self
@@ -199,14 +206,14 @@ class Function:
         bound: Function = methods[self]
         return bound
 
-    def bound(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, Any]:
+    def bound(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Arguments:
         """Arguments by position wherever they can be, however the caller passed them."""
         if not keywords:
             return tuple(arguments), {}
         bound = self._parameters.bind(*arguments, **keywords)
         return bound.args, bound.kwargs
 
-    def _trace(self, described: tuple[Any, Any]) -> ConcreteFunction:
+    def _trace(self, described: Arguments) -> ConcreteFunction:
         key = nest.outline(described), *map(_key, nest.flatten(described))
         with self._lock:
             if key not in self._traces:
@@ -235,7 +242,7 @@ class Function:
             if len(self._loaded) > _MOST_LOADED_TRACES:
                 self._loaded.pop(0).release()
 
-    def _described(self, given: Any) -> Any:
+    def _described(self, given: Arguments) -> Arguments:
         return nest.map_structure(lambda x: TensorSpec.from_tensor(x) if _is_array(x) else x, given)
 
     def get_concrete_function(self, *arguments: Any, **keywords: Any) -> ConcreteFunction:
@@ -249,7 +256,7 @@ class Function:
         if self.input_signature is not None:
             given = _fitted((self.input_signature, {}), given)
         if not _must_inline() and (concrete := self._trace_unless_eager(*given)):
-            return concrete._call_flat([leaf for leaf in nest.flatten(given) if _is_array(leaf)])
+            return concrete.call_with(given)
         arguments, keywords = nest.map_structure(lambda x: operand(x) if _is_array(x) else x, given)
         return self.python_function(*arguments, **keywords)
 
@@ -288,14 +295,32 @@ class Function:
         return next(iter(self._traces.values())).signature()
 
 
+@overload
 def function(
-    func: Callable[..., Any] | None = None,
-    input_signature: Sequence[Any] | None = None,
+    func: Callable[..., Any],
+    input_signature: Sequence[Structure[TensorSpec]] | None = None,
     *,
     jit_compile: bool | None = False,
     reduce_retracing: bool = False,
     autograph: bool = False,
-) -> Any:
+) -> Function: ...
+@overload
+def function(
+    func: None = None,
+    input_signature: Sequence[Structure[TensorSpec]] | None = None,
+    *,
+    jit_compile: bool | None = False,
+    reduce_retracing: bool = False,
+    autograph: bool = False,
+) -> Callable[[Callable[..., Any]], Function]: ...
+def function(
+    func: Callable[..., Any] | None = None,
+    input_signature: Sequence[Structure[TensorSpec]] | None = None,
+    *,
+    jit_compile: bool | None = False,
+    reduce_retracing: bool = False,
+    autograph: bool = False,
+) -> Function | Callable[[Callable[..., Any]], Function]:
     """Trace a function into a graph, and run that on the runtime, or on XLA with `jit_compile`.
 
     It is traced again for each new shape or type of a tensor or array, each new value of a Python

@@ -1,4 +1,8 @@
-"""A loop's gradient runs the loop again, emitting more. Here the two runs become one."""
+"""Merging a loop with its copy in the gradient.
+
+The gradient of a loop repeats the loop, to stack the values of each step that it needs. The two
+differ only in what they stack, so one loop can serve both.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,8 @@ from edgeflow_converter.ir.rewrite import apply, rewrite
 def emitted_by_body(node: Node) -> tuple[Value, ...]:
     """The body's outputs that a scan or a while loop stacks."""
     body: Graph = node.attributes["body"]
-    return body.outputs[node.attributes["carried"] + (node.primitive is p.while_loop) :]
+    condition_count = 1 if node.primitive is p.while_loop else 0
+    return body.outputs[condition_count + node.attributes["carried"] :]
 
 
 def _identity(node: Node) -> Hashable:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from edgeflow.core import nest
 from edgeflow.core.frames import Body, current
 from edgeflow.core.tensor import Tensor, operand
+from edgeflow.core.types import TensorLike
 from edgeflow_converter.ir import (
     Array,
     Graph,
@@ -24,6 +25,8 @@ from edgeflow_converter.ir.rewrite import everywhere, rewrite
 from edgeflow_converter.ir.types import Typed
 from edgeflow_converter.ir.value import current_layer, layer
 from edgeflow_converter.primitives import axes
+
+Outputs = TypeVar("Outputs")
 
 
 class Marker(MultiResult):
@@ -60,19 +63,24 @@ class Marker(MultiResult):
         pass
 
 
-def _rule(*operands: Typed, count: int, backward: Any = None) -> tuple[TensorType, ...]:
+def _rule(
+    *operands: Typed, count: int, backward: Callable[..., object] | None = None
+) -> tuple[TensorType, ...]:
     return tuple(TensorType(x.dtype, x.shape) for x in operands[:count])
 
 
-def _reference(*operands: Array, count: int, backward: Any) -> tuple[Array, ...]:
+def _reference(
+    *operands: Array, count: int, backward: Callable[..., object] | None
+) -> tuple[Array, ...]:
     return operands[:count]
 
 
-# `backward` gives the gradients of the other operands. The passed ones get none.
+# An identity with a custom gradient: the first `count` operands pass through and get no gradient,
+# and `backward` gives those of the other operands. Without a `backward` it is `stop_gradient`.
 detour = Marker("detour", _rule, _reference)
 
 
-def stop_gradient(input: Any, name: str | None = None) -> Tensor:
+def stop_gradient(input: TensorLike, name: str | None = None) -> Tensor:
     tensor = operand(input)
     return detour(tensor, count=1)[0] if tensor.dtype.kind == "f" else tensor
 
@@ -86,7 +94,7 @@ def without_markers(graph: Graph) -> Graph:
     return everywhere(lambda each: rewrite(each, drop), graph)
 
 
-def mark(name: str, outputs: Any) -> Any:
+def mark(name: str, outputs: Outputs) -> Outputs:
     """Name a layer's outputs: as labels in a graph, or to the observer of an eager run."""
     frame = current.frame
     if isinstance(frame, Body) or not (frame.traced or frame.observer):

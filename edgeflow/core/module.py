@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
 
 from edgeflow.core.variable import Variable
 
 
-def _variables_in(item: Any, seen: set[int]) -> Iterator[Variable]:
+def _variables_in(item: object, seen: set[int]) -> Iterator[Variable]:
     if id(item) in seen:
         return
     seen.add(id(item))
@@ -20,8 +19,9 @@ def _variables_in(item: Any, seen: set[int]) -> Iterator[Variable]:
     elif isinstance(item, Mapping | list | tuple):
         for each in item.values() if isinstance(item, Mapping) else item:
             yield from _variables_in(each, seen)
-    elif hasattr(type(item), "trainable_variables"):
-        yield from (v for variable in item.variables for v in _variables_in(variable, seen))
+    elif hasattr(type(item), "trainable_variables"):  # a Keras layer
+        for variable in getattr(item, "variables", ()):
+            yield from _variables_in(variable, seen)
 
 
 # By a module's identity: a function from an attribute's name and new value to the value to keep.

@@ -7,7 +7,6 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from edgeflow.core.variable import Variable
 from edgeflow_converter.ir import Array
 
 
-def mixed(*numbers: Any) -> int:
+def mixed(*numbers: int | None) -> int:
     """One int64 that depends on all the numbers."""
     digest = hashlib.blake2b(repr(numbers).encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)

@@ -4,12 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol, SupportsIndex
 
 import numpy as np
 
+from edgeflow.core.types import DTypeLike
 from edgeflow_converter.ir import DType, dims
 from edgeflow_converter.ir.types import DTYPES
+
+
+class Shaped(Protocol):
+    """A tensor, an array, or a description of one."""
+
+    @property
+    def dtype(self) -> DType: ...
+
+    @property
+    def shape(self) -> tuple[Any, ...]: ...
 
 
 class TensorShape(tuple[Any, ...]):
@@ -41,7 +52,7 @@ class TensorShape(tuple[Any, ...]):
             a is None or b is None or a == b for a, b in zip(mine, theirs, strict=True)
         )
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: SupportsIndex | slice) -> Any:
         item = super().__getitem__(index)
         return TensorShape(item) if isinstance(index, slice) else item
 
@@ -62,8 +73,11 @@ class TensorShape(tuple[Any, ...]):
     __hash__ = tuple.__hash__
 
 
-def as_dtype(type_value: Any) -> DType:
-    dtype: DType = np.dtype({float: "float32", int: "int32"}.get(type_value, type_value))
+_PYTHON_TYPES: dict[object, DTypeLike] = {float: "float32", int: "int32"}
+
+
+def as_dtype(type_value: DTypeLike) -> DType:
+    dtype: DType = np.dtype(_PYTHON_TYPES.get(type_value, type_value))
     if dtype not in DTYPES:
         raise TypeError(f"tensors hold numbers and bools, not {dtype}")
     return dtype
@@ -74,7 +88,7 @@ class TensorSpec:
 
     __slots__ = ("dtype", "name", "shape")
 
-    def __init__(self, shape: Iterable[Any], dtype: Any = "float32", name: str | None = None):
+    def __init__(self, shape: Iterable[Any], dtype: DTypeLike = "float32", name: str | None = None):
         if shape is None:
             raise ValueError("a TensorSpec needs a rank: give None for each free size")
         self.shape = TensorShape(
@@ -88,11 +102,11 @@ class TensorSpec:
         self.name = name
 
     @classmethod
-    def from_tensor(cls, tensor: Any, name: str | None = None) -> TensorSpec:
+    def from_tensor(cls, tensor: Shaped, name: str | None = None) -> TensorSpec:
         sizes = (size.name if isinstance(size, dims.Symbol) else size for size in tensor.shape)
         return cls(sizes, tensor.dtype, name)
 
-    def is_compatible_with(self, other: Any) -> bool:
+    def is_compatible_with(self, other: Shaped) -> bool:
         return bool(self.dtype == other.dtype) and self.shape.is_compatible_with(other.shape)
 
     def __eq__(self, other: object) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any, ClassVar
+from types import EllipsisType
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -13,13 +14,31 @@ from edgeflow.core import native, nest
 from edgeflow.core.frames import Body, Frame, Trace, current, entered
 from edgeflow.core.location import located, short_location
 from edgeflow.core.shapes import TensorShape, as_dtype
+from edgeflow.core.subscripts import IndexEntry, Selector, subscript
+from edgeflow.core.types import DTypeLike, TensorLike
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose import arrays, products
+from edgeflow_converter.compose import math as composed
+from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.errors import OperandError
-from edgeflow_converter.ir import Array, DType, Graph, Operand, Primitive, Symbol, Value, dims
+from edgeflow_converter.ir import (
+    Array,
+    DType,
+    Graph,
+    Operand,
+    Primitive,
+    Symbol,
+    TensorType,
+    Value,
+    dims,
+)
 from edgeflow_converter.ir import constant as constant_value
 from edgeflow_converter.ir.evaluate import constant_of
+from edgeflow_converter.ir.types import INT64
 from edgeflow_converter.ir.value import current_layer, layer
+
+_IndexPart: TypeAlias = TensorLike | slice | EllipsisType | None
+Index: TypeAlias = _IndexPart | tuple[_IndexPart, ...]
 
 
 class AssignmentInBodyError(TypeError):
@@ -31,24 +50,40 @@ class AssignmentInBodyError(TypeError):
         self.variables = variables
 
 
-def _operator(name: str, *, swapped: bool = False) -> Callable[..., Any]:
-    def method(self: Tensor, *other: Any) -> Any:
-        from edgeflow.ops import elementwise, linalg
+Binary: TypeAlias = Callable[["Tensor", "Tensor"], Operand]
 
-        function: Any = linalg.matmul if name == "matmul" else getattr(elementwise, name)
-        return function(*other, self) if swapped else function(self, *other)
+
+def _operator(function: Binary, *, swapped: bool = False) -> Callable[[Tensor, Any], Tensor]:
+    def method(self: Tensor, other: TensorLike) -> Tensor:
+        return operand(function(*(alike(other, self) if swapped else alike(self, other))))
 
     return method
 
 
-def _comparison(name: str) -> Callable[..., Any]:
-    compare = _operator(name)
+def _equality(function: Binary) -> Callable[[Tensor, object], Tensor]:
+    """Against what is not numeric, such as None, Python compares by identity."""
+    compare = _operator(function)
 
-    def method(self: Tensor, other: Any) -> Any:
+    def method(self: Tensor, other: object) -> Tensor:
         numeric = Operand | np.ndarray | np.generic | int | float | list | tuple | Symbol
         return compare(self, other) if isinstance(other, numeric) else NotImplemented
 
     return method
+
+
+def true_divide(x: Tensor, y: Tensor) -> Tensor:
+    """Integers give floats, of TensorFlow's widths."""
+    if x.dtype.kind in "iu" and x.dtype == y.dtype:
+        wide = np.dtype(np.float32 if x.dtype.itemsize <= 2 else np.float64)
+        x, y = arrays.cast(x, wide), arrays.cast(y, wide)
+    return p.divide(x, y)
+
+
+def power(x: Tensor, y: Tensor) -> Tensor:
+    """Squares, which are common, are exact and quick as products."""
+    exponent = y.graph_value.array
+    square = exponent is not None and not exponent.shape and exponent == 2 and x.dtype == y.dtype
+    return x * x if square and not current.frame.tracks(y.graph_value) else p.power(x, y)
 
 
 class Tensor(Operand):
@@ -105,7 +140,7 @@ class Tensor(Operand):
     def numpy(self) -> Any:
         return self.array.copy()[()]
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         view = self.array.view()
         view.flags.writeable = False
         return np.array(view, dtype, copy=copy)
@@ -134,10 +169,9 @@ class Tensor(Operand):
     def __iter__(self) -> Iterator[Tensor]:
         return (self[i] for i in range(len(self)))
 
-    def __getitem__(self, index: Any) -> Tensor:
-        from edgeflow.ops.indexing import subscript
-
-        return subscript(self.read(), index)
+    def __getitem__(self, index: Index) -> Tensor:
+        entries = index if isinstance(index, tuple) else (index,)
+        return subscript(self.read(), [_index_entry(entry) for entry in entries])
 
     def __format__(self, specification: str) -> str:
         """The value alone, as in TensorFlow. A traced tensor and a variable describe themselves."""
@@ -161,23 +195,28 @@ class Tensor(Operand):
         return id(self)
 
     __hash__ = object.__hash__
-    __eq__ = _comparison("equal")
-    __ne__ = _comparison("not_equal")
-    __add__, __radd__ = _operator("add"), _operator("add", swapped=True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", swapped=True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", swapped=True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", swapped=True)
-    __floordiv__, __rfloordiv__ = _operator("floordiv"), _operator("floordiv", swapped=True)
-    __mod__, __rmod__ = _operator("floormod"), _operator("floormod", swapped=True)
-    __pow__, __rpow__ = _operator("pow"), _operator("pow", swapped=True)
-    __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", swapped=True)
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __eq__ = _equality(p.equal)  # type: ignore[assignment]
+    __ne__ = _equality(composed.not_equal)  # type: ignore[assignment]
+    __add__, __radd__ = _operator(p.add), _operator(p.add, swapped=True)
+    __sub__, __rsub__ = _operator(p.subtract), _operator(p.subtract, swapped=True)
+    __mul__, __rmul__ = _operator(p.multiply), _operator(p.multiply, swapped=True)
+    __truediv__, __rtruediv__ = _operator(true_divide), _operator(true_divide, swapped=True)
+    __floordiv__ = _operator(composed.floor_divide)
+    __rfloordiv__ = _operator(composed.floor_divide, swapped=True)
+    __mod__ = _operator(composed.floor_modulo)
+    __rmod__ = _operator(composed.floor_modulo, swapped=True)
+    __pow__, __rpow__ = _operator(power), _operator(power, swapped=True)
+    __matmul__, __rmatmul__ = _operator(products.matmul), _operator(products.matmul, swapped=True)
+    __lt__, __le__ = _operator(p.less), _operator(p.less_equal)
+    __gt__ = _operator(lambda x, y: p.less(y, x))
+    __ge__ = _operator(lambda x, y: p.less_equal(y, x))
 
     def __pos__(self) -> Tensor:
         return self.read()
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any
+    ) -> Tensor | Array:
         """`array + tensor` gives a tensor. NumPy's other functions give arrays."""
         reflected = _REFLECTED.get(ufunc.__name__)
         if reflected and method == "__call__" and not options and inputs[-1] is self:
@@ -206,7 +245,7 @@ class Tensor(Operand):
 
     @classmethod
     def trace(
-        cls, function: Callable[..., Sequence[Any]], parameters: Sequence[Any]
+        cls, function: Callable[..., Sequence[Any]], parameters: Sequence[TensorType]
     ) -> tuple[Graph, list[Any]]:
         body = Body(current.frame)
         inputs = [Value(type) for type in parameters]
@@ -229,18 +268,18 @@ _REFLECTED = {
 }  # fmt: skip
 
 
-def _tensor_of(operand: Any) -> Tensor:
+def _tensor_of(operand: Operand | Array) -> Tensor:
     if isinstance(operand, Tensor):
         return operand.read()
     value = constant_value(operand)
-    # A composition that has not met a tensor yet gives graph values, made of constants.
+    # A function of `compose` that was given only arrays returns a graph value: evaluate it.
     return Tensor(value if value.array is not None else constant_value(constant_of(value)))
 
 
 def _apply(
     frame: Frame, primitive: Primitive, values: list[Value | None], attributes: Mapping[str, Any]
 ) -> Sequence[Value]:
-    # Left in a graph, such a node would be folded with NumPy.
+    # Constant folding would use NumPy, whose rounding varies, so the runtime computes this now.
     if frame.same_bits and native.rounds_its_own_way(primitive, values):
         known = [None if x is None else constant_of(x) for x in values]
         if all(x is None or array is not None for x, array in zip(values, known, strict=True)):
@@ -254,14 +293,15 @@ def _apply(
     return [constant_value(y) for y in results]
 
 
-def _measured(size: Symbol) -> Any:
+def _measured(size: Symbol) -> Size:
     """A free size from some tensor's shape, as an int64 scalar."""
-    known = {
-        k: v for f in current.frame.lineage() if isinstance(f, Trace) for k, v in f.sizes.items()
-    }
+    known: dict[Symbol, tuple[Tensor, int]] = {}
+    for frame in current.frame.lineage():
+        if isinstance(frame, Trace):
+            known |= frame.sizes
     if size in known:
         return arrays.size(*known[size])
-    total: Any = 0
+    total: Size = 0
     for atoms, factor in size.terms:
         parts = [Symbol((((atom,), 1),)) for atom in atoms]
         if not all(part in known for part in parts):
@@ -270,14 +310,14 @@ def _measured(size: Symbol) -> Any:
     return total
 
 
-def _array_of(value: Any, dtype: DType | None) -> Array:
+def _array_of(value: TensorLike, dtype: DType | None) -> Array:
     array = np.asarray(value)
     if array.dtype.kind not in "fiub":
         raise TypeError(located(f"tensors hold numbers and bools, not {value!r:.60}"))
     # A copy, since its owner may change an array that a tensor or a tape still needs.
     array = array.astype(array.dtype.newbyteorder("="), order="C")
     if dtype is None:
-        if any(hasattr(leaf, "dtype") for leaf in _first_leaf(value)):
+        if _has_own_dtype(value):
             return array
         if array.dtype.kind == "f":
             return array.astype(np.float32)
@@ -290,33 +330,32 @@ def _array_of(value: Any, dtype: DType | None) -> Array:
     return converted
 
 
-def _first_leaf(value: Any) -> list[Any]:
-    while isinstance(value, list | tuple):
-        if not value:
-            return []
+def _has_own_dtype(value: object) -> bool:
+    """Whether it is an array, or a nested list whose first item is one."""
+    while isinstance(value, list | tuple) and value:
         value = value[0]
-    return [value]
+    return hasattr(value, "dtype")
 
 
-def holds_tensors(value: Any) -> bool:
+def holds_tensors(value: object) -> bool:
     if isinstance(value, list | tuple):
         return any(map(holds_tensors, value))
     return isinstance(value, Operand | Symbol)
 
 
-def operand(value: Any, dtype: DType | None = None) -> Tensor:
+def operand(value: TensorLike, dtype: DType | None = None) -> Tensor:
     """A tensor as it is, or anything else as a tensor of `dtype`."""
     if isinstance(value, Operand):
         return _tensor_of(value)
     if isinstance(value, Symbol):
         return operand(arrays.cast(_measured(value), np.int32 if dtype is None else dtype))
-    if holds_tensors(value):
+    if isinstance(value, list | tuple) and holds_tensors(value):
         shared = next((x.dtype for x in nest.flatten(value) if isinstance(x, Operand)), dtype)
         return operand(arrays.stack([operand(item, shared) for item in value]))
     return Tensor(constant_value(_array_of(value, dtype)))
 
 
-def alike(*values: Any) -> list[Tensor]:
+def alike(*values: TensorLike) -> list[Tensor]:
     """Operands of one type: that of the first tensor, else of the first array, else the widest."""
     for kind in Operand, np.ndarray | np.generic:
         for value in values:
@@ -329,8 +368,34 @@ def alike(*values: Any) -> list[Tensor]:
     ]
 
 
+def as_size(value: TensorLike | None) -> Size:
+    """An int where the value is known, else an int64 scalar."""
+    if value is None:
+        raise TypeError(located("None is not a size: take a free one from ef.shape(x)"))
+    if isinstance(value, int | np.integer):
+        return int(value)
+    tensor = operand(value, INT64)
+    if tensor.dtype.kind not in "iu" or tensor.shape.num_elements() != 1:
+        raise TypeError(located(f"a size is one integer, not {tensor!r}"))
+    tensor = arrays.cast(arrays.reshape(tensor, []) if tensor.ndim else tensor, INT64)
+    return tensor if tensor.graph_value.array is None else int(tensor)
+
+
+def _index_entry(entry: _IndexPart) -> IndexEntry[Tensor]:
+    if entry is None or isinstance(entry, EllipsisType):
+        return entry
+    if isinstance(entry, slice):
+        bounds = entry.start, entry.stop, entry.step
+        return slice(*(None if bound is None else as_size(bound) for bound in bounds))
+    tensor = operand(entry)
+    return Selector(tensor, tensor.graph_value.array)
+
+
 def convert_to_tensor(
-    value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None
+    value: TensorLike,
+    dtype: DTypeLike | None = None,
+    dtype_hint: DTypeLike | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """Python floats become float32 and ints int32. Arrays keep their type, and are copied."""
     wanted = dtype_hint if dtype is None else dtype
@@ -340,7 +405,12 @@ def convert_to_tensor(
     return tensor
 
 
-def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None = None) -> Tensor:
+def constant(
+    value: TensorLike,
+    dtype: DTypeLike | None = None,
+    shape: Sequence[int] | None = None,
+    name: str | None = None,
+) -> Tensor:
     tensor = convert_to_tensor(value, dtype)
     if shape is None:
         return tensor
@@ -350,5 +420,5 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None 
     return operand(p.reshape(tensor, np.array(sizes, np.int64)))
 
 
-def is_tensor(x: Any) -> bool:
+def is_tensor(x: object) -> bool:
     return isinstance(x, Tensor)

@@ -13,6 +13,7 @@ from edgeflow.core.loops import share_loops
 from edgeflow.core.markers import without_markers
 from edgeflow.core.shapes import TensorSpec
 from edgeflow.core.tensor import Tensor, operand
+from edgeflow.core.types import Structure
 from edgeflow.core.variable import Variable
 from edgeflow_converter.ir import Graph, Label, Port, Program, State, Value, constant, parameter
 from edgeflow_converter.ir.rewrite import rewrite
@@ -20,7 +21,11 @@ from edgeflow_converter.ir.rewrite import rewrite
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """The graph takes the arguments' tensors and gives the results', then `variables` in both."""
+    """A traced function.
+
+    The graph's inputs are the arguments' tensors and then `variables` before a run. Its outputs
+    are the results' tensors and then `variables` after the run.
+    """
 
     graph: Graph
     variables: tuple[Variable, ...]
@@ -43,7 +48,7 @@ def record(
     frame = Trace(for_xla=for_xla)
     inputs: list[Value] = []
 
-    def stand_in(leaf: Any) -> Any:
+    def stand_in(leaf: object) -> object:
         if not isinstance(leaf, TensorSpec):
             return leaf
         inputs.append(parameter(leaf.dtype, leaf.shape))
@@ -63,11 +68,10 @@ def record(
     graph = without_markers(share_loops(graph))
 
     def described(y: Tensor | None) -> TensorSpec | None:
-        return (
-            y
-            if y is None
-            else TensorSpec.from_tensor(y, getattr(y.graph_value.label, "name", None))
-        )
+        if y is None:
+            return None
+        label = y.graph_value.label
+        return TensorSpec.from_tensor(y, label.name if label else None)
 
     return Recording(
         replace(graph, outputs=graph.outputs[: len(outputs)]),
@@ -115,7 +119,7 @@ def input_names(function: Callable[..., Any], arguments: Sequence[Any]) -> list[
     )
 
 
-def output_names(results: Any) -> list[str]:
+def output_names(results: Structure[TensorSpec | None]) -> list[str]:
     """For each TensorSpec: its key in a dict, else its mark, else its place."""
     return _unique(
         "_".join(map(str, path))
@@ -126,19 +130,18 @@ def output_names(results: Any) -> list[str]:
     )
 
 
-def _in_written_order(structure: Any) -> list[int]:
+def _in_written_order(structure: object) -> list[int]:
     """The places of the TensorSpecs among the flattened ones, with dicts in their own order."""
     counter = iter(range(len(nest.flatten(structure))))
     numbered = nest.map_structure(
         lambda leaf: next(counter) if isinstance(leaf, TensorSpec) else None, structure
     )
 
-    def walk(item: Any) -> list[int]:
-        if not nest.is_nested(item):
+    def walk(item: Structure[int | None]) -> list[int]:
+        if item is None or isinstance(item, int):
             return [] if item is None else [item]
-        return [
-            i for each in (item.values() if isinstance(item, dict) else item) for i in walk(each)
-        ]
+        children = item.values() if isinstance(item, Mapping) else item
+        return [place for child in children for place in walk(child)]
 
     return walk(numbered)
 
@@ -160,21 +163,24 @@ def trace_program(
 
     def signature_graph(name: str, recording: Recording) -> Graph:
         graph, count = recording.graph, len(recording.variables)
-        taken, given = len(graph.inputs) - count, len(graph.outputs) - count
-        before = zip(recording.variables, graph.inputs[taken:], strict=True)
-        graph = rewrite(graph, inputs=[*graph.inputs[:taken], *(frozen.get(*x) for x in before)])
+        input_count, output_count = len(graph.inputs) - count, len(graph.outputs) - count
+        parameters = zip(recording.variables, graph.inputs[input_count:], strict=True)
+        initial = [frozen.get(variable, value) for variable, value in parameters]
+        graph = rewrite(graph, inputs=[*graph.inputs[:input_count], *initial])
         kept = [i for i, variable in enumerate(recording.variables) if variable in states]
-        takes, gives = input_names(*signatures[name]), output_names(recording.results)
-        for value, label in zip(graph.inputs, takes, strict=False):
+        names_in, names_out = input_names(*signatures[name]), output_names(recording.results)
+        for value, label in zip(graph.inputs, names_in, strict=False):
             value.label = Label(label)
         order_in = _in_written_order(signatures[name][1])
         order_out = _in_written_order(recording.results)
         return replace(
             graph,
-            inputs=tuple(graph.inputs[i] for i in (*order_in, *(taken + i for i in kept))),
-            outputs=tuple(graph.outputs[i] for i in (*order_out, *(given + i for i in kept))),
-            input_ports=tuple(Port(takes[i]) for i in order_in),
-            output_ports=tuple(Port(gives[i]) for i in order_out),
+            inputs=tuple(graph.inputs[i] for i in (*order_in, *(input_count + i for i in kept))),
+            outputs=tuple(
+                graph.outputs[i] for i in (*order_out, *(output_count + i for i in kept))
+            ),
+            input_ports=tuple(Port(names_in[i]) for i in order_in),
+            output_ports=tuple(Port(names_out[i]) for i in order_out),
             states=tuple(states[recording.variables[i]] for i in kept),
         )
 

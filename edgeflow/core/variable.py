@@ -5,19 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
+import numpy.typing as npt
 
 from edgeflow.core import native
 from edgeflow.core.frames import Trace, current, init_scope
 from edgeflow.core.location import located
 from edgeflow.core.markers import stop_gradient, without_markers
 from edgeflow.core.shapes import TensorShape
-from edgeflow.core.tensor import Tensor, convert_to_tensor, operand
+from edgeflow.core.tensor import Index, Tensor, convert_to_tensor, operand
+from edgeflow.core.types import DeclaredShape, DTypeLike, TensorLike
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
-from edgeflow_converter.ir import Array, DType, Graph, TensorType, constant
+from edgeflow_converter.ir import Array, DType, Graph, TensorType, Value, constant
 
 _ALIGNMENT = 64
 # Called with each new variable.
@@ -25,15 +27,18 @@ on_creation: ContextVar[Callable[[Variable], None] | None] = ContextVar("creatio
 
 
 def _aligned_copy(array: Array) -> Array:
-    room = np.empty(math.prod(array.shape) * array.itemsize + _ALIGNMENT, np.uint8)
-    start = -room.ctypes.data % _ALIGNMENT
-    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    memory = np.empty(math.prod(array.shape) * array.itemsize + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
     copy[...] = array
     return copy
 
 
 def _computed_now(tensor: Tensor) -> Array:
-    """A traced tensor's value, where it depends on variables alone. Its random draws are spent."""
+    """The value of a traced tensor that depends on variables alone.
+
+    The random streams that it draws from move on, as they would in a run.
+    """
     frame = tensor.frame
     assert isinstance(frame, Trace)
     streams = [variable for variable in frame.assigned if variable.is_random_state]
@@ -60,11 +65,11 @@ class Variable(Tensor):
 
     def __init__(
         self,
-        initial_value: Any,
+        initial_value: TensorLike | Callable[[], TensorLike],
         trainable: bool | None = None,
         name: str | None = None,
-        dtype: Any = None,
-        shape: Any = None,
+        dtype: DTypeLike | None = None,
+        shape: DeclaredShape | None = None,
     ) -> None:
         if callable(initial_value):
             with init_scope():
@@ -106,7 +111,7 @@ class Variable(Tensor):
 
     buffer = property(prepare)
 
-    def move(self, resident: Any) -> None:
+    def move(self, resident: npt.ArrayLike) -> None:
         """Take a new value that stays on its device until the host needs it."""
         self._snapshot, self.resident, self._stale = None, resident, True
 
@@ -115,6 +120,10 @@ class Variable(Tensor):
         if self._snapshot is None:
             self._snapshot = Tensor(constant(self.fetch().copy()))
         return self._snapshot
+
+    def stand_in(self, trace: Trace) -> Tensor:
+        """A new parameter of the trace, for the value that this has when a run starts."""
+        return Tensor(Value(self.type), trace)
 
     def overwrite(self, array: Array) -> None:
         self._stale = False
@@ -135,7 +144,7 @@ class Variable(Tensor):
     def numpy(self) -> Any:
         return super().numpy() if current.frame.traced else self.fetch().copy()[()]
 
-    def assign(self, value: Any) -> Self:
+    def assign(self, value: TensorLike) -> Self:
         tensor = operand(value, self.dtype)
         if tensor.dtype != self.dtype or not self.shape.is_compatible_with(tensor.shape):
             given = TensorType(tensor.dtype, tensor.shape)
@@ -146,23 +155,23 @@ class Variable(Tensor):
         current.frame.write(self, stop_gradient(tensor) if current.frame.traced else tensor)
         return self
 
-    def assign_add(self, delta: Any) -> Self:
+    def assign_add(self, delta: TensorLike) -> Self:
         return self.assign(self + delta)
 
-    def assign_sub(self, delta: Any) -> Self:
+    def assign_sub(self, delta: TensorLike) -> Self:
         return self.assign(self - delta)
 
-    def scatter_nd_update(self, indices: Any, updates: Any) -> Self:
+    def scatter_nd_update(self, indices: TensorLike, updates: TensorLike) -> Self:
         return self.assign(p.scatter_nd(self, operand(indices), operand(updates, self.dtype)))
 
-    def scatter_nd_add(self, indices: Any, updates: Any) -> Self:
+    def scatter_nd_add(self, indices: TensorLike, updates: TensorLike) -> Self:
         values = operand(updates, self.dtype)
         return self.assign(p.scatter_nd(self, operand(indices), values, combine=p.Combine.ADD))
 
-    def __getitem__(self, index: Any) -> Tensor:
+    def __getitem__(self, index: Index) -> Tensor:
         return _Slice(super().__getitem__(index), self, index)
 
-    def _in_place(self, other: Any) -> Any:
+    def _in_place(self, other: TensorLike) -> NoReturn:
         raise TypeError(located("a variable has no += or the like: use assign or assign_add"))
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = _in_place
@@ -185,11 +194,11 @@ class Variable(Tensor):
 class _Slice(Tensor):
     """What indexing a variable gives: a tensor that can also assign to its places there."""
 
-    def __init__(self, tensor: Tensor, variable: Variable, index: Any) -> None:
+    def __init__(self, tensor: Tensor, variable: Variable, index: Index) -> None:
         super().__init__(tensor.graph_value, tensor.frame)
         self._variable, self._index = variable, index
 
-    def assign(self, value: Any) -> Variable:
+    def assign(self, value: TensorLike) -> Variable:
         whole = self._variable
         count = math.prod(whole.shape)
         places = operand(arrays.reshape(p.iota(count), whole.shape))[self._index]

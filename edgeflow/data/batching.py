@@ -1,4 +1,4 @@
-"""The stages that join consecutive elements, and the one that parts them again."""
+"""The stages that join consecutive elements, and the one that splits them again."""
 
 from __future__ import annotations
 
@@ -8,15 +8,16 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
-from edgeflow.core import TensorShape
-from edgeflow.data.elements import Element, leaves_of
+from edgeflow.core.types import DeclaredShape
+from edgeflow.data.elements import Element, ElementArray, Layout, leaves_of
 from edgeflow.data.sources import Slices
 from edgeflow.data.stage import UNKNOWN_CARDINALITY, Pass, Step
-from edgeflow_converter.ir import Array
+from edgeflow_converter.ir import Array, DType
 
 
-def _common_dtype(items: Sequence[Any]) -> Any:
+def _common_dtype(items: Sequence[ElementArray]) -> DType:
     dtypes = {item.dtype for item in items}
     if len(dtypes) > 1 and {dtype.kind for dtype in dtypes} not in ({"U"}, {"S"}):
         raise ValueError(f"a batch cannot mix {' and '.join(sorted(map(str, dtypes)))}")
@@ -30,11 +31,10 @@ class Batch(Step):
 
     def cardinality(self) -> int:
         total = self.upstream.cardinality()
-        return (
-            total
-            if total < 0
-            else (total + (0 if self.drop_remainder else self.size - 1)) // self.size
-        )
+        if total < 0:
+            return total
+        whole, remainder = divmod(total, self.size)
+        return whole + 1 if remainder and not self.drop_remainder else whole
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
         upstream = self.upstream.elements(run, start * self.size)
@@ -46,7 +46,7 @@ class Batch(Step):
                 columns = list(zip(*(each.leaves for each in group), strict=True))
                 yield Element(layout, self._joined(layout, columns))
 
-    def _joined(self, layout: Any, columns: list[tuple[Any, ...]]) -> list[Array]:
+    def _joined(self, layout: Layout, columns: list[tuple[Any, ...]]) -> list[Array]:
         for column in columns:
             if len(shapes := sorted({item.shape for item in column})) > 1:
                 raise ValueError(
@@ -55,13 +55,15 @@ class Batch(Step):
         return [np.array(column, _common_dtype(column)) for column in columns]
 
 
-def _padded(items: Sequence[Any], shape: Any, value: Any) -> Array:
+def _padded(
+    items: Sequence[ElementArray], shape: DeclaredShape | int | None, value: npt.ArrayLike | None
+) -> Array:
     # Python's [] is float32, whatever the other sequences hold.
     dtype = _common_dtype([item for item in items if item.size] or items)
     if len({item.ndim for item in items}) > 1:
         raise ValueError("the elements of a padded batch differ in rank")
     largest = [max(sizes) for sizes in zip(*(item.shape for item in items), strict=True)]
-    wanted = [None] * len(largest) if shape is None else list(TensorShape(np.ravel(shape).tolist()))
+    wanted = [None] * len(largest) if shape is None else np.asarray(shape).ravel().tolist()
     sizes = [
         most if size in (None, -1) else size for size, most in zip(wanted, largest, strict=False)
     ]
@@ -84,7 +86,7 @@ class PaddedBatch(Batch):
     shapes: Any
     values: Any
 
-    def _joined(self, layout: Any, columns: list[tuple[Any, ...]]) -> list[Array]:
+    def _joined(self, layout: Layout, columns: list[tuple[Any, ...]]) -> list[Array]:
         shapes = [None] * len(columns) if self.shapes is None else leaves_of(self.shapes, layout)
         nested = isinstance(self.values, tuple | list | dict)
         values = leaves_of(self.values, layout) if nested else [self.values] * len(columns)

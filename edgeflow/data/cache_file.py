@@ -25,8 +25,9 @@ import google_crc32c
 import numpy as np
 
 from edgeflow.core import nest
-from edgeflow.data.elements import Element
+from edgeflow.data.elements import Element, Layout
 from edgeflow_converter.atomic import atomic_path
+from edgeflow_converter.ir import DType
 
 _IDENTIFIER = b"EFCACHE\x01"  # its last byte is the version
 _HEAD_BYTES = len(_IDENTIFIER) + 32
@@ -35,22 +36,28 @@ _BYTES_AT_ONCE = 2**20
 _TYPE = re.compile(r"[<>|][biufcSU][1-9][0-9]*")
 
 
-def _encoded(layout: Any) -> Any:
+def _encoded(layout: Layout) -> object:
     if isinstance(layout, dict):
         return {"items": [[key, _encoded(item)] for key, item in layout.items()]}
+    if layout is None:
+        return None
+    items = list(map(_encoded, layout))
     if hasattr(layout, "_fields"):
-        return {"name": type(layout).__name__, **_encoded(layout._asdict())}
-    return layout and list(map(_encoded, layout))
+        return {
+            "name": type(layout).__name__,
+            "items": list(zip(layout._fields, items, strict=True)),
+        }
+    return items
 
 
-def _decoded(layout: Any) -> Any:
+def _decoded(layout: Any) -> Layout:
     if isinstance(layout, dict):
         items = {key: _decoded(item) for key, item in layout["items"]}
         return namedtuple(layout["name"], list(items))(**items) if "name" in layout else items
     return None if layout is None else tuple(map(_decoded, layout))
 
 
-def _array_description(name: str, shape: list[int]) -> tuple[Any, list[int], int]:
+def _array_description(name: str, shape: list[int]) -> tuple[DType, list[int], int]:
     if not _TYPE.fullmatch(name) or not isinstance(shape, list):
         raise ValueError(f"there is no array {name}{shape}")
     dtype = np.dtype(name)
@@ -59,7 +66,7 @@ def _array_description(name: str, shape: list[int]) -> tuple[Any, list[int], int
 
 
 @lru_cache(256)
-def _description(text: bytes) -> tuple[Any, list[tuple[Any, list[int], int]]]:
+def _description(text: bytes) -> tuple[Layout, list[tuple[DType, list[int], int]]]:
     """A layout, and each array's type, shape and length in bytes."""
     encoded, arrays = json.loads(text)
     layout = _decoded(encoded)

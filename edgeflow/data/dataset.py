@@ -8,14 +8,16 @@ import math
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
-from edgeflow.core import Tensor, as_dtype, constant, nest
+from edgeflow.core import Tensor, TensorSpec, as_dtype, constant, nest
+from edgeflow.core.types import DeclaredShape, DTypeLike, Structure
 from edgeflow.data import batching, caching, mapping, ordering, sources
 from edgeflow.data.capture import Captured
 from edgeflow.data.elements import (
+    ArraySource,
     Element,
     as_array,
     as_tensor,
@@ -30,13 +32,13 @@ AUTOTUNE = -1
 _AUTOMATIC_PREFETCH = 2
 
 
-def _at_least(least: int, name: str, value: Any) -> int:
+def _at_least(least: int, name: str, value: SupportsIndex) -> int:
     if operator.index(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}")
     return operator.index(value)
 
 
-def _or_all(name: str, count: Any) -> int | None:
+def _or_all(name: str, count: SupportsIndex | None) -> int | None:
     return None if count is None or count == -1 else _at_least(0, name, count)
 
 
@@ -47,7 +49,7 @@ class Dataset:
         self.stage = stage
 
     @staticmethod
-    def from_tensor_slices(tensors: Any) -> Dataset:
+    def from_tensor_slices(tensors: Structure[ArraySource]) -> Dataset:
         """The rows of an array, or of a tuple or dict of arrays.
 
         An array is copied, as in TensorFlow, unless it is read-only or mapped from a file.
@@ -55,21 +57,21 @@ class Dataset:
         return Dataset(sources.Slices(source_element(tensors)))
 
     @staticmethod
-    def from_tensors(tensors: Any) -> Dataset:
+    def from_tensors(tensors: Structure[ArraySource]) -> Dataset:
         layout, leaves = source_element(tensors)
         return Dataset(sources.Slices(Element(layout, [leaf[None] for leaf in leaves])))
 
     @staticmethod
-    def range(*bounds: int, output_type: Any = np.int64) -> Dataset:
+    def range(*bounds: int, output_type: DTypeLike = np.int64) -> Dataset:
         return Dataset(sources.Range(builtins.range(*bounds), as_dtype(output_type)))
 
     @staticmethod
     def from_generator(
         generator: Callable[..., Iterable[Any]],
-        output_types: Any = None,
+        output_types: Structure[DTypeLike] | None = None,
         *,
         args: Sequence[Any] | None = None,
-        output_signature: Any = None,
+        output_signature: Structure[TensorSpec] | None = None,
     ) -> Dataset:
         """`generator(*args)` is called for each pass. Its items are cast to any types given."""
         if not callable(generator):
@@ -80,7 +82,7 @@ class Dataset:
         return Dataset(sources.Generated(generator, arguments, signature))
 
     @staticmethod
-    def zip(*datasets: Any) -> Dataset:
+    def zip(*datasets: Structure[Dataset]) -> Dataset:
         """Several Datasets, or one tuple or dict of them, side by side until one ends."""
         nested = datasets[0] if len(datasets) == 1 and nest.is_nested(datasets[0]) else datasets
         nested = tuple(nested) if isinstance(nested, list) else nested
@@ -131,8 +133,8 @@ class Dataset:
     def padded_batch(
         self,
         batch_size: int,
-        padded_shapes: Any = None,
-        padding_values: Any = None,
+        padded_shapes: Structure[DeclaredShape] | None = None,
+        padding_values: Structure[ArraySource] | None = None,
         drop_remainder: bool = False,
     ) -> Dataset:
         """Pads the end of each axis with zeros, by default to the batch's largest size."""
@@ -173,7 +175,7 @@ class Dataset:
         )
         return Dataset(mapping.Prefetch(self.stage, depth)) if depth else self
 
-    def cache(self, filename: str | os.PathLike[str] = "", *, key: Any = None) -> Dataset:
+    def cache(self, filename: str | os.PathLike[str] = "", *, key: object = None) -> Dataset:
         """Keeps the first complete pass in memory, or in a file that later processes reuse.
 
         The file is rebuilt when the pipeline's steps, functions or arrays change, or `key` does:

@@ -4,34 +4,42 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from edgeflow.core import convert_to_tensor, nest
 from edgeflow.core.tensor import Tensor, operand
+from edgeflow.core.types import DTypeLike, Leaf, Structure, TensorLike
+from edgeflow_converter.ir import Array
+
+# One array of an element, and what a user may give or get for it. Text is never a tensor.
+ElementArray: TypeAlias = Array | np.generic
+ArraySource: TypeAlias = TensorLike | str | bytes | os.PathLike[str] | Sequence["ArraySource"]
+# The structure of an element, with None for each of its arrays.
+Layout: TypeAlias = tuple["Layout", ...] | dict[str, "Layout"] | None
 
 _TEXT_KINDS = "SU"
 
 
 class Element(NamedTuple):
-    """`layout` is a nest with None for each of `leaves`, which are arrays or NumPy scalars."""
+    """`leaves` are arrays or NumPy scalars, in the order of `nest.flatten(layout)`."""
 
-    layout: Any
+    layout: Layout
     leaves: Sequence[Any]
 
 
-def layout_of(value: Any) -> Any:
+def layout_of(value: object) -> Layout:
     """Tuples and dicts are structure. A list is an array, as in TensorFlow."""
     if isinstance(value, Mapping):
         return {key: layout_of(item) for key, item in value.items()}
     if isinstance(value, tuple):
         items = map(layout_of, value)
-        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+        return nest.named_tuple(value, items) if hasattr(value, "_fields") else tuple(items)
     return None
 
 
-def leaves_of(value: Any, layout: Any) -> list[Any]:
+def leaves_of(value: Any, layout: Layout) -> list[Any]:
     """The parts of `value` that stand where `layout` has None, in the order of `nest.flatten`."""
     if layout is None:
         return [value]
@@ -46,7 +54,7 @@ def leaves_of(value: Any, layout: Any) -> list[Any]:
     return [leaf for key in keys for leaf in leaves_of(value[key], layout[key])]
 
 
-def array_of(value: Any, dtype: Any = None, *, copy: bool = True) -> Any:
+def array_of(value: Any, dtype: DTypeLike | None = None, *, copy: bool = True) -> ElementArray:
     """Numbers take the types that tensors would. Text and paths become arrays of str or bytes."""
     if isinstance(value, Tensor):
         value, copy = value.array, False
@@ -64,15 +72,15 @@ def array_of(value: Any, dtype: Any = None, *, copy: bool = True) -> Any:
     return convert_to_tensor(value, dtype).array
 
 
-def element_of(value: Any) -> Element:
+def element_of(value: Structure[ArraySource]) -> Element:
     layout = layout_of(value)
     return Element(layout, [array_of(leaf) for leaf in leaves_of(value, layout)])
 
 
-def source_element(value: Any) -> Element:
+def source_element(value: Structure[ArraySource]) -> Element:
     """As `element_of`, but arrays that are read-only or mapped from a file are not copied."""
 
-    def kept(leaf: object) -> Any:
+    def kept(leaf: ArraySource) -> ElementArray:
         may_change = isinstance(leaf, np.ndarray) and leaf.flags.writeable
         if may_change and not isinstance(leaf, np.memmap):
             leaf = np.array(leaf)
@@ -82,11 +90,11 @@ def source_element(value: Any) -> Element:
     return Element(layout, list(map(kept, leaves_of(value, layout))))
 
 
-def _is_text(leaf: Any) -> bool:
+def _is_text(leaf: ElementArray) -> bool:
     return leaf.dtype.kind in _TEXT_KINDS
 
 
-def as_array(leaf: Any) -> Any:
+def as_array(leaf: ElementArray) -> ElementArray:
     """Read-only, since a source or a cache may hold the same memory."""
     if not isinstance(leaf, np.ndarray) or not leaf.ndim:
         return leaf[()] if isinstance(leaf, np.ndarray) else leaf
@@ -95,18 +103,18 @@ def as_array(leaf: Any) -> Any:
     return view
 
 
-def as_tensor(leaf: Any) -> Any:
+def as_tensor(leaf: ElementArray) -> Tensor | ElementArray:
     """No tensor holds text, so that stays with NumPy, whose scalars are str and bytes."""
     return as_array(leaf) if _is_text(leaf) else operand(leaf)
 
 
-def unpacked(element: Element, convert: Callable[[Any], Any]) -> Any:
+def unpacked(element: Element, convert: Callable[[ElementArray], Leaf]) -> Structure[Leaf]:
     if element.layout is None:
         return convert(element.leaves[0])
     return nest.pack_sequence_as(element.layout, list(map(convert, element.leaves)))
 
 
-def call_on(function: Callable[..., Any], element: Element) -> Any:
+def call_on(function: Callable[..., Leaf], element: Element) -> Leaf:
     """A plain tuple's items are separate arguments."""
     value = unpacked(element, as_tensor)
     return function(*value) if type(value) is tuple else function(value)

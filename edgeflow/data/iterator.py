@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
+from edgeflow.core import Tensor
 from edgeflow.core.frames import current, is_tracing, require_eager
-from edgeflow.data.elements import Element, unpacked
+from edgeflow.core.types import Structure
+from edgeflow.data.elements import Element, ElementArray, unpacked
 from edgeflow.data.stage import Draws, Pass, Stage
 from edgeflow_converter.ir import Array
 
-# In a saved place. Stages multiply it by their batch sizes, which must not overflow.
+# The largest position that is restored. Stages multiply it by batch sizes, and must not overflow.
 _MOST_ELEMENTS = 2**40
 
 
@@ -40,7 +42,9 @@ def restore_draws(stage: Stage, saved: Array) -> None:
 class DatasetIterator:
     """Its place counts the elements that it has given out, not those that were fetched ahead."""
 
-    def __init__(self, stage: Stage, convert: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, stage: Stage, convert: Callable[[ElementArray], Tensor | ElementArray]
+    ) -> None:
         self._stage, self._convert = stage, convert
         self._keys = saved_draws(stage)
         for draws in stage.all_draws():
@@ -49,13 +53,20 @@ class DatasetIterator:
         # A whole pass over fixed arrays is the same on every call, so a trace may unroll it.
         self._unrolling_trace = current.frame if is_tracing() and stage.is_constant() else None
         self._elements: Iterator[Element] | None = None
+        self._process = os.getpid()
+        self._inherited: list[Iterator[Element] | None] = []
 
     def __iter__(self) -> DatasetIterator:
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> Structure[Tensor | ElementArray]:
         if current.frame is not self._unrolling_trace:
             require_eager("reading from a Dataset")
+        if self._process != os.getpid():
+            # The pass that a fork copied has lost its threads, and closing it would remove the
+            # parent's partial cache file. So it is set aside, and a new one starts at this place.
+            self._inherited.append(self._elements)
+            self._elements, self._process = None, os.getpid()
         if self._elements is None:
             run = Pass(dict(paired(self._stage, self._keys)))
             self._elements = self._stage.elements(run, self._position)

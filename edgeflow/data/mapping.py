@@ -10,7 +10,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from edgeflow.core import random_state
 from edgeflow.data.capture import Captured
 from edgeflow.data.elements import Element, call_on, element_of
 from edgeflow.data.stage import Draws, Pass, Step
+from edgeflow_converter.ir import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Map(Step):
 
 @dataclass(frozen=True, eq=False)
 class MapArrays(Step):
-    function: Callable[[Any], Any]
+    function: Callable[[Array], Array]
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
         for layout, leaves in self.upstream.elements(run, start):

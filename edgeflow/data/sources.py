@@ -8,7 +8,16 @@ from itertools import islice
 from typing import Any
 
 from edgeflow.core import TensorSpec, nest
-from edgeflow.data.elements import Element, array_of, element_of, layout_of, leaves_of
+from edgeflow.core.types import Structure
+from edgeflow.data.elements import (
+    ArraySource,
+    Element,
+    Layout,
+    array_of,
+    element_of,
+    layout_of,
+    leaves_of,
+)
 from edgeflow.data.stage import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Pass, Stage
 from edgeflow_converter.ir import DType
 
@@ -60,7 +69,7 @@ class Generated(Stage):
         convert = element_of if self.signature is None else self._conformed
         return map(convert, islice(self.generator(*self.arguments), start, None))
 
-    def _conformed(self, value: Any) -> Element:
+    def _conformed(self, value: Structure[ArraySource]) -> Element:
         layout, leaves = layout_of(self.signature), []
         specs = leaves_of(self.signature, layout)
         for leaf, spec in zip(leaves_of(value, layout), specs, strict=True):
@@ -72,7 +81,7 @@ class Generated(Stage):
 
 @dataclass(frozen=True, eq=False)
 class Zip(Stage):
-    layout: Any
+    layout: Layout
     members: tuple[Stage, ...]
 
     def cardinality(self) -> int:

@@ -11,10 +11,10 @@ from edgeflow.distribute.workers import Workers, join
 
 def _own_cores(workers: Workers) -> int:
     """The cores that this worker may use, shared out among the workers that may use them too."""
-    bound = hasattr(os, "sched_getaffinity")
-    cores = os.sched_getaffinity(0) if bound else set(range(os.cpu_count() or 1))
-    rivals = sum(not cores.isdisjoint(other) for other in workers.gather_on_host(cores))
-    return max(len(cores) // rivals, 1)
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = os.sched_getaffinity(0) if has_affinity else set(range(os.cpu_count() or 1))
+    sharers = sum(not cores.isdisjoint(other) for other in workers.gather_on_host(cores))
+    return max(len(cores) // sharers, 1)
 
 
 class MultiWorkerMirroredStrategy(Strategy):

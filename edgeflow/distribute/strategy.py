@@ -12,7 +12,9 @@ from weakref import WeakValueDictionary
 from edgeflow import ops
 from edgeflow.core import Tensor, Variable, nest
 from edgeflow.core.exchange import exchange
+from edgeflow.core.replicas import replica_count
 from edgeflow.core.tensor import operand
+from edgeflow.core.types import Structure, TensorLike
 from edgeflow.core.variable import on_creation
 from edgeflow.data import Dataset
 from edgeflow.data.mapping import MapArrays
@@ -20,10 +22,11 @@ from edgeflow.distribute.workers import Workers
 from edgeflow_converter.ir import Array
 
 T = TypeVar("T")
+Rows = TypeVar("Rows")
 
 
 @contextmanager
-def _holding(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield
@@ -46,7 +49,7 @@ class Strategy:
         self._unshared: dict[int, Variable] = {}
         self._shared: WeakValueDictionary[int, Variable] = WeakValueDictionary()
 
-    def __deepcopy__(self, memo: Any) -> Strategy:
+    def __deepcopy__(self, memo: dict[int, object]) -> Strategy:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -60,10 +63,19 @@ class Strategy:
     @contextmanager
     def scope(self) -> Iterator[Strategy]:
         """Models and optimizers made in this block train under this strategy."""
-        with _holding(_current, self), _holding(on_creation, self._note):
+        with self._entered(self._note_new_variable):
             yield self
 
-    def _note(self, variable: Variable) -> None:
+    @contextmanager
+    def _entered(self, on_new_variable: Callable[[Variable], None] | None) -> Iterator[None]:
+        with (
+            _holding(_current, self),
+            _holding(replica_count, self.num_replicas_in_sync),
+            _holding(on_creation, on_new_variable),
+        ):
+            yield
+
+    def _note_new_variable(self, variable: Variable) -> None:
         if self._workers and variable.trainable:
             self._unshared[id(variable)] = variable
 
@@ -78,10 +90,12 @@ class Strategy:
         Trainable variables that were made in the scope first take the chief's values, once.
         """
         self.broadcast_once(self._unshared.values())
-        with _holding(_current, self), _holding(on_creation, None):
+        with self._entered(None):
             return fn(*args, **(kwargs or {}))
 
-    def reduce(self, reduce_op: ReduceOp | str, value: Any, axis: int | None = None) -> Any:
+    def reduce(
+        self, reduce_op: ReduceOp | str, value: Structure[TensorLike], axis: int | None = None
+    ) -> Structure[Tensor]:
         """Sum or average a nest of tensors over the workers, and along `axis` too if given."""
         kind = ReduceOp(reduce_op.upper() if isinstance(reduce_op, str) else reduce_op)
         parts = [operand(x) for x in nest.flatten(value)]
@@ -100,7 +114,7 @@ class Strategy:
         self.share_order(dataset)
         return Dataset(MapArrays(dataset.stage, self._own_rows))
 
-    def _own_rows(self, batch: Any) -> Any:
+    def _own_rows(self, batch: Array) -> Array:
         if not batch.ndim:
             raise ValueError("batch the Dataset, by the global batch size, before distributing it")
         return batch[self.rows(len(batch))]
@@ -109,8 +123,9 @@ class Strategy:
 
     def rows(self, count: int) -> slice:
         """This worker's share of a batch. Shares differ by a row at most, the chief's largest."""
+        workers = self.num_replicas_in_sync
         start, end = (
-            -(-count * r // self.num_replicas_in_sync) for r in (self.rank, self.rank + 1)
+            (count * rank + workers - 1) // workers for rank in (self.rank, self.rank + 1)
         )
         return slice(start, end)
 
@@ -143,12 +158,12 @@ class Strategy:
     def _sum_tensors(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         return exchange(self.sum, tensors) if self._workers else tensors
 
-    def run_share(self, step: Callable[[Any], T], rows: Any, share: Tensor) -> T:
+    def run_share(self, step: Callable[[Rows], T], rows: Rows, share: Tensor) -> T:
         """Run a step on this worker's rows, which are `share` of a global batch.
 
         The step's loss counts as a mean over rows. With a share of 0 it counts for nothing.
         """
-        with _holding(_current, self), _holding(on_creation, None), _holding(_share, share):
+        with self._entered(None), _holding(_share, share):
             return step(rows)
 
     def loss_from_sum(self, total: Tensor, divisor: Tensor | None = None) -> Tensor:
@@ -160,7 +175,7 @@ class Strategy:
             divisor = share if divisor is None else divisor * share
         return total if divisor is None else ops.math.divide_no_nan(total, divisor)
 
-    def sum_gradients(self, gradients: Sequence[Any]) -> list[Any]:
+    def sum_gradients(self, gradients: Sequence[TensorLike | None]) -> list[Tensor | None]:
         """Summed over the workers; in `run_share`, weighted by their shares. None stays None."""
         given = [operand(g) for g in gradients if g is not None]
         if (share := _share.get()) is not None:

@@ -9,7 +9,8 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from edgeflow_runtime.extras import missing_extra
 
 # How MPICH, Open MPI and Slurm's srun tell a process how many were started.
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+T = TypeVar("T")
 _LEAVING = -1
 _POLL_SECONDS = 0.01
 
@@ -29,7 +31,7 @@ def _launched() -> int:
 class Workers:
     """Every worker must make the same calls in the same order. If one does not, the job ends."""
 
-    def __init__(self, mpi: Any) -> None:
+    def __init__(self, mpi: ModuleType) -> None:
         self._mpi, self._world = mpi, mpi.COMM_WORLD.Dup()
         self.rank: int = self._world.rank
         self.size: int = self._world.size
@@ -49,7 +51,7 @@ class Workers:
         self._report(*exception)
         self._abort()
 
-    def _meet(self, code: int) -> None:
+    def _barrier(self, code: int) -> None:
         """Wait for the others, and check that they have all come for the same thing."""
         extremes = np.array([code, -code], np.int64)
         request = self._world.Iallreduce(self._mpi.IN_PLACE, extremes, self._mpi.MAX)
@@ -69,13 +71,13 @@ class Workers:
 
     def _leave(self) -> None:
         if not self._mpi.Is_finalized():
-            self._meet(_LEAVING)
+            self._barrier(_LEAVING)
 
-    def _fused(
+    def _in_one_message_per_type(
         self, name: str, arrays: Sequence[Array], collective: Callable[[Array], None]
     ) -> list[Array]:
-        """One message for each type. The results are views of those buffers."""
-        self._meet(zlib.crc32(repr((name, [(x.dtype.char, x.shape) for x in arrays])).encode()))
+        """The results are views of the messages' buffers."""
+        self._barrier(zlib.crc32(repr((name, [(x.dtype.char, x.shape) for x in arrays])).encode()))
         results = list(arrays)
         for dtype in dict.fromkeys(x.dtype for x in arrays):
             members = [index for index, x in enumerate(arrays) if x.dtype == dtype]
@@ -100,19 +102,21 @@ class Workers:
             if wide is not buffer:
                 buffer[...] = wide
 
-        return self._fused("sum", arrays, add)
+        return self._in_one_message_per_type("sum", arrays, add)
 
     def broadcast(self, arrays: Sequence[Array]) -> list[Array]:
-        return self._fused("broadcast", arrays, lambda x: self._world.Bcast(x.view(np.uint8)))
+        return self._in_one_message_per_type(
+            "broadcast", arrays, lambda x: self._world.Bcast(x.view(np.uint8))
+        )
 
-    def gather(self, value: Any) -> list[Any]:
+    def gather(self, value: T) -> list[T]:
         """Every worker's Python value, by rank."""
-        self._meet(0)
+        self._barrier(0)
         return list(self._world.allgather(value))
 
-    def gather_on_host(self, value: Any) -> list[Any]:
+    def gather_on_host(self, value: T) -> list[T]:
         """The same among the workers on this machine."""
-        self._meet(1)
+        self._barrier(1)
         return list(self._host.allgather(value))
 
 

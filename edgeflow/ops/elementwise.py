@@ -6,59 +6,43 @@ import builtins
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
-import numpy as np
-
-from edgeflow.core.frames import current
 from edgeflow.core.shapes import as_dtype
-from edgeflow.core.tensor import Tensor, alike, operand
+from edgeflow.core.tensor import Binary, Tensor, alike, operand, power, true_divide
+from edgeflow.core.types import DTypeLike, TensorLike
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import activations, arrays
 from edgeflow_converter.compose import math as composed
+from edgeflow_converter.ir import Operand
 
 
-def unary(function: Callable[[Any], Any]) -> Callable[..., Tensor]:
-    def apply(x: Any, name: str | None = None) -> Tensor:
+def unary(function: Callable[[Tensor], Operand]) -> Callable[..., Tensor]:
+    def apply(x: TensorLike, name: str | None = None) -> Tensor:
         return operand(function(operand(x)))
 
     return apply
 
 
-def binary(function: Callable[[Any, Any], Any]) -> Callable[..., Tensor]:
-    def apply(x: Any, y: Any, name: str | None = None) -> Tensor:
+def binary(function: Binary) -> Callable[..., Tensor]:
+    def apply(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
         return operand(function(*alike(x, y)))
 
     return apply
 
 
-def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
+def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Tensor:
     """A float becomes an integer by truncating and saturating, and NaN gives 0."""
     target = as_dtype(dtype)
     exact = target.kind == "f" and not hasattr(x, "dtype")
     return operand(arrays.cast(operand(x, target if exact else None), target))
 
 
-def _true_divide(x: Tensor, y: Tensor) -> Any:
-    if x.dtype.kind in "iu" and x.dtype == y.dtype:
-        wide = np.float32 if x.dtype.itemsize <= 2 else np.float64
-        x, y = cast(x, wide), cast(y, wide)
-    return p.divide(x, y)
-
-
-def _power(x: Tensor, y: Tensor) -> Any:
-    """Squares, which are common, are exact and quick as products."""
-    exponent = y.graph_value.array
-    square = exponent is not None and not exponent.shape and exponent == 2 and x.dtype == y.dtype
-    return x * x if square and not current.frame.tracks(y.graph_value) else p.power(x, y)
-
-
-def _divide_no_nan(x: Tensor, y: Tensor) -> Any:
+def _divide_no_nan(x: Tensor, y: Tensor) -> Tensor:
     zero = p.equal(y, 0)
-    return p.select(zero, 0, _true_divide(x, p.select(zero, 1, y)))
+    return p.select(zero, 0, true_divide(x, p.select(zero, 1, y)))
 
 
-def _unless_zero(function: Callable[[Any], Any]) -> Callable[..., Tensor]:
+def _unless_zero(function: Callable[[Tensor], Operand]) -> Callable[..., Tensor]:
     """x * function(y), or 0 where x is 0."""
     return binary(lambda x, y: x * function(p.select(p.equal(x, 0), 1, y)))
 
@@ -101,12 +85,12 @@ logical_not = unary(p.bitwise_not)
 add = binary(p.add)
 subtract = binary(p.subtract)
 multiply = scalar_mul = binary(p.multiply)
-divide = truediv = binary(_true_divide)
+divide = truediv = binary(true_divide)
 divide_no_nan = binary(_divide_no_nan)
 multiply_no_nan = binary(lambda x, y: p.select(p.equal(y, 0), 0, x) * y)
 floordiv = binary(composed.floor_divide)
 floormod = mod = binary(composed.floor_modulo)
-pow = binary(_power)
+pow = binary(power)
 minimum = binary(p.minimum)
 maximum = binary(p.maximum)
 squared_difference = binary(lambda x, y: square(x - y))
@@ -123,14 +107,14 @@ logical_or = binary(p.bitwise_or)
 logical_xor = binary(p.bitwise_xor)
 
 
-def add_n(inputs: Sequence[Any], name: str | None = None) -> Tensor:
+def add_n(inputs: Sequence[TensorLike], name: str | None = None) -> Tensor:
     if not len(inputs):
         raise ValueError("add_n needs at least one tensor")
     return functools.reduce(add, alike(*inputs))
 
 
 def clip_by_value(
-    t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None
+    t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
 ) -> Tensor:
     """The gradient passes at the bounds themselves, as in TensorFlow."""
     return maximum(minimum(t, clip_value_max), clip_value_min)

@@ -8,6 +8,7 @@ import numpy as np
 
 from edgeflow.core.location import located
 from edgeflow.core.tensor import Tensor, operand
+from edgeflow.core.types import ShapeLike, TensorLike
 from edgeflow.ops.elementwise import cast
 from edgeflow.ops.indexing import slice, where
 from edgeflow.ops.random import uniform
@@ -24,7 +25,7 @@ _METHODS: dict[str, dict[str, Any]] = {
 }
 
 
-def _image(image: Any) -> Tensor:
+def _image(image: TensorLike) -> Tensor:
     x = operand(image)
     if x.ndim not in (3, 4):
         raise ValueError(
@@ -34,8 +35,8 @@ def _image(image: Any) -> Tensor:
 
 
 def resize(
-    images: Any,
-    size: Any,
+    images: TensorLike,
+    size: ShapeLike,
     method: str = "bilinear",
     *,
     antialias: bool = False,
@@ -51,20 +52,22 @@ def resize(
     return operand(composed.resize(x, as_sizes(size), (-3, -2), **options))
 
 
-def flip_left_right(image: Any) -> Tensor:
+def flip_left_right(image: TensorLike) -> Tensor:
     return reverse(_image(image), -2)
 
 
-def flip_up_down(image: Any) -> Tensor:
+def flip_up_down(image: TensorLike) -> Tensor:
     return reverse(_image(image), -3)
 
 
-def random_flip_left_right(image: Any, seed: int | None = None) -> Tensor:
+def random_flip_left_right(image: TensorLike, seed: int | None = None) -> Tensor:
     x = _image(image)
     return where(uniform([*arrays.sizes(x)[:-3], 1, 1, 1], seed=seed) < 0.5, flip_left_right(x), x)
 
 
-def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None = None) -> Tensor:
+def random_crop(
+    value: TensorLike, size: ShapeLike, seed: int | None = None, name: str | None = None
+) -> Tensor:
     x = operand(value)
     room = shape(x) - cast(size, np.int32) + 1
     return slice(x, uniform([x.ndim], 0, room, np.int32, seed), size)

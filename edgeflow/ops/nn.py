@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from edgeflow.core import random_state
 from edgeflow.core.location import located
 from edgeflow.core.markers import stop_gradient
+from edgeflow.core.replicas import replica_count
 from edgeflow.core.tensor import Tensor, alike, operand
+from edgeflow.core.types import Axes, SizeLike, TensorLike
 from edgeflow.ops.elementwise import cast, rsqrt, sigmoid, softplus, square, tanh, unary
 from edgeflow.ops.indexing import gather, one_hot, where
 from edgeflow.ops.random import stateless_uniform
@@ -33,6 +35,9 @@ __all__ = [
     "tanh", "top_k", "weighted_cross_entropy_with_logits",
 ]  # fmt: skip
 
+# "SAME", "VALID", or a pair of amounts for each axis.
+Padding: TypeAlias = str | Sequence[Sequence[int]]
+
 relu = unary(activations.relu)
 relu6 = unary(lambda x: clip(x, 0, 6))
 elu = unary(activations.elu)
@@ -41,26 +46,26 @@ silu = swish = unary(activations.swish)
 softsign = unary(activations.softsign)
 
 
-def leaky_relu(features: Any, alpha: float = 0.2, name: str | None = None) -> Tensor:
+def leaky_relu(features: TensorLike, alpha: float = 0.2, name: str | None = None) -> Tensor:
     return operand(activations.leaky_relu(operand(features), alpha))
 
 
-def gelu(features: Any, approximate: bool = False, name: str | None = None) -> Tensor:
+def gelu(features: TensorLike, approximate: bool = False, name: str | None = None) -> Tensor:
     return operand(activations.gelu(operand(features), approximate))
 
 
-def softmax(logits: Any, axis: int | None = None, name: str | None = None) -> Tensor:
+def softmax(logits: TensorLike, axis: int | None = None, name: str | None = None) -> Tensor:
     return operand(reductions.softmax(operand(logits), -1 if axis is None else axis))
 
 
-def log_softmax(logits: Any, axis: int | None = None, name: str | None = None) -> Tensor:
+def log_softmax(logits: TensorLike, axis: int | None = None, name: str | None = None) -> Tensor:
     x, axis = operand(logits), -1 if axis is None else axis
     shifted = x - stop_gradient(reduce_max(x, axis, keepdims=True))
     return operand(shifted - p.log(reduce_sum(p.exp(shifted), axis, keepdims=True)))
 
 
 def softmax_cross_entropy_with_logits(
-    labels: Any, logits: Any, axis: int = -1, name: str | None = None
+    labels: TensorLike, logits: TensorLike, axis: int = -1, name: str | None = None
 ) -> Tensor:
     logarithms = log_softmax(logits, axis)
     shares = ensure_shape(cast(labels, logarithms.dtype), logarithms.shape.as_list())
@@ -71,7 +76,7 @@ def softmax_cross_entropy_with_logits(
 
 
 def sparse_softmax_cross_entropy_with_logits(
-    labels: Any, logits: Any, name: str | None = None
+    labels: TensorLike, logits: TensorLike, name: str | None = None
 ) -> Tensor:
     logarithms = log_softmax(logits)
     classes = ensure_shape(labels, logarithms.shape.as_list()[:-1])
@@ -83,17 +88,21 @@ def sparse_softmax_cross_entropy_with_logits(
     return operand(-reduce_sum(where(chosen, logarithms, 0), -1))
 
 
-def sigmoid_cross_entropy_with_logits(labels: Any, logits: Any, name: str | None = None) -> Tensor:
+def sigmoid_cross_entropy_with_logits(
+    labels: TensorLike, logits: TensorLike, name: str | None = None
+) -> Tensor:
     x, z = alike(logits, labels)
     z = ensure_shape(z, x.shape.as_list())
     return operand(where(x > 0, x * (1 - z), -x * z) + softplus(where(x > 0, -x, x)))
 
 
-def l2_loss(t: Any, name: str | None = None) -> Tensor:
+def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
     return operand(reduce_sum(square(t)) / 2)
 
 
-def in_top_k(targets: Any, predictions: Any, k: int, name: str | None = None) -> Tensor:
+def in_top_k(
+    targets: TensorLike, predictions: TensorLike, k: int, name: str | None = None
+) -> Tensor:
     """All classes that tie at the boundary count as within it."""
     scores = operand(predictions)
     own = gather(scores, targets, batch_dims=1)
@@ -102,17 +111,21 @@ def in_top_k(targets: Any, predictions: Any, k: int, name: str | None = None) ->
     )
 
 
-def bias_add(value: Any, bias: Any, name: str | None = None) -> Tensor:
+def bias_add(value: TensorLike, bias: TensorLike, name: str | None = None) -> Tensor:
     x, vector = alike(value, bias)
     return operand(x + ensure_shape(vector, x.shape.as_list()[-1:]))
 
 
-def embedding_lookup(params: Any, ids: Any, name: str | None = None) -> Tensor:
+def embedding_lookup(params: TensorLike, ids: TensorLike, name: str | None = None) -> Tensor:
     return gather(params, ids)
 
 
 def dropout(
-    x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None, name: str | None = None
+    x: TensorLike,
+    rate: float | Tensor,
+    noise_shape: Sequence[SizeLike | None] | None = None,
+    seed: int | None = None,
+    name: str | None = None,
 ) -> Tensor:
     x = operand(x)
     if not isinstance(rate, Tensor):
@@ -128,17 +141,17 @@ def dropout(
 
 
 def moments(
-    x: Any, axes: Any, keepdims: bool = False, name: str | None = None
+    x: TensorLike, axes: Axes, keepdims: bool = False, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
     return norms.moments(operand(x), as_axes(axes), keepdims=keepdims)
 
 
 def batch_normalization(
-    x: Any,
-    mean: Any,
-    variance: Any,
-    offset: Any,
-    scale: Any,
+    x: TensorLike,
+    mean: TensorLike,
+    variance: TensorLike,
+    offset: TensorLike | None,
+    scale: TensorLike | None,
     variance_epsilon: float,
     name: str | None = None,
 ) -> Tensor:
@@ -147,7 +160,7 @@ def batch_normalization(
     return operand(x * gain + norms.affine(-mean, gain, offset))
 
 
-def _spatial(value: Any, rank: int) -> list[int]:
+def _spatial(value: Axes | None, rank: int) -> list[int]:
     """From one number, one for each spatial axis, or one for every axis."""
     listed = as_axes(1 if value is None else value)
     if len(listed) == rank + 2 and listed[0] == listed[-1] == 1:
@@ -158,7 +171,11 @@ def _spatial(value: Any, rank: int) -> list[int]:
 
 
 def _geometry(
-    x: Tensor, strides: Any, padding: Any, data_format: str | None, dilations: Any = None
+    x: Tensor,
+    strides: Axes,
+    padding: Padding,
+    data_format: str | None,
+    dilations: Axes | None = None,
 ) -> dict[str, Any]:
     if data_format not in (None, "NWC", "NHWC", "NDHWC"):
         raise ValueError(located(f"{data_format} is not supported: put the channels last"))
@@ -176,12 +193,12 @@ def _geometry(
 
 
 def conv2d(
-    input: Any,
-    filters: Any,
-    strides: Any,
-    padding: Any,
+    input: TensorLike,
+    filters: TensorLike,
+    strides: Axes,
+    padding: Padding,
     data_format: str | None = None,
-    dilations: Any = None,
+    dilations: Axes | None = None,
     name: str | None = None,
 ) -> Tensor:
     x, weights = alike(input, filters)
@@ -195,24 +212,24 @@ conv3d = conv2d
 
 
 def conv1d(
-    input: Any,
-    filters: Any,
-    stride: Any,
-    padding: Any,
+    input: TensorLike,
+    filters: TensorLike,
+    stride: Axes,
+    padding: Padding,
     data_format: str | None = None,
-    dilations: Any = None,
+    dilations: Axes | None = None,
     name: str | None = None,
 ) -> Tensor:
     return conv2d(input, filters, stride, padding, data_format, dilations)
 
 
 def depthwise_conv2d(
-    input: Any,
-    filter: Any,
-    strides: Any,
-    padding: Any,
+    input: TensorLike,
+    filter: TensorLike,
+    strides: Axes,
+    padding: Padding,
     data_format: str | None = None,
-    dilations: Any = None,
+    dilations: Axes | None = None,
     name: str | None = None,
 ) -> Tensor:
     x, weights = alike(input, filter)
@@ -223,13 +240,13 @@ def depthwise_conv2d(
 
 
 def separable_conv2d(
-    input: Any,
-    depthwise_filter: Any,
-    pointwise_filter: Any,
-    strides: Any,
-    padding: Any,
+    input: TensorLike,
+    depthwise_filter: TensorLike,
+    pointwise_filter: TensorLike,
+    strides: Axes,
+    padding: Padding,
     data_format: str | None = None,
-    dilations: Any = None,
+    dilations: Axes | None = None,
     name: str | None = None,
 ) -> Tensor:
     spread = depthwise_conv2d(input, depthwise_filter, strides, padding, data_format, dilations)
@@ -237,13 +254,13 @@ def separable_conv2d(
 
 
 def conv2d_transpose(
-    input: Any,
-    filters: Any,
-    output_shape: Any,
-    strides: Any,
-    padding: Any = "SAME",
+    input: TensorLike,
+    filters: TensorLike,
+    output_shape: Sequence[SizeLike] | Tensor,
+    strides: Axes,
+    padding: Padding = "SAME",
     data_format: str | None = None,
-    dilations: Any = None,
+    dilations: Axes | None = None,
     name: str | None = None,
 ) -> Tensor:
     x, weights = alike(input, filters)
@@ -257,10 +274,10 @@ conv1d_transpose = conv2d_transpose
 
 def _pooling(function: Callable[..., Any]) -> Callable[..., Tensor]:
     def pool(
-        input: Any,
-        ksize: Any,
-        strides: Any,
-        padding: Any,
+        input: TensorLike,
+        ksize: Axes,
+        strides: Axes,
+        padding: Padding,
         data_format: str | None = None,
         name: str | None = None,
     ) -> Tensor:
@@ -275,40 +292,36 @@ max_pool = max_pool1d = max_pool2d = _pooling(windows.max_pool)
 avg_pool = avg_pool1d = avg_pool2d = _pooling(windows.average_pool)
 
 
-def depth_to_space(input: Any, block_size: int, name: str | None = None) -> Tensor:
+def depth_to_space(input: TensorLike, block_size: int, name: str | None = None) -> Tensor:
     return operand(rearranging.depth_to_space(operand(input), block_size))
 
 
-def space_to_depth(input: Any, block_size: int, name: str | None = None) -> Tensor:
+def space_to_depth(input: TensorLike, block_size: int, name: str | None = None) -> Tensor:
     return operand(rearranging.space_to_depth(operand(input), block_size))
 
 
 def weighted_cross_entropy_with_logits(
-    labels: Any, logits: Any, pos_weight: Any, name: str | None = None
+    labels: TensorLike, logits: TensorLike, pos_weight: TensorLike, name: str | None = None
 ) -> Tensor:
     z, x, weight = alike(labels, logits, pos_weight)
     return operand(z * weight * softplus(-x) + (1 - z) * softplus(x))
 
 
-def _replicas() -> int:
-    from edgeflow.distribute import get_strategy
-
-    return get_strategy().num_replicas_in_sync
-
-
 def compute_average_loss(
-    per_example_loss: Any, sample_weight: Any = None, global_batch_size: Any = None
+    per_example_loss: TensorLike,
+    sample_weight: TensorLike | None = None,
+    global_batch_size: TensorLike | None = None,
 ) -> Tensor:
     """This worker's part of the global batch's mean. By default all workers have as many rows."""
     losses = operand(per_example_loss)
     if global_batch_size is None:
-        global_batch_size = shape(losses)[0] * _replicas()
+        global_batch_size = shape(losses)[0] * replica_count.get()
     if sample_weight is not None:
         weights = cast(sample_weight, losses.dtype)
         losses = losses * arrays.expand_dims(weights, *range(weights.ndim, losses.ndim))
     return operand(reduce_sum(losses) / p.maximum(cast(global_batch_size, losses.dtype), 1))
 
 
-def scale_regularization_loss(regularization_loss: Any) -> Tensor:
+def scale_regularization_loss(regularization_loss: TensorLike) -> Tensor:
     """This worker's part of a penalty that every worker computes."""
-    return operand(reduce_sum(regularization_loss) / _replicas())
+    return operand(reduce_sum(regularization_loss) / replica_count.get())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TextIO
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from edgeflow_converter.ir import Array
 
 
 def print(
-    *inputs: Any,
-    output_stream: Any = None,
+    *inputs: object,
+    output_stream: TextIO | None = None,
     summarize: int = 3,
     sep: str = " ",
     end: str = "\n",

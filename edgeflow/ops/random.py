@@ -15,9 +15,10 @@ import numpy as np
 from edgeflow.core import random_state
 from edgeflow.core.frames import require_eager, same_bits
 from edgeflow.core.shapes import as_dtype
-from edgeflow.core.tensor import Tensor, operand
+from edgeflow.core.tensor import Tensor, as_size, operand
+from edgeflow.core.types import DTypeLike, ShapeLike, SizeLike, TensorLike
 from edgeflow.ops.elementwise import cast
-from edgeflow.ops.shaping import as_size, as_sizes
+from edgeflow.ops.shaping import as_sizes
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, randomness
 
@@ -36,25 +37,25 @@ def set_seed(seed: int | None) -> None:
     random_state.generator().reset_from_seed(seed)
 
 
-def _key(seed: Any) -> Tensor:
+def _key(seed: TensorLike) -> Tensor:
     key = cast(seed, np.int64)
     if key.shape != (2,):
         raise ValueError(f"a stateless seed is two integers, not a tensor of shape {key.shape}")
     return key
 
 
-def _random_bits(sizes: list[Any], key: Tensor) -> Any:
+def _random_bits(sizes: list[Any], key: Tensor) -> Tensor:
     """uint64, from three draws of 24 bits."""
     draws = cast(randomness.uniform([3, *sizes], key) * 2**24, np.uint64)
     return (draws[0] * 2**24 + draws[1]) * 2**24 + draws[2]
 
 
 def stateless_uniform(
-    shape: Any,
-    seed: Any,
-    minval: Any = 0,
-    maxval: Any = None,
-    dtype: Any = np.float32,
+    shape: ShapeLike,
+    seed: TensorLike,
+    minval: TensorLike = 0,
+    maxval: TensorLike | None = None,
+    dtype: DTypeLike = np.float32,
     name: str | None = None,
 ) -> Tensor:
     kind, sizes = as_dtype(dtype), as_sizes(shape)
@@ -74,11 +75,11 @@ def stateless_uniform(
 
 
 def stateless_normal(
-    shape: Any,
-    seed: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    dtype: Any = np.float32,
+    shape: ShapeLike,
+    seed: TensorLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = np.float32,
     name: str | None = None,
 ) -> Tensor:
     with same_bits():
@@ -87,11 +88,11 @@ def stateless_normal(
 
 
 def stateless_truncated_normal(
-    shape: Any,
-    seed: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    dtype: Any = np.float32,
+    shape: ShapeLike,
+    seed: TensorLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = np.float32,
     name: str | None = None,
 ) -> Tensor:
     """Within two standard deviations, by inverting the distribution function."""
@@ -107,7 +108,11 @@ def stateless_truncated_normal(
 
 
 def stateless_categorical(
-    logits: Any, num_samples: Any, seed: Any, dtype: Any = np.int64, name: str | None = None
+    logits: TensorLike,
+    num_samples: SizeLike,
+    seed: TensorLike,
+    dtype: DTypeLike = np.int64,
+    name: str | None = None,
 ) -> Tensor:
     with same_bits():
         return cast(
@@ -116,10 +121,10 @@ def stateless_categorical(
 
 
 def uniform(
-    shape: Any,
-    minval: Any = 0,
-    maxval: Any = None,
-    dtype: Any = np.float32,
+    shape: ShapeLike,
+    minval: TensorLike = 0,
+    maxval: TensorLike | None = None,
+    dtype: DTypeLike = np.float32,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -128,10 +133,10 @@ def uniform(
 
 def _stateful(stateless: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def draw(
-        shape: Any,
-        mean: Any = 0.0,
-        stddev: Any = 1.0,
-        dtype: Any = np.float32,
+        shape: ShapeLike,
+        mean: TensorLike = 0.0,
+        stddev: TensorLike = 1.0,
+        dtype: DTypeLike = np.float32,
         seed: int | None = None,
         name: str | None = None,
     ) -> Tensor:
@@ -145,16 +150,16 @@ truncated_normal = _stateful(stateless_truncated_normal)
 
 
 def categorical(
-    logits: Any,
-    num_samples: Any,
-    dtype: Any = np.int64,
+    logits: TensorLike,
+    num_samples: SizeLike,
+    dtype: DTypeLike = np.int64,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
     return stateless_categorical(logits, num_samples, random_state.next_key(seed), dtype)
 
 
-def shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:
+def shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Tensor:
     x = operand(value)
     count = arrays.size(x, 0)
     _, order = p.top_k(_random_bits([count], random_state.next_key(seed)), count)
@@ -178,13 +183,13 @@ class Generator:
         require_eager("resetting a Generator")
         self._source.reset_from_seed(seed)
 
-    def uniform(self, shape: Any, *arguments: Any, **keywords: Any) -> Tensor:
+    def uniform(self, shape: ShapeLike, *arguments: Any, **keywords: Any) -> Tensor:
         return stateless_uniform(shape, self._source.next_key(), *arguments, **keywords)
 
-    def normal(self, shape: Any, *arguments: Any, **keywords: Any) -> Tensor:
+    def normal(self, shape: ShapeLike, *arguments: Any, **keywords: Any) -> Tensor:
         return stateless_normal(shape, self._source.next_key(), *arguments, **keywords)
 
-    def truncated_normal(self, shape: Any, *arguments: Any, **keywords: Any) -> Tensor:
+    def truncated_normal(self, shape: ShapeLike, *arguments: Any, **keywords: Any) -> Tensor:
         return stateless_truncated_normal(shape, self._source.next_key(), *arguments, **keywords)
 
 

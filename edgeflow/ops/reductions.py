@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
 from edgeflow.core.markers import stop_gradient
-from edgeflow.core.tensor import Tensor, operand
+from edgeflow.core.tensor import Tensor, as_size, operand
+from edgeflow.core.types import Axes, DTypeLike, SizeLike, TensorLike
 from edgeflow.ops.elementwise import add_n, cast, maximum, rsqrt, sqrt, square
 from edgeflow.ops.indexing import scatter_nd, where
-from edgeflow.ops.shaping import as_axes, as_size, ones_like, stack
+from edgeflow.ops.shaping import as_axes, ones_like, stack
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, reductions
 from edgeflow_converter.compose.selection import flatten
@@ -22,7 +23,10 @@ def _reduction(function: Callable[[Any, Any], Any]) -> Callable[..., Tensor]:
     """From a function of a tensor and a vector of axes, which it keeps."""
 
     def reduce(
-        input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
+        input_tensor: TensorLike,
+        axis: Axes | None = None,
+        keepdims: bool = False,
+        name: str | None = None,
     ) -> Tensor:
         axes = None if axis is None else as_axes(axis)
         return operand(arrays.reduce(function, operand(input_tensor), axes, keepdims=keepdims))  # type: ignore[arg-type]
@@ -30,18 +34,18 @@ def _reduction(function: Callable[[Any, Any], Any]) -> Callable[..., Tensor]:
     return reduce
 
 
-def _mean(x: Tensor, axes: Any) -> Any:
+def _mean(x: Tensor, axes: Sequence[int]) -> Tensor:
     if x.dtype.kind == "f":
         return p.reduce_mean(x, axes)
     count = arrays.size_product([arrays.size(x, axis) for axis in axes])
     return cast(p.divide(p.reduce_sum(cast(x, np.int64), axes), count), x.dtype)
 
 
-def _variance(x: Tensor, axes: Any) -> Any:
+def _variance(x: Tensor, axes: Sequence[int]) -> Tensor:
     return p.reduce_mean(square(x - p.reduce_mean(x, axes)), axes)
 
 
-def _log_sum_exp(x: Tensor, axes: Any) -> Any:
+def _log_sum_exp(x: Tensor, axes: Sequence[int]) -> Tensor:
     peak = stop_gradient(p.reduce_max(x, axes))
     peak = p.select(abs(peak) < math.inf, peak, 0)
     return peak + p.log(p.reduce_sum(p.exp(x - peak), axes))
@@ -60,31 +64,37 @@ reduce_logsumexp = _reduction(_log_sum_exp)
 
 
 def count_nonzero(
-    input: Any,
-    axis: Any = None,
+    input: TensorLike,
+    axis: Axes | None = None,
     keepdims: bool = False,
-    dtype: Any = np.int64,
+    dtype: DTypeLike = np.int64,
     name: str | None = None,
 ) -> Tensor:
     return reduce_sum(cast(cast(input, np.bool_), dtype), axis, keepdims)
 
 
 def argmax(
-    input: Any, axis: Any = None, output_type: Any = np.int64, name: str | None = None
+    input: TensorLike,
+    axis: SupportsIndex | None = None,
+    output_type: DTypeLike = np.int64,
+    name: str | None = None,
 ) -> Tensor:
     """Along axis 0 by default, as in TensorFlow. Of equal elements, the first."""
     return cast(reductions.argmax(operand(input), int(axis or 0)), output_type)
 
 
 def argmin(
-    input: Any, axis: Any = None, output_type: Any = np.int64, name: str | None = None
+    input: TensorLike,
+    axis: SupportsIndex | None = None,
+    output_type: DTypeLike = np.int64,
+    name: str | None = None,
 ) -> Tensor:
     return cast(reductions.argmin(operand(input), int(axis or 0)), output_type)
 
 
 def _running(product: bool) -> Callable[..., Tensor]:
     def cumulate(
-        x: Any,
+        x: TensorLike,
         axis: int = 0,
         exclusive: bool = False,
         reverse: bool = False,
@@ -105,12 +115,12 @@ class TopK(NamedTuple):
     indices: Tensor
 
 
-def top_k(input: Any, k: Any = 1, sorted: bool = True, name: str | None = None) -> TopK:
+def top_k(input: TensorLike, k: SizeLike = 1, sorted: bool = True, name: str | None = None) -> TopK:
     values, indices = reductions.top_k(operand(input), as_size(k))
     return TopK(values, cast(indices, np.int32))
 
 
-def _sorted(values: Any, axis: int, direction: str) -> tuple[Any, Any]:
+def _sorted(values: TensorLike, axis: int, direction: str) -> tuple[Tensor, Tensor]:
     if direction not in ("ASCENDING", "DESCENDING"):
         raise ValueError(f'the direction is "ASCENDING" or "DESCENDING", not {direction!r}')
     x = operand(values)
@@ -118,13 +128,13 @@ def _sorted(values: Any, axis: int, direction: str) -> tuple[Any, Any]:
 
 
 def sort(
-    values: Any, axis: int = -1, direction: str = "ASCENDING", name: str | None = None
+    values: TensorLike, axis: int = -1, direction: str = "ASCENDING", name: str | None = None
 ) -> Tensor:
     return operand(_sorted(values, axis, direction)[0])
 
 
 def argsort(
-    values: Any,
+    values: TensorLike,
     axis: int = -1,
     direction: str = "ASCENDING",
     stable: bool = False,
@@ -135,11 +145,11 @@ def argsort(
 
 
 def confusion_matrix(
-    labels: Any,
-    predictions: Any,
-    num_classes: Any = None,
-    weights: Any = None,
-    dtype: Any = np.int32,
+    labels: TensorLike,
+    predictions: TensorLike,
+    num_classes: SizeLike | None = None,
+    weights: TensorLike | None = None,
+    dtype: DTypeLike = np.int32,
     name: str | None = None,
 ) -> Tensor:
     pairs = stack([flatten(cast(x, np.int64)) for x in (labels, predictions)], 1)
@@ -150,9 +160,9 @@ def confusion_matrix(
 
 
 def norm(
-    tensor: Any,
-    ord: Any = "euclidean",
-    axis: Any = None,
+    tensor: TensorLike,
+    ord: str | float = "euclidean",
+    axis: Axes | None = None,
     keepdims: bool = False,
     name: str | None = None,
 ) -> Tensor:
@@ -170,16 +180,18 @@ def norm(
 
 
 def l2_normalize(
-    x: Any, axis: Any = None, epsilon: float = 1e-12, name: str | None = None
+    x: TensorLike, axis: Axes | None = None, epsilon: float = 1e-12, name: str | None = None
 ) -> Tensor:
     return operand(operand(x) * rsqrt(maximum(reduce_sum(square(x), axis, True), epsilon)))
 
 
-def global_norm(t_list: Sequence[Any], name: str | None = None) -> Tensor:
+def global_norm(t_list: Sequence[TensorLike | None], name: str | None = None) -> Tensor:
     return sqrt(add_n([reduce_sum(square(t)) for t in t_list if t is not None]))
 
 
-def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
+def clip_by_norm(
+    t: TensorLike, clip_norm: TensorLike, axes: Axes | None = None, name: str | None = None
+) -> Tensor:
     x = operand(t)
     squares = reduce_sum(x * x, axes, keepdims=True)
     # The root's gradient at 0 would be infinite.
@@ -188,7 +200,10 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = No
 
 
 def clip_by_global_norm(
-    t_list: Sequence[Any], clip_norm: Any, use_norm: Any = None, name: str | None = None
+    t_list: Sequence[TensorLike | None],
+    clip_norm: TensorLike,
+    use_norm: TensorLike | None = None,
+    name: str | None = None,
 ) -> tuple[list[Any], Tensor]:
     """An infinite norm makes everything NaN, as in TensorFlow, so that the fault shows."""
     length = global_norm(t_list) if use_norm is None else operand(use_norm)

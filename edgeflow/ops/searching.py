@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from edgeflow.core.location import located
 from edgeflow.core.tensor import Tensor, alike, operand
+from edgeflow.core.types import DTypeLike, SizeLike, TensorLike
 from edgeflow.ops.elementwise import cast, maximum
 from edgeflow.ops.indexing import boolean_mask, gather, unsorted_segment_sum, where
 from edgeflow.ops.reductions import argsort, cumsum, reduce_all, reduce_max, reduce_sum, sort
@@ -21,7 +22,7 @@ class Unique(NamedTuple):
     idx: Tensor
 
 
-def unique(x: Any, out_idx: Any = np.int32, name: str | None = None) -> Unique:
+def unique(x: TensorLike, out_idx: DTypeLike = np.int32, name: str | None = None) -> Unique:
     """A vector's distinct elements as they first come, and each element's place among them."""
     x = operand(x)
     if x.ndim != 1:
@@ -35,10 +36,10 @@ def unique(x: Any, out_idx: Any = np.int32, name: str | None = None) -> Unique:
 
 
 def searchsorted(
-    sorted_sequence: Any,
-    values: Any,
+    sorted_sequence: TensorLike,
+    values: TensorLike,
     side: str = "left",
-    out_type: Any = np.int32,
+    out_type: DTypeLike = np.int32,
     name: str | None = None,
 ) -> Tensor:
     """Along the last axis. It compares every value with every element."""
@@ -51,11 +52,11 @@ def searchsorted(
 
 
 def bincount(
-    arr: Any,
-    weights: Any = None,
-    minlength: Any = None,
-    maxlength: Any = None,
-    dtype: Any = np.int32,
+    arr: TensorLike,
+    weights: TensorLike | None = None,
+    minlength: TensorLike | None = None,
+    maxlength: TensorLike | None = None,
+    dtype: DTypeLike = np.int32,
     name: str | None = None,
 ) -> Tensor:
     """Values of `maxlength` or more are left out."""
@@ -69,7 +70,7 @@ def bincount(
 
 
 def unsorted_segment_mean(
-    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+    data: TensorLike, segment_ids: TensorLike, num_segments: SizeLike, name: str | None = None
 ) -> Tensor:
     """An empty segment gives 0."""
     sums = unsorted_segment_sum(data, segment_ids, num_segments)

@@ -4,62 +4,49 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from edgeflow.core.location import located
 from edgeflow.core.shapes import as_dtype
-from edgeflow.core.tensor import Tensor, alike, operand
+from edgeflow.core.tensor import Tensor, alike, as_size, operand
+from edgeflow.core.types import Axes, DTypeLike, ShapeLike, SizeLike, TensorLike
 from edgeflow.ops.elementwise import cast
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, rearranging, selection
 from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.ir import Array
 from edgeflow_converter.ir.types import INT64
 
 
-def as_size(value: Any) -> Size:
-    """An int where the value is known, else an int64 scalar."""
-    if value is None:
-        raise TypeError(located("None is not a size: take a free one from ef.shape(x)"))
-    if isinstance(value, int | np.integer):
-        return int(value)
-    tensor = operand(value, INT64)
-    if tensor.dtype.kind not in "iu" or tensor.shape.num_elements() != 1:
-        raise TypeError(located(f"a size is one integer, not {tensor!r}"))
-    tensor = arrays.cast(arrays.reshape(tensor, []) if tensor.ndim else tensor, INT64)
-    return tensor if tensor.graph_value.array is None else int(tensor)
+def as_sizes(values: TensorLike) -> list[Size]:
+    if isinstance(values, Sequence) or (isinstance(values, Tensor | np.ndarray) and values.ndim):
+        return [as_size(value) for value in values]
+    return [as_size(values)]
 
 
-def as_sizes(values: Any) -> list[Size]:
-    scalar = (
-        not isinstance(values, Sequence | Tensor | np.ndarray) or getattr(values, "ndim", 1) == 0
-    )
-    return [as_size(value) for value in ([values] if scalar else values)]
-
-
-def as_axes(axis: Any) -> list[int]:
+def as_axes(axis: Axes) -> list[int]:
     return [int(each) for each in np.atleast_1d(np.asarray(axis))]
 
 
-def shape(input: Any, out_type: Any = np.int32, name: str | None = None) -> Tensor:
+def shape(input: TensorLike, out_type: DTypeLike = np.int32, name: str | None = None) -> Tensor:
     return cast(p.shape_of(operand(input)), out_type)
 
 
-def size(input: Any, out_type: Any = np.int32, name: str | None = None) -> Tensor:
+def size(input: TensorLike, out_type: DTypeLike = np.int32, name: str | None = None) -> Tensor:
     return cast(operand(arrays.size_product(arrays.sizes(operand(input))), INT64), out_type)
 
 
-def rank(input: Any, name: str | None = None) -> Tensor:
+def rank(input: TensorLike, name: str | None = None) -> Tensor:
     return operand(operand(input).ndim)
 
 
-def identity(input: Any, name: str | None = None) -> Tensor:
+def identity(input: TensorLike, name: str | None = None) -> Tensor:
     x = operand(input)
     return operand(p.reshape(x, p.shape_of(x)))
 
 
-def ensure_shape(x: Any, shape: Sequence[int | None], name: str | None = None) -> Tensor:
+def ensure_shape(x: TensorLike, shape: Sequence[int | None], name: str | None = None) -> Tensor:
     """x, with these sizes fixed. They are checked now where they are known, else when it runs."""
     x = operand(x)
     if not x.shape.is_compatible_with(shape):
@@ -72,33 +59,35 @@ def ensure_shape(x: Any, shape: Sequence[int | None], name: str | None = None) -
     return reshape(x, sizes)
 
 
-def fill(dims: Any, value: Any, name: str | None = None) -> Tensor:
+def fill(dims: ShapeLike, value: TensorLike, name: str | None = None) -> Tensor:
     return operand(arrays.broadcast(operand(value), as_sizes(dims)))
 
 
-def zeros(shape: Any, dtype: Any = np.float32, name: str | None = None) -> Tensor:
+def zeros(shape: ShapeLike, dtype: DTypeLike = np.float32, name: str | None = None) -> Tensor:
     return fill(shape, np.zeros((), as_dtype(dtype)))
 
 
-def ones(shape: Any, dtype: Any = np.float32, name: str | None = None) -> Tensor:
+def ones(shape: ShapeLike, dtype: DTypeLike = np.float32, name: str | None = None) -> Tensor:
     return fill(shape, np.ones((), as_dtype(dtype)))
 
 
-def zeros_like(input: Any, dtype: Any = None, name: str | None = None) -> Tensor:
+def zeros_like(
+    input: TensorLike, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
     x = operand(input)
     return zeros(arrays.sizes(x), x.dtype if dtype is None else dtype)
 
 
-def ones_like(input: Any, dtype: Any = None, name: str | None = None) -> Tensor:
+def ones_like(input: TensorLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     x = operand(input)
     return ones(arrays.sizes(x), x.dtype if dtype is None else dtype)
 
 
 def eye(
-    num_rows: Any,
-    num_columns: Any = None,
-    batch_shape: Any = None,
-    dtype: Any = np.float32,
+    num_rows: SizeLike,
+    num_columns: SizeLike | None = None,
+    batch_shape: ShapeLike | None = None,
+    dtype: DTypeLike = np.float32,
     name: str | None = None,
 ) -> Tensor:
     sizes = as_sizes([num_rows, num_rows if num_columns is None else num_columns])
@@ -112,7 +101,11 @@ def count_to(count: Size) -> Tensor:
 
 
 def range(
-    start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = None
+    start: TensorLike,
+    limit: TensorLike | None = None,
+    delta: TensorLike = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
 ) -> Tensor:
     bounds = (0, start, delta) if limit is None else (start, limit, delta)
     if dtype is None:
@@ -130,7 +123,9 @@ def range(
     return operand(start + cast(count_to(p.maximum(count, 0)), dtype) * delta)
 
 
-def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int = 0) -> Tensor:
+def linspace(
+    start: TensorLike, stop: TensorLike, num: SizeLike, name: str | None = None, axis: int = 0
+) -> Tensor:
     first, last = alike(start, stop)
     if first.dtype.kind != "f":
         first, last = cast(first, np.float64), cast(last, np.float64)
@@ -142,7 +137,7 @@ def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int
     return operand(arrays.move_axis(exact, 0, axis))
 
 
-def meshgrid(*args: Any, indexing: str = "xy", name: str | None = None) -> list[Tensor]:
+def meshgrid(*args: TensorLike, indexing: str = "xy", name: str | None = None) -> list[Tensor]:
     if indexing not in ("xy", "ij"):
         raise ValueError('indexing is "xy" or "ij"')
     vectors, axes = [selection.flatten(operand(x)) for x in args], list(builtins.range(len(args)))
@@ -154,29 +149,29 @@ def meshgrid(*args: Any, indexing: str = "xy", name: str | None = None) -> list[
     ]
 
 
-def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
+def reshape(tensor: TensorLike, shape: ShapeLike, name: str | None = None) -> Tensor:
     return operand(arrays.reshape(operand(tensor), as_sizes(shape)))
 
 
-def transpose(a: Any, perm: Any = None, name: str | None = None) -> Tensor:
+def transpose(a: TensorLike, perm: Axes | None = None, name: str | None = None) -> Tensor:
     x = operand(a)
     return operand(
         arrays.transpose(x, builtins.range(x.ndim)[::-1] if perm is None else as_axes(perm))
     )
 
 
-def expand_dims(input: Any, axis: Any, name: str | None = None) -> Tensor:
+def expand_dims(input: TensorLike, axis: Axes, name: str | None = None) -> Tensor:
     return operand(arrays.expand_dims(operand(input), *as_axes(axis)))
 
 
-def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
+def squeeze(input: TensorLike, axis: Axes | None = None, name: str | None = None) -> Tensor:
     """Without `axis`, a free size stays."""
     x = operand(input)
     axes = [a for a, size in enumerate(x.shape) if size == 1] if axis is None else as_axes(axis)
     return operand(arrays.squeeze(x, *axes))
 
 
-def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
+def broadcast_to(input: TensorLike, shape: ShapeLike, name: str | None = None) -> Tensor:
     x, sizes = operand(input), as_sizes(shape)
     y = operand(arrays.broadcast(x, sizes))
     if not y.shape.is_compatible_with(sizes):
@@ -184,16 +179,16 @@ def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
     return y
 
 
-def concat(values: Sequence[Any], axis: int, name: str | None = None) -> Tensor:
+def concat(values: Sequence[TensorLike], axis: int, name: str | None = None) -> Tensor:
     return operand(arrays.concatenate(alike(*values), int(axis)))
 
 
-def stack(values: Sequence[Any], axis: int = 0, name: str | None = None) -> Tensor:
+def stack(values: Sequence[TensorLike], axis: int = 0, name: str | None = None) -> Tensor:
     return operand(arrays.stack(alike(*values), axis))
 
 
 def unstack(
-    value: Any, num: int | None = None, axis: int = 0, name: str | None = None
+    value: TensorLike, num: int | None = None, axis: int = 0, name: str | None = None
 ) -> list[Tensor]:
     x = operand(value)
     count = x.shape[arrays.axis_of(axis, x.ndim)] if num is None else num
@@ -204,8 +199,8 @@ def unstack(
 
 
 def split(
-    value: Any,
-    num_or_size_splits: Any,
+    value: TensorLike,
+    num_or_size_splits: ShapeLike,
     axis: int = 0,
     num: int | None = None,
     name: str | None = None,
@@ -226,14 +221,16 @@ def split(
     return rearranging.split(x, lengths, axis)
 
 
-def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
+def tile(input: TensorLike, multiples: ShapeLike, name: str | None = None) -> Tensor:
     x, counts = operand(input), as_sizes(multiples)
     if len(counts) != x.ndim:
         raise ValueError(located(f"tile needs {x.ndim} multiples for {x.shape}"))
     return operand(rearranging.tile(x, counts))
 
 
-def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None = None) -> Tensor:
+def repeat(
+    input: TensorLike, repeats: TensorLike, axis: int | None = None, name: str | None = None
+) -> Tensor:
     x = selection.flatten(operand(input)) if axis is None else operand(input)
     counts = cast(repeats, INT64)
     if counts.shape.num_elements() == 1:
@@ -247,10 +244,10 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
 
 
 def pad(
-    tensor: Any,
-    paddings: Any,
+    tensor: TensorLike,
+    paddings: Sequence[ShapeLike] | Tensor | Array,
     mode: str = "CONSTANT",
-    constant_values: Any = 0,
+    constant_values: TensorLike = 0,
     name: str | None = None,
 ) -> Tensor:
     x, pairs = operand(tensor), [as_sizes(pair) for pair in paddings]
@@ -261,7 +258,7 @@ def pad(
     return operand(arrays.pad(x, before, after, value, p.PadMode[mode.upper()]))
 
 
-def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
+def reverse(tensor: TensorLike, axis: Axes, name: str | None = None) -> Tensor:
     x = operand(tensor)
     for each in as_axes(axis):
         x = arrays.flip(x, each)
@@ -269,13 +266,17 @@ def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
 
 
 def reverse_sequence(
-    input: Any, seq_lengths: Any, seq_axis: int, batch_axis: int = 0, name: str | None = None
+    input: TensorLike,
+    seq_lengths: TensorLike,
+    seq_axis: int,
+    batch_axis: int = 0,
+    name: str | None = None,
 ) -> Tensor:
     x, lengths = operand(input), operand(seq_lengths)
     return operand(selection.reverse_sequences(x, lengths, batch_axis, seq_axis))
 
 
-def roll(input: Any, shift: Any, axis: Any, name: str | None = None) -> Tensor:
+def roll(input: TensorLike, shift: ShapeLike, axis: Axes, name: str | None = None) -> Tensor:
     x = operand(input)
     for amount, each in zip(as_sizes(shift), as_axes(axis), strict=True):
         length = arrays.size(x, each)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
+from edgeflow.core import hooks
 from edgeflow.summary.writer import destination
 from edgeflow_converter.ir import Graph, Value
 
@@ -51,11 +52,10 @@ def graph(graph_data: Any) -> bool:
         return False
     from tensorboardX.proto.graph_pb2 import GraphDef
 
-    from edgeflow.conversion import convertible
     from edgeflow_converter.conversion import load_source
 
     definition = GraphDef()
-    signatures = load_source(convertible(graph_data)[0]).signatures
+    signatures = load_source(hooks.converter_source(graph_data)).signatures
     drawing = _Drawing(definition)
     for name, each in signatures.items():
         drawing.draw(each, f"{name}/" if len(signatures) > 1 else "")

@@ -6,7 +6,7 @@ import glob
 import operator
 import os
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class Checkpoint(Module):
     Checkpoint, or a list or dict of those. The paths below `root` have no prefix.
     """
 
-    def __init__(self, root: Any = None, **objects: Any) -> None:
+    def __init__(self, root: object = None, **objects: Any) -> None:
         for name, item in objects.items():
             if not tracking.tracked(item) and not isinstance(item, Module | list | tuple | dict):
                 raise TypeError(f"{name}={item!r:.40} has no state to save: use an ef.Variable")
@@ -79,7 +79,7 @@ class Checkpoint(Module):
             write_tensors(prefix + SUFFIX, arrays, tracking.aliases(objects, arrays))
         return prefix
 
-    def write_next(self, file_prefix: PathLike, number: Any = None) -> str:
+    def write_next(self, file_prefix: PathLike, number: SupportsIndex | None = None) -> str:
         """`write`, to a prefix that ends in `number`, or else in the count of saves."""
         require_eager("writing a checkpoint")
         count = int(self.save_counter.assign_add(1))
@@ -149,7 +149,7 @@ class CheckpointManager:
         self.checkpoint.restore(self.latest_checkpoint)
         return self.latest_checkpoint
 
-    def save(self, checkpoint_number: Any = None) -> str:
+    def save(self, checkpoint_number: SupportsIndex | None = None) -> str:
         """The file, then the list, then the deletions: a kill between any two loses nothing."""
         stem = os.path.join(self.directory, self._name)
         prefix = self.checkpoint.write_next(stem, checkpoint_number)

@@ -80,7 +80,7 @@ def prefixes_in(directory: str) -> list[str]:
 
 
 def _not_found(problem: str, choices: list[str]) -> CheckpointError:
-    shown = ["..."] * (len(choices) > _MOST_LISTED) + choices[-_MOST_LISTED:]
+    shown = ["...", *choices[-_MOST_LISTED:]] if len(choices) > _MOST_LISTED else choices
     return CheckpointError(problem + (f"; that folder has {', '.join(shown)}" if choices else ""))
 
 

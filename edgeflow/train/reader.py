@@ -7,13 +7,15 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+
+import numpy as np
 
 from edgeflow.train.entries import MALFORMED, CheckpointError, Entry
 from edgeflow.train.locating import PathLike, locate
 from edgeflow.train.tensor_bundle import INDEX_SUFFIX, bundle_entries
 from edgeflow.train.tensor_file import tensor_file_entries
-from edgeflow_converter.ir import DType
+from edgeflow_converter.ir import Array, DType
+from edgeflow_converter.text_tables import one_line
 
 # What TensorFlow's object-based checkpoints add to a variable's path.
 VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
@@ -37,14 +39,14 @@ class CheckpointReader:
 
     def __init__(self, path: PathLike) -> None:
         self.path = locate(path)
+        # From paths of attributes within a model, to the keys that its weights are stored under.
+        self.aliases: dict[str, str] = {}
         with _reading(self.path):
             if self.path.endswith(INDEX_SUFFIX):
-                entries, aliases = bundle_entries(self.path.removesuffix(INDEX_SUFFIX)), {}
+                entries = bundle_entries(self.path.removesuffix(INDEX_SUFFIX))
             else:
-                entries, aliases = tensor_file_entries(self.path)
+                entries, self.aliases = tensor_file_entries(self.path)
         self.entries: dict[str, Entry] = dict(sorted(entries.items()))
-        # From paths of attributes within a model, to the keys that its weights are stored under.
-        self.aliases: dict[str, str] = aliases
 
     def _key(self, name: str | bytes) -> str | None:
         given = name.decode() if isinstance(name, bytes) else name
@@ -65,7 +67,7 @@ class CheckpointReader:
     def has_tensor(self, name: str | bytes) -> bool:
         return self._key(name) is not None
 
-    def get_tensor(self, name: str | bytes) -> Any:
+    def get_tensor(self, name: str | bytes) -> Array | np.generic | bytes:
         """An array, or a scalar. Strings are bytes, and a partitioned variable comes joined."""
         key = self.key_of(name)
         with _reading(f'the tensor "{key}" of {self.path}'):
@@ -81,7 +83,7 @@ class CheckpointReader:
 
     def debug_string(self) -> bytes:
         return "".join(
-            f"{name} (DT_{entry.type.label}) [{','.join(map(str, entry.shape))}]\n"
+            f"{one_line(name)} (DT_{entry.type.label}) [{','.join(map(str, entry.shape))}]\n"
             for name, entry in self.entries.items()
         ).encode()
 
@@ -98,7 +100,7 @@ def list_variables(ckpt_dir_or_file: PathLike) -> list[tuple[str, list[int]]]:
     return list(load_checkpoint(ckpt_dir_or_file).get_variable_to_shape_map().items())
 
 
-def load_variable(ckpt_dir_or_file: PathLike, name: str) -> Any:
+def load_variable(ckpt_dir_or_file: PathLike, name: str) -> Array | np.generic | bytes:
     return load_checkpoint(ckpt_dir_or_file).get_tensor(name)
 
 
@@ -118,7 +120,7 @@ def print_tensors_in_checkpoint_file(
         print(reader.debug_string().decode())
     for name in names:
         entry = reader.entries[name]
-        print(f"tensor: {name} ({entry.type.name}) {list(entry.shape)}")
+        print(f"tensor: {one_line(name)} ({entry.type.name}) {list(entry.shape)}")
         if all_tensors and entry.type.name in ("variant", "resource", "unknown"):
             print("<not convertible to a numpy dtype>")
         elif all_tensors or not all_tensor_names:

@@ -22,7 +22,8 @@ _TYPES = {type.number: type for type in TYPES}
 _WHOLE_AXIS = -1
 
 
-def _last(fields: dict[int, list[Any]], number: int, default: Any = 0) -> Any:
+def _last(fields: dict[int, list[Any]], number: int, default: int = 0) -> int:
+    """Of an integer field that occurs several times, protobuf takes the last."""
     return fields[number][-1] if fields[number] else default
 
 
@@ -41,7 +42,7 @@ class _Record:
     @classmethod
     def parse(cls, content: bytes) -> _Record:
         fields = message_fields(content)
-        axes = map(message_fields, message_fields(_last(fields, 2, b""))[2])
+        axes = map(message_fields, message_fields(fields[2][-1] if fields[2] else b"")[2])
         parts = (map(message_fields, message_fields(part)[1]) for part in fields[7])
         return cls(
             _TYPES.get(_last(fields, 1), UNKNOWN_TYPE),
@@ -55,9 +56,13 @@ class _Record:
 
 
 def _ordered(number: int) -> bytes:
-    """A signed number whose bytes sort as it does: the leading bits count them."""
+    """A signed number in TensorFlow's OrderedCode, whose bytes sort as the numbers do.
+
+    It is big-endian two's complement, with one leading bit flipped for each of its bytes.
+    """
     count = max(number, ~number).bit_length() // 7 + 1
-    return (number % 256**count ^ (2**count - 1) << 7 * count).to_bytes(count, "big")
+    length_bits = (2**count - 1) << (7 * count)
+    return ((number % 256**count) ^ length_bits).to_bytes(count, "big")
 
 
 def _slice_key(name: bytes, extents: list[tuple[int, int]]) -> bytes:

@@ -11,7 +11,6 @@ import operator
 import struct
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import google_crc32c
 
@@ -69,7 +68,7 @@ def _stored(array: Array) -> bytes:
 
 
 def _read(
-    path: str, start: int, end: int, type: ElementType, shape: tuple[int, ...], checksum: Any
+    path: str, start: int, end: int, type: ElementType, shape: tuple[int, ...], checksum: int | None
 ) -> Array:
     content = read_span(path, start, end - start)
     if checksum is not None and google_crc32c.value(content) != checksum:

@@ -11,20 +11,28 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from edgeflow.xla.lowering import RULES, fixed, lowers, require
+from edgeflow.xla.lowering import RULES, Lowered, fixed_size, fixed_sizes, lowers, require, widened
 from edgeflow_converter import primitives as p
-from edgeflow_converter.primitives.reductions import extreme, widened
+from edgeflow_converter.primitives.reductions import extreme
+
+_SCATTER_METHODS = {
+    p.Combine.REPLACE: "set",
+    p.Combine.ADD: "add",
+    p.Combine.MULTIPLY: "multiply",
+    p.Combine.MINIMUM: "min",
+    p.Combine.MAXIMUM: "max",
+}
 
 RULES.update(
     {
         p.shape_of: lambda x: np.array(x.shape, np.int64),
-        p.reshape: lambda x, shape: jnp.reshape(x, fixed(shape)),
+        p.reshape: lambda x, shape: jnp.reshape(x, fixed_sizes(shape)),
         p.transpose: jnp.transpose,
         p.broadcast: lambda x, shape: jnp.broadcast_to(
-            x, np.broadcast_shapes(x.shape, fixed(shape))
+            x, np.broadcast_shapes(x.shape, fixed_sizes(shape))
         ),
         p.concatenate: lambda *parts, axis: jnp.concatenate(parts, axis),
-        p.iota: lambda count: jnp.arange(fixed(count), dtype=np.int64),
+        p.iota: lambda count: jnp.arange(fixed_size(count), dtype=np.int64),
         p.cumulate: lambda x, product: (jnp.cumprod if product else jnp.cumsum)(widened(x), -1),
         p.softmax: lambda x: jax.nn.softmax(widened(x)),
     }
@@ -32,8 +40,8 @@ RULES.update(
 
 
 @lowers(p.strided_slice)
-def _strided_slice(x: Any, *bounds: Any) -> Any:
-    for axis, cut in enumerate(map(slice, *map(fixed, bounds))):
+def _strided_slice(x: Lowered, *bounds: Lowered) -> Lowered:
+    for axis, cut in enumerate(map(slice, *map(fixed_sizes, bounds))):
         places = range(x.shape[axis])[cut]
         rising = places if places.step > 0 else places[::-1]
         first, end = (rising[0], rising[-1] + 1) if places else (0, 0)
@@ -43,8 +51,10 @@ def _strided_slice(x: Any, *bounds: Any) -> Any:
 
 
 @lowers(p.pad)
-def _pad(x: Any, before: Any, after: Any, value: Any, *, mode: p.PadMode) -> Any:
-    amounts = list(zip(fixed(before), fixed(after), strict=True))
+def _pad(
+    x: Lowered, before: Lowered, after: Lowered, value: Lowered, *, mode: p.PadMode
+) -> Lowered:
+    amounts = list(zip(fixed_sizes(before), fixed_sizes(after), strict=True))
     if mode == p.PadMode.CONSTANT:
         return lax.pad(x, value, [(*pair, 0) for pair in amounts])
     for axis, (low, high) in enumerate(amounts):
@@ -54,17 +64,17 @@ def _pad(x: Any, before: Any, after: Any, value: Any, *, mode: p.PadMode) -> Any
     return x
 
 
-def _in_range(indices: Any, size: int) -> Any:
+def _in_range(indices: Lowered, size: int) -> Lowered:
     require((indices >= -size) & (indices < size), f"an index is outside an axis of {size}")
     return jnp.where(indices < 0, indices + size, indices)
 
 
 @lowers(p.gather)
-def _gather(x: Any, indices: Any, *, axis: int) -> Any:
+def _gather(x: Lowered, indices: Lowered, *, axis: int) -> Lowered:
     return jnp.take(x, _in_range(indices, x.shape[axis]), axis, mode="clip")
 
 
-def _rows(x: Any, indices: Any) -> tuple[Any, Any]:
+def _rows(x: Lowered, indices: Lowered) -> tuple[jax.Array, jax.Array]:
     """x with its addressed axes as one, and the places on that axis."""
     depth, places = indices.shape[-1], jnp.zeros((), np.int64)
     for axis in range(depth):
@@ -73,34 +83,35 @@ def _rows(x: Any, indices: Any) -> tuple[Any, Any]:
 
 
 @lowers(p.gather_nd)
-def _gather_nd(x: Any, indices: Any) -> Any:
+def _gather_nd(x: Lowered, indices: Lowered) -> Lowered:
     return jnp.take(*_rows(x, indices), 0, mode="clip")
 
 
 @lowers(p.scatter_nd)
-def _scatter_nd(x: Any, indices: Any, updates: Any, *, combine: p.Combine) -> Any:
+def _scatter_nd(x: Lowered, indices: Lowered, updates: Lowered, *, combine: p.Combine) -> Lowered:
     rows, places = _rows(x, indices)
     if combine == p.Combine.REPLACE:
         # XLA leaves open which of several updates wins, so all but the last are dropped.
         order = jnp.arange(places.size).reshape(places.shape)
         last = jnp.full(len(rows), -1).at[places].max(order)
         places = jnp.where(last[places] == order, places, len(rows))
-    method = ("set", "add", "multiply", "min", "max")[combine]
-    return getattr(rows.at[places], method)(updates, mode="drop").reshape(x.shape)
+    return getattr(rows.at[places], _SCATTER_METHODS[combine])(updates, mode="drop").reshape(
+        x.shape
+    )
 
 
 @lowers(p.interpolate)
-def _interpolate(x: Any, indices: Any, weights: Any, *, axis: int) -> Any:
+def _interpolate(x: Lowered, indices: Lowered, weights: Lowered, *, axis: int) -> Lowered:
     taps = _gather(widened(x), indices, axis=axis)
     return (taps * weights.reshape(weights.shape + (1,) * (x.ndim - axis - 1))).sum(axis + 1)
 
 
 def _reduction(function: Callable[..., Any], *, largest: bool | None = None) -> Callable[..., Any]:
-    def rule(x: Any, axes: Any) -> Any:
+    def rule(x: Lowered, axes: Lowered) -> Lowered:
         start = (
             {} if largest is None else {"initial": x.dtype.type(extreme(x.dtype, largest=largest))}
         )
-        listed = tuple({axis % x.ndim for axis in fixed(axes)})
+        listed = tuple({axis % x.ndim for axis in fixed_sizes(axes)})
         return function(widened(x), listed, keepdims=True, **start)
 
     return rule
@@ -114,7 +125,9 @@ RULES[p.reduce_max] = _reduction(jnp.max, largest=False)
 
 
 @lowers(p.layer_norm)
-def _layer_norm(x: Any, gain: Any, bias: Any, *, epsilon: float, center: bool) -> Any:
+def _layer_norm(
+    x: Lowered, gain: Lowered | None, bias: Lowered | None, *, epsilon: float, center: bool
+) -> Lowered:
     y = jnp.asarray(widened(x))
     y = y - y.mean(-1, keepdims=True) if center else y
     y = y * lax.rsqrt((y * y).mean(-1, keepdims=True) + epsilon)
@@ -122,20 +135,22 @@ def _layer_norm(x: Any, gain: Any, bias: Any, *, epsilon: float, center: bool) -
 
 
 @lowers(p.top_k)
-def _top_k(x: Any, k: Any, *, largest: bool) -> tuple[Any, Any]:
-    indices = jnp.argsort(x, -1, stable=True, descending=largest)[..., : fixed(k)]
+def _top_k(x: Lowered, k: Lowered, *, largest: bool) -> tuple[Lowered, Lowered]:
+    indices = jnp.argsort(x, -1, stable=True, descending=largest)[..., : fixed_size(k)]
     return jnp.take_along_axis(x, indices, -1), indices
 
 
 @lowers(p.true_places)
-def _true_places(mask: Any) -> tuple[Any, Any]:
+def _true_places(mask: Lowered) -> tuple[Lowered, Lowered]:
     return jnp.flatnonzero(mask, size=len(mask), fill_value=0), jnp.sum(mask)
 
 
 @lowers(p.suppress_boxes)
-def _suppress_boxes(boxes: Any, scores: Any, limit: Any, overlap: Any, threshold: Any) -> Any:
+def _suppress_boxes(
+    boxes: Lowered, scores: Lowered, limit: Lowered, overlap: Lowered, threshold: Lowered
+) -> tuple[Lowered, Lowered]:
     batch, classes, count = scores.shape
-    each = min(max(fixed(limit), 0), count)
+    each = min(max(fixed_size(limit), 0), count)
     if not batch * classes * each:
         return jnp.zeros((0, 3)), jnp.zeros(())
     low, high = (
@@ -143,7 +158,7 @@ def _suppress_boxes(boxes: Any, scores: Any, limit: Any, overlap: Any, threshold
     )
     areas = (high - low).prod(-1)
 
-    def pick(alive: Any, _: None) -> tuple[Any, Any]:
+    def pick(alive: jax.Array, _: None) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
         best = jnp.argmax(jnp.where(alive, scores, -np.inf), -1)[..., None]
         own_low, own_high = (jnp.take_along_axis(x, best[..., None], 2) for x in (low, high))
         shared = jnp.maximum(jnp.minimum(high, own_high) - jnp.maximum(low, own_low), 0).prod(-1)

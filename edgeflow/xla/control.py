@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from edgeflow.xla.lowering import faults, lower, lowers, require
+from edgeflow.xla.lowering import Lowered, faults, lower, lowers, require
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Graph
 
+Result = TypeVar("Result")
+# The code of the first fault, and a subgraph's values.
+_Carry: TypeAlias = tuple[jax.Array, list[Lowered]]
 
-def _within(code: Any, graph: Graph, arguments: Sequence[Any]) -> tuple[Any, list[Any]]:
+
+def _within(code: jax.Array, graph: Graph, arguments: Sequence[Lowered]) -> _Carry:
     faults.get().code = code
     results = lower(graph, arguments)
     return faults.get().code, results
 
 
-def _of_fixed_shapes(construct: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def _of_fixed_shapes(
+    construct: Callable[..., Result], *arguments: object, **options: Any
+) -> Result:
     try:
         return construct(*arguments, **options)
     except TypeError as error:
@@ -30,13 +36,13 @@ def _of_fixed_shapes(construct: Callable[..., Any], *arguments: Any, **options: 
 
 
 @lowers(p.check)
-def _check(x: Any, flag: Any, *, message: str) -> Any:
+def _check(x: Lowered, flag: Lowered, *, message: str) -> Lowered:
     require(flag, message)
     return x
 
 
 @lowers(p.cond)
-def _cond(flag: Any, *operands: Any, if_true: Graph, if_false: Graph) -> Any:
+def _cond(flag: Lowered, *operands: Lowered, if_true: Graph, if_false: Graph) -> Sequence[Lowered]:
     if not isinstance(flag, jax.Array):
         return lower(if_true if flag else if_false, operands)
     state = faults.get()
@@ -46,8 +52,10 @@ def _cond(flag: Any, *operands: Any, if_true: Graph, if_false: Graph) -> Any:
 
 
 @lowers(p.scan)
-def _scan(*operands: Any, body: Graph, carried: int, scanned: int, reverse: bool) -> Any:
-    def step(before: Any, items: Any) -> Any:
+def _scan(
+    *operands: Lowered, body: Graph, carried: int, scanned: int, reverse: bool
+) -> Sequence[Lowered]:
+    def step(before: _Carry, items: Sequence[Lowered]) -> tuple[_Carry, list[Lowered]]:
         code, values = before
         code, results = _within(code, body, [*values, *items, *operands[carried + scanned :]])
         return (code, results[:carried]), results[carried:]
@@ -60,7 +68,9 @@ def _scan(*operands: Any, body: Graph, carried: int, scanned: int, reverse: bool
     return [*values, *emitted]
 
 
-def _unrolled(flag: Any, operands: Sequence[Any], body: Graph, carried: int) -> list[Any]:
+def _unrolled(
+    flag: Lowered, operands: Sequence[Lowered], body: Graph, carried: int
+) -> list[Lowered]:
     """A loop that emits. Its length is a shape, so it must not depend on the data."""
     values, steps = list(operands[:carried]), []
     while not isinstance(flag, jax.Array) and flag:
@@ -78,11 +88,11 @@ def _unrolled(flag: Any, operands: Sequence[Any], body: Graph, carried: int) -> 
 
 
 @lowers(p.while_loop)
-def _while_loop(flag: Any, *operands: Any, body: Graph, carried: int) -> Any:
+def _while_loop(flag: Lowered, *operands: Lowered, body: Graph, carried: int) -> Sequence[Lowered]:
     if len(body.outputs) > 1 + carried:
         return _unrolled(flag, operands, body, carried)
 
-    def step(before: Any) -> Any:
+    def step(before: _Carry) -> _Carry:
         code, (_, *values) = before
         return _within(code, body, [*values, *operands[carried:]])
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from edgeflow.xla.lowering import RULES, composed, fixed, lowers
+from edgeflow.xla.lowering import RULES, Lowered, composed, fixed_sizes, lowers
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import DType
-from edgeflow_converter.primitives.quantization import spread
+from edgeflow_converter.ir import Array, DType
+from edgeflow_converter.primitives import quantization
 
 RULES.update(
     {
@@ -52,19 +52,19 @@ RULES.update(
 
 
 @lowers(p.divide)
-def _divide(x: Any, y: Any) -> Any:
+def _divide(x: Lowered, y: Lowered) -> Lowered:
     quotient = lax.div(*jnp.broadcast_arrays(x, y))
     return quotient if x.dtype.kind == "f" else jnp.where(y == 0, 0, quotient)
 
 
 @lowers(p.remainder)
-def _remainder(x: Any, y: Any) -> Any:
+def _remainder(x: Lowered, y: Lowered) -> Lowered:
     rest = lax.rem(*jnp.broadcast_arrays(x, y))
     return rest if x.dtype.kind == "f" else jnp.where(y == 0, 0, rest)
 
 
 @lowers(p.power)
-def _power(x: Any, y: Any) -> Any:
+def _power(x: Lowered, y: Lowered) -> Lowered:
     x, y = jnp.broadcast_arrays(x, y)
     if x.dtype.kind == "f":
         return lax.pow(x, y)
@@ -75,13 +75,13 @@ def _power(x: Any, y: Any) -> Any:
 
 
 @lowers(p.cast)
-def _cast(x: Any, *, dtype: DType) -> Any:
+def _cast(x: Lowered, *, dtype: DType) -> Lowered:
     """XLA's own conversion saturates, and takes NaN to 0."""
     return jnp.asarray(x).astype(dtype)
 
 
 @lowers(p.activation)
-def activate(x: Any, activation: p.Activation, alpha: float, beta: float) -> Any:
+def activate(x: Lowered, activation: p.Activation, alpha: float, beta: float) -> Lowered:
     """By its formula, unless JAX has a function that is faster or more exact."""
     x = jnp.asarray(x, np.float32 if x.dtype == np.float16 else x.dtype)
     match activation:
@@ -98,33 +98,38 @@ def activate(x: Any, activation: p.Activation, alpha: float, beta: float) -> Any
     return composed(lambda x: p.ACTIVATIONS[activation].formula(x, alpha, beta), x)
 
 
+def _spread(parameter: Lowered, shape: tuple[int, ...], **layout: int) -> Lowered:
+    """A scale or a zero point for each element. The reference's function suits JAX arrays too."""
+    return quantization.spread(cast(Array, parameter), shape, **layout)
+
+
 @lowers(p.quantize)
-def _quantize(x: Any, scale: Any, zero_point: Any, **layout: Any) -> Any:
+def _quantize(x: Lowered, scale: Lowered, zero_point: Lowered, **layout: int) -> Lowered:
     # The barrier keeps XLA from multiplying by the reciprocal, which rounds otherwise.
-    step = lax.optimization_barrier(jnp.broadcast_to(spread(scale, x.shape, **layout), x.shape))
+    step = lax.optimization_barrier(jnp.broadcast_to(_spread(scale, x.shape, **layout), x.shape))
     steps = jnp.nan_to_num(jnp.rint(x / step)).astype(np.float64)
-    return steps + spread(zero_point, x.shape, **layout)
+    return steps + _spread(zero_point, x.shape, **layout)
 
 
 @lowers(p.dequantize)
-def _dequantize(x: Any, scale: Any, zero_point: Any, **layout: Any) -> Any:
-    steps = jnp.asarray(x, np.int64) - spread(zero_point, x.shape, **layout)
-    return steps.astype(np.float32) * spread(scale, x.shape, **layout)
+def _dequantize(x: Lowered, scale: Lowered, zero_point: Lowered, **layout: int) -> Lowered:
+    steps = jnp.asarray(x, np.int64) - _spread(zero_point, x.shape, **layout)
+    return steps.astype(np.float32) * _spread(scale, x.shape, **layout)
 
 
 @lowers(p.random_uniform)
-def _random_uniform(shape: Any, key: Any) -> Any:
+def _random_uniform(shape: Lowered, key: Lowered) -> Lowered:
     """The runtime's numbers exactly, so that dropout drops the same elements."""
-    count, (seed, draw) = math.prod(fixed(shape)), jnp.asarray(key).astype(np.uint64)
+    count, (seed, draw) = math.prod(fixed_sizes(shape)), jnp.asarray(key).astype(np.uint64)
     blocks = jnp.arange(-(-count // 4), dtype=np.uint64)
     counter = [
         word for whole in (blocks, draw + 0 * blocks) for word in (whole & 0xFFFFFFFF, whole >> 32)
     ]
     words = jnp.stack(_philox(counter, seed & 0xFFFFFFFF, seed >> 32), 1).ravel()[:count]
-    return ((words >> 8).astype(np.float32) * 2.0**-24).reshape(fixed(shape))
+    return ((words >> 8).astype(np.float32) * 2.0**-24).reshape(fixed_sizes(shape))
 
 
-def _philox(counter: list[Any], low_key: Any, high_key: Any) -> list[Any]:
+def _philox(counter: list[Any], low_key: Lowered, high_key: Lowered) -> list[Lowered]:
     for _ in range(10):
         first, second = counter[0] * 0xD2511F53, counter[2] * 0xCD9E8D57
         counter = [

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,18 +11,18 @@ import numpy as np
 from edgeflow.core.native import Runner
 from edgeflow.core.tracing import Recording
 from edgeflow.core.variable import Variable
-from edgeflow.xla.lowering import Faults, faults, lower
+from edgeflow.xla.lowering import Faults, Lowered, faults, lower
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Array, Graph
 
 
-def compile_graph(graph: Graph) -> Callable[..., list[Any]]:
+def compile_graph(graph: Graph) -> Callable[..., list[Lowered]]:
     """A function from arrays to JAX arrays, compiled again for each new set of shapes."""
-    # Each compilation adds its own.
+    # The messages of the checks that a run can fail. Each compilation appends to them.
     messages: list[str] = []
 
     @jax.jit
-    def lowered(*arguments: Any) -> tuple[Any, list[Any]]:
+    def lowered(*arguments: Lowered) -> tuple[jax.Array, list[Lowered]]:
         state = Faults(messages)
         token = faults.set(state)
         try:
@@ -32,7 +31,7 @@ def compile_graph(graph: Graph) -> Callable[..., list[Any]]:
             faults.reset(token)
         return state.code, outputs
 
-    def run(*arguments: Any) -> list[Any]:
+    def run(*arguments: Lowered) -> list[Lowered]:
         # Sizes and random keys are int64, and a GPU would round float32 products to fewer bits.
         with jax.enable_x64(True), jax.default_matmul_precision("highest"):
             code, outputs = lowered(*arguments)
@@ -43,7 +42,7 @@ def compile_graph(graph: Graph) -> Callable[..., list[Any]]:
     return run
 
 
-def _on_device(variable: Variable) -> Any:
+def _on_device(variable: Variable) -> Lowered:
     if variable.resident is None:
         with jax.enable_x64(True):
             variable.resident = jnp.array(variable.fetch(), copy=True)
@@ -56,7 +55,9 @@ def runner(recording: Recording) -> Runner:
     count = len(graph.outputs) - len(variables)
     after = dict(zip(variables, graph.outputs[count:], strict=True))
     assigned = [variable for variable in variables if variable in recording.assigned]
-    run = compile_graph(Graph(graph.inputs, (*graph.outputs[:count], *map(after.get, assigned))))  # type: ignore[arg-type]
+    run = compile_graph(
+        Graph(graph.inputs, (*graph.outputs[:count], *(after[v] for v in assigned)))
+    )
     dtypes = [x.dtype for x in graph.inputs[: len(graph.inputs) - len(variables)]]
 
     def on_xla(*arrays: Array) -> Sequence[Array]:

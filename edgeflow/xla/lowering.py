@@ -8,14 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Array, Graph, Node, Primitive, TensorType, Value, constant, dims
+from edgeflow_converter.primitives import reductions
 
+# A NumPy array where the value is known while compiling, and else a JAX array.
+Lowered: TypeAlias = jax.Array | Array
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 RULES: dict[Primitive, Callable[..., Any]] = {}
 # Larger results are left to XLA, which need not store them.
@@ -27,13 +30,13 @@ class Faults:
 
     def __init__(self, messages: list[str]) -> None:
         self.messages = messages
-        self.code: Any = jnp.int32(0)
+        self.code: jax.Array = jnp.int32(0)
 
 
 faults: ContextVar[Faults] = ContextVar("faults")
 
 
-def require(condition: Any, message: str) -> None:
+def require(condition: Lowered, message: str) -> None:
     """Raise `message` after the run, unless the condition holds everywhere."""
     state = faults.get()
     state.messages.append(message)
@@ -49,8 +52,13 @@ def lowers(*primitives: Primitive) -> Callable[[Rule], Rule]:
     return register
 
 
-def fixed(operand: Any) -> Any:
-    """A size operand as Python numbers."""
+def fixed_size(operand: Lowered) -> int:
+    """A scalar size operand as a Python number."""
+    return fixed_sizes(operand.reshape(1))[0]
+
+
+def fixed_sizes(operand: Lowered) -> list[int]:
+    """A vector of sizes as Python numbers."""
     if isinstance(operand, jax.Array):
         raise OperandError(
             "a size here depends on a tensor's values, but XLA fixes every shape. "
@@ -59,14 +67,19 @@ def fixed(operand: Any) -> Any:
     return operand.tolist()
 
 
-def composed(function: Callable[..., Any], *operands: Any, **attributes: Any) -> Any:
+def widened(x: Lowered) -> Lowered:
+    """In the type that sums of it are made in. The reference's rule suits JAX arrays too."""
+    return reductions.widened(cast(Array, x))
+
+
+def composed(function: Callable[..., Any], *operands: Lowered | None, **attributes: Any) -> Lowered:
     """Lower a function of graph values that is made of other primitives."""
     inputs = [None if x is None else Value(TensorType(x.dtype, x.shape)) for x in operands]
     graph = Graph(tuple(x for x in inputs if x is not None), (function(*inputs, **attributes),))
     return lower(graph, [x for x in operands if x is not None])[0]
 
 
-def _stand_in(x: Any) -> Value:
+def _stand_in(x: Lowered) -> Value:
     return Value(TensorType(x.dtype, x.shape)) if isinstance(x, jax.Array) else constant(x)
 
 
@@ -88,16 +101,16 @@ def _lower_node(node: Node, operands: list[Any]) -> Sequence[Any]:
     ]
 
 
-def lower(graph: Graph, arguments: Sequence[Any]) -> list[Any]:
+def lower(graph: Graph, arguments: Sequence[Lowered]) -> list[Lowered]:
     """The graph's outputs, for JAX or NumPy arrays."""
-    known: dict[Value, Any] = dict(zip(graph.inputs, arguments, strict=True))
+    known: dict[Value, Lowered] = dict(zip(graph.inputs, arguments, strict=True))
 
-    def array(value: Value | None) -> Array | None:
-        return value if value is None else known.get(value, value.array)
+    def array(value: Value) -> Lowered:
+        return known[value] if value.array is None else value.array
 
     for node in graph.nodes:
         try:
-            results = _lower_node(node, [array(x) for x in node.inputs])
+            results = _lower_node(node, [None if x is None else array(x) for x in node.inputs])
         except OperandError as error:
             raise OperandError(f'in "{node.layer}": {error}' if node.layer else error) from None
         known.update(zip(node.outputs, results, strict=True))

@@ -11,21 +11,28 @@ from jax import lax
 
 from edgeflow.autodiff.products import unfused_attention
 from edgeflow.xla.elementwise import activate
-from edgeflow.xla.lowering import composed, fixed, lowers
+from edgeflow.xla.lowering import Lowered, composed, fixed_sizes, lowers, widened
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir.signature import Ints
-from edgeflow_converter.primitives.reductions import extreme, widened
+from edgeflow_converter.primitives.reductions import extreme
 from edgeflow_converter.primitives.windows import Window
 
 
-def _epilogue(y: Any, bias: Any, residual: Any, **finish: Any) -> Any:
+def _epilogue(y: Lowered, bias: Lowered | None, residual: Lowered | None, **finish: Any) -> Lowered:
     return activate(sum((x for x in (bias, residual) if x is not None), y), **finish)
 
 
 @lowers(p.matmul)
 def _matmul(
-    a: Any, b: Any, bias: Any, residual: Any, *, transpose_a: bool, transpose_b: bool, **finish: Any
-) -> Any:
+    a: Lowered,
+    b: Lowered,
+    bias: Lowered | None,
+    residual: Lowered | None,
+    *,
+    transpose_a: bool,
+    transpose_b: bool,
+    **finish: Any,
+) -> Lowered:
     left, right = widened(a), widened(b)
     y = jnp.matmul(left.mT if transpose_a else left, right.mT if transpose_b else right)
     return _epilogue(y, bias, residual, **finish)
@@ -41,7 +48,7 @@ def _pads(window: Window, image: Ints) -> list[tuple[int, int]]:
     return pads
 
 
-def _convolve(x: Any, weights: Any, groups: int, **geometry: Any) -> Any:
+def _convolve(x: Lowered, weights: Lowered, groups: int, **geometry: Any) -> Lowered:
     window = Window(weights.shape[:2], **geometry)
     return lax.conv_general_dilated(
         jnp.asarray(widened(x)),
@@ -56,29 +63,31 @@ def _convolve(x: Any, weights: Any, groups: int, **geometry: Any) -> Any:
 
 @lowers(p.convolution)
 def _convolution(
-    x: Any,
-    weights: Any,
-    bias: Any,
-    residual: Any,
+    x: Lowered,
+    weights: Lowered,
+    bias: Lowered | None,
+    residual: Lowered | None,
     *,
     algorithm: p.Algorithm,
     activation: p.Activation,
     alpha: float,
     beta: float,
     **geometry: Any,
-) -> Any:
+) -> Lowered:
     y = _convolve(x, weights, **geometry)
     return _epilogue(y, bias, residual, activation=activation, alpha=alpha, beta=beta)
 
 
 @lowers(p.weights_gradient)
-def _weights_gradient(x: Any, gradient: Any, *, size: Ints, groups: int, **geometry: Any) -> Any:
+def _weights_gradient(
+    x: Lowered, gradient: Lowered, *, size: Ints, groups: int, **geometry: Any
+) -> Lowered:
     wide = jnp.asarray(widened(gradient))
     weights = jax.ShapeDtypeStruct((*size, x.shape[3] // groups, wide.shape[3]), wide.dtype)
     return jax.linear_transpose(lambda w: _convolve(x, w, groups, **geometry), weights)(wide)[0]
 
 
-def _taps(x: Any, window: Window, fill: Any = 0) -> list[Any]:
+def _taps(x: Lowered, window: Window, fill: float = 0) -> list[Lowered]:
     canvas: Any = jnp.pad(
         x, [(0, 0), *_pads(window, x.shape), (0, 0)], constant_values=x.dtype.type(fill)
     )
@@ -86,33 +95,34 @@ def _taps(x: Any, window: Window, fill: Any = 0) -> list[Any]:
 
 
 @lowers(p.max_pool)
-def _max_pool(x: Any, **geometry: Any) -> Any:
+def _max_pool(x: Lowered, **geometry: Any) -> Lowered:
     """Not `reduce_window`, which may lose a NaN."""
     return jnp.stack(_taps(x, Window(**geometry), extreme(x.dtype, largest=False))).max(0)
 
 
 @lowers(p.average_pool)
-def _average_pool(x: Any, *, count_padding: bool, **geometry: Any) -> Any:
+def _average_pool(x: Lowered, *, count_padding: bool, **geometry: Any) -> Lowered:
     window, ones = Window(**geometry), np.ones((1, *x.shape[1:3], 1))
     (mean_of_ones,) = p.average_pool.evaluate([ones], {"count_padding": count_padding, **geometry})
     weight = mean_of_ones / np.maximum(window.patches(ones).sum(3), 1)
-    return sum(_taps(widened(x), window)) * weight.astype(widened(x).dtype)
+    first, *others = _taps(widened(x), window)
+    return sum(others, first) * weight.astype(widened(x).dtype)
 
 
 @lowers(p.patches)
-def _patches(x: Any, **geometry: Any) -> Any:
+def _patches(x: Lowered, **geometry: Any) -> Lowered:
     return jnp.stack(_taps(x, Window(**geometry)), 3)
 
 
 @lowers(p.fold)
-def _fold(windows: Any, image_size: Any, **geometry: Any) -> Any:
+def _fold(windows: Lowered, image_size: Lowered, **geometry: Any) -> Lowered:
     wide = widened(windows)
-    image = jax.ShapeDtypeStruct((len(wide), *fixed(image_size), wide.shape[4]), wide.dtype)
+    image = jax.ShapeDtypeStruct((len(wide), *fixed_sizes(image_size), wide.shape[4]), wide.dtype)
     return jax.linear_transpose(lambda x: _patches(x, **geometry), image)(wide)[0]
 
 
 @lowers(p.max_pool_gradient)
-def _max_pool_gradient(x: Any, gradient: Any, **geometry: Any) -> Any:
+def _max_pool_gradient(x: Lowered, gradient: Lowered, **geometry: Any) -> Lowered:
     window = Window(**geometry)
     taps = jnp.stack(_taps(x, window, -np.inf), 3)
     on_image = window.patches(np.ones((1, *x.shape[1:3], 1), bool))
@@ -122,6 +132,6 @@ def _max_pool_gradient(x: Any, gradient: Any, **geometry: Any) -> Any:
 
 
 @lowers(p.attention)
-def _attention(*operands: Any, **attributes: Any) -> Any:
+def _attention(*operands: Lowered | None, **attributes: Any) -> Lowered:
     wide = (x if x is None else widened(x) for x in operands)
     return composed(unfused_attention, *wide, **attributes)

@@ -1,5 +1,7 @@
 """Dataset's sources and steps, against the same thing done with Python's lists."""
 
+import os
+import signal
 import threading
 from collections import Counter, namedtuple
 from itertools import count, islice
@@ -216,3 +218,18 @@ def test_restoring_does_not_map_what_was_already_read():
     iterator = iter(dataset)
     iterator.restore_checkpoint_state(iterator.checkpoint_state() | {"position": np.array(249)})
     assert (len(list(iterator)), len(calls)) == (1, 2)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_an_iterator_with_threads_goes_on_in_a_forked_child():
+    iterator = TEN.map(lambda x: x, num_parallel_calls=2).prefetch(1).as_numpy_iterator()
+    next(iterator)
+    if not (child := os.fork()):
+        signal.alarm(20)
+        try:
+            os._exit(list(iterator) != list(range(1, 10)))
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+    assert list(iterator) == list(range(1, 10))

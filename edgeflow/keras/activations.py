@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import edgeflow as ef
-from edgeflow.core import convert_to_tensor
+from edgeflow.core import Tensor, convert_to_tensor
+from edgeflow.core.types import TensorLike
 from edgeflow.keras.engine.configuration import name_builtin, resolve
 from edgeflow.keras.engine.operation import operation
 from edgeflow_converter.compose import activations, math, reductions
@@ -19,14 +20,17 @@ __all__ = [
 _FAMILY = "keras.activations"
 
 
-def linear(x: Any) -> Any:
+def linear(x: Tensor) -> Tensor:
     return x
 
 
 @operation("Relu", "ReLU")
 def relu(
-    x: Any, negative_slope: float = 0.0, max_value: float | None = None, threshold: float = 0.0
-) -> Any:
+    x: TensorLike,
+    negative_slope: float = 0.0,
+    max_value: float | None = None,
+    threshold: float = 0.0,
+) -> Tensor:
     x = convert_to_tensor(x)
     if threshold:
         x = ef.where(x > threshold, x, (x - threshold) * negative_slope)
@@ -38,60 +42,62 @@ def relu(
 
 
 @operation("Relu6")
-def relu6(x: Any) -> Any:
+def relu6(x: TensorLike) -> Tensor:
     return relu(x, max_value=6.0)
 
 
 @operation("LeakyRelu")
-def leaky_relu(x: Any, negative_slope: float = 0.2) -> Any:
+def leaky_relu(x: TensorLike, negative_slope: float = 0.2) -> Tensor:
     return relu(x, negative_slope)
 
 
-def _remembering(probabilities: Any, kind: str, logits: Any) -> Any:
+def _remembering(probabilities: Tensor, kind: str, logits: Tensor) -> Tensor:
     """A cross-entropy goes back to the logits, from which it is exact however sure the model is."""
-    probabilities._keras_logits = kind, logits
+    probabilities._keras_logits = kind, logits  # type: ignore[attr-defined]
     return probabilities
 
 
-def logits_behind(probabilities: Any, kind: str) -> Any:
+def logits_behind(probabilities: Tensor, kind: str) -> Tensor | None:
     """What these probabilities were made from by "softmax" or "sigmoid", else None."""
     made_by, logits = getattr(probabilities, "_keras_logits", (None, None))
     return logits if made_by == kind else None
 
 
 @operation("Sigmoid")
-def sigmoid(x: Any) -> Any:
+def sigmoid(x: TensorLike) -> Tensor:
     x = convert_to_tensor(x)
     return _remembering(activations.sigmoid(x), "sigmoid", x)
 
 
 @operation("Softmax")
-def softmax(x: Any, axis: Any = -1) -> Any:
+def softmax(x: TensorLike, axis: int | Sequence[int] = -1) -> Tensor:
     x = convert_to_tensor(x)
-    axis, *others = axis if isinstance(axis, list | tuple) else [axis]
-    if others:
-        return ef.exp(x - reductions.log_sum_exp(x, [axis, *others]))
-    y = reductions.softmax(x, axis)
-    return _remembering(y, "softmax", x) if axis in (-1, x.ndim - 1) else y
+    axes = ef.nest.flatten(axis)
+    if len(axes) > 1:
+        return ef.exp(x - reductions.log_sum_exp(x, axes))
+    y = reductions.softmax(x, axes[0])
+    return _remembering(y, "softmax", x) if axes[0] in (-1, x.ndim - 1) else y
 
 
 @operation("LogSoftmax")
-def log_softmax(x: Any, axis: int = -1) -> Any:
+def log_softmax(x: TensorLike, axis: int = -1) -> Tensor:
     return ef.nn.log_softmax(x, axis)
 
 
 @operation("Elu")
-def elu(x: Any, alpha: float = 1.0) -> Any:
+def elu(x: TensorLike, alpha: float = 1.0) -> Tensor:
     return activations.elu(convert_to_tensor(x), alpha)
 
 
 @operation("Gelu")
-def gelu(x: Any, approximate: bool = False) -> Any:
+def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
     return activations.gelu(convert_to_tensor(x), approximate)
 
 
-def _plain(name: str, function: Any, stored_as: str) -> Any:
-    def activation(x: Any) -> Any:
+def _plain(
+    name: str, function: Callable[[Tensor], Tensor], stored_as: str
+) -> Callable[[TensorLike], Tensor]:
+    def activation(x: TensorLike) -> Tensor:
         return function(convert_to_tensor(x))
 
     activation.__name__ = activation.__qualname__ = name
@@ -109,7 +115,7 @@ softsign = _plain("softsign", activations.softsign, "Softsign")
 tanh = _plain("tanh", math.tanh, "Tanh")
 
 
-def hard_sigmoid_of_keras_2(x: Any) -> Any:
+def hard_sigmoid_of_keras_2(x: TensorLike) -> Tensor:
     """What "hard_sigmoid" means in older files."""
     return activations.hard_sigmoid(convert_to_tensor(x), 0.2)
 
@@ -118,5 +124,5 @@ for _name in {*__all__, "hard_sigmoid_of_keras_2"} - {"get"}:
     name_builtin(_FAMILY, globals()[_name], _name)
 
 
-def get(identifier: Any) -> Any:
+def get(identifier: object) -> Callable[..., Tensor]:
     return linear if identifier is None else resolve(_FAMILY, identifier)

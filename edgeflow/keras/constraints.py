@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import edgeflow as ef
+from edgeflow.core import Tensor
+from edgeflow.core.types import Axes
 from edgeflow.keras.backend import EPSILON
 from edgeflow.keras.engine.configuration import Configurable, builtin, resolve
 
@@ -16,11 +19,11 @@ class Constraint(Configurable):
 
     family: ClassVar[str] = "keras.constraints"
 
-    def __call__(self, weight: Any) -> Any:
+    def __call__(self, weight: Tensor) -> Tensor:
         return weight
 
 
-def _norms(weight: Any, axis: Any) -> Any:
+def _norms(weight: Tensor, axis: Axes) -> Tensor:
     return ef.sqrt(ef.reduce_sum(weight * weight, axis, keepdims=True))
 
 
@@ -29,7 +32,7 @@ class MaxNorm(Constraint):
     max_value: float = 2
     axis: Any = 0
 
-    def __call__(self, weight: Any) -> Any:
+    def __call__(self, weight: Tensor) -> Tensor:
         norms = _norms(weight, self.axis)
         return weight * (ef.minimum(norms, self.max_value) / (norms + EPSILON))
 
@@ -38,18 +41,18 @@ class MaxNorm(Constraint):
 class UnitNorm(Constraint):
     axis: Any = 0
 
-    def __call__(self, weight: Any) -> Any:
+    def __call__(self, weight: Tensor) -> Tensor:
         return weight / (_norms(weight, self.axis) + EPSILON)
 
 
 @builtin
 class NonNeg(Constraint):
-    def __call__(self, weight: Any) -> Any:
+    def __call__(self, weight: Tensor) -> Tensor:
         return ef.maximum(weight, 0.0)
 
 
 max_norm, non_neg, unit_norm = MaxNorm, NonNeg, UnitNorm
 
 
-def get(identifier: Any) -> Any:
+def get(identifier: object) -> Callable[[Tensor], Tensor] | None:
     return resolve(Constraint.family, identifier)

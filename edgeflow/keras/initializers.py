@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 import edgeflow as ef
-from edgeflow.core import init_scope
+from edgeflow.core import Tensor, init_scope
 from edgeflow.core.random_state import next_seed
+from edgeflow.core.types import DTypeLike, TensorLike
 from edgeflow.keras.engine.configuration import Configurable, builtin, name_builtin, resolve
+from edgeflow_converter.ir import Array
 
 __all__ = [
     "Constant", "GlorotNormal", "GlorotUniform", "HeNormal", "HeUniform", "Identity",
@@ -29,11 +31,11 @@ class Initializer(Configurable):
 
     family: ClassVar[str] = "keras.initializers"
 
-    def __call__(self, shape: Sequence[int], dtype: Any = None) -> Any:
+    def __call__(self, shape: Sequence[int], dtype: DTypeLike | None = None) -> Tensor:
         with init_scope():
             return ef.cast(self._values([int(size) for size in shape]), dtype or ef.float32)
 
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
 
@@ -41,19 +43,19 @@ class Initializer(Configurable):
 class Constant(Initializer):
     value: Any = 0.0
 
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         return np.broadcast_to(np.asarray(self.value), shape)
 
 
 @builtin
 class Zeros(Initializer):
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         return np.zeros(shape, np.float32)
 
 
 @builtin
 class Ones(Initializer):
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         return np.ones(shape, np.float32)
 
 
@@ -61,13 +63,13 @@ class Ones(Initializer):
 class Identity(Initializer):
     gain: float = 1.0
 
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         if len(shape) != 2:
             raise ValueError(f"Identity makes matrices, not the shape {shape}")
         return np.eye(shape[0], shape[1]) * self.gain
 
 
-def _key(seed: int | None) -> Any:
+def _key(seed: int | None) -> Array:
     """With a seed every call gives the same values; without one, new values."""
     return np.array([next_seed() if seed is None else seed, 0], np.int64)
 
@@ -78,7 +80,7 @@ class RandomUniform(Initializer):
     maxval: float = 0.05
     seed: int | None = None
 
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         draws = ef.random.stateless_uniform(shape, _key(self.seed))
         return draws * (self.maxval - self.minval) + self.minval
 
@@ -89,13 +91,13 @@ class RandomNormal(Initializer):
     stddev: float = 0.05
     seed: int | None = None
 
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         return ef.random.stateless_normal(shape, _key(self.seed)) * self.stddev + self.mean
 
 
 @builtin
 class TruncatedNormal(RandomNormal):
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         draws = ef.random.stateless_truncated_normal(shape, _key(self.seed))
         return draws * self.stddev + self.mean
 
@@ -121,7 +123,7 @@ class VarianceScaling(Initializer):
         if self.distribution not in ("uniform", "normal", "truncated_normal", "untruncated_normal"):
             raise ValueError(f"{self.distribution!r} is not a distribution")
 
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         inputs, outputs = _fans(shape)
         fan = {"fan_in": inputs, "fan_out": outputs, "fan_avg": (inputs + outputs) / 2}[self.mode]
         deviation = math.sqrt(self.scale / max(fan, 1))
@@ -138,7 +140,7 @@ class _NamedScaling(Initializer):
     seed: int | None = None
     _scaling: ClassVar[tuple[float, str, str]]
 
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         return VarianceScaling(*self._scaling, self.seed)(shape)
 
 
@@ -177,7 +179,7 @@ class Orthogonal(Initializer):
     gain: float = 1.0
     seed: int | None = None
 
-    def _values(self, shape: list[int]) -> Any:
+    def _values(self, shape: list[int]) -> TensorLike:
         if len(shape) < 2:
             raise ValueError(f"Orthogonal needs two axes or more, not the shape {shape}")
         rows, columns = math.prod(shape[:-1]), shape[-1]
@@ -198,5 +200,5 @@ name_builtin(Initializer.family, Zeros, "zero")
 name_builtin(Initializer.family, Ones, "one")
 
 
-def get(identifier: Any) -> Any:
+def get(identifier: object) -> Callable[..., TensorLike]:
     return resolve(Initializer.family, identifier)

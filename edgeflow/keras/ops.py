@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import edgeflow as ef
+from edgeflow.core import Tensor
 from edgeflow.core import convert_to_tensor as _tensor
+from edgeflow.core.types import Axes, DTypeLike, ShapeLike, TensorLike
 from edgeflow.keras import activations
 from edgeflow.keras.activations import (
     elu,
@@ -27,6 +29,7 @@ from edgeflow.keras.activations import (
 from edgeflow.keras.engine.operation import operation
 from edgeflow.keras.engine.symbolic import OPERATORS, KerasTensor
 from edgeflow_converter.compose import arrays, products
+from edgeflow_converter.ir import Array
 
 __all__ = [
     "abs", "absolute", "add", "all", "any", "arange", "argmax", "argmin", "broadcast_to", "cast",
@@ -41,13 +44,13 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _named(kinds: str, function: Callable[..., Any]) -> Any:
+def _named(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
     """`kinds` are the classes that Keras stores for the operation."""
     function.__name__ = function.__qualname__ = kinds.split()[0].lower()
     return operation(*kinds.split())(function)
 
 
-def _unary(kinds: str, function: Callable[..., Any]) -> Any:
+def _unary(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
     return _named(kinds, lambda x: function(x))
 
 
@@ -55,7 +58,7 @@ def _is_float(x: object) -> bool:
     return isinstance(x, float) or (hasattr(x, "dtype") and x.dtype.kind == "f")
 
 
-def _as_float(x: Any) -> Any:
+def _as_float(x: Any) -> TensorLike:
     return ef.cast(x, ef.float32) if hasattr(x, "dtype") and not _is_float(x) else x
 
 
@@ -65,22 +68,24 @@ def _promoted(*operands: Any) -> list[Any]:
     return list(map(_as_float, operands) if has_float else operands)
 
 
-def _of_floats(kinds: str, function: Callable[..., Any]) -> Any:
+def _of_floats(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
     return _unary(kinds, lambda x: function(_as_float(_tensor(x))))
 
 
-def _countable(x: Any) -> Any:
+def _countable(x: TensorLike) -> Tensor:
     """Bools are summed as integers."""
     x = _tensor(x)
     return ef.cast(x, ef.int32) if x.dtype == ef.bool else x
 
 
-def _binary(kinds: str, function: Callable[..., Any]) -> Any:
+def _binary(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
     return _named(kinds, lambda x1, x2: function(*_promoted(x1, x2)))
 
 
-def _reduction(kinds: str, function: Callable[..., Any]) -> Any:
-    def reduce(x: Any, axis: Any = None, keepdims: bool = False, initial: None = None) -> Any:
+def _reduction(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
+    def reduce(
+        x: TensorLike, axis: Axes | None = None, keepdims: bool = False, initial: None = None
+    ) -> Tensor:
         if initial is not None:
             raise ValueError("a reduction takes no initial value")
         return function(x, axis, keepdims=keepdims)
@@ -88,11 +93,11 @@ def _reduction(kinds: str, function: Callable[..., Any]) -> Any:
     return _named(kinds, reduce)
 
 
-def _true_divide(x1: Any, x2: Any) -> Any:
+def _true_divide(x1: Any, x2: Any) -> Tensor:
     return ef.divide(_as_float(x1), _as_float(x2))
 
 
-def _truth(x: Any) -> Any:
+def _truth(x: TensorLike) -> Tensor:
     return ef.cast(x, ef.bool)
 
 
@@ -125,8 +130,8 @@ any = _reduction("Any", lambda x, *args, **kwargs: ef.reduce_any(_truth(x), *arg
 all = _reduction("All", lambda x, *args, **kwargs: ef.reduce_all(_truth(x), *args, **kwargs))
 
 
-def _extreme_place(kind: str, function: Callable[..., Any]) -> Any:
-    def place(x: Any, axis: int | None = None, keepdims: bool = False) -> Any:
+def _extreme_place(kind: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
+    def place(x: TensorLike, axis: int | None = None, keepdims: bool = False) -> Tensor:
         index = function(ef.reshape(x, [-1]) if axis is None else x, axis or 0, ef.int32)
         if not keepdims:
             return index
@@ -158,7 +163,7 @@ zeros, ones = ef.zeros, ef.ones
 
 
 @functools.wraps(activations.gelu)
-def gelu(x: Any, *args: bool, **kwargs: bool) -> Any:
+def gelu(x: TensorLike, *args: bool, **kwargs: bool) -> Tensor:
     if not args and not kwargs:
         warnings.warn(
             "keras.ops.gelu is exact by default here, and approximate in Keras. Pass approximate= "
@@ -169,13 +174,13 @@ def gelu(x: Any, *args: bool, **kwargs: bool) -> Any:
 
 
 @operation("Cumsum")
-def cumsum(x: Any, axis: int | None = None, dtype: Any = None) -> Any:
+def cumsum(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     x = _countable(x) if dtype is None else ef.cast(x, dtype)
     return ef.cumsum(ef.reshape(x, [-1]), 0) if axis is None else ef.cumsum(x, axis)
 
 
 @operation("Tile")
-def tile(x: Any, repeats: Any) -> Any:
+def tile(x: TensorLike, repeats: ShapeLike) -> Tensor:
     """As in NumPy, the counts are those of the last axes."""
     x = _tensor(x)
     if ef.is_tensor(repeats):
@@ -186,17 +191,17 @@ def tile(x: Any, repeats: Any) -> Any:
 
 
 @operation("GetItem")
-def get_item(x: Any, key: Any) -> Any:
+def get_item(x: Any, key: Any) -> Tensor:
     # A file stores a tuple of indices as a list.
     return x[tuple(key) if isinstance(key, list) else key]
 
 
 @operation("ConvertToTensor")
-def convert_to_tensor(x: Any, dtype: Any = None) -> Any:
+def convert_to_tensor(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     return _tensor(x) if dtype is None else ef.cast(x, dtype)
 
 
-def convert_to_numpy(x: Any) -> Any:
+def convert_to_numpy(x: TensorLike) -> Array:
     return _tensor(x).numpy()
 
 
@@ -205,22 +210,24 @@ def shape(x: Any) -> tuple[Any, ...]:
     return tuple(x.shape if isinstance(x, KerasTensor) else arrays.sizes(_tensor(x)))
 
 
-def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike | None = None) -> Tensor:
     return ef.range(start, stop, step, dtype=dtype)
 
 
 @operation("Take")
-def take(x: Any, indices: Any, axis: int | None = None) -> Any:
+def take(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
     return ef.gather(ef.reshape(x, [-1]) if axis is None else x, indices, axis=axis or 0)
 
 
 @operation("OneHot")
-def one_hot(x: Any, num_classes: int, axis: int = -1, dtype: Any = None) -> Any:
+def one_hot(
+    x: TensorLike, num_classes: int, axis: int = -1, dtype: DTypeLike | None = None
+) -> Tensor:
     return ef.one_hot(ef.cast(x, ef.int64), num_classes, axis=axis, dtype=dtype or ef.float32)
 
 
 @operation("Split")
-def split(x: Any, indices_or_sections: int | Sequence[int], axis: int = 0) -> Any:
+def split(x: TensorLike, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Tensor]:
     if isinstance(indices_or_sections, int):
         return ef.split(x, indices_or_sections, axis)
     bounds = zip([0, *indices_or_sections], [*indices_or_sections, arrays.END], strict=True)
@@ -228,12 +235,14 @@ def split(x: Any, indices_or_sections: int | Sequence[int], axis: int = 0) -> An
 
 
 @operation("Pad")
-def pad(x: Any, pad_width: Any, mode: str = "constant", constant_values: Any = None) -> Any:
+def pad(
+    x: TensorLike, pad_width: Any, mode: str = "constant", constant_values: Any = None
+) -> Tensor:
     return ef.pad(x, pad_width, mode.upper(), constant_values or 0)
 
 
 @operation("Einsum")
-def einsum(*operands: Any, subscripts: str | None = None) -> Any:
+def einsum(*operands: Any, subscripts: str | None = None) -> Tensor:
     """The equation comes first."""
     return ef.einsum(*operands) if subscripts is None else ef.einsum(subscripts, *operands)
 

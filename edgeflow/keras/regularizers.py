@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import ClassVar
 
 import edgeflow as ef
+from edgeflow.core import Tensor
 from edgeflow.keras.engine.configuration import Configurable, builtin, resolve
 
 __all__ = ["L1", "L1L2", "L2", "Regularizer", "get", "l1", "l1_l2", "l2"]
@@ -15,7 +17,7 @@ class Regularizer(Configurable):
 
     family: ClassVar[str] = "keras.regularizers"
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Tensor) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
 
@@ -23,7 +25,7 @@ class Regularizer(Configurable):
 class L1(Regularizer):
     l1: float = 0.01
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Tensor) -> Tensor:
         return ef.reduce_sum(abs(x)) * self.l1
 
 
@@ -31,7 +33,7 @@ class L1(Regularizer):
 class L2(Regularizer):
     l2: float = 0.01
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Tensor) -> Tensor:
         return ef.reduce_sum(x * x) * self.l2
 
 
@@ -40,12 +42,12 @@ class L1L2(Regularizer):
     l1: float = 0.0
     l2: float = 0.0
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Tensor) -> Tensor:
         return L1(self.l1)(x) + L2(self.l2)(x)
 
 
 l1, l2, l1_l2 = L1, L2, L1L2
 
 
-def get(identifier: Any) -> Any:
+def get(identifier: object) -> Callable[[Tensor], Tensor] | None:
     return resolve(Regularizer.family, identifier)

@@ -7,11 +7,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import edgeflow as ef
+from edgeflow.core.types import DTypeLike
 from edgeflow.keras.backend import clear_session
 from edgeflow.keras.engine.configuration import custom_object_scope, register_keras_serializable
 from edgeflow.keras.training.batches import unpack_x_y_sample_weight
+from edgeflow_converter.ir import Array
 
 __all__ = [
     "PyDataset", "Sequence", "clear_session", "custom_object_scope", "pad_sequences",
@@ -26,7 +29,7 @@ def set_random_seed(seed: int) -> None:
     ef.random.set_seed(seed)
 
 
-def to_categorical(x: Any, num_classes: int | None = None) -> Any:
+def to_categorical(x: ArrayLike, num_classes: int | None = None) -> Array:
     """Class numbers as float32 one-hot rows. A last axis of 1 is dropped first."""
     labels = np.asarray(x).astype(np.int64)
     if labels.ndim > 1 and labels.shape[-1] == 1:
@@ -40,11 +43,11 @@ def to_categorical(x: Any, num_classes: int | None = None) -> Any:
 def pad_sequences(
     sequences: Iterable[Any],
     maxlen: int | None = None,
-    dtype: Any = "int32",
+    dtype: DTypeLike = "int32",
     padding: str = "pre",
     truncating: str = "pre",
     value: float = 0.0,
-) -> Any:
+) -> Array:
     """Sequences as the rows of one array, padded or cut at the start ("pre") or end ("post")."""
     if not {padding, truncating} <= {"pre", "post"}:
         raise ValueError('padding and truncating are "pre" or "post"')

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from edgeflow.keras.callbacks.base import Callback
+from edgeflow.keras.callbacks.base import Callback, Logs
 from edgeflow.keras.callbacks.checkpoints import require_frequency
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.train import Checkpoint, CheckpointManager
@@ -59,7 +59,7 @@ class BackupAndRestore(Callback):
     def __post_init__(self) -> None:
         require_frequency(self.save_freq)
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: Logs | None = None) -> None:
         run, agree = self.model._run_in_progress, self.model._strategy.agree
         self._root = self._folder = Path(self.backup_dir).resolve()
         self._outline, finished = self._outline_of_fit(), _finished_fits[self._root]
@@ -113,7 +113,7 @@ class BackupAndRestore(Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._manager.save()
 
-    def on_train_end(self, logs: Any = None) -> None:
+    def on_train_end(self, logs: Logs | None = None) -> None:
         if not self.delete_checkpoint:
             return
         self._manager._clear()

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from edgeflow.keras.callbacks.base import Logs
 from edgeflow.keras.callbacks.steering import Monitoring
 from edgeflow_runtime.paths import require_local
 
@@ -41,7 +42,7 @@ class ModelCheckpoint(Monitoring):
             raise ValueError(f"the path must end in {wanted}: {os.fspath(self.filepath)}")
         self.best, self._batches_seen = self.initial_value_threshold, 0
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         self._epoch = epoch
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:

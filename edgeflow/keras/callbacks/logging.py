@@ -14,7 +14,7 @@ import numpy as np
 
 import edgeflow as ef
 from edgeflow.core import trace_program
-from edgeflow.keras.callbacks.base import Callback, Remembering
+from edgeflow.keras.callbacks.base import Callback, Logs, Remembering
 from edgeflow.keras.layers.dense import Embedding
 from edgeflow_runtime.paths import require_local
 
@@ -29,7 +29,7 @@ class CSVLogger(Remembering):
 
     _kept = ("_columns",)
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: Logs | None = None) -> None:
         require_local(self.filename)
         self._columns: list[str] = []
 
@@ -64,7 +64,7 @@ class TensorBoard(Callback):
         if self.write_images or self.profile_batch:
             warnings.warn("no images of weights and no profiles are written", stacklevel=3)
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: Logs | None = None) -> None:
         self._writers = {"train": ef.summary.create_file_writer(Path(self.log_dir, "train"))}
         self._graph_is_due = self.write_graph
 
@@ -101,6 +101,6 @@ class TensorBoard(Callback):
         for writer in self._writers.values():
             writer.flush()
 
-    def on_train_end(self, logs: Any = None) -> None:
+    def on_train_end(self, logs: Logs | None = None) -> None:
         for writer in self._writers.values():
             writer.close()

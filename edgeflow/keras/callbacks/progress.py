@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeflow.keras.callbacks.base import Callback
+from edgeflow.keras.callbacks.base import Callback, Logs
 from edgeflow_converter.text_tables import one_line
 
 _WIDTH = 20
@@ -47,7 +47,7 @@ class ProgressBar(Callback):
         start = "\r" if self._drawn_length else ""
         print(f"{start}{self._line(logs):<{self._drawn_length}}", flush=True)
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         self._in_fit = True
         self._start(f"Epoch {epoch + 1}/{self.params['epochs']}")
 
@@ -57,7 +57,7 @@ class ProgressBar(Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._finish(logs)
 
-    def on_test_begin(self, logs: Any = None) -> None:
+    def on_test_begin(self, logs: Logs | None = None) -> None:
         if not self._in_fit:
             self._start("")
 
@@ -69,12 +69,12 @@ class ProgressBar(Callback):
         if not self._in_fit:
             self._finish(logs)
 
-    def on_predict_begin(self, logs: Any = None) -> None:
+    def on_predict_begin(self, logs: Logs | None = None) -> None:
         self._start("")
 
-    def on_predict_batch_end(self, batch: int, logs: Any = None) -> None:
+    def on_predict_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         self._advance(batch, None)
 
-    def on_predict_end(self, logs: Any = None) -> None:
+    def on_predict_end(self, logs: Logs | None = None) -> None:
         if self._drawn_length:
             self._finish(None)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from edgeflow.keras.callbacks.base import Callback, Remembering
+from edgeflow.keras.callbacks.base import Callback, Logs, Remembering
 from edgeflow.keras.engine.state import prefixed, within
 
 # Released programs count on this guess for a metric that does not say which way is better.
@@ -73,7 +73,7 @@ class EarlyStopping(Monitoring):
 
     _kept = ("best", "best_epoch", "wait", "stopped_epoch")
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: Logs | None = None) -> None:
         self.best = None
         self.best_weights: list[Any] = []
         self.best_epoch = self.wait = self.stopped_epoch = 0
@@ -92,7 +92,7 @@ class EarlyStopping(Monitoring):
             self.stopped_epoch, self.model.stop_training = epoch, True
             self._say(f"Epoch {epoch + 1}: early stopping")
 
-    def on_train_end(self, logs: Any = None) -> None:
+    def on_train_end(self, logs: Logs | None = None) -> None:
         if self.best_weights:
             self._say(f"Restoring the weights of epoch {self.best_epoch + 1}")
             self.model.set_weights(self.best_weights)
@@ -122,7 +122,7 @@ class ReduceLROnPlateau(Monitoring):
 
     _kept = ("best", "wait", "cooldown_counter")
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: Logs | None = None) -> None:
         if not 0 < self.factor < 1:
             raise ValueError(f"factor must be between 0 and 1, not {self.factor}")
         self.best, self.wait, self.cooldown_counter = None, 0, 0
@@ -149,7 +149,7 @@ class LearningRateScheduler(Callback):
     schedule: Callable[..., float]
     verbose: int = 0
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         if self.model._run_in_progress.step:  # a restored run has this epoch's rate already
             return
         arguments = epoch, float(self.model.optimizer.learning_rate)

@@ -20,6 +20,7 @@ import numpy as np
 from edgeflow.keras.engine.foreign_options import honoured
 
 _Class = TypeVar("_Class", bound=type)
+_Named = TypeVar("_Named", bound=Callable[..., object])
 _builtins: dict[str, dict[str, Any]] = {}
 _registered: dict[str, Any] = {}
 _given: ContextVar[Mapping[str, Any]] = ContextVar("custom_objects")
@@ -54,7 +55,7 @@ class Configurable:
         return cls(**{name: deserialize(value) for name, value in config.items()})
 
 
-def is_builtin(thing: Any) -> bool:
+def is_builtin(thing: object) -> bool:
     return str(getattr(thing, "__module__", "")).startswith("edgeflow.")
 
 
@@ -72,16 +73,16 @@ def builtin(cls: _Class) -> _Class:
     return cls
 
 
-def name_builtin(family: str, thing: Any, *names: str) -> None:
+def name_builtin(family: str, thing: object, *names: str) -> None:
     _builtins.setdefault(family, {}).update(dict.fromkeys(names, thing))
 
 
 def register_keras_serializable(
     package: str = "Custom", name: str | None = None
-) -> Callable[[Any], Any]:
+) -> Callable[[_Named], _Named]:
     """A decorator that lets `load_model` find a class or function of yours."""
 
-    def register(thing: Any) -> Any:
+    def register(thing: _Named) -> _Named:
         _registered[f"{package}>{name or thing.__name__}"] = thing
         return thing
 
@@ -98,7 +99,7 @@ def custom_object_scope(custom_objects: Mapping[str, Any] | None) -> Iterator[No
         _given.reset(token)
 
 
-def _stored_name(thing: Any) -> str:
+def _stored_name(thing: object) -> str:
     plain = getattr(thing, "__name__", type(thing).__name__)
     return next((name for name, known in _registered.items() if known is thing), plain)
 
@@ -186,7 +187,7 @@ def find(family: str, stored: Mapping[str, Any]) -> Any:
     return _custom_class(stored) or ours
 
 
-def resolve(family: str, identifier: Any) -> Any:
+def resolve(family: str, identifier: object) -> Any:
     """An object of a family from its name or stored form. Objects and functions pass through."""
     kind = family.rpartition(".")[2].removesuffix("es" if family.endswith("sses") else "s")
     if isinstance(identifier, Mapping):

@@ -53,8 +53,9 @@ _SWITCHED_OFF: dict[str, tuple[object, ...]] = {
 _WITHOUT_EFFECT: dict[str, tuple[str, ...]] = {
     # Keras 2 numbers the objects that several layers share.
     "Configurable": ("shared_object_id",),
-    # Keras 2 stores it also with a layer within a wrapper, whose input is the wrapper's.
-    "Layer": ("batch_input_shape",),
+    # Keras 2 stores the first also with a layer within a wrapper, whose input is the wrapper's.
+    # The second chooses among TensorFlow's random generators.
+    "Layer": ("batch_input_shape", "rng_type"),
     # The first two tune `renorm`, which is refused. The last pools the statistics of workers,
     # where we average their moving statistics.
     "BatchNormalization": ("renorm_clipping", "renorm_momentum", "synchronized"),
@@ -65,9 +66,8 @@ _WITHOUT_EFFECT: dict[str, tuple[str, ...]] = {
     "CenterCrop": ("seed",),
     # Keras 2 stores these with every convolution, though this kind has no such kernel.
     "_ByChannel": ("kernel_initializer", "kernel_regularizer", "kernel_constraint"),
-    # They choose among equal implementations, and among TensorFlow's random generators.
-    "_CellOptions": ("implementation", "rng_type"),
-    "_Noise": ("rng_type",),
+    # It chooses among equal implementations.
+    "_CellOptions": ("implementation",),
     # The first two tune `use_ema`, which is refused.
     "Optimizer": ("ema_momentum", "ema_overwrite_frequency", "jit_compile", "is_legacy_optimizer"),
     # The function that the class stands for anyway.

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ import edgeflow as ef
 from edgeflow.core import Tensor, TensorShape, Variable, init_scope, mark, nest
 from edgeflow.core.frames import require_eager
 from edgeflow.core.random_state import use_seed
+from edgeflow.core.types import DTypeLike, Structure
 from edgeflow.keras import constraints, regularizers
 from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine import state, symbolic, tracking
@@ -55,7 +56,7 @@ def _training_of(given: object, caller: _Caller) -> object:
     return caller.training if given is None else given
 
 
-def shapes_of(structure: Any) -> Any:
+def shapes_of(structure: object) -> Any:
     def shape(x: Any) -> TensorShape | None:
         return TensorShape(TensorShape(x.shape).as_list()) if hasattr(x, "shape") else None
 
@@ -138,10 +139,10 @@ class Layer(Configurable, state.Checkpointed):
     def call(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define call()")
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Structure[Tensor | None]:
         return mask if self.supports_masking else None
 
-    def compute_output_shape(self, input_shape: Any) -> Any:
+    def compute_output_shape(self, input_shape: Any) -> Structure[TensorShape | None]:
         several = input_shape and isinstance(input_shape[0], list | tuple)
         given = list(map(KerasTensor, input_shape)) if several else KerasTensor(input_shape)
         return shapes_of(symbolic.infer(self, given))
@@ -187,7 +188,7 @@ class Layer(Configurable, state.Checkpointed):
         ):
             kwargs[last] = args.pop()
         given = dict(zip(names, args, strict=False)) | kwargs
-        inputs = args[0] if args else given.get(names[0])
+        inputs: Any = args[0] if args else given.get(names[0])
         training = _training_of(given.get("training"), caller)
         kwargs.pop("training", None)
         if training is not None and "training" in names[len(args) :]:
@@ -220,8 +221,8 @@ class Layer(Configurable, state.Checkpointed):
             inputs = ef.constant(inputs)
         return self._tensors(inputs, integers=self._takes_integers)
 
-    def _tensors(self, structure: Any, *, integers: bool = True) -> Any:
-        def converted(x: Any) -> Any:
+    def _tensors(self, structure: object, *, integers: bool = True) -> Any:
+        def converted(x: Any) -> object:
             if not isinstance(x, np.ndarray | Tensor):
                 return x
             y = x if isinstance(x, Tensor) else ef.constant(x)
@@ -235,10 +236,10 @@ class Layer(Configurable, state.Checkpointed):
 
     def _pass_masks(
         self, inputs: Any, given: Mapping[str, Any], names: Sequence[str], kwargs: dict[str, Any]
-    ) -> Any:
+    ) -> Structure[Tensor | None]:
         """Adds the masks that `call` takes to `kwargs`. `mask=False` keeps the inputs' from it."""
 
-        def attached(structure: Any) -> Any:
+        def attached(structure: object) -> Structure[Tensor | None]:
             masks = nest.map_structure(mask_of, structure)
             return masks if any(m is not None for m in nest.flatten(masks)) else None
 
@@ -298,13 +299,13 @@ class Layer(Configurable, state.Checkpointed):
     def add_weight(
         self,
         shape: Sequence[Any] | None = None,
-        initializer: Any = None,
-        dtype: Any = None,
+        initializer: object = None,
+        dtype: DTypeLike | None = None,
         trainable: bool = True,
-        regularizer: Any = None,
-        constraint: Any = None,
+        regularizer: object = None,
+        constraint: object = None,
         name: str | None = None,
-    ) -> Any:
+    ) -> tracking.Weight:
         """A new variable of this layer: Glorot uniform by default, or zeros for integers."""
         dtype = ef.as_dtype(dtype or self.compute_dtype)
         if initializer is None:
@@ -317,7 +318,7 @@ class Layer(Configurable, state.Checkpointed):
         self._weights.append(weight)
         return weight
 
-    def _add_named_weight(self, name: str, shape: Sequence[Any], like: str = "") -> Any:
+    def _add_named_weight(self, name: str, shape: Sequence[Any], like: str = "") -> tracking.Weight:
         """A weight whose initializer, regularizer and constraint are fields with its name."""
         kinds = ("initializer", "regularizer", "constraint")
         options: dict[str, Any] = {k: getattr(self, f"{like or name}_{k}") for k in kinds}
@@ -420,7 +421,7 @@ class Layer(Configurable, state.Checkpointed):
         return self._calls[0]
 
     @property
-    def input(self) -> Any:
+    def input(self) -> Structure[KerasTensor]:
         inputs = self._first_call().inputs
         return inputs[0] if len(inputs) == 1 else inputs
 
@@ -435,7 +436,7 @@ class Layer(Configurable, state.Checkpointed):
         return config
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Any:
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
         """A subclass need not pass `name` and `trainable` on to be restored with them."""
         accepted = inspect.signature(cls.__init__).parameters
         if is_builtin(cls) or any(p.kind is p.VAR_KEYWORD for p in accepted.values()):
@@ -447,8 +448,8 @@ class Layer(Configurable, state.Checkpointed):
         return layer
 
 
-def _placeholders(structure: Any) -> Any:
-    def placeholder(x: Any) -> Any:
+def _placeholders(structure: object) -> Any:
+    def placeholder(x: Any) -> object:
         return KerasTensor(x.shape, x.dtype) if isinstance(x, Tensor) else x
 
     return nest.map_structure(placeholder, structure)

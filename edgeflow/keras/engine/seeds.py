@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from edgeflow.core import Variable
+from edgeflow.core import Tensor, Variable
 from edgeflow.core.random_state import next_seed
 from edgeflow.distribute import get_strategy
 
@@ -20,7 +18,7 @@ class SeedGenerator:
         # Workers share the state, and must not drop the same places of their rows.
         self._offset = np.array([get_strategy().rank << 48, 0], np.int64)
 
-    def next(self) -> Any:
+    def next(self) -> Tensor:
         key = self.state + self._offset
         self.state.assign_add(np.array([0, 1], np.int64))
         return key

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, NoReturn, TypeVar
 
 from edgeflow.core import Tensor, TensorShape, TensorSpec, as_dtype, infer_specs, nest
+from edgeflow.core.types import DTypeLike
 
 _Layer = TypeVar("_Layer")
 
@@ -13,11 +14,11 @@ _Layer = TypeVar("_Layer")
 OPERATORS: dict[str, Callable[..., KerasTensor]] = {}
 
 
-def mask_of(x: Any) -> Any:
+def mask_of(x: object) -> Tensor | None:
     return getattr(x, "_keras_mask", None)
 
 
-def attach_mask(x: Any, mask: Any) -> None:
+def attach_mask(x: Any, mask: Tensor | None) -> None:
     x._keras_mask = mask
 
 
@@ -34,7 +35,7 @@ class KerasTensor:
 
     __array_ufunc__ = None
 
-    def __init__(self, shape: Sequence[Any], dtype: Any = "float32", name: str | None = None):
+    def __init__(self, shape: Sequence[Any], dtype: DTypeLike = "float32", name: str | None = None):
         self.shape = TensorShape(TensorShape(shape).as_list())
         self.dtype = as_dtype(dtype)
         self.name = name
@@ -72,11 +73,11 @@ class KerasTensor:
     __invert__, __getitem__ = _operator("logical_not"), _operator("get_item")
 
 
-def placeholders_in(structure: Any) -> list[KerasTensor]:
+def placeholders_in(structure: object) -> list[KerasTensor]:
     return [leaf for leaf in nest.flatten(structure) if isinstance(leaf, KerasTensor)]
 
 
-def substituted(structure: Any, values: Mapping[KerasTensor, Any]) -> Any:
+def substituted(structure: object, values: Mapping[KerasTensor, Any]) -> Any:
     return nest.map_structure(lambda x: values[x] if isinstance(x, KerasTensor) else x, structure)
 
 

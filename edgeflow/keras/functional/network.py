@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import edgeflow as ef
-from edgeflow.core import nest
+from edgeflow.core import Tensor, nest
+from edgeflow.core.types import Structure
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.symbolic import (
     Call,
@@ -102,7 +103,7 @@ class Network:
         layers = [*(x for x in unused if isinstance(x, InputLayer) and x not in met), *met]
         return list(calls), sorted(layers, key=lambda layer: -depths.get(layer, 0))
 
-    def arranged(self, inputs: Any) -> Any:
+    def arranged(self, inputs: Any) -> Structure[Tensor]:
         """What a caller gave, in the structure, types and ranks of the inputs, or an error."""
         wanted = self.named_inputs
         if isinstance(inputs, Mapping):
@@ -118,7 +119,7 @@ class Network:
         fitted = {x: _fitted(name, x, by_placeholder[x]) for name, x in wanted.items()}
         return substituted(self.inputs, fitted)
 
-    def run(self, inputs: Any) -> Any:
+    def run(self, inputs: Any) -> Structure[Tensor]:
         values = dict(zip(nest.flatten(self.inputs), nest.flatten(inputs), strict=True))
         for call in self._schedule:
             args, kwargs = substituted((call.args, call.kwargs), values)
@@ -143,7 +144,7 @@ def _depths(calls: list[Call[Layer]]) -> dict[Any, int]:
     return depths
 
 
-def _fitted(name: str, placeholder: KerasTensor, value: Any) -> Any:
+def _fitted(name: str, placeholder: KerasTensor, value: Any) -> Tensor:
     x = value if ef.is_tensor(value) else ef.constant(value)
     if x.ndim == placeholder.ndim + 1 and x.shape[-1] == 1:
         x = ef.squeeze(x, -1)

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import edgeflow as ef
+from edgeflow.core import Tensor
 from edgeflow.keras.engine.operation import operation
 
 
-def _subscript(tensor: Any, slice_spec: Any, var: None = None) -> Any:
-    def index(stored: Any) -> Any:
+def _subscript(tensor: Any, slice_spec: Any, var: None = None) -> Tensor:
+    def index(stored: Any) -> object:
         is_slice = isinstance(stored, Mapping)
         return slice(stored["start"], stored["stop"], stored["step"]) if is_slice else stored
 
@@ -32,7 +33,7 @@ KINDS = ("TFOpLambda", "SlicingOpLambda")
 
 
 @operation(*KINDS)
-def tensorflow_function(*args: Any, function: str, name: Any = None, **kwargs: Any) -> Any:
+def tensorflow_function(*args: Any, function: str, name: Any = None, **kwargs: Any) -> Tensor:
     """The name is looked up among our own array functions, and nowhere else."""
     found = _FUNCTIONS.get(function.removeprefix("compat.v1."))
     if not callable(found) or function in _OTHER_IN_VERSION_1:

@@ -63,7 +63,7 @@ def describe_network(network: Network) -> dict[str, Any]:
         place = next(i for i, y in enumerate(nest.flatten(call.outputs)) if y is x)
         return [call.layer.name, calls[call.layer].index(call), place]
 
-    def argument(x: Any) -> Any:
+    def argument(x: Any) -> object:
         if not isinstance(x, KerasTensor):
             return serialize(x)
         config = {"shape": list(x.shape), "dtype": x.dtype.name, "keras_history": history(x)}
@@ -221,7 +221,7 @@ def make_network(config: Mapping[str, Any]) -> Network:
 
     _with_tensors([config["output_layers"], waiting if is_old else []], note, bare=True)
 
-    def tensor(name: str, call: int, place: int, *, at_end: bool = False) -> Any:
+    def tensor(name: str, call: int, place: int, *, at_end: bool = False) -> KerasTensor:
         call -= lowest.get(name, 0) if at_end or is_old else 0
         if call >= len(results[name]):
             raise ValueError(f'it ends at a call of "{name}" that it lacks') if at_end else _NotYet

@@ -6,10 +6,10 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import field, fields
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, Self
 
 import edgeflow as ef
-from edgeflow.core import Tensor
+from edgeflow.core import Tensor, TensorShape
 from edgeflow.keras import activations, regularizers
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin, deserialize, resolve
@@ -48,7 +48,7 @@ class _Pointwise(Layer):
 class Activation(_Pointwise):
     activation: Any = activation_option()
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return self.activation(inputs)
 
 
@@ -58,7 +58,7 @@ class ReLU(_Pointwise):
     negative_slope: float = 0.0
     threshold: float = 0.0
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return activations.relu(inputs, self.negative_slope, self.max_value, self.threshold)
 
 
@@ -72,7 +72,7 @@ class LeakyReLU(_Pointwise):
             self.negative_slope = self.alpha
         super().__post_init__()
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return activations.leaky_relu(inputs, self.negative_slope)
 
 
@@ -80,7 +80,7 @@ class LeakyReLU(_Pointwise):
 class ELU(_Pointwise):
     alpha: float = 1.0
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return activations.elu(inputs, self.alpha)
 
 
@@ -93,12 +93,12 @@ class PReLU(_Pointwise):
     alpha_constraint: Any = constraint_option()
     shared_axes: Any = None
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         shared = ef.nest.flatten(self.shared_axes)
         shape = [1 if axis in shared else size for axis, size in enumerate(input_shape)]
         self.alpha = self._add_named_weight("alpha", shape[1:])
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return p.prelu(inputs, self.alpha)
 
 
@@ -108,7 +108,7 @@ class Softmax(_Pointwise):
 
     axis: Any = -1
 
-    def call(self, inputs: Any, mask: Any = None) -> Any:
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         # A sequence's own mask has no entry for each class; it passes on to the loss instead.
         if mask is None or (mask is mask_of(inputs) and mask.ndim < inputs.ndim):
             return activations.softmax(inputs, self.axis)
@@ -119,7 +119,7 @@ class Softmax(_Pointwise):
 class Identity(Layer):
     supports_masking = True
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return inputs
 
 
@@ -144,10 +144,10 @@ class Masking(Layer):
 
     _takes_integers = False
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return ef.where(ef.expand_dims(self.compute_mask(inputs), -1), inputs, 0.0)
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         return ef.reduce_any(ef.not_equal(inputs, self.mask_value), -1)
 
 
@@ -177,20 +177,20 @@ class Lambda(Layer):
         self.supports_masking = self.mask is not None
         super().__post_init__()
 
-    def call(self, inputs: Any, mask: Any = None, training: Any = None) -> Any:
+    def call(self, inputs: Any, mask: Any = None, training: bool | None = None) -> Any:
         offered = {"mask": mask, "training": training}
         context = {k: v for k, v in offered.items() if v is not None and _takes(self.function, k)}
         return self.function(inputs, **context | (self.arguments or {}))
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Any, mask: Tensor | None = None) -> Tensor | None:
         return self.mask(inputs, mask) if self.mask else None
 
     def get_config(self) -> dict[str, Any]:
         return {k: v for k, v in super().get_config().items() if k != "mask" or v is not None}
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Any:
-        functions = {"function": _named_function(config["function"])}
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        functions: dict[str, Any] = {"function": _named_function(config["function"])}
         if config.get("mask") is not None:
             functions["mask"] = _named_function(config["mask"])
         # The output's shape is found by tracing the function, and may be stored as code.
@@ -205,7 +205,7 @@ def _takes(function: Callable[..., object], argument: str) -> bool:
         return False
 
 
-def _named_function(stored: object) -> Any:
+def _named_function(stored: object) -> Callable[..., Tensor]:
     is_named = isinstance(stored, Mapping) and stored.get("class_name") == "function"
     try:
         return resolve("keras.activations", stored if is_named else "")

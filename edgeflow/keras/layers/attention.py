@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, fields
 from functools import reduce
 from numbers import Real
 from typing import Any
 
 import edgeflow as ef
-from edgeflow.core import nest
+from edgeflow.core import Tensor, TensorShape, nest
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
@@ -24,16 +25,16 @@ from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.selection import diagonals
 
 
-def _causal(query: Any, value: Any) -> Any:
+def _causal(query: Tensor, value: Tensor) -> Tensor:
     return diagonals(arrays.size(query, 1), arrays.size(value, 1)) <= 0
 
 
-def _all_of(*masks: Any) -> Any:
+def _all_of(*masks: Any) -> Tensor | None:
     given = [ef.cast(mask, ef.bool) for mask in masks if mask is not None]
     return reduce(ef.logical_and, given) if given else None
 
 
-def _along(mask: Any, axis: int) -> Any:
+def _along(mask: Tensor | None, axis: int) -> Tensor | None:
     return None if mask is None else ef.expand_dims(mask, axis)
 
 
@@ -47,10 +48,10 @@ class _Attending(Layer):
         if self.dropout:
             self.seed_generator = SeedGenerator(self.seed)
 
-    def _weights_of(self, scores: Any, allowed: Any) -> Any:
+    def _weights_of(self, scores: Tensor, allowed: Tensor | None) -> Tensor:
         return p.softmax(scores) if allowed is None else masked_softmax(self, scores, allowed)
 
-    def _dropped(self, weights: Any, training: Any) -> Any:
+    def _dropped(self, weights: Tensor, training: bool | None) -> Tensor:
         if not (training and self.dropout):
             return weights
         shape = arrays.sizes(weights)
@@ -88,7 +89,12 @@ class MultiHeadAttention(_Attending, _WithKernel):
         projection.build(input_shape)
         return projection
 
-    def build(self, query_shape: Any, value_shape: Any, key_shape: Any = None) -> None:  # type: ignore[override]
+    def build(  # type: ignore[override]
+        self,
+        query_shape: TensorShape,
+        value_shape: TensorShape,
+        key_shape: TensorShape | None = None,
+    ) -> None:
         rank = len(query_shape)
         if rank < 3 or len(value_shape) != rank:
             raise ValueError(
@@ -107,17 +113,17 @@ class MultiHeadAttention(_Attending, _WithKernel):
 
     def call(
         self,
-        query: Any,
-        value: Any,
-        key: Any = None,
-        query_mask: Any = None,
-        value_mask: Any = None,
-        key_mask: Any = None,
-        attention_mask: Any = None,
+        query: Tensor,
+        value: Tensor,
+        key: Tensor | None = None,
+        query_mask: Tensor | None = None,
+        value_mask: Tensor | None = None,
+        key_mask: Tensor | None = None,
+        attention_mask: Tensor | None = None,
         return_attention_scores: bool = False,
-        training: Any = None,
+        training: bool | None = None,
         use_causal_mask: bool = False,
-    ) -> Any:
+    ) -> Tensor | tuple[Tensor, ...]:
         if Quirk.CLEARS_INPUT_MASKS in self._quirks:
             query_mask = mask_of(query)
             for x in query, value, value if key is None else key:
@@ -158,7 +164,7 @@ class MultiHeadAttention(_Attending, _WithKernel):
         return (y, weights) if return_attention_scores else y
 
 
-def _in_one_row(x: Any) -> Any:
+def _in_one_row(x: Tensor) -> Tensor:
     batch, *places, features = arrays.sizes(x)
     return arrays.reshape(x, [batch, arrays.size_product(places), features])
 
@@ -180,18 +186,18 @@ class Attention(_Attending):
             )
         self.scale = self.add_weight((), "ones", name="scale") if self.use_scale else None
 
-    def _scores(self, query: Any, key: Any) -> Any:
+    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
         scores = p.matmul(query, key, transpose_b=True)
         return scores if self.scale is None else scores * self.scale
 
     def call(
         self,
-        inputs: Any,
+        inputs: Sequence[Tensor],
         mask: Any = None,
-        training: Any = False,
+        training: bool | None = False,
         return_attention_scores: bool = False,
         use_causal_mask: bool = False,
-    ) -> Any:
+    ) -> Tensor | tuple[Tensor, ...]:
         if not isinstance(inputs, list | tuple) or len(inputs) not in (2, 3):
             raise ValueError("it takes the list [query, value] or [query, value, key]")
         query, value, key = inputs[0], inputs[1], inputs[-1]
@@ -202,10 +208,10 @@ class Attention(_Attending):
         weights = self._dropped(self._weights_of(self._scores(query, key), allowed), training)
         y = weights @ value
         if query_mask is not None:
-            y = ef.where(_along(query_mask, -1), y, 0.0)
+            y = ef.where(ef.expand_dims(query_mask, -1), y, 0.0)
         return (y, weights) if return_attention_scores else y
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Sequence[Tensor], mask: Any = None) -> Tensor | None:
         return mask[0] if mask else None
 
 
@@ -218,6 +224,6 @@ class AdditiveAttention(Attention):
     def build(self, input_shape: Any) -> None:
         self.scale = self.add_weight(input_shape[0][-1:], name="scale") if self.use_scale else None
 
-    def _scores(self, query: Any, key: Any) -> Any:
+    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
         hidden = ef.tanh(ef.expand_dims(query, -2) + ef.expand_dims(key, -3))
         return ef.reduce_sum(hidden if self.scale is None else hidden * self.scale, -1)

@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 import edgeflow as ef
+from edgeflow.core import Tensor
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.layers.dropout import _Noise
 from edgeflow.keras.layers.spatial import _Spatial
@@ -25,14 +26,14 @@ class _Augmenting(_Noise, _Spatial):
     supports_masking = False
     _takes_integers = False
 
-    def call(self, inputs: Any, training: Any = True) -> Any:
+    def call(self, inputs: Tensor, training: bool | None = True) -> Tensor:
         """As in Keras it acts unless told not to, so that a Dataset's `map` can call it."""
         return super().call(inputs, training)
 
-    def _disturbed(self, x: Any) -> Any:
+    def _disturbed(self, x: Tensor) -> Tensor:
         return _Spatial.call(self, x[None])[0] if x.ndim == 3 else _Spatial.call(self, x)
 
-    def _draw(self, images: Any, factor: Any) -> Any:
+    def _draw(self, images: Tensor, factor: Any) -> Tensor:
         """[batch, 1, 1], uniform between a pair of bounds, or within a number of 0."""
         low, high = factor if isinstance(factor, list | tuple) else (-factor, factor)
         unit = randomness.uniform([arrays.size(images, 0), 1, 1], self.seed_generator.next())
@@ -50,7 +51,7 @@ class RandomFlip(_Augmenting):
             raise ValueError(f"{self.mode!r} is not a mode of flipping")
         super().__post_init__()
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         for axis, direction in (1, "vertical"), (2, "horizontal"):
             if direction in self.mode:
                 x = ef.where(self._draw(x, 1.0)[..., None] < 0, ef.reverse(x, [axis]), x)
@@ -71,11 +72,11 @@ class _Warping(_Augmenting):
             )
         super().__post_init__()
 
-    def _source(self, x: Any, rows: Any, columns: Any) -> tuple[Any, Any]:
+    def _source(self, x: Tensor, rows: Any, columns: Any) -> tuple[Any, Any]:
         """Where each pixel is read from. Rows and columns count from the image's centre."""
         raise NotImplementedError
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         middles = [(_length(x, axis) - 1.0) / 2 for axis in (1, 2)]
         rows, columns = (ef.cast(ef.range(arrays.size(x, axis)), x.dtype) for axis in (1, 2))
         source = self._source(x, rows[:, None] - middles[0], columns - middles[1])
@@ -92,7 +93,7 @@ class _Warping(_Augmenting):
         return sampling.sample(x, places, **options)
 
 
-def _length(x: Any, axis: int) -> Any:
+def _length(x: Tensor, axis: int) -> Tensor:
     return ef.cast(arrays.size(x, axis), x.dtype)
 
 
@@ -102,7 +103,7 @@ class RandomRotation(_Warping):
 
     factor: Any
 
-    def _source(self, x: Any, rows: Any, columns: Any) -> tuple[Any, Any]:
+    def _source(self, x: Tensor, rows: Any, columns: Any) -> tuple[Any, Any]:
         angle = self._draw(x, self.factor) * (2 * math.pi)
         cosine, sine = ef.cos(angle), ef.sin(angle)
         return rows * cosine + columns * sine, columns * cosine - rows * sine
@@ -115,7 +116,7 @@ class RandomZoom(_Warping):
     height_factor: Any
     width_factor: Any = None
 
-    def _source(self, x: Any, rows: Any, columns: Any) -> tuple[Any, Any]:
+    def _source(self, x: Tensor, rows: Any, columns: Any) -> tuple[Any, Any]:
         down = self._draw(x, self.height_factor)
         across = down if self.width_factor is None else self._draw(x, self.width_factor)
         return rows * (down + 1.0), columns * (across + 1.0)
@@ -128,7 +129,7 @@ class RandomTranslation(_Warping):
     height_factor: Any
     width_factor: Any
 
-    def _source(self, x: Any, rows: Any, columns: Any) -> tuple[Any, Any]:
+    def _source(self, x: Tensor, rows: Any, columns: Any) -> tuple[Any, Any]:
         down, across = self._draw(x, self.height_factor), self._draw(x, self.width_factor)
         return rows - down * _length(x, 1), columns - across * _length(x, 2)
 
@@ -140,7 +141,7 @@ class RandomBrightness(_Augmenting):
     factor: Any
     value_range: Any = (0, 255)
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         low, high = self.value_range
         return ef.clip_by_value(x + self._draw(x, self.factor)[..., None] * (high - low), low, high)
 
@@ -152,7 +153,7 @@ class RandomContrast(_Augmenting):
     factor: Any
     value_range: Any = (0, 255)
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         less, more = self.factor if isinstance(self.factor, list | tuple) else [self.factor] * 2
         mean, gain = ef.reduce_mean(x, [1, 2], keepdims=True), self._draw(x, (1 - less, 1 + more))
         return ef.clip_by_value((x - mean) * gain[..., None] + mean, *self.value_range)

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from edgeflow.core import nest
+from edgeflow.core import Tensor, TensorShape, nest
+from edgeflow.core.types import Structure
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.seeds import SeedGenerator
 from edgeflow.keras.layers.dense import _WithKernel, require_positive
@@ -66,10 +67,10 @@ class _Cell(_CellOptions):
             self.seed_generator = SeedGenerator(self.seed)
 
     @property
-    def state_size(self) -> Any:
+    def state_size(self) -> int | list[int]:
         return self.units
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         width = self._gates * self.units
         self.kernel = self._add_named_weight("kernel", (input_shape[-1], width))
         self.recurrent_kernel = self._add_named_weight(
@@ -77,10 +78,10 @@ class _Cell(_CellOptions):
         )
         self._add_bias(width)
 
-    def _input_bias(self) -> Any:
+    def _input_bias(self) -> Tensor:
         return self.bias
 
-    def prepare(self, x: Any, training: Any) -> tuple[Any, Callable[..., Sequence[Any]]]:
+    def prepare(self, x: Tensor, training: bool | None) -> tuple[Any, Callable[..., Sequence[Any]]]:
         """For inputs of [..., batch, features]: their projection, and the step that takes it."""
         batch, features = arrays.sizes(x)[-2:]
         if training and self.dropout:
@@ -92,16 +93,18 @@ class _Cell(_CellOptions):
         projected = x @ self.kernel
         return projected if self.bias is None else projected + self._input_bias(), self._step(kept)
 
-    def _step(self, kept: Any) -> Callable[..., Sequence[Any]]:
+    def _step(self, kept: Tensor | None) -> Callable[..., Sequence[Any]]:
         raise NotImplementedError
 
-    def call(self, inputs: Any, states: Any, training: Any = False) -> Any:
+    def call(
+        self, inputs: Tensor, states: Structure[Tensor], training: bool | None = False
+    ) -> tuple[Tensor, Structure[Tensor]]:
         projected, step = self.prepare(inputs, training)
         new = list(step(projected, *nest.flatten(states)))
         return new[0], new if nest.is_nested(states) else new[0]
 
 
-def _dropped(h: Any, kept: Any) -> Any:
+def _dropped(h: Tensor, kept: Tensor | None) -> Tensor:
     return h if kept is None else h * kept
 
 
@@ -109,7 +112,7 @@ def _dropped(h: Any, kept: Any) -> Any:
 class SimpleRNNCell(_Cell):
     _gates = 1
 
-    def _step(self, kept: Any) -> Callable[..., Sequence[Any]]:
+    def _step(self, kept: Tensor | None) -> Callable[..., Sequence[Any]]:
         return lambda projected, h: recurrent.simple_step(
             projected, _dropped(h, kept), self.recurrent_kernel, activation=self.activation
         )
@@ -124,14 +127,14 @@ class GRUCell(_Cell, _GRUOptions):
             shape = (2, *shape)  # one row for the inputs, and one for the state
         super()._add_bias(*shape)
 
-    def _input_bias(self) -> Any:
+    def _input_bias(self) -> Tensor:
         return self.bias[0] if self.reset_after else self.bias
 
-    def _step(self, kept: Any) -> Callable[..., Sequence[Any]]:
+    def _step(self, kept: Tensor | None) -> Callable[..., Sequence[Any]]:
         recurrent_bias = self.bias[1] if self.reset_after and self.use_bias else None
         weights = self.recurrent_kernel
 
-        def step(projected: Any, h: Any) -> Sequence[Any]:
+        def step(projected: Tensor, h: Tensor) -> Sequence[Any]:
             return recurrent.gru_step(
                 projected,
                 h,
@@ -151,7 +154,7 @@ class LSTMCell(_Cell, _LSTMOptions):
     _gates = 4
 
     @property
-    def state_size(self) -> Any:
+    def state_size(self) -> int | list[int]:
         return [self.units, self.units]
 
     def _add_bias(self, *shape: int) -> None:
@@ -159,7 +162,7 @@ class LSTMCell(_Cell, _LSTMOptions):
         if self.use_bias and self.unit_forget_bias:
             self.bias.buffer[self.units : 2 * self.units] = np.float32(1)
 
-    def _step(self, kept: Any) -> Callable[..., Sequence[Any]]:
+    def _step(self, kept: Tensor | None) -> Callable[..., Sequence[Any]]:
         return lambda projected, h, c: recurrent.lstm_step(
             projected,
             _dropped(h, kept),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY
 from typing import Any
 
+from edgeflow.core import Tensor, TensorShape, Variable
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.layers.dense import _Biased, _WithKernel, require_positive
@@ -16,6 +17,7 @@ from edgeflow.keras.layers.options import (
 )
 from edgeflow.keras.layers.spatial import DATA_FORMATS, _Spatial, padding_of
 from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.convolution import convolve, convolve_transposed
 
 
@@ -50,7 +52,7 @@ class _Conv(_Sliding, _WithKernel):
     _: KW_ONLY
     groups: int = 1
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         channels = self._channels(input_shape)
         if (channels or 0) % self.groups or self.filters % self.groups:
             raise ValueError(
@@ -60,7 +62,7 @@ class _Conv(_Sliding, _WithKernel):
         self.kernel = self._add_named_weight("kernel", shape)
         self._add_bias(self.filters)
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         return self._activated(convolve(x, self.kernel, groups=self.groups, **self._geometry()))
 
 
@@ -92,11 +94,11 @@ class _ByChannel(_Sliding):
     depthwise_regularizer: Any = regularizer_option()
     depthwise_constraint: Any = constraint_option()
 
-    def _add_depthwise(self: Any, name: str, input_shape: Any) -> Any:
+    def _add_depthwise(self: Any, name: str, input_shape: TensorShape) -> Variable:
         shape = (*self.kernel_size, self._channels(input_shape), self.depth_multiplier)
         return self._add_named_weight(name, shape, like="depthwise")
 
-    def _depthwise(self, x: Any, kernel: Any) -> Any:
+    def _depthwise(self, x: Tensor, kernel: Tensor) -> Tensor:
         *window, channels, multiplier = kernel.shape
         if isinstance(x.shape[-1], int) and x.shape[-1] != channels:
             raise ValueError(f"it was built for {channels} channels, not {x.shape[-1]}")
@@ -111,11 +113,11 @@ class _DepthwiseConv(_ByChannel):
     padding: str = "valid"
     depth_multiplier: int = 1
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         self.kernel = self._add_depthwise("kernel", input_shape)
         self._add_bias(self._channels(input_shape) * self.depth_multiplier)
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         return self._activated(self._depthwise(x, self.kernel))
 
 
@@ -143,14 +145,14 @@ class _SeparableConv(_ByChannel):
     pointwise_regularizer: Any = regularizer_option()
     pointwise_constraint: Any = constraint_option()
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         self.depthwise_kernel = self._add_depthwise("depthwise_kernel", input_shape)
         inner = self._channels(input_shape) * self.depth_multiplier
         shape = (*[1] * self.rank, inner, self.filters)
         self.pointwise_kernel = self._add_named_weight("pointwise_kernel", shape, like="pointwise")
         self._add_bias(self.filters)
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         y = self._depthwise(x, self.depthwise_kernel)
         return self._activated(convolve(y, self.pointwise_kernel))
 
@@ -175,13 +177,13 @@ class _ConvTranspose(_Sliding, _WithKernel):
     padding: str = "valid"
     output_padding: Any = None
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         padding_of(self.padding)
         shape = (*self.kernel_size, self.filters, self._channels(input_shape))
         self.kernel = self._add_named_weight("kernel", shape)
         self._add_bias(self.filters)
 
-    def _length(self, axis: int, count: Any) -> Any:
+    def _length(self, axis: int, count: Any) -> Size:
         stride, extra = self.strides[axis], self.output_padding
         extent = (self.kernel_size[axis] - 1) * self.dilation_rate[axis] + 1
         same = self.padding.lower() == "same"
@@ -192,7 +194,7 @@ class _ConvTranspose(_Sliding, _WithKernel):
             raise ValueError(f"output_padding must be below the strides {self.strides}")
         return (count - 1) * stride + (extent % 2 if same else extent) + extra
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         sizes = [self._length(axis, arrays.size(x, axis + 1)) for axis in range(self.rank)]
         return self._activated(convolve_transposed(x, self.kernel, sizes=sizes, **self._geometry()))
 

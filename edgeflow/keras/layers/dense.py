@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 import edgeflow as ef
+from edgeflow.core import Tensor, TensorShape
+from edgeflow.core.types import DTypeLike
 from edgeflow.keras import activations
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
@@ -42,7 +44,7 @@ class _Biased(Layer):
     def _add_bias(self, *shape: int) -> None:
         self.bias: Any = self._add_named_weight("bias", shape) if self.use_bias else None  # type: ignore[attr-defined]
 
-    def _activated(self, y: Any) -> Any:
+    def _activated(self, y: Tensor) -> Tensor:
         activation = self.activation or activations.linear  # type: ignore[attr-defined]
         return activation(y if self.bias is None else y + self.bias)
 
@@ -72,13 +74,13 @@ class Dense(_WithKernel):
             self.input_shape = (self.input_dim,)
         super().__post_init__()
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         if len(input_shape) < 2:
             raise ValueError(f"Dense takes [batch, ..., features], not the shape {input_shape}")
         self.kernel = self._add_named_weight("kernel", (input_shape[-1], self.units))
         self._add_bias(self.units)
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return self._activated(products.matmul(inputs, self.kernel))
 
 
@@ -90,12 +92,12 @@ class _Projection(_WithKernel):
     axes: int
     use_bias: bool
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         taken = input_shape[-self.axes :]
         if None in taken:
             raise ValueError(f"the last axis of {input_shape} needs a fixed size")
 
-        def as_matrix(shape: Any, dtype: Any) -> Any:
+        def as_matrix(shape: Any, dtype: DTypeLike) -> Tensor:
             # The fans are those of the matrix that this kernel stands for.
             matrix = self.kernel_initializer((math.prod(taken), math.prod(self.sizes)), dtype=dtype)
             return ef.reshape(matrix, shape)
@@ -109,7 +111,7 @@ class _Projection(_WithKernel):
         )
         self._add_bias(*self.sizes)
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         leading, depth = arrays.sizes(inputs)[: -self.axes], math.prod(inputs.shape[-self.axes :])
         rows = inputs if self.axes == 1 else arrays.reshape(inputs, [*leading, depth])
         y = p.matmul(rows, arrays.reshape(self.kernel, [depth, math.prod(self.sizes)]))
@@ -137,9 +139,9 @@ class Embedding(Layer):
     def build(self, input_shape: Any = None) -> None:
         self.embeddings = self._add_named_weight("embeddings", (self.input_dim, self.output_dim))
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         indices = inputs if inputs.dtype in (np.int32, np.int64) else ef.cast(inputs, ef.int32)
         return p.gather(self.embeddings, indices)
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor | None:
         return ef.not_equal(inputs, 0) if self.mask_zero else None

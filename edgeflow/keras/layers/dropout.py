@@ -9,6 +9,8 @@ from numbers import Integral
 from typing import Any
 
 import edgeflow as ef
+from edgeflow.core import Tensor
+from edgeflow.core.types import DTypeLike
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
@@ -23,7 +25,9 @@ def require_rate(**rates: float) -> None:
             raise ValueError(f"{name} must be at least 0 and below 1, not {rate}")
 
 
-def dropout_factors(shape: Sequence[Any], rate: float, seeds: SeedGenerator, dtype: Any) -> Any:
+def dropout_factors(
+    shape: Sequence[Any], rate: float, seeds: SeedGenerator, dtype: DTypeLike
+) -> Tensor:
     """0 with the chance `rate`, and otherwise what makes the mean 1."""
     kept = randomness.uniform(shape, seeds.next()) >= rate
     return ef.where(kept, ef.constant(1 / (1 - rate), dtype), 0.0)
@@ -38,13 +42,13 @@ class _Noise(Layer):
         require_rate(rate=getattr(self, "rate", 0))
         self.seed_generator = SeedGenerator(self.seed)  # type: ignore[attr-defined]
 
-    def call(self, inputs: Any, training: Any = False) -> Any:
+    def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         return self._disturbed(ef.cast(inputs, self.compute_dtype)) if training else inputs
 
-    def _disturbed(self, x: Any) -> Any:
+    def _disturbed(self, x: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def _normal(self, x: Any) -> Any:
+    def _normal(self, x: Tensor) -> Tensor:
         return ef.cast(randomness.normal(arrays.sizes(x), self.seed_generator.next()), x.dtype)
 
 
@@ -56,7 +60,7 @@ class Dropout(_Noise):
     noise_shape: Any = None
     seed: int | None = None
 
-    def _disturbed(self, x: Any) -> Any:
+    def _disturbed(self, x: Tensor) -> Tensor:
         if not self.rate:
             return x
         wanted = [None] * x.ndim if self.noise_shape is None else self.noise_shape
@@ -102,7 +106,7 @@ class GaussianNoise(_Noise):
     stddev: float
     seed: int | None = None
 
-    def _disturbed(self, x: Any) -> Any:
+    def _disturbed(self, x: Tensor) -> Tensor:
         return x + self._normal(x) * self.stddev
 
 
@@ -111,5 +115,5 @@ class GaussianDropout(_Noise):
     rate: float
     seed: int | None = None
 
-    def _disturbed(self, x: Any) -> Any:
+    def _disturbed(self, x: Tensor) -> Tensor:
         return x * (self._normal(x) * math.sqrt(self.rate / (1 - self.rate)) + 1.0)

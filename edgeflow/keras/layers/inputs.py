@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class InputLayer(Layer):
         return {"batch_shape": self.batch_shape, "dtype": self.output.dtype, "name": self.name}
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Any:
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
         renamed = {key.replace("batch_input_", "batch_"): value for key, value in config.items()}
         return super().from_config(renamed)
 
@@ -57,7 +57,7 @@ def Input(
     *,
     batch_shape: Sequence[int | None] | None = None,
     name: str | None = None,
-) -> Any:
+) -> KerasTensor:
     """A placeholder for a model's input. `shape` leaves the batch out, and None is a free size."""
     return InputLayer(
         shape, batch_size, batch_shape=batch_shape, dtype=dtype, name=name or ""

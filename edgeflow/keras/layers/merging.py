@@ -24,21 +24,21 @@ class _Merge(Layer):
     def _intersects_masks(self) -> bool:
         return Quirk.INTERSECTS_MASKS in self._quirks
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
         if not isinstance(inputs, list | tuple) or not inputs:
             raise ValueError(f"{type(self).__name__} takes a list of tensors")
         return self._merge(inputs)
 
-    def _merge(self, inputs: Sequence[Any]) -> Any:
+    def _merge(self, inputs: Sequence[Any]) -> Tensor:
         raise NotImplementedError
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Sequence[Tensor], mask: Any = None) -> Tensor | None:
         masks = [each for each in mask or () if each is not None]
         if not masks or (len(masks) < len(inputs) and not self._intersects_masks):
             return None
         return self._joined(masks)
 
-    def _joined(self, masks: Sequence[Any]) -> Any:
+    def _joined(self, masks: Sequence[Any]) -> Tensor:
         return reduce(ef.logical_and if self._intersects_masks else ef.logical_or, masks)
 
 
@@ -50,13 +50,13 @@ def _aligned(inputs: Sequence[Any]) -> list[Any]:
 
 @builtin
 class Add(_Merge):
-    def _merge(self, inputs: Sequence[Any]) -> Any:
+    def _merge(self, inputs: Sequence[Any]) -> Tensor:
         return reduce(operator.add, _aligned(inputs))
 
 
 @builtin
 class Subtract(_Merge):
-    def _merge(self, inputs: Sequence[Any]) -> Any:
+    def _merge(self, inputs: Sequence[Any]) -> Tensor:
         if len(inputs) != 2:
             raise ValueError(f"Subtract takes two tensors, not {len(inputs)}")
         return operator.sub(*_aligned(inputs))
@@ -66,7 +66,7 @@ class Subtract(_Merge):
 class Multiply(_Merge):
     """A masked place counts as 1, and is 0 in the result where every input masks it."""
 
-    def _merge(self, inputs: Sequence[Any]) -> Any:
+    def _merge(self, inputs: Sequence[Any]) -> Tensor:
         masks = [None if self._intersects_masks else mask_of(x) for x in inputs]
         factors = [_where_valid(mask, x, 1.0) for x, mask in zip(inputs, masks, strict=True)]
         product = reduce(operator.mul, _aligned(factors))
@@ -75,7 +75,7 @@ class Multiply(_Merge):
 
 @builtin
 class Average(_Merge):
-    def _merge(self, inputs: Sequence[Any]) -> Any:
+    def _merge(self, inputs: Sequence[Any]) -> Tensor:
         return reduce(operator.add, _aligned(inputs)) / len(inputs)
 
 
@@ -83,7 +83,7 @@ class Average(_Merge):
 class _Extreme(_Merge):
     _of_two: ClassVar[Callable[[Tensor, Tensor], Tensor]]
 
-    def _merge(self, inputs: Sequence[Any]) -> Any:
+    def _merge(self, inputs: Sequence[Any]) -> Tensor:
         of_two, (result, *others) = type(self)._of_two, _aligned(inputs)
         if Quirk.SKIPS_MASKED_INPUTS not in self._quirks:
             return reduce(of_two, others, result)
@@ -113,12 +113,12 @@ class Minimum(_Extreme):
 class Concatenate(_Merge):
     axis: int = -1
 
-    def _merge(self, inputs: Sequence[Any]) -> Any:
+    def _merge(self, inputs: Sequence[Any]) -> Tensor:
         if len({x.dtype for x in inputs}) > 1:
             inputs = [ef.cast(x, self.compute_dtype) for x in inputs]
         return ef.concat(inputs, self.axis)
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Sequence[Tensor], mask: Any = None) -> Tensor | None:
         if mask is None:
             return None
         masks = [
@@ -136,7 +136,7 @@ class Dot(_Merge):
     axes: Any
     normalize: bool = False
 
-    def _merge(self, inputs: Sequence[Any]) -> Any:
+    def _merge(self, inputs: Sequence[Any]) -> Tensor:
         if len(inputs) != 2:
             raise ValueError(f"Dot takes two tensors, not {len(inputs)}")
         axes = [self.axes] * 2 if isinstance(self.axes, int) else self.axes
@@ -150,12 +150,12 @@ class Dot(_Merge):
         y = ef.einsum(f"{','.join(terms)}->b{kept}", *operands)
         return y if kept else ef.expand_dims(y, 1)
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Sequence[Tensor], mask: Any = None) -> Tensor | None:
         return None
 
 
-def _as_function(kind: type[_Merge]) -> Any:
-    def merge(inputs: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
+def _as_function(kind: type[_Merge]) -> Callable[..., Tensor]:
+    def merge(inputs: Sequence[Any], *args: Any, **kwargs: Any) -> Tensor:
         return kind(*args, **kwargs)(inputs)
 
     merge.__name__ = merge.__qualname__ = kind.__name__.lower()

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 import edgeflow as ef
-from edgeflow.core import nest
+from edgeflow.core import Tensor, TensorShape, nest
 from edgeflow.keras.backend import EPSILON
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
@@ -46,7 +46,7 @@ class BatchNormalization(_Normalizing):
     moving_mean_initializer: Any = initializer_option("zeros")
     moving_variance_initializer: Any = initializer_option("ones")
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         self.axis, *others = nest.flatten(self.axis)
         if others:
             raise ValueError("BatchNormalization takes one axis")
@@ -59,7 +59,9 @@ class BatchNormalization(_Normalizing):
             shape, self.moving_variance_initializer, trainable=False, name="moving_variance"
         )
 
-    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+    def call(
+        self, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None
+    ) -> Tensor:
         axis = arrays.axis_of(self.axis, inputs.ndim)
         if not (training and self.trainable):
             vectors = self.moving_mean, self.moving_variance, self.gamma, self.beta
@@ -68,7 +70,7 @@ class BatchNormalization(_Normalizing):
         axes = list(range(x.ndim - 1))
         weights = None if mask is None else ef.expand_dims(ef.cast(mask, x.dtype), -1)
 
-        def average(y: Any) -> Any:
+        def average(y: Tensor) -> Tensor:
             if weights is None:
                 return ef.reduce_mean(y, axes)
             return ef.reduce_sum(y * weights, axes) / (ef.reduce_sum(weights) + EPSILON)
@@ -87,7 +89,9 @@ def _sorted_axes(axis: Any, rank: int) -> list[int]:
     return sorted(arrays.axis_of(each, rank) for each in nest.flatten(axis))
 
 
-def _normalized_over(x: Any, axes: Sequence[int], gain: Any, bias: Any, **options: Any) -> Any:
+def _normalized_over(
+    x: Tensor, axes: Sequence[int], gain: Any, bias: Any, **options: Any
+) -> Tensor:
     order = [axis for axis in range(x.ndim) if axis not in axes] + list(axes)
     y = norms.layer_norm(arrays.transpose(x, order), gain, bias, axis=-len(axes), **options)
     return arrays.transpose(y, [order.index(axis) for axis in range(x.ndim)])
@@ -100,11 +104,11 @@ class LayerNormalization(_Normalizing):
     axis: Any = -1
     epsilon: float = 1e-3
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         axes = _sorted_axes(self.axis, len(input_shape))
         self._add_gamma_and_beta(*(input_shape[axis] for axis in axes))
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         axes = _sorted_axes(self.axis, inputs.ndim)
         return _normalized_over(inputs, axes, self.gamma, self.beta, epsilon=self.epsilon)
 
@@ -116,11 +120,11 @@ class RMSNormalization(Layer):
     axis: Any = -1
     epsilon: float = 1e-6
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         shape = [input_shape[axis] for axis in _sorted_axes(self.axis, len(input_shape))]
         self.scale = self.add_weight(shape, "ones", name="scale")
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         axes = _sorted_axes(self.axis, inputs.ndim)
         return _normalized_over(inputs, axes, self.scale, None, epsilon=self.epsilon, center=False)
 
@@ -133,7 +137,7 @@ class GroupNormalization(_Normalizing):
     axis: int = -1
     epsilon: float = 1e-3
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         channels = input_shape[self.axis]
         self._add_gamma_and_beta(channels)
         if self.groups == -1:
@@ -141,7 +145,7 @@ class GroupNormalization(_Normalizing):
         if self.groups < 1 or channels % self.groups:
             raise ValueError(f"{channels} channels do not make {self.groups} groups")
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return norms.group_norm(
             inputs, self.groups, self.gamma, self.beta, epsilon=self.epsilon, axis=self.axis
         )
@@ -155,5 +159,5 @@ class UnitNormalization(Layer):
 
     supports_masking = True
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return ef.math.l2_normalize(inputs, self.axis, EPSILON**2)

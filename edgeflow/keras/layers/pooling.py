@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import edgeflow as ef
+from edgeflow.core import Tensor
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.layers.spatial import _Spatial, padding_of
 from edgeflow_converter.compose.convolution import average_pool, max_pool
@@ -26,7 +27,7 @@ class _Pooling(_Spatial):
         padding_of(self.padding)
         super().__post_init__()
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         pool = max_pool if self._largest else average_pool
         return pool(x, self.pool_size, strides=self.strides, padding=padding_of(self.padding))
 
@@ -69,12 +70,12 @@ class _GlobalPooling(_Spatial):
     _largest: ClassVar[bool]
     _takes_integers = False
 
-    def _axes(self, x: Any) -> list[int]:
+    def _axes(self, x: Tensor) -> list[int]:
         self._channels(x.shape)
         first = 2 if self._channels_first else 1
         return list(range(first, first + self.rank))
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         reduce = ef.reduce_max if self._largest else ef.reduce_mean
         return reduce(inputs, self._axes(inputs), keepdims=self.keepdims)
 
@@ -100,7 +101,7 @@ class GlobalAveragePooling1D(_GlobalPooling):
 
     rank, _largest = 1, False
 
-    def call(self, inputs: Any, mask: Any = None) -> Any:
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         if mask is None:
             return super().call(inputs)
         valid = ef.expand_dims(ef.cast(mask, ef.bool), 1 if self._channels_first else 2)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 import edgeflow as ef
-from edgeflow.core import Tensor, nest
+from edgeflow.core import Tensor, TensorShape, nest
 from edgeflow.core.frames import require_eager
 from edgeflow.keras.backend import EPSILON
 from edgeflow.keras.engine.configuration import builtin
@@ -26,7 +26,7 @@ class Rescaling(Layer):
     supports_masking = True
     _takes_integers = False
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         scale, offset = (np.asarray(x, inputs.dtype) for x in (self.scale, self.offset))
         return inputs * scale + offset if offset.any() else inputs * scale
 
@@ -40,7 +40,7 @@ class Resizing(_Spatial):
     rank = 2
     _takes_integers = False
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         return ef.image.resize(x, [self.height, self.width], self.interpolation)
 
 
@@ -54,13 +54,14 @@ class CenterCrop(_Spatial):
     rank = 2
     _takes_integers = False
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         rows, columns = arrays.sizes(x)[1:3]
         if isinstance(rows, int) and isinstance(columns, int):
             fits = rows >= self.height and columns >= self.width
             return self._cropped(x) if fits else self._enlarged(x)
         is_large = ef.logical_and(rows >= self.height, columns >= self.width)
-        return ef.cond(is_large, lambda: self._cropped(x), lambda: self._enlarged(x))
+        chosen = ef.cond(is_large, lambda: self._cropped(x), lambda: self._enlarged(x))
+        return cast(Tensor, chosen)
 
     def _cropped(self, x: Tensor) -> Tensor:
         sizes = [arrays.size(x, 0), self.height, self.width, arrays.size(x, 3)]
@@ -106,7 +107,7 @@ class Normalization(Layer):
     def _kept(self, rank: int) -> list[int]:
         return sorted(arrays.axis_of(a, rank) for a in nest.flatten(self.axis) if a is not None)
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape) -> None:
         self._shape = [input_shape[axis] for axis in self._kept(len(input_shape))]
         if self._is_adapted:
             self.mean = self.add_weight(self._shape, "zeros", trainable=False, name="mean")
@@ -121,7 +122,7 @@ class Normalization(Layer):
         for batch in [data] if whole else data:
             x = np.asarray(batch[0] if isinstance(batch, tuple) else batch, np.float64)
             if not self.built:
-                self.build(x.shape)
+                self.build(TensorShape(x.shape))
             kept = self._kept(x.ndim)
             rows = np.moveaxis(x, kept, range(-len(kept), 0)).reshape(-1, *self._shape)
             if len(rows):
@@ -132,7 +133,7 @@ class Normalization(Layer):
             raise ValueError("adapt needs some data, and a layer that was given no statistics")
         self.set_weights([mean, squares / count, count])
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         statistics: tuple[Any, ...] = self.mean, self.variance
         if not self._is_adapted:
             given = (np.broadcast_to(x, self._shape) for x in statistics)

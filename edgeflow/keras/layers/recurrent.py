@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 import edgeflow as ef
-from edgeflow.core import Variable, nest, scan
+from edgeflow.core import Tensor, Variable, nest, scan
+from edgeflow.core.types import DTypeLike, Structure
 from edgeflow.keras.engine.configuration import builtin, resolve
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.layers import cells
@@ -19,7 +20,7 @@ from edgeflow_converter.compose import arrays, recurrent
 class _Memory:
     """What a stateful layer carries from batch to batch. These variables are not weights."""
 
-    def __init__(self, name: str, batch: int, sizes: Sequence[int], dtype: Any) -> None:
+    def __init__(self, name: str, batch: int, sizes: Sequence[int], dtype: DTypeLike) -> None:
         self.states = [
             Variable(np.zeros((batch, size), dtype), trainable=False, name=f"{name}/state_{i}")
             for i, size in enumerate(sizes)
@@ -82,8 +83,12 @@ class _Recurrent(Layer):
         return [ef.zeros([batch_size, size], self.compute_dtype) for size in self.state_size]
 
     def call(
-        self, sequences: Any, initial_state: Any = None, mask: Any = None, training: Any = False
-    ) -> Any:
+        self,
+        sequences: Any,
+        initial_state: Any = None,
+        mask: Any = None,
+        training: bool | None = False,
+    ) -> Tensor | tuple[Tensor, ...]:
         if isinstance(sequences, list | tuple):  # as Keras 2 stores a call with states
             sequences, *initial_state = sequences
         if initial_state is None:
@@ -101,7 +106,9 @@ class _Recurrent(Layer):
             last = arrays.move_axis(arrays.flip(outputs, 0) if self.go_backwards else outputs, 0, 1)
         return (last, *final) if self.return_state else last
 
-    def _recur(self, x: Any, initial: list[Any], mask: Any, training: Any) -> tuple[Any, Any, Any]:
+    def _recur(
+        self, x: Tensor, initial: list[Any], mask: Tensor | None, training: bool | None
+    ) -> tuple[Any, Any, Any]:
         """The outputs at their inputs' times, the output of the last step, and the last states."""
         cell, reverse = self._cell, self.go_backwards
         if isinstance(cell, cells._Cell) and type(cell).call is cells._Cell.call:
@@ -123,17 +130,17 @@ class _Recurrent(Layer):
             outputs = self._masked(outputs, ef.expand_dims(mask, -1))
         return outputs, outputs[0 if reverse else -1], final
 
-    def _masked(self, outputs: Any, valid: Any) -> Any:
+    def _masked(self, outputs: Tensor, valid: Tensor) -> Tensor:
         if self.zero_output_for_mask:
             return ef.where(valid, outputs, 0.0)
 
-        def hold(previous: Any, output: Any, is_valid: Any) -> list[Any]:
+        def hold(previous: Tensor, output: Tensor, is_valid: Tensor) -> list[Any]:
             return [ef.where(is_valid, output, previous)] * 2
 
         start = arrays.full(arrays.sizes(outputs)[1:], 0, outputs.dtype)
         return scan(hold, [start], [outputs, valid], reverse=self.go_backwards)[1]
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Tensor, mask: Any = None) -> Tensor | None:
         return nest.flatten(mask)[0] if self.return_sequences else None
 
 
@@ -168,7 +175,7 @@ class StackedRNNCells(Layer):
     def state_size(self) -> list[Any]:
         return [nest.flatten(cell.state_size) for cell in self.cells]
 
-    def call(self, inputs: Any, states: Any) -> Any:
+    def call(self, inputs: Tensor, states: Structure[Tensor]) -> tuple[Tensor, Structure[Tensor]]:
         after = []
         by_cell = nest.pack_sequence_as(self.state_size, nest.flatten(states))
         for cell, before in zip(self.cells, by_cell, strict=True):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import edgeflow as ef
+from edgeflow.core import Tensor
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
@@ -21,7 +22,7 @@ class Flatten(Layer):
 
     data_format: str | None = None
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         if self.data_format == "channels_first" and inputs.ndim > 1:
             inputs = arrays.move_axis(inputs, 1, -1)
         batch, *rest = arrays.sizes(inputs)
@@ -34,7 +35,7 @@ class Reshape(Layer):
 
     target_shape: Any
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         batch, *rest = arrays.sizes(inputs)
         sizes = list(self.target_shape)
         # Worked out from one sample, so that an empty batch has a shape too.
@@ -54,7 +55,7 @@ class Permute(Layer):
 
     dims: Any
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return ef.transpose(inputs, [0, *self.dims])
 
 
@@ -64,7 +65,7 @@ class RepeatVector(Layer):
 
     n: int
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return arrays.broadcast(arrays.expand_dims(inputs, 1), [1, self.n, 1])
 
 
@@ -81,7 +82,7 @@ def _margins(amounts: Any, rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]
 class _ZeroPadding(_Spatial):
     padding: Any = 1
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         before, after = _margins(self.padding, self.rank)
         return arrays.pad(x, [0, *before, 0], [0, *after, 0])
 
@@ -105,7 +106,7 @@ class ZeroPadding3D(_ZeroPadding):
 class _Cropping(_Spatial):
     cropping: Any = 1
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         before, after = _margins(self.cropping, self.rank)
         y = x[:, *(slice(low, -high or None) for low, high in zip(before, after, strict=True))]
         if 0 in y.shape[1:-1]:
@@ -136,7 +137,7 @@ class _UpSampling(_Spatial):
     def _factors(self) -> list[int]:
         return [int(factor) for factor in np.broadcast_to(self.size, self.rank)]
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         batch, *lengths, channels = arrays.sizes(x)
         factors = self._factors()
         spread = arrays.expand_dims(x, *range(2, 2 * self.rank + 1, 2))
@@ -162,7 +163,7 @@ class UpSampling2D(_UpSampling):
     interpolation: str = "nearest"
     rank = 2
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         if self.interpolation == "nearest":
             return super()._apply(x)
         sizes = [arrays.size(x, 1 + a) * factor for a, factor in enumerate(self._factors())]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import edgeflow as ef
+from edgeflow.core import Tensor
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
 from edgeflow_converter import primitives as p
@@ -15,7 +14,7 @@ _RANGE_RATE = 8.0
 _SMALLEST_SCALE = 1e-20
 
 
-def _rounded(steps: Any) -> Any:
+def _rounded(steps: Tensor) -> Tensor:
     return steps + ef.stop_gradient(p.round_even(steps) - steps)
 
 
@@ -35,7 +34,7 @@ class _Rounding(Layer):
             self.factors = self.add_weight([self.channels], "ones", trainable=False, name="factors")
         self.built = self._has_run = True
 
-    def of_input(self, x: Any, training: bool) -> Any:
+    def of_input(self, x: Tensor, training: bool) -> Tensor:
         """Outside training, a quantize and a dequantize: the converter reads the range there."""
         x = x * (1 / self.factors) if self.channels else x
         step = self.step * ef.exp(_RANGE_RATE * self.stretch)
@@ -44,7 +43,7 @@ class _Rounding(Layer):
             return p.dequantize(p.quantize(x, step, zero_point), step, zero_point)
         return _rounded(ef.clip_by_value(x / step, -self.zero_point, 255 - self.zero_point)) * step
 
-    def of_weights(self, weights: Any, groups: int) -> Any:
+    def of_weights(self, weights: Tensor, groups: int) -> Tensor:
         """Floats on the grid. A batch normalization that is folded in later only rescales it."""
         if self.channels:
             rows = ef.transpose(arrays.reshape(self.factors, [groups, -1]))

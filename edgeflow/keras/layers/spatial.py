@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from edgeflow.core import Tensor
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
 from edgeflow_converter import primitives as p
@@ -57,13 +58,13 @@ class _Spatial(Layer):
             raise ValueError(f"{type(self).__name__} takes [batch, {wanted}], not {list(shape)}")
         return shape[1 if self._channels_first else -1]
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         self._channels(inputs.shape)
         if not self._channels_first:
             return self._apply(inputs)
         return arrays.move_axis(self._apply(arrays.move_axis(inputs, 1, -1)), -1, 1)
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: Tensor) -> Tensor:
         raise NotImplementedError
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import edgeflow as ef
-from edgeflow.core import nest
+from edgeflow.core import Tensor, nest
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin, resolve, serialize
 from edgeflow.keras.engine.layer import Layer
@@ -73,8 +73,12 @@ class Bidirectional(Layer):
             each.trainable = each.trainable and self.trainable
 
     def call(
-        self, sequences: Any, initial_state: Any = None, mask: Any = None, training: Any = None
-    ) -> Any:
+        self,
+        sequences: Any,
+        initial_state: Any = None,
+        mask: Any = None,
+        training: bool | None = None,
+    ) -> Tensor | tuple[Tensor, ...]:
         if isinstance(sequences, list | tuple):  # as Keras 2 stores a call with states
             sequences, *initial_state = sequences
         half = len(initial_state or ()) // 2
@@ -96,7 +100,7 @@ class Bidirectional(Layer):
         outputs += forward_states + backward_states
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Tensor, mask: Any = None) -> list[Tensor | None]:
         return [self.forward_layer.compute_mask(inputs, mask)] * (1 if self.merge_mode else 2)
 
     def reset_state(self) -> None:
@@ -105,7 +109,7 @@ class Bidirectional(Layer):
 
     reset_states = reset_state
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Layer:
         if name == "layer":
             return self.forward_layer
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
@@ -123,7 +127,9 @@ class TimeDistributed(Layer):
         self.layer = resolve(Layer.family, self.layer)
         super().__post_init__()
 
-    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+    def call(
+        self, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None
+    ) -> Tensor:
         if inputs.ndim < 3:
             raise ValueError(f"TimeDistributed takes [batch, time, ...], not {list(inputs.shape)}")
         batch, time, *rest = arrays.sizes(inputs)

@@ -1,7 +1,8 @@
 """Losses, as classes and as functions that give one value for each sample."""
 
-from typing import Any
+from collections.abc import Callable
 
+from edgeflow.core import Tensor
 from edgeflow.keras.engine.configuration import name_builtin, resolve
 from edgeflow.keras.losses.classes import (
     BinaryCrossentropy,
@@ -58,5 +59,5 @@ for _name in __all__:
         name_builtin(Loss.family, globals()[_name], _name)
 
 
-def get(identifier: Any) -> Any:
+def get(identifier: object) -> Callable[..., Tensor]:
     return resolve(Loss.family, identifier)

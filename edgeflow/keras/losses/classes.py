@@ -8,7 +8,8 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import edgeflow as ef
-from edgeflow.core import nest
+from edgeflow.core import Tensor, nest
+from edgeflow.core.types import TensorLike
 from edgeflow.distribute import get_strategy
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import Configurable, builtin, resolve, snake_case
@@ -27,7 +28,7 @@ class Reduction:
     SUM, NONE = "sum", "none"
 
 
-def weights_for(values: Any, weights: Any) -> Any:
+def weights_for(values: Tensor, weights: TensorLike) -> Tensor:
     """Weights or a mask, with the leading axes of the values, so that they broadcast to them."""
     weights = as_floats(weights)
     if weights.ndim == values.ndim + 1 and weights.shape[-1] == 1:
@@ -37,7 +38,7 @@ def weights_for(values: Any, weights: Any) -> Any:
     return arrays.expand_dims(weights, *range(weights.ndim, values.ndim))
 
 
-def valid_places(values: Any, y_pred: Any) -> Any:
+def valid_places(values: Tensor, y_pred: object) -> Tensor | None:
     """1 or 0 for each of the values by the masks that they and the predictions carry, or None."""
     valid = None
     for mask in mask_of(y_pred), mask_of(values):
@@ -46,7 +47,7 @@ def valid_places(values: Any, y_pred: Any) -> Any:
     return valid
 
 
-def total_weight(values: Any, weights: Any) -> Any:
+def total_weight(values: Tensor, weights: Tensor | None) -> Tensor:
     if weights is None:
         return ef.cast(ef.size(values), ef.float32)
     return ef.reduce_sum(ef.broadcast_to(weights, ef.shape(values)))
@@ -66,10 +67,10 @@ class Loss(Configurable):
             raise ValueError(f"reduction is one of {_REDUCTIONS}, not {self.reduction!r}")
         self.name = self.name or snake_case(type(self).__name__)
 
-    def call(self, y_true: Any, y_pred: Any) -> Any:
+    def call(self, y_true: Any, y_pred: Any) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define call()")
 
-    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: TensorLike | None = None) -> Tensor:
         values = self.call(*map(tensors_of, (y_true, y_pred)))
         valid = weights = valid_places(values, y_pred)
         if sample_weight is not None:
@@ -104,7 +105,7 @@ class LossFunctionWrapper(Loss):
         self.name = self.name or getattr(self.fn, "__name__", "")
         super().__post_init__()
 
-    def call(self, y_true: Any, y_pred: Any) -> Any:
+    def call(self, y_true: Any, y_pred: Any) -> Tensor:
         # So that a function which subtracts [batch] from [batch, 1] does not get a matrix.
         if getattr(y_true, "ndim", 0) == 1 and getattr(y_pred, "shape", ())[1:] == (1,):
             y_true = ef.expand_dims(y_true, -1)
@@ -117,7 +118,7 @@ class _OfFunction(Loss):
 
     _function: ClassVar[Callable[..., Any]]
 
-    def call(self, y_true: Any, y_pred: Any) -> Any:
+    def call(self, y_true: Any, y_pred: Any) -> Tensor:
         options = {each.name: getattr(self, each.name) for each in fields(self) if not each.kw_only}
         return type(self)._function(y_true, y_pred, **options)
 

@@ -9,14 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 import edgeflow as ef
-from edgeflow.core import convert_to_tensor
+from edgeflow.core import Tensor, convert_to_tensor
+from edgeflow.core.types import TensorLike
 from edgeflow.keras.activations import logits_behind, softplus
 from edgeflow.keras.backend import EPSILON
 from edgeflow.keras.engine.symbolic import attach_mask
 from edgeflow_converter.compose import arrays
 
 
-def same_rank(a: Any, b: Any) -> tuple[Any, Any]:
+def same_rank(a: Tensor, b: Tensor) -> tuple[Any, Any]:
     """Where one has a last axis of 1 that the other lacks, both with it if they are [batch, 1]."""
     if b.ndim == a.ndim + 1:
         return same_rank(b, a)[::-1]
@@ -25,7 +26,7 @@ def same_rank(a: Any, b: Any) -> tuple[Any, Any]:
     return a, b
 
 
-def as_floats(x: Any) -> Any:
+def as_floats(x: TensorLike) -> Tensor:
     x = convert_to_tensor(x)
     return x if x.dtype == ef.float32 else ef.cast(x, ef.float32)
 
@@ -34,7 +35,7 @@ def _paired(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function gets float tensors of one rank."""
 
     @functools.wraps(function)
-    def paired(y_true: Any, y_pred: Any, *args: Any, **kwargs: Any) -> Any:
+    def paired(y_true: TensorLike, y_pred: TensorLike, *args: Any, **kwargs: Any) -> Tensor:
         y_true, y_pred = same_rank(as_floats(y_true), as_floats(y_pred))
         if y_true.ndim and y_true.ndim != y_pred.ndim:
             _refuse(y_true, y_pred, "")
@@ -43,82 +44,82 @@ def _paired(function: Callable[..., Any]) -> Callable[..., Any]:
     return paired
 
 
-def _refuse(y_true: Any, y_pred: Any, advice: str) -> None:
+def _refuse(y_true: Tensor, y_pred: Tensor, advice: str) -> None:
     shapes = f"targets of {list(y_true.shape)} do not fit predictions of {list(y_pred.shape)}"
     raise ValueError(f"{shapes}{advice}")
 
 
-def _mean(x: Any, axis: int = -1) -> Any:
+def _mean(x: Tensor, axis: int = -1) -> Tensor:
     return ef.reduce_mean(x, axis) if x.ndim else x
 
 
 @_paired
-def mean_squared_error(y_true: Any, y_pred: Any) -> Any:
+def mean_squared_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return _mean(ef.square(y_pred - y_true))
 
 
 @_paired
-def mean_absolute_error(y_true: Any, y_pred: Any) -> Any:
+def mean_absolute_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return _mean(abs(y_pred - y_true))
 
 
 @_paired
-def mean_absolute_percentage_error(y_true: Any, y_pred: Any) -> Any:
+def mean_absolute_percentage_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return _mean(abs(y_pred - y_true) / ef.maximum(abs(y_true), EPSILON)) * 100.0
 
 
 @_paired
-def mean_squared_logarithmic_error(y_true: Any, y_pred: Any) -> Any:
+def mean_squared_logarithmic_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return mean_squared_error(*(ef.math.log1p(ef.maximum(y, EPSILON)) for y in (y_true, y_pred)))
 
 
 @_paired
-def huber(y_true: Any, y_pred: Any, delta: float = 1.0) -> Any:
+def huber(y_true: Tensor, y_pred: Tensor, delta: float = 1.0) -> Tensor:
     error = abs(y_pred - y_true)
     return _mean(ef.where(error <= delta, error * error * 0.5, (error - 0.5 * delta) * delta))
 
 
 @_paired
-def log_cosh(y_true: Any, y_pred: Any) -> Any:
+def log_cosh(y_true: Tensor, y_pred: Tensor) -> Tensor:
     error = y_pred - y_true
     return _mean(error + softplus(error * -2.0) - math.log(2))
 
 
 @_paired
-def cosine_similarity(y_true: Any, y_pred: Any, axis: int = -1) -> Any:
+def cosine_similarity(y_true: Tensor, y_pred: Tensor, axis: int = -1) -> Tensor:
     """Negated, so that -1 is the best."""
     a, b = (ef.math.l2_normalize(y, axis, EPSILON**2) for y in (y_true, y_pred))
     return -ef.reduce_sum(a * b, axis)
 
 
-def _margin_shortfall(y_true: Any, y_pred: Any) -> Any:
+def _margin_shortfall(y_true: Tensor, y_pred: Tensor) -> Tensor:
     signs = ef.where(ef.reduce_all((y_true == 0) | (y_true == 1)), y_true * 2.0 - 1.0, y_true)
     return ef.nn.relu(1.0 - signs * y_pred)
 
 
 @_paired
-def hinge(y_true: Any, y_pred: Any) -> Any:
+def hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """Targets are -1 or 1, or else all 0 or 1."""
     return _mean(_margin_shortfall(y_true, y_pred))
 
 
 @_paired
-def squared_hinge(y_true: Any, y_pred: Any) -> Any:
+def squared_hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return _mean(ef.square(_margin_shortfall(y_true, y_pred)))
 
 
 @_paired
-def kl_divergence(y_true: Any, y_pred: Any) -> Any:
+def kl_divergence(y_true: Tensor, y_pred: Tensor) -> Tensor:
     y_true, y_pred = (ef.clip_by_value(y, EPSILON, 1.0) for y in (y_true, y_pred))
     return ef.reduce_sum(y_true * ef.math.log(y_true / y_pred), -1)
 
 
 @_paired
-def poisson(y_true: Any, y_pred: Any) -> Any:
+def poisson(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return _mean(y_pred - y_true * ef.math.log(y_pred + EPSILON))
 
 
-def _logits(y_pred: Any, from_logits: bool, kind: str) -> Any:
+def _logits(y_pred: Tensor, from_logits: bool, kind: str) -> Tensor | None:
     behind = logits_behind(y_pred, kind)
     if from_logits and behind is not None:
         warnings.warn(f"from_logits=True, but the model ends in a {kind}", stacklevel=2)
@@ -127,17 +128,17 @@ def _logits(y_pred: Any, from_logits: bool, kind: str) -> Any:
     return y_pred if from_logits else None
 
 
-def _clipped_log(probabilities: Any) -> Any:
+def _clipped_log(probabilities: Tensor) -> Tensor:
     return ef.math.log(ef.clip_by_value(probabilities, EPSILON, 1 - EPSILON))
 
 
 def binary_crossentropy(
-    y_true: Any,
-    y_pred: Any,
+    y_true: TensorLike,
+    y_pred: TensorLike,
     from_logits: bool = False,
     label_smoothing: float = 0.0,
     axis: int = -1,
-) -> Any:
+) -> Tensor:
     logits = _logits(y_pred := as_floats(y_pred), from_logits, "sigmoid")
     y_true, scores = same_rank(as_floats(y_true), y_pred if logits is None else logits)
     if not y_true.shape.is_compatible_with(scores.shape):
@@ -150,12 +151,12 @@ def binary_crossentropy(
 
 
 def categorical_crossentropy(
-    y_true: Any,
-    y_pred: Any,
+    y_true: TensorLike,
+    y_pred: TensorLike,
     from_logits: bool = False,
     label_smoothing: float = 0.0,
     axis: int = -1,
-) -> Any:
+) -> Tensor:
     """Targets are distributions over the classes, such as one-hot rows."""
     y_true, y_pred = as_floats(y_true), as_floats(y_pred)
     if not y_true.shape.is_compatible_with(y_pred.shape):
@@ -168,7 +169,7 @@ def categorical_crossentropy(
     return -ef.reduce_sum(y_true * _clipped_log(shares), axis)
 
 
-def class_numbers(y_true: Any, y_pred: Any) -> Any:
+def class_numbers(y_true: TensorLike, y_pred: Tensor) -> Tensor:
     """The targets as integers, with one for each row of scores."""
     labels = ef.cast(y_true, ef.int64)
     if labels.ndim == y_pred.ndim and labels.shape[-1] == 1:
@@ -179,12 +180,12 @@ def class_numbers(y_true: Any, y_pred: Any) -> Any:
 
 
 def sparse_categorical_crossentropy(
-    y_true: Any,
-    y_pred: Any,
+    y_true: TensorLike,
+    y_pred: TensorLike,
     from_logits: bool = False,
     ignore_class: int | None = None,
     axis: int = -1,
-) -> Any:
+) -> Tensor:
     """Targets are class numbers. Places with `ignore_class` are masked."""
     logits = _logits(y_pred := as_floats(y_pred), from_logits, "softmax")
     logits = arrays.move_axis(_clipped_log(y_pred) if logits is None else logits, axis, -1)

@@ -1,7 +1,8 @@
 """Metrics. The name of any loss function also names its mean as a metric."""
 
-from typing import Any
+from collections.abc import Callable
 
+from edgeflow.core import Tensor
 from edgeflow.keras import losses
 from edgeflow.keras.engine.configuration import name_builtin, resolve
 from edgeflow.keras.losses import (
@@ -67,5 +68,5 @@ for _names, _owner in (__all__, globals()), (losses.__all__, vars(losses)):
             name_builtin(Metric.family, _owner[_name], _name)
 
 
-def get(identifier: Any) -> Any:
+def get(identifier: object) -> Metric | Callable[..., Tensor]:
     return resolve(Metric.family, identifier)

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Literal, TypeAlias
 import numpy as np
 
 import edgeflow as ef
-from edgeflow.core import Variable
+from edgeflow.core import Tensor, Variable
+from edgeflow.core.types import DTypeLike, TensorLike
 from edgeflow.keras.engine import state, tracking
 from edgeflow.keras.engine.configuration import Configurable, builtin, snake_case
 from edgeflow.keras.losses.classes import total_weight, weights_for
@@ -39,10 +40,10 @@ class Metric(Configurable, state.Checkpointed):
     def add_variable(
         self,
         shape: Sequence[int] = (),
-        initializer: Any = "zeros",
-        dtype: Any = None,
+        initializer: object = "zeros",
+        dtype: DTypeLike | None = None,
         name: str | None = None,
-    ) -> Any:
+    ) -> Variable:
         path = f"{self.name}/{name or len(self._variables)}"
         with tracking.left_blank(None):
             variable = tracking.make_weight(path, shape, initializer, dtype or self.dtype)
@@ -84,12 +85,12 @@ class _Total(Metric):
         super().__post_init__()
         self.total = self.add_variable(name="total")
 
-    def _add(self, values: Any, weights: Any) -> None:
+    def _add(self, values: Tensor, weights: Tensor | None) -> None:
         if weights is not None:
             values = ef.where(weights != 0, values * weights, 0.0)
         self.total.assign_add(ef.reduce_sum(values))
 
-    def update_state(self, values: Any, sample_weight: Any = None) -> None:
+    def update_state(self, values: TensorLike, sample_weight: TensorLike | None = None) -> None:
         values = as_floats(values)
         if sample_weight is None:
             self._add(values, None)
@@ -101,7 +102,7 @@ class _Total(Metric):
 class Sum(_Total):
     name: str = "sum"
 
-    def result(self) -> Any:
+    def result(self) -> Tensor:
         return self.total.read()
 
 
@@ -111,11 +112,11 @@ class _Mean(_Total):
         super().__post_init__()
         self.count = self.add_variable(name="count")
 
-    def _add(self, values: Any, weights: Any) -> None:
+    def _add(self, values: Tensor, weights: Tensor | None) -> None:
         super()._add(values, weights)
         self.count.assign_add(total_weight(values, weights))
 
-    def result(self) -> Any:
+    def result(self) -> Tensor:
         return ef.math.divide_no_nan(self.total, self.count)
 
 

@@ -6,8 +6,11 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import edgeflow as ef
+from edgeflow.core import Tensor
+from edgeflow.core.types import TensorLike
 from edgeflow.keras.backend import EPSILON
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.losses.classes import valid_places, weights_for
@@ -30,10 +33,12 @@ class _Confusion(Metric):
         self.true_negatives = self.add_variable(shape, name="true_negatives")
         self.false_negatives = self.add_variable(shape, name="false_negatives")
 
-    def _thresholds(self) -> Any:
+    def _thresholds(self) -> ArrayLike:
         raise NotImplementedError
 
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+    def update_state(
+        self, y_true: TensorLike, y_pred: TensorLike, sample_weight: TensorLike | None = None
+    ) -> None:
         targets, scores = same_rank(as_floats(y_true), as_floats(y_pred))
         if not targets.shape.is_compatible_with(scores.shape):
             raise ValueError(f"{self.name} needs a target of 0 or 1 for each of the predictions")
@@ -49,7 +54,7 @@ class _Confusion(Metric):
             for count, answers in (yes, said_yes), (no, ~said_yes):
                 count.assign_add(ef.reshape(row @ as_floats(answers), self._levels.shape))
 
-    def _share(self, part: Any, rest: Any) -> Any:
+    def _share(self, part: Tensor, rest: Tensor) -> Tensor:
         return ef.math.divide_no_nan(part, part + rest)
 
 
@@ -57,7 +62,7 @@ class _Confusion(Metric):
 class _AtThresholds(_Confusion):
     thresholds: Any = None
 
-    def _thresholds(self) -> Any:
+    def _thresholds(self) -> ArrayLike:
         return np.squeeze(0.5 if self.thresholds is None else self.thresholds)
 
 
@@ -65,7 +70,7 @@ class _AtThresholds(_Confusion):
 class TruePositives(_AtThresholds):
     _direction = "up"
 
-    def result(self) -> Any:
+    def result(self) -> Tensor:
         return self.true_positives.read()
 
 
@@ -73,7 +78,7 @@ class TruePositives(_AtThresholds):
 class FalsePositives(_AtThresholds):
     _direction = "down"
 
-    def result(self) -> Any:
+    def result(self) -> Tensor:
         return self.false_positives.read()
 
 
@@ -81,7 +86,7 @@ class FalsePositives(_AtThresholds):
 class TrueNegatives(_AtThresholds):
     _direction = "up"
 
-    def result(self) -> Any:
+    def result(self) -> Tensor:
         return self.true_negatives.read()
 
 
@@ -89,7 +94,7 @@ class TrueNegatives(_AtThresholds):
 class FalseNegatives(_AtThresholds):
     _direction = "down"
 
-    def result(self) -> Any:
+    def result(self) -> Tensor:
         return self.false_negatives.read()
 
 
@@ -97,7 +102,7 @@ class FalseNegatives(_AtThresholds):
 class Precision(_AtThresholds):
     _direction = "up"
 
-    def result(self) -> Any:
+    def result(self) -> Tensor:
         return self._share(self.true_positives, self.false_positives)
 
 
@@ -105,7 +110,7 @@ class Precision(_AtThresholds):
 class Recall(_AtThresholds):
     _direction = "up"
 
-    def result(self) -> Any:
+    def result(self) -> Tensor:
         return self._share(self.true_positives, self.false_negatives)
 
 
@@ -122,7 +127,7 @@ class AUC(_Confusion):
 
     _direction = "up"
 
-    def _thresholds(self) -> Any:
+    def _thresholds(self) -> ArrayLike:
         if self.curve.upper() not in ("ROC", "PR") or self.summation_method != "interpolation":
             raise ValueError('AUC takes the curve "ROC" or "PR", summed by "interpolation"')
         even = np.linspace(0, 1, max(self.num_thresholds, 2))[1:-1]
@@ -132,11 +137,13 @@ class AUC(_Confusion):
             1 + EPSILON,
         ]
 
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+    def update_state(
+        self, y_true: TensorLike, y_pred: TensorLike, sample_weight: TensorLike | None = None
+    ) -> None:
         scores = ef.sigmoid(as_floats(y_pred)) if self.from_logits else y_pred
         super().update_state(y_true, scores, sample_weight)
 
-    def result(self) -> Any:
+    def result(self) -> Tensor:
         hits, divide = self.true_positives, ef.math.divide_no_nan
         if self.curve.upper() == "ROC":
             x = self._share(self.false_positives, self.true_negatives)

@@ -8,6 +8,8 @@ from dataclasses import KW_ONLY, fields
 from typing import Any, ClassVar
 
 import edgeflow as ef
+from edgeflow.core import Tensor
+from edgeflow.core.types import TensorLike
 from edgeflow.keras.engine.configuration import builtin, resolve
 from edgeflow.keras.losses import functions
 from edgeflow.keras.losses.classes import (
@@ -21,21 +23,21 @@ from edgeflow.keras.losses.functions import as_floats, class_numbers, same_rank
 from edgeflow.keras.metrics.base import Direction, Metric, _Mean
 
 
-def binary_accuracy(y_true: Any, y_pred: Any, threshold: float = 0.5) -> Any:
+def binary_accuracy(y_true: TensorLike, y_pred: TensorLike, threshold: float = 0.5) -> Tensor:
     y_true, y_pred = same_rank(as_floats(y_true), as_floats(y_pred))
     return as_floats(y_true == as_floats(y_pred > threshold))
 
 
-def sparse_categorical_accuracy(y_true: Any, y_pred: Any) -> Any:
+def sparse_categorical_accuracy(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     y_pred = as_floats(y_pred)
     return as_floats(class_numbers(y_true, y_pred) == ef.argmax(y_pred, -1))
 
 
-def categorical_accuracy(y_true: Any, y_pred: Any) -> Any:
+def categorical_accuracy(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     return sparse_categorical_accuracy(ef.argmax(y_true, -1), y_pred)
 
 
-def sparse_top_k_categorical_accuracy(y_true: Any, y_pred: Any, k: int = 5) -> Any:
+def sparse_top_k_categorical_accuracy(y_true: TensorLike, y_pred: TensorLike, k: int = 5) -> Tensor:
     """A class that ties for the last of the k places is among them."""
     y_pred = as_floats(y_pred)
     chosen = ef.one_hot(class_numbers(y_true, y_pred), y_pred.shape[-1]) > 0
@@ -44,11 +46,11 @@ def sparse_top_k_categorical_accuracy(y_true: Any, y_pred: Any, k: int = 5) -> A
     return as_floats((ahead < k) & ef.reduce_any(chosen, -1))
 
 
-def top_k_categorical_accuracy(y_true: Any, y_pred: Any, k: int = 5) -> Any:
+def top_k_categorical_accuracy(y_true: TensorLike, y_pred: TensorLike, k: int = 5) -> Tensor:
     return sparse_top_k_categorical_accuracy(ef.argmax(y_true, -1), y_pred, k)
 
 
-def accuracy(y_true: Any, y_pred: Any) -> Any:
+def accuracy(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """Binary, sparse or categorical accuracy, whichever the shapes call for."""
     if y_pred.ndim < 2 or y_pred.shape[-1] == 1:
         return binary_accuracy(y_true, y_pred)
@@ -57,7 +59,7 @@ def accuracy(y_true: Any, y_pred: Any) -> Any:
     return categorical_accuracy(y_true, y_pred)
 
 
-def _equality(y_true: Any, y_pred: Any) -> Any:
+def _equality(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return as_floats(ef.equal(*same_rank(y_true, y_pred)))
 
 
@@ -92,11 +94,13 @@ class _OfFunction(_Mean):
         if "_function" in vars(cls):
             cls._direction = _direction_of(cls._function)
 
-    def _values(self, y_true: Any, y_pred: Any) -> Any:
+    def _values(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         given = (each.name for each in fields(self) if each.name not in ("name", "dtype"))
         return type(self)._function(y_true, y_pred, **{name: getattr(self, name) for name in given})
 
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:  # type: ignore[override]
+    def update_state(  # type: ignore[override]
+        self, y_true: TensorLike, y_pred: TensorLike, sample_weight: TensorLike | None = None
+    ) -> None:
         values = self._values(tensors_of(y_true), tensors_of(y_pred))
         weights = valid_places(values, y_pred)
         if sample_weight is not None:
@@ -114,7 +118,7 @@ class MeanMetricWrapper(_OfFunction):
         self.name = self.name or getattr(self.fn, "name", None) or getattr(self.fn, "__name__", "")
         super().__post_init__()
 
-    def _values(self, y_true: Any, y_pred: Any) -> Any:
+    def _values(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         return LossFunctionWrapper(self.fn).call(y_true, y_pred)
 
 
@@ -166,7 +170,7 @@ class MeanSquaredError(_Named):
 
 @builtin
 class RootMeanSquaredError(MeanSquaredError):
-    def result(self) -> Any:
+    def result(self) -> Tensor:
         return ef.sqrt(super().result())
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from edgeflow.core import Function, TensorSpec, function, nest
+from edgeflow.core.types import Structure
 from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine import symbolic
 from edgeflow.keras.engine.configuration import deserialize, is_builtin, name_builtin
@@ -22,7 +23,7 @@ from edgeflow.keras.saving import load_weights, save_model, save_weights
 from edgeflow.keras.training.trainer import Trainer
 
 
-def _shapes(placeholders: Any) -> Any:
+def _shapes(placeholders: Any) -> tuple[int | None, ...] | list[tuple[int | None, ...]]:
     shapes = [tuple(x.shape) for x in nest.flatten(placeholders)]
     return shapes[0] if len(shapes) == 1 else shapes
 
@@ -57,7 +58,7 @@ class Model(Trainer):
     def layers(self) -> list[Layer]:
         return [layer for layer in self._sublayers() if not isinstance(layer, Operation)]
 
-    def get_layer(self, name: str | None = None, index: int | None = None) -> Any:
+    def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
         if index is not None:
             return self.layers[index]
         by_name = {layer.name: layer for layer in self.layers}
@@ -68,7 +69,7 @@ class Model(Trainer):
     def build(self, input_shape: Any) -> None:
         """Makes the weights for float inputs of this shape, or of a list or dict of shapes."""
 
-        def placeholders(shape: Any) -> Any:
+        def placeholders(shape: Any) -> Structure[KerasTensor]:
             if isinstance(shape, Mapping):
                 return {key: placeholders(item) for key, item in shape.items()}
             several = shape and isinstance(shape[0], list | tuple)
@@ -85,7 +86,7 @@ class Model(Trainer):
         }
 
     def _build_from_config(self, stored: Mapping[str, Any]) -> None:
-        def placeholders(shape: Any, dtype: Any) -> Any:
+        def placeholders(shape: Any, dtype: Any) -> Structure[KerasTensor]:
             if isinstance(dtype, Mapping):
                 return {key: placeholders(shape[key], item) for key, item in dtype.items()}
             several = nest.is_nested(dtype)
@@ -123,7 +124,7 @@ class Model(Trainer):
         before = self._seen_inputs if alike and self._seen_inputs is not None else inputs
         self._seen_inputs = nest.map_structure(merged, inputs, before)
 
-    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
         if self._network is None:
             raise NotImplementedError(f"{type(self).__name__} must define call()")
         if mask is not None:
@@ -145,15 +146,15 @@ class Model(Trainer):
         return nest.flatten(self._wired().outputs)
 
     @property
-    def input(self) -> Any:
+    def input(self) -> Structure[KerasTensor]:
         return self._wired().inputs
 
     @property
-    def output(self) -> Any:
+    def output(self) -> Structure[KerasTensor]:
         return self._wired().outputs
 
     @property
-    def input_shape(self) -> Any:
+    def input_shape(self) -> tuple[int | None, ...] | list[tuple[int | None, ...]]:
         return _shapes(self.input)
 
     @input_shape.setter
@@ -161,7 +162,7 @@ class Model(Trainer):
         self._declared_shape = shape
 
     @property
-    def output_shape(self) -> Any:
+    def output_shape(self) -> tuple[int | None, ...] | list[tuple[int | None, ...]]:
         return _shapes(self.output)
 
     def _named_outputs(self, outputs: Any) -> dict[str, Any]:
@@ -213,7 +214,7 @@ class Model(Trainer):
         return own | wiring.describe_network(self._wired())
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Any:
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
         if "input_layers" not in config:
             return super().from_config(config)
         if is_builtin(cls):

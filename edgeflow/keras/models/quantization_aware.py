@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from edgeflow.core import Tensor, TensorSpec, function, nest
 from edgeflow.core.frames import current
+from edgeflow.keras.callbacks import History
 from edgeflow.keras.engine import symbolic
 from edgeflow.keras.engine.configuration import name_builtin
 from edgeflow.keras.engine.layer import Layer
@@ -30,7 +31,9 @@ def _replacing_factors(replace: Callable[[int, Tensor, Tensor, int], Any]) -> It
     """x, weights = replace(place, x, weights, groups), for each product outside loops."""
     places = itertools.count()
 
-    def intercept(primitive: Primitive, operands: list[Any], attributes: Mapping[str, Any]) -> Any:
+    def intercept(
+        primitive: Primitive, operands: list[Any], attributes: Mapping[str, Any]
+    ) -> list[Tensor]:
         if primitive not in (p.matmul, p.convolution) or operands[0].dtype != np.float32:
             return operands
         transposed = attributes.get("transpose_a") or attributes.get("transpose_b")
@@ -62,14 +65,14 @@ class QuantizationAware(Model):
         self._seen_inputs = model._placeholders()
         self.built = True
 
-    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
         if self.roundings is None:
             raise ValueError(
                 f'"{self.name}" has no ranges yet: fit it, or give quantize_model calibration data'
             )
         by_place = {each.place: each for each in self.roundings}
 
-        def rounded(place: int, x: Tensor, weights: Tensor, groups: int) -> Any:
+        def rounded(place: int, x: Tensor, weights: Tensor, groups: int) -> tuple[Tensor, Tensor]:
             if (rounding := by_place.get(place)) is None:
                 return x, weights
             return rounding.of_input(x, bool(training)), rounding.of_weights(weights, groups)
@@ -77,7 +80,7 @@ class QuantizationAware(Model):
         with _replacing_factors(rounded):
             return self.model(inputs, training=training)
 
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> History:
         if self.roundings is None:
             x, first = itertools.tee(x) if isinstance(x, Iterator) else (x, x)
             self._calibrate(first, _SAMPLES_FROM_FIT)
@@ -97,7 +100,7 @@ class QuantizationAware(Model):
         def factors_of(*inputs: Tensor) -> list[Any]:
             found = []
 
-            def note(place: int, x: Tensor, weights: Tensor, groups: int) -> Any:
+            def note(place: int, x: Tensor, weights: Tensor, groups: int) -> tuple[Tensor, Tensor]:
                 weights = weights.read()
                 if _depends_on(x, inputs) and not _depends_on(weights, inputs):
                     groups_by_place[place] = groups
@@ -152,7 +155,7 @@ class QuantizationAware(Model):
         return {"name": self.name, "model": model, "roundings": roundings}
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Any:
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
         model = wiring.make_layer(config["model"])
         if not isinstance(model, Model):
             raise ValueError(f"it wraps a {type(model).__name__}, not a model")

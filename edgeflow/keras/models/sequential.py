@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from edgeflow.core import nest
+from edgeflow.core.types import DTypeLike
 from edgeflow.keras.engine.configuration import deserialize, is_builtin, name_builtin
 from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
@@ -81,7 +82,7 @@ class Sequential(Model):
     def layers(self) -> list[Layer]:
         return list(self._stack)
 
-    def _declare(self, shape: Any, dtype: Any) -> Network:
+    def _declare(self, shape: Any, dtype: DTypeLike | None) -> Network:
         ends = [InputLayer(batch_shape=shape, dtype=dtype).output]
         for layer in self._stack:
             ends.append(layer(ends[-1]))
@@ -113,7 +114,7 @@ class Sequential(Model):
             return {self._stack[-1].name: outputs}
         return super()._named_outputs(outputs)
 
-    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
         if self._network:
             return super().call(inputs, training, mask)
         if mask is not None:
@@ -130,7 +131,7 @@ class Sequential(Model):
         return {"name": self.name, "trainable": self.trainable, "layers": layers}
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Any:
+    def from_config(cls, config: Mapping[str, Any]) -> Sequential:
         if is_builtin(cls):
             honoured(cls, config, ("name", "trainable", "layers", "build_input_shape"))
         layers = wiring.make_layers(config["layers"])

@@ -23,7 +23,7 @@ class LearningRate:
     def __init__(self, default: float) -> None:
         self.default = default
 
-    def __get__(self, optimizer: Any, owner: Any = None) -> Any:
+    def __get__(self, optimizer: Any, owner: type | None = None) -> Any:
         if optimizer is None:
             return self.default
         rate = optimizer._rate
@@ -81,11 +81,11 @@ class Optimizer(Configurable, state.Checkpointed):
     def slot(self, variable: Variable, name: str) -> Variable:
         return self._slots[self.updated[variable], name]
 
-    def step_size(self, learning_rate: Any) -> Any:
+    def step_size(self, learning_rate: Tensor) -> Tensor:
         """What `update_step` gets as its learning rate, worked out once for all the variables."""
         return learning_rate
 
-    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+    def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
         raise NotImplementedError(f"{type(self).__name__} must define update_step")
 
     def build(self, variables: Iterable[Variable]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import edgeflow as ef
+from edgeflow.core import Tensor, Variable
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.optimizers.base import LearningRate, Optimizer
@@ -12,12 +13,12 @@ from edgeflow.keras.optimizers.base import LearningRate, Optimizer
 _SMALLEST_MOMENT = 1e-30
 
 
-def _flushed(moment: Any) -> Any:
+def _flushed(moment: Tensor) -> Tensor:
     """A moment that decays for long would become denormal, which stalls the CPU."""
     return ef.where(abs(moment) < _SMALLEST_MOMENT, 0.0, moment)
 
 
-def _move_average(average: Any, value: Any, decay: float) -> Any:
+def _move_average(average: Variable, value: Tensor, decay: float) -> Tensor:
     moved = _flushed(average + (value - average) * (1 - decay))
     average.assign(moved)
     return moved
@@ -34,7 +35,7 @@ class SGD(Optimizer):
     def slot_groups(self) -> list[tuple[str, ...]]:
         return [("momentum",)] if self.momentum else []
 
-    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+    def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
         descent = gradient * learning_rate
         if not self.momentum:
             variable.assign_sub(descent)
@@ -59,7 +60,7 @@ class RMSprop(Optimizer):
         wanted = {"velocity": True, "momentum": self.momentum, "average_gradient": self.centered}
         return [(name,) for name, is_wanted in wanted.items() if is_wanted]
 
-    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+    def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
         variance = _move_average(self.slot(variable, "velocity"), gradient * gradient, self.rho)
         if self.centered:
             mean = _move_average(self.slot(variable, "average_gradient"), gradient, self.rho)
@@ -86,11 +87,11 @@ class Adam(Optimizer):
         moments = ("momentum", "velocity")
         return [moments, ("velocity_hat",)] if self.amsgrad else [moments]
 
-    def step_size(self, learning_rate: Any) -> Any:
+    def step_size(self, learning_rate: Tensor) -> Tensor:
         count = ef.cast(self.iterations + 1, ef.float32)
         return learning_rate * ef.sqrt(1.0 - self.beta_2**count) / (1.0 - self.beta_1**count)
 
-    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+    def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
         mean = _move_average(self.slot(variable, "momentum"), gradient, self.beta_1)
         square = _move_average(self.slot(variable, "velocity"), gradient * gradient, self.beta_2)
         if self.amsgrad:
@@ -128,7 +129,7 @@ class Adagrad(Optimizer):
     def initial_slot_value(self) -> float:
         return self.initial_accumulator_value
 
-    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+    def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
         total = self.slot(variable, "accumulator")
         total.assign_add(gradient * gradient)
         variable.assign_sub(gradient * learning_rate / ef.sqrt(total + self.epsilon))

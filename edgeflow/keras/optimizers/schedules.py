@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import edgeflow as ef
+from edgeflow.core import Tensor
+from edgeflow.core.types import TensorLike
 from edgeflow.keras.engine.configuration import Configurable, builtin
 
 __all__ = [
@@ -25,11 +27,11 @@ class LearningRateSchedule(Configurable):
             if getattr(self, name, 1) <= 0:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}")
 
-    def __call__(self, step: Any) -> Any:
+    def __call__(self, step: TensorLike) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
 
-def _half_cosine(fraction: Any) -> Any:
+def _half_cosine(fraction: Tensor) -> Tensor:
     """From 1 down to 0 as the fraction goes from 0 to 1."""
     return (ef.cos(fraction * math.pi) + 1.0) * 0.5
 
@@ -42,20 +44,20 @@ class _PeriodicDecay(LearningRateSchedule):
     staircase: bool = False
     name: str | None = None
 
-    def _periods(self, step: Any) -> Any:
+    def _periods(self, step: TensorLike) -> Tensor:
         periods = ef.cast(step, ef.float32) / self.decay_steps
         return ef.floor(periods) if self.staircase else periods
 
 
 @builtin
 class ExponentialDecay(_PeriodicDecay):
-    def __call__(self, step: Any) -> Any:
+    def __call__(self, step: TensorLike) -> Tensor:
         return self.decay_rate ** self._periods(step) * self.initial_learning_rate
 
 
 @builtin
 class InverseTimeDecay(_PeriodicDecay):
-    def __call__(self, step: Any) -> Any:
+    def __call__(self, step: TensorLike) -> Tensor:
         return self.initial_learning_rate / (self._periods(step) * self.decay_rate + 1.0)
 
 
@@ -69,7 +71,7 @@ class PiecewiseConstantDecay(LearningRateSchedule):
         if len(self.values) != len(self.boundaries) + 1:
             raise ValueError("there must be one more value than there are boundaries")
 
-    def __call__(self, step: Any) -> Any:
+    def __call__(self, step: TensorLike) -> Tensor:
         rate = ef.constant(self.values[0], ef.float32)
         for boundary, value in zip(self.boundaries, self.values[1:], strict=True):
             rate = ef.where(ef.cast(step, ef.int64) > math.floor(boundary), float(value), rate)
@@ -85,7 +87,7 @@ class PolynomialDecay(LearningRateSchedule):
     cycle: bool = False
     name: str | None = None
 
-    def __call__(self, step: Any) -> Any:
+    def __call__(self, step: TensorLike) -> Tensor:
         periods = ef.cast(step, ef.float32) / self.decay_steps
         if self.cycle:
             periods = periods / ef.maximum(ef.math.ceil(periods), 1.0)
@@ -102,7 +104,7 @@ class CosineDecay(LearningRateSchedule):
     warmup_target: float | None = None
     warmup_steps: int = 0
 
-    def __call__(self, step: Any) -> Any:
+    def __call__(self, step: TensorLike) -> Tensor:
         step, first = ef.cast(step, ef.float32), self.initial_learning_rate
         peak, warmup = self.warmup_target, self.warmup_steps
         if peak is None:
@@ -123,7 +125,7 @@ class CosineDecayRestarts(LearningRateSchedule):
     alpha: float = 0.0
     name: str | None = None
 
-    def __call__(self, step: Any) -> Any:
+    def __call__(self, step: TensorLike) -> Tensor:
         elapsed, growth = ef.cast(step, ef.float32) / self.first_decay_steps, self.t_mul
         if growth == 1:
             restarts = ef.floor(elapsed)

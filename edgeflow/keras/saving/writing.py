@@ -13,6 +13,7 @@ import numpy as np
 from edgeflow.core.frames import require_eager
 from edgeflow.keras.engine.configuration import serialize
 from edgeflow.keras.functional.wiring import describe_layer
+from edgeflow.keras.optimizers import Optimizer
 from edgeflow.keras.saving import container, layout
 from edgeflow_converter.atomic import atomic_file
 
@@ -26,7 +27,7 @@ def _description(model: Any) -> dict[str, Any]:
     return describe_layer(model) | ({"build_config": inputs} if inputs else {})
 
 
-def _training(model: Any, key: str) -> Any:
+def _training(model: Any, key: str) -> dict[str, Any]:
     return serialize({key: model.optimizer, **model._compile_arguments()})
 
 
@@ -69,7 +70,7 @@ def _write_legacy(model: Any, file: Any, optimizer: Any) -> None:
         _write_extras(model, root, optimizer)
 
 
-def _prepared_optimizer(model: Any, wanted: bool) -> Any:
+def _prepared_optimizer(model: Any, wanted: bool) -> Optimizer | None:
     require_eager("saving a model")
     if model._awaited is not None or not model.built:
         raise ValueError(f'"{model.name}" has no weights yet: call it, or give it an Input')

@@ -77,7 +77,9 @@ def holds_arrays(x: Any) -> bool:
     return nest.is_nested(x) or hasattr(x, "__array__")
 
 
-def with_class_weights(batch: Any, class_weight: Mapping[int, float]) -> Any:
+def with_class_weights(
+    batch: Any, class_weight: Mapping[int, float]
+) -> tuple[object, Array, Array]:
     x, y, sample_weight = unpack_x_y_sample_weight(batch)
     if sample_weight is not None or not isinstance(y, np.ndarray):
         raise ValueError("class_weight needs one array of targets, and no sample_weight")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import edgeflow as ef
-from edgeflow.core import nest
+from edgeflow.core import Tensor, nest
 from edgeflow.distribute import get_strategy
 from edgeflow.keras import optimizers
 from edgeflow.keras.engine import state, tracking
@@ -22,7 +22,7 @@ from edgeflow.keras.training.objectives import Objectives
 from edgeflow.keras.training.passes import Shuffling
 
 
-def plain_logs(logs: Any) -> dict[str, Any]:
+def plain_logs(logs: object) -> dict[str, Any]:
     """One flat dict, with Python floats for scalars."""
     if logs is not None and not isinstance(logs, Mapping):
         raise TypeError(f"a step gives a dict of metrics, not {type(logs).__name__}")
@@ -132,7 +132,7 @@ class CompiledModel(Layer):
         y_pred: Any = None,
         sample_weight: Any = None,
         training: bool = True,
-    ) -> Any:
+    ) -> Tensor:
         """The compiled losses, plus those that layers added and the weights' penalties."""
         terms = self._objectives.loss(y, y_pred, sample_weight) if self._objectives.has_loss else []
         terms += [ef.cast(ef.reduce_sum(loss), ef.float32) for loss in self.losses]
@@ -140,7 +140,9 @@ class CompiledModel(Layer):
             raise ValueError("there is no loss: give one to compile(), or use add_loss in a layer")
         return sum(terms[1:], terms[0])
 
-    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+    def compute_metrics(
+        self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
+    ) -> Mapping[str, object]:
         self._objectives.update_state(y, y_pred, sample_weight)
         return self.get_metrics_result()
 
@@ -150,13 +152,13 @@ class CompiledModel(Layer):
         y_pred = self(x, training=training)
         loss = self.compute_loss(x, y, y_pred, sample_weight)
 
-        def logs() -> Any:
+        def logs() -> Mapping[str, object]:
             self._loss_tracker.update_state(loss, ef.shape(nest.flatten(x)[0])[0])
             return self.compute_metrics(x, y, y_pred, sample_weight)
 
         return loss, logs
 
-    def train_step(self, data: Any) -> Any:
+    def train_step(self, data: Any) -> Mapping[str, object]:
         """One step on a batch, giving a dict of metrics. `fit` traces it, or a subclass's."""
         with ef.GradientTape() as tape:
             loss, measure = self._forward(data, training=True)
@@ -167,7 +169,7 @@ class CompiledModel(Layer):
             warnings.warn(f'"{self.name}" has no trainable weights', stacklevel=2)
         return logs
 
-    def test_step(self, data: Any) -> Any:
+    def test_step(self, data: Any) -> Mapping[str, object]:
         return self._forward(data, training=False)[1]()
 
     def predict_step(self, data: Any) -> Any:

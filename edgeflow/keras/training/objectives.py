@@ -40,12 +40,12 @@ def _by_output(spec: Any, names: list[str], what: str) -> dict[str, Any]:
     return dict(zip(names, spec, strict=True))
 
 
-def _loss(identifier: Any) -> Any:
+def _loss(identifier: object) -> losses.Loss:
     loss = losses.get(identifier)
     return loss if isinstance(loss, losses.Loss) else LossFunctionWrapper(loss)
 
 
-def _metric(identifier: Any) -> Any:
+def _metric(identifier: object) -> metrics.Metric:
     metric = metrics.get(identifier)
     if not isinstance(metric, metrics.Metric):
         metric = metrics.MeanMetricWrapper(metric)
@@ -54,7 +54,7 @@ def _metric(identifier: Any) -> Any:
     return metric
 
 
-def _copy(metric: Any) -> Any:
+def _copy(metric: Any) -> metrics.Metric:
     copy = type(metric).from_config(metric.get_config())
     copy.name = metric.name
     return copy

@@ -96,7 +96,7 @@ class Batches:
         if steps is not None and steps < 1:
             raise ValueError(f"{argument} must be positive, not {steps}")
 
-    def _order(self, count: int) -> Any:
+    def _order(self, count: int) -> Array | None:
         return self._shuffling.order(count) if self._shuffling else None
 
     def _open(self, skipped: int) -> Iterator[Any]:
@@ -136,7 +136,7 @@ class Batches:
             self._journal.pass_ends.append(host_random.capture(self._source))
             self._source.on_epoch_end()
 
-    def _next(self) -> Any:
+    def _next(self) -> object:
         """The next batch of this pass, or of a new one; None at the end of a pass."""
         if self._ended:
             self._begin_pass()

@@ -95,7 +95,7 @@ class SharedStep:
         self._strategy.broadcast([*model.weights, *slots])
         self.in_step = True
 
-    def _unmeasured(self, given: Any) -> Any:
+    def _unmeasured(self, given: Any) -> object:
         """A worker with no rows still has to meet the others, so it runs on one of theirs."""
         before = [(v, v.fetch().copy()) for each in self._model.metrics for v in each.variables]
         logs = self._step(given)

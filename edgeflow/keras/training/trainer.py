@@ -12,6 +12,7 @@ import numpy as np
 from edgeflow.core import nest
 from edgeflow.core.frames import require_eager
 from edgeflow.core.random_state import next_seed
+from edgeflow.core.types import Structure
 from edgeflow.data import Dataset
 from edgeflow.keras.callbacks.base import CallbackList, History
 from edgeflow.keras.callbacks.progress import ProgressBar
@@ -21,13 +22,14 @@ from edgeflow.keras.training.compiled import CompiledModel, plain_logs
 from edgeflow.keras.training.passes import Batches
 from edgeflow.keras.training.run import Run
 from edgeflow.keras.training.steps import SharedStep, Step
+from edgeflow_converter.ir import Array
 
 
 class Trainer(CompiledModel):
     history: History | None = None
     _run_in_progress: Run | None = None
 
-    def _step(self, kind: str) -> Any:
+    def _step(self, kind: str) -> Step | SharedStep:
         require_eager("training, evaluating or predicting with a Keras model")
         if kind != "predict_step" and not self.compiled:
             raise ValueError("call compile() before training or evaluating")
@@ -102,7 +104,7 @@ class Trainer(CompiledModel):
             logs = self._test(held_out(), validation_steps, listed)
             return {f"val_{name}": value for name, value in logs.items()}
 
-        def weighted_step(batch: Any) -> Any:
+        def weighted_step(batch: Any) -> Structure[Array]:
             return step(batches.with_class_weights(batch, class_weight or {}))
 
         if validation_data is not None:
@@ -145,7 +147,7 @@ class Trainer(CompiledModel):
         steps: int | None = None,
         callbacks: Sequence[Any] | None = None,
         return_dict: bool = False,
-    ) -> Any:
+    ) -> float | list[float] | dict[str, float]:
         """The loss, or a list of it and the metrics."""
         if isinstance(x, Dataset):
             self._strategy.share_order(x)
@@ -161,7 +163,7 @@ class Trainer(CompiledModel):
         verbose: int | str = "auto",
         steps: int | None = None,
         callbacks: Sequence[Any] | None = None,
-    ) -> Any:
+    ) -> Structure[Array]:
         """The outputs as arrays, computed batch by batch on the runtime."""
         step, data = self._step("predict_step"), Batches(x, batch_size=batch_size)
         data.require_end(steps, "steps")
@@ -185,7 +187,7 @@ class Trainer(CompiledModel):
         sample_weight: Any = None,
         class_weight: Mapping[int, float] | None = None,
         return_dict: bool = False,
-    ) -> Any:
+    ) -> float | list[float] | dict[str, float]:
         """One step, giving the loss and metrics of this batch alone."""
         step, batch = self._step("train_step"), batches.as_batch((x, y, sample_weight))
         batch = batch if sample_weight is not None else batch[:2]
@@ -195,15 +197,15 @@ class Trainer(CompiledModel):
 
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
-    ) -> Any:
+    ) -> float | list[float] | dict[str, float]:
         rows = batches.row_count(batches.as_arrays(x))
         return self.evaluate(x, y, rows, 0, sample_weight, return_dict=return_dict)
 
-    def predict_on_batch(self, x: Any) -> Any:
+    def predict_on_batch(self, x: Any) -> Structure[Array]:
         return self._step("predict_step")(batches.as_batch((x,)))
 
 
-def _returned(logs: dict[str, Any], as_dict: bool) -> Any:
+def _returned(logs: dict[str, Any], as_dict: bool) -> float | list[float] | dict[str, float]:
     """The logs as they are, or their values with the loss first, or the only value."""
     if as_dict:
         return logs

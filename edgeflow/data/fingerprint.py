@@ -61,6 +61,17 @@ def _function_parts(function: FunctionType) -> list[object]:
     return [function.__code__, function.__defaults__, function.__kwdefaults__, read]
 
 
+def _method_function(method: MethodType) -> object:
+    """The class's own function, if the method is a captured copy that sees the same values."""
+    copy = method.__func__
+    original = getattr(type(method.__self__), getattr(copy, "__name__", ""), None)
+    if not (isinstance(copy, FunctionType) and isinstance(original, FunctionType)):
+        return copy
+    kept, present = captured_values(copy), captured_values(original)
+    same_values = all(present.get(name) is value for name, value in kept.items())
+    return original if same_values and copy.__code__ is original.__code__ else copy
+
+
 def _user_attributes(value: object, names: Set[str]) -> dict[str, object]:
     """Without those that the methods change, of which the pipeline calls only some."""
     attributes = dict(getattr(value, "__dict__", {}))
@@ -146,7 +157,7 @@ def _parts(value: object, names: Set[str]) -> list[object]:
         case functools.partial():
             return [value.func, value.args, value.keywords]
         case MethodType():
-            return [value.__func__, value.__self__]
+            return [_method_function(value), value.__self__]
         case property():
             return [value.fget]
         case CodeType():

@@ -6,9 +6,10 @@ import io
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
+import numpy.typing as npt
 
 from edgeflow.summary.writer import SummaryWriter, destination
 
@@ -20,7 +21,7 @@ def _add(writer: SummaryWriter, step: int, tag: str, **content: Any) -> None:
     writer._write(step, summary=Summary(value=[Summary.Value(tag=tag, **content)]))
 
 
-def scalar(name: str, data: Any, step: Any = None) -> bool:
+def scalar(name: str, data: npt.ArrayLike, step: SupportsInt | None = None) -> bool:
     if (place := destination(step)) is None:
         return False
     if (array := np.asarray(data)).size != 1:
@@ -29,7 +30,9 @@ def scalar(name: str, data: Any, step: Any = None) -> bool:
     return True
 
 
-def histogram(name: str, data: Any, step: Any = None, buckets: int | None = None) -> bool:
+def histogram(
+    name: str, data: npt.ArrayLike, step: SupportsInt | None = None, buckets: int | None = None
+) -> bool:
     """Of the finite values, in `buckets` (30) of equal width."""
     if (place := destination(step)) is None:
         return False
@@ -43,7 +46,9 @@ def histogram(name: str, data: Any, step: Any = None, buckets: int | None = None
     return True
 
 
-def image(name: str, data: Any, step: Any = None, max_outputs: int = 3) -> bool:
+def image(
+    name: str, data: npt.ArrayLike, step: SupportsInt | None = None, max_outputs: int = 3
+) -> bool:
     """[count, height, width, 1 to 4 channels], of floats in [0, 1] or of uint8."""
     from PIL import Image
 
@@ -67,7 +72,10 @@ def image(name: str, data: Any, step: Any = None, max_outputs: int = 3) -> bool:
 
 
 def embedding(
-    name: str, matrix: Any, labels: Sequence[Any] | None = None, step: Any = None
+    name: str,
+    matrix: npt.ArrayLike,
+    labels: Sequence[Any] | None = None,
+    step: SupportsInt | None = None,
 ) -> bool:
     """A matrix of [points, features] for the projector, with a label for each point."""
     if (place := destination(step, fallback=0)) is None:

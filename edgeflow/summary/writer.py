@@ -10,8 +10,9 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, SupportsInt
 
+from edgeflow.core.frames import require_eager
 from edgeflow.core.locks import ForkSafeLock
 from edgeflow.distribute.workers import writes_files
 from edgeflow_runtime.extras import missing_extra
@@ -52,7 +53,7 @@ class SummaryWriter:
                 self._timer.start()
 
     @contextmanager
-    def as_default(self, step: Any = None) -> Iterator[SummaryWriter]:
+    def as_default(self, step: SupportsInt | None = None) -> Iterator[SummaryWriter]:
         """Summaries in this block go here, at `step` (a number or a Variable) unless given one."""
         token = _default.set((self, step))
         try:
@@ -60,7 +61,7 @@ class SummaryWriter:
         finally:
             _default.reset(token)
 
-    def set_as_default(self, step: Any = None) -> None:
+    def set_as_default(self, step: SupportsInt | None = None) -> None:
         _default.set((self, step))
 
     def flush(self) -> None:
@@ -84,10 +85,13 @@ def create_file_writer(
     return SummaryWriter(logdir, flush_millis, filename_suffix)
 
 
-def destination(step: Any, fallback: int | None = None) -> tuple[SummaryWriter, int] | None:
+def destination(
+    step: SupportsInt | None, fallback: int | None = None
+) -> tuple[SummaryWriter, int] | None:
     """The default writer and the step; None if nothing is to be written."""
     if (default := _default.get()) is None:
         return None
+    require_eager("writing a summary")
     writer, default_step = default
     if writer.closed:
         raise ValueError(f"the summary writer for {writer.logdir} is closed")

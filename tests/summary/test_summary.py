@@ -59,6 +59,14 @@ def test_an_embedding_has_one_line_for_each_label(read, tmp_path):
     assert (tmp_path / entry.metadata_path).read_text("utf-8").splitlines() == ["a b ", "''", "é"]
 
 
+def test_a_function_writes_a_summary_on_each_call(read):
+    step = ef.Variable(0)
+    log = ef.function(lambda x: ef.summary.scalar("loss", x * 2, step.assign_add(1)))
+    with pytest.warns(UserWarning, match="writing a summary"):
+        log(ef.constant(1.0)), log(ef.constant(2.0))
+    assert [(each.step, each.value) for each in read().Scalars("loss")] == [(1, 2), (2, 4)]
+
+
 def test_a_functions_graph_is_connected_and_has_shapes(read):
     weights = ef.Variable(np.ones((3, 2), np.float32))
     ef.summary.graph(ef.function(lambda x: ef.exp(x @ weights), [ef.TensorSpec([None, 3])]))

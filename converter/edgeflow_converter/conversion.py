@@ -10,12 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from edgeflow_converter.atomic import atomic_path
-from edgeflow_converter.downloads import local_source
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.formats import ADVICE_BY_KIND, source_kind
-from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
+from edgeflow_converter.importers.registry import load_source
+from edgeflow_converter.ir import Program
 from edgeflow_converter.ir.provenance import Provenance, foreign_metadata
-from edgeflow_converter.ir.verifier import verify_program
 from edgeflow_converter.limits import require_runnable, require_shallow, require_within_limits
 from edgeflow_converter.passes import fuse, optimize
 from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
@@ -24,67 +22,21 @@ from edgeflow_converter.serialization import write_program
 from edgeflow_converter.signatures import (
     InputShapes,
     make_state,
-    pin_shapes,
     state_pairs,
-    with_ports,
-    without_shared_defaults,
 )
 
 
 @dataclass(frozen=True)
 class Conversion:
-    """What `convert` wrote. `float_layers` names the layers that quantization left in float."""
+    """What `convert` wrote. `float_layers` names the layers that quantization left in float.
+
+    `states` names the tensors that an interpreter keeps from one run to the next.
+    """
 
     path: Path
     size: int
     float_layers: tuple[str, ...] = ()
-
-
-def _joined(sources: Mapping[str, Any]) -> Program:
-    signatures, metadata, labels = {}, {}, None
-    for name, source in sources.items():
-        program = load_source(source)
-        if len(program.signatures) != 1:
-            raise ConversionError(f'the source for "{name}" has several signatures of its own')
-        (signatures[name],) = program.signatures.values()
-        metadata.update(program.metadata)
-        labels = program.provenance.labels or labels
-    return Program(without_shared_defaults(signatures), metadata, Provenance(labels=labels))
-
-
-def _imported(source: Any, input_shapes: InputShapes | None) -> Program:
-    source = local_source(source)
-    if isinstance(source, str | os.PathLike | bytes):
-        kind = source_kind(source)
-        if kind in ADVICE_BY_KIND:
-            name = "the model" if isinstance(source, bytes) else source
-            raise ConversionError(f"cannot convert {name}: {ADVICE_BY_KIND[kind]}")
-        if kind == "tflite":
-            from edgeflow_converter.tflite import import_tflite
-
-            return import_tflite(source, input_shapes=input_shapes)
-    elif type(source).__name__ != "ModelProto":
-        raise ConversionError(
-            f"cannot convert a {type(source).__name__}: give the path of an ONNX or TFLite file, "
-            "or an onnx.ModelProto"
-        )
-    from edgeflow_converter.onnx import import_onnx
-
-    return import_onnx(source, input_shapes=input_shapes)
-
-
-def load_source(source: Any, *, input_shapes: InputShapes | None = None) -> Program:
-    """The source as imported, before any pass. A file's contents tell its format, not its name."""
-    if isinstance(source, Graph):
-        source = Program({DEFAULT_SIGNATURE: with_ports(source)})
-    elif isinstance(source, Mapping):
-        source = _joined(source)
-    if isinstance(source, Program):
-        program = pin_shapes(source, input_shapes) if input_shapes else source
-    else:
-        program = _imported(source, input_shapes)
-    verify_program(program)
-    return program
+    states: tuple[str, ...] = ()
 
 
 def compile_program(program: Program) -> bytes:
@@ -97,7 +49,9 @@ def compile_program(program: Program) -> bytes:
 def _recipe(quantize: str | None, equalize: bool, **options: Any) -> Recipe | None:
     ports = PortTypes.named(options["input_type"], options["output_type"])
     if quantize is not None:
-        return Recipe(quantize, options["max_error"], equalize, ports)
+        patterns = options["keep_float"] or ()
+        keep_float = (patterns,) if isinstance(patterns, str) else tuple(patterns)
+        return Recipe(quantize, options["max_error"], equalize, ports, keep_float)
     if not ports:
         del options["input_type"], options["output_type"]
     for name, value in options.items():
@@ -130,6 +84,7 @@ def convert(
     quantize: str | None = None,
     calibration: Any = None,
     max_error: float | None = None,
+    keep_float: str | Sequence[str] | None = None,
     equalize: bool = True,
     input_type: Any = None,
     output_type: Any = None,
@@ -143,7 +98,8 @@ def convert(
 
     `quantize` is "float16", "dynamic", "int8" or "int4". "int8" needs `calibration`, some real
     inputs; so does `max_error`, which keeps the fewest layers in float that bring each output's
-    relative error within it. `equalize=False` leaves the channels' ranges as they are.
+    error within it. `keep_float` names layers to leave in float, by patterns such as "head/*".
+    `equalize=False` leaves the channels' ranges as they are.
     `input_type` and `output_type`, "int8" or "uint8", make an int8 model's ports integers too.
 
     `state` maps inputs to the outputs that feed them between runs. `self_test` stores a run that
@@ -154,6 +110,7 @@ def convert(
         equalize,
         calibration=calibration,
         max_error=max_error,
+        keep_float=keep_float,
         input_type=input_type,
         output_type=output_type,
     )
@@ -183,4 +140,6 @@ def convert(
             write_program(finished, file, tests)
             size = file.tell()
         require_runnable(finished, path)
-    return Conversion(Path(output), size, finished.provenance.float_layers)
+    states = (x for graph in finished.signatures.values() for x in graph.states)
+    names = dict.fromkeys(x.name for x in states if not x.is_optional_input)
+    return Conversion(Path(output), size, finished.provenance.float_layers, tuple(names))

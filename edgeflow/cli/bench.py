@@ -80,7 +80,7 @@ def bench(
     if compare and kind not in ("onnx", "tflite"):
         raise UsageError("--compare needs an ONNX or TFLite file, which other engines can read too")
     with progress("timing"):
-        program = None if kind == "eflow" else load_source(convertible(path)[0])
+        program = None if kind == "eflow" else load_source(convertible(path).source)
         converted = path if program is None else compile_program(program)
         interpreter = Interpreter(converted, threads=threads)
         name = known_signature(signature, interpreter.signatures)

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from edgeflow.cli import options
+from edgeflow.cli import options, reporting
 from edgeflow.cli.terminal import PARITY_FAILED, progress, say, say_json
-from edgeflow_converter.text_tables import format_bytes
+from edgeflow_converter.text_tables import format_bytes, one_line
+
+if TYPE_CHECKING:
+    from edgeflow_converter.conversion import Conversion
+
+_STATES_NAMED = 4
 
 
 class Modes(StrEnum):
@@ -39,6 +45,10 @@ def convert(
         float | None,
         Option(min=0, metavar="ERROR", help="Keep the fewest layers in float that meet this."),
     ] = None,
+    keep_float: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Leave these layers in float; * is any text."),
+    ] = None,
     equalize: Annotated[bool, Option(help="Even out channel ranges before int8.")] = True,
     input_type: Annotated[Integers | None, Option(help="With int8: take integers.")] = None,
     output_type: Annotated[Integers | None, Option(help="With int8: give integers.")] = None,
@@ -55,7 +65,9 @@ def convert(
     ] = False,
     verify: Annotated[bool, Option(help="Compare the result with the source.")] = True,
     inputs: options.Inputs = None,
-    tolerance: options.Tolerance = None,
+    tolerance: reporting.Tolerances = None,
+    strict: reporting.Strict = False,
+    trace_seconds: reporting.TraceSeconds = None,
     report: options.ReportPage = None,
     scale: options.Scale = None,
     mean: options.Mean = None,
@@ -82,7 +94,8 @@ def convert(
     options.require_suffix(output, ".eflow", ".onnx")
     options.require_suffix(report, ".html")
     is_onnx = Path(output).suffix.lower() == ".onnx"
-    checks = {"inputs": inputs, "tolerance": tolerance, "report": report}
+    checks: dict[str, object] = {"inputs": inputs, "tolerance": tolerance, "report": report}
+    checks |= {"strict": strict or None, "trace_seconds": trace_seconds}
     options.require_with(verify and not is_onnx, "the verification of a .eflow file", **checks)
     options.require_with(inputs or calibration, "data to scale", scale=scale, mean=mean, std=std)
     reading = (scale, mean, std, layout, sample_rate, decimal)
@@ -92,6 +105,7 @@ def convert(
         "quantize": quantize.value if quantize else None,
         "calibration": calibrating,
         "max_error": max_error,
+        "keep_float": keep_float or None,
         "equalize": equalize,
         "input_type": input_type.value if input_type else None,
         "output_type": output_type.value if output_type else None,
@@ -101,35 +115,58 @@ def convert(
         "self_test": self_test and (data or True),
     }
     local_source(source)  # before our own bar, since the download has one
-    parity = None
-    if not verify or is_onnx:
-        with progress("converting"):
-            result = conversion.convert(source, output, **chosen)
-    else:
-        # Bad --inputs are found only while verifying, and must leave no file behind.
-        with atomic_path(output) as temporary:
+    tolerances = reporting.tolerances(tolerance)
+    parity = verification = None
+    with ExitStack() as stack:
+        if not verify or is_onnx:
             with progress("converting"):
-                result = conversion.convert(source, temporary, **chosen)
-            with progress("verifying", "samples") as advance:
-                parity = conversion.verify(
-                    source,
-                    temporary,
-                    data,
-                    tolerance=tolerance,
-                    report=report,
-                    progress=advance,
-                    model_name=output,
-                )
-    if as_json:
-        written_file = {"output": output, "size": result.size, "float_layers": result.float_layers}
-        say_json(written_file | {"parity": None if parity is None else parity.to_dict()})
-    else:
-        say(f"wrote {output} ({format_bytes(result.size)}{f', {quantize}' if quantize else ''})")
-        if result.float_layers:
-            say(f"left in float: {', '.join(result.float_layers)}")
-        if parity is not None:
-            say(f"{parity}\nwrote {report}" if report else parity)
-        elif verify:
+                result = conversion.convert(source, output, **chosen)
+        else:
+            # Bad --inputs are found only while verifying, and must leave no file behind.
+            with atomic_path(output) as temporary:
+                with progress("converting"):
+                    result = conversion.convert(source, temporary, **chosen)
+                with progress("verifying", "samples") as advance:
+                    verification = stack.enter_context(
+                        conversion.verifying(
+                            source,
+                            temporary,
+                            data,
+                            tolerance=tolerances,
+                            progress=advance,
+                            model_name=output,
+                        )
+                    )
+            verification.model = output
+        if not as_json:
+            _say_written(result, output, quantize)
+        if verification is not None:
+            parity = reporting.traced(
+                verification, always=False, page=report, seconds=trace_seconds, quiet=as_json
+            )
+        elif verify and not as_json:
             say("parity unverified: only .eflow files are verified")
-    if parity is not None and parity.status == "failed":
+    if as_json:
+        say_json({
+            "output": output,
+            "size": result.size,
+            "float_layers": result.float_layers,
+            "states": result.states,
+            "parity": None if parity is None else parity.to_dict(),
+        })  # fmt: skip
+    if parity is not None and reporting.fails(parity, strict):
         raise typer.Exit(PARITY_FAILED)
+
+
+def _say_written(result: Conversion, output: str, mode: Modes | None) -> None:
+    say(one_line(f"wrote {output} ({format_bytes(result.size)}{f', {mode}' if mode else ''})"))
+    if result.float_layers:
+        say(one_line(f"left in float: {', '.join(result.float_layers)}"))
+    if result.states:
+        named, others = result.states[:_STATES_NAMED], result.states[_STATES_NAMED:]
+        listed = ", ".join(named) + (f" and {len(others)} more" if others else "")
+        say(
+            one_line(
+                f"it has state, so each run depends on those before it until a reset: {listed}"
+            )
+        )

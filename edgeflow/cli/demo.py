@@ -45,7 +45,9 @@ def demo(
     reports = []
     for name, settings in (("digits.eflow", {}), ("digits_int8.eflow", int8)):
         with progress(f"converting and verifying {name}"):
-            written = convert(model, output / name, labels=CLASS_NAMES, **settings)
+            written = convert(
+                model, output / name, labels=CLASS_NAMES, self_test=test_images[:1], **settings
+            )
             reports.append(verify(model, written.path, test_images, labels=test_digits))
             one_digit = partial(Interpreter(written.path, threads=1), test_images[:1])
             times = race({name: one_digit}, _TIMING_SECONDS)[name]

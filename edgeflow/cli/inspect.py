@@ -99,7 +99,7 @@ def model_summary(path: str, shapes: options.InputShapes, with_layers: bool) -> 
     from edgeflow_converter.sizes import weight_bytes_by_layer
 
     kind = source_kind(path)
-    program = read_program(path) if kind == "eflow" else load_source(convertible(path)[0])
+    program = read_program(path) if kind == "eflow" else load_source(convertible(path).source)
     graphs = program.signatures
     weights = weight_bytes_by_layer(graphs.values())
     nodes = [node for graph in graphs.values() for node in graph.all_nodes()]

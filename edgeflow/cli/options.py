@@ -51,10 +51,6 @@ Shapes = Annotated[
     list[str] | None,
     Option("--shape", metavar="INPUT=1,3,224,224", help="Set an input's free sizes."),
 ]
-Tolerance = Annotated[
-    float | None,
-    Option(min=0, metavar="ERROR", help="The relative error allowed; by default the mode's."),
-]
 ReportPage = Annotated[
     str | None, Option("--report", metavar="PAGE.html", help="Write a page on every layer.")
 ]

@@ -11,10 +11,10 @@ from typing import TypedDict
 
 import numpy as np
 
+from edgeflow_converter.agreement.norms import relative_error
 from edgeflow_converter.formats import source_kind
+from edgeflow_converter.importers.engine import first_line
 from edgeflow_converter.ir import Array, Program
-from edgeflow_converter.parity import engines
-from edgeflow_converter.parity.metrics import relative_error
 
 # Gives the outputs in the model's order.
 Run = Callable[[], Sequence[Array]]
@@ -57,12 +57,16 @@ def installed_peers(
     threads: int,
 ) -> list[Peer]:
     def onnxruntime() -> Run:
-        session = engines.onnxruntime_session(path, optimize=True, threads=threads)
+        from edgeflow_converter.onnx.engine import onnxruntime_session
+
+        session = onnxruntime_session(path, optimize=True, threads=threads)
         names = list(outputs)
         return lambda: session.run(names, feeds)
 
     def litert() -> Run:
-        model = engines.LiteRT(path, program, num_threads=threads)
+        from edgeflow_converter.tflite.engine import LiteRT
+
+        model = LiteRT(path, program, num_threads=threads)
         return lambda: [*map(model.run(signature, feeds).get, outputs)]  # type: ignore[list-item]
 
     def openvino() -> Run:
@@ -88,5 +92,5 @@ def _started(name: str, package: str, start: Callable[[], Run], outputs: dict[st
     except ImportError:
         return Peer(name, problem=f"not installed (pip install {package})")
     except Exception as error:  # the engines have no common base class for their errors
-        return Peer(name, problem=f"cannot run it: {engines.first_line(error)}")
+        return Peer(name, problem=f"cannot run it: {first_line(error)}")
     return Peer(name, run, max(map(relative_error, outputs.values(), theirs), default=0.0))

@@ -82,7 +82,7 @@ def run(
     if files is None and ports.inputs:
         raise UsageError(f"give a file for the model's input {names_of(ports.inputs)}")
     data: object = replace(files, independent_rows=ports.independent_rows) if files else {}
-    imported = convertible(source)[0] if source else None
+    imported = convertible(source).source if source else None
     reader = TensorReader(interpreter, path, signature, tensor, imported) if tensor else None
     collected = Results()
     with progress("running", "samples") as advance:

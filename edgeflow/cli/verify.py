@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from edgeflow.cli import options
-from edgeflow.cli.terminal import BAD_INPUT, PARITY_FAILED, progress, say, say_json
+from edgeflow.cli import options, reporting
+from edgeflow.cli.terminal import BAD_INPUT, PARITY_FAILED, progress, say_json
 
 
 def verify(
@@ -19,8 +20,10 @@ def verify(
         str | None, Option(metavar="FILE", help="The samples' true classes, for accuracy.")
     ] = None,
     signature: options.Signature = None,
-    tolerance: options.Tolerance = None,
+    tolerance: reporting.Tolerances = None,
+    strict: reporting.Strict = False,
     trace: Annotated[bool, Option("--trace", help="Look at the layers even if it passes.")] = False,
+    trace_seconds: reporting.TraceSeconds = None,
     report: options.ReportPage = None,
     scale: options.Scale = None,
     mean: options.Mean = None,
@@ -40,21 +43,25 @@ def verify(
     options.require_with(inputs, "--inputs", scale=scale, mean=mean, std=std)
     for each in (source, model):
         local_source(each)  # before our own bar, since the download has one
-    with progress("verifying", "samples") as advance:
-        parity = conversion.verify(
-            source,
-            model,
-            options.sample_files(inputs, scale, mean, std, layout, sample_rate, decimal),
-            labels=read_labels(labels) if labels else None,
-            signature=signature,
-            tolerance=tolerance,
-            trace=trace,
-            report=report,
-            progress=advance,
+    with ExitStack() as stack:
+        with progress("verifying", "samples") as advance:
+            verification = stack.enter_context(
+                conversion.verifying(
+                    source,
+                    model,
+                    options.sample_files(inputs, scale, mean, std, layout, sample_rate, decimal),
+                    labels=read_labels(labels) if labels else None,
+                    signature=signature,
+                    tolerance=reporting.tolerances(tolerance),
+                    progress=advance,
+                )
+            )
+        parity = reporting.traced(
+            verification, always=trace, page=report, seconds=trace_seconds, quiet=as_json
         )
     if as_json:
         say_json(parity.to_dict())
-    else:
-        say(f"{parity}\nwrote {report}" if report else parity)
+    if reporting.fails(parity, strict):
+        raise typer.Exit(PARITY_FAILED)
     if not parity.passed:
-        raise typer.Exit(PARITY_FAILED if parity.status == "failed" else BAD_INPUT)
+        raise typer.Exit(BAD_INPUT)

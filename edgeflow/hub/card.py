@@ -45,7 +45,7 @@ def model_card(path: Path, address: Address, report: Report | None) -> str:
         data = "noise" if report.data == "noise" else "the publisher's data"
         verdict = (
             f"{report.status.capitalize()} against {report.reference}, on {report.samples:,} "
-            f"samples of {data}, with a tolerance of {report.tolerance:g} on the relative error."
+            f"samples of {data}, with a tolerance of {report.tolerance:g} of the variation."
         )
         parity = [_text(verdict), _table(report.output_table())]
     parts = [

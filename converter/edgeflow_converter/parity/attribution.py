@@ -15,10 +15,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.agreement import norms
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Array, Graph, Node, Value
 from edgeflow_converter.ir.evaluate import evaluate_node
-from edgeflow_converter.parity import metrics
+from edgeflow_converter.parity.clock import Clock
+from edgeflow_converter.parity.inspection import Side
 from edgeflow_converter.parity.report import LayerParity
 from edgeflow_converter.parity.tensors import Observation, zero_point_of
 
@@ -41,16 +43,18 @@ class Finding:
 
     @property
     def made(self) -> Array:
-        return metrics.difference(self.seen.array, self.expected)
+        return norms.difference(self.seen.array, self.expected)
 
 
 class Attribution:
-    """Where `seen`, another engine's tensors for some values of `graph`, departs from the graph."""
+    """Where another engine's tensors, for some values of `graph`, depart from the graph.
 
-    def __init__(
-        self, graph: Graph, arguments: Sequence[Array], seen: Mapping[Value, Observation]
-    ) -> None:
-        self.graph = graph
+    If time runs out while it measures effects, it keeps what it has and `is_complete` is false.
+    """
+
+    def __init__(self, graph: Graph, side: Side, clock: Clock) -> None:
+        self.graph, self._clock, self.is_complete = graph, clock, True
+        arguments, seen = side.arguments, side.seen
         self.clean = dict(zip(graph.inputs, arguments, strict=True))
         for node in graph.nodes:
             self.clean.update(self._evaluated(node, {}))
@@ -70,12 +74,16 @@ class Attribution:
                 break
             for value in node.outputs:
                 self._compare(value, seen, mixed)
-        self._measure_effects()
+        try:
+            self._measure_effects()
+        except TimeoutError:
+            self.is_complete = False
 
     def array_of(self, value: Value) -> Array:
         return self.clean[value] if value.array is None else value.array
 
     def _evaluated(self, node: Node, changed: Mapping[Value, Array]) -> dict[Value, Array]:
+        self._clock.tick()
         operands = [None if x is None else changed.get(x, self.array_of(x)) for x in node.inputs]
         return dict(zip(node.outputs, evaluate_node(node, operands), strict=True))
 
@@ -111,7 +119,7 @@ class Attribution:
 
     def _weight_of(self, node: Node) -> int:
         """How much a node stands for its segment: most where it multiplies or looks up weights."""
-        if metrics.is_discrete(self.clean[node.output]):
+        if norms.is_discrete(self.clean[node.output]):
             return -1
         fixed = any(x is not None and x not in self._varying for x in node.inputs[:2])
         if node.primitive in (p.matmul, p.convolution):
@@ -144,13 +152,11 @@ class Attribution:
         """Relative to the value's own norm."""
         clean = self.clean[value]
         against = clean if against is None else against
-        if array.shape != against.shape or metrics.is_discrete(clean):
-            return metrics.relative_error(array, against)
+        if array.shape != against.shape or norms.is_discrete(clean):
+            return norms.relative_error(array, against)
         zero_point = zero_point_of(value)
-        signal = clean.astype(np.int32) - zero_point if zero_point else metrics.finite_part(clean)
-        return metrics.ratio(
-            metrics.energy(metrics.difference(array, against)), metrics.energy(signal)
-        )
+        signal = clean.astype(np.int32) - zero_point if zero_point else norms.finite_part(clean)
+        return norms.ratio(norms.energy(norms.difference(array, against)), norms.energy(signal))
 
     def made_by(self, finding: Finding) -> float:
         return self.error_in(finding.value, finding.seen.array, finding.expected)
@@ -159,7 +165,7 @@ class Attribution:
         clean = self.clean[finding.value]
         if clean.dtype.kind != "f" or clean.ndim < 2 or not clean.size:
             return None
-        rows = np.moveaxis(metrics.finite_part(clean), finding.seen.channel_axis, -1)
+        rows = np.moveaxis(norms.finite_part(clean), finding.seen.channel_axis, -1)
         ranges: Array = np.abs(rows).max(axis=tuple(range(rows.ndim - 1)))
         return ranges if np.count_nonzero(ranges) >= _FEWEST_CHANNELS else None
 
@@ -176,7 +182,7 @@ class Attribution:
         if ranges is None:
             return made
         typical = float(np.median(ranges[ranges > 0]))
-        return made * max(1.0, math.sqrt(metrics.energy(ranges) / len(ranges)) / typical)
+        return made * max(1.0, math.sqrt(norms.energy(ranges) / len(ranges)) / typical)
 
     def _measure_effects(self) -> None:
         suspicion = {value: self._suspicion(x) for value, x in self.findings.items()}
@@ -188,7 +194,7 @@ class Attribution:
 
     def _with_error(self, finding: Finding) -> Array:
         clean, made = self.clean[finding.value], finding.made
-        if metrics.is_discrete(clean):
+        if norms.is_discrete(clean):
             return np.where(made != 0, finding.seen.array, clean)
         with np.errstate(invalid="ignore", over="ignore"):
             wrong = np.where(np.isfinite(made), clean + made, finding.seen.array)
@@ -206,9 +212,9 @@ class Attribution:
         rows = []
         for value, finding in self.findings.items():
             clean, made = self.clean[value], self.made_by(finding)
-            if not clean.size or (not made and (metrics.is_discrete(clean) or not value.node)):
+            if not clean.size or (not made and (norms.is_discrete(clean) or not value.node)):
                 continue
-            ordinary, (channel, ratio) = metrics.finite_part(clean), self.outlier(finding)
+            ordinary, (channel, ratio) = norms.finite_part(clean), self.outlier(finding)
             rows.append(
                 LayerParity(
                     name=finding.layers[0],

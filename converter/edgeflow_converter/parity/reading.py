@@ -12,7 +12,7 @@ import numpy as np
 from edgeflow_converter.downloads import local_source
 from edgeflow_converter.ir import Array, Graph, Value
 from edgeflow_converter.ir.evaluate import evaluate_node
-from edgeflow_converter.parity.sources import source_graph, source_program
+from edgeflow_converter.parity.sources import imported_like, source_graph, with_states
 from edgeflow_converter.parity.tensors import (
     by_value,
     known_signature,
@@ -23,6 +23,7 @@ from edgeflow_converter.parity.tensors import (
 from edgeflow_converter.samples import SampleError, input_specs
 from edgeflow_converter.samples.fitting import as_real, with_dtype
 from edgeflow_converter.serialization import read_program
+from edgeflow_runtime import Interpreter
 
 
 class TensorReader:
@@ -30,17 +31,20 @@ class TensorReader:
 
     def __init__(
         self,
-        interpreter: Any,
+        interpreter: Interpreter,
         model: str | os.PathLike[str] | bytes,
         signature: str,
         names: Sequence[str] | None,
         source: Any = None,
     ) -> None:
         self._interpreter, self._signature = interpreter, signature
-        self._graph = read_program(model).signatures[signature]
+        converted = read_program(model)
+        self._graph = converted.signatures[signature]
         self._source = None
         if source is not None:
-            self._source = source_graph(source_program(source, interpreter), interpreter, signature)
+            pairs = converted.provenance.state_pairs
+            program = with_states(imported_like(source, interpreter), pairs).program
+            self._source = source_graph(program, interpreter, signature)
         named = self._source or self._graph
         self._values = labelled_values(named)
         known = _by_layer(named) | {name: name for name in self._values}
@@ -111,8 +115,6 @@ def read_tensors(
     fusion left out of the model needs `source`, whose layers then compute it from the nearest
     tensors of the run. Reading changes no result.
     """
-    from edgeflow_runtime import Interpreter
-
     model = local_source(model)
     interpreter = Interpreter(model)
     signature = known_signature(signature, interpreter.signatures)

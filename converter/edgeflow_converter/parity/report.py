@@ -6,30 +6,10 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from edgeflow_converter.text_tables import format_table
+from edgeflow_converter.agreement import OutputParity
+from edgeflow_converter.text_tables import format_table, one_line
 
 _LAYERS_PRINTED = 6
-
-
-@dataclass(frozen=True)
-class OutputParity:
-    """`relative_error` is the error's norm over the source's; for indices, the share wrong."""
-
-    name: str
-    signature: str
-    passed: bool
-    largest_error: float
-    relative_error: float
-    range: float
-    top1_agreement: float | None = None
-    accuracy_before: float | None = None
-    accuracy_after: float | None = None
-    fault: str = ""
-
-    @property
-    def signal_to_noise(self) -> float:
-        """In decibels."""
-        return -20 * math.log10(self.relative_error) if self.relative_error else math.inf
 
 
 @dataclass(frozen=True)
@@ -59,7 +39,12 @@ class LayerParity:
 
 @dataclass(frozen=True)
 class Report:
-    """`status` is "unverified" where no comparison could be made; `notes` then say why."""
+    """`status` is "unverified" where no comparison could be made; `notes` then say why.
+
+    `unchecked` says what a pass does not cover: a signature, or the importer. `unstable` says that
+    outputs miss their tolerance only because the source amplifies rounding. `tolerance` is the
+    widest of the outputs'.
+    """
 
     status: Literal["passed", "failed", "unverified"]
     source: str
@@ -75,6 +60,8 @@ class Report:
     advice: tuple[str, ...] = ()
     float_layers: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    unstable: bool = False
 
     @property
     def passed(self) -> bool:
@@ -97,23 +84,29 @@ class Report:
             return "parity unverified"
         verdict = "passed" if self.passed else "FAILED"
         samples = f"{self.samples:,} sample{'s' * (self.samples != 1)}"
+        limits = [
+            *["the source is unstable"] * self.unstable,
+            *["not all of it was checked independently"] * bool(self.unchecked),
+        ]
         return (
             f"parity {verdict} against {self.reference}, on {samples} of {self.data} "
             f"({self.mode}, tolerance {self.tolerance:g})"
+            f"{', but ' * bool(limits)}{' and '.join(limits)}"
         )
 
     def output_table(self) -> list[list[str]]:
         several = len({y.signature for y in self.outputs}) > 1
-        rows = [
-            ["output", "largest error", "relative error", "signal/noise", "top-1", "accuracy", ""]
-        ]
+        has_own_tolerances = len({y.tolerance for y in self.outputs}) > 1
+        errors = ["largest error", "relative error", "error/variation"]
+        rows = [["output", *errors, "tolerance", "top-1", "accuracy", ""]]
         for y in self.outputs:
             accuracy = f"{percent(y.accuracy_before)} -> {percent(y.accuracy_after)}"
             rows.append([
                 f"{y.signature}: {y.name}" if several else y.name,
                 figure(y.largest_error),
                 figure(y.relative_error),
-                f"{y.signal_to_noise:.1f} dB" if y.relative_error else "exact",
+                figure(y.error_to_variation),
+                f"{y.tolerance:g}" if has_own_tolerances else "",
                 percent(y.top1_agreement),
                 accuracy if y.accuracy_before is not None else "",
                 "" if y.passed else "FAILED",
@@ -124,16 +117,26 @@ class Report:
     def worst_layers(self) -> list[LayerParity]:
         return sorted(self.layers, key=lambda x: (x.effect or 0.0, x.made), reverse=True)
 
-    def __str__(self) -> str:
-        parts = [self.headline]
+    def verdict_text(self) -> str:
+        """All that is known before the layers are traced, but for the notes."""
+        lines = [one_line(self.headline)]
         if self.outputs:
-            parts.append(format_table(self.output_table()))
-        parts += [f'  "{y.name}" {y.fault}' for y in self.outputs if y.fault]
+            lines.append(format_table(self.output_table()))
+        lines += [one_line(f'  "{y.name}" {y.fault}') for y in self.outputs if y.fault]
+        return "\n".join(lines)
+
+    def cause_text(self) -> str:
+        """The rest: the layers that lose most, the advice and the notes. It may be empty."""
+        lines = []
         if worst := [x for x in self.worst_layers()[:_LAYERS_PRINTED] if x.made]:
             header = ["layer", "error made", "inherited", "effect on outputs"]
             rows = [[x.name, *map(figure, (x.made, x.inherited, x.effect))] for x in worst]
-            parts.append(f"the layers that lose most:\n{format_table([header, *rows])}")
-        return "\n".join([*parts, *self.advice, *(f"note: {note}" for note in self.notes)])
+            lines.append(f"the layers that lose most:\n{format_table([header, *rows])}")
+        lines += map(one_line, [*self.advice, *(f"note: {note}" for note in self.notes)])
+        return "\n".join(lines)
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [self.verdict_text(), self.cause_text()]))
 
     __repr__ = __str__
 

@@ -2,38 +2,44 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from edgeflow_converter.conversion import load_source
 from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.engine import with_feedback
+from edgeflow_converter.importers.registry import Imported, import_source
 from edgeflow_converter.ir import Graph, Program
 from edgeflow_converter.samples import SampleError, Spec
 from edgeflow_converter.samples.batch import describe, names_of, port_specs
 from edgeflow_converter.signatures import make_state
+from edgeflow_runtime import Interpreter
 
 
-def state_pairs(interpreter: Any) -> dict[str, str]:
-    """The inputs and outputs of the source that conversion made into state."""
-    return dict(json.loads(interpreter.metadata.get("state", "{}")))
-
-
-def source_program(source: Any, interpreter: Any) -> Program:
-    """With the model's states. A source that needed its shapes given takes them from the model."""
+def imported_like(source: object, interpreter: Interpreter) -> Imported:
+    """A source that needed its shapes given takes them from the model."""
     try:
-        program = load_source(source)
+        return import_source(source)
     except ConversionError as error:
         shapes = {x.name: x.shape for each in interpreter.signatures.values() for x in each.inputs}
         try:
-            program = load_source(source, input_shapes=shapes)
+            return import_source(source, input_shapes=shapes)
         except ConversionError:
             raise error from None
-    pairs = state_pairs(interpreter)
-    return make_state(program, pairs) if pairs else program
 
 
-def source_graph(program: Program, interpreter: Any, signature: str) -> Graph:
+def with_states(imported: Imported, pairs: Mapping[str, str]) -> Imported:
+    """With the inputs and outputs that the conversion made into state."""
+    if not pairs:
+        return imported
+    program = make_state(imported.program, pairs)
+    return replace(
+        imported,
+        program=program,
+        open_engine=lambda: with_feedback(imported.open_engine(), program, pairs),
+    )
+
+
+def source_graph(program: Program, interpreter: Interpreter, signature: str) -> Graph:
     """The signature's graph, if its inputs and outputs are the model's."""
     graph, ports = program.signatures.get(signature), interpreter.signatures[signature]
     if graph is None:

@@ -1,206 +1,241 @@
-"""`verify`: choosing the reference, the data and the tolerance, and giving the verdict."""
+"""`verify`: choosing the reference and the data, and putting the report together."""
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
-import numpy as np
-
-from edgeflow_converter import primitives as p
 from edgeflow_converter.downloads import local_source
 from edgeflow_converter.errors import OperandError
+from edgeflow_converter.importers.engine import Engine
 from edgeflow_converter.ir import Program
-from edgeflow_converter.parity import tracing
-from edgeflow_converter.parity.comparison import Comparison, SourceRefusal
-from edgeflow_converter.parity.engines import Engine, engine_for, with_feedback
+from edgeflow_converter.parity import made_up, tracing
+from edgeflow_converter.parity.advice import Situation
+from edgeflow_converter.parity.clock import Clock
+from edgeflow_converter.parity.comparison import Comparison
 from edgeflow_converter.parity.report import Report
-from edgeflow_converter.parity.sources import source_graph, source_program, state_pairs
+from edgeflow_converter.parity.sources import imported_like, source_graph, with_states
 from edgeflow_converter.parity.tensors import known_signature
+from edgeflow_converter.parity.tolerances import (
+    Tolerance,
+    given_tolerances,
+    output_bounds,
+    precision_of,
+)
+from edgeflow_converter.parity.verdict import Verdict, judge
 from edgeflow_converter.samples import Batch, Files, SampleError, batches, by_signature
-from edgeflow_converter.samples.noise import noise_candidates
-from edgeflow_converter.serialization import read_program
+from edgeflow_converter.serialization import read_program, read_provenance
+from edgeflow_runtime import Interpreter
 
-# Bounds on each output's relative error. "quantized" is a source that came quantized: there two
-# right engines differ, since one tie rounded the other way moves every later layer by a step.
-TOLERANCES = {
-    "float32": 3e-4,
-    "float16": 1e-2,
-    "dynamic": 0.1,
-    "int8": 0.05,
-    "int4": 0.3,
-    "quantized": 0.15,
-}
+_TRACE_SECONDS = 60.0
 _BATCH_SIZE = 16
-_GIVE_INPUTS = "give real samples (--inputs)"
+
+Progress = Callable[[int], None] | None
 
 
 def verify(
-    source: Any,
+    source: object,
     model: str | os.PathLike[str] | bytes,
-    inputs: Any = None,
+    inputs: object = None,
     *,
-    labels: Any = None,
-    signature: str | None = None,
-    tolerance: float | None = None,
     trace: bool = False,
     report: str | os.PathLike[str] | None = None,
-    engine: Engine | None = None,
-    source_name: str | None = None,
-    model_name: str | None = None,
-    progress: Callable[[int], None] | None = None,
+    trace_seconds: float | None = None,
+    **options: Any,
 ) -> Report:
     """Compares a .eflow file with its source, on `inputs` or else on seeded noise.
 
-    `inputs` may also be a dict from signatures' names to their data. A failure is traced to its
-    layer; `trace` lists the layers in any case, as does `report`, the path of a page to write.
-    `engine` and the names stand in for the usual ones; `progress` is told of each batch's samples.
+    A failure is traced to its layer, for at most `trace_seconds`. `trace` lists the layers in any
+    case, as does `report`, the path of a page to write. `options` are `Verification`'s.
     """
-    from edgeflow_runtime import Interpreter
+    return Verification(source, model, inputs, **options).traced(trace, report, trace_seconds)
 
-    if tolerance is not None and not tolerance >= 0:
-        raise SampleError(f"the tolerance must be 0 or more, not {tolerance}")
-    if labels is not None and inputs is None:
-        raise SampleError("labels need the inputs that they belong to")
-    source_name = source_name or _name_of(source, "the source")
-    model_name = model_name or _name_of(model, "the model")
-    source, model = local_source(source), local_source(model)
-    interpreter = Interpreter(model)
-    program = source_program(source, interpreter)
-    engine = engine or engine_for(source, program)
-    if pairs := state_pairs(interpreter):
-        engine = with_feedback(engine, program, pairs)
-    mode = interpreter.metadata.get("quantize") or _precision_of(program)
-    if tolerance is None:
-        usual = TOLERANCES.get(mode, TOLERANCES["int8"])
-        tolerance = float(interpreter.metadata.get("max_error", usual))
-    result = Report(
-        status="unverified",
-        source=source_name,
-        model=model_name,
-        mode=mode,
-        tolerance=tolerance,
-        reference=engine.name,
-        data="noise" if inputs is None else _name_of(inputs, "the given data"),
-        float_layers=tuple(json.loads(interpreter.metadata.get("float_layers", "[]"))),
-    )
-    comparisons, notes = [], [engine.caveat] if engine.caveat else []
-    data = _data_by_signature(inputs, signature, program)
-    for each in interpreter.signatures:
-        comparison = Comparison(interpreter, engine, source_graph(program, interpreter, each), each)
-        about = f'"{each}" is unverified: ' if len(interpreter.signatures) > 1 else ""
-        if each not in data:
-            notes += [] if signature else [f"{about}no data was given for it"]
-        elif data[each] is not None:
-            _reset(comparison)
-            given = batches(
-                data[each], comparison.inputs, labels=labels, batch_size=_BATCH_SIZE, finite=True
-            )
-            comparison.add(_counted(given, progress))
-            comparisons.append(comparison)
-        elif reason := _compare_on_noise(comparison, mode):
-            notes.append(f"{about}{reason}; {_GIVE_INPUTS}")
-        else:
-            comparisons.append(comparison)
-    result = _judged(replace(result, notes=tuple(notes)), comparisons)
-    if labels is not None and all(y.accuracy_before is None for y in result.outputs):
-        raise SampleError(
-            "the labels fit no output: give each sample's class as a number, a one-hot row, "
-            "or one of the class names that the model stores"
+
+class Verification:
+    """The verdict, in `report`. The search for a cause is slower, so it is a step of its own.
+
+    `inputs` may also be a dict from signatures' names to their data. `engine` and the names stand
+    in for the usual ones, and `trainable` says that the user can train the source with edgeflow.
+    `progress` is told of each batch's samples.
+    """
+
+    def __init__(
+        self,
+        source: object,
+        model: str | os.PathLike[str] | bytes,
+        inputs: object = None,
+        *,
+        labels: object = None,
+        signature: str | None = None,
+        tolerance: Tolerance = None,
+        engine: Engine | None = None,
+        trainable: bool = False,
+        source_name: str | None = None,
+        model_name: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        if labels is not None and inputs is None:
+            raise SampleError("labels need the inputs that they belong to")
+        names = (
+            source_name or _name_of(source, "the source"),
+            model_name or _name_of(model, "the model"),
         )
-    if comparisons and (trace or report or not result.passed):
-        result = _traced(result, comparisons, read_program(model))
-    if report:
-        from edgeflow_converter.parity.page import write_page
+        # Where the file is. A caller that moves it before tracing says so here.
+        self.model = local_source(model)
+        self._converted = cache(lambda: read_program(self.model))
+        self._trainable = trainable
+        interpreter, provenance = Interpreter(self.model), read_provenance(self.model)
+        outputs = [y.name for each in interpreter.signatures.values() for y in each.outputs]
+        given = given_tolerances(tolerance, dict.fromkeys(outputs))
+        imported = imported_like(source, interpreter)
+        if engine is not None:
+            imported = replace(imported, open_engine=lambda: engine)
+        imported = with_states(imported, provenance.state_pairs)
+        self._source, reference = imported.program, imported.open_engine()
 
-        write_page(result, report)
-    return result
+        data = _data_by_signature(inputs, signature, self._source)
+        self._verdicts: list[Verdict] = []
+        unchecked, tolerances = list(reference.unchecked), []
+        for name in interpreter.signatures:
+            graph = source_graph(self._source, interpreter, name)
+            bounds = output_bounds(graph, provenance, given)
+            tolerances += [bound.tolerance for bound in bounds]
+            comparison = Comparison(interpreter, provenance, reference, graph, name, bounds)
+            about = f'"{name}" is unverified: ' if len(interpreter.signatures) > 1 else ""
+            if name not in data:
+                unchecked += [] if signature else [f"{about}no data was given for it"]
+            elif data[name] is not None:
+                stream = batches(
+                    data[name],
+                    comparison.inputs,
+                    labels=labels,
+                    batch_size=_BATCH_SIZE,
+                    finite=True,
+                )
+                comparison.run(_counted(stream, progress))
+                self._verdicts.append(judge(comparison, self._source, self._converted))
+            else:
+                try:
+                    self._verdicts.append(self._judged_on_noise(comparison))
+                except made_up.Unverifiable as reason:
+                    unchecked.append(f"{about}{reason}; give real samples (--inputs)")
+
+        blank = Report(
+            "unverified",
+            *names,
+            mode=provenance.mode or precision_of(self._source),
+            tolerance=max(tolerances, default=0.0),
+            reference=reference.name,
+            data="noise" if inputs is None else _name_of(inputs, "the given data"),
+            float_layers=provenance.float_layers,
+            notes=tuple(unchecked),
+            unchecked=tuple(unchecked),
+        )
+        self.report = _with_verdicts(blank, self._verdicts)
+        if labels is not None and all(y.accuracy_before is None for y in self.report.outputs):
+            raise SampleError(
+                "the labels fit no output: give each sample's class as a number, a one-hot row, "
+                "or one of the class names that the model stores"
+            )
+
+    def _judged_on_noise(self, blank: Comparison) -> Verdict:
+        """The figures are those of ordinary noise, unless only large values show a fault."""
+        verdict = judge(made_up.compared_on_noise(blank), self._source, self._converted)
+        large = made_up.compared_on_large_values(verdict.comparison) if verdict.passed else None
+        if large is None:
+            return verdict
+        on_large = judge(large, self._source, self._converted, made_up.LARGE_VALUES_TOLERANCE)
+        if on_large.departure is None:
+            return verdict
+        return replace(on_large, notes=("it agrees on noise up to 1, but not on larger values",))
+
+    def traced(
+        self,
+        always: bool = False,
+        page: str | os.PathLike[str] | None = None,
+        seconds: float | None = None,
+        progress: Progress = None,
+    ) -> Report:
+        """The report with its layers and advice, if it failed or they are asked for.
+
+        `progress` is told of each operation that is evaluated.
+        """
+        report = self.report
+        if self._verdicts and (always or page or not report.passed):
+            try:
+                report = self._with_trace(
+                    Clock(_TRACE_SECONDS if seconds is None else seconds, progress)
+                )
+            except (MemoryError, OperandError, TimeoutError) as error:  # the verdict stands
+                reason = "there is not enough memory" if isinstance(error, MemoryError) else error
+                note = f"the layers could not be traced: {reason}"
+                report = replace(report, notes=(*report.notes, note))
+        if page:
+            from edgeflow_converter.parity.page import write_page
+
+            write_page(report, page)
+        return report
+
+    def _with_trace(self, clock: Clock) -> Report:
+        def badness(verdict: Verdict) -> tuple[bool, float]:
+            errors = (y.error_to_variation for y in verdict.outputs)
+            return not verdict.passed, max(errors, default=0.0)
+
+        verdict = max(self._verdicts, key=badness)
+        situation = Situation(self.report.mode, verdict, self._trainable)
+        converted = self._converted().signatures[verdict.comparison.signature]
+        found = tracing.trace(situation, converted, clock)
+        return replace(
+            self.report,
+            layers=found.layers,
+            culprit=found.culprit,
+            advice=found.advice,
+            notes=(*self.report.notes, *found.notes),
+        )
 
 
-def _name_of(item: Any, otherwise: str) -> str:
+def _name_of(item: object, otherwise: str) -> str:
     if isinstance(item, Files):
         return ", ".join(map(str, item.paths))
     return os.fspath(item) if isinstance(item, str | os.PathLike) else otherwise
 
 
-def _precision_of(program: Program) -> str:
-    """The coarsest arithmetic in the source."""
-    nodes = [node for graph in program.signatures.values() for node in graph.all_nodes()]
-    if any(node.primitive in (p.quantize, p.dequantize) for node in nodes):
-        return "quantized"
-    halves = any(y.dtype == np.float16 for node in nodes for y in node.outputs)
-    return "float16" if halves else "float32"
-
-
-def _data_by_signature(inputs: Any, signature: str | None, program: Program) -> Mapping[str, Any]:
+def _data_by_signature(
+    inputs: object, signature: str | None, program: Program
+) -> Mapping[str, object]:
     """None stands for noise."""
     if signature is not None:
         return {known_signature(signature, program.signatures): inputs}
     return dict.fromkeys(program.signatures) if inputs is None else by_signature(inputs, program)
 
 
-def _reset(comparison: Comparison) -> None:
-    comparison.interpreter.reset_state()
-    comparison.engine.reset()
-
-
-def _counted(given: Iterable[Batch], progress: Callable[[int], None] | None) -> Iterator[Batch]:
+def _counted(given: Iterable[Batch], progress: Progress) -> Iterator[Batch]:
     for batch in given:
         yield batch
         if progress:
             progress(batch.count)
 
 
-def _compare_on_noise(comparison: Comparison, mode: str) -> str | None:
-    """None, or why noise says nothing about this model."""
-    from edgeflow_runtime import Error
-
-    if mode == "int8":
-        return "noise lies outside the ranges that the model was calibrated for"
-    reason = None
-    for noise in noise_candidates(comparison.graph, comparison.inputs):
-        _reset(comparison)
-        try:
-            outputs = comparison.expected(noise[0].feeds)
-            if any(y.dtype.kind == "f" and np.isnan(y).any() for y in outputs):
-                reason = reason or "the source gives NaN for noise"
-            elif noise[0].feeds and not any(y.any() for y in outputs):
-                reason = reason or "the source gives nothing but zeros for noise"
-            else:
-                _reset(comparison)
-                comparison.tallies, comparison.samples, comparison.worst = [], 0, None
-                comparison.add(noise)
-                return None
-        except (SourceRefusal, Error) as error:
-            reason = reason or f"noise is not a valid input ({error})"
-    return reason
-
-
-def _judged(result: Report, comparisons: list[Comparison]) -> Report:
-    if not comparisons:
-        return result
-    outputs = tuple(tally.result(result.tolerance) for x in comparisons for tally in x.tallies)
+def _with_verdicts(report: Report, verdicts: list[Verdict]) -> Report:
+    if not verdicts:
+        return report
+    outputs = tuple(y for verdict in verdicts for y in verdict.outputs)
+    notes = [*report.notes, *(note for verdict in verdicts for note in verdict.notes)]
+    unstable = any(verdict.unstable for verdict in verdicts)
+    if unstable:
+        notes.append(
+            f"given the same inputs, every layer agrees with {report.reference} to within "
+            "rounding. The source amplifies that rounding, so any two engines may differ this much"
+        )
     return replace(
-        result,
+        report,
         status="passed" if all(y.passed for y in outputs) else "failed",
-        samples=sum(x.samples for x in comparisons),
+        tolerance=max((y.tolerance for y in outputs), default=report.tolerance),
+        samples=sum(verdict.comparison.samples for verdict in verdicts),
         outputs=outputs,
+        notes=tuple(notes),
+        unstable=unstable,
     )
-
-
-def _traced(result: Report, comparisons: list[Comparison], converted: Program) -> Report:
-    worst = max(result.outputs, key=lambda y: (not y.passed, y.relative_error), default=None)
-    comparison = next((x for x in comparisons if worst and x.signature == worst.signature), None)
-    if comparison is None or comparison.worst is None:
-        return result
-    graph = converted.signatures[comparison.signature]
-    missed = None if result.passed else result.tolerance
-    try:
-        found = tracing.trace(comparison, comparison.worst, graph, result.mode, missed)
-    except (MemoryError, OperandError) as error:  # the verdict stands without its cause
-        reason = "there is not enough memory" if isinstance(error, MemoryError) else error
-        return replace(result, notes=(*result.notes, f"the layers could not be traced: {reason}"))
-    return replace(result, layers=found.layers, culprit=found.culprit, advice=found.advice)

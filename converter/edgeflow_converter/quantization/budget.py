@@ -1,16 +1,14 @@
-"""`max_error`: finding the fewest layers that have to stay in float."""
+"""`max_error`: measuring a quantized program against the float one."""
 
 from __future__ import annotations
 
+import math
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
-import numpy as np
-
-from edgeflow_converter.ir import Array, Program
-from edgeflow_converter.parity.metrics import Tally
+from edgeflow_converter.agreement import OutputParity, Tally, output_traits
+from edgeflow_converter.ir import Program
 from edgeflow_converter.passes import finish
 from edgeflow_converter.quantization.calibration import (
     Recording,
@@ -18,100 +16,88 @@ from edgeflow_converter.quantization.calibration import (
     interpreter_of,
     reporting_failure,
 )
-from edgeflow_converter.samples import Batch
+from edgeflow_converter.samples import Batch, input_specs
+from edgeflow_converter.samples.fitting import as_real, with_dtype
+from edgeflow_runtime import Interpreter
 
 # Enough to rank the layers. Whether the budget is met is decided on all the data.
 _SAMPLES_TO_RANK = 16
 
 
-def _real(array: Array, spec: Any) -> Array:
-    return (array.astype(np.float32) - spec.zero_point) * spec.scale if spec.scale else array
+def with_margin(budget: float, samples: int) -> float:
+    """What to aim for on the calibration data, so that the budget holds on fresh data.
 
-
-def _fed(array: Array, spec: Any) -> Array:
-    if array.dtype == spec.dtype:
-        return array
-    return np.clip(np.rint(array / spec.scale) + spec.zero_point, -128, 127).astype(np.int8)
-
-
-def _results(interpreter: Any, name: str, samples: Samples) -> Iterator[Batch]:
-    ports = interpreter.signatures[name]
-    for batch in samples[name]:
-        with reporting_failure():
-            outputs = interpreter.run(
-                {x.name: _fed(batch.feeds[x.name], x) for x in ports.inputs}, name
-            )
-        real = {y.name: batch.without_padding(_real(outputs[y.name], y)) for y in ports.outputs}
-        yield Batch(real, batch.count)
+    The ranges were fitted to these very samples, and a few samples measure the error roughly. This
+    aims at 80% of the budget with 100 samples, and at 60% with 8.
+    """
+    return budget / (1.1 + 1.5 / math.sqrt(samples))
 
 
 class Judge:
-    """Measures a program against the float one, as `verify` would on the same data."""
+    """Measures a program against `source`, the float one, as `verify` would on the same data."""
 
-    def __init__(self, samples: Samples, expected: Mapping[str, Recording], budget: float) -> None:
-        self._samples, self._expected, self._budget = samples, expected, budget
+    def __init__(
+        self, source: Program, samples: Samples, expected: Mapping[str, Recording]
+    ) -> None:
+        self._source, self._samples, self._expected = source, samples, expected
+        self.sample_count = min(sum(batch.count for batch in each) for each in expected.values())
 
-    def _outputs(self, program: Program, most_samples: float) -> list[Any]:
+    def _outputs(
+        self, program: Program, tolerance: float, most_samples: float
+    ) -> Iterator[OutputParity]:
         interpreter = interpreter_of(finish(program))
-        tallies: dict[tuple[str, str], Tally] = {}
         for name, expected in self._expected.items():
-            seen = 0
-            for got, right in zip(
-                _results(interpreter, name, self._samples), expected, strict=True
-            ):
-                for output, array in got.feeds.items():
-                    tally = tallies.setdefault((name, output), Tally(output, name))
-                    tally.add(array, right.feeds[output])
+            graph, seen = self._source.signatures[name], 0
+            ports = zip(graph.output_ports, output_traits(graph, lossy=True), strict=True)
+            tallies = [Tally(port.name, name, traits) for port, traits in ports]
+            results = _results(interpreter, self._source, name, self._samples)
+            for got, right in zip(results, expected, strict=True):
+                for tally in tallies:
+                    tally.add(got.feeds[tally.name], right.feeds[tally.name])
                 if (seen := seen + got.count) >= most_samples:
                     break
-        return [tally.result(self._budget) for tally in tallies.values()]
+            yield from (tally.result(tolerance) for tally in tallies)
 
-    def error(self, program: Program, most_samples: float = np.inf) -> float:
-        return float(
-            max((y.relative_error for y in self._outputs(program, most_samples)), default=0)
-        )
+    def error(self, program: Program, most_samples: float = math.inf) -> float:
+        outputs = self._outputs(program, math.inf, most_samples)
+        return max((y.error_to_variation for y in outputs), default=0.0)
 
     def rough_error(self, program: Program) -> float:
         return self.error(program, _SAMPLES_TO_RANK)
 
-    def accepts(self, program: Program) -> bool:
-        return all(output.passed for output in self._outputs(program, np.inf))
+    def accepts(self, program: Program, tolerance: float) -> bool:
+        return all(y.passed for y in self._outputs(program, tolerance, math.inf))
 
 
 @contextmanager
-def judging(program: Program, samples: Samples, budget: float) -> Iterator[Judge]:
-    interpreter = interpreter_of(finish(program))
+def judging(source: Program, samples: Samples) -> Iterator[Judge]:
+    interpreter = interpreter_of(finish(source))
     with ExitStack() as files:
         expected = {
             name: Recording(
-                _results(interpreter, name, samples), files.enter_context(tempfile.TemporaryFile())
+                _results(interpreter, source, name, samples),
+                files.enter_context(tempfile.TemporaryFile()),
             )
             for name in samples
         }
         del interpreter
-        yield Judge(samples, expected, budget)
+        yield Judge(source, samples, expected)
 
 
-def fewest_exceptions(
-    count: int, harm: Callable[[int], float], suffices: Callable[[frozenset[int]], bool]
-) -> frozenset[int] | None:
-    """A set of the numbers below `count` that `suffices`, and would not without any one of them.
-
-    The most harmful are tried first. None if even all of them do not suffice.
-    """
-    if suffices(frozenset()):
-        return frozenset()
-    if not suffices(frozenset(range(count))):
-        return None
-    ranked = sorted(range(count), key=lambda index: -harm(index))
-    too_few, enough = 0, count
-    while enough - too_few > 1:
-        middle = min(2 * too_few + 1, (too_few + enough) // 2)
-        too_few, enough = (
-            (too_few, middle) if suffices(frozenset(ranked[:middle])) else (middle, enough)
-        )
-    kept = frozenset(ranked[:enough])
-    for index in reversed(ranked[: enough - 1]):
-        if suffices(kept - {index}):
-            kept -= {index}
-    return kept
+def _results(
+    interpreter: Interpreter, source: Program, name: str, samples: Samples
+) -> Iterator[Batch]:
+    """The outputs as real numbers. The samples have the types of `source`'s inputs."""
+    ports = interpreter.signatures[name]
+    inputs = list(zip(input_specs(source.signatures[name]), ports.inputs, strict=True))
+    for batch in samples[name]:
+        feeds = {
+            own.name: batch.feeds[x.name]
+            if x.dtype == own.dtype
+            else with_dtype(as_real(batch.feeds[x.name], x), own)
+            for x, own in inputs
+        }
+        with reporting_failure():
+            outputs = interpreter.run(feeds, name)
+        real = {y.name: batch.without_padding(as_real(outputs[y.name], y)) for y in ports.outputs}
+        yield Batch(real, batch.count)

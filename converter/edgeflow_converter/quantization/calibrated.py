@@ -52,9 +52,30 @@ def _with_activations_apart(program: Program, ports: PortTypes) -> Program:
         if node.attributes["activation"] in (Activation.NONE, Activation.CLAMP):
             return None
         (y,) = apply(node, operands, activation=Activation.NONE, alpha=0.0, beta=0.0)
-        return p.activation(y, **{name: node.attributes[name] for name in p.activation.attributes})
+        return _activated_like(node, y)
 
     return rebuilt(program, rule)[0]
+
+
+def _with_infinite_biases_apart(program: Program) -> Program:
+    """A bias of -inf switches a class off. No integer holds that, so it is added in float."""
+
+    def rule(node: Node, operands: list[Any]) -> Value | None:
+        bias = node.operands.bias if layers.is_layer(node) else None
+        if bias is None or bias.array is None or (finite := np.isfinite(bias.array)).all():
+            return None
+        x, weights, _, residual = operands
+        inputs = [x, weights, np.where(finite, bias.array, 0), residual]
+        (y,) = apply(node, inputs, activation=Activation.NONE, alpha=0.0, beta=0.0)
+        return _activated_like(node, y + np.where(finite, 0, bias.array))
+
+    return rebuilt(program, rule)[0]
+
+
+def _activated_like(layer: Node, x: Value) -> Value:
+    if layer.attributes["activation"] == Activation.NONE:
+        return x
+    return p.activation(x, **{name: layer.attributes[name] for name in p.activation.attributes})
 
 
 def _useful_span(graph: Graph, value: Value) -> tuple[float, float] | None:
@@ -65,7 +86,9 @@ def _useful_span(graph: Graph, value: Value) -> tuple[float, float] | None:
     return p.ACTIVATIONS[kind].active_range(alpha, beta)
 
 
-def _calibrate(program: Program, samples: Samples, wanted: Collection[Value]) -> Calibration:
+def _calibrate(
+    program: Program, samples: Samples, wanted: Collection[Value], headroom: bool
+) -> Calibration:
     histograms: dict[Value, Histogram] = defaultdict(Histogram)
     inputs, graphs = equalization.layer_inputs(program), program.signatures.values()
     sequences = {
@@ -91,6 +114,8 @@ def _calibrate(program: Program, samples: Samples, wanted: Collection[Value]) ->
     grids = {
         x: histograms[x].whole_grid() if x in outputs else histograms[x].best_grid() for x in wanted
     }
+    if headroom:
+        grids = {x: histograms[x].with_headroom(grid) for x, grid in grids.items()}
     uneven = {
         x
         for x in sequences & channels.keys()
@@ -102,8 +127,10 @@ def _calibrate(program: Program, samples: Samples, wanted: Collection[Value]) ->
 class IntegerModel:
     """A calibrated program, which can be written with any of its layers on integers.
 
-    `any_layers` says that some may be left out, so that other tensors need grids too. With
+    `any_layers` says that some may be left out, so that other tensors need grids too. The results
+    of the layers named in `exempt` are computed in float, whether or not they have weights. With
     `learned` grids, only what was rounded in training is, and any integer inputs and outputs.
+    `headroom` widens the ranges, so that data unlike the samples is clipped less.
     """
 
     def __init__(
@@ -114,6 +141,8 @@ class IntegerModel:
         *,
         ports: PortTypes,
         any_layers: bool,
+        exempt: Collection[str] = (),
+        headroom: bool = False,
     ) -> None:
         if ports and (missing := program.signatures.keys() - samples.keys()):
             raise ConversionError(
@@ -121,7 +150,9 @@ class IntegerModel:
                 f'but "{min(missing)}" has none'
             )
         trained, learned = learned is not None, learned or {}
-        self.program = program if trained else _with_activations_apart(program, ports)
+        if not trained:
+            program = _with_activations_apart(_with_infinite_biases_apart(program), ports)
+        self.program = program
         self.weights = Weights(self.program)
         self._ports, graphs = ports, self.program.signatures
         self._calibrated = Program(
@@ -140,11 +171,15 @@ class IntegerModel:
         any_layers |= any(n.primitive is p.matmul and n.inputs[0].ndim > 2 for n in roundable)
         any_layers |= bool(parts)
         wanted = set(owners if any_layers else owners.values()) - learned.keys()
-        measured = _calibrate(self.program, samples, wanted) if samples else Calibration({}, {})
+        measured = (
+            _calibrate(self.program, samples, wanted, headroom) if samples else Calibration({}, {})
+        )
         self._calibration = replace(measured, grids={**measured.grids, **learned}, learned=learned)
         grids = self._calibration.grids
         cramped = {x for x in parts if grids[owners[x]].scale > _CRAMPED * grids[x].scale}
-        self._limits = replace(self._limits, floats=cramped)
+        nodes = layers.all_nodes(self.program) if exempt else ()
+        kept = {y for node in nodes if layers.name_of(node) in exempt for y in node.outputs}
+        self._limits = replace(self._limits, floats=cramped | kept)
 
     def _placed(self, chosen: Collection[Node]) -> Placement:
         return place(self._calibrated, chosen, self._ports, self._limits)

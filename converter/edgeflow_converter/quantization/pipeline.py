@@ -15,12 +15,15 @@ from edgeflow_converter.passes import finish
 from edgeflow_converter.passes.matching import is_stored
 from edgeflow_converter.passes.pipeline import each_graph
 from edgeflow_converter.quantization import compression, equalization, layers
+from edgeflow_converter.quantization.budget import judging, with_margin
 from edgeflow_converter.quantization.calibrated import IntegerModel, channel_ranges
 from edgeflow_converter.quantization.calibration import Samples
 from edgeflow_converter.quantization.compensation import input_moments
+from edgeflow_converter.quantization.exemptions import layers_matching
 from edgeflow_converter.quantization.learned import has_learned_ranges, take_learned_ranges
 from edgeflow_converter.quantization.listing import float_layers
 from edgeflow_converter.quantization.placement import PortTypes
+from edgeflow_converter.quantization.search import fewest_exceptions
 from edgeflow_converter.quantization.weights import Weights
 
 _FORMS = {"float16": compression.float16, "dynamic": compression.dynamic, "int4": compression.int4}
@@ -33,6 +36,7 @@ class Recipe:
     max_error: float | None = None
     equalize: bool = True
     ports: PortTypes = field(default_factory=PortTypes)
+    keep_float: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.mode not in MODES:
@@ -75,7 +79,7 @@ def _with_float32_weights(program: Program) -> Program:
 
 
 def _prepared(
-    program: Program, recipe: Recipe, samples: Samples
+    program: Program, recipe: Recipe, samples: Samples, exempt: Collection[str]
 ) -> IntegerModel | _CompressedModel:
     learned = None
     if recipe.mode == "int8" and has_learned_ranges(program):
@@ -87,8 +91,16 @@ def _prepared(
             program = equalization.equalized_without_data(program)
     if recipe.mode != "int8":
         return _CompressedModel(program, recipe.mode, samples)
-    searching = recipe.max_error is not None
-    return IntegerModel(program, samples, learned, ports=recipe.ports, any_layers=searching)
+    has_budget = recipe.max_error is not None
+    return IntegerModel(
+        program,
+        samples,
+        learned,
+        ports=recipe.ports,
+        any_layers=has_budget or bool(exempt),
+        exempt=exempt,
+        headroom=has_budget,
+    )
 
 
 def _within_budget(
@@ -98,17 +110,19 @@ def _within_budget(
     samples: Samples,
     budget: float,
 ) -> list[list[Node]]:
-    from edgeflow_converter.quantization.budget import fewest_exceptions, judging
-
     def without(kept: Collection[int]) -> Program:
         return model.written({n for i, group in enumerate(groups) if i not in kept for n in group})
 
-    with judging(source, samples, budget) as judge:
-        kept = fewest_exceptions(
-            len(groups),
-            lambda index: judge.rough_error(model.written(groups[index])),
-            lambda kept: judge.accepts(without(kept)),
-        )
+    def harm(run: range) -> float:
+        return judge.rough_error(model.written({node for index in run for node in groups[index]}))
+
+    sizes = [layers.weights_of(group[0]).size for group in groups]
+    with judging(source, samples) as judge:
+        aim = with_margin(budget, judge.sample_count)
+        kept = fewest_exceptions(sizes, harm, lambda kept: judge.accepts(without(kept), aim))
+        # Integer inputs and outputs may use up the margin by themselves.
+        if kept is None and judge.accepts(without(range(len(groups))), budget):
+            kept = frozenset(range(len(groups)))
         if kept is None:
             least = judge.error(without(range(len(groups))))
             raise ConversionError(
@@ -139,7 +153,8 @@ def quantize_program(program: Program, recipe: Recipe, samples: Samples) -> Prog
     """`program` is a result of `passes.fuse`. The provenance says what was done."""
     program = _with_float32_weights(program)
     _require_inputs(program, recipe, samples)
-    model = _prepared(program, recipe, samples)
+    exempt = layers_matching(program, recipe.keep_float)
+    model = _prepared(program, recipe, samples, exempt)
     weights = model.weights
     if recipe.mode == "float16":
         groups = [
@@ -147,6 +162,7 @@ def quantize_program(program: Program, recipe: Recipe, samples: Samples) -> Prog
         ]
     else:
         groups = [g for g in weights.groups() if weights.is_roundable(g[0])]
+    groups = [g for g in groups if exempt.isdisjoint(map(layers.name_of, g))]
     if recipe.max_error is not None:
         groups = _within_budget(program, model, groups, samples, recipe.max_error)
     chosen = {node for group in groups for node in group}

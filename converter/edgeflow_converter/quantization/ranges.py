@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,6 +25,10 @@ _SILENCE = int(np.frexp(np.float32(1e-38))[1])
 # Clipping errs in one direction, and later data reaches further than the samples did.
 _CLIPPING_WEIGHT = 4.0
 _SMALLEST_SCALE = 1e-30
+# This many samples show about as much of a tensor's range as matters.
+_AMPLE_SAMPLES = 1000
+# Fewer samples may also understate how much they differ.
+_CAUTION = 1.5
 
 
 @dataclass(frozen=True)
@@ -137,11 +142,14 @@ class Histogram:
         self.low = self.high = 0.0
         self._loudness = _Loudness()
         self._counts: dict[int, Array] = {}
+        # Each sample's least and greatest value.
+        self._ends: list[Array] = []
 
     def add(self, array: Array, samples: int) -> None:
         self.low = float(np.minimum(self.low, array.min()))
         self.high = float(np.maximum(self.high, array.max()))
         for level, rows in self._loudness.sorted(array, samples):
+            self._ends.append(np.stack([rows.min(1), rows.max(1)], 1))
             bins = (rows.view(np.uint32) >> _DROPPED_BITS).ravel()
             counts = np.bincount(bins, minlength=_BINS).astype(np.float32)
             self._counts[level] = self._counts.get(level, 0) + counts
@@ -161,6 +169,22 @@ class Histogram:
         return float(
             _errors(values, low, low + _STEPS * grid.scale, 1)[0] @ weights / weights.sum()
         )
+
+    def with_headroom(self, grid: Grid) -> Grid:
+        """Wider, for the values that further samples will reach, as far as these samples tell.
+
+        Each time the samples are multiplied by e, their greatest value grows by the scale of the
+        samples' own greatest values, which is about two thirds of their interquartile range.
+        """
+        if not self._ends:
+            return grid
+        ends = np.concatenate(self._ends)
+        scales = np.ptp(np.quantile(ends, [0.25, 0.75], axis=0), axis=0) / 1.5
+        below, above = _CAUTION * scales * max(0.0, math.log(_AMPLE_SAMPLES / len(ends)))
+        low = -grid.zero_point * grid.scale
+        high = low + _STEPS * grid.scale
+        # A tensor that is never negative, or never positive, stays so.
+        return Grid.over(low - below * (self.low < 0), high + above * (self.high > 0))
 
     def whole_grid(self) -> Grid:
         return Grid.over(self.low, self.high)

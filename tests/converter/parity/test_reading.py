@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from edgeflow_converter import convert
-from edgeflow_converter.conversion import load_source
+from edgeflow_converter.agreement.norms import relative_error
+from edgeflow_converter.importers.registry import import_source
 from edgeflow_converter.parity import read_tensors
-from edgeflow_converter.parity.engines import engine_for
-from edgeflow_converter.parity.metrics import relative_error
 from edgeflow_converter.samples import SampleError
 from edgeflow_runtime import Interpreter
 from support import small_models as models
@@ -19,7 +18,7 @@ IMAGES = models.images(64)
 def test_every_tensor_of_the_source_is_read_as_onnxruntime_has_it(tmp_path, options, bound):
     source, feeds = models.cnn(), {"image": IMAGES[:2]}
     model = convert(source, tmp_path / "m.eflow", **options).path
-    expected = engine_for(source, load_source(source)).intermediates("main", feeds)
+    expected = import_source(source).open_engine().intermediates("main", feeds)
     kept, everything = read_tensors(model, feeds), read_tensors(model, feeds, source=source)
     assert "pool_out" in kept and "stem_out" not in kept
     assert {

@@ -8,9 +8,8 @@ import pytest
 from onnx import helper
 
 from edgeflow_converter import convert
-from edgeflow_converter.conversion import load_source
+from edgeflow_converter.importers.registry import import_source, load_source
 from edgeflow_converter.parity import verify
-from edgeflow_converter.parity.engines import engine_for
 from edgeflow_converter.passes import optimize
 from edgeflow_converter.samples import SampleError
 from edgeflow_converter.serialization import write_program
@@ -79,7 +78,7 @@ def test_a_fault_of_the_importer_is_told_from_one_of_the_conversion(converted):
         weights["branch"] *= -1
 
     imported = load_source(models.cnn(misread))
-    engine = engine_for(models.cnn(), imported)
+    engine = import_source(models.cnn()).open_engine()
     report = verify(imported, converted(imported), models.images(4), engine=engine)
     assert (report.status, report.culprit) == ("failed", "branch")
     assert "the import" in report.advice[0]
@@ -116,7 +115,7 @@ def test_calibration_on_other_data_is_named_as_the_cause(converted, factor):
     model = converted(models.cnn(), quantize="int8", calibration=models.images(64) * factor)
     report = verify(models.cnn(), model, models.images(16))
     assert not report.passed
-    assert "calibration left it a range" in report.advice[0]
+    assert "the range seen in calibration" in report.advice[0]
     assert verify(models.cnn(), model).status == "unverified"
 
 
@@ -166,7 +165,8 @@ def test_without_litert_the_report_says_that_the_importer_is_unchecked(converted
     monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
     report = verify(TFLITE / "int8.tflite", converted(TFLITE / "int8.tflite"))
     assert (report.passed, report.reference) == (True, "the NumPy reference")
-    assert "the importer is unverified" in str(report)
+    assert "the importer is unverified" in report.unchecked[0]
+    assert "not all of it was checked independently" in report.headline
 
 
 def test_another_models_file_and_useless_labels_are_bad_input(converted):

@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from edgeflow.core import ConcreteFunction, Function, TensorSpec, convert_to_tensor, nest, observing
-from edgeflow.core.tracing import input_names, output_names, record, trace_program
+from edgeflow.core import ConcreteFunction, Function
+from edgeflow.core.tracing import trace_program
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import DEFAULT_SIGNATURE, Array, Program
+from edgeflow_converter.ir import DEFAULT_SIGNATURE, Array
 
 if TYPE_CHECKING:
+    from edgeflow.conversion.eager_engine import Signatures
+    from edgeflow.keras.models import Model
     from edgeflow_converter.conversion import Conversion
-    from edgeflow_converter.parity import Engine, Report
+    from edgeflow_converter.parity import Engine, Report, Verification
 
-# A Python function and its arguments' TensorSpecs, by signature.
-Signatures = dict[str, tuple[Any, Any]]
+
+@dataclass(frozen=True)
+class Loaded:
+    """A source as the converter takes it, and the Python functions behind it if it is ours."""
+
+    source: object
+    signatures: Signatures = field(default_factory=dict)
+    from_keras_file: Model | None = None
 
 
 def convert(
@@ -37,7 +45,7 @@ def convert(
     """
     from edgeflow_converter import conversion
 
-    loaded = convertible(source)[0]
+    loaded = convertible(source).source
     return conversion.convert(loaded, output, quantize=quantize, calibration=calibration, **options)
 
 
@@ -48,30 +56,38 @@ def verify(
     *,
     labels: Any = None,
     signature: str | None = None,
-    tolerance: float | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
     trace: bool = False,
     report: str | os.PathLike[str] | None = None,
+    trace_seconds: float | None = None,
     **options: Any,
 ) -> Report:
     """Compares a .eflow file with its source, on `inputs` or else on seeded noise.
 
-    With `labels` it also gives the accuracy of both. A failure is traced to its layer; `trace`
+    With `labels` it also gives the accuracy of both. `tolerance` is one for all outputs, or a dict
+    by their names. A failure is traced to its layer, for at most `trace_seconds` (60). `trace`
     lists every layer's error in any case, as does `report`, the path of an HTML page to write.
     """
-    from edgeflow_converter import parity
+    options |= {"labels": labels, "signature": signature, "tolerance": tolerance}
+    with verifying(source, model, inputs, **options) as verification:
+        return verification.traced(trace, report, trace_seconds)
 
-    loaded, signatures = convertible(source)
-    with _eager_engine(signatures) as engine:
-        return parity.verify(
-            loaded,
+
+@contextmanager
+def verifying(
+    source: object, model: str | os.PathLike[str] | bytes, inputs: object, **options: Any
+) -> Iterator[Verification]:
+    """The verdict, with the source's engine kept open so that a loss can still be traced."""
+    from edgeflow_converter.parity import Verification
+
+    loaded = convertible(source)
+    with _engine(source, loaded) as engine:
+        yield Verification(
+            loaded.source,
             model,
             inputs,
-            labels=labels,
-            signature=signature,
-            tolerance=tolerance,
-            trace=trace,
-            report=report,
             engine=engine,
+            trainable=loaded.from_keras_file is not None or hasattr(source, "fit"),
             source_name=_name_of(source),
             **options,
         )
@@ -92,7 +108,7 @@ def read_tensors(
     """
     from edgeflow_converter import parity
 
-    loaded = None if source is None else convertible(source)[0]
+    loaded = None if source is None else convertible(source).source
     return parity.read_tensors(model, feeds, names, source=loaded, signature=signature)
 
 
@@ -102,33 +118,32 @@ def _name_of(source: Any) -> str:
     return str(getattr(source, "name", None) or getattr(source, "__name__", "the source"))
 
 
-def convertible(source: Any) -> tuple[Any, Signatures]:
-    """The source as the converter takes it, and the Python functions behind it if it is ours."""
+def convertible(source: Any) -> Loaded:
     from edgeflow_converter.downloads import local_source
     from edgeflow_converter.formats import source_kind
 
-    source = local_source(source)
+    source, from_keras_file = local_source(source), None
     if isinstance(source, str | os.PathLike) and source_kind(source) == "keras":
         from edgeflow.keras.models import load_model
 
         try:
-            source = load_model(source, compile=False)
+            source = from_keras_file = load_model(source, compile=False)
         except ValueError as error:
             raise ConversionError(str(error).replace("cannot load", "cannot convert", 1)) from None
     named = source if isinstance(source, Mapping) else {DEFAULT_SIGNATURE: source}
     if not named:
         raise ConversionError("there is nothing to convert: the dict of signatures is empty")
     if not any(map(callable, named.values())):
-        return source, {}
+        return Loaded(source)
     try:
         signatures = {name: _signature_of(each) for name, each in named.items()}
-        program: Program = trace_program(signatures)
+        program = trace_program(signatures)
     except ValueError as error:
         raise ConversionError(f"cannot convert {_name_of(source)}: {error}") from error
-    return program, signatures
+    return Loaded(program, signatures, from_keras_file)
 
 
-def _signature_of(source: Any) -> tuple[Any, Any]:
+def _signature_of(source: Any) -> tuple[Callable[..., Any], Sequence[Any]]:
     if hasattr(source, "inference_function"):
         source = source.inference_function()
     if isinstance(source, Function | ConcreteFunction):
@@ -144,45 +159,24 @@ def _signature_of(source: Any) -> tuple[Any, Any]:
 
 
 @contextmanager
-def _eager_engine(signatures: Signatures) -> Iterator[Engine | None]:
-    """The functions run eagerly. Variables that they assign get their values back afterwards."""
-    from edgeflow_converter.parity import Engine
+def _engine(source: object, loaded: Loaded) -> Iterator[Engine | None]:
+    """The reference, where the converter does not have one of its own for the source."""
+    from edgeflow.conversion.eager_engine import eager_engine
+    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.importers.engine import importer_unchecked
 
-    if not signatures:
-        yield None
-        return
-    recordings = {name: record(*signature) for name, signature in signatures.items()}
-    before = {v: v.numpy().copy() for each in recordings.values() for v in each.assigned}
+    with ExitStack() as stack:
+        engine, unchecked = None, tuple[str, ...]()
+        if loaded.from_keras_file is not None:
+            from edgeflow.conversion.keras_engine import KerasUnavailable, keras_engine
 
-    def reset() -> None:
-        for variable, value in before.items():
-            variable.assign(value)
-
-    def observed_run(
-        name: str, feeds: dict[str, Array], seen: dict[str, Array]
-    ) -> dict[str, Array]:
-        function, specs = signatures[name]
-        names = iter(input_names(function, specs))
-        arguments = nest.map_structure(
-            lambda x: convert_to_tensor(feeds[next(names)]) if isinstance(x, TensorSpec) else x,
-            specs,
-        )
-        # An observer also keeps inner ef.functions off the runtime.
-        with observing(seen.__setitem__):
-            results = [np.array(y) for y in nest.flatten(function(*arguments)) if y is not None]
-        return dict(zip(output_names(recordings[name].results), results, strict=True))
-
-    def intermediates(name: str, feeds: dict[str, Array]) -> dict[str, Array]:
-        seen: dict[str, Array] = {}
-        observed_run(name, feeds, seen)
-        return seen
-
-    try:
-        yield Engine(
-            "the eager trainer",
-            lambda name, feeds: observed_run(name, feeds, {}),
-            intermediates,
-            reset,
-        )
-    finally:
-        reset()
+            try:
+                path = Path(local_source(source))
+                engine = stack.enter_context(keras_engine(path, loaded.from_keras_file))
+            except KerasUnavailable as reason:
+                unchecked = importer_unchecked(str(reason))
+        if engine is None and loaded.signatures:
+            engine = replace(
+                stack.enter_context(eager_engine(loaded.signatures)), unchecked=unchecked
+            )
+        yield engine

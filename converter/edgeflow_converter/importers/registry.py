@@ -1,0 +1,168 @@
+"""The formats that are read. Each has its importer and its reference engine."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from edgeflow_converter import primitives as p
+from edgeflow_converter.downloads import local_source
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.formats import ADVICE_BY_KIND, source_kind
+from edgeflow_converter.importers.engine import (
+    Engine,
+    first_line,
+    importer_unchecked,
+    joined,
+    numpy_engine,
+)
+from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
+from edgeflow_converter.ir.provenance import Provenance
+from edgeflow_converter.ir.verifier import verify_program
+from edgeflow_converter.signatures import (
+    InputShapes,
+    pin_shapes,
+    with_ports,
+    without_shared_defaults,
+)
+
+
+@dataclass(frozen=True)
+class SourceFormat:
+    """`load` and `open_engine` get only what `recognises` accepted, and import what they need."""
+
+    recognises: Callable[[object], bool]
+    load: Callable[[Any, InputShapes | None], Program]
+    open_engine: Callable[[Any, Program], Engine]
+    engine_name: str
+    engine_package: str
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A source before any pass. Its engine is opened only when it is needed."""
+
+    program: Program
+    open_engine: Callable[[], Engine]
+
+
+def _file_kind(source: object) -> str | None:
+    """A file's contents tell its format, not its name."""
+    return source_kind(source) if isinstance(source, str | os.PathLike | bytes) else None
+
+
+def _is_onnx(source: object) -> bool:
+    return _file_kind(source) == "onnx" or type(source).__name__ == "ModelProto"
+
+
+def _load_onnx(source: Any, input_shapes: InputShapes | None) -> Program:
+    from edgeflow_converter.onnx import import_onnx
+
+    return import_onnx(source, input_shapes=input_shapes)
+
+
+def _open_onnxruntime(source: Any, program: Program) -> Engine:
+    from edgeflow_converter.onnx.engine import onnxruntime_engine
+
+    return onnxruntime_engine(source)
+
+
+def _is_tflite(source: object) -> bool:
+    return _file_kind(source) == "tflite"
+
+
+def _load_tflite(source: Any, input_shapes: InputShapes | None) -> Program:
+    from edgeflow_converter.tflite import import_tflite
+
+    return import_tflite(source, input_shapes=input_shapes)
+
+
+def _open_litert(source: Any, program: Program) -> Engine:
+    from edgeflow_converter.tflite.engine import litert_engine
+
+    return litert_engine(source, program)
+
+
+FORMATS = (
+    SourceFormat(_is_onnx, _load_onnx, _open_onnxruntime, "ONNX Runtime", "onnxruntime"),
+    SourceFormat(_is_tflite, _load_tflite, _open_litert, "LiteRT", "ai-edge-litert"),
+)
+
+
+def import_source(source: object, *, input_shapes: InputShapes | None = None) -> Imported:
+    """A file, its bytes, a model in memory, a Graph or a Program; or a dict of those."""
+    if isinstance(source, Mapping):
+        imported = _import_signatures(source)
+    elif isinstance(source, Graph | Program):
+        imported = _import_own(source)
+    else:
+        return _import_foreign(local_source(source), input_shapes)
+    program = pin_shapes(imported.program, input_shapes) if input_shapes else imported.program
+    verify_program(program)
+    return Imported(program, imported.open_engine)
+
+
+def load_source(source: object, *, input_shapes: InputShapes | None = None) -> Program:
+    return import_source(source, input_shapes=input_shapes).program
+
+
+def _import_own(source: Graph | Program) -> Imported:
+    if isinstance(source, Graph):
+        source = Program({DEFAULT_SIGNATURE: with_ports(source)})
+    return Imported(source, lambda: numpy_engine(source))
+
+
+def _import_signatures(sources: Mapping[str, object]) -> Imported:
+    parts = {name: import_source(source) for name, source in sources.items()}
+    signatures, own_names, metadata, labels = {}, {}, {}, None
+    for name, part in parts.items():
+        if len(part.program.signatures) != 1:
+            raise ConversionError(f'the source for "{name}" has several signatures of its own')
+        ((own_names[name], signatures[name]),) = part.program.signatures.items()
+        metadata.update(part.program.metadata)
+        labels = part.program.provenance.labels or labels
+    program = Program(without_shared_defaults(signatures), metadata, Provenance(labels=labels))
+
+    def open_engine() -> Engine:
+        if all(isinstance(source, Graph | Program) for source in sources.values()):
+            return numpy_engine(program)
+        return joined({name: (x.open_engine(), own_names[name]) for name, x in parts.items()})
+
+    return Imported(program, open_engine)
+
+
+def _import_foreign(source: object, input_shapes: InputShapes | None) -> Imported:
+    source_format = next((each for each in FORMATS if each.recognises(source)), None)
+    if source_format is None:
+        raise ConversionError(_why_not_read(source))
+    program = source_format.load(source, input_shapes)
+    verify_program(program)
+    return Imported(program, lambda: _reference(source_format, source, program))
+
+
+def _why_not_read(source: object) -> str:
+    if kind := _file_kind(source):
+        name = "the model" if isinstance(source, bytes) else source
+        return f"cannot convert {name}: {ADVICE_BY_KIND[kind]}"
+    return (
+        f"cannot convert a {type(source).__name__}: give the path of an ONNX or TFLite file, "
+        "or an onnx.ModelProto"
+    )
+
+
+def _reference(source_format: SourceFormat, source: object, program: Program) -> Engine:
+    """The format's own engine, or else the import on NumPy, saying why."""
+    name = source_format.engine_name
+    nodes = (node for graph in program.signatures.values() for node in graph.all_nodes())
+    if any(node.primitive is p.random_uniform for node in nodes):
+        reason = f"{name} draws other random numbers"
+    else:
+        try:
+            return source_format.open_engine(source, program)
+        except ImportError:
+            reason = f"{name} is not installed (pip install {source_format.engine_package})"
+        except Exception as error:  # no engine has one base class for its errors
+            reason = f"{name} cannot load the source ({first_line(error)})"
+    return numpy_engine(program, importer_unchecked(reason))

@@ -55,7 +55,9 @@ __all__ = [
 ]  # fmt: skip
 
 hooks.compile_for_xla = lambda recording: importlib.import_module("edgeflow.xla").runner(recording)
-hooks.converter_source = lambda x: importlib.import_module("edgeflow.conversion").convertible(x)[0]
+hooks.converter_source = lambda x: (
+    importlib.import_module("edgeflow.conversion").convertible(x).source
+)
 
 
 def __getattr__(name: str) -> Any:

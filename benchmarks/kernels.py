@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.conversion import compile_program, load_source
+from edgeflow_converter.conversion import compile_program
+from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.ir import Graph, TensorType, Value
 from edgeflow_runtime import Interpreter
 

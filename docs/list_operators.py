@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
-from edgeflow_converter import onnx, tflite
-from edgeflow_converter.onnx.protos import standard_schema
-from edgeflow_converter.onnx.registry import NEWEST_OPSET, OLDEST_OPSET
-from edgeflow_converter.tflite.schema import classes
+from edgeflow_converter.importers import onnx, tflite
+from edgeflow_converter.importers.onnx.protos import standard_schema
+from edgeflow_converter.importers.onnx.registry import NEWEST_OPSET, OLDEST_OPSET
+from edgeflow_converter.importers.tflite.schema import classes
 
 PAGE = """# Operators
 

@@ -1,4 +1,4 @@
-"""From a trained model to a .eflow file, and the proof that the two agree."""
+"""From a trained model to a .eflow file, and the check that the two agree."""
 
 from edgeflow_converter.conversion import convert
 from edgeflow_converter.errors import ConversionError

@@ -9,21 +9,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from edgeflow_converter.atomic import atomic_path
+from edgeflow_converter.analysis.limits import (
+    require_runnable,
+    require_shallow,
+    require_within_limits,
+)
+from edgeflow_converter.base.atomic import atomic_path
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.ir import Program
-from edgeflow_converter.ir.provenance import Provenance, foreign_metadata
-from edgeflow_converter.limits import require_runnable, require_shallow, require_within_limits
-from edgeflow_converter.passes import fuse, optimize
-from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
-from edgeflow_converter.self_test import self_tests
-from edgeflow_converter.serialization import write_program
-from edgeflow_converter.signatures import (
+from edgeflow_converter.ir.ports import (
     InputShapes,
     make_state,
     state_pairs,
 )
+from edgeflow_converter.ir.provenance import Provenance, foreign_metadata
+from edgeflow_converter.parity.self_test import self_tests
+from edgeflow_converter.passes import fuse, optimize
+from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
+from edgeflow_converter.serialization import write_program
 
 
 @dataclass(frozen=True)
@@ -123,7 +127,7 @@ def convert(
     state = state_pairs(program, state or {})
     program = _annotated(make_state(program, state) if state else program, state, labels, metadata)
     if is_onnx:
-        from edgeflow_converter.onnx import export_onnx
+        from edgeflow_converter.exporters.onnx import export_onnx
 
         export_onnx(program, output)
         return Conversion(Path(output), Path(output).stat().st_size)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from edgeflow.cli import options
 from edgeflow.cli.terminal import UsageError, progress, say, say_json
-from edgeflow_converter.text_tables import format_bytes, format_seconds, format_table, one_line
+from edgeflow_converter.base.text_tables import format_bytes, format_seconds, format_table, one_line
 
 if TYPE_CHECKING:
     from edgeflow.cli.peers import PeerSummary
@@ -65,9 +65,10 @@ def bench(
     from edgeflow.cli.peers import installed_peers
     from edgeflow.cli.workload import trial_run
     from edgeflow.conversion import convertible
-    from edgeflow_converter.conversion import compile_program, load_source
-    from edgeflow_converter.downloads import local_source
-    from edgeflow_converter.formats import source_kind
+    from edgeflow_converter.conversion import compile_program
+    from edgeflow_converter.importers.downloads import local_source
+    from edgeflow_converter.importers.formats import source_kind
+    from edgeflow_converter.importers.registry import load_source
     from edgeflow_converter.parity.tensors import known_signature
     from edgeflow_converter.samples import Files, batches
     from edgeflow_converter.serialization import read_program

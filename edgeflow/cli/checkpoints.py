@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeflow.cli.terminal import array_text, json_values, say, say_json
-from edgeflow_converter.text_tables import format_table, one_line
+from edgeflow_converter.base.text_tables import format_table, one_line
 
 
 def is_checkpoint(path: str) -> bool:

@@ -12,7 +12,7 @@ from typer import Option
 
 from edgeflow.cli import options, reporting
 from edgeflow.cli.terminal import PARITY_FAILED, progress, say, say_json
-from edgeflow_converter.text_tables import format_bytes, one_line
+from edgeflow_converter.base.text_tables import format_bytes, one_line
 
 if TYPE_CHECKING:
     from edgeflow_converter.conversion import Conversion
@@ -83,8 +83,8 @@ def convert(
     valid. When parity fails, the file is kept and the exit status is 1.
     """
     from edgeflow import conversion
-    from edgeflow_converter.atomic import atomic_path
-    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.base.atomic import atomic_path
+    from edgeflow_converter.importers.downloads import local_source
     from edgeflow_converter.samples.labels import read_class_names
 
     for written in (output, report):

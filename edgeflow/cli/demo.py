@@ -15,7 +15,7 @@ from typer import Option
 from edgeflow.cli import options
 from edgeflow.cli.bench import race
 from edgeflow.cli.terminal import PARITY_FAILED, UsageError, progress, say, say_json
-from edgeflow_converter.text_tables import format_bytes, format_seconds, format_table
+from edgeflow_converter.base.text_tables import format_bytes, format_seconds, format_table
 from edgeflow_runtime.paths import require_local
 
 _CALIBRATION_SAMPLES = 256

@@ -22,12 +22,12 @@ def embed(
 ) -> None:
     """Write models as C source and a header, for a microcontroller."""
     from edgeflow.cli.workload import shapes_for
-    from edgeflow_converter import embedding
-    from edgeflow_converter.atomic import atomic_file
-    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.base.atomic import atomic_file
+    from edgeflow_converter.exporters import c_source
+    from edgeflow_converter.importers.downloads import local_source
     from edgeflow_converter.serialization import read_program
 
-    names = [embedding.c_identifier(Path(model).stem) for model in models]
+    names = [c_source.c_identifier(Path(model).stem) for model in models]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UsageError(f"two models would both be called {twice[0]}_model in C; rename one")
     source = Path(output or f"{names[0]}.c")
@@ -40,16 +40,16 @@ def embed(
     for name, path, program in zip(names, paths, programs, strict=True):
         own = shapes_for(shapes, program.signatures.values(), graphs)
         arena = _arena_bytes(path, program, own)
-        embedded.append(embedding.EmbeddedModel(name, Path(path).read_bytes(), program, arena))
+        embedded.append(c_source.EmbeddedModel(name, Path(path).read_bytes(), program, arena))
 
     header = source.with_suffix(".h")
     with atomic_file(source) as source_file, atomic_file(header) as header_file:
-        source_file.write(embedding.c_source(embedded).encode())
-        header_file.write(embedding.c_header(embedded).encode())
+        source_file.write(c_source.c_source(embedded).encode())
+        header_file.write(c_source.c_header(embedded).encode())
     say(f"wrote {source} and {header}")
     for model in embedded:
         say(f"{model.name}_model: {len(model.contents):,} bytes, arena {model.arena_bytes:,} bytes")
-    say(f"ops: {', '.join(embedding.used_ops(embedded).values()) or 'none'}")
+    say(f"ops: {', '.join(c_source.used_ops(embedded).values()) or 'none'}")
 
 
 def _arena_bytes(path: str, program: Program, shapes: Any) -> int:

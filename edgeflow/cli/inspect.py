@@ -12,9 +12,9 @@ from typer import Argument, Option
 from edgeflow.cli import options
 from edgeflow.cli.checkpoints import is_checkpoint, print_checkpoint
 from edgeflow.cli.terminal import say, say_json
+from edgeflow_converter.base.text_tables import format_bytes, format_table, one_line
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Graph, Node, Port, Program, Value
-from edgeflow_converter.text_tables import format_bytes, format_table, one_line
 
 _LONGEST_VALUE = 80
 # A file and arena above this fit few microcontrollers, and are slow to measure on their kernels.
@@ -72,7 +72,7 @@ def inspect(
     as_json: options.Json = False,
 ) -> None:
     """Describe a model or a checkpoint."""
-    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.importers.downloads import local_source
 
     path = local_source(file)
     checkpoint = is_checkpoint(path) or (tensor and not os.path.isfile(path))
@@ -93,10 +93,10 @@ def inspect(
 
 def model_summary(path: str, shapes: options.InputShapes, with_layers: bool) -> Summary:
     from edgeflow.conversion import convertible
-    from edgeflow_converter.conversion import load_source
-    from edgeflow_converter.formats import source_kind
+    from edgeflow_converter.analysis.weight_sizes import weight_bytes_by_layer
+    from edgeflow_converter.importers.formats import source_kind
+    from edgeflow_converter.importers.registry import load_source
     from edgeflow_converter.serialization import read_program
-    from edgeflow_converter.sizes import weight_bytes_by_layer
 
     kind = source_kind(path)
     program = read_program(path) if kind == "eflow" else load_source(convertible(path).source)

@@ -12,8 +12,8 @@ from typing import TypedDict
 import numpy as np
 
 from edgeflow_converter.agreement.norms import relative_error
-from edgeflow_converter.formats import source_kind
 from edgeflow_converter.importers.engine import first_line
+from edgeflow_converter.importers.formats import source_kind
 from edgeflow_converter.ir import Array, Program
 
 # Gives the outputs in the model's order.
@@ -57,14 +57,14 @@ def installed_peers(
     threads: int,
 ) -> list[Peer]:
     def onnxruntime() -> Run:
-        from edgeflow_converter.onnx.engine import onnxruntime_session
+        from edgeflow_converter.importers.onnx.engine import onnxruntime_session
 
         session = onnxruntime_session(path, optimize=True, threads=threads)
         names = list(outputs)
         return lambda: session.run(names, feeds)
 
     def litert() -> Run:
-        from edgeflow_converter.tflite.engine import LiteRT
+        from edgeflow_converter.importers.tflite.engine import LiteRT
 
         model = LiteRT(path, program, num_threads=threads)
         return lambda: [*map(model.run(signature, feeds).get, outputs)]  # type: ignore[list-item]

@@ -62,7 +62,7 @@ class Results:
         return origins
 
     def save(self, path: str) -> None:
-        from edgeflow_converter.atomic import atomic_file
+        from edgeflow_converter.base.atomic import atomic_file
 
         outputs, origins = self.joined(), self.origins()
         if path.lower().endswith(".npy"):

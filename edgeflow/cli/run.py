@@ -12,8 +12,8 @@ from typer import Argument, Option
 from edgeflow.cli import options
 from edgeflow.cli.results import Results, require_array_suffix
 from edgeflow.cli.terminal import UsageError, array_text, json_values, progress, say, say_json
+from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.ir import Array
-from edgeflow_converter.text_tables import one_line
 
 if TYPE_CHECKING:
     from edgeflow_runtime import Spec
@@ -63,7 +63,7 @@ def run(
 ) -> None:
     """Run a .eflow file on sample data. It prints the top classes if the model has their names."""
     from edgeflow.conversion import convertible
-    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.importers.downloads import local_source
     from edgeflow_converter.parity.reading import TensorReader
     from edgeflow_converter.parity.tensors import known_signature
     from edgeflow_converter.samples import batches

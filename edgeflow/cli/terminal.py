@@ -11,8 +11,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from edgeflow_converter.base.text_tables import one_line, printable
 from edgeflow_converter.ir import Array
-from edgeflow_converter.text_tables import one_line, printable
 
 PARITY_FAILED = 1
 BAD_INPUT = 2

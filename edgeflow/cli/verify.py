@@ -35,7 +35,7 @@ def verify(
 ) -> None:
     """Compare a .eflow file with its source, and trace any loss."""
     from edgeflow import conversion
-    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.importers.downloads import local_source
     from edgeflow_converter.samples.labels import read_labels
 
     options.require_distinct(report, [source, model, labels, *(inputs or ())])

@@ -119,8 +119,8 @@ def _name_of(source: Any) -> str:
 
 
 def convertible(source: Any) -> Loaded:
-    from edgeflow_converter.downloads import local_source
-    from edgeflow_converter.formats import source_kind
+    from edgeflow_converter.importers.downloads import local_source
+    from edgeflow_converter.importers.formats import source_kind
 
     source, from_keras_file = local_source(source), None
     if isinstance(source, str | os.PathLike) and source_kind(source) == "keras":
@@ -162,7 +162,7 @@ def _signature_of(source: Any) -> tuple[Callable[..., Any], Sequence[Any]]:
 def _engine(source: object, loaded: Loaded) -> Iterator[Engine | None]:
     """The reference, where the converter does not have one of its own for the source."""
     from edgeflow.conversion.eager_engine import eager_engine
-    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.importers.downloads import local_source
     from edgeflow_converter.importers.engine import importer_unchecked
 
     with ExitStack() as stack:

@@ -26,7 +26,7 @@ import numpy as np
 
 from edgeflow.core import nest
 from edgeflow.data.elements import Element, Layout
-from edgeflow_converter.atomic import atomic_path
+from edgeflow_converter.base.atomic import atomic_path
 from edgeflow_converter.ir import DType
 
 _IDENTIFIER = b"EFCACHE\x01"  # its last byte is the version

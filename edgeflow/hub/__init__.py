@@ -16,7 +16,7 @@ __all__ = ["download", "push"]
 
 def download(address: str) -> Path:
     """The path of the file in huggingface_hub's cache. An ONNX file's weights come along."""
-    from edgeflow_converter.downloads import local_source
+    from edgeflow_converter.importers.downloads import local_source
     from edgeflow_runtime.hub import parse_address
 
     if parse_address(address) is None:

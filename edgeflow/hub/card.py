@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
+from edgeflow_converter.base.text_tables import format_bytes, one_line
 from edgeflow_converter.parity import Report
 from edgeflow_converter.samples.batch import describe
 from edgeflow_converter.serialization import read_provenance
-from edgeflow_converter.text_tables import format_bytes, one_line
 from edgeflow_runtime import Interpreter
 from edgeflow_runtime.hub import Address
 

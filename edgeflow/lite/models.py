@@ -57,7 +57,8 @@ class LoadedModel:
         self.ports = self._tflite_ports(content) if self._tflite else self._own_ports()
 
     def _converted(self, shapes: Mapping[str, Shape]) -> Interpreter:
-        from edgeflow_converter.conversion import compile_program, load_source
+        from edgeflow_converter.conversion import compile_program
+        from edgeflow_converter.importers.registry import load_source
 
         program = load_source(self._tflite, input_shapes=shapes)
         return Interpreter(compile_program(program), self._threads)
@@ -75,7 +76,7 @@ class LoadedModel:
         }
 
     def _tflite_ports(self, content: bytes) -> dict[str, tuple[list[Port], list[Port]]]:
-        from edgeflow_converter.tflite.reader import read_model
+        from edgeflow_converter.importers.tflite.reader import read_model
 
         def listed(specs: Sequence[Spec], indices: Mapping[str, int], tensors: Any) -> list[Port]:
             numbered = ((spec, indices[spec.name]) for spec in specs)

@@ -10,7 +10,7 @@ import socket
 from collections.abc import Sequence
 
 from edgeflow.serving.limits import Limits
-from edgeflow_converter.text_tables import one_line
+from edgeflow_converter.base.text_tables import one_line
 from edgeflow_runtime.extras import missing_extra
 
 __all__ = ["Limits", "serve"]

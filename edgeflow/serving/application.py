@@ -25,8 +25,8 @@ from edgeflow.serving.models import ServedModel, Version
 from edgeflow.serving.payloads import Call
 from edgeflow.serving.replies import expected_bytes, json_reply
 from edgeflow.serving.scheduler import Arrays, Job, Scheduler
-from edgeflow_converter.downloads import local_source
-from edgeflow_converter.text_tables import one_line
+from edgeflow_converter.base.text_tables import one_line
+from edgeflow_converter.importers.downloads import local_source
 
 _Result = TypeVar("_Result")
 _Handler = Callable[[Request], Awaitable[Response]]

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from edgeflow.serving.limits import Limits, Refusal
-from edgeflow_converter.text_tables import one_line
+from edgeflow_converter.base.text_tables import one_line
 from edgeflow_runtime import Error, Interpreter, Model, ModelError, Signature
 
 _log = logging.getLogger(__name__)

@@ -52,7 +52,7 @@ def graph(graph_data: Any) -> bool:
         return False
     from tensorboardX.proto.graph_pb2 import GraphDef
 
-    from edgeflow_converter.conversion import load_source
+    from edgeflow_converter.importers.registry import load_source
 
     definition = GraphDef()
     signatures = load_source(hooks.converter_source(graph_data)).signatures

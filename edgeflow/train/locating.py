@@ -11,7 +11,7 @@ from edgeflow.train.entries import CheckpointError, read_span
 from edgeflow.train.sorted_table import TABLE_MAGIC
 from edgeflow.train.tensor_bundle import INDEX_SUFFIX
 from edgeflow.train.tensor_file import SUFFIX
-from edgeflow_converter.atomic import atomic_file
+from edgeflow_converter.base.atomic import atomic_file
 from edgeflow_runtime.paths import require_local
 
 PathLike = str | os.PathLike[str]

@@ -14,8 +14,8 @@ from edgeflow.train.entries import MALFORMED, CheckpointError, Entry
 from edgeflow.train.locating import PathLike, locate
 from edgeflow.train.tensor_bundle import INDEX_SUFFIX, bundle_entries
 from edgeflow.train.tensor_file import tensor_file_entries
+from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.ir import Array, DType
-from edgeflow_converter.text_tables import one_line
 
 # What TensorFlow's object-based checkpoints add to a variable's path.
 VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"

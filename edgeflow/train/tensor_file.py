@@ -23,7 +23,7 @@ from edgeflow.train.entries import (
     numbers_in,
     read_span,
 )  # fmt: skip
-from edgeflow_converter.atomic import atomic_file
+from edgeflow_converter.base.atomic import atomic_file
 from edgeflow_converter.ir import Array
 
 SUFFIX = ".safetensors"

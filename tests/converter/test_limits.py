@@ -5,7 +5,8 @@ import pytest
 from onnx import TensorProto, helper
 
 import edgeflow as ef
-from edgeflow_converter import ConversionError, limits
+from edgeflow_converter import ConversionError
+from edgeflow_converter.analysis import limits
 from edgeflow_converter.ir.value import next_serial
 from support.onnx_models import parsed
 

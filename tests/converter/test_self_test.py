@@ -5,10 +5,10 @@ import pytest
 
 from edgeflow_converter import ConversionError, convert
 from edgeflow_converter import primitives as p
-from edgeflow_converter.conversion import load_source
+from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.ir import Graph, parameter
+from edgeflow_converter.parity.self_test import digest_of, self_tests
 from edgeflow_converter.passes import optimize
-from edgeflow_converter.self_test import digest_of, self_tests
 from edgeflow_converter.serialization import write_program
 from edgeflow_runtime import Interpreter
 from support import small_models as models

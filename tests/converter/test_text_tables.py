@@ -1,6 +1,6 @@
 import pytest
 
-from edgeflow_converter.text_tables import format_table, one_line
+from edgeflow_converter.base.text_tables import format_table, one_line
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ import onnx
 import edgeflow as ef
 from edgeflow.keras.saving import trial
 from edgeflow_converter import ConversionError, convert
-from edgeflow_converter.conversion import compile_program, load_source
+from edgeflow_converter.conversion import compile_program
+from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.serialization import read_program
 from edgeflow_converter.serialization.container import read_sections, write_sections
 from fuzzing.damage import damaged_bytes, damaged_json, damaged_message

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.conversion import compile_program, load_source
+from edgeflow_converter.conversion import compile_program
+from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.ir import Graph, TensorType, Value
 from edgeflow_converter.passes import optimize
 from edgeflow_runtime import Interpreter

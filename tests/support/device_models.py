@@ -13,8 +13,8 @@ from edgeflow.core.native import with_ports
 from edgeflow_converter import primitives as p
 from edgeflow_converter.conversion import compile_program
 from edgeflow_converter.ir import Graph, Port, Program, State, constant, parameter
+from edgeflow_converter.parity.self_test import digest_of
 from edgeflow_converter.primitives import TABLE
-from edgeflow_converter.self_test import digest_of
 from edgeflow_converter.serialization import SelfTest, write_program
 from edgeflow_runtime import Model
 from support import small_models

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import onnx
 
-from edgeflow_converter.conversion import load_source
+from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.passes import fuse
 from support.onnx_models import assert_matches_peer, noise, parsed
 

@@ -4,7 +4,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from edgeflow_converter.conversion import compile_program, load_source
+from edgeflow_converter.conversion import compile_program
+from edgeflow_converter.importers.registry import load_source
 from edgeflow_runtime import Interpreter
 
 

@@ -8,7 +8,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, control, convolution
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Graph, Label, constant, parameter
-from edgeflow_converter.signatures import with_ports
+from edgeflow_converter.ir.ports import with_ports
 
 _MOST_ELEMENTS = 6000
 _FREE_SIZES = {"batch": (1, 2, 3), "length": (4, 5, 7)}

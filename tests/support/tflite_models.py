@@ -10,7 +10,7 @@ from flatbuffers import flexbuffers
 
 import edgeflow_runtime
 from edgeflow_converter.conversion import compile_program
-from edgeflow_converter.tflite import import_tflite
+from edgeflow_converter.importers.tflite import import_tflite
 
 WITHOUT_FIRST_VERSION = (
     "BROADCAST_TO",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -78,8 +79,9 @@ def class_numbers(labels: Array, names: Sequence[str]) -> Array | None:
     """Labels as numbers, where they are written as numbers or as the model's class names."""
     if labels.dtype.kind in "biuf":
         return labels
-    texts = [str(label) for label in labels.flat]
-    numbers = {name: i for i, name in reversed(list(enumerate(names)))}
+    # macOS gives folders' names with their accents as separate characters.
+    texts = [normalize("NFC", str(label)) for label in labels.flat]
+    numbers = {normalize("NFC", name): i for i, name in reversed(list(enumerate(names)))}
     if all(text in numbers for text in texts):
         return np.reshape([numbers[text] for text in texts], labels.shape)
     try:

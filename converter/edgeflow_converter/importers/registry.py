@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.downloads import local_source
+from edgeflow_converter.analysis.verifier import verify_program
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.formats import ADVICE_BY_KIND, source_kind
+from edgeflow_converter.importers.downloads import local_source
 from edgeflow_converter.importers.engine import (
     Engine,
     first_line,
@@ -18,15 +18,15 @@ from edgeflow_converter.importers.engine import (
     joined,
     numpy_engine,
 )
+from edgeflow_converter.importers.formats import ADVICE_BY_KIND, source_kind
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
-from edgeflow_converter.ir.provenance import Provenance
-from edgeflow_converter.ir.verifier import verify_program
-from edgeflow_converter.signatures import (
+from edgeflow_converter.ir.ports import (
     InputShapes,
     pin_shapes,
     with_ports,
     without_shared_defaults,
 )
+from edgeflow_converter.ir.provenance import Provenance
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ def _is_onnx(source: object) -> bool:
 
 
 def _load_onnx(source: Any, input_shapes: InputShapes | None) -> Program:
-    from edgeflow_converter.onnx import import_onnx
+    from edgeflow_converter.importers.onnx import import_onnx
 
     return import_onnx(source, input_shapes=input_shapes)
 
 
 def _open_onnxruntime(source: Any, program: Program) -> Engine:
-    from edgeflow_converter.onnx.engine import onnxruntime_engine
+    from edgeflow_converter.importers.onnx.engine import onnxruntime_engine
 
     return onnxruntime_engine(source)
 
@@ -74,13 +74,13 @@ def _is_tflite(source: object) -> bool:
 
 
 def _load_tflite(source: Any, input_shapes: InputShapes | None) -> Program:
-    from edgeflow_converter.tflite import import_tflite
+    from edgeflow_converter.importers.tflite import import_tflite
 
     return import_tflite(source, input_shapes=input_shapes)
 
 
 def _open_litert(source: Any, program: Program) -> Engine:
-    from edgeflow_converter.tflite.engine import litert_engine
+    from edgeflow_converter.importers.tflite.engine import litert_engine
 
     return litert_engine(source, program)
 

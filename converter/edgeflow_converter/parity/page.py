@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 
-from edgeflow_converter.atomic import atomic_file
+from edgeflow_converter.base.atomic import atomic_file
+from edgeflow_converter.base.text_tables import format_bytes, format_seconds
 from edgeflow_converter.parity import plots
 from edgeflow_converter.parity.report import LayerParity, Report, figure
-from edgeflow_converter.text_tables import format_bytes, format_seconds
 
 _WIDE, _NARROW = 1046, 318
 _KEY = (

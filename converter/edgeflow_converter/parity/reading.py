@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeflow_converter.downloads import local_source
+from edgeflow_converter.importers.downloads import local_source
 from edgeflow_converter.ir import Array, Graph, Value
 from edgeflow_converter.ir.evaluate import evaluate_node
 from edgeflow_converter.parity.sources import imported_like, source_graph, with_states

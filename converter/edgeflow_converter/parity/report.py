@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from edgeflow_converter.agreement import OutputParity
-from edgeflow_converter.text_tables import format_table, one_line
+from edgeflow_converter.base.text_tables import format_table, one_line
 
 _LAYERS_PRINTED = 6
 

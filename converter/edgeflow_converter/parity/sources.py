@@ -9,9 +9,9 @@ from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.engine import with_feedback
 from edgeflow_converter.importers.registry import Imported, import_source
 from edgeflow_converter.ir import Graph, Program
+from edgeflow_converter.ir.ports import make_state
 from edgeflow_converter.samples import SampleError, Spec
 from edgeflow_converter.samples.batch import describe, names_of, port_specs
-from edgeflow_converter.signatures import make_state
 from edgeflow_runtime import Interpreter
 
 

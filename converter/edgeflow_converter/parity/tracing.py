@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from edgeflow_converter.agreement.norms import error_to_variation
+from edgeflow_converter.analysis.weight_sizes import weight_bytes_by_layer
 from edgeflow_converter.ir import Graph
 from edgeflow_converter.parity import advice
 from edgeflow_converter.parity.advice import Situation
@@ -14,7 +15,6 @@ from edgeflow_converter.parity.clock import Clock
 from edgeflow_converter.parity.inspection import Inspection
 from edgeflow_converter.parity.report import LayerParity
 from edgeflow_converter.parity.weights import changed_weights
-from edgeflow_converter.sizes import weight_bytes_by_layer
 
 _TIMED_RUNS = 3
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from edgeflow_converter.downloads import local_source
 from edgeflow_converter.errors import OperandError
+from edgeflow_converter.importers.downloads import local_source
 from edgeflow_converter.importers.engine import Engine
 from edgeflow_converter.ir import Program
 from edgeflow_converter.parity import made_up, tracing

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.compose.subgraphs import arguments_of, first_captured
 from edgeflow_converter.ir import Graph, Node, Value
 from edgeflow_converter.ir.graph import subgraphs
 from edgeflow_converter.ir.rewrite import apply, inline, rewrite
 from edgeflow_converter.passes.matching import is_stored, scalar_of
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
-from edgeflow_converter.subgraphs import arguments_of, first_captured
 
 RULES = Rules()
 

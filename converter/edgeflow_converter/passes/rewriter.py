@@ -12,13 +12,13 @@ from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.equality import ArraySet
+from edgeflow_converter.compose.subgraphs import build_subgraph, failing_branch
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Graph, Label, Node, Primitive, Value, layer
+from edgeflow_converter.ir.equality import ArraySet
 from edgeflow_converter.ir.graph import nodes_behind, subgraphs
 from edgeflow_converter.ir.value import next_serial
 from edgeflow_converter.passes.uses import User, Uses
-from edgeflow_converter.subgraphs import build_subgraph, failing_branch
 
 Results: TypeAlias = Value | Sequence[Value] | None
 Rule: TypeAlias = Callable[[Node, "Rewriter"], Results]

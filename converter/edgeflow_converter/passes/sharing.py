@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.equality import ArraySet
 from edgeflow_converter.ir import Array, Node, Program, Value
+from edgeflow_converter.ir.equality import ArraySet
 from edgeflow_converter.ir.rewrite import apply
 from edgeflow_converter.passes import compressed, folding
 from edgeflow_converter.passes.matching import is_stored

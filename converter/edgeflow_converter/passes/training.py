@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.compose.subgraphs import first_captured
 from edgeflow_converter.ir import Graph, Node, TensorType, Value, dims, layer
 from edgeflow_converter.ir.rewrite import apply, rewrite
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.matching import integers_of, is_stored, scalar_of
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
-from edgeflow_converter.subgraphs import first_captured
 
 RULES = Rules()
 

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.equality import ArraySet
 from edgeflow_converter.ir import Array, Node, Program, Value
+from edgeflow_converter.ir.equality import ArraySet
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.matching import either_order, integers_of, scalar_of
 from edgeflow_converter.primitives import Activation

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from edgeflow_converter.equality import ArraySet
 from edgeflow_converter.ir import Array, Node, Program, Value
+from edgeflow_converter.ir.equality import ArraySet
 from edgeflow_converter.quantization import layers, rounding
 from edgeflow_converter.quantization.compensation import Moments, compensated_int4
 from edgeflow_converter.quantization.rounding import Rounded

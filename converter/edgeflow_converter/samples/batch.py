@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.ir import Array, DType, Graph, Port, Value
-from edgeflow_converter.text_tables import one_line
 
 # Names of a column or an array that holds the true classes.
 LABEL_NAMES = ("label", "labels", "target", "targets", "class", "y")

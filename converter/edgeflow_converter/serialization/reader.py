@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.analysis.verifier import verify_program
+from edgeflow_converter.compose.subgraphs import build_subgraph
 from edgeflow_converter.errors import ConversionError, OperandError
 from edgeflow_converter.ir import (
     Array,
@@ -32,13 +34,11 @@ from edgeflow_converter.ir import (
 from edgeflow_converter.ir.facts import Layout
 from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.ir.types import DTYPES
-from edgeflow_converter.ir.verifier import verify_program
 from edgeflow_converter.serialization import model_generated as schema
 from edgeflow_converter.serialization.attributes import decode_attributes
 from edgeflow_converter.serialization.container import read_sections
 from edgeflow_converter.serialization.packing import packed_size, unpack
 from edgeflow_converter.serialization.provenance import decode_provenance
-from edgeflow_converter.subgraphs import build_subgraph
 
 # What the generated classes and NumPy raise for offsets and indices that lead nowhere.
 _MALFORMED = (LookupError, ValueError, TypeError, AttributeError, StopIteration, struct.error)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from edgeflow_converter.equality import ArraySet
 from edgeflow_converter.ir import Array
+from edgeflow_converter.ir.equality import ArraySet
 from edgeflow_converter.ir.facts import Layout, PreferredLayout
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.serialization.container import ALIGNMENT

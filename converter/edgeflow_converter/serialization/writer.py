@@ -9,11 +9,11 @@ from typing import Any, BinaryIO
 
 import flatbuffers
 
+from edgeflow_converter.analysis.independent_rows import has_independent_rows
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Graph, Label, Node, Port, Primitive, Program, State, Value
 from edgeflow_converter.ir.facts import PLAIN
 from edgeflow_converter.ir.types import DTYPES
-from edgeflow_converter.rows import has_independent_rows
 from edgeflow_converter.serialization import model_generated as schema
 from edgeflow_converter.serialization.attributes import encode_attributes
 from edgeflow_converter.serialization.container import IDENTIFIER, write_sections

@@ -17,7 +17,7 @@ from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.train import Checkpoint, CheckpointManager
 from edgeflow.train.entries import CheckpointError
 from edgeflow.train.locating import listed_checkpoints
-from edgeflow_converter.atomic import atomic_file
+from edgeflow_converter.base.atomic import atomic_file
 
 # Beside the backup of a program's second or later fit: an outline of each fit up to that one.
 _FITS_FILE = "fits.json"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow.keras.callbacks.base import Callback, Logs
-from edgeflow_converter.text_tables import one_line
+from edgeflow_converter.base.text_tables import one_line
 
 _WIDTH = 20
 _SECONDS_BETWEEN_DRAWINGS = 0.1

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from edgeflow.keras.engine.layer import Layer
-from edgeflow_converter.text_tables import one_line
+from edgeflow_converter.base.text_tables import one_line
 
 
 def _count(weights: Sequence[Any]) -> int:

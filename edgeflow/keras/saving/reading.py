@@ -22,7 +22,7 @@ from edgeflow.keras.functional.wiring import make_layer
 from edgeflow.keras.saving import container, layout
 from edgeflow.keras.saving.writing import EXTRAS
 from edgeflow.keras.training.trainer import Trainer
-from edgeflow_converter.downloads import local_source
+from edgeflow_converter.importers.downloads import local_source
 
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError),

@@ -15,7 +15,7 @@ from edgeflow.keras.engine.configuration import serialize
 from edgeflow.keras.functional.wiring import describe_layer
 from edgeflow.keras.optimizers import Optimizer
 from edgeflow.keras.saving import container, layout
-from edgeflow_converter.atomic import atomic_file
+from edgeflow_converter.base.atomic import atomic_file
 
 # The version whose layout these files have. Keras reads it to tell its generations apart.
 _KERAS_VERSION = "3.0.0"

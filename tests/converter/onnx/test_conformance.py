@@ -8,8 +8,8 @@ import pytest
 from onnx import TensorProto, numpy_helper
 
 from edgeflow_converter import ConversionError
+from edgeflow_converter.importers.onnx.registry import NEWEST_OPSET
 from edgeflow_converter.ir.types import DTYPES
-from edgeflow_converter.onnx.registry import NEWEST_OPSET
 from support.onnx_models import converted
 
 RANDOM = re.compile("bernoulli|random|multinomial|training_dropout(?!_zero)")

@@ -10,10 +10,10 @@ import pytest
 from edgeflow_converter import ConversionError, convert
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import activations, convolution
+from edgeflow_converter.exporters.onnx import export_onnx
+from edgeflow_converter.exporters.onnx import model as assembly
 from edgeflow_converter.ir import Graph, Port, Program, State, constant, evaluate, parameter
-from edgeflow_converter.onnx import export_onnx
-from edgeflow_converter.onnx.export import model as assembly
-from edgeflow_converter.signatures import with_ports
+from edgeflow_converter.ir.ports import with_ports
 from support.cases import Draw, generator_for
 from support.onnx_models import assert_same, noise, peer_outputs
 from support.tflite_models import on_litert

@@ -6,7 +6,7 @@ import pytest
 from onnx import helper
 
 from edgeflow_converter import ConversionError
-from edgeflow_converter.onnx import import_onnx
+from edgeflow_converter.importers.onnx import import_onnx
 from support.onnx_models import converted, noise, parsed
 
 WEIGHTS = noise(40, 30)

@@ -10,7 +10,7 @@ from onnxruntime import quantization
 
 from edgeflow_converter import ConversionError
 from edgeflow_converter import primitives as p
-from edgeflow_converter.onnx import import_onnx
+from edgeflow_converter.importers.onnx import import_onnx
 from support.onnx_models import assert_matches_peer, converted, noise, parsed, peer_outputs
 
 IMAGE = "float[1, 4, 6, 6] x"

@@ -7,8 +7,8 @@ import pytest
 from onnx import AttributeProto, defs, helper
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
-import edgeflow_converter.onnx.operators  # noqa: F401
-from edgeflow_converter.onnx.registry import (
+import edgeflow_converter.importers.onnx.operators  # noqa: F401
+from edgeflow_converter.importers.onnx.registry import (
     HANDLERS,
     NEWEST_OPSET,
     OLDEST_OPSET,

@@ -7,10 +7,10 @@ import pytest
 
 from edgeflow.core.native import with_ports
 from edgeflow_converter import primitives as p
+from edgeflow_converter.analysis.independent_rows import has_independent_rows
 from edgeflow_converter.compose import arrays, recurrent
 from edgeflow_converter.ir import Graph, Label, Program, parameter
 from edgeflow_converter.passes.elementwise_fusion import fuse_elementwise
-from edgeflow_converter.rows import has_independent_rows
 from edgeflow_converter.serialization import write_program
 from edgeflow_runtime import Error, Interpreter
 

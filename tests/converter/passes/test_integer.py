@@ -6,9 +6,10 @@ import pytest
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose.expansions import EXPANSIONS
 from edgeflow_converter.compose.quantization import Scope, dynamically_rounded
-from edgeflow_converter.conversion import compile_program, load_source
+from edgeflow_converter.conversion import compile_program
+from edgeflow_converter.importers.onnx.operators.quantized import quantize_dynamically
+from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.ir import Graph, Label, evaluate, parameter
-from edgeflow_converter.onnx.operators.quantized import quantize_dynamically
 from edgeflow_converter.parity import read_tensors
 from edgeflow_converter.quantization.rounding import scales_for_pairs, to_int8
 from edgeflow_converter.serialization import read_program

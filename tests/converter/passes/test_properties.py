@@ -6,10 +6,10 @@ import os
 import numpy as np
 import pytest
 
+from edgeflow_converter.analysis.independent_rows import has_independent_rows
+from edgeflow_converter.analysis.verifier import verify_program
 from edgeflow_converter.ir import Program, evaluate
-from edgeflow_converter.ir.verifier import verify_program
 from edgeflow_converter.passes import optimize
-from edgeflow_converter.rows import has_independent_rows
 from edgeflow_converter.serialization import read_program, write_program
 from support.random_graphs import RandomGraph
 

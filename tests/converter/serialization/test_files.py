@@ -8,12 +8,13 @@ from onnx import TensorProto
 
 from edgeflow_converter import ConversionError, convert
 from edgeflow_converter import primitives as p
-from edgeflow_converter.conversion import compile_program, load_source
+from edgeflow_converter.conversion import compile_program
+from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.ir import Graph, Label, Port, Program, State, constant, parameter
+from edgeflow_converter.ir.ports import with_ports
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.serialization import packing, read_program, write_program
 from edgeflow_converter.serialization.model_generated import Layout
-from edgeflow_converter.signatures import with_ports
 from edgeflow_runtime import Interpreter
 from support.onnx_models import noise, parsed
 from support.random_onnx import RandomModel

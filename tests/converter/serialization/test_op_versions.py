@@ -8,13 +8,13 @@ import pytest
 from edgeflow_converter import ConversionError
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Graph, Program, parameter
+from edgeflow_converter.ir.ports import with_ports
 from edgeflow_converter.ir.signature import Since, read_signature
 from edgeflow_converter.ir.types import TensorType, Typed
 from edgeflow_converter.passes import optimize
 from edgeflow_converter.serialization import model_generated as schema
 from edgeflow_converter.serialization import read_program
 from edgeflow_converter.serialization.container import read_sections
-from edgeflow_converter.signatures import with_ports
 from edgeflow_runtime import Error, Interpreter, Model
 from support.device_models import written
 from support.later_ops import with_rule

@@ -9,9 +9,9 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.tflite import import_tflite
-from edgeflow_converter.tflite.schema import reading
-from edgeflow_converter.tflite.versions import NEWEST_VERSIONS
+from edgeflow_converter.importers.tflite import import_tflite
+from edgeflow_converter.importers.tflite.schema import reading
+from edgeflow_converter.importers.tflite.versions import NEWEST_VERSIONS
 from support.tflite_models import (
     Model,
     assert_matches_litert,

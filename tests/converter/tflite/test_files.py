@@ -10,7 +10,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.tflite import import_tflite, supported_operators
+from edgeflow_converter.importers.tflite import import_tflite, supported_operators
 from support.tflite_models import (
     Model,
     Subgraph,

@@ -5,8 +5,8 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.tflite import import_tflite
 from edgeflow_converter.ir import Port
-from edgeflow_converter.tflite import import_tflite
 from support.tflite_models import (
     Model,
     assert_matches_litert,

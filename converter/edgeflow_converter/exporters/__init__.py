@@ -1,0 +1,1 @@
+"""A model in forms other than a .eflow file."""

@@ -1,0 +1,65 @@
+"""Fetching a source from the model hub, with the weight files that it names."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.formats import source_kind
+from edgeflow_runtime import hub
+from edgeflow_runtime.paths import require_local
+
+
+def local_source(source: Any) -> Any:
+    """An hf:// address becomes a path on this machine, and any other address is refused.
+
+    A local path, or a source that is no path, passes through.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return source
+    try:
+        if (address := hub.parse_address(source)) is None:
+            require_local(source)
+            return source
+        path = Path(hub.download(address))
+        # The cache names the folder after the commit, so every file comes from the same one.
+        commit = path.parents[address.path.count("/")].name
+        for name in _weight_files(path):
+            beside = posixpath.join(posixpath.dirname(address.path), name)
+            hub.download(hub.Address(address.repository, commit, posixpath.normpath(beside)))
+    except OSError as error:
+        raise ConversionError(f"cannot fetch {error.filename}: {error.strerror}") from None
+    return str(path)
+
+
+def _weight_files(path: Path) -> list[str]:
+    """Those inside the model's folder. The importer refuses any other, by name."""
+    try:
+        if source_kind(path) != "onnx" or b"location" not in (contents := path.read_bytes()):
+            return []
+    except ConversionError:  # not a model, but it may be a checkpoint
+        return []
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        model = onnx.ModelProto.FromString(contents)
+    except DecodeError:
+        return []
+    names = {entry.value for entry in _external_entries(model) if entry.key == "location"}
+    return sorted(x for x in names if not x.startswith("/") and ".." not in x.split("/"))
+
+
+def _external_entries(message: Any) -> Iterator[Any]:
+    """Tensors may lie in initializers, attributes, subgraphs and functions alike."""
+    if message.DESCRIPTOR.name == "TensorProto":
+        yield from message.external_data
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for each in [value] if hasattr(value, "DESCRIPTOR") else value:
+                yield from _external_entries(each)

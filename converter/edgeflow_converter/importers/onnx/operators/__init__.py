@@ -1,0 +1,27 @@
+"""The handlers, by family. Importing this fills the table in `registry`."""
+
+from edgeflow_converter.importers.onnx.operators import (  # noqa: F401
+    activations,
+    attention,
+    constants,
+    control,
+    convolution,
+    detection,
+    elementwise,
+    fused,
+    fused_attention,
+    grouped_attention,
+    indexing,
+    norms,
+    products,
+    quantized,
+    quantized_runtime,
+    randomness,
+    recurrent,
+    reductions,
+    resize,
+    searching,
+    sequences,
+    shaping,
+    signal,
+)

@@ -1,0 +1,138 @@
+"""Applying one operator after another to graph values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from edgeflow_converter import ir
+from edgeflow_converter.compose import arrays
+from edgeflow_converter.errors import ConversionError, OperandError
+from edgeflow_converter.importers.tflite.handlers import HANDLERS, Complex, Operands
+from edgeflow_converter.importers.tflite.model import ABSENT, Model, Operator, Subgraph, Tensor
+from edgeflow_converter.importers.tflite.quantized import hybrid_weights, to_integers, to_real
+from edgeflow_converter.importers.tflite.reader import MALFORMED
+from edgeflow_converter.importers.tflite.variables import variable_name
+from edgeflow_converter.ir import Label, Value
+
+
+@dataclass(frozen=True)
+class Site:
+    """An operator in its place. `variables` has each variable's present value, and is updated."""
+
+    model: Model
+    subgraph: Subgraph
+    operator: Operator
+    variables: dict[str, Any]
+
+    @property
+    def inputs(self) -> list[Tensor | None]:
+        return [None if i == ABSENT else self.subgraph.tensors[i] for i in self.operator.inputs]
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [self.subgraph.tensors[index] for index in self.operator.outputs]
+
+    def update(self, position: int, value: Value) -> None:
+        """Give a new real value to the operand at `position`, which is a variable tensor."""
+        index = self.operator.inputs[position]
+        if self.subgraph.tensors[index].is_variable:
+            stored = _as_declared(value, self.subgraph.tensors[index], real=True)
+            self.variables[variable_name(self.subgraph, index)] = stored
+
+
+def _as_declared(result: Any, tensor: Tensor, *, real: bool) -> Any:
+    if not isinstance(result, Value):
+        return result
+    if real and tensor.quantization and result.dtype == np.float32:
+        return to_integers(result, tensor.quantization, tensor.type)
+    if tensor.dtype is not None and {result.dtype.kind, tensor.dtype.kind} <= set("iu"):
+        return arrays.cast(result, tensor.dtype)
+    if tensor.dtype is None or result.dtype != tensor.dtype:
+        raise OperandError(f"it gives {result.dtype.name}, where the file has {tensor.type}")
+    return result
+
+
+def _keeps_integers(site: Site) -> bool:
+    tensors = [*(t for t in site.inputs if t and t.quantization), *site.outputs]
+    scales = [tensor.quantization for tensor in tensors]
+    return all(q is not None and q.same_as(scales[0]) for q in scales)
+
+
+def _apply(site: Site, operands: list[Any]) -> list[Any]:
+    handler = HANDLERS[site.operator.name]
+    given = site.operator.options | {"site": site}
+    keywords = {name: given[name] for name in handler.keywords & given.keys()}
+
+    def call(arguments: list[Any]) -> list[Any]:
+        results = handler.function(*arguments, **keywords)
+        return [results] if isinstance(results, Value | Complex) else list(results)
+
+    moved = handler.operands == Operands.MOVED
+    if moved and any(isinstance(x, Complex) for x in operands):
+        parts = (call([x[i] if isinstance(x, Complex) else x for x in operands]) for i in (0, 1))
+        return list(map(Complex, *parts))
+    real = handler.operands != Operands.STORED and not (moved and _keeps_integers(site))
+    if real:
+        hybrid = handler.operands == Operands.WEIGHTED and site.outputs[0].type == "FLOAT32"
+        convert = hybrid_weights if hybrid else to_real
+        operands = [convert(x, tensor) for x, tensor in zip(operands, site.inputs, strict=True)]
+    results = zip(call(operands), site.outputs, strict=True)
+    return [_as_declared(y, tensor, real=real) for y, tensor in results]
+
+
+@dataclass
+class Progress:
+    """A subgraph that is translated up to the operator at `position`."""
+
+    model: Model
+    subgraph: Subgraph
+    values: dict[int, Any]
+    variables: dict[str, Any]
+    position: int = 0
+
+    @property
+    def remaining(self) -> tuple[Operator, ...]:
+        return self.subgraph.operators[self.position :]
+
+    def value_of(self, index: int) -> Any:
+        if index not in self.values:
+            tensor = self.subgraph.tensors[index]
+            if tensor.is_variable and variable_name(self.subgraph, index) in self.variables:
+                return self.variables[variable_name(self.subgraph, index)]
+            if tensor.data is None:
+                raise ConversionError(f'the file is damaged: nothing computes "{tensor.name}"')
+            if tensor.type == "COMPLEX64":
+                return Complex(ir.constant(tensor.data.real), ir.constant(tensor.data.imag))
+            self.values[index] = ir.constant(tensor.data)
+        return self.values[index]
+
+    def step(self, prepare: Callable[[Value], Value] | None = None) -> None:
+        """Applies the next operator. `prepare` first changes the first operand, for it alone."""
+        operator = self.subgraph.operators[self.position]
+        site = Site(self.model, self.subgraph, operator, self.variables)
+        operands = [self.value_of(index) for index in operator.inputs]
+        place = f'in "{operator.layer}" ({operator.name})'
+        try:
+            with ir.layer(operator.layer):
+                if prepare:
+                    operands[0] = prepare(operands[0])
+                results = _apply(site, operands)
+        except OperandError as error:
+            raise ConversionError(f"{place}: {error}") from None
+        except MALFORMED as error:
+            raise ConversionError(f"{place}: its operands or options are not valid") from error
+        for result, tensor in zip(results, site.outputs, strict=True):
+            if isinstance(result, Value) and result.node and not result.label and tensor.name:
+                result.label = Label(tensor.name)
+        self.values.update(zip(operator.outputs, results, strict=True))
+        self.position += 1
+
+    def fork(self, prepare: Callable[[Value], Value] | None) -> Progress:
+        """A copy that has taken the next step."""
+        copy = replace(self, values=dict(self.values), variables=dict(self.variables))
+        copy.step(prepare)
+        return copy

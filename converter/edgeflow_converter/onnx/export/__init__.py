@@ -1,1 +1,0 @@
-"""From a Program to standard ONNX: lower, write each primitive, assemble the model."""

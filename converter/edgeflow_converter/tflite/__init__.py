@@ -1,5 +1,0 @@
-"""The importer of TensorFlow Lite (LiteRT) files."""
-
-from edgeflow_converter.tflite.importer import import_tflite, supported_operators
-
-__all__ = ["import_tflite", "supported_operators"]

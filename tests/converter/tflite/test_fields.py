@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import ai_edge_litert
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -98,6 +99,7 @@ def test_unknown_versions_are_refused():
     assert "version 4 of the format" in refusal(model)
 
 
+@pytest.mark.skipif(ai_edge_litert.__version__.startswith("2.3."), reason="they are those of 2.4")
 def test_litert_has_every_version_that_is_taken():
     model = Model()
     model.main.returns(model.main.add(given(noise(1))))

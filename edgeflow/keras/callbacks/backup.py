@@ -18,6 +18,7 @@ from edgeflow.train import Checkpoint, CheckpointManager
 from edgeflow.train.entries import CheckpointError
 from edgeflow.train.locating import listed_checkpoints
 from edgeflow_converter.base.atomic import atomic_file
+from edgeflow_runtime.paths import require_local
 
 # Beside the backup of a program's second or later fit: an outline of each fit up to that one.
 _FITS_FILE = "fits.json"
@@ -58,6 +59,7 @@ class BackupAndRestore(Callback):
 
     def __post_init__(self) -> None:
         require_frequency(self.save_freq)
+        require_local(self.backup_dir)
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
         run, agree = self.model._run_in_progress, self.model._strategy.agree

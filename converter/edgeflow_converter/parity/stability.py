@@ -34,8 +34,10 @@ from edgeflow_converter.parity.tolerances import gives_float16
 _FLOAT32_ERROR = 3e-5
 _FLOAT16_ERROR = 5e-3
 _INTEGER_ERROR = 2e-2
-# Where that result is itself quantized. Engines round a sum once or twice, and some use tables.
+# Where that result is itself quantized. Engines may use tables, or round in several steps.
 _MOST_STEPS = 2
+# A product's sum is exact, though, so only values close to a tie can be rounded otherwise.
+_MOST_NEAR_TIES = 0.1
 # A layer such as the mean of centred values gives little but rounding. That shows when the last
 # digits of what it sums are changed, and its error may be this many times what that does.
 _JITTER = 3e-7
@@ -135,13 +137,18 @@ class _Segment:
         if may_round_inputs and any(map(self._has_integer_weights, self._nodes)):
             most_error = _INTEGER_ERROR
         if most_error == _INTEGER_ERROR and (step := step_of(self._value)):
-            if norms.is_within_steps(gap, step, _MOST_STEPS):
+            if norms.is_within_steps(gap, step, _MOST_STEPS) and not self._has_too_many_ties(gap):
                 return 0.0
             most_error = 0.0
         error = self._error_of(seen, self._expected)
         if error <= most_error and not norms.is_discrete(seen):
             return 0.0
         return 0.0 if self._is_fragile(error, self._expected) else error
+
+    def _has_too_many_ties(self, gap: Array) -> bool:
+        roundings = sum(node.primitive is p.quantize for node in self._nodes)
+        is_one_product = roundings == 1 and any(map(_is_product, self._nodes))
+        return is_one_product and np.count_nonzero(gap) > 2 + _MOST_NEAR_TIES * gap.size
 
     def _is_fragile(self, error: float, expected: Array) -> bool:
         """Whether other last digits inside it make an error of this size."""
@@ -163,7 +170,7 @@ class _Segment:
 
     def _has_integer_weights(self, node: Node) -> bool:
         """Whether it is a product whose weights the other side never had as floats."""
-        if node.primitive is not p.matmul and node.primitive is not p.convolution:
+        if not _is_product(node):
             return False
         behind = nodes_behind([node.operands.weights], through=lambda x: x not in self._known)
         return any(each.primitive is p.dequantize for each in behind)
@@ -176,6 +183,10 @@ def _rounding_of(node: Node) -> float:
     return max(
         [_FLOAT16_ERROR if gives_float16(node) else _FLOAT32_ERROR, *map(_rounding_of, inner)]
     )
+
+
+def _is_product(node: Node) -> bool:
+    return node.primitive is p.matmul or node.primitive is p.convolution
 
 
 def _sums(node: Node) -> bool:

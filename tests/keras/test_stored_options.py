@@ -8,6 +8,7 @@ import pytest
 import edgeflow as ef
 from edgeflow import keras
 from edgeflow.keras import layers
+from edgeflow.keras.functional.tensorflow_functions import tensorflow_function
 from edgeflow.keras.models import model_from_json
 
 X = np.random.RandomState(0).standard_normal((3, 4)).astype(np.float32)
@@ -92,3 +93,10 @@ def test_a_lambda_keeps_its_arguments_its_mask_and_its_type(tmp_path):
     y = keras.models.load_model(tmp_path / "model.keras", functions)(X, training=True)
     np.testing.assert_array_equal(y.numpy(), X.astype(np.float64) + 2 + 1, strict=True)
     np.testing.assert_array_equal(y._keras_mask, X > 0)
+
+
+def test_an_argument_of_a_tensorflow_function_that_we_lack_passes_at_its_default_alone():
+    y = tensorflow_function(X, function="nn.silu", beta=1.0)
+    np.testing.assert_allclose(y, X / (1 + np.exp(-X)), 1e-5)
+    with pytest.raises(ValueError, match="does not support beta"):
+        tensorflow_function(X, function="nn.silu", beta=2.0)

@@ -29,7 +29,14 @@ _FUNCTIONS = {f"__operators__.{name}": each for name, each in _OPERATORS.items()
 }
 # It samples at the pixels' corners, where the function of that name now samples at their centres.
 _OTHER_IN_VERSION_1 = ("compat.v1.image.resize",)
+# Defaults other than None and False, of arguments that our functions of these names lack.
+_DEFAULTS = {"bad_indices_policy": "", "beta": 1.0, "data_format": "NHWC"}
 KINDS = ("TFOpLambda", "SlicingOpLambda")
+
+
+def _is_default(name: str, value: object) -> bool:
+    is_plain = isinstance(value, str | float)
+    return value is None or value is False or (is_plain and value == _DEFAULTS.get(name))
 
 
 @operation(*KINDS)
@@ -40,7 +47,7 @@ def tensorflow_function(*args: Any, function: str, name: Any = None, **kwargs: A
         raise ValueError(f"the function tf.{function} is not supported")
     # Every argument is stored, also those that we lack and that were left switched off.
     known = inspect.signature(found).parameters
-    given = {k: v for k, v in kwargs.items() if k in known or not (v is None or v is False)}
+    given = {k: v for k, v in kwargs.items() if k in known or not _is_default(k, v)}
     if unknown := given.keys() - known:
         raise ValueError(f"tf.{function} does not support {', '.join(sorted(unknown))}")
     return found(*args, **given)

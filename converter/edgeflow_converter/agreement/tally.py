@@ -19,9 +19,8 @@ _LARGEST_ERROR_FACTOR = 10
 _FEWEST_FOR_A_RANGE = 100
 _MOST_ANSWERS_CHANGED = 0.01
 # A detector gives most of its anchors a logit far below 0, and nobody reads those. They are known
-# by being many and mostly under this, while the best of them are within reach of 0.
+# by being many, nearly all negative and mostly under this, while the best are within reach of 0.
 _EMPTY_LOGIT = -2.0
-_EMPTY_SHARE = 0.9
 _FEWEST_ANCHORS = 200
 # From "surely not" to "surely", a logit moves by about this much.
 _LOGIT_SPAN = 10.0
@@ -178,8 +177,8 @@ class Tally:
 def _are_mostly_empty_anchors(logits: Array) -> bool:
     if logits.ndim < 2 or logits[0].size < _FEWEST_ANCHORS:
         return False
-    most, best = np.quantile(logits, [_EMPTY_SHARE, 0.99])
-    return bool(most < _EMPTY_LOGIT and best > -_LOGIT_SPAN)
+    median, nearly_all, best = np.quantile(logits, [0.5, 0.9, 0.99])
+    return bool(median < _EMPTY_LOGIT and nearly_all < 0 and best > -_LOGIT_SPAN)
 
 
 def _may_be_detections(got: Array, expected: Array) -> Array:

@@ -68,8 +68,13 @@ class Weights:
 
         def make() -> Rounded:
             inputs = {each.inputs[0] for each in self.sharers(node)}
-            if known := [moments for x, moments in self.moments.items() if x in inputs]:
-                return compensated_int4(layers.as_matrix(node), known)
-            return rounding.to_int4(layers.as_matrix(node))
+            matrix = layers.as_matrix(node)
+            # An input may have been measured for another layer, whose window is smaller.
+            known = [
+                moments
+                for x, moments in self.moments.items()
+                if x in inputs and x.shape[-1] == len(matrix)
+            ]
+            return compensated_int4(matrix, known) if known else rounding.to_int4(matrix)
 
         return self._form(weights, "int4", make)

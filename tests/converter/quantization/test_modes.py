@@ -288,3 +288,17 @@ def test_a_bad_request_names_its_cause_and_writes_nothing(tmp_path, options, cau
 def test_onnx_output_is_not_quantized_in_silence(tmp_path):
     with pytest.raises(ConversionError, match=r"for \.eflow files"):
         convert(perceptron(), tmp_path / "model.onnx", quantize="float16")
+
+
+def test_calibrated_int4_takes_layers_with_different_windows_on_one_input(tmp_path):
+    """As in a residual block whose shortcut is a 1x1 convolution."""
+    nodes = [
+        node("Conv", ["x", "wide"], "a", pads=[1, 1, 1, 1]),
+        node("Conv", ["x", "narrow"], "b"),
+        node("Mul", ["a_out", "b_out"], "y"),
+    ]
+    weights = {"wide": normal(16, 32, 3, 3), "narrow": normal(16, 32, 1, 1)}
+    model = model_of(nodes, {"x": ("f4", ["batch", 32, 6, 6])}, {"y_out": ("f4", None)}, weights)
+    x = normal(16, 32, 6, 6)
+    # Four bits cost normal weights about 9%, so a product of two such layers about 13%.
+    assert quantized(tmp_path, model, "int4", x).error(x) < 0.16

@@ -26,8 +26,11 @@ from edgeflow_converter.ir.ports import (
 from edgeflow_converter.ir.provenance import Provenance, foreign_metadata
 from edgeflow_converter.parity.self_test import self_tests
 from edgeflow_converter.passes import fuse, optimize
+from edgeflow_converter.passes.stages import Stage, StageDump
 from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
 from edgeflow_converter.serialization import write_program
+
+IMPORT = Stage("import", "The graph holds only primitives, and every value has a type and a shape.")
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,7 @@ def convert(
     labels: Sequence[str] | None = None,
     metadata: Mapping[str, str] | None = None,
     self_test: Any = False,
+    dump_stages: str | os.PathLike[str] | None = None,
 ) -> Conversion:
     """Converts a model to a .eflow file, or raises ConversionError and writes nothing.
 
@@ -108,6 +112,7 @@ def convert(
 
     `state` maps inputs to the outputs that feed them between runs. `self_test` stores a run that
     a device can check: on noise if it is True, else on the first sample of the data that it is.
+    `dump_stages` names a new or empty folder, which gets the graph as text after each stage.
     """
     recipe = _recipe(
         quantize,
@@ -120,8 +125,9 @@ def convert(
     )
     tested = self_test is not False and self_test is not None
     is_onnx = Path(output).suffix.lower() == ".onnx"
-    if is_onnx and (recipe or tested):
-        option = "quantize" if recipe else "self_test"
+    dump = None if dump_stages is None else StageDump(dump_stages)
+    if is_onnx and (recipe or tested or dump):
+        option = "quantize" if recipe else "self_test" if tested else "dump_stages"
         raise ConversionError(f"{option} is for .eflow files, not for {os.fspath(output)}")
     program = load_source(source, input_shapes=input_shapes)
     state = state_pairs(program, state or {})
@@ -132,11 +138,12 @@ def convert(
         export_onnx(program, output)
         return Conversion(Path(output), Path(output).stat().st_size)
     require_shallow(program)
+    IMPORT.done(program, dump)
     if recipe:
         with recorded(calibration, program) as samples:
-            finished = quantize_program(fuse(program), recipe, samples)
+            finished = quantize_program(fuse(program, dump), recipe, samples, dump)
     else:
-        finished = optimize(program)
+        finished = optimize(program, dump)
     require_within_limits(finished)
     tests = self_tests(program, finished, self_test) if tested else []
     with atomic_path(output) as path:

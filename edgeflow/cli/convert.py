@@ -63,6 +63,9 @@ def convert(
     self_test: Annotated[
         bool, Option("--self-test", help="Store a run, of the first sample, for devices.")
     ] = False,
+    dump_stages: Annotated[
+        str | None, Option(metavar="FOLDER", help="Write the graph as text after each stage.")
+    ] = None,
     verify: Annotated[bool, Option(help="Compare the result with the source.")] = True,
     inputs: options.Inputs = None,
     tolerance: reporting.Tolerances = None,
@@ -113,6 +116,7 @@ def convert(
         "state": options.pairs(state, "--state", "INPUT=OUTPUT") or None,
         "labels": read_class_names(class_names) if class_names else None,
         "self_test": self_test and (data or True),
+        "dump_stages": dump_stages,
     }
     local_source(source)  # before our own bar, since the download has one
     tolerances = reporting.tolerances(tolerance)

@@ -60,7 +60,7 @@ class _Proof:
         self.free.update(value.shape[: axes[0]] + value.shape[axes[0] + 1 :])
 
     def _sizes(self, node: Node) -> None:
-        contents = node.output._contents
+        contents = node.output.known_contents
         _require(contents is not None)
         if contents is not None and not all(map(self._is_free, contents.flat)):
             self.counts.add(node.output)
@@ -113,12 +113,15 @@ class _Proof:
             if not rows and not counted:
                 self.free.update(size for y in node.outputs for size in y.shape)
                 self.free.update(
-                    s for y in node.outputs if y._contents is not None for s in y._contents.flat
+                    s
+                    for y in node.outputs
+                    if y.known_contents is not None
+                    for s in y.known_contents.flat
                 )
             elif node.primitive is p.scan:
                 self._scan(node)
             elif node.primitive.kind is Kind.SHAPE or (
-                not rows and node.output._contents is not None
+                not rows and node.output.known_contents is not None
             ):
                 self._sizes(node)
             else:

@@ -1,4 +1,4 @@
-"""The invariants of a graph, checked after each stage of a conversion."""
+"""The invariants of a graph. They are checked on import, and in tests after every stage."""
 
 from __future__ import annotations
 

@@ -69,10 +69,9 @@ def _pinned(graph: Graph, shapes: InputShapes) -> Graph:
             if (old if isinstance(old, int) else sizes.setdefault(old, size)) != size:
                 raise ConversionError(clash)
     inputs = [
-        Value(TensorType(x.dtype, tuple(sizes.get(s, s) for s in x.shape))) for x in graph.inputs
+        Value(TensorType(x.dtype, tuple(sizes.get(s, s) for s in x.shape)), label=x.label)
+        for x in graph.inputs
     ]
-    for old_input, new_input in zip(graph.inputs, inputs, strict=True):
-        new_input.label = old_input.label
     try:
         return rewrite(graph, inputs=inputs)
     except OperandError as error:

@@ -1,82 +1,84 @@
-"""Making a graph from a graph: replaying its nodes, through a rule or on other operands."""
+"""The common ways to replay a graph: with some nodes replaced, or on other operands."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
-from edgeflow_converter.ir.graph import Graph, nodes_behind, subgraphs
+from edgeflow_converter.ir.graph import Graph, Program, nodes_behind, subgraphs
+from edgeflow_converter.ir.rebuilder import (
+    Inputs,
+    Rebuilder,
+    Replacement,
+    Results,
+    apply,
+    changed,
+)
 from edgeflow_converter.ir.types import TensorType
-from edgeflow_converter.ir.value import Node, Value, constant, layer, next_serial
+from edgeflow_converter.ir.value import Node, Value, constant, next_serial
 
-# Given a node of the old graph and its operands in the new one: its results, or None to keep it.
-Rule: TypeAlias = Callable[[Node, list[Any]], Value | Sequence[Value] | None]
-
-
-def apply(node: Node, operands: Sequence[Any], **changes: Any) -> tuple[Any, ...]:
-    """The node's primitive and attributes, with `changes`, on other operands."""
-    return node.primitive.apply(*operands, **(node.attributes | changes))
+__all__ = [
+    "Inputs", "Results", "apply", "changed", "everywhere", "inline", "recomputed", "rewrite",
+    "rewrite_program", "trace_closure",
+]  # fmt: skip
 
 
-def _replay(nodes: Sequence[Node], mapped: dict[Value, Any], rule: Rule | None = None) -> None:
-    for node in nodes:
-        operands = [mapped.get(x, x) for x in node.inputs]
-        with layer(node.layer):
-            results = rule(node, operands) if rule else None
-            if results is None:
-                results = apply(node, operands)
-        for old, new in zip(
-            node.outputs, results if isinstance(results, Sequence) else [results], strict=True
-        ):
-            if isinstance(new, Value) and new.node and old.label:
-                new.label = old.label
-            mapped[old] = new
+def rewrite(
+    graph: Graph, replacement: Replacement | None = None, inputs: Sequence[Value] | None = None
+) -> Graph:
+    """Rebuilds a graph node by node, deriving every type anew. `inputs` replace its parameters.
 
-
-def rewrite(graph: Graph, rule: Rule | None = None, inputs: Sequence[Value] | None = None) -> Graph:
-    """Rebuild a graph node by node, deriving every type anew. `inputs` replace its parameters.
-
-    A rule matches on the new operands, so it sees what earlier rules made. The old graph is not
-    changed, so a value with a second user can at worst be computed twice. Subgraphs are left as
-    they are: see `everywhere`.
+    `replacement` is given each node's new inputs, so it sees what it made of earlier nodes.
+    Subgraphs are left as they are: see `everywhere`.
     """
-    inputs = graph.inputs if inputs is None else inputs
-    mapped = dict(zip(graph.inputs, inputs, strict=True))
-    _replay(graph.nodes, mapped, rule)
-    outputs = tuple(mapped.get(y, y) for y in graph.outputs)
-    return replace(graph, inputs=tuple(inputs), outputs=outputs)
+    rebuilder = Rebuilder(graph.inputs, graph.inputs if inputs is None else inputs)
+    rebuilder.replay(graph.nodes, replacement)
+    return rebuilder.rebuilt(graph)
+
+
+def rewrite_program(
+    program: Program, replacement: Replacement
+) -> tuple[Program, dict[Value, Value]]:
+    """`rewrite` of each signature. Also gives the new value for each old one."""
+    signatures, replaced = {}, {}
+    for name, graph in program.signatures.items():
+        rebuilder = Rebuilder(graph.inputs, graph.inputs)
+        rebuilder.replay(graph.nodes, replacement)
+        signatures[name] = rebuilder.rebuilt(graph)
+        replaced.update(rebuilder.replaced)
+    return replace(program, signatures=signatures), replaced
 
 
 def everywhere(transform: Callable[[Graph], Graph], graph: Graph) -> Graph:
-    """Apply `transform` to every subgraph, innermost first, and then to the graph."""
+    """Applies `transform` to every subgraph, innermost first, and then to the graph."""
 
-    def descend(node: Node, operands: list[Any]) -> Sequence[Value] | None:
-        changed = {name: everywhere(transform, g) for name, g in subgraphs(node).items()}
-        return apply(node, operands, **changed) if changed else None
+    def descend(node: Node, inputs: Inputs) -> Results:
+        inner = {name: everywhere(transform, each) for name, each in subgraphs(node).items()}
+        return apply(node, inputs, **inner) if inner else None
 
     nested = any(subgraphs(node) for node in graph.nodes)
     return transform(rewrite(graph, descend) if nested else graph)
 
 
 def inline(graph: Graph, arguments: Sequence[Any]) -> list[Any]:
-    """Replay a graph on Operands of any kind, and give its outputs."""
-    mapped = dict(zip(graph.inputs, arguments, strict=True))
-    _replay(graph.nodes, mapped)
-    return [mapped.get(y, y) for y in graph.outputs]
+    """Replays a graph on `Operand`s of any class, and gives its outputs."""
+    rebuilder = Rebuilder(graph.inputs, arguments)
+    rebuilder.replay(graph.nodes)
+    return [rebuilder[y] for y in graph.outputs]
 
 
 def recomputed(values: Sequence[Value], serials: Container[int]) -> list[Value]:
-    """`values` made anew, with all behind them whose serial is one of `serials`."""
-    mapped: dict[Value, Value] = {}
-    _replay(nodes_behind(values, through=lambda x: x.serial in serials), mapped)
-    return [mapped.get(y, y) for y in values]
+    """New copies of `values`, and of the values that they depend on whose serial is listed."""
+    rebuilder = Rebuilder()
+    rebuilder.replay(nodes_behind(values, through=lambda x: x.serial in serials))
+    return [rebuilder[y] for y in values]
 
 
 def trace_closure(
-    function: Callable[..., Sequence[Any]], parameters: Sequence[TensorType]
+    function: Callable[..., Sequence[object]], parameters: Sequence[TensorType]
 ) -> tuple[Graph, list[Value]]:
-    """Record a function that may use outer values: see `Operand.trace`.
+    """Records a function that may use outer values: see `Operand.trace`.
 
     All that the function computes stays inside, so a branch that is not taken runs nothing.
     """
@@ -86,7 +88,6 @@ def trace_closure(
     nodes = nodes_behind(outputs, after=start)
     used = [*(x for node in nodes for x in node.inputs if x is not None), *outputs]
     captured = list(dict.fromkeys(x for x in used if x.serial < start and x.array is None))
-    mapped = {outer: outer.stand_in() for outer in captured}
-    inputs += mapped.values()
-    _replay(nodes, mapped)
-    return Graph(tuple(inputs), tuple(mapped.get(y, y) for y in outputs)), captured
+    rebuilder = Rebuilder(captured, [outer.stand_in() for outer in captured])
+    rebuilder.replay(nodes)
+    return rebuilder.rebuilt(Graph((*inputs, *captured), tuple(outputs))), captured

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import dims
@@ -68,9 +69,9 @@ class Label:
 
 
 class Operands:
-    """A node's inputs, by the names of the parameters of its primitive's rule."""
+    """A node's inputs, or others in their places, by the names that its primitive gives them."""
 
-    __slots__ = ("_node",)
+    __slots__ = ("_inputs", "_primitive")
 
     # These may be left out. They are listed for the type checker alone.
     bias: Value | None
@@ -82,21 +83,21 @@ class Operands:
     parts: tuple[Value, ...]
     operands: tuple[Value, ...]
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, primitive: Primitive, inputs: Sequence[object]) -> None:
+        self._primitive, self._inputs = primitive, inputs
 
     def __getattr__(self, name: str) -> Value:
-        return self._node.inputs[self._place(name)]  # type: ignore[return-value]
+        return self._inputs[self._place(name)]  # type: ignore[return-value]
 
-    def replaced(self, **changes: object) -> list[Any]:
+    def replaced(self, **changes: object) -> list[object]:
         """All of the node's inputs in order, with the named ones exchanged."""
-        inputs = list(self._node.inputs)
+        inputs = list(self._inputs)
         for name, operand in changes.items():
-            inputs[self._place(name)] = operand  # type: ignore[index]
+            inputs[self._place(name)] = operand  # type: ignore[call-overload]
         return inputs
 
     def _place(self, name: str) -> int | slice:
-        primitive = self._node.primitive
+        primitive = self._primitive
         if name not in primitive.operands:
             known = ", ".join(primitive.operands)
             raise AttributeError(f"{primitive} has no operand {name}; it has {known}")
@@ -109,19 +110,45 @@ class Node:
     __slots__ = ("attributes", "inputs", "layer", "outputs", "primitive")
 
     def __init__(
-        self, primitive: Primitive, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
+        self,
+        primitive: Primitive,
+        inputs: Sequence[Value | None],
+        attributes: Mapping[str, Any],
+        *,
+        like: Node | None = None,
     ) -> None:
+        """With `like`, the layer and all that is known of the results are taken from that node."""
         self.primitive = primitive
         # Any rather than Value | None, so that patterns can unpack the operands that must be there.
         self.inputs: tuple[Any, ...] = tuple(inputs)
         self.attributes = dict(attributes)
-        self.layer = current_layer()
-        self.outputs = tuple(Value(t, node=self) for t in primitive.infer(inputs, attributes))
+        self.layer: str = like.layer if like else current_layer()
+        self.outputs: tuple[Value, ...]
+        if like:
+            self.outputs = tuple(
+                Value(y.type, node=self, contents=y.known_contents) for y in like.outputs
+            )
+        else:
+            self.outputs = tuple(Value(t, node=self) for t in primitive.infer(inputs, attributes))
+
+    def copy(self, inputs: Sequence[Value | None], **subgraphs: Graph) -> Node:
+        """The node on inputs of the same types, which saves deriving its results' types again."""
+        return Node(self.primitive, inputs, self.attributes | subgraphs, like=self)
 
     @property
     def operands(self) -> Operands:
         """The inputs by name, as in `node.operands.residual`."""
-        return Operands(self)
+        return Operands(self.primitive, self.inputs)
+
+    def named(self, inputs: Sequence[object]) -> Operands:
+        """Other inputs for this node by name, such as those that it has in a rebuilt graph."""
+        return Operands(self.primitive, inputs)
+
+    @property
+    def first_input(self) -> Value:
+        """The operand whose type picks the kernel, whatever the primitive calls it."""
+        first: Value = self.inputs[0]
+        return first
 
     @property
     def output(self) -> Value:
@@ -152,7 +179,7 @@ class Node:
         return found
 
     def preferred_layout(self, place: int) -> PreferredLayout:
-        """How it would have the file store this input, which is a constant."""
+        """The layout in which the node would like the file to store this constant input."""
         for name, choose in self.primitive.layouts.items():
             if self.primitive.place_of(name) == place:
                 return choose(self)
@@ -169,14 +196,20 @@ class Value(Operand):
     __slots__ = ("_contents", "array", "label", "node", "serial", "type")
 
     def __init__(
-        self, type: TensorType, *, node: Node | None = None, array: Array | None = None
+        self,
+        type: TensorType,
+        *,
+        node: Node | None = None,
+        array: Array | None = None,
+        contents: Array | None = None,
+        label: Label | None = None,
     ) -> None:
         self.type = type
         self.node = node
         self.array = array
-        self.label: Label | None = None
+        self.label = label
         self.serial = next_serial()
-        self._contents = None if array is None else contents_of(array)
+        self._contents = contents if array is None else contents_of(array)
 
     @property
     def dtype(self) -> DType:
@@ -187,7 +220,13 @@ class Value(Operand):
         return self.type.shape
 
     @property
+    def known_contents(self) -> Array | None:
+        """The elements as dimensions, if they have been worked out, as those of a shape are."""
+        return self._contents
+
+    @property
     def contents(self) -> Array | None:
+        """As `known_contents`, but a small integer tensor gets new symbols for unknown elements."""
         if self._contents is None and tracks_contents(self.dtype, self.shape):
             self._contents = np.empty(dims.static(self.shape) or (), object)
             for place in np.ndindex(self._contents.shape):
@@ -195,10 +234,8 @@ class Value(Operand):
         return self._contents
 
     def stand_in(self) -> Value:
-        """A new parameter of which all is known that is known of this value."""
-        other = Value(self.type)
-        other._contents = self.contents
-        return other
+        """A new parameter with this value's type and contents."""
+        return Value(self.type, contents=self.contents)
 
     def made_by(self, *primitives: Primitive) -> Node | None:
         return self.node if self.node and self.node.primitive in primitives else None
@@ -265,7 +302,18 @@ def _with_contents(node: Node, symbolic: Callable[..., Any]) -> Value:
     return result
 
 
-def constant(value: Any, dtype: Any = None) -> Value:
+def unfolded_node(
+    primitive: Primitive, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
+) -> Node:
+    """A node that stays a node where `Value.bind` would give a constant. Its contents are known."""
+    node = Node(primitive, inputs, attributes)
+    if primitive.symbolic and node.output.contents is not None:
+        (derived,) = Value.bind(primitive, inputs, attributes)
+        node.output._contents = derived.contents
+    return node
+
+
+def constant(value: object, dtype: DTypeLike | None = None) -> Value:
     """A constant of an array or of Python numbers, which is not copied. A Value passes through."""
     if isinstance(value, Value):
         return value
@@ -275,12 +323,10 @@ def constant(value: Any, dtype: Any = None) -> Value:
     return Value(TensorType(array.dtype, array.shape), array=array)
 
 
-def parameter(dtype: Any, shape: Sequence[dims.Dim | str | None], name: str = "") -> Value:
+def parameter(dtype: DTypeLike, shape: Sequence[dims.Dim | str | None], name: str = "") -> Value:
     """A graph's input. In `shape`, a string is a named free size and None an unnamed one."""
     sizes = tuple(
         dims.unknown() if d is None else dims.symbol(d) if isinstance(d, str) else d
         for d in (int(d) if isinstance(d, np.integer) else d for d in shape)
     )
-    value = Value(TensorType(np.dtype(dtype), sizes))
-    value.label = Label(name) if name else None
-    return value
+    return Value(TensorType(np.dtype(dtype), sizes), label=Label(name) if name else None)

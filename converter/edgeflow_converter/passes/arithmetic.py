@@ -105,10 +105,10 @@ def quantized_again(node: Node, rewriter: Rewriter) -> Results:
 
 
 # Left until the formulas that have powers are recognised.
-FINISHING = Rules()
+AFTER_RECOGNITION = Rules()
 
 
-@FINISHING.on(p.power)
+@AFTER_RECOGNITION.on(p.power)
 def root_or_reciprocal(node: Node, rewriter: Rewriter) -> Results:
     """These have vector kernels, and `power` has none."""
     x, exponent = node.inputs

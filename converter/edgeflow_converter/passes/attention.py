@@ -221,10 +221,10 @@ def weighted_values(node: Node, rewriter: Rewriter) -> Results:
     return with_shape(y, y.shape[4 - rank :])
 
 
-ARRANGING = Rules()
+TRANSPOSES = Rules()
 
 
-@ARRANGING.on(p.attention)
+@TRANSPOSES.on(p.attention)
 def transposed_operands(node: Node, rewriter: Rewriter) -> Results:
     operands, flags = list(node.inputs), list(node.attributes["heads_first"])
     for place, value in enumerate(node.inputs[:3]):
@@ -239,7 +239,7 @@ def _unswapped(value: Value) -> tuple[tuple[Dim, ...], Axes]:
     return x.shape, axes
 
 
-@ARRANGING.on(p.transpose)
+@TRANSPOSES.on(p.transpose)
 def transposed_result(node: Node, rewriter: Rewriter) -> Results:
     inner, axes = rewriter.sole(node.inputs[0], p.attention), node.attributes["axes"]
     if inner is None:
@@ -253,10 +253,10 @@ def transposed_result(node: Node, rewriter: Rewriter) -> Results:
     return arrays.transpose(y, [_HEADS_SWAPPED[axis] for axis in axes])
 
 
-UNMERGING = Rules()
+HEADS_OUT_OF_BATCH = Rules()
 
 
-@UNMERGING.on(p.reshape)
+@HEADS_OUT_OF_BATCH.on(p.reshape)
 def heads_out_of_batch(node: Node, rewriter: Rewriter) -> Results:
     """Many models attend with batch and heads as one axis. The step that parts them moves up."""
     x, target = node.inputs

@@ -7,16 +7,16 @@ for each other, and each can run where its last node did.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Graph, Node, Shape, Value, layer
 from edgeflow_converter.ir.graph import subgraphs
+from edgeflow_converter.ir.rebuilder import Rebuilder
 from edgeflow_converter.ir.types import BOOL, FLOAT32
 from edgeflow_converter.passes.matching import sliced_columns
-from edgeflow_converter.passes.rewriter import copy_node
 from edgeflow_converter.primitives.fused import FUSIBLE, MOST_STREAMS, MOST_VALUES, encode_step
 
 # Narrower slices and parts are cheaper to copy than to compute on row by row.
@@ -161,23 +161,18 @@ def _in_order(graph: Graph, groups: dict[Node, _Group]) -> list[Node]:
 
 
 def fuse_elementwise(graph: Graph) -> Graph:
-    """In subgraphs too. No rule knows the result, so this is the last of all passes."""
+    """Fuses in subgraphs too. No rule can look into a fused node, so this pass is the last."""
     groups = {node: group for node, group in _find_groups(graph).items() if _gains(group)}
     if not groups and not any(map(subgraphs, graph.nodes)):
         return graph
-    made: dict[Any, Any] = {}
+    rebuilder = Rebuilder()
     for node in _in_order(graph, groups):
-        if node in groups:
-            program = _Program(groups[node].nodes, graph)
-            operands = [made.get(x, x) for x in program.operands]
-            with layer(node.layer):
-                new = Node(p.fused_elementwise, operands, program.attributes()).outputs
-            old = tuple(program.outputs)
-        else:
-            old, new = node.outputs, copy_node(node, [made.get(x, x) for x in node.inputs])
-            if (inner := subgraphs(node)) and new[0].node:
-                fused = {name: fuse_elementwise(each) for name, each in inner.items()}
-                new[0].node.attributes = node.attributes | fused
-        for before, after in zip(old, new, strict=True):
-            made[before], after.label = after, before.label
-    return replace(graph, outputs=tuple(made.get(y, y) for y in graph.outputs))
+        if node not in groups:
+            rebuilder.copy(node, fuse_elementwise)
+            continue
+        program = _Program(groups[node].nodes, graph)
+        operands = [rebuilder[x] for x in program.operands]
+        with layer(node.layer):
+            fused = Node(p.fused_elementwise, operands, program.attributes())
+        rebuilder.record(program.outputs, fused.outputs)
+    return rebuilder.rebuilt(graph)

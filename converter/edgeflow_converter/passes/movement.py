@@ -33,9 +33,9 @@ def _first_with_contents(graph: Graph) -> dict[Hashable, Value]:
 def same_sizes(node: Node, rewriter: Rewriter) -> Results:
     """Shape arithmetic that comes to sizes which were worked out before."""
     y = node.output
-    if y._contents is None:
+    if y.known_contents is None:
         return None
-    first = rewriter.state(_first_with_contents).setdefault((y.type, *y._contents.flat), y)
+    first = rewriter.state(_first_with_contents).setdefault((y.type, *y.known_contents.flat), y)
     return None if first is y else first
 
 
@@ -116,7 +116,7 @@ def flatten_concatenations(node: Node, rewriter: Rewriter) -> Results:
     parts: list[Value] = []
     for part in node.inputs:
         inner = rewriter.sole(part, p.concatenate)
-        if inner and inner.attributes["axis"] == axis and part._contents is None:
+        if inner and inner.attributes["axis"] == axis and part.known_contents is None:
             parts += inner.inputs
         elif part.shape[axis] != 0:
             parts.append(part)
@@ -159,10 +159,10 @@ def implicit_broadcast(node: Node, rewriter: Rewriter) -> Results:
     return None
 
 
-FINISHING = Rules()
+AFTER_LAYOUT = Rules()
 
 
-@FINISHING.on(p.transpose)
+@AFTER_LAYOUT.on(p.transpose)
 def transpose_as_reshape(node: Node, rewriter: Rewriter) -> Results:
     """Left until the layout is settled, since only a transpose can cancel a transpose."""
     (x,) = node.inputs
@@ -173,7 +173,7 @@ def transpose_as_reshape(node: Node, rewriter: Rewriter) -> Results:
     )
 
 
-@FINISHING.on(p.reshape)
+@AFTER_LAYOUT.on(p.reshape)
 def reshapes_around_elementwise(node: Node, rewriter: Rewriter) -> Results:
     """reshape(f(reshape(x))) is f(x), where the second reshape undoes the first."""
     step = node.inputs[0].node

@@ -1,8 +1,25 @@
-"""The engine of every pass: it rebuilds a graph through a table of rules.
+"""The engine of most passes: it rebuilds a graph through a table of rules.
 
-A rule gets a node whose operands are rewritten already, and gives values that equal its results, or
-None. The nodes that a rule makes go through the rules in turn, and equal nodes are made once.
-Nothing is changed in place, so a rule that misjudges a value's users costs time, never a result.
+A rule is given a node whose operands have been rewritten already. It gives values that equal the
+node's results, or None to leave the node alone:
+
+    @RULES.on(p.add)
+    def add_negated(node: Node, rewriter: Rewriter) -> Results:
+        if negation := node.operands.y.made_by(p.negate):
+            return p.subtract(node.operands.x, negation.operands.x)
+        return None
+
+    before              after
+    n = negate(b)
+    s = add(a, n)       s = subtract(a, b)
+    y = exp(s)          y = exp(s)
+
+Nodes are visited in order. No rule takes `negate`, so it is copied. The rule replaces `add`, and
+its `subtract` goes through the rules in turn and takes the label of `s`. `exp` is copied onto that.
+Nothing reads `n` any more, so it is not part of the new graph. Equal nodes are made only once.
+
+The old graph is never changed. So if a rule misjudges who else uses a value, that value may be
+computed twice, but no result is wrong.
 """
 
 from __future__ import annotations
@@ -17,10 +34,12 @@ from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import Graph, Label, Node, Primitive, Value, layer
 from edgeflow_converter.ir.equality import ArraySet
 from edgeflow_converter.ir.graph import nodes_behind, subgraphs
+from edgeflow_converter.ir.rebuilder import Inputs, Rebuilder, Results, set_label
 from edgeflow_converter.ir.value import next_serial
 from edgeflow_converter.passes.uses import User, Uses
 
-Results: TypeAlias = Value | Sequence[Value] | None
+__all__ = ["Results", "Rewriter", "Rule", "Rules"]
+
 Rule: TypeAlias = Callable[[Node, "Rewriter"], Results]
 _State = TypeVar("_State")
 
@@ -55,35 +74,39 @@ class Rules:
         return Rewriter(self, graph, graph.inputs if inputs is None else inputs).run()
 
 
-def _tells_no_more(old: Value | None, new: Value | None) -> bool:
+def _is_same_type(old: Value | None, new: Value | None) -> bool:
+    """Whether a node would derive from `new` just what it derived from `old`."""
     if old is None or new is None or old is new:
         return True
     if old.array is not None or new.array is not None:
         return old.array is not None and new.array is not None
-    return old._contents is new._contents and (old.type is new.type or old.type == new.type)
+    same_contents = old.known_contents is new.known_contents
+    return same_contents and (old.type is new.type or old.type == new.type)
 
 
-def copy_node(node: Node, operands: Sequence[Any]) -> tuple[Value, ...]:
-    """The node on operands of the same types, which spares deriving its own anew."""
-    twin = Node.__new__(Node)
-    twin.primitive, twin.attributes, twin.layer = node.primitive, node.attributes, node.layer
-    twin.inputs = tuple(operands)
-    twin.outputs = tuple(Value(y.type, node=twin) for y in node.outputs)
-    for old, new in zip(node.outputs, twin.outputs, strict=True):
-        new._contents = old._contents
-    return twin.outputs
+class _RuleRebuilder(Rebuilder):
+    """Also merges equal constants, and keeps labels safe from transposes that cancel."""
 
+    def __init__(self, old: Sequence[Value], new: Sequence[Value]) -> None:
+        super().__init__(old, new)
+        self._arrays = ArraySet()
+        self._constants: dict[int, Value] = {}
 
-def _set_label(value: Value, label: Label) -> None:
-    """A transpose may yet be cancelled, so its operand takes the label too."""
-    if value.node:
-        value.label = label
-    if (node := value.made_by(p.transpose)) and len(label.scale) <= 1:
-        axes = node.attributes["axes"]
-        axes = axes if label.axes is None else tuple(axes[axis] for axis in label.axes)
-        _set_label(
-            node.inputs[0], replace(label, axes=None if axes == tuple(sorted(axes)) else axes)
-        )
+    def __getitem__(self, old: Value) -> Value:
+        if old.array is not None and old not in self:
+            first = self._constants.setdefault(id(self._arrays.add(old.array)), old)
+            self.substitute(old, first)
+        return self.replaced.get(old, old)
+
+    def hand_on(self, label: Label, new: Value) -> None:
+        """A later rule may remove a transpose, so its operand takes the label too."""
+        set_label(new, label)
+        if (transpose := new.made_by(p.transpose)) and len(label.scale) <= 1:
+            axes = transpose.attributes["axes"]
+            if label.axes is not None:
+                axes = tuple(axes[axis] for axis in label.axes)
+            in_order = axes == tuple(sorted(axes))
+            self.hand_on(replace(label, axes=None if in_order else axes), transpose.operands.x)
 
 
 class Rewriter:
@@ -92,28 +115,26 @@ class Rewriter:
     def __init__(self, rules: Rules, graph: Graph, inputs: Sequence[Value]) -> None:
         self.graph = graph
         self._rules = rules
-        self._inputs = tuple(inputs)
-        self._mapped: dict[Any, Any] = {None: None, **dict(zip(graph.inputs, inputs, strict=True))}
+        self._rebuilder = _RuleRebuilder(graph.inputs, inputs)
+        # The results of each node so far, by its primitive, inputs and attributes.
         self._made: dict[Hashable, Sequence[Value]] = {}
-        self._arrays = ArraySet()
-        self._constants: dict[int, Value] = {}
-        self._states: dict[Callable[..., Any], Any] = {}
+        self._states: dict[Callable[..., object], Any] = {}
         self._uses = Uses()
 
     def state(self, make: Callable[[Graph], _State]) -> _State:
-        """What `make` gives for the old graph, made once for this run."""
+        """A rule's own notes for this run: `make` is called once, with the old graph."""
         if make not in self._states:
             self._states[make] = make(self.graph)
-        return self._states[make]
+        state: _State = self._states[make]
+        return state
 
     def users(self, value: Value) -> list[User]:
         """One entry for each use: a node that is rewritten already, or one that is still to be."""
         return list(self._uses.of(value))
 
     def now(self, value: Value) -> Value:
-        """What a user's operand has become, if that user is still to be rewritten."""
-        found: Value = self._mapped.get(value, value)
-        return found
+        """What a value of the old graph has become. It is for the operands of unvisited users."""
+        return self._rebuilder.replaced.get(value, value)
 
     def sole(self, value: Value, *primitives: Primitive) -> Node | None:
         """The node that makes `value`, if it is one of `primitives` and has a single user."""
@@ -123,40 +144,27 @@ class Rewriter:
     def run(self) -> Graph:
         self._expect(self.graph.nodes, self.graph.users)
         self._visit_all(self.graph.nodes, self.graph.users)
-        outputs = tuple(map(self._find, self.graph.outputs))
-        return replace(self.graph, inputs=self._inputs, outputs=outputs)
-
-    def _find(self, value: Any) -> Any:
-        if value in self._mapped:
-            return self._mapped[value]
-        if value.array is None:
-            return value
-        first = self._constants.setdefault(id(self._arrays.add(value.array)), value)
-        self._mapped[value] = first
-        return first
+        return self._rebuilder.rebuilt(self.graph)
 
     def _expect(self, nodes: Sequence[Node], users: Mapping[Value, Sequence[User]]) -> None:
         """Counts the uses of all that `nodes` take from outside, before they are visited."""
         inside = set(nodes)
         for value, each in users.items():
             if value.node not in inside:
-                self._uses.add(self._find(value), each)
+                self._uses.add(self._rebuilder[value], each)
 
     def _visit_all(self, nodes: Sequence[Node], users: Mapping[Value, Sequence[User]]) -> None:
         for node in nodes:
             results = self._visit(node, [users.get(y, ()) for y in node.outputs])
-            for old, new in zip(node.outputs, results, strict=True):
-                self._mapped[old] = new
-                if old.label:
-                    _set_label(new, old.label)
+            self._rebuilder.record(node.outputs, results)
 
     def _visit(self, node: Node, wanted: Sequence[Sequence[User]]) -> Sequence[Value]:
-        """The node's results in the new graph, which take over the users that it is `wanted` by."""
-        operands = list(map(self._find, node.inputs))
+        """The node's results in the new graph. `wanted` has the users of each, which move over."""
+        operands = self._rebuilder.inputs_of(node)
         key = (node.primitive, *operands, *node.attributes.values())
         results = known = self._made.get(key)
         if results is None:
-            results = [y if y.node else self._find(y) for y in self._rebuilt(node, operands)]
+            results = [y if y.node else self._rebuilder[y] for y in self._rebuilt(node, operands)]
         for y, users in zip(results, wanted, strict=True):
             self._uses.add(y, users)
         for x in operands:
@@ -166,16 +174,16 @@ class Rewriter:
         self._made[key] = results
         return results
 
-    def _rebuilt(self, node: Node, operands: list[Any]) -> Sequence[Value]:
+    def _rebuilt(self, node: Node, operands: Inputs) -> Sequence[Value]:
         attributes = node.attributes
         if node.primitive.multiple and subgraphs(node):
             attributes = attributes | self._subgraphs(node, operands)
-        elif all(map(_tells_no_more, node.inputs, operands)):
-            return copy_node(node, operands)
+        elif all(map(_is_same_type, node.inputs, operands)):
+            return node.copy(operands).outputs
         with layer(node.layer):
             return Value.bind(node.primitive, operands, attributes)
 
-    def _subgraphs(self, node: Node, operands: list[Any]) -> dict[str, Graph]:
+    def _subgraphs(self, node: Node, operands: Inputs) -> dict[str, Graph]:
         rebuilt = {}
         for name, graph in subgraphs(node).items():
             try:
@@ -188,10 +196,11 @@ class Rewriter:
             except OperandError as error:
                 if node.primitive is not p.cond:
                     raise
-                rebuilt[name] = failing_branch(graph, operands[1:], str(error))
+                rebuilt[name] = failing_branch(graph, node.named(operands).operands, str(error))
         return rebuilt
 
     def _improved(self, node: Node, wanted: Sequence[Sequence[User]]) -> Sequence[Value] | None:
+        """The results of the first rule that takes the node."""
         rules = self._rules[node.primitive]
         if not rules:
             return None
@@ -211,6 +220,7 @@ class Rewriter:
         results: Sequence[Value],
         made: Sequence[Node],
     ) -> list[Value]:
+        """Moves the node's users to a rule's `results`, and visits the nodes that it `made`."""
         users: dict[Value, list[User]] = {}
         for each in made:
             for x in each.inputs:
@@ -222,4 +232,4 @@ class Rewriter:
         for y, others in zip(node.outputs, wanted, strict=True):
             self._uses.remove(y, others)
         self._visit_all(made, users)
-        return list(map(self._find, results))
+        return [self._rebuilder[y] for y in results]

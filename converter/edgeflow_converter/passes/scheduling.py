@@ -1,18 +1,18 @@
 """The order in which nodes run, and where free sizes are read from.
 
-Rules do not count `shape_of` as a use, so a fusion may leave the unfused tensor behind one. Here
-each size is taken from the first tensor that has it and is needed for its elements too.
+Rules do not count `shape_of` as a use. So after a fusion, a `shape_of` may be all that keeps the
+unfused tensor alive. Here each size is read instead from the first tensor that has it and that is
+computed anyway.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
+from enum import Enum, auto
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Graph, Node, Value, layer
-from edgeflow_converter.ir.graph import subgraphs
-from edgeflow_converter.passes.rewriter import copy_node
+from edgeflow_converter.ir.graph import nodes_behind
+from edgeflow_converter.ir.rebuilder import Rebuilder
 from edgeflow_converter.passes.sizes import Sizes
 
 
@@ -32,64 +32,59 @@ def _of_constants(graph: Graph) -> set[Node]:
     return found
 
 
+class _Outcome(Enum):
+    WAITS_FOR_SIZE = auto()
+    PLACED = auto()
+    PLACED_WITH_NEW_SIZE = auto()
+
+
 class _Scheduler:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.sizes = Sizes(graph.inputs)
-        self.placed: dict[Any, Any] = {}
+        self.placed = Rebuilder()
         # A weight is widened just before its first use, not with all the others at the start.
         self.lazy = _of_constants(graph)
 
     def _is_ready(self, x: Value | None) -> bool:
         return x is None or x.node is None or x in self.placed or x.node in self.lazy
 
-    def _place(self, node: Node) -> bool:
-        """Places a node after all that it needs. Gives whether a new size became known."""
-        missing, pending = set(), [node]
-        while pending:
-            each = pending.pop()
-            if each not in missing:
-                missing.add(each)
-                pending += [
-                    x.node for x in each.inputs if x is not None and x.node and x not in self.placed
-                ]
-        learned = False
-        for each in sorted(missing, key=lambda each: each.output.serial):
-            results = copy_node(each, [self.placed.get(x, x) for x in each.inputs])
-            if each.primitive.multiple and results[0].node:
-                scheduled = {name: schedule(graph) for name, graph in subgraphs(each).items()}
-                results[0].node.attributes = each.attributes | scheduled
-            for old, new in zip(each.outputs, results, strict=True):
-                self.placed[old], new.label = new, old.label
-                learned |= self.sizes.learn(new)
-        return learned
+    def _place(self, node: Node) -> _Outcome:
+        """Places a node, after those that it needs and that are not placed yet."""
+        outcome = _Outcome.PLACED
+        for each in nodes_behind(node.outputs, through=lambda x: x not in self.placed):
+            for result in self.placed.copy(each, schedule):
+                if self.sizes.learn(result):
+                    outcome = _Outcome.PLACED_WITH_NEW_SIZE
+        return outcome
 
-    def _try(self, node: Node) -> bool | None:
-        """As `_place`, or None where the node has to wait for a size."""
+    def _try(self, node: Node) -> _Outcome:
         if node.primitive is not p.shape_of:
-            return self._place(node) if all(map(self._is_ready, node.inputs)) else None
+            ready = all(map(self._is_ready, node.inputs))
+            return self._place(node) if ready else _Outcome.WAITS_FOR_SIZE
         with layer(node.layer):
-            vector = self.sizes.vector(node.inputs[0].shape)
+            vector = self.sizes.vector(node.operands.x.shape)
         if vector is None:
-            return None
-        self.placed[node.output] = vector
-        return False
+            return _Outcome.WAITS_FOR_SIZE
+        self.placed.substitute(node.output, vector)
+        return _Outcome.PLACED
 
     def _retry(self, waiting: list[Node]) -> list[Node]:
+        """Gives the nodes that still wait."""
         while True:
-            outcomes = [self._try(node) for node in waiting]
-            waiting = [node for node, done in zip(waiting, outcomes, strict=True) if done is None]
-            if not any(outcomes):
+            outcomes = {node: self._try(node) for node in waiting}
+            waiting = [node for node in waiting if outcomes[node] is _Outcome.WAITS_FOR_SIZE]
+            if _Outcome.PLACED_WITH_NEW_SIZE not in outcomes.values():
                 return waiting
 
     def run(self) -> Graph:
         needed, waiting = _needed_for_elements(self.graph), []
         for node in self.graph.nodes:
             if node in needed and node not in self.lazy:
-                learned = self._try(node)
-                if learned is None:
+                outcome = self._try(node)
+                if outcome is _Outcome.WAITS_FOR_SIZE:
                     waiting.append(node)
-                elif learned:
+                elif outcome is _Outcome.PLACED_WITH_NEW_SIZE:
                     waiting = self._retry(waiting)
         while waiting:
             # No other tensor has this size, so the measured one has to be computed after all.
@@ -98,7 +93,7 @@ class _Scheduler:
         for y in self.graph.outputs:
             if y.node and y not in self.placed:
                 self._place(y.node)
-        return replace(self.graph, outputs=tuple(self.placed.get(y, y) for y in self.graph.outputs))
+        return self.placed.rebuilt(self.graph)
 
 
 def schedule(graph: Graph) -> Graph:

@@ -29,8 +29,8 @@ class Sizes:
         for axis, size in enumerate(value.shape):
             if isinstance(size, Symbol):
                 self._holders.setdefault(size, (value, axis, True))
-        if value._contents is not None and value.dtype == INT64 and value.ndim == 1:
-            for place, size in enumerate(value._contents):
+        if value.known_contents is not None and value.dtype == INT64 and value.ndim == 1:
+            for place, size in enumerate(value.known_contents):
                 if isinstance(size, Symbol):
                     self._holders.setdefault(size, (value, place, False))
         return len(self._holders) > known

@@ -15,7 +15,7 @@ _FEWEST_CHANNELS = 12
 _SHORTEST_SIDE = 6
 
 
-def gains(node: Node) -> bool:
+def is_faster(node: Node) -> bool:
     """The batch has no say, so that a sample's bytes do not depend on it."""
     if node.primitive is not p.convolution or node.output.dtype != FLOAT32:
         return False
@@ -49,4 +49,4 @@ def _is_being_trained(node: Node, rewriter: Rewriter) -> bool:
 def choose(node: Node, rewriter: Rewriter) -> Results:
     if _is_being_trained(node, rewriter):
         return None
-    return apply(node, node.inputs, algorithm=p.Algorithm.WINOGRAD) if gains(node) else None
+    return apply(node, node.inputs, algorithm=p.Algorithm.WINOGRAD) if is_faster(node) else None

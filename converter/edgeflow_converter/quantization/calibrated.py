@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Graph, Node, Program, Value
-from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.ir.rewrite import apply, rewrite_program
 from edgeflow_converter.passes import epilogues
 from edgeflow_converter.passes.rewriter import Rules
 from edgeflow_converter.primitives import Activation
@@ -21,7 +22,6 @@ from edgeflow_converter.quantization.calibration import Samples, require_finite,
 from edgeflow_converter.quantization.integer_graph import Calibration, IntegerWriter
 from edgeflow_converter.quantization.placement import Limits, Placement, PortTypes, place
 from edgeflow_converter.quantization.ranges import Channels, Grid, Histogram
-from edgeflow_converter.quantization.rebuilding import rebuilt
 from edgeflow_converter.quantization.weights import Weights
 
 # A sequence gets a range for each step at run time if one for all errs this many times as much.
@@ -54,7 +54,7 @@ def _with_activations_apart(program: Program, ports: PortTypes) -> Program:
         (y,) = apply(node, operands, activation=Activation.NONE, alpha=0.0, beta=0.0)
         return _activated_like(node, y)
 
-    return rebuilt(program, rule)[0]
+    return rewrite_program(program, rule)[0]
 
 
 def _with_infinite_biases_apart(program: Program) -> Program:
@@ -69,7 +69,7 @@ def _with_infinite_biases_apart(program: Program) -> Program:
         (y,) = apply(node, inputs, activation=Activation.NONE, alpha=0.0, beta=0.0)
         return _activated_like(node, y + np.where(finite, 0, bias.array))
 
-    return rebuilt(program, rule)[0]
+    return rewrite_program(program, rule)[0]
 
 
 def _activated_like(layer: Node, x: Value) -> Value:
@@ -186,7 +186,9 @@ class IntegerModel:
 
     def written(self, chosen: Collection[Node]) -> Program:
         fixed = {node for node in chosen if node.inputs[0] not in self._calibration.uneven}
-        writer = IntegerWriter(self._placed(fixed), self._calibration, chosen, self.weights)
+        writer = partial(
+            IntegerWriter, self._placed(fixed), self._calibration, chosen, self.weights
+        )
         graphs = self.program.signatures.items()
-        signatures = {name: _REJOIN(writer.graph(graph, self._ports)) for name, graph in graphs}
+        signatures = {name: _REJOIN(writer().graph(graph, self._ports)) for name, graph in graphs}
         return replace(self.program, signatures=signatures)

@@ -11,11 +11,11 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Graph, Label, Node, Program, Value
-from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.ir.rebuilder import set_label
+from edgeflow_converter.ir.rewrite import apply, rewrite_program
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.quantization import balance, channels, layers
 from edgeflow_converter.quantization.channels import FIXED, ChannelClasses
-from edgeflow_converter.quantization.rebuilding import rebuilt
 
 # For tensors, the largest size of each channel.
 Ranges = Mapping[Value, Array]
@@ -150,12 +150,12 @@ def rescaled(
                 return operands[1 - place]
         return apply(node, operands)[0]
 
-    result, mapped = rebuilt(program, rule)
+    result, mapped = rewrite_program(program, rule)
     for old, new in mapped.items():
-        if new.node and old.label and (factors_of(old) != 1).any():
+        if old.label and (factors_of(old) != 1).any():
             # A flattened image tells nothing new, and its factors would take much of a small file.
             hidden = old.made_by(p.reshape)
-            new.label = None if hidden else _scaled_label(old.label, factors_of(old))
+            set_label(new, None if hidden else _scaled_label(old.label, factors_of(old)))
     return result, mapped
 
 
@@ -187,7 +187,7 @@ def _with_steps(program: Program, ranges: Ranges) -> Program:
             made[x] = operands[0] * (1 / steps[x])
         return apply(node, [made[x], layers.rows_multiplied(node, steps[x]), *operands[2:]])[0]
 
-    return rebuilt(program, rule)[0] if steps else program
+    return rewrite_program(program, rule)[0] if steps else program
 
 
 def equalized(program: Program, ranges: Ranges) -> Program:

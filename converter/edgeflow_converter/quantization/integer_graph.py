@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from edgeflow_converter.ir import Array, DType, Graph, Label, Node, Port, TensorType, Value, layer
-from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.ir.rebuilder import Inputs, Rebuilder, apply, set_label
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.quantization import compression, layers
 from edgeflow_converter.quantization.placement import Placement, PortTypes
@@ -32,7 +31,7 @@ class Calibration:
     uneven: Collection[Value] = ()
 
 
-def _on_grid(label: Label | None, grid: Grid) -> Label | None:
+def _quantized_label(label: Label | None, grid: Grid) -> Label | None:
     if label is None:
         return None
     scale = tuple(factor * grid.scale for factor in label.scale or (1.0,))
@@ -40,7 +39,7 @@ def _on_grid(label: Label | None, grid: Grid) -> Label | None:
 
 
 class IntegerWriter:
-    """Makes the graphs of one choice of layers. `placement` covers all the signatures."""
+    """Rebuilds one graph with the `chosen` layers on integers."""
 
     def __init__(
         self,
@@ -51,49 +50,55 @@ class IntegerWriter:
     ) -> None:
         self.placement, self.calibration = placement, calibration
         self.chosen, self.weights = chosen, weights
-        # For each old value: the new one with its floats, its integers, and those as floats.
-        self.floats: dict[Any, Any] = {}
+        # An old value has up to three new forms: in float, quantized, and dequantized again.
+        self.floats = Rebuilder()
         self.integers: dict[Value, Value] = {}
         self.rounded: dict[Value, Value] = {}
         self.types: dict[Value, DType] = {}
 
     def graph(self, graph: Graph, types: PortTypes) -> Graph:
-        taken, given = types.inputs_of(graph), types.outputs_of(graph)
-        self.types = given | taken
-        inputs = tuple(self._integer_input(x) if x in taken else x for x in graph.inputs)
+        input_types, output_types = types.inputs_of(graph), types.outputs_of(graph)
+        self.types = output_types | input_types
+        inputs = tuple(self._integer_input(x) if x in input_types else x for x in graph.inputs)
         for node in graph.nodes:
             with layer(node.layer):
                 self._node(node)
-        outputs = [self.floats.get(y, y) for y in graph.outputs]
+        outputs = [self.floats[y] for y in graph.outputs]
         for place, y in enumerate(graph.outputs[: len(graph.output_ports)]):
-            if y in given:
-                grid = self._grid(y).of_type(given[y])
-                outputs[place] = (
-                    self._integers(y) if y not in taken else grid.quantize(outputs[place])
-                )
-
-        def described(ports: Sequence[Port], values: Sequence[Value], typed: Any) -> Any:
-            grids = (self._grid(x).of_type(typed[x]) if x in typed else None for x in values)
-            pairs = zip(ports, grids, strict=False)
-            return tuple(Port(x.name, g.scale, g.zero_point) if g else x for x, g in pairs)
-
-        input_ports = described(graph.input_ports, graph.inputs, taken)
-        output_ports = described(graph.output_ports, graph.outputs, given)
+            if y in output_types and y in input_types:
+                # An input that is also an output may have another type there.
+                outputs[place] = self._grid(y).of_type(output_types[y]).quantize(outputs[place])
+            elif y in output_types:
+                outputs[place] = self._integers(y)
+        input_ports = self._ports(graph.input_ports, graph.inputs, input_types)
+        output_ports = self._ports(graph.output_ports, graph.outputs, output_types)
         return Graph(inputs, tuple(outputs), input_ports, output_ports, graph.states)
+
+    def _ports(
+        self, ports: Sequence[Port], values: Sequence[Value], types: Mapping[Value, DType]
+    ) -> tuple[Port, ...]:
+        """The ports, with a scale and zero point on those that become integers."""
+        described = []
+        for port, value in zip(ports, values, strict=False):
+            if value in types:
+                grid = self._grid(value).of_type(types[value])
+                port = Port(port.name, grid.scale, grid.zero_point)
+            described.append(port)
+        return tuple(described)
 
     def _grid(self, value: Value) -> Grid:
         grid = self.calibration.grids[self.placement.owners[value]]
         return grid.of_type(self.types.get(value, grid.dtype))
 
     def _integer_input(self, x: Value) -> Value:
-        self.integers[x] = Value(TensorType(self.types[x], x.shape))
-        self.integers[x].label = _on_grid(x.label, self._grid(x))
-        self.floats[x] = self._rounded(x)
+        label = _quantized_label(x.label, self._grid(x))
+        self.integers[x] = Value(TensorType(self.types[x], x.shape), label=label)
+        self.floats.substitute(x, self._rounded(x))
         return self.integers[x]
 
     def _integers(self, value: Value) -> Value:
         if value not in self.integers:
-            self.integers[value] = self._grid(value).quantize(self.floats.get(value, value))
+            self.integers[value] = self._grid(value).quantize(self.floats[value])
         return self.integers[value]
 
     def _rounded(self, value: Value) -> Value:
@@ -102,47 +107,53 @@ class IntegerWriter:
         return self.rounded[value]
 
     def _node(self, node: Node) -> None:
-        operands = [self.floats.get(x, x) for x in node.inputs]
-        if layers.is_layer(node) and (x := node.inputs[0]) in self.calibration.learned:
-            grid = self.calibration.grids[x]
-            operands[0] = grid.dequantize(grid.quantize(operands[0]))
+        inputs = self.floats.inputs_of(node)
+        if layers.is_layer(node) and node.operands.x in self.calibration.learned:
+            grid, named = self.calibration.grids[node.operands.x], node.named(inputs)
+            inputs = named.replaced(x=grid.dequantize(grid.quantize(named.x)))
         if node in self.placement.layers:
-            results = self._layer(node, operands)
-        else:  # Layers on uneven sequences, or in loops and branches, find ranges as they run.
+            results = self._layer(node, inputs)
+        else:
+            # Layers on uneven sequences, or in loops and branches, find their ranges as they run.
             form = compression.dynamic
-            results = compression.compress_node(node, operands, form, self.chosen, self.weights)
-        for old, new in zip(node.outputs, results or apply(node, operands), strict=True):
-            self.floats[old] = new
-            if old in self.placement.stored:
-                self.floats[old] = self._rounded(old)
-                self.integers[old].label = _on_grid(old.label, self._grid(old))
-            elif new.node:
-                new.label = old.label
+            compressed = compression.compress_node(node, inputs, form, self.chosen, self.weights)
+            results = compressed or apply(node, inputs)
+        for old, new in zip(node.outputs, results, strict=True):
+            if old not in self.placement.stored:
+                self.floats.record([old], [new])
+                continue
+            # Only the integers will exist at run time, so they take the label.
+            self.integers[old] = self._grid(old).quantize(new)
+            set_label(self.integers[old], _quantized_label(old.label, self._grid(old)))
+            self.floats.substitute(old, self._rounded(old))
 
     def _least_scales(self, node: Node) -> Array | float:
-        """Coarser weights for a channel whose bias would overflow; they count for nothing in it."""
-        least: Any = 0.0
-        for each in self.weights.sharers(node):
-            bias = each.inputs[2] if each in self.placement.layers else None
-            if bias is not None and bias.array is not None:
-                step = self._grid(each.inputs[0]).scale
-                least = np.maximum(least, np.abs(bias.array.astype(np.float64)) / step)
-        return least / _MOST_BIAS_STEPS  # type: ignore[no-any-return]
+        """For each channel, the smallest scale of its weights at which its bias fits an int32.
 
-    def _layer(self, node: Node, operands: list[Any]) -> Any:
-        x, weights, bias, residual = node.inputs
-        least = self._least_scales(node)
+        Where that limit binds, the bias is so large that coarser weights make no difference.
+        """
+        least: Array | float = 0.0
+        for each in self.weights.sharers(node):
+            bias = each.operands.bias if each in self.placement.layers else None
+            if bias is not None and bias.array is not None:
+                input_scale = self._grid(each.operands.x).scale
+                least = np.maximum(least, np.abs(bias.array.astype(np.float64)) / input_scale)
+        return least / _MOST_BIAS_STEPS
+
+    def _layer(self, node: Node, inputs: Inputs) -> Sequence[Value]:
+        x, bias, residual = node.operands.x, node.operands.bias, node.operands.residual
+        weights, least = layers.weights_of(node), self._least_scales(node)
         # Trained weights keep the rounding that they were trained under.
         if weights.ndim == 4 and weights.shape[:2] == (1, 1) and not self.calibration.learned:
-            least = np.maximum(least, scales_for_pairs(weights.array[0, 0]))
+            least = np.maximum(least, scales_for_pairs(weights[0, 0]))
         rounded = self.weights.int8(node, least)
-        operands[:2] = self._rounded(x), rounded.value()
-        if x in self.calibration.means and (bias is None or bias.array is not None):
-            # Rounding errors times an input that is not zero on average shift the result.
+        changes: dict[str, object] = {"x": self._rounded(x), "weights": rounded.value()}
+        float_bias = 0 if bias is None else bias.array
+        if x in self.calibration.means and float_bias is not None:
+            # Bias correction: rounding errors times an input whose mean is not 0 shift the result.
             mean = self.calibration.means[x].astype(FLOAT32)
-            errors = layers.rows_multiplied(node, mean, rounded.floats() - weights.array)
-            shift = errors.reshape(-1, errors.shape[-1]).sum(0)
-            operands[2] = (0 if bias is None else bias.array) - shift
+            errors = layers.rows_multiplied(node, mean, rounded.floats() - weights)
+            changes["bias"] = float_bias - errors.reshape(-1, errors.shape[-1]).sum(0)
         if residual is not None and node.output in self.placement.stored:
-            operands[3] = self._rounded(residual)
-        return apply(node, operands)
+            changes["residual"] = self._rounded(residual)
+        return apply(node, inputs, **changes)

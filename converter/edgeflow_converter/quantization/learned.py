@@ -12,11 +12,11 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Graph, Node, Program, Value
+from edgeflow_converter.ir.rewrite import rewrite_program
 from edgeflow_converter.passes.matching import scalar_of
 from edgeflow_converter.quantization import balance, channels, equalization, layers
 from edgeflow_converter.quantization.placement import readers_of
 from edgeflow_converter.quantization.ranges import UINT8, Channels, Grid, Histogram
-from edgeflow_converter.quantization.rebuilding import rebuilt
 
 
 def initial_rounding(
@@ -105,4 +105,4 @@ def take_learned_ranges(program: Program) -> tuple[Program, dict[Value, Grid]]:
         grids[x] = roundings[node]
         return x
 
-    return rebuilt(program, rule)[0], grids
+    return rewrite_program(program, rule)[0], grids

@@ -13,7 +13,7 @@ from edgeflow_converter.ir.rewrite import everywhere, rewrite
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes import finish
 from edgeflow_converter.passes.matching import is_stored
-from edgeflow_converter.passes.pipeline import each_graph
+from edgeflow_converter.passes.stages import Observer, Stage, each_graph
 from edgeflow_converter.quantization import compression, equalization, layers
 from edgeflow_converter.quantization.budget import judging, with_margin
 from edgeflow_converter.quantization.calibrated import IntegerModel, channel_ranges
@@ -28,6 +28,14 @@ from edgeflow_converter.quantization.weights import Weights
 
 _FORMS = {"float16": compression.float16, "dynamic": compression.dynamic, "int4": compression.int4}
 MODES = ("float16", "dynamic", "int8", "int4")
+
+WIDEN = Stage("float32-weights", "Weights that came as float16 are float32 constants.")
+EQUALIZE = Stage(
+    "equalize", "The function is the same, and channels that will share a scale have like ranges."
+)
+QUANTIZE = Stage(
+    "quantize", "Ops are still float, with quantize, dequantize or cast around the chosen layers."
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,11 @@ def _with_float32_weights(program: Program) -> Program:
 
 
 def _prepared(
-    program: Program, recipe: Recipe, samples: Samples, exempt: Collection[str]
+    program: Program,
+    recipe: Recipe,
+    samples: Samples,
+    exempt: Collection[str],
+    observer: Observer | None,
 ) -> IntegerModel | _CompressedModel:
     learned = None
     if recipe.mode == "int8" and has_learned_ranges(program):
@@ -89,6 +101,7 @@ def _prepared(
             program = equalization.equalized(program, channel_ranges(program, samples))
         else:
             program = equalization.equalized_without_data(program)
+    EQUALIZE.done(program, observer)
     if recipe.mode != "int8":
         return _CompressedModel(program, recipe.mode, samples)
     has_budget = recipe.max_error is not None
@@ -149,12 +162,14 @@ def _require_inputs(program: Program, recipe: Recipe, samples: Samples) -> None:
         )
 
 
-def quantize_program(program: Program, recipe: Recipe, samples: Samples) -> Program:
+def quantize_program(
+    program: Program, recipe: Recipe, samples: Samples, observer: Observer | None = None
+) -> Program:
     """`program` is a result of `passes.fuse`. The provenance says what was done."""
-    program = _with_float32_weights(program)
+    program = WIDEN.done(_with_float32_weights(program), observer)
     _require_inputs(program, recipe, samples)
     exempt = layers_matching(program, recipe.keep_float)
-    model = _prepared(program, recipe, samples, exempt)
+    model = _prepared(program, recipe, samples, exempt, observer)
     weights = model.weights
     if recipe.mode == "float16":
         groups = [
@@ -166,7 +181,7 @@ def quantize_program(program: Program, recipe: Recipe, samples: Samples) -> Prog
     if recipe.max_error is not None:
         groups = _within_budget(program, model, groups, samples, recipe.max_error)
     chosen = {node for group in groups for node in group}
-    result = finish(model.written(chosen))
+    result = finish(QUANTIZE.done(model.written(chosen), observer), observer)
     listed = float_layers(model.program, chosen, result, steps=recipe.mode == "int8")
     max_error = None if recipe.max_error is None else float(recipe.max_error)
     provenance = replace(

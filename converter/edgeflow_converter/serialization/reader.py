@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,6 @@ from edgeflow_converter.ir import (
     Array,
     Graph,
     Label,
-    Node,
     Port,
     Primitive,
     Program,
@@ -34,6 +33,7 @@ from edgeflow_converter.ir import (
 from edgeflow_converter.ir.facts import Layout
 from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.ir.types import DTYPES
+from edgeflow_converter.ir.value import unfolded_node
 from edgeflow_converter.serialization import model_generated as schema
 from edgeflow_converter.serialization.attributes import decode_attributes
 from edgeflow_converter.serialization.container import read_sections
@@ -77,17 +77,6 @@ def _parameter(dtype: Any, shape: Any, names: Any = None) -> Value:
     )
 
 
-def _results(
-    primitive: Primitive, operands: Sequence[Any], attributes: dict[str, Any]
-) -> tuple[Value, ...]:
-    """A node that stays a node, even where its result is known."""
-    node = Node(primitive, operands, attributes)
-    if primitive.symbolic and node.output.contents is not None:
-        (derived,) = Value.bind(primitive, operands, attributes)
-        node.output._contents = derived.contents
-    return node.outputs
-
-
 class _Decoder:
     def __init__(self, model: schema.ModelT, weights: Array) -> None:
         self.model = model
@@ -126,7 +115,7 @@ class _Decoder:
                 build = partial(self.graph, inner)
                 attributes[name] = build_subgraph(primitive, operands, attributes, build)
             with layer(self.layers[node.layer]):
-                values += _results(primitive, operands, attributes)
+                values += unfolded_node(primitive, operands, attributes).outputs
         for label in _listed(stored.labels):
             values[label.value].label = Label(
                 _text(label.name),

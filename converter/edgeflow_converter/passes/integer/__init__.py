@@ -17,9 +17,9 @@ from edgeflow_converter.passes.integer import (
     weights,
 )
 
-# Each stage must have seen the whole graph before the next begins: a product may only be given a
+# Each round must have seen the whole graph before the next begins: a product may only be given a
 # float result once it is known that no `quantize` follows.
-STAGES = (
+ROUNDS = (
     ranges.RULES + signs.RULES + tables.JOINING + movement.RULES,
     tables.RULES + tables.JOINING + arithmetic.RULES + products.TO_BYTES + movement.PADDING,
     products.RESIDUALS + products.TO_FLOATS + weights.RULES,

@@ -8,6 +8,7 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Node, Value, dims, layer
+from edgeflow_converter.ir.rebuilder import set_label
 from edgeflow_converter.passes.integer.signs import before_flip, every_byte
 from edgeflow_converter.passes.integer.tensors import INT8, grid_of, stored_array, target_of
 from edgeflow_converter.passes.matching import is_stored
@@ -97,7 +98,6 @@ def tables_in_a_row(node: Node, rewriter: Rewriter) -> Results:
 def _hand_down_label(value: Value) -> None:
     """The uint8 form of an int8 tensor takes its name, so that it can still be read."""
     unsigned, label = before_flip(value), value.label
-    if unsigned is not None and unsigned.node and label and value.dtype == INT8:
-        unsigned.label = replace(
-            label, scale=label.scale or (1.0,), zero_point=label.zero_point + 128
-        )
+    if unsigned is not None and label and value.dtype == INT8:
+        shifted = replace(label, scale=label.scale or (1.0,), zero_point=label.zero_point + 128)
+        set_label(unsigned, shifted)

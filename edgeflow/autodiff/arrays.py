@@ -47,7 +47,8 @@ def _add_at(g: Tensor, indices: Tensor, axis: int, length: Size) -> Tensor:
     places = arrays.expand_dims(flatten(indices), 1)
     rows = arrays.reshape(arrays.transpose(g, [*taken, *rest]), [arrays.size(places, 0), *others])
     room = arrays.full([length, *others], 0, g.dtype)
-    return arrays.move_axis(p.scatter_nd(room, places, rows, combine=p.Combine.ADD), 0, axis)
+    (summed,) = p.scatter_nd.apply(room, places, rows, combine=p.Combine.ADD)
+    return arrays.move_axis(summed, 0, axis)
 
 
 def _places(x: Tensor, axis: int) -> Tensor:

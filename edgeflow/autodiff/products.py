@@ -20,7 +20,7 @@ from edgeflow.core.tensor import Tensor, operand
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, convolution
 from edgeflow_converter.compose.expansions import first_largest
-from edgeflow_converter.ir import AnyOperand, Operand, dims
+from edgeflow_converter.ir import AnyOperand, Array, dims
 from edgeflow_converter.primitives.windows import Window
 
 
@@ -74,7 +74,7 @@ def _right_factor(
 joint_gradient(p.matmul)(_with_epilogue(_left_factor, _right_factor))
 
 
-def _image_size(x: Tensor) -> Operand:
+def _image_size(x: Tensor) -> Tensor | Array:
     return arrays.size_vector(arrays.sizes(x)[1:3])
 
 

@@ -171,6 +171,7 @@ def _engine(source: object, loaded: Loaded) -> Iterator[Engine | None]:
             from edgeflow.conversion.keras_engine import KerasUnavailable, keras_engine
 
             try:
+                assert isinstance(source, str | os.PathLike)
                 path = Path(local_source(source))
                 engine = stack.enter_context(keras_engine(path, loaded.from_keras_file))
             except KerasUnavailable as reason:

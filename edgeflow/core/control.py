@@ -36,7 +36,7 @@ def _with_assignments(build: Callable[[list[Variable]], Sequence[Tensor]]) -> tu
 
 def _carrying_variables(
     step: Step, variables: list[Variable], *, takes_values: bool, place: int = 0
-) -> Step:
+) -> Callable[..., list[Tensor]]:
     """The step, with the variables' new values put among its results at `place`.
 
     With `takes_values`, their old values come before its arguments.

@@ -348,7 +348,8 @@ def operand(value: TensorLike, dtype: DType | None = None) -> Tensor:
     if isinstance(value, Operand):
         return _tensor_of(value)
     if isinstance(value, Symbol):
-        return operand(arrays.cast(_measured(value), np.int32 if dtype is None else dtype))
+        size = operand(_measured(value), np.dtype(np.int64))
+        return arrays.cast(size, np.int32 if dtype is None else dtype)
     if isinstance(value, list | tuple) and holds_tensors(value):
         shared = next((x.dtype for x in nest.flatten(value) if isinstance(x, Operand)), dtype)
         return operand(arrays.stack([operand(item, shared) for item in value]))

@@ -13,7 +13,7 @@ from edgeflow.core.location import located
 from edgeflow.core.markers import stop_gradient
 from edgeflow.core.replicas import replica_count
 from edgeflow.core.tensor import Tensor, alike, operand
-from edgeflow.core.types import Axes, SizeLike, TensorLike
+from edgeflow.core.types import Axes, ShapeLike, SizeLike, TensorLike
 from edgeflow.ops.elementwise import cast, rsqrt, sigmoid, softplus, square, tanh, unary
 from edgeflow.ops.indexing import gather, one_hot, where
 from edgeflow.ops.random import stateless_uniform
@@ -134,9 +134,10 @@ def dropout(
         if rate == 0:
             return operand(x)
     sizes = arrays.sizes(x)
+    shape: ShapeLike = sizes
     if noise_shape is not None:
-        sizes = [sizes[a] if n is None else n for a, n in enumerate(noise_shape, -len(noise_shape))]
-    kept = stateless_uniform(sizes, random_state.next_key(seed)) >= cast(rate, np.float32)
+        shape = [sizes[a] if n is None else n for a, n in enumerate(noise_shape, -len(noise_shape))]
+    kept = stateless_uniform(shape, random_state.next_key(seed)) >= cast(rate, np.float32)
     return where(kept, x * (1 / (1 - cast(rate, x.dtype))), 0)
 
 
@@ -156,8 +157,11 @@ def batch_normalization(
     name: str | None = None,
 ) -> Tensor:
     x, mean, variance = alike(x, mean, variance)
-    gain = norms.affine(rsqrt(variance + variance_epsilon), scale, None)
-    return operand(x * gain + norms.affine(-mean, gain, offset))
+    gain = rsqrt(variance + variance_epsilon)
+    if scale is not None:
+        gain = gain * scale
+    scaled, shift = x * gain, -mean * gain
+    return operand(scaled + (shift if offset is None else shift + offset))
 
 
 def _spatial(value: Axes | None, rank: int) -> list[int]:

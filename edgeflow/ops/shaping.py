@@ -207,6 +207,7 @@ def split(
 ) -> list[Tensor]:
     x = operand(value)
     whole = arrays.size(x, axis)
+    lengths: Sequence[Size]
     if isinstance(num_or_size_splits, int | np.integer):
         lengths = [whole // int(num_or_size_splits)] * int(num_or_size_splits)
     else:

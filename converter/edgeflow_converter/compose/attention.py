@@ -5,17 +5,21 @@ Queries, keys and values are [batch, heads, length, depth]. A mask is added to t
 
 from __future__ import annotations
 
-from typing import Any
-
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, math, norms
 from edgeflow_converter.compose.rearranging import quotient
-from edgeflow_converter.ir import Operand
+from edgeflow_converter.ir import AnyOperand, Operand
 
 
 def capped_attention(
-    queries: Operand, keys: Operand, values: Operand, mask: Any, *, scale: float, cap: float
-) -> Any:
+    queries: AnyOperand,
+    keys: AnyOperand,
+    values: AnyOperand,
+    mask: Operand | None,
+    *,
+    scale: float,
+    cap: float,
+) -> AnyOperand:
     """With each score squashed into (-cap, cap) by a tanh, before the mask is added."""
     batch, heads, length, depth = arrays.sizes(queries)
     _, key_heads, key_count, value_depth = arrays.sizes(values)
@@ -30,25 +34,28 @@ def capped_attention(
     return arrays.reshape(weights @ values, [batch, heads, length, value_depth])
 
 
-def with_sinks(keys: Operand, values: Operand, mask: Operand, sinks: Operand) -> tuple[Any, ...]:
-    """The keys, values and mask with one more key, which takes weight and gives nothing.
+def with_sinks(
+    keys: AnyOperand, values: AnyOperand, mask: AnyOperand, sinks: AnyOperand
+) -> tuple[AnyOperand, AnyOperand, AnyOperand]:
+    """Attention sinks: one more key, which takes a share of the softmax and has a value of zero.
 
     Its score is the entry of `sinks` for the query's head.
     """
     keys, values = (arrays.pad(x, [0, 0, 0, 0], [0, 0, 1, 0]) for x in (keys, values))
     is_sink = p.equal(p.iota(arrays.size(keys, 2)), arrays.size(mask, -1))
     widened = arrays.pad(mask, [0, 0, 0, 0], [0, 0, 0, 1])
-    return keys, values, p.select(is_sink, arrays.expand_dims(sinks, 1, 2), widened)
+    return keys, values, arrays.where(is_sink, arrays.expand_dims(sinks, 1, 2), widened)
 
 
-def rotate(x: Operand, cosines: Operand, sines: Operand, *, interleaved: bool) -> Any:
-    """Turns one pair of x's leading features for each angle. The features after them stay.
+def rotate(x: AnyOperand, cosines: Operand, sines: Operand, *, interleaved: bool) -> AnyOperand:
+    """Rotary position embedding: each angle rotates one pair of features. Any others pass through.
 
     A pair is two neighbours if `interleaved`, and else one feature from each half.
     """
     pairs = arrays.size(cosines, -1)
     if interleaved:
-        first, second = (arrays.slice_axis(x, -1, start, pairs * 2, 2) for start in (0, 1))
+        first = arrays.slice_axis(x, -1, 0, pairs * 2, step=2)
+        second = arrays.slice_axis(x, -1, 1, pairs * 2, step=2)
     else:
         first, second = (arrays.slice_axis(x, -1, i * pairs, (i + 1) * pairs) for i in (0, 1))
     parts = [first * cosines - second * sines, second * cosines + first * sines]

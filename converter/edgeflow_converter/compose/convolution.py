@@ -1,7 +1,7 @@
 """Convolution and pooling over any number of spatial axes, channels last.
 
-Images are [batch, *spatial, channels] and weights [*window, inputs / groups, outputs]. `geometry`
-is the fields of `Geometry` but for `size`, which the weights or an argument give.
+Images are [batch, *spatial, channels] and weights [*window, inputs / groups, outputs]. The window's
+size comes from the weights or from an argument, and the rest of its geometry from `Sliding`.
 """
 
 from __future__ import annotations
@@ -9,13 +9,23 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict, Unpack
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.rearranging import quotient
 from edgeflow_converter.errors import OperandError
-from edgeflow_converter.ir import Operand, Primitive, dims
+from edgeflow_converter.ir import AnyOperand, Operand, Primitive, dims
+
+
+class Sliding(TypedDict, total=False):
+    """The keyword arguments that say how a window slides. The defaults are in `Geometry.of`."""
+
+    strides: Sequence[int] | None
+    dilations: Sequence[int] | None
+    padding: p.Padding
+    pads: Sequence[int] | None
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,12 @@ class Geometry:
         return len(self.size)
 
     def extent(self, axis: int) -> int:
+        """From the first tap to the last, with the gaps that dilation leaves."""
         return (self.size[axis] - 1) * self.dilations[axis] + 1
+
+    def margins(self, axis: int) -> tuple[int, int]:
+        """The explicit padding before and after an axis."""
+        return self.pads[axis], self.pads[axis + self.rank]
 
     def pick(self, *axes: int | None) -> Geometry:
         """The geometry of some axes. None stands for an axis that the window does not span."""
@@ -66,10 +81,13 @@ class Geometry:
         return Geometry(size, strides, dilations, self.padding, pads)
 
     def inner(self) -> Geometry:
+        """Without the first axis."""
         return self.pick(*range(1, self.rank))
 
-    def sliding(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "size"}
+    def sliding(self) -> Sliding:
+        return Sliding(
+            strides=self.strides, dilations=self.dilations, padding=self.padding, pads=self.pads
+        )
 
 
 def _require_image(x: Operand, window: Geometry) -> None:
@@ -77,14 +95,16 @@ def _require_image(x: Operand, window: Geometry) -> None:
         raise OperandError(f"a window of {window.rank} axes does not fit {list(x.shape)}")
 
 
-def _along_first(primitive: Primitive, x: Operand, window: Geometry, **options: Any) -> Any:
-    """A 2-D window primitive along the first spatial axis, with the others as one."""
+def _along_first(
+    primitive: Primitive, x: AnyOperand, window: Geometry, **options: bool
+) -> AnyOperand:
+    """A 2-D window primitive along the first spatial axis, with the others flattened to one."""
     batch, length, *inner, channels = arrays.sizes(x)
     flat = arrays.reshape(x, [batch, length, arrays.size_product(inner), channels])
     return primitive(flat, **vars(window.pick(0, None)), **options)
 
 
-def _convolve(x: Operand, weights: Any, window: Geometry, groups: int) -> Any:
+def _convolve(x: AnyOperand, weights: Operand, window: Geometry, groups: int) -> AnyOperand:
     if window.rank == 2:
         return p.convolution(x, weights, groups=groups, **window.sliding())
     if window.rank == 1:
@@ -103,13 +123,15 @@ def _convolve(x: Operand, weights: Any, window: Geometry, groups: int) -> Any:
     return arrays.reshape(y, [batch, length, *arrays.sizes(y)[1:]])
 
 
-def convolve(x: Operand, weights: Any, *, groups: int = 1, **geometry: Any) -> Any:
+def convolve(
+    x: AnyOperand, weights: Operand, *, groups: int = 1, **geometry: Unpack[Sliding]
+) -> AnyOperand:
     window = Geometry.of(weights.shape[:-2], **geometry)
     _require_image(x, window)
     return _convolve(x, weights, window, groups)
 
 
-def _pool(primitive: Primitive, x: Operand, window: Geometry, **options: Any) -> Any:
+def _pool(primitive: Primitive, x: AnyOperand, window: Geometry, **options: bool) -> AnyOperand:
     _require_image(x, window)
     if window.rank == 2:
         return primitive(x, **vars(window), **options)
@@ -124,17 +146,17 @@ def _pool(primitive: Primitive, x: Operand, window: Geometry, **options: Any) ->
     return arrays.reshape(y, [batch, length, *arrays.sizes(y)[1:]])
 
 
-def max_pool(x: Operand, size: Sequence[int], **geometry: Any) -> Any:
+def max_pool(x: AnyOperand, size: Sequence[int], **geometry: Unpack[Sliding]) -> AnyOperand:
     return _pool(p.max_pool, x, Geometry.of(size, **geometry))
 
 
 def average_pool(
-    x: Operand, size: Sequence[int], *, count_padding: bool = False, **geometry: Any
-) -> Any:
+    x: AnyOperand, size: Sequence[int], *, count_padding: bool = False, **geometry: Unpack[Sliding]
+) -> AnyOperand:
     return _pool(p.average_pool, x, Geometry.of(size, **geometry), count_padding=count_padding)
 
 
-def _patches(x: Operand, window: Geometry) -> Any:
+def _patches(x: AnyOperand, window: Geometry) -> AnyOperand:
     if window.rank <= 2:
         return _pool(p.patches, x, window)
     batch, _, *inner, channels = arrays.sizes(x)
@@ -146,12 +168,12 @@ def _patches(x: Operand, window: Geometry) -> Any:
     return arrays.reshape(arrays.move_axis(y, -2, -3), [batch, length, *counts, taps, channels])
 
 
-def patches(x: Operand, size: Sequence[int], **geometry: Any) -> Any:
+def patches(x: AnyOperand, size: Sequence[int], **geometry: Unpack[Sliding]) -> AnyOperand:
     """Each window's elements, as [batch, *windows, taps, channels]. Padding reads as 0."""
     return _patches(x, Geometry.of(size, **geometry))
 
 
-def _fold(windows: Operand, image: Sequence[Size], window: Geometry) -> Any:
+def _fold(windows: AnyOperand, image: Sequence[Size], window: Geometry) -> AnyOperand:
     if window.rank == 2:
         return p.fold(windows, arrays.size_vector(image), **vars(window))
     if window.rank == 1:
@@ -159,27 +181,30 @@ def _fold(windows: Operand, image: Sequence[Size], window: Geometry) -> Any:
         return arrays.squeeze(y, 1)
     batch, length, *counts, taps, channels = arrays.sizes(windows)
     depth, rows, area = window.size[0], batch * length, arrays.size_product(image[1:])
-    y = arrays.reshape(windows, [rows, *counts, depth, taps // depth, channels])
+    inner_taps = quotient(taps, depth)
+    y = arrays.reshape(windows, [rows, *counts, depth, inner_taps, channels])
     y = arrays.move_axis(y, -3, -2)
-    y = arrays.reshape(y, [rows, *counts, taps // depth, depth * channels])
+    y = arrays.reshape(y, [rows, *counts, inner_taps, depth * channels])
     y = arrays.reshape(_fold(y, image[1:], window.inner()), [batch, length, area, depth, channels])
     y = _fold(y, [image[0], area], window.pick(0, None))
     return arrays.reshape(y, [batch, *image, channels])
 
 
-def fold(windows: Operand, image: Sequence[Size], size: Sequence[int], **geometry: Any) -> Any:
+def fold(
+    windows: AnyOperand, image: Sequence[Size], size: Sequence[int], **geometry: Unpack[Sliding]
+) -> AnyOperand:
     """The transpose of `patches`: adds windows onto an image of the spatial sizes `image`."""
     return _fold(windows, image, Geometry.of(size, **geometry))
 
 
 def convolve_transposed(
-    x: Operand,
-    weights: Any,
+    x: AnyOperand,
+    weights: Operand,
     *,
     sizes: Sequence[Size] | None = None,
     groups: int = 1,
-    **geometry: Any,
-) -> Any:
+    **geometry: Unpack[Sliding],
+) -> AnyOperand:
     """The transpose of `convolve` with these arguments, so weights are [*window, out / groups, in].
 
     `sizes` are the result's spatial sizes, which that convolution must take to those of x. By
@@ -190,17 +215,16 @@ def convolve_transposed(
     batch, *counts, _ = arrays.sizes(x)
     if sizes is None and window.padding == p.Padding.EXPLICIT:
         sizes = [
-            (count - 1) * window.strides[a]
-            + (window.extent(a) - sum(window.pads[a :: window.rank]))
+            (count - 1) * window.strides[a] + (window.extent(a) - sum(window.margins(a)))
             for a, count in enumerate(counts)
         ]
     elif sizes is None:
         sizes = [count * stride for count, stride in zip(counts, window.strides, strict=True)]
-    taps, (outputs, inputs) = math.prod(window.size), weights.shape[-2:]
+    taps, (outputs, inputs) = math.prod(window.size), arrays.sizes(weights)[-2:]
     if groups == 1:
         y = p.matmul(x, arrays.reshape(weights, [taps * outputs, inputs]), transpose_b=True)
     else:
-        places, share = arrays.size_product([batch, *counts]), inputs // groups
+        places, share = arrays.size_product([batch, *counts]), quotient(inputs, groups)
         rows = arrays.move_axis(arrays.reshape(x, [places, groups, share]), 1, 0)
         columns = arrays.move_axis(arrays.reshape(weights, [taps * outputs, groups, share]), 0, 2)
         y = arrays.move_axis(arrays.reshape(rows @ columns, [groups, places, taps, outputs]), 0, 2)

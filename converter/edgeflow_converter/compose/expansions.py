@@ -1,18 +1,31 @@
-"""Primitives that are there for speed alone, in plainer ones."""
+"""Primitives that exist only for speed, written in terms of plainer ones."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypedDict, Unpack
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, reductions, selection
-from edgeflow_converter.ir import Operand, Primitive
+from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.ir import AnyOperand, Primitive, Value
 
 
-def _weights_gradient(x: Operand, gradient: Operand, *, groups: int, **window: Any) -> Any:
+class _Window(TypedDict):
+    """The attributes of a primitive that slides a window."""
+
+    size: tuple[int, ...]
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    padding: p.Padding
+    pads: tuple[int, ...]
+
+
+def _weights_gradient(
+    x: Value, gradient: Value, *, groups: int, **window: Unpack[_Window]
+) -> Value:
     *places, outputs = arrays.sizes(gradient)
     count, (height, width) = arrays.size_product(places), window["size"]
     inputs, share = (p.divide(n, groups) for n in (arrays.size(x, 3), outputs))
@@ -23,25 +36,32 @@ def _weights_gradient(x: Operand, gradient: Operand, *, groups: int, **window: A
     return arrays.reshape(y, [height, width, inputs, outputs])
 
 
-def first_largest(x: Operand, **window: Any) -> Any:
+def first_largest(x: AnyOperand, **window: Unpack[_Window]) -> AnyOperand:
     """A mask over the `patches` of x: in each window, the first tap that `max_pool` gives."""
     plane = arrays.full([1, *arrays.sizes(x)[1:3], 1], 1, x.dtype)
     taps = p.patches(x, **window)
     largest = p.equal(taps, arrays.expand_dims(p.max_pool(x, **window), 3)) | ~p.equal(taps, taps)
     largest = largest & (p.patches(plane, **window) > 0)
-    return selection.one_hot(reductions.argmax(largest, 3), taps.shape[3], 3)
+    return selection.one_hot(reductions.argmax(largest, 3), arrays.size(taps, 3), 3)
 
 
-def _max_pool_gradient(x: Operand, gradient: Operand, **window: Any) -> Any:
+def _max_pool_gradient(x: Value, gradient: Value, **window: Unpack[_Window]) -> Value:
     given = p.select(first_largest(x, **window), arrays.expand_dims(gradient, 3), 0)
     return p.fold(given, arrays.size_vector(arrays.sizes(x)[1:3]), **window)
 
 
-def _quantize_dynamically(x: Operand, *, scope: p.Scope, block: int) -> Any:
+def _quantize_dynamically(x: Value, *, scope: p.Scope, block: int) -> tuple[Value, Value, Value]:
     sizes = arrays.sizes(x)
-    shape = {p.Scope.TENSOR: [], p.Scope.IMAGES: sizes[:1]}.get(scope, [*sizes[:-1], 1])
-    if scope == p.Scope.BLOCKS:
-        shape[-1] = p.divide(sizes[-1], block)
+    shape: Sequence[Size]  # of the scales
+    match scope:
+        case p.Scope.TENSOR:
+            shape = []
+        case p.Scope.IMAGES:
+            shape = sizes[:1]
+        case p.Scope.BLOCKS:
+            shape = [*sizes[:-1], p.divide(sizes[-1], block)]
+        case _:
+            shape = [*sizes[:-1], 1]
     groups = arrays.reshape(x, [arrays.size_product(shape), -1])
     low = p.minimum(arrays.reduce(p.reduce_min, groups, 1), 0)
     high = p.maximum(arrays.reduce(p.reduce_max, groups, 1), 0)
@@ -56,7 +76,7 @@ def _quantize_dynamically(x: Operand, *, scope: p.Scope, block: int) -> Any:
 
 
 # Each takes the primitive's operands and attributes.
-EXPANSIONS: dict[Primitive, Callable[..., Any]] = {
+EXPANSIONS: dict[Primitive, Callable[..., Value | tuple[Value, ...]]] = {
     p.weights_gradient: _weights_gradient,
     p.max_pool_gradient: _max_pool_gradient,
     p.quantize_dynamically: _quantize_dynamically,

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.errors import OperandError
-from edgeflow_converter.ir import Operand
+from edgeflow_converter.ir import AnyOperand, Operand
 
 
-def matmul(a: Operand, b: Operand) -> Any:
+def matmul(a: AnyOperand, b: Operand) -> AnyOperand:
     """A vector counts as a row on the left and as a column on the right."""
     y = p.matmul(
         arrays.expand_dims(a, 0) if a.ndim == 1 else a,
         arrays.expand_dims(b, 1) if b.ndim == 1 else b,
     )
-    return arrays.squeeze(y, *[-2] * (a.ndim == 1), *[-1] * (b.ndim == 1))
+    added_axes = [axis for axis, x in ((-2, a), (-1, b)) if x.ndim == 1]
+    return arrays.squeeze(y, *added_axes)
 
 
 def _parse(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
@@ -43,11 +44,11 @@ def _parse(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
     return inputs, output
 
 
-def _ordered(x: Operand, term: str, order: str) -> Any:
+def _ordered(x: AnyOperand, term: str, order: str) -> AnyOperand:
     return arrays.transpose(x, [term.index(letter) for letter in order])
 
 
-def _simplified(x: Operand, term: str, needed: str) -> tuple[Any, str]:
+def _simplified(x: AnyOperand, term: str, needed: str) -> tuple[AnyOperand, str]:
     """With the diagonal of repeated letters taken, and what is not `needed` summed."""
     while letter := next((c for c in term if term.count(c) > 1), None):
         first = term.index(letter)
@@ -61,7 +62,9 @@ def _simplified(x: Operand, term: str, needed: str) -> tuple[Any, str]:
     return x, "".join(c for c in term if c in needed)
 
 
-def _contract(a: Operand, left: str, b: Operand, right: str, needed: str) -> tuple[Any, str]:
+def _contract(
+    a: AnyOperand, left: str, b: AnyOperand, right: str, needed: str
+) -> tuple[AnyOperand, str]:
     # A summed axis of size 1 broadcasts, so the other operand is summed over it alone.
     single = {
         c for x, t in ((a, left), (b, right)) for c, s in zip(t, x.shape, strict=True) if s == 1
@@ -72,10 +75,10 @@ def _contract(a: Operand, left: str, b: Operand, right: str, needed: str) -> tup
     inner = "".join(c for c in shared if c not in needed)
     rows, columns = ("".join(c for c in t if c not in batch + inner) for t in (left, right))
 
-    def sizes(x: Operand, term: str, letters: str) -> list[Any]:
+    def sizes(x: Operand, term: str, letters: str) -> Sequence[Size]:
         return [arrays.size(x, term.index(letter)) for letter in letters]
 
-    def matrices(x: Operand, term: str, first: str, second: str) -> Any:
+    def matrices(x: AnyOperand, term: str, first: str, second: str) -> AnyOperand:
         sides = (arrays.size_product(sizes(x, term, letters)) for letters in (first, second))
         ordered = _ordered(x, term, batch + first + second)
         return arrays.reshape(ordered, [*sizes(x, term, batch), *sides])
@@ -85,7 +88,7 @@ def _contract(a: Operand, left: str, b: Operand, right: str, needed: str) -> tup
     return arrays.reshape(y, shape), batch + rows + columns
 
 
-def einsum(equation: str, *operands: Operand) -> Any:
+def einsum(equation: str, *operands: AnyOperand) -> AnyOperand:
     """Operands are contracted from left to right, each pair by one matrix product."""
     terms, output = _parse(equation, [x.ndim for x in operands])
     y, term = _simplified(operands[0], terms[0], output + "".join(terms[1:]))

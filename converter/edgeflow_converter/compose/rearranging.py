@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.arrays import Size
-from edgeflow_converter.ir import Operand
+from edgeflow_converter.ir import AnyOperand, Operand
 
 
-def quotient(a: Size, b: Size) -> Size:
+def quotient(a: int | AnyOperand, b: int | AnyOperand) -> int | AnyOperand:
     """a // b, for sizes."""
-    return p.divide(a, b) if isinstance(a, Operand) or isinstance(b, Operand) else a // b
+    if isinstance(a, Operand):
+        return p.divide(a, b)
+    return p.divide(a, b) if isinstance(b, Operand) else a // b
 
 
-def split(x: Operand, lengths: Sequence[Size] | int, axis: int = -1) -> list[Any]:
+def split(x: AnyOperand, lengths: Sequence[Size] | int, axis: int = -1) -> list[AnyOperand]:
     """Into parts of these lengths, or into this many equal parts."""
     if isinstance(lengths, int):
         lengths = [quotient(arrays.size(x, axis), lengths)] * lengths
-    parts, start = [], 0
+    parts = []
+    start: Size = 0
     for length in lengths:
         end = start + length
         parts.append(arrays.slice_axis(x, axis, start, end))
@@ -28,7 +30,7 @@ def split(x: Operand, lengths: Sequence[Size] | int, axis: int = -1) -> list[Any
     return parts
 
 
-def tile(x: Operand, repeats: Sequence[Size]) -> Any:
+def tile(x: AnyOperand, repeats: Sequence[Size]) -> AnyOperand:
     """Axis by axis, so that the rank grows by one at most."""
     for axis, count in zip(range(x.ndim), repeats, strict=True):
         if isinstance(count, Operand) or count != 1:
@@ -39,7 +41,7 @@ def tile(x: Operand, repeats: Sequence[Size]) -> Any:
     return x
 
 
-def depth_to_space(x: Operand, block: int, *, blocks_last: bool = False) -> Any:
+def depth_to_space(x: AnyOperand, block: int, *, blocks_last: bool = False) -> AnyOperand:
     """The channels count (row, column, channel), or with `blocks_last` (channel, row, column)."""
     batch, height, width, channels = arrays.sizes(x)
     depth = quotient(channels, block * block)
@@ -49,7 +51,7 @@ def depth_to_space(x: Operand, block: int, *, blocks_last: bool = False) -> Any:
     return arrays.reshape(y, [batch, height * block, width * block, depth])
 
 
-def space_to_depth(x: Operand, block: int, *, blocks_last: bool = False) -> Any:
+def space_to_depth(x: AnyOperand, block: int, *, blocks_last: bool = False) -> AnyOperand:
     """The inverse of `depth_to_space`."""
     batch, height, width, channels = arrays.sizes(x)
     rows, columns = quotient(height, block), quotient(width, block)

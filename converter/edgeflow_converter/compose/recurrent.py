@@ -14,36 +14,37 @@ Weights are [inputs, gates * units], with the gates in the order of Keras.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, control
 from edgeflow_converter.compose.activations import sigmoid
+from edgeflow_converter.compose.arrays import OperandLike
 from edgeflow_converter.compose.math import tanh
 from edgeflow_converter.compose.rearranging import split
-from edgeflow_converter.ir import Operand
+from edgeflow_converter.ir import AnyOperand, Operand
 
-Function: TypeAlias = Callable[[Any], Any]
+Function: TypeAlias = Callable[[AnyOperand], AnyOperand]
 
 
 def recur(
-    step: control.Body,
-    projected: Operand,
-    initial: Sequence[Any],
+    step: Callable[..., Sequence[AnyOperand]],
+    projected: AnyOperand,
+    initial: Sequence[OperandLike],
     *,
-    mask: Operand | None = None,
+    mask: AnyOperand | None = None,
     reverse: bool = False,
-) -> tuple[Any, ...]:
+) -> tuple[AnyOperand, ...]:
     """states = step(projected[t], *states). Gives the first state at each t, then the last states.
 
     Where the bool `mask` [time, batch] is false, the states stay as they were.
     """
 
-    def body(*operands: Any) -> list[Any]:
+    def body(*operands: AnyOperand) -> list[AnyOperand]:
         before, (item, *valid) = operands[: len(initial)], operands[len(initial) :]
         after = step(item, *before)
         if valid:
-            after = [p.select(*valid, new, old) for new, old in zip(after, before, strict=True)]
+            after = [p.select(valid[0], new, old) for new, old in zip(after, before, strict=True)]
         return [*after, after[0]]
 
     sequences = [projected] if mask is None else [projected, arrays.expand_dims(mask, -1)]
@@ -52,32 +53,36 @@ def recur(
 
 
 def simple_step(
-    projected: Operand, h: Operand, recurrent: Any, *, activation: Function = tanh
-) -> tuple[Any]:
+    projected: AnyOperand,
+    h: AnyOperand,
+    recurrent: AnyOperand,
+    *,
+    activation: Function[AnyOperand] = tanh,
+) -> tuple[AnyOperand]:
     return (activation(projected + h @ recurrent),)
 
 
 def gru_step(
-    projected: Operand,
-    h: Operand,
-    recurrent: Any,
+    projected: AnyOperand,
+    h: AnyOperand,
+    recurrent: AnyOperand,
     *,
-    weighed: Operand | None = None,
-    recurrent_bias: Any = None,
+    dropped_h: AnyOperand | None = None,
+    recurrent_bias: Operand | None = None,
     reset_after: bool = True,
-    activation: Function = tanh,
-    gate_activation: Function = sigmoid,
-) -> tuple[Any]:
+    activation: Function[AnyOperand] = tanh,
+    gate_activation: Function[AnyOperand] = sigmoid,
+) -> tuple[AnyOperand]:
     """Gates: update, reset, candidate. `reset_after` resets the product with h rather than h.
 
-    Without `reset_after`, a recurrent bias belongs in `projected`. `weighed` takes the place of h
-    in the products with `recurrent`, for dropout.
+    Without `reset_after`, a recurrent bias belongs in `projected`. `dropped_h` is h after
+    dropout, and takes its place in the products with `recurrent`.
     """
-    units, weighed = arrays.size(h, -1), h if weighed is None else weighed
+    units, dropped_h = arrays.size(h, -1), h if dropped_h is None else dropped_h
     lengths = [2 * units, units]
     gate_input, candidate_input = split(projected, lengths)
     if reset_after:
-        product = weighed @ recurrent
+        product = dropped_h @ recurrent
         gates, candidate = split(
             product if recurrent_bias is None else product + recurrent_bias, lengths
         )
@@ -85,32 +90,35 @@ def gru_step(
         candidate = reset * candidate
     else:
         gate_weights, candidate_weights = split(recurrent, lengths)
-        update, reset = split(gate_activation(gate_input + weighed @ gate_weights), 2)
-        candidate = (reset * weighed) @ candidate_weights
+        update, reset = split(gate_activation(gate_input + dropped_h @ gate_weights), 2)
+        candidate = (reset * dropped_h) @ candidate_weights
     return (update * h + (1 - update) * activation(candidate_input + candidate),)
 
 
 def lstm_step(
-    projected: Operand,
-    h: Operand,
-    c: Operand,
-    recurrent: Any,
+    projected: AnyOperand,
+    h: AnyOperand,
+    c: AnyOperand,
+    recurrent: AnyOperand,
     *,
-    peepholes: Sequence[Any] | None = None,
+    peepholes: Sequence[Operand] | None = None,
     coupled: bool = False,
-    activation: Function = tanh,
-    gate_activation: Function = sigmoid,
-    output_activation: Function | None = None,
-) -> tuple[Any, Any]:
+    activation: Function[AnyOperand] = tanh,
+    gate_activation: Function[AnyOperand] = sigmoid,
+    output_activation: Function[AnyOperand] | None = None,
+) -> tuple[AnyOperand, AnyOperand]:
     """Gates: input, forget, candidate, output. Gives h and c.
 
     `peepholes` weigh the cell into the input, forget and output gates. With `coupled` the forget
     gate is 1 minus the input gate. The cell leaves through `output_activation`, else `activation`.
     """
-    write, forget, candidate, read = split(projected + h @ recurrent, 4)
+    input_gate, forget_gate, candidate, output_gate = split(projected + h @ recurrent, 4)
     if peepholes:
-        write, forget = write + c * peepholes[0], forget + c * peepholes[1]
-    write = gate_activation(write)
-    c = (1 - write if coupled else gate_activation(forget)) * c + write * activation(candidate)
-    read = gate_activation(read + c * peepholes[2] if peepholes else read)
-    return read * (output_activation or activation)(c), c
+        input_gate = input_gate + c * peepholes[0]
+        forget_gate = forget_gate + c * peepholes[1]
+    input_gate = gate_activation(input_gate)
+    forget_gate = 1 - input_gate if coupled else gate_activation(forget_gate)
+    c = forget_gate * c + input_gate * activation(candidate)
+    if peepholes:
+        output_gate = output_gate + c * peepholes[2]
+    return gate_activation(output_gate) * (output_activation or activation)(c), c

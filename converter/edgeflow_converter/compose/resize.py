@@ -7,7 +7,7 @@ with aligned corners it rounds by `round_prefer_ceil`.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 
@@ -17,10 +17,10 @@ from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.math import clip
 from edgeflow_converter.compose.norms import along
 from edgeflow_converter.errors import OperandError
-from edgeflow_converter.ir import Operand, constant
+from edgeflow_converter.ir import AnyOperand, Operand, constant
 
-# Of the places, and how near to a half one must be to count as a tie.
-_ROUNDINGS: dict[str, Callable[[Any, float], Any]] = {
+# Each takes coordinates, and how near to a half one must be to count as a tie.
+_ROUNDINGS: dict[str, Callable[[Operand, float], Operand]] = {
     "round_prefer_floor": lambda x, margin: p.ceil(x - (0.5 + margin)),
     "round_prefer_ceil": lambda x, margin: p.floor(x + (0.5 + margin)),
     "floor": lambda x, margin: p.floor(x),
@@ -28,17 +28,22 @@ _ROUNDINGS: dict[str, Callable[[Any, float], Any]] = {
 }
 
 
-def _real(x: Any) -> Any:
+def _real(x: Operand | float) -> Operand:
     return arrays.cast(x, np.float64) if isinstance(x, Operand) else constant(x, np.float64)
 
 
 def _sources(
-    places: Any, old: Any, new: Any, scale: Any, coordinates: str, region: Sequence[Any]
-) -> Any:
+    places: Operand,
+    old: Operand,
+    new: Operand,
+    scale: Operand | None,
+    coordinates: str,
+    region: Sequence[Operand | float],
+) -> Operand:
     """Where on the old axis each place of the new one lies."""
 
-    def unscaled(x: Any) -> Any:
-        # A ratio of sizes is exact on ties. A scale is a float32 near what was meant, as is this.
+    def unscaled(x: Operand) -> Operand:
+        # A ratio of sizes gives exact ties. A scale was rounded to float32, so the quotient is too.
         return x * old / new if scale is None else _real(arrays.cast(x / scale, np.float32))
 
     match coordinates:
@@ -61,16 +66,18 @@ def _sources(
     raise OperandError(f'"{coordinates}" is not a way to map coordinates')
 
 
-def cubic_kernel(distance: Operand, a: float) -> Any:
+def cubic_kernel(distance: AnyOperand, a: float) -> AnyOperand:
     """Keys' convolution kernel, at distances that are not negative."""
     near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
     far = (((distance - 5) * distance + 8) * distance - 4) * a
     return p.select(distance <= 1, near, p.select(distance < 2, far, 0))
 
 
-def _taps(sources: Any, mode: str, cubic_a: float, shrink: Any) -> tuple[Any, Any]:
+def _taps(
+    sources: Operand, mode: str, cubic_a: float, shrink: Operand | None
+) -> tuple[Operand, Operand]:
     """The places and weights, [new, taps], of a kernel that is widened by 1 / `shrink`."""
-    reach: Any = 1 if mode == "linear" else 2
+    reach: Size = 1 if mode == "linear" else 2
     if shrink is not None:
         reach = arrays.cast(p.ceil(reach / shrink), np.int64)
     sources = arrays.expand_dims(sources, 1)
@@ -82,11 +89,11 @@ def _taps(sources: Any, mode: str, cubic_a: float, shrink: Any) -> tuple[Any, An
 
 
 def resize_axis(
-    x: Operand,
+    x: AnyOperand,
     axis: int,
     size: Size,
     *,
-    scale: Any = None,
+    scale: Operand | float | None = None,
     mode: str = "linear",
     coordinates: str = "half_pixel",
     rounding: str = "round_prefer_floor",
@@ -94,9 +101,9 @@ def resize_axis(
     cubic_a: float = -0.75,
     antialias: bool = False,
     exclude_outside: bool = False,
-    region: Sequence[Any] = (0, 1),
+    region: Sequence[Operand | float] = (0, 1),
     outside: float = 0.0,
-) -> Any:
+) -> AnyOperand:
     """`mode` is nearest, linear or cubic; the last two take floats.
 
     `scale` maps coordinates in place of the ratio of the sizes. `tf_crop_and_resize` reads the
@@ -110,7 +117,7 @@ def resize_axis(
     scale = None if scale is None else _real(scale)
     sources = _sources(_real(p.iota(size)), old, new, scale, coordinates, region)
 
-    def indices(places: Any) -> Any:
+    def indices(places: Operand) -> Operand:
         return arrays.cast(clip(places, 0, old - 1), np.int64)
 
     if mode == "nearest":
@@ -125,25 +132,45 @@ def resize_axis(
         y = p.interpolate(x, indices(places), arrays.cast(weights, x.dtype), axis=axis)
     if coordinates != "tf_crop_and_resize":
         return y
-    return p.select(along((sources >= 0) & (sources <= old - 1), axis, x.ndim), y, outside)
+    inside = along((sources >= 0) & (sources <= old - 1), axis, x.ndim)
+    return arrays.where(inside, y, outside)
 
 
 def cheapest_order(x: Operand, axes: Sequence[int], sizes: Sequence[Size]) -> list[int]:
-    """The places in `axes`, such that the innermost axis is resized while the tensor is small.
+    """The order in which to resize, as indices into `axes`.
 
-    Its runs of neighbouring elements are the shortest. A free size is taken to grow.
+    An inner axis is the slowest to resize, so it goes where the tensor is smallest: axes that
+    shrink come first, from the outermost, and then the others, from the innermost. A free size
+    is taken to grow.
     """
 
-    def rank(place: int) -> int:
+    def priority(place: int) -> tuple[int, int]:
         axis, new = arrays.axis_of(axes[place], x.ndim), sizes[place]
         old = x.shape[axis]
         shrinks = isinstance(old, int) and not isinstance(new, Operand) and new < old
-        return axis - 2 * x.ndim if shrinks else -axis
+        return (0, axis) if shrinks else (1, -axis)
 
-    return sorted(range(len(axes)), key=rank)
+    return sorted(range(len(axes)), key=priority)
 
 
-def resize(x: Operand, sizes: Sequence[Size], axes: Sequence[int] = (1, 2), **options: Any) -> Any:
+class ResizeOptions(TypedDict, total=False):
+    """Those of `resize_axis` that are the same for every axis."""
+
+    mode: str
+    coordinates: str
+    rounding: str
+    tie_margin: float
+    cubic_a: float
+    antialias: bool
+    exclude_outside: bool
+
+
+def resize(
+    x: AnyOperand,
+    sizes: Sequence[Size],
+    axes: Sequence[int] = (1, 2),
+    **options: Unpack[ResizeOptions],
+) -> AnyOperand:
     """To `sizes` along `axes`, by default those of a channels-last image. See `resize_axis`."""
     if len(axes) != len(sizes):
         raise OperandError(f"{len(sizes)} sizes do not fit {len(axes)} axes")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import operator
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.math import clip
 from edgeflow_converter.compose.resize import cubic_kernel
-from edgeflow_converter.ir import Operand
+from edgeflow_converter.ir import AnyOperand, Operand
 
 
-def _taps(coordinate: Operand, mode: str) -> list[tuple[Any, Any]]:
+def _taps(coordinate: Operand, mode: str) -> list[tuple[Operand, Operand | int]]:
     """The places that a coordinate reads, as floats, each with its weight."""
     if mode == "nearest":
         return [(p.round_even(coordinate), 1)]
@@ -27,29 +28,31 @@ def _taps(coordinate: Operand, mode: str) -> list[tuple[Any, Any]]:
     return [(low + step, cubic_kernel(abs(part - step), -0.75)) for step in range(-1, 3)]
 
 
-def reflect(x: Operand, low: Any, high: Any) -> Any:
+def reflect(x: AnyOperand, low: AnyOperand, high: AnyOperand | float) -> AnyOperand:
     """Folded into [low, high], as between two mirrors."""
-    span = p.subtract(high, low)
+    span = high - low
     phase = p.remainder(abs(x - low), span * 2)
     return p.select(span > 0, span - abs(span - phase), 0) + low
 
 
 def weighted_taps(
-    images: Operand,
+    images: AnyOperand,
     coordinates: Sequence[Operand],
     *,
     mode: str = "linear",
     outside: str = "zeros",
-    batch: Any = None,
-) -> Iterator[Any]:
+    batch: Operand | None = None,
+) -> Iterator[AnyOperand]:
     """The terms that `sample` adds up."""
     if batch is None:
         batch = arrays.expand_dims(p.iota(arrays.size(images, 0)), *range(1, coordinates[0].ndim))
 
-    def placed(place: Any, weight: Any, size: Size) -> tuple[Any, Any, Any]:
+    def placed(
+        place: Operand, weight: Operand | int, size: Size
+    ) -> tuple[Operand, Operand | int, Operand]:
         last = p.cast(size - 1, dtype=place.dtype)
         if outside in ("reflect", "symmetric"):
-            margin = 0.5 * (outside == "symmetric")
+            margin = 0.5 if outside == "symmetric" else 0.0
             place = reflect(place, last * 0 - margin, last + margin)
         index = clip(arrays.cast(place, np.int64), 0, size - 1)
         return index, weight, (place >= 0) & (place <= last)
@@ -67,16 +70,23 @@ def weighted_taps(
         if outside == "zeros":
             values = p.select(arrays.expand_dims(inside, -1), values, 0)
         if mode != "nearest":
-            weight = arrays.cast(arrays.size_product(weights), images.dtype)
+            weight = arrays.cast(functools.reduce(operator.mul, weights), images.dtype)
             values = values * arrays.expand_dims(weight, -1)
         yield values
 
 
-def sample(images: Operand, coordinates: Sequence[Operand], **options: Any) -> Any:
+def sample(
+    images: AnyOperand,
+    coordinates: Sequence[Operand],
+    *,
+    mode: str = "linear",
+    outside: str = "zeros",
+    batch: Operand | None = None,
+) -> AnyOperand:
     """[batch, *points, channels], from one float tensor [batch, *points] for each spatial axis.
 
     Pixels lie at whole coordinates. `mode` is nearest, linear or cubic. `outside` is zeros, edge,
     reflect or symmetric, as for padding. `batch` gives the image to read, for the first axis.
     """
-    first, *rest = weighted_taps(images, coordinates, **options)
+    first, *rest = weighted_taps(images, coordinates, mode=mode, outside=outside, batch=batch)
     return sum(rest, first)

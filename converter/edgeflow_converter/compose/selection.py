@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.arrays import Size
-from edgeflow_converter.ir import Operand
+from edgeflow_converter.ir import AnyOperand, Operand, Value
 
 
-def flatten(x: Operand) -> Any:
+def flatten(x: AnyOperand) -> AnyOperand:
     return x if x.ndim == 1 else arrays.reshape(x, [arrays.size_product(arrays.sizes(x))])
 
 
-def true_indices(mask: Operand) -> Any:
+def true_indices(mask: AnyOperand) -> AnyOperand:
     """Where the flattened tensor is not zero."""
     places, count = p.true_places(flatten(arrays.cast(mask, np.bool_)))
     return arrays.slice_axis(places, 0, 0, count)
 
 
-def nonzero(x: Operand, axis: int = -1) -> Any:
+def nonzero(x: AnyOperand, axis: int = -1) -> AnyOperand | Value:
     """The coordinates of what is not zero: [count, rank], or [rank, count] for `axis` 0."""
     rest, coordinates = true_indices(x), []
     if not x.ndim:
-        return arrays.move_axis(arrays.full([arrays.size(rest, 0), 0], 0, np.int64), -1, axis)
+        empty = arrays.full([arrays.size(rest, 0), 0], 0, np.int64)
+        return arrays.move_axis(empty, -1, axis)
     for size in reversed(arrays.sizes(x)[1:]):
         coordinates.append(p.remainder(rest, size))
         rest = p.divide(rest, size)
     return arrays.stack([rest, *reversed(coordinates)], axis)
 
 
-def one_hot(indices: Operand, depth: Size, axis: int = -1) -> Any:
+def one_hot(indices: AnyOperand, depth: Size, axis: int = -1) -> AnyOperand:
     """A bool mask with a new axis of `depth`. An index outside it gives a row that is all false."""
     place = arrays.axis_of(axis, indices.ndim + 1)
     count = arrays.cast(depth, np.int64) if isinstance(depth, Operand) else depth
@@ -41,12 +40,14 @@ def one_hot(indices: Operand, depth: Size, axis: int = -1) -> Any:
     return p.equal(arrays.expand_dims(arrays.cast(indices, np.int64), place), classes)
 
 
-def diagonals(rows: Size, columns: Size) -> Any:
+def diagonals(rows: int | AnyOperand, columns: int | AnyOperand) -> Value | AnyOperand:
     """Column minus row: 0 on a matrix's diagonal, and positive above it."""
     return p.iota(columns) - arrays.expand_dims(p.iota(rows), 1)
 
 
-def reverse_sequences(x: Operand, lengths: Operand, batch_axis: int, time_axis: int) -> Any:
+def reverse_sequences(
+    x: AnyOperand, lengths: Operand, batch_axis: int, time_axis: int
+) -> AnyOperand:
     """Each row of the batch with its first `lengths[row]` steps reversed."""
     axes = [arrays.axis_of(axis, x.ndim) for axis in (batch_axis, time_axis)]
     order = axes + [axis for axis in range(x.ndim) if axis not in axes]

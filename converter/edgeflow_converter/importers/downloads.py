@@ -6,15 +6,21 @@ import os
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.formats import source_kind
 from edgeflow_runtime import hub
 from edgeflow_runtime.paths import require_local
 
+if TYPE_CHECKING:
+    from onnx import StringStringEntryProto
 
-def local_source(source: Any) -> Any:
+
+Source = TypeVar("Source")
+
+
+def local_source(source: Source) -> Source | str:
     """An hf:// address becomes a path on this machine, and any other address is refused.
 
     A local path, or a source that is no path, passes through.
@@ -54,7 +60,7 @@ def _weight_files(path: Path) -> list[str]:
     return sorted(x for x in names if not x.startswith("/") and ".." not in x.split("/"))
 
 
-def _external_entries(message: Any) -> Iterator[Any]:
+def _external_entries(message: Any) -> Iterator[StringStringEntryProto]:
     """Tensors may lie in initializers, attributes, subgraphs and functions alike."""
     if message.DESCRIPTOR.name == "TensorProto":
         yield from message.external_data

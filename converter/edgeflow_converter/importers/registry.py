@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeGuard, TypeVar
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.analysis.verifier import verify_program
@@ -28,15 +28,26 @@ from edgeflow_converter.ir.ports import (
 )
 from edgeflow_converter.ir.provenance import Provenance
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+Source = TypeVar("Source")
+# A path, or the contents of a file.
+File: TypeAlias = str | os.PathLike[str] | bytes
+
 
 @dataclass(frozen=True)
-class SourceFormat:
-    """`load` and `open_engine` get only what `recognises` accepted, and import what they need."""
+class SourceFormat(Generic[Source]):
+    """One entry of `FORMATS`: see docs/adding-an-importer.md.
 
-    recognises: Callable[[object], bool]
-    load: Callable[[Any, InputShapes | None], Program]
-    open_engine: Callable[[Any, Program], Engine]
+    `load` and `open_engine` get only what `recognises` accepted, and import what they need.
+    """
+
+    recognises: Callable[[object], TypeGuard[Source]]
+    load: Callable[[Source, InputShapes | None], Program]
+    open_engine: Callable[[Source, Program], Engine]
     engine_name: str
+    # What to install with pip where `open_engine` raises ImportError.
     engine_package: str
 
 
@@ -53,41 +64,54 @@ def _file_kind(source: object) -> str | None:
     return source_kind(source) if isinstance(source, str | os.PathLike | bytes) else None
 
 
-def _is_onnx(source: object) -> bool:
+def _is_onnx(source: object) -> TypeGuard[File | ModelProto]:
     return _file_kind(source) == "onnx" or type(source).__name__ == "ModelProto"
 
 
-def _load_onnx(source: Any, input_shapes: InputShapes | None) -> Program:
+def _load_onnx(source: File | ModelProto, input_shapes: InputShapes | None) -> Program:
     from edgeflow_converter.importers.onnx import import_onnx
 
     return import_onnx(source, input_shapes=input_shapes)
 
 
-def _open_onnxruntime(source: Any, program: Program) -> Engine:
+def _open_onnxruntime(source: File | ModelProto, program: Program) -> Engine:
     from edgeflow_converter.importers.onnx.engine import onnxruntime_engine
 
     return onnxruntime_engine(source)
 
 
-def _is_tflite(source: object) -> bool:
+def _is_tflite(source: object) -> TypeGuard[File]:
     return _file_kind(source) == "tflite"
 
 
-def _load_tflite(source: Any, input_shapes: InputShapes | None) -> Program:
+def _load_tflite(source: File, input_shapes: InputShapes | None) -> Program:
     from edgeflow_converter.importers.tflite import import_tflite
 
     return import_tflite(source, input_shapes=input_shapes)
 
 
-def _open_litert(source: Any, program: Program) -> Engine:
+def _open_litert(source: File, program: Program) -> Engine:
     from edgeflow_converter.importers.tflite.engine import litert_engine
 
     return litert_engine(source, program)
 
 
-FORMATS = (
-    SourceFormat(_is_onnx, _load_onnx, _open_onnxruntime, "ONNX Runtime", "onnxruntime"),
-    SourceFormat(_is_tflite, _load_tflite, _open_litert, "LiteRT", "ai-edge-litert"),
+# The first that recognises a source imports it.
+FORMATS: tuple[SourceFormat[Any], ...] = (
+    SourceFormat(
+        recognises=_is_onnx,
+        load=_load_onnx,
+        open_engine=_open_onnxruntime,
+        engine_name="ONNX Runtime",
+        engine_package="onnxruntime",
+    ),
+    SourceFormat(
+        recognises=_is_tflite,
+        load=_load_tflite,
+        open_engine=_open_litert,
+        engine_name="LiteRT",
+        engine_package="ai-edge-litert",
+    ),
 )
 
 
@@ -152,7 +176,7 @@ def _why_not_read(source: object) -> str:
     )
 
 
-def _reference(source_format: SourceFormat, source: object, program: Program) -> Engine:
+def _reference(source_format: SourceFormat[Source], source: Source, program: Program) -> Engine:
     """The format's own engine, or else the import on NumPy, saying why."""
     name = source_format.engine_name
     nodes = (node for graph in program.signatures.values() for node in graph.all_nodes())

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
 
 import numpy as np
 
@@ -24,21 +24,12 @@ from edgeflow_converter.ir.signature import (
 from edgeflow_converter.ir.types import DTYPES, FLOAT32, MAX_RANK, Array, DType, TensorType, Typed
 
 if TYPE_CHECKING:
+    from edgeflow_converter.ir.operand import Operand
     from edgeflow_converter.ir.value import Node, Value
 
 TABLE: dict[str, Primitive] = {}
 
-Result = TypeVar("Result")
-_Result_co = TypeVar("_Result_co", covariant=True)
-
-
-class Binds(Protocol[_Result_co]):
-    """An `Operand`, seen by what a primitive gives for it: a Value for a Value, and so on."""
-
-    @classmethod
-    def bind(
-        cls, primitive: Primitive, operands: Sequence[Any], attributes: Mapping[str, Any]
-    ) -> tuple[_Result_co, ...]: ...
+Result = TypeVar("Result", bound="Operand")
 
 
 @dataclass(eq=False, repr=False)
@@ -200,10 +191,10 @@ class Primitive:
         return tuple(map(np.asarray, results if self.multiple else (results,)))
 
     @overload
-    def __call__(self, x: Binds[Result], /, *others: object, **attributes: object) -> Result: ...
+    def __call__(self, x: Result, /, *others: object, **attributes: object) -> Result: ...
     @overload
     def __call__(
-        self, x: object, y: Binds[Result], /, *others: object, **attributes: object
+        self, x: object, y: Result, /, *others: object, **attributes: object
     ) -> Result: ...
     @overload
     def __call__(self, /, *operands: object, **attributes: object) -> Value: ...
@@ -218,11 +209,11 @@ class MultiResult(Primitive):
 
     @overload  # type: ignore[override]
     def __call__(
-        self, x: Binds[Result], /, *others: object, **attributes: object
+        self, x: Result, /, *others: object, **attributes: object
     ) -> tuple[Result, ...]: ...
     @overload
     def __call__(
-        self, x: object, y: Binds[Result], /, *others: object, **attributes: object
+        self, x: object, y: Result, /, *others: object, **attributes: object
     ) -> tuple[Result, ...]: ...
     @overload
     def __call__(self, /, *operands: object, **attributes: object) -> tuple[Value, ...]: ...

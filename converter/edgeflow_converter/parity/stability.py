@@ -148,7 +148,7 @@ class _Segment:
     def _has_too_many_ties(self, gap: Array) -> bool:
         roundings = sum(node.primitive is p.quantize for node in self._nodes)
         is_one_product = roundings == 1 and any(map(_is_product, self._nodes))
-        return is_one_product and np.count_nonzero(gap) > 2 + _MOST_NEAR_TIES * gap.size
+        return is_one_product and int(np.count_nonzero(gap)) > 2 + _MOST_NEAR_TIES * gap.size
 
     def _is_fragile(self, error: float, expected: Array) -> bool:
         """Whether other last digits inside it make an error of this size."""

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.importers.downloads import local_source
 from edgeflow_converter.importers.engine import Engine
@@ -68,7 +70,7 @@ class Verification:
         model: str | os.PathLike[str] | bytes,
         inputs: object = None,
         *,
-        labels: object = None,
+        labels: ArrayLike | None = None,
         signature: str | None = None,
         tolerance: Tolerance = None,
         engine: Engine | None = None,

@@ -176,12 +176,12 @@ def _interpolate(node: Node) -> Value:
     return arrays.reduce(p.reduce_sum, p.gather(x, indices, axis=axis) * spread, axis + 1)
 
 
-def _expanded(node: Node) -> Value:
+def _expanded(node: Node) -> Results:
     return EXPANSIONS[node.primitive](*node.inputs, **node.attributes)
 
 
 # For the primitives whose entries have no `formula`, since theirs need compose/.
-_DECOMPOSITIONS: dict[Primitive, Callable[[Node], Value]] = {
+_DECOMPOSITIONS: dict[Primitive, Callable[[Node], Results]] = {
     p.weights_gradient: _expanded,
     p.max_pool_gradient: _expanded,
     p.matmul: _matmul,

@@ -23,9 +23,10 @@ from edgeflow.keras.layers.dropout import dropout_factors, require_rate
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.selection import diagonals
+from edgeflow_converter.ir import Value
 
 
-def _causal(query: Tensor, value: Tensor) -> Tensor:
+def _causal(query: Tensor, value: Tensor) -> Tensor | Value:
     return diagonals(arrays.size(query, 1), arrays.size(value, 1)) <= 0
 
 

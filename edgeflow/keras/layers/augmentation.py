@@ -87,10 +87,13 @@ class _Warping(_Augmenting):
         for axis in (1, 2) if self.fill_mode == "wrap" else ():
             places[axis - 1] %= _length(x, axis)
             x = ef.concat([x, arrays.slice_axis(x, axis, 0, 1)], axis)
-        options = {"mode": _INTERPOLATIONS[self.interpolation], "outside": _OUTSIDE[self.fill_mode]}
+        mode, outside = _INTERPOLATIONS[self.interpolation], _OUTSIDE[self.fill_mode]
         if self.fill_mode == "constant" and self.fill_value:
-            return sampling.sample(x - self.fill_value, places, **options) + self.fill_value
-        return sampling.sample(x, places, **options)
+            return (
+                sampling.sample(x - self.fill_value, places, mode=mode, outside=outside)
+                + self.fill_value
+            )
+        return sampling.sample(x, places, mode=mode, outside=outside)
 
 
 def _length(x: Tensor, axis: int) -> Tensor:

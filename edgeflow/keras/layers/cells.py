@@ -143,7 +143,7 @@ class GRUCell(_Cell, _GRUOptions):
                 reset_after=self.reset_after,
                 activation=self.activation,
                 gate_activation=self.recurrent_activation,
-                weighed=_dropped(h, kept),
+                dropped_h=_dropped(h, kept),
             )
 
         return step

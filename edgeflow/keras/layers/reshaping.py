@@ -42,9 +42,8 @@ class Reshape(Layer):
         if sizes.count(-1) == 1:
             others = -int(np.prod(sizes))
             sizes[sizes.index(-1)] = quotient(arrays.size_product(rest), others)
-        if all(isinstance(size, int) for size in (*rest, *sizes)) and np.prod(rest) != np.prod(
-            sizes
-        ):
+        all_fixed = all(isinstance(size, int) for size in (*rest, *sizes))
+        if all_fixed and arrays.size_product(rest) != arrays.size_product(sizes):
             raise ValueError(f"samples of {tuple(rest)} do not fill {tuple(self.target_shape)}")
         return arrays.reshape(inputs, [batch, *sizes])
 

@@ -14,6 +14,7 @@ from edgeflow_converter.importers.onnx.registry import (
     OLDEST_OPSET,
     find_handler,
     handles,
+    require_reads_all,
 )
 
 # Strings are no type of edgeflow's.
@@ -103,16 +104,29 @@ def test_every_handler_fits_its_schemas():
     assert not faults, "\n".join(faults)
 
 
-def test_a_handler_that_drops_an_attribute_or_an_input_cannot_be_registered():
-    with pytest.raises(TypeError, match="never reads alpha, bias"):
-        handles("Careless")(lambda x, bias=None, *, alpha=1.0: x)
-    with pytest.raises(TypeError, match="never reads options"):
-        handles("Careless")(lambda x, **options: x)
-    with pytest.raises(TypeError, match="never reads pads"):
-        handles("Careless", passes_to=[lambda *, pads: 0])(lambda x, **options: (x, options))
-    assert "Careless" not in HANDLERS
+def test_every_handler_reads_all_that_it_takes():
+    for handlers in HANDLERS.values():
+        for handler in handlers:
+            require_reads_all(handler)
 
 
-def test_a_reason_to_ignore_a_parameter_must_go_once_it_is_read():
-    with pytest.raises(TypeError, match="does not ignore alpha"):
-        handles("Careless", ignores={"alpha": "it has no effect"})(lambda x, *, alpha: x * alpha)
+@pytest.mark.parametrize(
+    ("function", "options", "message"),
+    [
+        (lambda x, bias=None, *, alpha=1.0: x, {}, "never reads alpha, bias"),
+        (lambda x, **options: x, {}, "never reads options"),
+        (lambda x, **options: (x, options), {"passes_to": [lambda *, pads: 0]}, "never reads pads"),
+        (
+            lambda x, *, alpha: x * alpha,
+            {"ignores": {"alpha": "no effect"}},
+            "does not ignore alpha",
+        ),
+    ],
+)
+def test_a_handler_that_drops_a_parameter_or_gives_a_stale_reason_cannot_be_used(
+    function, options, message, monkeypatch
+):
+    monkeypatch.setitem(HANDLERS, "Careless", [])
+    handles("Careless", **options)(function)
+    with pytest.raises(TypeError, match=message):
+        find_handler("Careless", 13)

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from onnx import GraphProto
+from onnx import GraphProto, ValueInfoProto
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.exporters.onnx.nodes import RULES, writes
 from edgeflow_converter.exporters.onnx.writer import Tensor, Writer, value_info
-from edgeflow_converter.ir import Dim, Graph, Node, TensorType, Value, dims
+from edgeflow_converter.ir import Dim, DType, Graph, Node, TensorType, Value, dims
 from edgeflow_converter.ir.types import BOOL, INT64
 
 _INDEX_AND_FLAG = TensorType(INT64, ()), TensorType(BOOL, ())
 
 
-def _in_layout(write: Writer, node: Node, operands: Sequence[Tensor]) -> Any:
+def _write_node(write: Writer, node: Node, operands: Sequence[Tensor | None]) -> Sequence[Tensor]:
+    results = RULES[node.primitive](write, node, *operands)
+    return [results] if isinstance(results, Tensor) else results
+
+
+def _before_transpose(write: Writer, node: Node, operands: Sequence[Tensor]) -> Tensor | None:
     """An elementwise node moved before its operands' transpose, so that the next one cancels it."""
     axes, rank = next((x.axes for x in operands if x.source), ()), node.output.ndim
     if (
@@ -33,7 +37,8 @@ def _in_layout(write: Writer, node: Node, operands: Sequence[Tensor]) -> Any:
             array = x.array.reshape((1,) * (rank - x.array.ndim) + x.array.shape)
             x = write.constant(array.transpose(np.argsort(axes)), name=x.name)
         moved.append(x.source or x)
-    return write.transpose(RULES[node.primitive](write, node, *moved), axes)
+    (y,) = _write_node(write, node, moved)
+    return write.transpose(y, axes)
 
 
 def write_nodes(write: Writer, graph: Graph, arguments: Sequence[Tensor]) -> list[Tensor]:
@@ -48,12 +53,11 @@ def write_nodes(write: Writer, graph: Graph, arguments: Sequence[Tensor]) -> lis
         if node.primitive not in RULES:
             raise ConversionError(f'ONNX has no form of {node.primitive}, in "{node.layer}"')
         write.layer = node.layer
-        operands: list[Any] = [None if x is None else tensor(x) for x in node.inputs]
-        results = node.primitive.elementwise and _in_layout(write, node, operands)
-        results = results or RULES[node.primitive](write, node, *operands)
-        tensors.update(
-            zip(node.outputs, results if node.primitive.multiple else [results], strict=True)
-        )
+        operands = [None if x is None else tensor(x) for x in node.inputs]
+        given = [x for x in operands if x is not None]
+        moved = _before_transpose(write, node, given) if node.primitive.elementwise else None
+        results = [moved] if moved else _write_node(write, node, operands)
+        tensors.update(zip(node.outputs, results, strict=True))
     return [tensor(y) for y in graph.outputs]
 
 
@@ -65,7 +69,7 @@ class _Body:
         self._inputs = self._ports("input", types)
         self.inputs = [Tensor(x.name, t.dtype) for x, t in zip(self._inputs, types, strict=True)]
 
-    def _ports(self, stem: str, types: Sequence[TensorType]) -> list[Any]:
+    def _ports(self, stem: str, types: Sequence[TensorType]) -> list[ValueInfoProto]:
         fresh = self.write.namespace.fresh
         return [value_info(fresh(f"body_{stem}"), type.dtype, type.shape) for type in types]
 
@@ -81,12 +85,12 @@ def _types(values: Sequence[Value]) -> list[TensorType]:
     ]
 
 
-def _dtypes(node: Node) -> list[Any]:
+def _dtypes(node: Node) -> list[DType]:
     return [y.dtype for y in node.outputs]
 
 
 @writes(p.cond)
-def _cond(write: Writer, node: Node, flag: Tensor, *operands: Tensor) -> Any:
+def _cond(write: Writer, node: Node, flag: Tensor, *operands: Tensor) -> list[Tensor]:
     def branch(graph: Graph) -> GraphProto:
         body = _Body(write, [])
         return body.finish(write_nodes(body.write, graph, operands), _types(graph.outputs))
@@ -96,7 +100,7 @@ def _cond(write: Writer, node: Node, flag: Tensor, *operands: Tensor) -> Any:
 
 
 @writes(p.while_loop)
-def _while_loop(write: Writer, node: Node, flag: Tensor, *operands: Tensor) -> Any:
+def _while_loop(write: Writer, node: Node, flag: Tensor, *operands: Tensor) -> list[Tensor]:
     graph, carried = node.attributes["body"], node.attributes["carried"]
     body = _Body(write, [*_INDEX_AND_FLAG, *_types(graph.inputs[:carried])])
     results = write_nodes(body.write, graph, [*body.inputs[2:], *operands[carried:]])
@@ -120,7 +124,7 @@ def _scan_node(write: Writer, node: Node, operands: Sequence[Tensor]) -> list[Te
     )
 
 
-def _size(write: Writer, size: Dim, node: Node, operands: Sequence[Tensor]) -> Any:
+def _size(write: Writer, size: Dim, node: Node, operands: Sequence[Tensor]) -> Tensor | list[int]:
     """As a vector of one. A free size is read from an operand that has it, and is 0 if none has."""
     if isinstance(size, int):
         return [size]
@@ -132,10 +136,10 @@ def _size(write: Writer, size: Dim, node: Node, operands: Sequence[Tensor]) -> A
 
 
 @writes(p.scan)
-def _scan(write: Writer, node: Node, *operands: Tensor) -> Any:
+def _scan(write: Writer, node: Node, *operands: Tensor) -> list[Tensor]:
     """ONNX Runtime's Scan fails on empty sequences, such as no boxes, so an If goes around it."""
     carried = node.attributes["carried"]
-    length = node.inputs[carried].shape[0]
+    length = node.operands.operands[carried].shape[0]
     if isinstance(length, int) and length > 0:
         return _scan_node(write, node, operands)
     some, none, types = _Body(write, []), _Body(write, []), _types(node.outputs)

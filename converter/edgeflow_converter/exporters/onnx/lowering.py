@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, control, math, norms, rearranging, selection
-from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.arrays import OperandLike
 from edgeflow_converter.compose.expansions import EXPANSIONS
+from edgeflow_converter.compose.value_sizes import ValueSize, larger, pad_or_crop
 from edgeflow_converter.exporters.onnx.nodes import has_onnx_form
-from edgeflow_converter.importers.onnx.operands import larger
-from edgeflow_converter.importers.onnx.operators.shaping import pad_or_crop
 from edgeflow_converter.ir import Graph, Node, Primitive, Value, dims
 from edgeflow_converter.ir.rewrite import apply, everywhere, rewrite
 from edgeflow_converter.primitives.reductions import extreme
@@ -23,15 +22,16 @@ from edgeflow_converter.primitives.windows import Window
 
 _SAME = p.Padding.SAME_UPPER, p.Padding.SAME_LOWER
 _UNPADDED = {"padding": p.Padding.EXPLICIT, "pads": (0, 0, 0, 0)}
-_RULES: dict[Primitive, Callable[..., Any]] = {}
+# It takes the operands and attributes, and gives the result, or None to keep the node.
+_Rule: TypeAlias = Callable[..., Value | None]
+_RULES: dict[Primitive, _Rule] = {}
 
 
-def _lowers(primitive: Primitive) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """A rule takes the operands and attributes, and gives the result or None to keep the node."""
+def _lowers(primitive: Primitive) -> Callable[[_Rule], _Rule]:
     return lambda rule: _RULES.setdefault(primitive, rule)
 
 
-def _unfused(node: Node, operands: list[Any]) -> Any:
+def _unfused(node: Node, operands: list[Any]) -> Value | Sequence[Value] | None:
     if node.primitive in EXPANSIONS:
         return EXPANSIONS[node.primitive](*operands, **node.attributes)
     if node.primitive not in (p.matmul, p.convolution):
@@ -45,16 +45,19 @@ def _unfused(node: Node, operands: list[Any]) -> Any:
     return y if finish["activation"] == p.Activation.NONE else p.activation(y, **finish)
 
 
-def _margins(window: Window, axis: int, length: Size, count: Size) -> tuple[Size, Size]:
+def _margins(
+    window: Window, axis: int, length: ValueSize, count: ValueSize
+) -> tuple[ValueSize, ValueSize]:
     """What goes before and after an axis for `count` windows to fill it. Negative is unused."""
     total = (count - 1) * window.strides[axis] + window.extent(axis) - length
-    before: Size = window.pads[axis]
+    before: ValueSize = window.pads[axis]
     if window.padding in _SAME:
-        before = rearranging.quotient(larger(total, 0) + (window.padding == _SAME[1]), 2)
+        round_up = 1 if window.padding == p.Padding.SAME_LOWER else 0
+        before = rearranging.quotient(larger(total, 0) + round_up, 2)
     return before, total - before
 
 
-def _filled(x: Value, window: Window, fill: Any = 0) -> tuple[Any, list[Size]]:
+def _filled(x: Value, window: Window, fill: OperandLike = 0) -> tuple[Value, list[ValueSize]]:
     """x padded so that the windows fill it, and how many those are on each axis."""
     counts, margins = [], []
     for axis, length in enumerate(arrays.sizes(x)[1:3]):
@@ -71,7 +74,7 @@ def _filled(x: Value, window: Window, fill: Any = 0) -> tuple[Any, list[Size]]:
 
 
 @_lowers(p.convolution)
-def _convolution(x: Value, weights: Value, *_: None, **attributes: Any) -> Any:
+def _convolution(x: Value, weights: Value, *_: None, **attributes: Any) -> Value | None:
     """ONNX Runtime has no automatic padding with dilations."""
     geometry = {name: attributes[name] for name in ("strides", "dilations", "padding", "pads")}
     window = Window(dims.static(weights.shape[:2]) or (), **geometry)
@@ -89,7 +92,7 @@ def _pads_beyond_engines(window: Window) -> bool:
 
 
 @_lowers(p.max_pool)
-def _max_pool(x: Value, **geometry: Any) -> Any:
+def _max_pool(x: Value, **geometry: Any) -> Value | None:
     if not _pads_beyond_engines(window := Window(**geometry)):
         return None
     y, _ = _filled(x, window, extreme(x.dtype, largest=False))
@@ -97,7 +100,7 @@ def _max_pool(x: Value, **geometry: Any) -> Any:
 
 
 @_lowers(p.average_pool)
-def _average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Any:
+def _average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Value | None:
     if not _pads_beyond_engines(window := Window(**geometry)):
         return None
     y = p.average_pool(_filled(x, window)[0], **geometry | _UNPADDED)
@@ -115,7 +118,7 @@ def _average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Any:
 
 
 @_lowers(p.patches)
-def _patches(x: Value, **geometry: Any) -> Any:
+def _patches(x: Value, **geometry: Any) -> Value:
     window = Window(**geometry)
     y, counts = _filled(x, window)
     for axis in 1, 0:
@@ -125,12 +128,12 @@ def _patches(x: Value, **geometry: Any) -> Any:
         )
     batch, *_, channels = arrays.sizes(x)
     return arrays.reshape(
-        arrays.move_axis(y, 2, 3), [batch, *counts, np.prod(window.size), channels]
+        arrays.move_axis(y, 2, 3), [batch, *counts, window.size[0] * window.size[1], channels]
     )
 
 
 @_lowers(p.fold)
-def _fold(windows: Value, image_size: Value, **geometry: Any) -> Any:
+def _fold(windows: Value, image_size: Value, **geometry: Any) -> Value | None:
     window = Window(**geometry)
     if window.padding == p.Padding.EXPLICIT:
         return None
@@ -145,13 +148,13 @@ def _fold(windows: Value, image_size: Value, **geometry: Any) -> Any:
 
 
 @_lowers(p.interpolate)
-def _interpolate(x: Value, indices: Value, weights: Value, *, axis: int) -> Any:
+def _interpolate(x: Value, indices: Value, weights: Value, *, axis: int) -> Value:
     weights = arrays.expand_dims(weights, *range(2, x.ndim - axis + 1))
     return arrays.reduce(p.reduce_sum, p.gather(x, indices, axis=axis) * weights, axis + 1)
 
 
 @_lowers(p.pad)
-def _pad(x: Value, before: Value, after: Value, value: Value, *, mode: p.PadMode) -> Any:
+def _pad(x: Value, before: Value, after: Value, value: Value, *, mode: p.PadMode) -> Value | None:
     if mode != p.PadMode.SYMMETRIC:
         return None
     for axis, length in enumerate(arrays.sizes(x)):
@@ -163,7 +166,7 @@ def _pad(x: Value, before: Value, after: Value, value: Value, *, mode: p.PadMode
 
 
 @_lowers(p.cumulate)
-def _cumulate(x: Value, *, product: bool) -> Any:
+def _cumulate(x: Value, *, product: bool) -> Value | None:
     if not product:
         return None
     ones = arrays.full(arrays.sizes(x)[:-1], 1, x.dtype)
@@ -172,7 +175,9 @@ def _cumulate(x: Value, *, product: bool) -> Any:
 
 
 @_lowers(p.layer_norm)
-def _layer_norm(x: Value, gain: Any, bias: Any, *, epsilon: float, center: bool) -> Any:
+def _layer_norm(
+    x: Value, gain: Value | None, bias: Value | None, *, epsilon: float, center: bool
+) -> Value | None:
     if center:
         ones = arrays.full([arrays.size(x, -1)], 1, x.dtype)
         return p.layer_norm(x, ones, bias, epsilon=epsilon) if gain is None else None
@@ -183,28 +188,36 @@ def _layer_norm(x: Value, gain: Any, bias: Any, *, epsilon: float, center: bool)
 
 @_lowers(p.attention)
 def _attention(
-    *operands: Value, scale: float, heads_first: tuple[int, ...], zero_masked_rows: bool
-) -> Any:
+    queries: Value,
+    keys: Value,
+    values: Value,
+    mask: Value | None,
+    *,
+    scale: float,
+    heads_first: tuple[int, ...],
+    zero_masked_rows: bool,
+) -> Value:
+    *inputs_heads_first, result_heads_first = heads_first
     q, k, v = (
         x if first else arrays.move_axis(x, 2, 1)
-        for x, first in zip(operands[:3], heads_first, strict=False)
+        for x, first in zip((queries, keys, values), inputs_heads_first, strict=True)
     )
     if q.shape[1] != k.shape[1]:
         heads = arrays.size(q, 1)
         shared = p.divide(p.iota(heads) * arrays.size(k, 1), heads)
         k, v = p.gather(k, shared, axis=1), p.gather(v, shared, axis=1)
-    scores = norms.affine(p.matmul(q, k, transpose_b=True), scale, operands[3])
+    scores = norms.affine(p.matmul(q, k, transpose_b=True), scale, mask)
     weights = p.softmax(scores)
-    if zero_masked_rows and operands[3] is not None:
+    if zero_masked_rows and mask is not None:
         weights = p.select(p.equal(p.reduce_max(scores, [-1]), -np.inf), 0, weights)
-    return weights @ v if heads_first[3] else arrays.move_axis(weights @ v, 1, 2)
+    return weights @ v if result_heads_first else arrays.move_axis(weights @ v, 1, 2)
 
 
 @_lowers(p.random_uniform)
-def _random_uniform(shape: Value, key: Value) -> Any:
+def _random_uniform(shape: Value, key: Value) -> Value:
     """Philox itself, since ONNX's random operators are no functions of a key."""
 
-    def halves(x: Any) -> tuple[Any, Any]:
+    def halves(x: Value) -> tuple[Value, Value]:
         bits = arrays.cast(x, np.uint64)
         low, high = bits & 0xFFFFFFFF, p.shift_right(bits, 32)
         return arrays.cast(low, np.int64), arrays.cast(high, np.int64)
@@ -213,9 +226,10 @@ def _random_uniform(shape: Value, key: Value) -> Any:
     a, b, c, d = *halves(p.iota(p.divide(count + 3, 4))), *halves(p.gather(key, 1))
     low_key, high_key = halves(p.gather(key, 0))
     for turn in range(10):
-        first, second = halves(a * 0xD2511F53), halves(c * 0xCD9E8D57)
-        a = second[1] ^ b ^ ((low_key + turn * 0x9E3779B9) & 0xFFFFFFFF)
-        b, c, d = second[0], first[1] ^ d ^ ((high_key + turn * 0xBB67AE85) & 0xFFFFFFFF), first[0]
+        (a_low, a_high), (c_low, c_high) = halves(a * 0xD2511F53), halves(c * 0xCD9E8D57)
+        a = c_high ^ b ^ ((low_key + turn * 0x9E3779B9) & 0xFFFFFFFF)
+        c = a_high ^ d ^ ((high_key + turn * 0xBB67AE85) & 0xFFFFFFFF)
+        b, d = c_low, a_low
     words = arrays.slice_axis(selection.flatten(arrays.stack([a, b, c, d], 1)), 0, 0, count)
     return p.reshape(arrays.cast(p.divide(words, 256), np.float32) * 2.0**-24, shape)
 
@@ -227,7 +241,7 @@ def _needs_formula(node: Node) -> bool:
 def _by_formulas(graph: Graph) -> Graph:
     """A formula may use primitives that need their own in turn."""
 
-    def rule(node: Node, operands: list[Any]) -> Any:
+    def rule(node: Node, operands: list[Any]) -> Value | Sequence[Value] | None:
         formula = node.primitive.formula
         return formula(*operands, **node.attributes) if formula and _needs_formula(node) else None
 
@@ -237,9 +251,9 @@ def _by_formulas(graph: Graph) -> Graph:
 
 
 def lower(graph: Graph) -> Graph:
-    def by_table(node: Node, operands: list[Any]) -> Any:
+    def by_table(node: Node, operands: list[Any]) -> Value | None:
         rule = _RULES.get(node.primitive)
-        return rule and rule(*operands, **node.attributes)
+        return rule(*operands, **node.attributes) if rule else None
 
     def lowered(each: Graph) -> Graph:
         return rewrite(_by_formulas(rewrite(each, _unfused)), by_table)

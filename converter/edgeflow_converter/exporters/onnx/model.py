@@ -15,6 +15,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, checker, helper
 from onnx.shape_inference import InferenceError
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.analysis.onnx_dependencies import subgraphs_of
 from edgeflow_converter.base.atomic import atomic_file
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.exporters.onnx.graphs import write_nodes
@@ -26,7 +27,6 @@ from edgeflow_converter.exporters.onnx.writer import (
     type_code,
     value_info,
 )
-from edgeflow_converter.importers.onnx import protos
 from edgeflow_converter.ir import Array, Graph, Node, Program
 
 _OLDEST_OPSET = 20
@@ -39,16 +39,16 @@ _PAGE = 1 << 12
 def _all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
     for node in nodes:
         yield node
-        for graph in protos.subgraphs_of(node):
+        for graph in subgraphs_of(node):
             yield from _all_nodes(graph.node)
 
 
 def _opset_for(node: Node) -> int:
     """The oldest that will do, since engines lag behind ONNX."""
     if node.primitive is p.bitcast:
-        return 26 if (node.inputs[0].dtype.kind == "f") != (node.output.dtype.kind == "f") else 0
+        return 26 if (node.operands.x.dtype.kind == "f") != (node.output.dtype.kind == "f") else 0
     if node.primitive in (p.quantize, p.dequantize):
-        return 21 if node.attributes["block"] or node.inputs[2].dtype.itemsize == 2 else 0
+        return 21 if node.attributes["block"] or node.operands.zero_point.dtype.itemsize == 2 else 0
     return 22 if node.attributes.get("padding") == p.Padding.CEIL else 0
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 from onnx import GraphProto, NodeProto, ValueInfoProto, helper
 
-from edgeflow_converter.importers.onnx import protos
+from edgeflow_converter.analysis.onnx_dependencies import needed_nodes
 from edgeflow_converter.ir import Array, DType, Shape, Symbol
 
 _LARGEST_COMPARED = 256  # bytes
@@ -27,7 +28,13 @@ class Tensor:
     axes: tuple[int, ...] = ()
 
 
-def type_code(dtype: Any) -> int:
+# An input of a node: None leaves it out, and numbers become an initializer.
+Input: TypeAlias = Tensor | Array | np.generic | float | Sequence[int] | None
+# None leaves an attribute out.
+Attribute: TypeAlias = float | str | Sequence[int] | GraphProto | None
+
+
+def type_code(dtype: DTypeLike) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
@@ -65,18 +72,24 @@ class Namespace:
 
 
 class Writer:
-    """One graph's nodes. An input is a Tensor, None, or a constant as NumPy would read it."""
+    """Collects one graph's nodes."""
 
     def __init__(self, namespace: Namespace) -> None:
         self.namespace = namespace
         self.layer = ""
         self._nodes: list[NodeProto] = []
 
-    def constant(self, value: Any, dtype: Any = None, name: str = "constant") -> Tensor:
+    def constant(
+        self, value: ArrayLike, dtype: DTypeLike | None = None, name: str = "constant"
+    ) -> Tensor:
         return self.namespace.constant(np.asarray(value, dtype), name)
 
     def several(
-        self, kind: str, inputs: Sequence[Any], dtypes: Sequence[Any], **attributes: Any
+        self,
+        kind: str,
+        inputs: Sequence[Input],
+        dtypes: Sequence[DTypeLike],
+        **attributes: Attribute,
     ) -> list[Tensor]:
         name = self.namespace.fresh(f"{self.layer}/{kind}" if self.layer else kind)
         tensors = [x if x is None or isinstance(x, Tensor) else self.constant(x) for x in inputs]
@@ -84,16 +97,30 @@ class Writer:
             tensors.pop()
         results = [Tensor(self.namespace.fresh(f"{name}:0"), np.dtype(dtype)) for dtype in dtypes]
         taken, given = ["" if x is None else x.name for x in tensors], [y.name for y in results]
-        self._nodes.append(helper.make_node(kind, taken, given, name=name, **attributes))
+        node = helper.make_node(kind, taken, given, name=name)
+        node.attribute.extend(
+            helper.make_attribute(key, value)
+            for key, value in sorted(attributes.items())
+            if value is not None
+        )
+        self._nodes.append(node)
         return results
 
-    def __call__(self, kind: str, *inputs: Any, dtype: Any = None, **attributes: Any) -> Tensor:
+    def __call__(
+        self,
+        kind: str,
+        first: Input,
+        *others: Input,
+        dtype: DTypeLike | None = None,
+        **attributes: Attribute,
+    ) -> Tensor:
         """A node of one result, whose type is by default that of its first input."""
-        return self.several(
-            kind, inputs, [inputs[0].dtype if dtype is None else dtype], **attributes
-        )[0]
+        if dtype is None:
+            dtype = first.dtype if isinstance(first, Tensor) else np.asarray(first).dtype
+        (result,) = self.several(kind, [first, *others], [dtype], **attributes)
+        return result
 
-    def cast(self, x: Tensor, dtype: Any) -> Tensor:
+    def cast(self, x: Tensor, dtype: DTypeLike) -> Tensor:
         return x if x.dtype == dtype else self("Cast", x, dtype=dtype, to=type_code(dtype))
 
     def transpose(self, x: Tensor, axes: Sequence[int]) -> Tensor:
@@ -117,5 +144,5 @@ class Writer:
         for output, result in zip(outputs, results, strict=True):
             if output.name != result.name:
                 self._nodes.append(helper.make_node("Identity", [result.name], [output.name]))
-        nodes = protos.needed_nodes(self._nodes, [output.name for output in outputs])
+        nodes = needed_nodes(self._nodes, [output.name for output in outputs])
         return helper.make_graph(nodes, self.namespace.fresh("graph"), inputs, outputs)

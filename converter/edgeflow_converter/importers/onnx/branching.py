@@ -57,6 +57,12 @@ Item: TypeAlias = Content | Either
 Compute: TypeAlias = Callable[[], Sequence[Item]]
 
 
+def decided(item: Item) -> Content:
+    """An item that cannot be an `Either` any more, since one side of its condition is assumed."""
+    assert not isinstance(item, Either)
+    return item
+
+
 @dataclass
 class _Frame:
     """A graph, or one side of a condition, while it is being imported."""
@@ -70,9 +76,9 @@ class _Frame:
 def _compared_sizes(flag: Value) -> Hashable:
     """The same for all flags that ask whether the same two sizes are equal."""
     while node := flag.made_by(p.reshape, p.cast):
-        if node.inputs[0].dtype != flag.dtype:
+        if node.operands.x.dtype != flag.dtype:
             break
-        flag = node.inputs[0]
+        flag = node.operands.x
     if (node := flag.made_by(p.equal)) and all(x.contents is not None for x in node.inputs):
         return frozenset(x.contents.item() for x in node.inputs)
     return flag
@@ -108,13 +114,14 @@ def _cond(condition: Condition, sides: dict[bool, list[Value]], first: bool) -> 
 
 
 def _merged(condition: Condition, sides: dict[bool, list[Item]], first: bool = True) -> list[Item]:
-    forms = list(map(Form.holding, sides[first], sides[not first]))
+    contents = {side: [decided(item) for item in items] for side, items in sides.items()}
+    forms = list(map(Form.holding, contents[first], contents[not first]))
     tensors = {}
-    for side, items in sides.items():
+    for side, items in contents.items():
         start = next_serial()
         tensors[side] = as_tensors(forms, items)
         condition.serials[side].update(range(start, next_serial()))
-    return from_tensors(forms, _cond(condition, tensors, first))
+    return [*from_tensors(forms, _cond(condition, tensors, first))]
 
 
 class Branching:
@@ -160,13 +167,14 @@ class Branching:
 
     def graph_results(
         self, compute: Compute, ranks: Sequence[int | None], *, any_rank: bool = False
-    ) -> list[Item]:
+    ) -> list[Content]:
         """A whole graph's results, none of which is an `Either`.
 
         `ranks` are the declared ones. With `any_rank`, as for a model's outputs, which nothing
         reads, a run may give other ranks. Without, the side that has them stands alone.
         """
-        return self._framed({}, lambda: self._settled(compute(), ranks, any_rank))
+        results = self._framed({}, lambda: self._settled(compute(), ranks, any_rank))
+        return [decided(item) for item in results]
 
     def _side_of(self, condition: Condition) -> bool | None:
         for frame in self._frames:

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, reductions, selection
-from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.value_sizes import ValueSize
 from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.onnx.operands import fixed_size
 from edgeflow_converter.ir import DType, Value, constant
 
 
@@ -36,22 +37,22 @@ class Packed:
 
     @property
     def rank(self) -> int:
-        return int(arrays.size(self.shapes, 1))
+        return fixed_size(self.shapes, 1, "the rank of a sequence's tensors")
 
     @property
-    def length(self) -> Size:
+    def length(self) -> ValueSize:
         return arrays.size(self.shapes, 0)
 
-    def element_shape(self, place: Size) -> list[Size]:
+    def element_shape(self, place: ValueSize) -> list[ValueSize]:
         shape = p.gather(self.shapes, place)
         return [self.fixed.get(a, p.maximum(p.gather(shape, a), 0)) for a in range(self.rank)]
 
-    def offsets(self) -> Any:
+    def offsets(self) -> Value:
         """Where in the data each element starts, and where the last one ends."""
         counts = arrays.reduce(p.reduce_product, self.shapes, 1)
         return reductions.cumulate(arrays.pad(counts, [1], [0]), 0)
 
-    def between(self, start: Size, end: Size) -> Packed:
+    def between(self, start: ValueSize, end: ValueSize) -> Packed:
         first, last = (p.gather(self.offsets(), place) for place in (start, end))
         data = arrays.slice_axis(self.data, 0, first, last)
         return Packed(data, arrays.slice_axis(self.shapes, 0, start, end), self.fixed)
@@ -77,7 +78,7 @@ class Listed:
         return self.items[0].ndim if self.items else None
 
     @property
-    def length(self) -> Size:
+    def length(self) -> ValueSize:
         return len(self.items)
 
     def packed(self, rank: int | None = None) -> Packed:
@@ -94,7 +95,7 @@ class Maybe:
     """`item` is a placeholder where the bool scalar `present` is false."""
 
     present: Value
-    item: Any
+    item: Value | Packed
 
 
 # What a name in an ONNX graph stands for. None is an absent input, or an empty optional.
@@ -111,7 +112,7 @@ class Form:
     optional: bool
 
     @classmethod
-    def holding(cls, *items: Any) -> Form:
+    def holding(cls, *items: Content) -> Form:
         contents = [item.item if isinstance(item, Maybe) else item for item in items]
         known = [item for item in contents if item is not None]
         ranks = (item.ndim if isinstance(item, Value) else item.rank for item in known)
@@ -122,21 +123,25 @@ class Form:
             any(item is None or isinstance(item, Maybe) for item in items),
         )
 
-    def tensors(self, item: Any) -> list[Value]:
+    def tensors(self, item: Content) -> list[Value]:
         present = item.present if isinstance(item, Maybe) else constant(item is not None)
         item = item.item if isinstance(item, Maybe) else item
         if self.dtype is None:
             return []
-        if self.sequence:
+        if isinstance(item, Value):
+            if self.sequence:
+                raise ConversionError(
+                    "it passes on a tensor in one case, and a sequence in another"
+                )
+            parts = [item]
+        elif self.sequence or item is not None:
             packed = (item or Listed((), self.dtype)).packed(self.rank)
             parts = [packed.data, packed.shapes]
         else:
-            parts = [
-                constant(np.zeros([0] * (self.rank or 0), self.dtype)) if item is None else item
-            ]
+            parts = [constant(np.zeros([0] * (self.rank or 0), self.dtype))]
         return [present, *parts] if self.optional else parts
 
-    def take(self, tensors: Iterator[Value]) -> Any:
+    def take(self, tensors: Iterator[Value]) -> Content:
         if self.dtype is None:
             return None
         present = next(tensors) if self.optional else None
@@ -144,11 +149,11 @@ class Form:
         return item if present is None else Maybe(present, item)
 
 
-def as_tensors(forms: Sequence[Form], items: Sequence[Any]) -> list[Value]:
+def as_tensors(forms: Sequence[Form], items: Sequence[Content]) -> list[Value]:
     return [x for form, item in zip(forms, items, strict=True) for x in form.tensors(item)]
 
 
-def from_tensors(forms: Sequence[Form], tensors: Sequence[Value]) -> list[Any]:
+def from_tensors(forms: Sequence[Form], tensors: Sequence[Value]) -> list[Content]:
     """One item for each form, followed by the tensors that are left."""
     rest = iter(tensors)
     return [*(form.take(rest) for form in forms), *rest]

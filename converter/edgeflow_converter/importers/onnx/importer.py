@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -31,7 +30,7 @@ _SPARE_IMPORTS = 1000
 RANDOM_STATE = "random_draw"
 
 
-def _parsed(source: Any) -> ModelProto:
+def _parsed(source: str | os.PathLike[str] | bytes) -> ModelProto:
     try:
         data = source if isinstance(source, bytes) else Path(source).read_bytes()
         return ModelProto.FromString(data)
@@ -45,16 +44,16 @@ def _parsed(source: Any) -> ModelProto:
 
 
 def _outputs(graph: GraphProto, scope: Scope) -> dict[str, Value]:
-    names = protos.output_names(graph)
-    outputs = dict(zip(names, scope.run_whole(graph, any_rank=True), strict=True))
-    for port in graph.output:
-        item = outputs[port.name]
+
+    outputs = {}
+    for port, item in zip(graph.output, scope.run_whole(graph, any_rank=True), strict=True):
         if not isinstance(item, Value):
             raise ConversionError(f'the output "{port.name}" is not a tensor')
         if port.type.tensor_type.elem_type and item.dtype != ports.port_dtype(port, "output"):
             raise ConversionError(
                 f'the output "{port.name}" is {item.dtype}, not its declared type'
             )
+        outputs[port.name] = item
     return outputs
 
 

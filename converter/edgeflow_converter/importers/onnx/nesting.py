@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from onnx import FunctionProto, ModelProto, NodeProto
 
 from edgeflow_converter.analysis.limits import MOST_NESTED_GRAPHS, TOO_DEEP
+from edgeflow_converter.analysis.onnx_dependencies import needed_nodes, output_names, subgraphs_of
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.importers.onnx import protos, support
+from edgeflow_converter.importers.onnx import support
 
 MOST_NESTED_CALLS = 48
 # Functions that each call the next twice make a model of any size from a file of a few lines.
@@ -25,14 +26,14 @@ class _Counter:
     def nodes(self, nodes: Sequence[NodeProto], outputs: Sequence[str], depth: int = 0) -> int:
         if depth > MOST_NESTED_GRAPHS:
             raise ConversionError(TOO_DEEP)
-        needed = protos.needed_nodes(nodes, outputs)
+        needed = needed_nodes(nodes, outputs)
         self.written += len(needed)
         total = len(needed)
         for node in needed:
             if (key := support.function_key(node)) in self._functions:
                 total += self._call(key)
-            for graph in protos.subgraphs_of(node):
-                total += self.nodes(graph.node, protos.output_names(graph), depth + 1)
+            for graph in subgraphs_of(node):
+                total += self.nodes(graph.node, output_names(graph), depth + 1)
         return total
 
     def _call(self, key: support.FunctionKey) -> int:
@@ -51,7 +52,7 @@ class _Counter:
 def inlined_node_count(model: ModelProto) -> int:
     """Found without inlining anything, so a model that is over a limit is refused at once."""
     counter = _Counter(support.local_functions(model))
-    total = counter.nodes(model.graph.node, protos.output_names(model.graph))
+    total = counter.nodes(model.graph.node, output_names(model.graph))
     if total > counter.written + _MOST_INLINED_NODES:
         raise ConversionError(
             f"its functions inline to {total:,} nodes, which is over the limit of "

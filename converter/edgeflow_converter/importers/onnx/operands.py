@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 from onnx import TensorProto
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, selection
-from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.value_sizes import ValueSize
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Value, constant_of, dims
+from edgeflow_converter.ir import Value, constant, constant_of, dims
 
 T = TypeVar("T")
+# A Python number where it is fixed, and a scalar where it is known only at run time.
+Number: TypeAlias = float | Value
 
 
 def choose(name: str, options: Mapping[str, T], what: str) -> T:
@@ -30,19 +32,30 @@ def refuse(**given: Value | int | None) -> None:
             raise ConversionError(f"its {name} is not supported")
 
 
-def scalar(x: Value) -> Any:
+def scalar(x: Value) -> Value:
     """Exporters often write a scalar as a vector of one."""
     return arrays.reshape(x, []) if x.ndim else x
 
 
-def number(x: Value) -> Any:
-    """A Python number where it is fixed, else a scalar value."""
+def number(x: Value) -> Number:
+
     array = constant_of(x)
     return scalar(x) if array is None else array.item()
 
 
-def integer(x: Value) -> Size:
-    return number(arrays.cast(x, np.int64))
+def _whole(n: Number) -> ValueSize:
+    return n if isinstance(n, Value) else int(n)
+
+
+def integer(x: Value) -> ValueSize:
+    return _whole(number(arrays.cast(x, np.int64)))
+
+
+def fixed_size(x: Value, axis: int, what: str) -> int:
+    size = x.shape[axis]
+    if not isinstance(size, int):
+        raise ConversionError(f"{what} is not fixed. Pin the inputs with input_shapes")
+    return size
 
 
 def length_of(vector: Value) -> int:
@@ -54,7 +67,7 @@ def length_of(vector: Value) -> int:
     return length
 
 
-def numbers(vector: Value) -> list[Any]:
+def numbers(vector: Value) -> list[Number]:
     """Each element as `number` gives it."""
     flat = selection.flatten(vector)
     if (array := constant_of(flat)) is not None:
@@ -62,30 +75,23 @@ def numbers(vector: Value) -> list[Any]:
     return [number(p.gather(flat, i)) for i in range(length_of(flat))]
 
 
-def integers(vector: Value) -> list[Size]:
-    return numbers(arrays.cast(vector, np.int64))
+def integers(vector: Value) -> list[ValueSize]:
+    return [_whole(n) for n in numbers(arrays.cast(vector, np.int64))]
 
 
-def all_fixed(entries: Sequence[Size]) -> bool:
+def all_fixed(entries: Sequence[ValueSize]) -> TypeGuard[Sequence[int]]:
     return not any(isinstance(entry, Value) for entry in entries)
 
 
-def dim_of(size: Size) -> dims.Dim:
-    """What is known of an integer."""
-    return size.contents.item() if isinstance(size, Value) else size  # type: ignore[union-attr]
-
-
-def larger(a: Size, b: Size) -> Size:
-    return max(a, b) if all_fixed([a, b]) else number(p.maximum(a, b))
-
-
-def placed(entries: Sequence[Any], axes: Sequence[Size], defaults: Sequence[Any]) -> list[Any]:
+def placed(
+    entries: Sequence[ValueSize], axes: Sequence[ValueSize], defaults: Sequence[ValueSize]
+) -> list[ValueSize]:
     """`defaults`, which has one entry for each axis, with `entries` at `axes`."""
     if len(entries) != len(axes):
         raise ConversionError(f"it has {len(entries)} values for {len(axes)} axes")
     if not all_fixed(axes):
-        places = arrays.expand_dims(arrays.size_vector(axes), 1)
-        return numbers(
+        places = arrays.expand_dims(constant(arrays.size_vector(axes)), 1)
+        return integers(
             p.scatter_nd(arrays.size_vector(defaults), places, arrays.size_vector(entries))
         )
     result = list(defaults)
@@ -94,26 +100,26 @@ def placed(entries: Sequence[Any], axes: Sequence[Size], defaults: Sequence[Any]
     return result
 
 
-def _unlisted(axes: Sequence[Size], rank: int) -> Any:
+def _unlisted(axes: Sequence[ValueSize], rank: int) -> Value:
     """The axes of `rank` that are not among `axes`, in order."""
-    free = arrays.size_vector(placed([0] * len(axes), axes, [1] * rank))
+    free = constant(arrays.size_vector(placed([0] * len(axes), axes, [1] * rank)))
     return arrays.slice_axis(p.true_places(arrays.cast(free, bool))[0], 0, 0, rank - len(axes))
 
 
-def without_axes(x: Value, axes: Sequence[Size]) -> Any:
+def without_axes(x: Value, axes: Sequence[ValueSize]) -> Value:
     if all_fixed(axes):
         return arrays.squeeze(x, *axes)
     return p.reshape(x, p.gather(p.shape_of(x), _unlisted(axes, x.ndim)))
 
 
-def with_axes(x: Value, axes: Sequence[Size]) -> Any:
+def with_axes(x: Value, axes: Sequence[ValueSize]) -> Value:
     if all_fixed(axes):
         return arrays.expand_dims(x, *axes)
     rank = x.ndim + len(axes)
-    return arrays.reshape(x, placed(arrays.sizes(x), numbers(_unlisted(axes, rank)), [1] * rank))
+    return arrays.reshape(x, placed(arrays.sizes(x), integers(_unlisted(axes, rank)), [1] * rank))
 
 
-def around_axis(x: Value, axis: Value) -> Any:
+def around_axis(x: Value, axis: Value) -> Value:
     """As [before, along, after] an axis that is known only at run time."""
     shape, axes = p.shape_of(x), np.arange(x.ndim)
     place = p.gather(axes, axis)
@@ -123,19 +129,19 @@ def around_axis(x: Value, axis: Value) -> Any:
     )
 
 
-def channels_last(x: Value) -> Any:
+def channels_last(x: Value) -> Value:
     return arrays.move_axis(x, 1, -1)
 
 
-def channels_first(x: Value) -> Any:
+def channels_first(x: Value) -> Value:
     return arrays.move_axis(x, -1, 1)
 
 
-def stashed(x: Value, stash_type: int) -> Any:
-    """In the type of the intermediate results: float32 at least, and float64 if that is asked."""
+def stashed(x: Value, stash_type: int) -> Value:
+    """x in `stash_type`, ONNX's type for intermediate results, but in float32 at least."""
     return arrays.cast(x, np.float64) if stash_type == TensorProto.DOUBLE else at_least_single(x)
 
 
-def at_least_single(x: Value) -> Any:
+def at_least_single(x: Value) -> Value:
     """float16 as float32, for formulas whose steps would lose too much or overflow in it."""
     return arrays.cast(x, np.float32) if x.dtype == np.float16 else x

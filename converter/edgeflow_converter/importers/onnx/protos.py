@@ -1,8 +1,8 @@
-"""Questions about ONNX's messages: names, schemas, and the order in which nodes can run."""
+"""Questions about ONNX's messages: their names, versions and schemas."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from onnx import (
@@ -15,6 +15,7 @@ from onnx import (
     defs,
 )
 
+from edgeflow_converter.analysis.onnx_dependencies import subgraphs_of
 from edgeflow_converter.errors import ConversionError
 
 _WHOLE_NUMBERS: dict[int, int] = {
@@ -29,10 +30,6 @@ def plain_domain(domain: str) -> str:
 
 def operator_name(node: NodeProto) -> str:
     return f"{node.domain}.{node.op_type}" if plain_domain(node.domain) else node.op_type
-
-
-def node_name(node: NodeProto) -> str:
-    return node.name or next(filter(None, node.output), node.op_type)
 
 
 def opset_versions(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
@@ -61,14 +58,6 @@ def require_attribute_type(name: str, given: AttributeProto, schema: defs.OpSche
             raise ConversionError(f"its attribute {name} is {found}, not {expected}")
 
 
-def subgraphs_of(node: NodeProto) -> list[GraphProto]:
-    return [each.g for each in node.attribute if each.type == AttributeProto.GRAPH]
-
-
-def output_names(graph: GraphProto) -> list[str]:
-    return [output.name for output in graph.output]
-
-
 def declared_rank(type: TypeProto) -> int | None:
     return len(type.tensor_type.shape.dim) if type.tensor_type.HasField("shape") else None
 
@@ -85,37 +74,3 @@ def names_in(graph: GraphProto | FunctionProto) -> Iterator[str | bytes]:
         yield from (attribute.name for attribute in node.attribute)
         for inner in subgraphs_of(node):
             yield from names_in(inner)
-
-
-def names_read(node: NodeProto) -> Iterator[str]:
-    """The node's inputs, and what its subgraphs take from outside."""
-    yield from filter(None, node.input)
-    for graph in subgraphs_of(node):
-        own = {each.name for each in (*graph.input, *graph.initializer)}
-        own.update(name for inner in graph.node for name in inner.output)
-        read = dict.fromkeys(name for inner in graph.node for name in names_read(inner))
-        yield from (name for name in (*read, *output_names(graph)) if name not in own)
-
-
-def needed_nodes(nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[NodeProto]:
-    """The nodes behind `outputs`, in the file's order where that is a valid one."""
-    makers = {name: i for i, node in enumerate(nodes) for name in node.output if name}
-    needs: dict[int, list[int]] = {}
-    pending = [makers[name] for name in outputs if name in makers]
-    while pending:
-        if (index := pending.pop()) not in needs:
-            needs[index] = [makers[name] for name in names_read(nodes[index]) if name in makers]
-            pending += needs[index]
-    done: dict[int, NodeProto] = {}
-    waiting: set[int] = set()
-    pending = sorted(needs, reverse=True)
-    while pending:
-        index = pending[-1]
-        missing = [other for other in needs[index] if other not in done]
-        if not missing:
-            done[pending.pop()] = nodes[index]
-        elif index in waiting:
-            raise ConversionError(f'"{node_name(nodes[index])}" depends on its own result')
-        waiting.add(index)
-        pending += missing
-    return list(done.values())

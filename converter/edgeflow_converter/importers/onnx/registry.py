@@ -6,7 +6,7 @@ positional parameter of its name as a constant. The parameter `site` receives th
 It gives one result or a tuple of them, or NotImplemented to leave the node to ONNX's function body.
 
 Nothing in a node is dropped unnoticed. A node with an attribute or input that its handler lacks is
-refused, and a handler that never reads one of its parameters cannot be registered.
+refused, and a handler that never reads one of its parameters raises when it is first looked up.
 """
 
 from __future__ import annotations
@@ -16,21 +16,27 @@ import inspect
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cache, cached_property
+from typing import TypeAlias, TypeVar
+
+from edgeflow_converter.importers.onnx.branching import Item
 
 OLDEST_OPSET = 7
 # A version of an operator that is newer than this may mean something that no handler knows.
 NEWEST_OPSET = 29
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+# Its parameters differ from operator to operator.
+HandlerFunction: TypeAlias = Callable[..., Item | tuple[Item, ...]]
+Function = TypeVar("Function", bound=HandlerFunction)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Handler:
-    function: Callable[..., Any]
+    operator: str
+    function: HandlerFunction
     since: int
-    passes_to: Sequence[Callable[..., Any]] = ()
+    passes_to: Sequence[Callable[..., object]]
+    ignores: Mapping[str, str]
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -59,7 +65,7 @@ class Handler:
 HANDLERS: dict[str, list[Handler]] = defaultdict(list)
 
 
-def _unread_parameters(function: Callable[..., Any]) -> set[str]:
+def _unread_parameters(function: Callable[..., object]) -> set[str]:
     code = inspect.unwrap(function).__code__
     # A variable that an inner function uses is a cell.
     read = set(code.co_cellvars)
@@ -71,10 +77,26 @@ def _unread_parameters(function: Callable[..., Any]) -> set[str]:
     return inspect.signature(function).parameters.keys() - read
 
 
+@cache
+def require_reads_all(handler: Handler) -> None:
+    """It reads bytecode, which is too slow to do for every handler at import."""
+    functions = (handler.function, *handler.passes_to)
+    unread = {name for function in functions for name in _unread_parameters(function)}
+    if dropped := unread - handler.ignores.keys():
+        raise TypeError(
+            f"the handler of {handler.operator} never reads {', '.join(sorted(dropped))}. Honour "
+            "or refuse each, or say in `ignores` why it cannot change a result"
+        )
+    if stale := handler.ignores.keys() - unread:
+        raise TypeError(
+            f"the handler of {handler.operator} does not ignore {', '.join(sorted(stale))}"
+        )
+
+
 def handles(
     *names: str,
     since: int = 1,
-    passes_to: Sequence[Callable[..., Any]] = (),
+    passes_to: Sequence[Callable[..., object]] = (),
     ignores: Mapping[str, str] | None = None,
 ) -> Callable[[Function], Function]:
     """Registers a handler from the opset `since` on, up to that of the operator's next one.
@@ -84,16 +106,8 @@ def handles(
     """
 
     def register(function: Function) -> Function:
-        unread = set().union(*map(_unread_parameters, (function, *passes_to)))
-        if dropped := unread.difference(ignores or ()):
-            raise TypeError(
-                f"the handler of {names[0]} never reads {', '.join(sorted(dropped))}. Honour or "
-                "refuse each, or say in `ignores` why it cannot change a result"
-            )
-        if stale := set(ignores or ()) - unread:
-            raise TypeError(f"the handler of {names[0]} does not ignore {', '.join(sorted(stale))}")
         for name in names:
-            HANDLERS[name].append(Handler(function, since, passes_to))
+            HANDLERS[name].append(Handler(name, function, since, passes_to, ignores or {}))
             HANDLERS[name].sort(key=lambda handler: -handler.since)
         return function
 
@@ -101,4 +115,8 @@ def handles(
 
 
 def find_handler(name: str, opset: int) -> Handler | None:
-    return next((handler for handler in HANDLERS.get(name, ()) if handler.since <= opset), None)
+    for handler in HANDLERS.get(name, ()):
+        if handler.since <= opset:
+            require_reads_all(handler)
+            return handler
+    return None

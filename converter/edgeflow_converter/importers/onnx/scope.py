@@ -8,19 +8,36 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TypeProto, defs, helper
+from onnx import (
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
+    TypeProto,
+    defs,
+    helper,
+)
 from onnx.checker import ValidationError
 from onnx.shape_inference import InferenceError
 
 from edgeflow_converter import ir
+from edgeflow_converter.analysis.onnx_dependencies import (
+    names_read,
+    needed_nodes,
+    node_name,
+    output_names,
+)
 from edgeflow_converter.compose import arrays
+from edgeflow_converter.compose.value_sizes import ValueSize
 from edgeflow_converter.errors import ConversionError, OperandError
 from edgeflow_converter.importers.onnx import protos, support
-from edgeflow_converter.importers.onnx.branching import Branching, Item, TooMuchWork
-from edgeflow_converter.importers.onnx.containers import Form
+from edgeflow_converter.importers.onnx.branching import Branching, Item, TooMuchWork, decided
+from edgeflow_converter.importers.onnx.containers import Content, Form, Maybe
 from edgeflow_converter.importers.onnx.registry import Handler
 from edgeflow_converter.importers.onnx.tensors import TensorReader
 from edgeflow_converter.ir import Value
@@ -64,7 +81,9 @@ class Shared:
     # ONNX's type for each value that a wider type carries: see `carrier_dtype`.
     element_types: dict[Value, int] = field(default_factory=dict)
     # For each result of an integer product, that product in floats as a function of two scales.
-    scaled_products: dict[Value, Callable[[Value, Value], Any]] = field(default_factory=dict)
+    scaled_products: dict[Value, Callable[[Value, Value], Value | None]] = field(
+        default_factory=dict
+    )
     random_nodes: int = 0
 
 
@@ -76,7 +95,7 @@ class Scope:
     opsets: Mapping[str, int]
     # Differs from run to run, and from step to step of a loop, for the random operators.
     draw: Value
-    names: ChainMap[str, Any] = field(default_factory=ChainMap)
+    names: ChainMap[str, Item] = field(default_factory=ChainMap)
     declared: Mapping[str, TypeProto] = field(default_factory=dict)
     # Inside a function: its caller's attributes, each with the scope that its graphs can see.
     arguments: Mapping[str, tuple[AttributeProto, Scope]] = field(default_factory=dict)
@@ -85,31 +104,34 @@ class Scope:
     # False inside the function by which ONNX defines an operator.
     in_model: bool = True
 
-    def constant(self, tensor: Any) -> Value:
-        """A stored tensor, dense or sparse."""
-        dense = hasattr(tensor, "data_type")
-        value = ir.constant(
-            (self.shared.tensors.dense if dense else self.shared.tensors.sparse)(tensor)
-        )
-        self.shared.element_types[value] = (tensor if dense else tensor.values).data_type
+    def constant(self, tensor: TensorProto | SparseTensorProto) -> Value:
+        reader = self.shared.tensors
+        if isinstance(tensor, TensorProto):
+            array, element_type = reader.dense(tensor), tensor.data_type
+        else:
+            array, element_type = reader.sparse(tensor), tensor.values.data_type
+        value = ir.constant(array)
+        self.shared.element_types[value] = element_type
         return value
 
-    def enter(self, graph: GraphProto, inputs: Mapping[str, Any]) -> Scope:
-        names = {tensor.name: self.constant(tensor) for tensor in graph.initializer}
+    def enter(self, graph: GraphProto, inputs: Mapping[str, Item]) -> Scope:
+        names: dict[str, Item] = {
+            tensor.name: self.constant(tensor) for tensor in graph.initializer
+        }
         names.update({each.values.name: self.constant(each) for each in graph.sparse_initializer})
         declared = {each.name: each.type for each in (*graph.value_info, *graph.output)}
         return replace(self, names=self.names.new_child(names | dict(inputs)), declared=declared)
 
-    def item(self, name: str) -> Any:
+    def item(self, name: str) -> Item:
         if name and name not in self.names:
             raise ConversionError(f'nothing in the model makes "{name}"')
         return self.shared.branching.resolved(self.names[name]) if name else None
 
-    def run(self, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Any]:
-        for node in protos.needed_nodes(nodes, outputs):
-            layer = self.layer_of(protos.node_name(node))
+    def run(self, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Item]:
+        for node in needed_nodes(nodes, outputs):
+            layer = self.layer_of(node_name(node))
             with _blamed(_place(node, layer)), ir.layer(layer):
-                operands = [self.names.get(name) for name in protos.names_read(node)]
+                operands = [self.names.get(name) for name in names_read(node)]
                 compute = partial(self._results, node, layer)
                 results = self.shared.branching.on_each_side(operands, compute)
                 if any(node.output[len(results) :]):
@@ -117,12 +139,12 @@ class Scope:
             self.names.update(zip(node.output, results, strict=False))
         return [self.item(name) for name in outputs]
 
-    def run_whole(self, graph: GraphProto, *, any_rank: bool = False) -> list[Any]:
+    def run_whole(self, graph: GraphProto, *, any_rank: bool = False) -> list[Content]:
         """The graph's results, with no choice between ranks left open: see `graph_results`."""
         ranks = [protos.declared_rank(output.type) for output in graph.output]
 
         def results() -> list[Item]:
-            items = self.run(graph.node, protos.output_names(graph))
+            items = self.run(graph.node, output_names(graph))
             # A side that came to stand alone keeps its names, by which parity finds its tensors.
             self.names.update({name: self.item(name) for name in self.names.maps[0] if name})
             return items
@@ -149,7 +171,7 @@ class Subgraph:
     proto: GraphProto
     outer: Scope
 
-    def __call__(self, *items: Any, step: Value | None = None) -> list[Any]:
+    def __call__(self, *items: Content, step: Value | None = None) -> list[Content]:
         if len(items) != len(self.proto.input):
             raise ConversionError(
                 f"its subgraph takes {len(self.proto.input)} inputs, not {len(items)}"
@@ -164,10 +186,14 @@ class Subgraph:
     def inlined(self) -> list[Item]:
         """A branch's results, whose ranks the nodes after it may yet decide."""
         scope = self.outer.enter(self.proto, {})
-        return scope.run(self.proto.node, protos.output_names(self.proto))
+        return scope.run(self.proto.node, output_names(self.proto))
 
 
-def _decoded(attribute: AttributeProto, scope: Scope) -> Any:
+# An attribute as its handler receives it. A list has one type of element.
+Attribute: TypeAlias = float | str | Sequence[float] | Sequence[str] | Value | Subgraph | TypeProto
+
+
+def _decoded(attribute: AttributeProto, scope: Scope) -> Attribute:
     value = helper.get_attribute_value(attribute)
     match attribute.type:
         case AttributeProto.STRING:
@@ -181,9 +207,11 @@ def _decoded(attribute: AttributeProto, scope: Scope) -> Any:
     return value
 
 
-def _type_proto(item: Any) -> TypeProto:
+def _type_proto(item: Content) -> TypeProto:
     if item is None:
         return TypeProto()
+    if isinstance(item, Maybe):
+        raise ConversionError("it does not take an optional that may be empty")
     element = helper.np_dtype_to_tensor_dtype(item.dtype)
     if not isinstance(item, Value):
         return helper.make_sequence_type_proto(helper.make_tensor_type_proto(element, None))
@@ -198,7 +226,7 @@ class Site:
         self.scope, self.node, self.layer = scope, node, layer
         self.shared = scope.shared
         self.opset = scope.opsets.get("", 1)
-        self._inputs = [scope.item(name) for name in node.input]
+        self._inputs = [decided(scope.item(name)) for name in node.input]
         self._attributes = {
             each.name: scope.arguments[each.ref_attr_name] if each.ref_attr_name else (each, scope)
             for each in node.attribute
@@ -214,13 +242,14 @@ class Site:
     def declared_rank(self, output: int) -> int | None:
         return protos.declared_rank(self.scope.declared.get(self.node.output[output], TypeProto()))
 
-    def random_key(self, seed: float | None) -> Any:
+    def random_key(self, seed: float | None) -> Value:
         """Nodes without a seed draw differently; those with the same seed draw alike."""
         self.shared.random_nodes += 1
         number = -self.shared.random_nodes if seed is None else zlib.crc32(repr(seed).encode())
-        return arrays.size_vector([number, self.scope.draw])
+        key: list[ValueSize] = [number, self.scope.draw]
+        return ir.constant(arrays.size_vector(key))
 
-    def results(self) -> Sequence[Any]:
+    def results(self) -> Sequence[Item]:
         if function := self.shared.functions.get(support.function_key(self.node)):
             return self._call(function, function.attribute_proto, in_model=True)
         handler, schema = support.resolve(self.node, self.scope.opsets)
@@ -234,11 +263,13 @@ class Site:
         defaults = (each.default_value for each in schema.attributes.values())
         return self._call(self._body(schema), [x for x in defaults if x.type], in_model=False)
 
-    def _handled(self, handler: Handler) -> Any:
+    def _handled(self, handler: Handler) -> Item | tuple[Item, ...]:
         inputs = list(self._inputs)
         while inputs and not self.node.input[len(inputs) - 1]:
             inputs.pop()
-        options: dict[str, Any] = {"site": self} if "site" in handler.signature.parameters else {}
+        options: dict[str, Attribute | Site] = (
+            {"site": self} if "site" in handler.signature.parameters else {}
+        )
         for name, attribute in self._attributes.items():
             value = _decoded(*attribute)
             options[name] = ir.constant(value) if name in handler.inputs else value
@@ -249,6 +280,7 @@ class Site:
         with np.errstate(all="ignore"):
             return handler.function(*inputs, **options)
 
+    # `schema` is an OpSchema, whose stubs lack these members.
     def _body(self, schema: Any) -> FunctionProto:
         """The function by which ONNX defines the operator, at the nearest version that has one."""
         versions = [
@@ -279,7 +311,7 @@ class Site:
         defaults: Sequence[AttributeProto],
         *,
         in_model: bool,
-    ) -> list[Any]:
+    ) -> list[Item]:
         given = dict(zip(function.input, self._inputs, strict=False))
         scope = replace(
             self.scope,

@@ -7,6 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from onnx import FunctionProto, ModelProto, NodeProto, defs
 
+from edgeflow_converter.analysis.onnx_dependencies import (
+    needed_nodes,
+    node_name,
+    output_names,
+    subgraphs_of,
+)
 from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.onnx import protos
@@ -71,20 +77,20 @@ def _find_gaps(model: ModelProto) -> dict[str, list[str]]:
     visited: set[FunctionKey] = set()
 
     def visit(nodes: Sequence[NodeProto], outputs: Sequence[str], opsets: dict[str, int]) -> None:
-        for node in protos.needed_nodes(nodes, outputs):
+        for node in needed_nodes(nodes, outputs):
             key = function_key(node)
             if key not in functions:
                 for gap in _gaps_of(node, opsets):
-                    gaps[one_line(gap)].append(one_line(protos.node_name(node)))
+                    gaps[one_line(gap)].append(one_line(node_name(node)))
             elif key not in visited:
                 visited.add(key)
                 body = functions[key]
                 visit(body.node, body.output, opsets | protos.opset_versions(body.opset_import))
-            for graph in protos.subgraphs_of(node):
-                visit(graph.node, protos.output_names(graph), opsets)
+            for graph in subgraphs_of(node):
+                visit(graph.node, output_names(graph), opsets)
 
     opsets = protos.opset_versions(model.opset_import)
-    visit(model.graph.node, protos.output_names(model.graph), opsets)
+    visit(model.graph.node, output_names(model.graph), opsets)
     return gaps
 
 

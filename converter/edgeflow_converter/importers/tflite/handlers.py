@@ -9,15 +9,15 @@ and ruff refuses a handler that takes an argument and does not use it.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from edgeflow_converter.importers.tflite.model import Operator
-
-F = TypeVar("F", bound=Callable[..., Any])
+from edgeflow_converter.importers.tflite.variables import Resource
+from edgeflow_converter.ir import Value
 
 # Options that a handler may ignore, by the reason.
 # How LiteRT's integer kernels round on the way. The real result that they approximate is the same.
@@ -39,13 +39,20 @@ class Operands(Enum):
 class Complex(NamedTuple):
     """A complex64 tensor, which a graph holds as two of float32."""
 
-    real: Any
-    imaginary: Any
+    real: Value
+    imaginary: Value
+
+
+# What a tensor of the file stands for while it is translated. None is an operand that is left out.
+Item: TypeAlias = Value | Complex | Resource | None
+# Its parameters differ from operator to operator.
+HandlerFunction: TypeAlias = Callable[..., Value | Complex | Sequence[Item]]
+F = TypeVar("F", bound=HandlerFunction)
 
 
 @dataclass(frozen=True)
 class Handler:
-    function: Callable[..., Any]
+    function: HandlerFunction
     operands: Operands
     ignores: Collection[str]
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import mmap
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -117,11 +116,16 @@ def _parameter(name: str, tensor: Tensor, shapes: InputShapes) -> Value:
         )
     pairs = zip_longest(declared, given)
     shape = [old if new in (None, -1) else new for old, new in pairs]
+    assert tensor.dtype is not None  # `_port` has refused any other
     return ir.parameter(tensor.dtype, shape, tensor.name or name)
 
 
 def _graph(
-    model: Model, signature: Signature, shapes: InputShapes, constants: dict[str, Any], states: Any
+    model: Model,
+    signature: Signature,
+    shapes: InputShapes,
+    constants: dict[str, Value],
+    states: Mapping[str, State],
 ) -> Graph:
     subgraph = signature.subgraph
     input_ports, output_ports = (
@@ -137,13 +141,14 @@ def _graph(
     results = translate(model, subgraph.index, [inputs[i] for i in subgraph.inputs], variables)
     outputs = [results[subgraph.outputs.index(index)] for index in signature.outputs.values()]
     outputs += [variables[name] for name in before]
-    if not all(isinstance(output, Value) for output in outputs):
+    tensors = tuple(output for output in outputs if isinstance(output, Value))
+    if len(tensors) != len(outputs):
         raise ConversionError("an output or a variable is complex or a resource")
     arguments = (*inputs.values(), *before.values())
-    return Graph(arguments, tuple(outputs), input_ports, output_ports, tuple(own))
+    return Graph(arguments, tensors, input_ports, output_ports, tuple(own))
 
 
-def _content(source: str | os.PathLike[str] | bytes) -> Any:
+def _content(source: str | os.PathLike[str] | bytes) -> bytes | mmap.mmap:
     if not isinstance(source, str | os.PathLike):
         return source
     try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,11 +10,11 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.math import clip
 from edgeflow_converter.importers.tflite.model import NARROW_BITS, Quantization, Tensor
-from edgeflow_converter.ir import Value, constant
+from edgeflow_converter.ir import Array, Node, Primitive, Value, constant
 from edgeflow_converter.primitives.quantization import spread
 
 
-def to_real(x: Value, tensor: Tensor | None) -> Any:
+def to_real(x: Value, tensor: Tensor | None) -> Value:
     if tensor is None or (q := tensor.quantization) is None:
         return x
     if x.dtype == np.int64 and x.array is not None:  # the bias of a 16-bit layer
@@ -24,7 +23,7 @@ def to_real(x: Value, tensor: Tensor | None) -> Any:
     return p.dequantize(x, q.scale, q.zero_point, axis=q.axis, block=q.block)
 
 
-def to_integers(x: Value, q: Quantization, type: str) -> Any:
+def to_integers(x: Value, q: Quantization, type: str) -> Value:
     """Saturates at the ends of the file's type, which may be narrower than the graph's."""
     integers = p.quantize(x, q.scale, q.zero_point, axis=q.axis, block=q.block)
     if type not in NARROW_BITS:
@@ -34,7 +33,7 @@ def to_integers(x: Value, q: Quantization, type: str) -> Any:
     return clip(integers, least, least + count - 1)
 
 
-def hybrid_weights(x: Value, tensor: Tensor | None) -> Any:
+def hybrid_weights(x: Value, tensor: Tensor | None) -> Value:
     """Beside float activations, uint8 weights are old files' way of storing symmetric int8."""
     q = tensor.quantization if tensor and tensor.type == "UINT8" else None
     if q is None or q.block or x.array is None:
@@ -43,7 +42,7 @@ def hybrid_weights(x: Value, tensor: Tensor | None) -> Any:
     return p.dequantize(signed, q.scale, np.zeros(q.scale.shape, np.int8), axis=q.axis)
 
 
-def rearranged(weights: Value, axes: tuple[int, ...]) -> Any:
+def rearranged(weights: Value, axes: tuple[int, ...]) -> Value:
     """`transpose`, applied to the stored array behind a `dequantize` or a `cast`."""
     if weights.array is not None:
         return constant(weights.array.transpose(axes))
@@ -51,27 +50,36 @@ def rearranged(weights: Value, axes: tuple[int, ...]) -> Any:
     if node is None or any(x.array is None for x in node.inputs):
         return arrays.transpose(weights, axes)
     if node.primitive is p.cast:
-        return p.cast(rearranged(node.inputs[0], axes), dtype=weights.dtype)
+        return p.cast(rearranged(node.operands.x, axes), dtype=weights.dtype)
     block = node.attributes["block"]
-    stored = (rearranged(x, axes) if block or x is node.inputs[0] else x for x in node.inputs)
+    stored = (rearranged(x, axes) if block or x is node.operands.x else x for x in node.inputs)
     return p.dequantize(*stored, axis=axes.index(node.attributes["axis"]), block=block)
 
 
-def side_by_side(matrices: Sequence[Value]) -> Any:
+def side_by_side(matrices: Sequence[Value]) -> Value:
     """Matrices of [outputs, inputs] as one of [inputs, all outputs], stored as they were."""
-    if all(x.array is not None for x in matrices):
-        return constant(np.concatenate([np.transpose(x.array) for x in matrices], 1))  # type: ignore[arg-type]
-    nodes = [node for x in matrices if (node := x.made_by(p.dequantize, p.cast))]
-    stored = all(x.array is not None for node in nodes for x in node.inputs)
-    kinds = {
-        (n.primitive, n.attributes.get("axis", 0), n.attributes.get("block", 0)) for n in nodes
-    }
-    if stored and len(nodes) == len(matrices) and kinds == {(p.cast, 0, 0)}:
-        return p.cast(side_by_side([node.inputs[0] for node in nodes]), dtype=matrices[0].dtype)
-    if stored and len(nodes) == len(matrices) and kinds == {(p.dequantize, 0, 0)}:
-        scale, zero_point = (
-            np.concatenate([np.broadcast_to(n.inputs[i].array, n.output.shape[:1]) for n in nodes])  # type: ignore[arg-type]
-            for i in (1, 2)
+    stored = [x.array for x in matrices if x.array is not None]
+    if len(stored) == len(matrices):
+        return constant(np.concatenate([array.T for array in stored], 1))
+    if nodes := _decoders(matrices, p.cast):
+        return p.cast(side_by_side([node.operands.x for node in nodes]), dtype=matrices[0].dtype)
+    nodes = _decoders(matrices, p.dequantize)
+    if nodes and not any(node.attributes["axis"] or node.attributes["block"] for node in nodes):
+        scale = np.concatenate([_for_each_row(node.operands.scale, node) for node in nodes])
+        zero_point = np.concatenate(
+            [_for_each_row(node.operands.zero_point, node) for node in nodes]
         )
-        return p.dequantize(side_by_side([n.inputs[0] for n in nodes]), scale, zero_point, axis=1)
+        integers = side_by_side([node.operands.x for node in nodes])
+        return p.dequantize(integers, scale, zero_point, axis=1)
     return arrays.concatenate([rearranged(x, (1, 0)) for x in matrices], 1)
+
+
+def _decoders(weights: Sequence[Value], primitive: Primitive) -> list[Node]:
+    """The nodes that make the weights, if all of them apply `primitive` to constants. Else none."""
+    nodes = [node for x in weights if (node := x.made_by(primitive))]
+    of_constants = all(x.array is not None for node in nodes for x in node.inputs)
+    return nodes if of_constants and len(nodes) == len(weights) else []
+
+
+def _for_each_row(parameter: Value, node: Node) -> Array:
+    return np.broadcast_to(np.asarray(parameter.array), len(np.asarray(node.operands.x.array)))

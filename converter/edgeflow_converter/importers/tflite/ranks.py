@@ -9,7 +9,8 @@ from edgeflow_converter import ir
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, control
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.importers.tflite.steps import Progress
+from edgeflow_converter.importers.tflite.handlers import Item
+from edgeflow_converter.importers.tflite.steps import Progress, tensors_of
 from edgeflow_converter.importers.tflite.variables import changes_variables
 from edgeflow_converter.ir import Value, dims
 
@@ -58,7 +59,8 @@ def squeeze_either_way(progress: Progress, axis: int) -> None:
     dropped, kept = progress.fork(as_single), progress.fork(None)
     # Without a stated rank: a batch is usually 1 on a device, and another free size is not.
     stated_rank = len(progress.subgraph.tensors[squeeze.outputs[0]].shape)
-    is_dropped = stated_rank < kept.values[squeeze.outputs[0]].ndim if stated_rank else axis == 0
+    (squeezed,) = tensors_of([kept.values[squeeze.outputs[0]]])
+    is_dropped = stated_rank < squeezed.ndim if stated_rank else axis == 0
     while dropped.remaining and _can_branch(dropped) and _can_branch(kept):
         failed = [way for way in (dropped, kept) if not _tries_step(way)]
         if failed:
@@ -97,7 +99,7 @@ def _live_results(start: Progress, end: Progress) -> list[int]:
     return [index for operator in passed for index in operator.outputs if index in used]
 
 
-def _same_rank(a: object, b: object) -> bool:
+def _same_rank(a: Item, b: Item) -> bool:
     return isinstance(a, Value) and isinstance(b, Value) and a.ndim == b.ndim
 
 
@@ -106,11 +108,12 @@ def _branch(progress: Progress, axis: int, end: int, live: Sequence[int]) -> Non
         way = progress.fork(partial(_assuming_single, axis=axis) if is_dropped else None)
         while way.position < end:
             way.step()
-        return [way.values[index] for index in live]
+        return tensors_of(way.values[index] for index in live)
 
     squeeze = progress.remaining[0]
     with ir.layer(squeeze.layer):
-        flag = _is_single(progress.value_of(squeeze.inputs[0]), axis)
+        (x,) = tensors_of([progress.value_of(squeeze.inputs[0])])
+        flag = _is_single(x, axis)
         chosen = control.cond(flag, lambda: results(True), lambda: results(False)) if live else []
     progress.values.update(zip(live, chosen, strict=True))
     progress.position = end

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import ir
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.errors import ConversionError, OperandError
-from edgeflow_converter.importers.tflite.handlers import HANDLERS, Complex, Operands
+from edgeflow_converter.importers.tflite.handlers import HANDLERS, Complex, Item, Operands
 from edgeflow_converter.importers.tflite.model import ABSENT, Model, Operator, Subgraph, Tensor
 from edgeflow_converter.importers.tflite.quantized import hybrid_weights, to_integers, to_real
 from edgeflow_converter.importers.tflite.reader import MALFORMED
@@ -26,7 +25,7 @@ class Site:
     model: Model
     subgraph: Subgraph
     operator: Operator
-    variables: dict[str, Any]
+    variables: dict[str, Value]
 
     @property
     def inputs(self) -> list[Tensor | None]:
@@ -44,9 +43,17 @@ class Site:
             self.variables[variable_name(self.subgraph, index)] = stored
 
 
-def _as_declared(result: Any, tensor: Tensor, *, real: bool) -> Any:
-    if not isinstance(result, Value):
-        return result
+def tensors_of(items: Iterable[Item]) -> list[Value]:
+    """For code that takes neither complex tensors nor resources."""
+    tensors = []
+    for item in items:
+        if not isinstance(item, Value):
+            raise OperandError("control flow cannot choose among complex tensors or resources")
+        tensors.append(item)
+    return tensors
+
+
+def _as_declared(result: Value, tensor: Tensor, *, real: bool) -> Value:
     if real and tensor.quantization and result.dtype == np.float32:
         return to_integers(result, tensor.quantization, tensor.type)
     if tensor.dtype is not None and {result.dtype.kind, tensor.dtype.kind} <= set("iu"):
@@ -62,26 +69,32 @@ def _keeps_integers(site: Site) -> bool:
     return all(q is not None and q.same_as(scales[0]) for q in scales)
 
 
-def _apply(site: Site, operands: list[Any]) -> list[Any]:
+def _apply(site: Site, operands: Sequence[Item]) -> list[Item]:
     handler = HANDLERS[site.operator.name]
     given = site.operator.options | {"site": site}
     keywords = {name: given[name] for name in handler.keywords & given.keys()}
 
-    def call(arguments: list[Any]) -> list[Any]:
+    def call(arguments: Sequence[Item]) -> list[Item]:
         results = handler.function(*arguments, **keywords)
         return [results] if isinstance(results, Value | Complex) else list(results)
 
     moved = handler.operands == Operands.MOVED
     if moved and any(isinstance(x, Complex) for x in operands):
-        parts = (call([x[i] if isinstance(x, Complex) else x for x in operands]) for i in (0, 1))
-        return list(map(Complex, *parts))
+        reals = call([x.real if isinstance(x, Complex) else x for x in operands])
+        imaginaries = call([x.imaginary if isinstance(x, Complex) else x for x in operands])
+        return list(map(Complex, tensors_of(reals), tensors_of(imaginaries)))
     real = handler.operands != Operands.STORED and not (moved and _keeps_integers(site))
     if real:
         hybrid = handler.operands == Operands.WEIGHTED and site.outputs[0].type == "FLOAT32"
         convert = hybrid_weights if hybrid else to_real
-        operands = [convert(x, tensor) for x, tensor in zip(operands, site.inputs, strict=True)]
+        operands = [
+            convert(x, tensor) if isinstance(x, Value) else x
+            for x, tensor in zip(operands, site.inputs, strict=True)
+        ]
     results = zip(call(operands), site.outputs, strict=True)
-    return [_as_declared(y, tensor, real=real) for y, tensor in results]
+    return [
+        _as_declared(y, tensor, real=real) if isinstance(y, Value) else y for y, tensor in results
+    ]
 
 
 @dataclass
@@ -90,15 +103,15 @@ class Progress:
 
     model: Model
     subgraph: Subgraph
-    values: dict[int, Any]
-    variables: dict[str, Any]
+    values: dict[int, Item]
+    variables: dict[str, Value]
     position: int = 0
 
     @property
     def remaining(self) -> tuple[Operator, ...]:
         return self.subgraph.operators[self.position :]
 
-    def value_of(self, index: int) -> Any:
+    def value_of(self, index: int) -> Item:
         if index not in self.values:
             tensor = self.subgraph.tensors[index]
             if tensor.is_variable and variable_name(self.subgraph, index) in self.variables:
@@ -118,7 +131,7 @@ class Progress:
         place = f'in "{operator.layer}" ({operator.name})'
         try:
             with ir.layer(operator.layer):
-                if prepare:
+                if prepare and isinstance(operands[0], Value):
                     operands[0] = prepare(operands[0])
                 results = _apply(site, operands)
         except OperandError as error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from types import NotImplementedType
 
 import numpy as np
 from onnx import TensorProto
@@ -10,27 +10,35 @@ from onnx import TensorProto
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.rearranging import quotient
+from edgeflow_converter.compose.value_sizes import ValueSize, larger
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.importers.onnx.operands import larger
 from edgeflow_converter.importers.onnx.registry import handles
 from edgeflow_converter.importers.onnx.scope import Site
 from edgeflow_converter.ir import Value
 
 
-def in_heads(x: Value, heads: int | None) -> Any:
+def in_heads(x: Value, heads: ValueSize | None) -> Value:
     """As [batch, heads, length, depth]."""
     if x.ndim == 4:
         return x
-    if not heads:
+    if heads is None or (isinstance(heads, int) and heads == 0):
         raise ConversionError("inputs of three axes need q_num_heads and kv_num_heads")
     *leading, width = arrays.sizes(x)
     return arrays.move_axis(arrays.reshape(x, [*leading, heads, quotient(width, heads)]), 2, 1)
 
 
-def joined_heads(x: Value) -> Any:
+def joined_heads(x: Value) -> Value:
     """From [batch, length, heads, depth]."""
     batch, length, heads, depth = arrays.sizes(x)
     return arrays.reshape(x, [batch, length, heads * depth])
+
+
+def with_past(
+    keys: Value, values: Value, past_keys: Value, past_values: Value | None
+) -> tuple[Value, Value]:
+    if past_values is None:
+        raise ConversionError("it has past keys, but no past values")
+    return arrays.concatenate([past_keys, keys], 2), arrays.concatenate([past_values, values], 2)
 
 
 def scale_for(queries: Value) -> float:
@@ -41,7 +49,7 @@ def scale_for(queries: Value) -> float:
     return float(depth**-0.5)
 
 
-def _bias(mask: Value, keys: Value) -> Any:
+def _bias(mask: Value, keys: Value) -> Value:
     """A mask as what it adds to the scores. Keys beyond its end are left out."""
     if mask.dtype == np.bool_:
         mask = p.select(mask, np.zeros((), keys.dtype), -np.inf)
@@ -75,7 +83,7 @@ def attention(
     softcap: float = 0.0,
     softmax_precision: int | None = None,
     site: Site,
-) -> Any:
+) -> tuple[Value, Value, Value] | NotImplementedType:
     q, k, v = map(in_heads, (queries, keys, values), (q_num_heads, kv_num_heads, kv_num_heads))
     unusual = softcap or site.wants(3) or softmax_precision == TensorProto.DOUBLE
     if unusual or v.dtype != q.dtype or (scale is None and not isinstance(q.shape[3], int)):
@@ -84,7 +92,7 @@ def attention(
     places = arrays.expand_dims(p.iota(arrays.size(q, 2)), 1)
     if past_keys is not None:
         places = places + arrays.size(past_keys, 2)
-        k, v = arrays.concatenate([past_keys, k], 2), arrays.concatenate([past_values, v], 2)
+        k, v = with_past(k, v, past_keys, past_values)
     columns, conditions = p.iota(arrays.size(k, 2)), []
     present_keys = k
     if key_counts is not None:

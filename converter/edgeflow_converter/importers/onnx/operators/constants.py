@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ def literal(
     value_floats: Sequence[float] | None = None,
     value_int: int | None = None,
     value_ints: Sequence[int] | None = None,
-) -> Any:
+) -> Value:
     floats = None if value_floats is None else np.array(value_floats, np.float32)
     forms = value, sparse_value, value_float, floats, value_int, value_ints
     (given,) = (form for form in forms if form is not None)
@@ -32,18 +31,18 @@ def literal(
 
 
 @handles("ConstantOfShape")
-def constant_of_shape(shape: Value, *, value: Value | None = None) -> Any:
+def constant_of_shape(shape: Value, *, value: Value | None = None) -> Value:
     return arrays.broadcast(constant(0.0) if value is None else scalar(value), shape)
 
 
 @handles("EyeLike")
-def eye_like(x: Value, *, dtype: int | None = None, k: int = 0) -> Any:
+def eye_like(x: Value, *, dtype: int | None = None, k: int = 0) -> Value:
     diagonal = p.equal(selection.diagonals(*arrays.sizes(x)), k)
     return arrays.cast(diagonal, x.dtype if dtype is None else plain_dtype(dtype))
 
 
 @handles("Range")
-def number_range(start: Value, limit: Value, delta: Value, *, stash_type: int = 1) -> Any:
+def number_range(start: Value, limit: Value, delta: Value, *, stash_type: int = 1) -> Value:
     real = start.dtype.kind == "f"
     first, last, step = (scalar(x) for x in (start, limit, delta))
     if start.dtype == np.float16:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.analysis.onnx_dependencies import names_read
 from edgeflow_converter.compose import arrays, control
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.onnx import protos
-from edgeflow_converter.importers.onnx.branching import Item
+from edgeflow_converter.importers.onnx.branching import Item, decided
 from edgeflow_converter.importers.onnx.containers import (
     Content,
     Form,
@@ -27,13 +27,21 @@ from edgeflow_converter.ir import Value, constant, parameter
 
 
 @handles("If")
-def branch(condition: Value, *, then_branch: Subgraph, else_branch: Subgraph, site: Site) -> Any:
+def branch(
+    condition: Value, *, then_branch: Subgraph, else_branch: Subgraph, site: Site
+) -> tuple[Item, ...]:
     flag, branching = number(condition), site.shared.branching
     if not isinstance(flag, Value):
         return tuple((then_branch if flag else else_branch).inlined())
     return tuple(
         branching.branch(branching.condition(flag), then_branch.inlined, else_branch.inlined)
     )
+
+
+def _tensor(item: Item) -> Value:
+    if not isinstance(item, Value):
+        raise ConversionError("its body gives a sequence or an optional where a tensor belongs")
+    return item
 
 
 class _RankChanged(Exception):
@@ -54,15 +62,17 @@ class _Loop:
         flag = flag if self.has_condition else constant(True)
         return flag if self.limit is None else flag & (index < scalar(self.limit))
 
-    def step(self, index: Value, flag: Value, carried: Sequence[Content]) -> list[Any]:
-        """The condition, the carried items and the emitted ones, after one step."""
+    def step(
+        self, index: Value, flag: Value, carried: Sequence[Content]
+    ) -> tuple[Value, list[Content]]:
+        """After one step: the condition, and the carried items followed by the emitted ones."""
         # The body may take the number and the condition as vectors of one.
         counters = (
             arrays.reshape(x, [1]) if protos.declared_rank(port.type) == 1 else x
             for x, port in zip((index, flag), self.body.proto.input, strict=False)
         )
         again, *results = self.body(*counters, *carried, step=index)
-        return [scalar(again), *results]
+        return scalar(_tensor(again)), results
 
     def forms(self, flag: Value, initial: Sequence[Content]) -> list[Form]:
         """What an empty sequence or optional will hold shows only after a step.
@@ -72,11 +82,11 @@ class _Loop:
         forms = list(map(Form.holding, initial))
         if not any(item is None or isinstance(item, Listed) for item in initial):
             return forms
-        read = map(self.site.scope.item, protos.names_read(self.site.node))
+        read = [decided(self.site.scope.item(name)) for name in names_read(self.site.node)]
         key = (self.site.node.SerializeToString(), *forms, *map(Form.holding, read))
         known = self.site.shared.loop_forms
         if key not in known:
-            last = self.step(parameter(np.int64, ()), flag, initial)[1:]
+            _, last = self.step(parameter(np.int64, ()), flag, initial)
             known[key] = list(map(Form.holding, initial, last))
         return known[key]
 
@@ -93,16 +103,17 @@ class _Loop:
         forms = self.forms(flag, initial)
 
         def body(index: Value, flag: Value, *before: Value) -> list[Value]:
-            flag, *results = self.step(index, flag, from_tensors(forms, before))
+            flag, results = self.step(index, flag, from_tensors(forms, before))
             after = as_tensors(forms, results[: len(forms)])
             if [x.ndim for x in before] != [y.ndim for y in after]:
                 raise _RankChanged
             index = index + 1
-            return [self.goes_on(index, flag), index, flag, *after, *results[len(forms) :]]
+            emitted = map(_tensor, results[len(forms) :])
+            return [self.goes_on(index, flag), index, flag, *after, *emitted]
 
         carried = [index, flag, *as_tensors(forms, initial)]
         _, _, *results = control.while_loop(self.goes_on(index, flag), body, carried)
-        return from_tensors(forms, results)
+        return [*from_tensors(forms, results)]
 
     def _peeled(
         self, index: Value, flag: Value, initial: Sequence[Content], spare: int
@@ -112,12 +123,12 @@ class _Loop:
         first_emitted: list[Value] = []
 
         def some_steps() -> list[Item]:
-            again, *first = self.step(index, flag, initial)
-            first_emitted[:] = (arrays.expand_dims(y, 0) for y in first[count:])
+            again, first = self.step(index, flag, initial)
+            first_emitted[:] = (arrays.expand_dims(_tensor(y), 0) for y in first[count:])
             rest = self.run(index + 1, again, first[:count], spare)
 
             def joined() -> list[Item]:
-                later = map(branching.resolved, rest[count:])
+                later = [_tensor(branching.resolved(item)) for item in rest[count:]]
                 return [_after(*pair) for pair in zip(first_emitted, later, strict=True)]
 
             return [*rest[:count], *branching.on_each_side(rest[count:], joined)]
@@ -136,7 +147,7 @@ def _no_steps_like(emitted: Value) -> Value:
     return constant(np.zeros([0, *sizes], emitted.dtype))
 
 
-def _after(first: Value, later: Any) -> Value:
+def _after(first: Value, later: Value) -> Value:
     """What the first step emitted, then the others, whose sizes are unknown if there was none."""
     shape = [arrays.size(later, 0), *arrays.sizes(first)[1:]]
     return arrays.concatenate([first, arrays.reshape(later, shape)], 0)
@@ -149,7 +160,7 @@ def loop(
     *initial: Content,
     body: Subgraph,
     site: Site,
-) -> Any:
+) -> tuple[Item, ...]:
     first = constant(True) if condition is None else scalar(condition)
     # A new rank reaches at least one more of the carried values with each step.
     return tuple(
@@ -168,7 +179,7 @@ def scan(
     scan_input_directions: Sequence[int] = (),
     scan_output_axes: Sequence[int] = (),
     scan_output_directions: Sequence[int] = (),
-) -> Any:
+) -> tuple[Value, ...]:
     count = len(inputs) - num_scan_inputs
     sequences = list(inputs[count:])
     for i, axis in enumerate(scan_input_axes):
@@ -176,9 +187,12 @@ def scan(
     for i in np.flatnonzero(scan_input_directions).tolist():
         sequences[i] = arrays.flip(sequences[i], 0)
     steps = p.iota(arrays.size(sequences[0], 0))
-    results = control.scan(
-        lambda *x: body(*x[:-1], step=x[-1]), inputs[:count], [*sequences, steps]
-    )
+
+    def step(*operands: Value) -> list[Value]:
+        *items, index = operands
+        return [_tensor(y) for y in body(*items, step=index)]
+
+    results = control.scan(step, inputs[:count], [*sequences, steps])
     emitted = list(results[count:])
     for i in np.flatnonzero(scan_output_directions).tolist():
         emitted[i] = arrays.flip(emitted[i], 0)
@@ -194,15 +208,21 @@ def scan_batch(
     body: Subgraph,
     num_scan_inputs: int,
     directions: Sequence[int] = (),
-) -> Any:
+) -> tuple[Value, ...]:
     """Opset 8 scans each row of a batch, up to its own length, and pads what it emits."""
     count, longest = len(inputs) - num_scan_inputs, arrays.size(inputs[-1], 1)
 
-    def row(*items: Value) -> list[Any]:
+    def row(*items: Value) -> list[Value]:
         *values, length = items
         values[count:] = (arrays.slice_axis(x, 0, 0, length) for x in values[count:])
-        options = {"num_scan_inputs": num_scan_inputs, "scan_input_directions": directions}
-        results = list(scan(*values, body=body, **options))  # type: ignore[arg-type]
+        results = list(
+            scan(
+                *values,
+                body=body,
+                num_scan_inputs=num_scan_inputs,
+                scan_input_directions=directions,
+            )
+        )
         for i, y in enumerate(results[count:], count):
             zeros, rest = [0] * y.ndim, arrays.sizes(y)[1:]
             padded = arrays.pad(y, zeros, [longest - arrays.size(y, 0), *zeros[1:]])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from functools import partial
+from typing import TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from edgeflow_converter.compose import arrays, convolution, reductions, sampling
 from edgeflow_converter.compose.convolution import Geometry
 from edgeflow_converter.compose.norms import affine
 from edgeflow_converter.compose.rearranging import quotient
+from edgeflow_converter.compose.value_sizes import ValueSize, larger, pad_or_crop
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.onnx import operands
 from edgeflow_converter.importers.onnx.operands import channels_first, channels_last
-from edgeflow_converter.importers.onnx.operators.shaping import pad_or_crop
 from edgeflow_converter.importers.onnx.registry import handles
-from edgeflow_converter.ir import Value, dims
+from edgeflow_converter.ir import Value, constant, dims
 from edgeflow_converter.primitives.reductions import extreme
 
 Ints: TypeAlias = Sequence[int] | None
@@ -28,6 +29,24 @@ _PADDINGS = {
     "SAME_UPPER": p.Padding.SAME_UPPER,
     "SAME_LOWER": p.Padding.SAME_LOWER,
 }
+
+
+class SlidingAttributes(TypedDict, total=False):
+    """Those that a handler passes on to `window`."""
+
+    auto_pad: str
+    ceil_mode: int
+    dilations: Ints
+    pads: Ints
+    strides: Ints
+
+
+class WindowAttributes(SlidingAttributes, total=False):
+    kernel_shape: Ints
+
+
+class ConvAttributes(WindowAttributes, total=False):
+    group: int
 
 
 def window(
@@ -52,12 +71,12 @@ def window(
     return Geometry.of(size, strides, dilations, p.Padding.CEIL if ceil_mode else padding, pads)
 
 
-def window_first(weights: Value) -> Any:
+def window_first(weights: Value) -> Value:
     """[a, b, *window] as [*window, b, a]."""
     return arrays.transpose(weights, [*range(2, weights.ndim), 1, 0])
 
 
-def _sized(weights: Value, kernel_shape: Ints) -> Any:
+def _sized(weights: Value, kernel_shape: Ints) -> Value:
     """Weights that are computed may have a window that only the attribute tells."""
     if not kernel_shape or dims.is_static(weights.shape[2:]):
         return weights
@@ -66,8 +85,13 @@ def _sized(weights: Value, kernel_shape: Ints) -> Any:
 
 @handles("Conv", passes_to=[window])
 def convolve(
-    x: Value, weights: Value, bias: Value | None = None, *, group: int = 1, **sliding: Any
-) -> Any:
+    x: Value,
+    weights: Value,
+    bias: Value | None = None,
+    *,
+    group: int = 1,
+    **sliding: Unpack[WindowAttributes],
+) -> Value:
     weights = _sized(weights, sliding.get("kernel_shape"))
     geometry = window(weights.shape[2:], **sliding).sliding()
     y = convolution.convolve(channels_last(x), window_first(weights), groups=group, **geometry)
@@ -83,37 +107,42 @@ def convolve_transposed(
     group: int = 1,
     output_padding: Ints = None,
     output_shape: Ints = None,
-    **sliding: Any,
-) -> Any:
+    **sliding: Unpack[WindowAttributes],
+) -> Value:
     weights = _sized(weights, sliding.get("kernel_shape"))
     geometry = window(weights.shape[2:], **sliding)
     before, after, sizes = [], [], []
     for axis, count in enumerate(arrays.sizes(x)[2:]):
         stride, extra = geometry.strides[axis], output_padding[axis] if output_padding else 0
         whole = (count - 1) * stride + geometry.extent(axis)
-        start, end = geometry.pads[axis :: geometry.rank]
-        cut = start + end - extra
+        start: ValueSize = geometry.pads[axis]
+        cut: ValueSize = sum(geometry.margins(axis)) - extra
         if output_shape or geometry.padding != p.Padding.EXPLICIT:
             same = geometry.extent(axis) - stride
             cut = whole - output_shape[axis - geometry.rank] if output_shape else same
-            total = operands.larger(cut + extra, 0)
+            total = larger(cut + extra, 0)
             start = quotient(total + int(geometry.padding != p.Padding.SAME_UPPER), 2)
         before.append(start)
         after.append(cut - start)
         sizes.append(whole - cut)
-    options: dict[str, Any] = {
-        "groups": group,
-        "strides": geometry.strides,
-        "dilations": geometry.dilations,
-    }
-    image, kernel = channels_last(x), window_first(weights)
+    transposed = partial(
+        convolution.convolve_transposed,
+        channels_last(x),
+        window_first(weights),
+        groups=group,
+        strides=geometry.strides,
+        dilations=geometry.dilations,
+    )
     # A fold can leave less than one stride of its image beyond the last window.
-    if operands.all_fixed(after) and all(np.add(after, geometry.strides) > 0):
+    if (
+        operands.all_fixed(before)
+        and operands.all_fixed(after)
+        and all(np.add(after, geometry.strides) > 0)
+    ):
         pads = [*before, *(max(end, 0) for end in after)]
-        y = convolution.convolve_transposed(image, kernel, sizes=sizes, pads=pads, **options)
+        y = transposed(sizes=sizes, pads=pads)
     else:
-        y = convolution.convolve_transposed(image, kernel, **options)
-        y = pad_or_crop(y, [0, *(-n for n in before), 0], [0, *(-n for n in after), 0])
+        y = pad_or_crop(transposed(), [0, *(-n for n in before), 0], [0, *(-n for n in after), 0])
     return channels_first(affine(y, None, bias))
 
 
@@ -127,8 +156,8 @@ def convolve_deformed(
     *,
     group: int = 1,
     offset_group: int = 1,
-    **sliding: Any,
-) -> Any:
+    **sliding: Unpack[WindowAttributes],
+) -> Value:
     geometry = window(weights.shape[2:], **sliding)
     (batch, channels, *image), (_, _, *counts) = arrays.sizes(x), arrays.sizes(offsets)
     rank, taps, sets = geometry.rank, math.prod(geometry.size), batch * offset_group
@@ -151,13 +180,15 @@ def convolve_deformed(
 
 
 @handles("Col2Im", passes_to=[window])
-def fold_columns(columns: Value, image_shape: Value, block_shape: Value, **sliding: Any) -> Any:
+def fold_columns(
+    columns: Value, image_shape: Value, block_shape: Value, **sliding: Unpack[WindowAttributes]
+) -> Value:
     """A scatter rather than a `fold`, since the block's size may be known only at run time."""
     image, block = operands.integers(image_shape), operands.integers(block_shape)
     rank, geometry = len(image), window([1] * len(image), **sliding)
     before, after = geometry.pads[:rank], geometry.pads[rank:]
-    canvas = [size + sum(geometry.pads[axis::rank]) for axis, size in enumerate(image)]
-    places = np.zeros((1, 1), np.int64)
+    canvas = [size + sum(geometry.margins(axis)) for axis, size in enumerate(image)]
+    places = constant(np.zeros((1, 1), np.int64))
     for size, taps, stride, gap in zip(
         canvas, block, geometry.strides, geometry.dilations, strict=True
     ):
@@ -171,7 +202,7 @@ def fold_columns(columns: Value, image_shape: Value, block_shape: Value, **slidi
     updates = arrays.reshape(columns, [batch, channels, arrays.size_product(block), windows])
     flat = p.scatter_nd(
         arrays.full([arrays.size_product(canvas), batch, channels], 0, columns.dtype),
-        arrays.expand_dims(places, 2),  # type: ignore[arg-type]
+        arrays.expand_dims(places, 2),
         arrays.transpose(updates, [2, 3, 0, 1]),
         combine=p.Combine.ADD,
     )
@@ -179,12 +210,14 @@ def fold_columns(columns: Value, image_shape: Value, block_shape: Value, **slidi
     return pad_or_crop(y, [0, 0, *(-n for n in before)], [0, 0, *(-n for n in after)])
 
 
-def _places_of_maxima(x: Value, geometry: Geometry, column_major: bool) -> Any:
+def _places_of_maxima(x: Value, geometry: Geometry, column_major: bool) -> Value:
     """Where in the flattened x each window's first maximum is, channels last."""
     batch, channels, *image = arrays.sizes(x)
     # Numbered from 1, since padding reads as 0.
     numbers = p.iota(batch * channels * arrays.size_product(image)) + 1
-    numbers = arrays.reshape(numbers, [batch, channels, *image[:: -1 if column_major else 1]])
+    numbers = arrays.reshape(
+        numbers, [batch, channels, *(reversed(image) if column_major else image)]
+    )
     if column_major:
         numbers = arrays.transpose(numbers, [0, 1, *range(x.ndim - 1, 1, -1)])
     values, places = (convolution.patches(channels_last(y), **vars(geometry)) for y in (x, numbers))
@@ -196,8 +229,12 @@ def _places_of_maxima(x: Value, geometry: Geometry, column_major: bool) -> Any:
 
 @handles("MaxPool", passes_to=[window])
 def max_pool(
-    x: Value, *, kernel_shape: Sequence[int], storage_order: int = 0, **sliding: Any
-) -> Any:
+    x: Value,
+    *,
+    kernel_shape: Sequence[int],
+    storage_order: int = 0,
+    **sliding: Unpack[SlidingAttributes],
+) -> tuple[Value, Value]:
     geometry = window(kernel_shape, **sliding)
     y = convolution.max_pool(channels_last(x), **vars(geometry))
     return channels_first(y), channels_first(_places_of_maxima(x, geometry, bool(storage_order)))
@@ -210,11 +247,11 @@ def max_unpool(
     output_shape: Value | None = None,
     *,
     kernel_shape: Sequence[int],
-    **sliding: Any,
-) -> Any:
+    **sliding: Unpack[SlidingAttributes],
+) -> Value:
     geometry, shape = window(kernel_shape, **sliding), arrays.sizes(x)
     for axis, stride in enumerate(geometry.strides):
-        margins = sum(geometry.pads[axis :: geometry.rank])
+        margins = sum(geometry.margins(axis))
         shape[axis + 2] = (shape[axis + 2] - 1) * stride + (geometry.size[axis] - margins)
     shape = shape if output_shape is None else operands.integers(output_shape)
     places = arrays.expand_dims(selection.flatten(indices), 1)
@@ -224,8 +261,12 @@ def max_unpool(
 
 @handles("AveragePool", passes_to=[window])
 def average_pool(
-    x: Value, *, kernel_shape: Sequence[int], count_include_pad: int = 0, **sliding: Any
-) -> Any:
+    x: Value,
+    *,
+    kernel_shape: Sequence[int],
+    count_include_pad: int = 0,
+    **sliding: Unpack[SlidingAttributes],
+) -> Value:
     geometry = vars(window(kernel_shape, **sliding))
     if (
         count_include_pad
@@ -242,28 +283,30 @@ def average_pool(
     return channels_first(y)
 
 
-def _norm(x: Value, order: int, axes: Sequence[int], *, keepdims: bool) -> Any:
+def _norm(x: Value, order: int, axes: Sequence[int], *, keepdims: bool) -> Value:
     powers = abs(operands.at_least_single(x)) ** order
     y = arrays.reduce(p.reduce_sum, powers, axes, keepdims=keepdims) ** (1 / order)
     return arrays.cast(y, x.dtype)
 
 
 @handles("LpPool", passes_to=[window])
-def norm_pool(x: Value, *, kernel_shape: Sequence[int], p: int = 2, **sliding: Any) -> Any:
+def norm_pool(
+    x: Value, *, kernel_shape: Sequence[int], p: int = 2, **sliding: Unpack[SlidingAttributes]
+) -> Value:
     windows = convolution.patches(channels_last(x), **vars(window(kernel_shape, **sliding)))
     return channels_first(_norm(windows, p, [-2], keepdims=False))
 
 
 @handles("GlobalLpPool")
-def global_norm_pool(x: Value, *, p: int = 2) -> Any:
+def global_norm_pool(x: Value, *, p: int = 2) -> Value:
     return _norm(x, p, range(2, x.ndim), keepdims=True)
 
 
 @handles("GlobalAveragePool")
-def global_average_pool(x: Value) -> Any:
+def global_average_pool(x: Value) -> Value:
     return arrays.reduce(p.reduce_mean, x, range(2, x.ndim), keepdims=True)
 
 
 @handles("GlobalMaxPool")
-def global_max_pool(x: Value) -> Any:
+def global_max_pool(x: Value) -> Value:
     return arrays.reduce(p.reduce_max, x, range(2, x.ndim), keepdims=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -31,7 +30,7 @@ def suppress(
     threshold: Value | None = None,
     *,
     center_point_box: int = 0,
-) -> Any:
+) -> Value:
     if center_point_box:
         centers, sides = rearranging.split(boxes, 2)
         boxes = arrays.concatenate([centers - sides * 0.5, centers + sides * 0.5], -1)
@@ -58,7 +57,7 @@ def align_regions(
     sampling_ratio: int = 0,
     spatial_scale: float = 1.0,
     site: Site,
-) -> Any:
+) -> Value:
     """Region by region, since each may have its own number of samples for a bin."""
     transformation = coordinate_transformation_mode or (
         "half_pixel" if site.opset >= 16 else "output_half_pixel"
@@ -66,7 +65,7 @@ def align_regions(
     shift = choose(transformation, {"half_pixel": 0.5, "output_half_pixel": 0}, "transformation")
     average, images = choose(mode, {"avg": True, "max": False}, "mode"), channels_last(x)
 
-    def samples(box: Value, axis: int, bins: int) -> tuple[Any, Any]:
+    def samples(box: Value, axis: int, bins: int) -> tuple[Value, Value]:
         """Coordinates [bins, samples], and whether each counts."""
         start, end = (p.gather(box, first - axis) for first in (1, 3))
         step = (end - start if shift else p.maximum(end - start, 1)) / bins
@@ -78,7 +77,7 @@ def align_regions(
         counted = (places >= -1) & (places <= size) & p.less(0, wanted)
         return math.clip(places, 0, size - 1), counted
 
-    def pool(box: Value, batch: Value) -> list[Any]:
+    def pool(box: Value, batch: Value) -> list[Value]:
         rows, rows_counted = samples(box, 0, output_height)
         columns, columns_counted = samples(box, 1, output_width)
         coordinates = [arrays.expand_dims(rows, 2, 3), columns]
@@ -95,8 +94,8 @@ def align_regions(
 @handles("MaxRoiPool")
 def max_pool_regions(
     x: Value, regions: Value, *, pooled_shape: Sequence[int], spatial_scale: float = 1.0
-) -> Any:
-    def pool(box: Value, batch: Value) -> list[Any]:
+) -> tuple[Value, ...]:
+    def pool(box: Value, batch: Value) -> list[Value]:
         y, filled = p.gather(x, batch), []
         for axis, bins in enumerate(pooled_shape):
             start, end = (p.gather(box, first - axis) for first in (1, 3))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -12,14 +12,14 @@ from edgeflow_converter.compose import activations, arrays, math, norms, product
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.onnx.operands import choose
 from edgeflow_converter.importers.onnx.operators import activations as named
-from edgeflow_converter.importers.onnx.operators.convolution import convolve, window
+from edgeflow_converter.importers.onnx.operators.convolution import ConvAttributes, convolve, window
 from edgeflow_converter.importers.onnx.operators.norms import layer_norm, rms_norm
-from edgeflow_converter.importers.onnx.operators.products import gemm
+from edgeflow_converter.importers.onnx.operators.products import GemmAttributes, gemm
 from edgeflow_converter.importers.onnx.registry import handles
 from edgeflow_converter.ir import Value
 
 # Each with the names of its parameters, in the order in which FusedConv lists them.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Any], Sequence[str]]] = {
+_ACTIVATIONS: dict[str, tuple[Callable[..., Value], Sequence[str]]] = {
     "": (lambda x: x, ()),
     "Clip": (math.clip, ("low", "high")),
     "Elu": (named.elu, ("alpha",)),
@@ -45,8 +45,8 @@ def fused_convolve(
     *,
     activation: str = "",
     activation_params: Sequence[float] = (),
-    **options: Any,
-) -> Any:
+    **options: Unpack[ConvAttributes],
+) -> Value:
     activate, names = choose(activation, _ACTIVATIONS, "activation")
     if len(activation_params) != len(names):
         raise ConversionError(
@@ -66,8 +66,8 @@ def fused_gemm(
     activation_alpha: float | None = None,
     activation_beta: float | None = None,
     activation_gamma: float | None = None,
-    **options: Any,
-) -> Any:
+    **options: Unpack[GemmAttributes],
+) -> Value:
     activate, names = choose(activation, _ACTIVATIONS, "activation")
     parameters = {"alpha": activation_alpha, "beta": activation_beta, "gamma": activation_gamma}
     given = {name: value for name, value in parameters.items() if value is not None}
@@ -77,17 +77,17 @@ def fused_gemm(
 
 
 @handles("com.microsoft.Gelu", "com.microsoft.BiasGelu")
-def gelu(x: Value, bias: Value | None = None) -> Any:
+def gelu(x: Value, bias: Value | None = None) -> Value:
     return activations.gelu(norms.affine(x, None, bias))
 
 
 @handles("com.microsoft.FastGelu")
-def fast_gelu(x: Value, bias: Value | None = None) -> Any:
+def fast_gelu(x: Value, bias: Value | None = None) -> Value:
     return activations.gelu(norms.affine(x, None, bias), approximate=True)
 
 
 @handles("com.microsoft.QuickGelu")
-def quick_gelu(x: Value, *, alpha: float = 1.702) -> Any:
+def quick_gelu(x: Value, *, alpha: float = 1.702) -> Value:
     return named.swish(x, alpha=alpha)
 
 
@@ -100,7 +100,7 @@ def skip_layer_norm(
     bias: Value | None = None,
     *,
     epsilon: float = 1e-12,
-) -> Any:
+) -> tuple[Value, ...]:
     total = norms.affine(x, None, bias) + skip
     return *layer_norm(total, gain, shift, epsilon=epsilon), total
 
@@ -108,7 +108,7 @@ def skip_layer_norm(
 @handles("com.microsoft.SkipSimplifiedLayerNormalization")
 def skip_rms_norm(
     x: Value, skip: Value, gain: Value, bias: Value | None = None, *, epsilon: float = 1e-12
-) -> Any:
+) -> tuple[Value, ...]:
     """The second result is the mean that was subtracted, which here is none."""
     total = norms.affine(x, None, bias) + skip
     y, inverse_deviation = rms_norm(total, gain, epsilon=epsilon)
@@ -132,7 +132,7 @@ def embed_layer_norm(
     *,
     epsilon: float = 1e-12,
     mask_index_type: int = 1,
-) -> Any:
+) -> tuple[Value, Value, Value]:
     """The second result is the number of each row's tokens that the mask keeps."""
     batch, length = arrays.sizes(tokens)
     total = p.gather(token_table, tokens)
@@ -156,8 +156,8 @@ def fused_matmul(
     transB: int = 0,
     transBatchA: int = 0,
     transBatchB: int = 0,
-) -> Any:
-    def arranged(x: Value, transposed: int, rows_first: int) -> Any:
+) -> Value:
+    def arranged(x: Value, transposed: int, rows_first: int) -> Value:
         x = arrays.move_axis(x, 0, -2) if rows_first else x
         return arrays.move_axis(x, -1, -2) if transposed and x.ndim > 1 else x
 

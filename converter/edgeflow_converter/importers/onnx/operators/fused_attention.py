@@ -6,23 +6,28 @@ Where their schemas leave something open, they do what ONNX Runtime's kernels fo
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Required, TypedDict, Unpack
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, norms
-from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.rearranging import split
+from edgeflow_converter.compose.value_sizes import ValueSize
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.onnx.operands import refuse
-from edgeflow_converter.importers.onnx.operators.attention import in_heads, joined_heads, scale_for
+from edgeflow_converter.importers.onnx.operators.attention import (
+    in_heads,
+    joined_heads,
+    scale_for,
+    with_past,
+)
 from edgeflow_converter.importers.onnx.operators.quantized import real
 from edgeflow_converter.importers.onnx.registry import handles
 from edgeflow_converter.ir import DType, Value
 
 
-def _within_bounds(bounds: Value, batch: Size, key_count: Size) -> Any:
+def _within_bounds(bounds: Value, batch: ValueSize, key_count: ValueSize) -> Value:
     """`bounds` has the rows' ends, and then their starts if it is twice the batch's size."""
     bounds, rows = arrays.cast(bounds, np.int64), arrays.expand_dims(p.iota(batch), 1)
     has_starts = p.equal(arrays.size(bounds, 0), batch * 2)
@@ -31,8 +36,8 @@ def _within_bounds(bounds: Value, batch: Size, key_count: Size) -> Any:
     return (slots >= starts) & (slots < p.gather(bounds, rows))
 
 
-def _padding_mask(padding: Value, keys: Value, fill: float) -> Any:
-    """`padding` is a vector of bounds, or else is positive for each key that counts."""
+def _padding_mask(padding: Value, keys: Value, fill: float) -> Value:
+    """`padding` is a vector of bounds, or else is positive for each key that is not padding."""
     if padding.ndim > 3:
         raise ConversionError("a mask of four axes is not supported")
     batch, _, key_count, _ = arrays.sizes(keys)
@@ -48,7 +53,7 @@ def _lowest(dtype: DType) -> float:
     return float(np.finfo(dtype).min)
 
 
-def _not_later(query_count: Size, key_count: Size, past_count: Size) -> Any:
+def _causal_mask(query_count: ValueSize, key_count: ValueSize, past_count: ValueSize) -> Value:
     """The first query is at the first key after the past. The last query sees every key.
 
     The second rule follows from the first, unless there are more new keys than queries.
@@ -74,7 +79,7 @@ def multi_head_attention(
     mask_filter_value: float = -10000.0,
     scale: float = 0.0,
     unidirectional: int = 0,
-) -> Any:
+) -> tuple[Value, Value, Value]:
     refuse(past_sequence_length=past_sequence_length, cache_indirection=cache_indirection)
     if keys is None or values is None:
         raise ConversionError("packed queries, keys and values are not supported")
@@ -85,13 +90,13 @@ def multi_head_attention(
         parts = split(offsets, [width, width, arrays.size(offsets, 0) - width * 2])
         operands = [x + part if x.ndim == 3 else x for x, part in zip(operands, parts, strict=True)]
     q, k, v = (in_heads(x, num_heads) for x in operands)
-    past_count = 0
+    past_count: ValueSize = 0
     if past_keys is not None:
         past_count = arrays.size(past_keys, 2)
-        k, v = arrays.concatenate([past_keys, k], 2), arrays.concatenate([past_values, v], 2)
+        k, v = with_past(k, v, past_keys, past_values)
     mask = None if padding is None else _padding_mask(padding, k, mask_filter_value)
     if unidirectional:
-        visible = _not_later(arrays.size(q, 2), arrays.size(k, 2), past_count)
+        visible = _causal_mask(arrays.size(q, 2), arrays.size(k, 2), past_count)
         mask = p.select(visible, np.zeros((), q.dtype) if mask is None else mask, _lowest(q.dtype))
     mask = bias if mask is None else norms.affine(mask, None, bias)
     y = p.attention(q, k, v, mask, scale=scale or scale_for(q), heads_first=(1, 1, 1, 0))
@@ -119,7 +124,7 @@ def projected_attention(
     rotary_embedding_dim: int = 0,
     scale: float = 0.0,
     unidirectional: int = 0,
-) -> Any:
+) -> tuple[Value, Value | None]:
     refuse(do_rotary=do_rotary, past_present_share_buffer=past_present_share_buffer)
     q, k, v = split(norms.affine(x @ weights, None, offsets), qkv_hidden_sizes or 3)
     y, k, v = multi_head_attention(
@@ -139,6 +144,19 @@ def projected_attention(
     return y, arrays.stack([k, v]) if k.shape == v.shape else None
 
 
+class _ProjectedAttributes(TypedDict, total=False):
+    """Those of `projected_attention`."""
+
+    num_heads: Required[int]
+    do_rotary: int
+    mask_filter_value: float
+    past_present_share_buffer: int
+    qkv_hidden_sizes: Sequence[int]
+    rotary_embedding_dim: int
+    scale: float
+    unidirectional: int
+
+
 @handles(
     "com.microsoft.QAttention",
     passes_to=[projected_attention],
@@ -154,8 +172,8 @@ def quantized_attention(
     x_zero: Value | None = None,
     weights_zero: Value | None = None,
     past: Value | None = None,
-    **options: Any,
-) -> Any:
+    **options: Unpack[_ProjectedAttributes],
+) -> tuple[Value, Value | None]:
     x = arrays.cast(real(x, x_scale, x_zero), offsets.dtype)
     weights = arrays.cast(real(weights, weights_scale, weights_zero), offsets.dtype)
     return projected_attention(x, weights, offsets, padding, past, **options)

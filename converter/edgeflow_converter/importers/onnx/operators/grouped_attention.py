@@ -5,29 +5,27 @@ Where their schemas leave something open, they do what ONNX Runtime's kernels fo
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, selection
-from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.attention import capped_attention, rotate, with_sinks
 from edgeflow_converter.compose.rearranging import quotient, split
+from edgeflow_converter.compose.value_sizes import ValueSize, larger
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.importers.onnx.operands import integer, larger, refuse
+from edgeflow_converter.importers.onnx.operands import integer, refuse
 from edgeflow_converter.importers.onnx.operators.attention import in_heads, joined_heads, scale_for
 from edgeflow_converter.importers.onnx.registry import handles
 from edgeflow_converter.ir import Value
 
 
-def _rotated(x: Value, positions: Value, cosines: Value, sines: Value, interleaved: int) -> Any:
+def _rotated(x: Value, positions: Value, cosines: Value, sines: Value, interleaved: int) -> Value:
     """x is [batch, heads, length, depth], and `positions` broadcasts to [batch, length]."""
     cos, sin = (arrays.expand_dims(p.gather(table, positions), 1) for table in (cosines, sines))
     return rotate(x, cos, sin, interleaved=bool(interleaved))
 
 
-def _in_rows_of(table: Value, width: int) -> Any:
+def _in_rows_of(table: Value, width: int) -> Value:
     """ONNX Runtime steps through a table by the number of pairs that it turns, not by its rows."""
     if table.shape[1] == width:
         return table
@@ -48,7 +46,7 @@ def rotary_embedding(
     num_heads: int = 0,
     rotary_embedding_dim: int = 0,
     scale: float = 1.0,
-) -> Any:
+) -> Value:
     refuse(is_packed_batching=is_packed_batching, scale=scale != 1)
     if rotary_embedding_dim:
         if not num_heads and x.ndim == 3:
@@ -61,7 +59,9 @@ def rotary_embedding(
     return y if x.ndim == 4 else joined_heads(arrays.move_axis(y, 1, 2))
 
 
-def _updated_cache(past: Value | None, new: Value, kept: Value, added: Any, total: Size) -> Any:
+def _updated_cache(
+    past: Value | None, new: Value, kept: Value, added: ValueSize, total: ValueSize
+) -> Value:
     """For each row of the batch: `kept` entries of the past, `added` new ones, and then zeros.
 
     The cache keeps its size if that is `total` or more. What it held beyond `kept` is never read.
@@ -78,7 +78,9 @@ def _updated_cache(past: Value | None, new: Value, kept: Value, added: Any, tota
     return p.gather_nd(entries, arrays.coordinates_along(sources, 2))
 
 
-def _visible(positions: Value, lengths: Value, key_count: Size, causal: int, window: int) -> Any:
+def _visible(
+    positions: Value, lengths: Value, key_count: ValueSize, causal: int, window: int
+) -> Value:
     """Which keys each query sees, as [batch, 1, queries, keys]."""
     slots = p.iota(key_count)
     distance = arrays.expand_dims(positions, 1, 3) - slots
@@ -134,7 +136,7 @@ def group_query_attention(
     smooth_softmax: int = -1,
     softcap: float = 0.0,
     v_quant_type: str = "NONE",
-) -> Any:
+) -> tuple[Value, Value, Value]:
     """Each row of the batch has its own length. Padding follows it, in a prompt as in the cache."""
     refuse(k_quant_type=k_quant_type != "NONE", v_quant_type=v_quant_type != "NONE")
     refuse(k_scale=k_scale, v_scale=v_scale, sliding_window_cache=sliding_window_cache)

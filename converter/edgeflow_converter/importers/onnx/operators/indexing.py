@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from edgeflow_converter import primitives as p
@@ -22,17 +20,17 @@ _REDUCTIONS = {
 
 
 @handles("Gather")
-def gather(x: Value, indices: Value, *, axis: int = 0) -> Any:
+def gather(x: Value, indices: Value, *, axis: int = 0) -> Value:
     return arrays.take(x, indices, axis)
 
 
 @handles("GatherElements")
-def gather_elements(x: Value, indices: Value, *, axis: int = 0) -> Any:
+def gather_elements(x: Value, indices: Value, *, axis: int = 0) -> Value:
     return arrays.take_along_axis(x, indices, axis)
 
 
 @handles("GatherND")
-def gather_nd(x: Value, indices: Value, *, batch_dims: int = 0) -> Any:
+def gather_nd(x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
     if not batch_dims:
         return p.gather_nd(x, indices)
     leading = [*arrays.sizes(indices)[:-1], 1]
@@ -43,7 +41,7 @@ def gather_nd(x: Value, indices: Value, *, batch_dims: int = 0) -> Any:
     return p.gather_nd(x, arrays.concatenate([*places, arrays.cast(indices, np.int64)], -1))
 
 
-def _scatter_mean(x: Value, indices: Value, updates: Value) -> Any:
+def _scatter_mean(x: Value, indices: Value, updates: Value) -> Value:
     """Of each element and its updates. Integers are summed in 64 bits, and rounded down."""
     wide = np.dtype(f"{x.dtype.kind}8")
     terms = arrays.cast(x, wide), arrays.cast(updates, wide)
@@ -57,7 +55,7 @@ def _scatter_mean(x: Value, indices: Value, updates: Value) -> Any:
 
 
 @handles("ScatterND")
-def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Any:
+def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Value:
     if reduction == "mean":
         return _scatter_mean(x, indices, updates)
     combine = choose(reduction, _REDUCTIONS, "reduction")
@@ -71,7 +69,7 @@ def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str = "no
 @handles("Scatter", "ScatterElements")
 def scatter_elements(
     x: Value, indices: Value, updates: Value, *, axis: int = 0, reduction: str = "none"
-) -> Any:
+) -> Value:
     return scatter_nd(x, arrays.coordinates_along(indices, axis), updates, reduction=reduction)
 
 
@@ -83,7 +81,7 @@ def tensor_scatter(
     *,
     axis: int = -2,
     mode: str = "linear",
-) -> Any:
+) -> Value:
     place = arrays.axis_of(axis, cache.ndim)
     leading = arrays.sizes(update)[: place + 1]
     steps = p.iota(leading[-1])
@@ -97,18 +95,18 @@ def tensor_scatter(
 
 
 @handles("OneHot")
-def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Any:
+def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Value:
     classes, count = arrays.cast(indices, np.int64), integer(depth)
     chosen = selection.one_hot(p.select(classes < 0, classes + count, classes), count, axis)
     return p.select(chosen, p.gather(values, 1), p.gather(values, 0))
 
 
 @handles("Trilu")
-def triangle(x: Value, k: Value | None = None, *, upper: int = 1) -> Any:
+def triangle(x: Value, k: Value | None = None, *, upper: int = 1) -> Value:
     diagonals, edge = selection.diagonals(*arrays.sizes(x)[-2:]), 0 if k is None else integer(k)
     return p.select(diagonals >= edge if upper else diagonals <= edge, x, 0)
 
 
 @handles("ReverseSequence")
-def reverse_sequence(x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0) -> Any:
+def reverse_sequence(x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0) -> Value:
     return selection.reverse_sequences(x, lengths, batch_axis, time_axis)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from onnx import TensorProto
@@ -32,7 +31,7 @@ def batch_norm(
     spatial: int = 1,
     training_mode: int = 0,
     site: Site,
-) -> Any:
+) -> tuple[Value, ...]:
     """Before opset 14, asking for the running statistics is what selects training."""
     wide = at_least_single(x)
     gain, bias, *statistics = (arrays.cast(v, wide.dtype) for v in (gain, bias, mean, variance))
@@ -53,7 +52,7 @@ def batch_norm(
     return norms.batch_norm(x, mean, variance, gain, bias, epsilon=epsilon, axis=axis), *updated
 
 
-def _inverse_deviation(variance: Value, epsilon: float, stash_type: int) -> Any:
+def _inverse_deviation(variance: Value, epsilon: float, stash_type: int) -> Value:
     return arrays.cast(1 / primitives.sqrt(variance + epsilon), carrier_dtype(stash_type))
 
 
@@ -66,7 +65,7 @@ def layer_norm(
     axis: int = -1,
     epsilon: float = 1e-5,
     stash_type: int = 1,
-) -> Any:
+) -> tuple[Value, Value, Value]:
     axes = range(arrays.axis_of(axis, x.ndim), x.ndim)
     wide = stashed(x, stash_type)
     mean, variance = norms.moments(wide, axes, keepdims=True)
@@ -82,7 +81,7 @@ def layer_norm(
 @handles("RMSNormalization", "SimplifiedLayerNormalization")
 def rms_norm(
     x: Value, gain: Value, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
-) -> Any:
+) -> tuple[Value, Value]:
     """Only ONNX Runtime's SimplifiedLayerNormalization has the second result."""
     wide, axes = stashed(x, stash_type), range(arrays.axis_of(axis, x.ndim), x.ndim)
     if x.dtype == gain.dtype and stash_type != TensorProto.DOUBLE:
@@ -96,14 +95,16 @@ def rms_norm(
 
 @handles("MeanVarianceNormalization")
 @rounded_once
-def mean_variance_norm(x: Value, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9) -> Any:
+def mean_variance_norm(
+    x: Value, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9
+) -> Value:
     """Not left to ONNX's body, which before opset 29 overflows in float16."""
     mean, variance = norms.moments(x, axes or range(x.ndim), keepdims=True)
     return (x - mean) / (primitives.sqrt(variance) + epsilon)
 
 
 @handles("InstanceNormalization")
-def instance_norm(x: Value, gain: Value, bias: Value, *, epsilon: float = 1e-5) -> Any:
+def instance_norm(x: Value, gain: Value, bias: Value, *, epsilon: float = 1e-5) -> Value:
     y = norms.layer_norm(x, None, None, epsilon=epsilon, axis=2)
     # PyTorch writes a group normalization as one of these that changes nothing more.
     gains, biases = constant_of(gain), constant_of(bias)
@@ -121,7 +122,7 @@ def group_norm(
     num_groups: int,
     epsilon: float = 1e-5,
     stash_type: int = 1,
-) -> Any:
+) -> Value:
     wide = arrays.cast(x, np.float64) if stash_type == TensorProto.DOUBLE else x
     y = arrays.cast(
         norms.group_norm(wide, num_groups, None, None, epsilon=epsilon, axis=1), x.dtype
@@ -132,7 +133,7 @@ def group_norm(
 @handles("GroupNormalization")
 def group_norm_with_shared_gains(
     x: Value, gain: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5
-) -> Any:
+) -> Value:
     """Opset 18 has one gain and one bias for each group."""
     groups = arrays.reshape(x, [arrays.size(x, 0), num_groups, -1])
     return arrays.reshape(instance_norm(groups, gain, bias, epsilon=epsilon), arrays.sizes(x))
@@ -142,7 +143,7 @@ def group_norm_with_shared_gains(
 @rounded_once
 def local_response_norm(
     x: Value, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
-) -> Any:
+) -> Value:
     return norms.local_response_norm(
         x, (size - 1) // 2, size // 2, bias=bias, alpha=alpha / size, beta=beta, axis=1
     )
@@ -150,7 +151,7 @@ def local_response_norm(
 
 @handles("LpNormalization")
 @rounded_once
-def unit_norm(x: Value, *, axis: int = -1, p: int = 2) -> Any:
+def unit_norm(x: Value, *, axis: int = -1, p: int = 2) -> Value:
     """Scaled by the largest element first, so that the squares cannot overflow. Zeros stay."""
     if p not in (1, 2):
         raise ConversionError(f"p is {p}, not 1 or 2")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -15,6 +15,15 @@ from edgeflow_converter.ir import Value
 handles("MatMul")(products.matmul)
 
 
+class GemmAttributes(TypedDict, total=False):
+    """For the fused operator, which passes them on to `gemm`."""
+
+    alpha: float
+    beta: float
+    transA: int
+    transB: int
+
+
 @handles("Gemm")
 def gemm(
     a: Value,
@@ -25,29 +34,29 @@ def gemm(
     beta: float = 1.0,
     transA: int = 0,
     transB: int = 0,
-) -> Any:
-    def scaled(x: Value, factor: float) -> Any:
+) -> Value:
+    def scaled(x: Value, factor: float) -> Value:
         x = arrays.cast(x, np.float64) if a.dtype.kind != "f" and (alpha, beta) != (1, 1) else x
         return x if factor == 1 else x * factor
 
-    rows = arrays.expand_dims(a, int(bool(transA))) if a.ndim == 1 else a
+    rows = arrays.expand_dims(a, 1 if transA else 0) if a.ndim == 1 else a
     y = p.matmul(rows, b, transpose_a=bool(transA), transpose_b=bool(transB))
     y = scaled(arrays.squeeze(y, 0) if a.ndim == 1 else y, alpha)
     return arrays.cast(y if c is None or beta == 0 else y + scaled(c, beta), a.dtype)
 
 
 @handles("Einsum")
-def einsum(*operands: Value, equation: str) -> Any:
+def einsum(*operands: Value, equation: str) -> Value:
     return products.einsum(equation, *operands)
 
 
 @handles("Det")
-def determinant(x: Value) -> Any:
+def determinant(x: Value) -> Value:
     """The product of the pivots of Gaussian elimination, with the largest one taken each time."""
     *batch, _, order = arrays.sizes(x)
     count, rows = arrays.size_product(batch), p.iota(order)
 
-    def eliminate(matrix: Value, total: Value, step: Value) -> list[Any]:
+    def eliminate(matrix: Value, total: Value, step: Value) -> list[Value]:
         sizes = p.select(rows >= step, abs(p.gather(matrix, step, axis=2)), -1)
         best = reductions.argmax(sizes, keepdims=True)
         swapped = p.select(p.equal(rows, step), best, p.select(p.equal(rows, best), step, rows))

@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Unpack
 
 import numpy as np
+from numpy.typing import DTypeLike
 from onnx import TensorProto
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, convolution, norms, products
 from edgeflow_converter.compose.math import clip
+from edgeflow_converter.compose.rearranging import quotient
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.onnx.operands import channels_first, channels_last, scalar
-from edgeflow_converter.importers.onnx.operators.convolution import convolve, window, window_first
+from edgeflow_converter.importers.onnx.operators.convolution import (
+    ConvAttributes,
+    WindowAttributes,
+    convolve,
+    window,
+    window_first,
+)
 from edgeflow_converter.importers.onnx.registry import handles
 from edgeflow_converter.importers.onnx.scope import Site
 from edgeflow_converter.importers.onnx.tensors import carrier_dtype, plain_dtype, type_name
@@ -27,8 +35,8 @@ def _is_single(x: Value) -> bool:
 
 
 def _parameters(
-    x: Value, scale: Value, zero_point: Value | None, dtype: Any, axis: int, block: int
-) -> tuple[tuple[Any, Any], dict[str, int]]:
+    x: Value, scale: Value, zero_point: Value | None, dtype: DTypeLike, axis: int, block: int
+) -> tuple[tuple[Value, Value], dict[str, int]]:
     """The operands and attributes that `quantize` and `dequantize` share."""
     scale = arrays.cast(scale, np.float32)
     zero_point = constant(0, dtype) if zero_point is None else zero_point
@@ -40,21 +48,26 @@ def _parameters(
     return (scale, zero_point), {"axis": arrays.axis_of(axis, x.ndim), "block": block}
 
 
-def real(x: Value, scale: Value, zero_point: Value | None, axis: int = 1, block: int = 0) -> Any:
+def real(x: Value, scale: Value, zero_point: Value | None, axis: int = 1, block: int = 0) -> Value:
     """The float32 that integers stand for."""
     parameters, layout = _parameters(x, scale, zero_point, x.dtype, axis, block)
     return p.dequantize(x, *parameters, **layout)
 
 
 def whole(
-    x: Value, scale: Value, zero_point: Value | None, dtype: Any, axis: int = 1, block: int = 0
-) -> Any:
+    x: Value,
+    scale: Value,
+    zero_point: Value | None,
+    dtype: DTypeLike,
+    axis: int = 1,
+    block: int = 0,
+) -> Value:
     """The integers that stand for floats: of the zero point's type, else of `dtype`."""
     parameters, layout = _parameters(x, scale, zero_point, dtype, axis, block)
     return p.quantize(arrays.cast(x, np.float32), *parameters, **layout)
 
 
-def _scale_of_each(x: Value, scale: Value, axis: int, block: int) -> Any:
+def _scale_of_each(x: Value, scale: Value, axis: int, block: int) -> Value:
     """The scale of each of x's elements, in float32."""
     return real(arrays.full(arrays.sizes(x), 1, np.int8), scale, None, axis, block)
 
@@ -75,7 +88,7 @@ def quantize(
     precision: int = 0,
     saturate: int = 1,
     site: Site,
-) -> Any:
+) -> Value:
     """Without a `precision` the division is in float32, as in ONNX Runtime."""
     code = (
         output_dtype or TensorProto.UINT8 if zero_point is None else site.element_type(zero_point)
@@ -103,7 +116,7 @@ def dequantize(
     axis: int = 1,
     block_size: int = 0,
     output_dtype: int = 0,
-) -> Any:
+) -> Value:
     if x.dtype.kind == "f":
         zeros = 0 if zero_point is None else constant_of(zero_point)
         if zeros is None or np.any(zeros):
@@ -115,7 +128,7 @@ def dequantize(
 
 
 @handles("DynamicQuantizeLinear")
-def quantize_dynamically(x: Value) -> Any:
+def quantize_dynamically(x: Value) -> tuple[Value, Value, Value]:
     low = p.minimum(arrays.reduce(p.reduce_min, x), 0)
     high = p.maximum(arrays.reduce(p.reduce_max, x), 0)
     scale = p.select(p.equal(low, high), 1, (high - low) / 255)
@@ -123,7 +136,7 @@ def quantize_dynamically(x: Value) -> Any:
     return p.quantize(x, scale, zero_point), scale, zero_point
 
 
-def _centered(x: Value, zero_point: Value | None, axis: int) -> Any:
+def _centered(x: Value, zero_point: Value | None, axis: int) -> Value:
     """In int32. A vector of zero points lies along `axis`, and more axes broadcast."""
     x = arrays.cast(x, np.int32)
     if zero_point is None:
@@ -132,7 +145,7 @@ def _centered(x: Value, zero_point: Value | None, axis: int) -> Any:
     return x - (norms.along(zero_point, axis, x.ndim) if zero_point.ndim == 1 else zero_point)
 
 
-def real_matrix(x: Value, scale: Value, zero_point: Value | None, axis: int) -> Any:
+def real_matrix(x: Value, scale: Value, zero_point: Value | None, axis: int) -> Value:
     """A product's operand, whose parameters may have an entry for each row or column of a batch."""
     if scale.ndim > 1 and not _is_single(scale):
         return arrays.cast(_centered(x, zero_point, axis), np.float32) * arrays.cast(
@@ -144,10 +157,10 @@ def real_matrix(x: Value, scale: Value, zero_point: Value | None, axis: int) -> 
 @handles("MatMulInteger")
 def matmul_integer(
     a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None, *, site: Site
-) -> Any:
+) -> Value:
     y = products.matmul(_centered(a, a_zero, -2), _centered(b, b_zero, -1))
 
-    def scaled(a_scale: Value, b_scale: Value) -> Any:
+    def scaled(a_scale: Value, b_scale: Value) -> Value | None:
         simple = all(zero is None or zero.ndim <= 1 for zero in (a_zero, b_zero)) and b.ndim > 1
         if (
             not simple
@@ -170,8 +183,8 @@ def convolve_integer(
     *,
     group: int = 1,
     site: Site,
-    **sliding: Any,
-) -> Any:
+    **sliding: Unpack[WindowAttributes],
+) -> Value:
     """Exact, as a product of patches: the convolution primitive takes floats alone."""
     geometry = window(weights.shape[2:], **sliding)
     patches = convolution.patches(channels_last(_centered(x, x_zero, 1)), **vars(geometry))
@@ -180,12 +193,12 @@ def convolve_integer(
     rows = arrays.move_axis(arrays.reshape(patches, [places, taps, group, inputs]), 2, 0)
     columns = window_first(_centered(weights, weights_zero, 0))
     columns = arrays.move_axis(
-        arrays.reshape(columns, [taps * inputs, group, outputs // group]), 1, 0
+        arrays.reshape(columns, [taps * inputs, group, quotient(outputs, group)]), 1, 0
     )
     y = arrays.move_axis(arrays.reshape(rows, [group, places, taps * inputs]) @ columns, 0, 1)
     y = channels_first(arrays.reshape(y, [*leading, outputs]))
 
-    def scaled(x_scale: Value, weights_scale: Value) -> Any:
+    def scaled(x_scale: Value, weights_scale: Value) -> Value | None:
         if not all(
             _is_single(scale) and scale.ndim <= x.ndim for scale in (x_scale, weights_scale)
         ):
@@ -207,7 +220,7 @@ def matmul(
     b_zero: Value,
     scale: Value,
     zero_point: Value,
-) -> Any:
+) -> Value:
     y = products.matmul(real_matrix(a, a_scale, a_zero, -2), real_matrix(b, b_scale, b_zero, -1))
     return whole(y, scale, zero_point, a.dtype)
 
@@ -223,8 +236,8 @@ def quantized_convolve(
     scale: Value,
     zero_point: Value,
     bias: Value | None = None,
-    **options: Any,
-) -> Any:
+    **options: Unpack[ConvAttributes],
+) -> Value:
     addend = None if bias is None else real(bias, x_scale * weights_scale, None, 0)
     kernel = real(weights, weights_scale, weights_zero, 0)
     return whole(

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
+from onnx import TensorProto
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose import activations, arrays, products
+from edgeflow_converter.compose import activations, arrays, products, reductions
+from edgeflow_converter.compose.convolution import Geometry
 from edgeflow_converter.compose.norms import affine
 from edgeflow_converter.compose.quantization import Scope, dynamically_rounded
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.importers.onnx.operands import channels_first, refuse
+from edgeflow_converter.importers.onnx.operands import channels_first, fixed_size, refuse
 from edgeflow_converter.importers.onnx.operands import channels_last as to_channels_last
 from edgeflow_converter.importers.onnx.operators import convolution, recurrent
-from edgeflow_converter.importers.onnx.operators.activations import leaky_relu
+from edgeflow_converter.importers.onnx.operators.activations import leaky_relu, over_trailing_axes
+from edgeflow_converter.importers.onnx.operators.convolution import (
+    ConvAttributes,
+    SlidingAttributes,
+)
 from edgeflow_converter.importers.onnx.operators.fused import embed_layer_norm
 from edgeflow_converter.importers.onnx.operators.products import gemm
 from edgeflow_converter.importers.onnx.operators.quantized import (
@@ -24,12 +30,20 @@ from edgeflow_converter.importers.onnx.operators.quantized import (
     real,
     whole,
 )
-from edgeflow_converter.importers.onnx.registry import find_handler, handles
-from edgeflow_converter.importers.onnx.scope import Site
+from edgeflow_converter.importers.onnx.registry import handles
+from edgeflow_converter.importers.onnx.scope import Attribute, Site
 from edgeflow_converter.ir import Array, Value, constant, constant_of
 
 
-def _register_unary(name: str, function: Callable[..., Any], *helpers: Callable[..., Any]) -> None:
+def _dequantized(x: Value | None, scale: Value | None, zero_point: Value | None) -> Value:
+    if x is None or scale is None:
+        raise ConversionError("one of its quantized inputs, or the scale of one, is left out")
+    return real(x, scale, zero_point)
+
+
+def _register_unary(
+    name: str, function: Callable[..., Value], *helpers: Callable[..., Geometry]
+) -> None:
     """The attributes go to `function`, which may pass some on to its `helpers`."""
 
     @handles(f"com.microsoft.{name}", passes_to=[function, *helpers])
@@ -41,15 +55,17 @@ def _register_unary(name: str, function: Callable[..., Any], *helpers: Callable[
         zero_point: Value | None = None,
         *,
         channels_last: int = 0,
-        **options: Any,
-    ) -> Any:
+        **options: Attribute,
+    ) -> Value:
         y = real(x, x_scale, x_zero)
         y = function(channels_first(y) if channels_last else y, **options)
         return whole(to_channels_last(y) if channels_last else y, scale, zero_point, x.dtype)
 
 
-def _softmax(x: Value, *, opset: int, axis: int = -1) -> Any:
-    return find_handler("Softmax", opset).function(x, axis=axis)  # type: ignore[union-attr]
+def _softmax(x: Value, *, opset: int, axis: int = -1) -> Value:
+    if opset >= 13:
+        return reductions.softmax(x, axis)
+    return over_trailing_axes(reductions.softmax, x, axis)
 
 
 _register_unary("QLinearSigmoid", activations.sigmoid)
@@ -60,66 +76,68 @@ _register_unary("QLinearGlobalAveragePool", convolution.global_average_pool)
 
 
 @handles("com.microsoft.QLinearConv", passes_to=[convolution.convolve, convolution.window])
-def convolve(x: Value, *operands: Value, channels_last: int = 0, **options: Any) -> Any:
+def convolve(
+    x: Value, *operands: Value, channels_last: int = 0, **options: Unpack[ConvAttributes]
+) -> Value:
     y = quantized_convolve(channels_first(x) if channels_last else x, *operands, **options)
     return to_channels_last(y) if channels_last else y
 
 
 @handles("com.microsoft.NhwcMaxPool", passes_to=[convolution.window])
-def max_pool(x: Value, *, kernel_shape: Sequence[int], **sliding: Any) -> Any:
+def max_pool(
+    x: Value, *, kernel_shape: Sequence[int], **sliding: Unpack[SlidingAttributes]
+) -> Value:
     y, _ = convolution.max_pool(channels_first(x), kernel_shape=kernel_shape, **sliding)
     return to_channels_last(y)
 
 
 @handles("com.microsoft.QEmbedLayerNormalization")
 def quantized_embed_layer_norm(
-    tokens: Value, segments: Value | None, *operands: Any, epsilon: float = 1e-12
-) -> Any:
-    """Three tables, the gain and the shift; the mask; and then the scales and zero points."""
+    tokens: Value, segments: Value | None, *operands: Value | None, epsilon: float = 1e-12
+) -> tuple[Value, Value, Value]:
+    """`operands`: three tables, the gain and the shift; the mask; five scales; five zero points."""
     integers, mask, scales, zero_points = operands[:5], operands[5], operands[6:11], operands[11:]
-    weights: list[Any] = [
-        None if x is None else real(x, scale, zero_point)
-        for x, scale, zero_point in zip(integers, scales, zero_points, strict=True)
-    ]
-    token_table, place_table, segment_table, gain, shift = weights
+    token_table, place_table, segment_table, gain, shift = zip(
+        integers, scales, zero_points, strict=True
+    )
     return embed_layer_norm(
         tokens,
         segments,
-        token_table,
-        place_table,
-        segment_table,
-        gain,
-        shift,
+        _dequantized(*token_table),
+        _dequantized(*place_table),
+        None if segment_table[0] is None else _dequantized(*segment_table),
+        _dequantized(*gain),
+        _dequantized(*shift),
         mask,
         epsilon=epsilon,
     )
 
 
-def _combined(function: Callable[..., Any], *operands: Any) -> Any:
+def _combined(function: Callable[[Value, Value], Value], *operands: Value) -> Value:
     """A function of two (integers, scale, zero point), then the result's scale and zero point."""
-    first, second, (scale, *zero_point) = operands[:3], operands[3:6], operands[6:]
-    y = function(real(*first), real(*second))
-    return whole(y, scale, zero_point[0] if zero_point else None, first[0].dtype)
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, *zero_point = operands
+    y = function(real(a, a_scale, a_zero), real(b, b_scale, b_zero))
+    return whole(y, scale, zero_point[0] if zero_point else None, a.dtype)
 
 
 @handles("com.microsoft.QLinearAdd")
-def add(*operands: Value) -> Any:
+def add(*operands: Value) -> Value:
     return _combined(p.add, *operands)
 
 
 @handles("com.microsoft.QLinearMul")
-def multiply(*operands: Value) -> Any:
+def multiply(*operands: Value) -> Value:
     return _combined(p.multiply, *operands)
 
 
 @handles("com.microsoft.QLinearWhere")
-def where(condition: Value, *operands: Value) -> Any:
+def where(condition: Value, *operands: Value) -> Value:
     return _combined(lambda x, y: p.select(condition, x, y), *operands)
 
 
 @handles("com.microsoft.QLinearConcat")
-def concatenate(scale: Value, zero_point: Value, *operands: Any, axis: int) -> Any:
-    parts = [real(*operands[i : i + 3]) for i in range(0, len(operands), 3)]
+def concatenate(scale: Value, zero_point: Value, *operands: Value, axis: int) -> Value:
+    parts = [_dequantized(*operands[i : i + 3]) for i in range(0, len(operands), 3)]
     return whole(arrays.concatenate(parts, axis), scale, zero_point, zero_point.dtype)
 
 
@@ -138,7 +156,7 @@ def quantized_gemm(
     alpha: float = 1.0,
     transA: int = 0,
     transB: int = 0,
-) -> Any:
+) -> Value:
     addend = None if c is None else real(c, a_scale * b_scale * alpha, None, -1)
     matrices = real(a, a_scale, a_zero), real(b, b_scale, b_zero, 0 if transB else 1)
     y = gemm(*matrices, addend, alpha=alpha, transA=transA, transB=transB)
@@ -154,7 +172,7 @@ def matmul_to_float(
     a_zero: Value | None = None,
     b_zero: Value | None = None,
     bias: Value | None = None,
-) -> Any:
+) -> Value:
     y = products.matmul(real(a, a_scale, a_zero, -1), real(b, b_scale, b_zero, -1))
     return affine(arrays.cast(y, a_scale.dtype), None, bias)
 
@@ -162,24 +180,39 @@ def matmul_to_float(
 @handles("com.microsoft.DynamicQuantizeMatMul")
 def dynamic_matmul(
     a: Value, b: Value, b_scale: Value, b_zero: Value | None = None, bias: Value | None = None
-) -> Any:
+) -> Value:
     integers, scale, zero_point = quantize_dynamically(a)
     return matmul_to_float(integers, b, scale, b_scale, zero_point, b_zero, bias)
 
 
 @handles("com.microsoft.DynamicQuantizeLSTM", passes_to=[recurrent.lstm, recurrent.layer])
-def dynamic_lstm(x: Value, kernel: Value, weights: Value, *rest: Any, **options: Any) -> Any:
+def dynamic_lstm(
+    x: Value,
+    kernel: Value,
+    weights: Value,
+    biases: Value | None,
+    lengths: Value | None,
+    h: Value | None,
+    c: Value | None,
+    peepholes: Value | None,
+    kernel_scale: Value,
+    kernel_zero: Value,
+    weights_scale: Value,
+    weights_zero: Value,
+    **options: Unpack[recurrent.LstmAttributes],
+) -> tuple[Value, ...]:
     """The weights are quantized. The activations stay float, which is the more exact."""
 
-    def restored(integers: Value, scale: Value, zero_point: Value) -> Any:
+    def restored(integers: Value, scale: Value, zero_point: Value) -> Value:
         directions = (
             real(p.gather(integers, i), p.gather(scale, i), p.gather(zero_point, i))
-            for i in range(arrays.size(integers, 0))
+            for i in range(fixed_size(integers, 0, "the number of its directions"))
         )
         return arrays.move_axis(arrays.stack(list(directions)), 1, 2)
 
-    matrices = restored(kernel, *rest[5:7]), restored(weights, *rest[7:9])
-    return recurrent.lstm(x, *matrices, *rest[:5], **options)
+    kernel = restored(kernel, kernel_scale, kernel_zero)
+    weights = restored(weights, weights_scale, weights_zero)
+    return recurrent.lstm(x, kernel, weights, biases, lengths, h, c, peepholes, **options)
 
 
 def _stored(x: Value, what: str) -> Array:
@@ -213,10 +246,10 @@ def matmul_blocks(
     bits: int = 4,
     accuracy_level: int = 0,
     weight_prepacked: int = 0,
-) -> Any:
+) -> Value:
     """An `accuracy_level` of 4 allows int8 activations. With the others they stay float."""
     refuse(weight_prepacked=weight_prepacked)
-    blocks = -(-K // block_size)
+    blocks = (K + block_size - 1) // block_size
     if groups is not None and np.any(_stored(groups, "groups")[:K] != np.arange(K) // block_size):
         raise ConversionError("weights whose blocks are reordered (g_idx) are not supported")
     integers = constant(_unpacked(_stored(b, "weights").reshape(N, -1), bits, K).T)
@@ -236,7 +269,8 @@ def matmul_blocks(
         accuracy_level == 4
         and bits <= 4
         and offsets is None
-        and block_size % 32 == K % block_size == 0
+        and block_size % 32 == 0
+        and K % block_size == 0
     ):
         x = dynamically_rounded(x, Scope.BLOCKS, block_size)
     y = products.matmul(x, weights)
@@ -255,12 +289,12 @@ def gather_blocks(
     gather_axis: int = 0,
     quantize_axis: int = 1,
     site: Site,
-) -> Any:
-    if site.element_type(data) == site.element_type(constant(0, np.uint8)):
+) -> Value:
+    if site.element_type(data) == TensorProto.UINT8:
         packed = _stored(data, "weights")
         data = constant(_unpacked(packed, bits, packed.shape[-1] * 8 // bits))
         if zero_points is not None:
-            count = arrays.size(scales, -1)
+            count = fixed_size(scales, -1, "the number of its scales")
             zero_points = constant(_unpacked(_stored(zero_points, "zero points"), bits, count))
     table = real(data, scales, zero_points, quantize_axis, block_size)
     return arrays.cast(arrays.take(table, indices, gather_axis), scales.dtype)

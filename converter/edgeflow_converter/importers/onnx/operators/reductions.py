@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,13 +12,14 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, reductions
 from edgeflow_converter.importers.onnx import operands
 from edgeflow_converter.importers.onnx.registry import handles
-from edgeflow_converter.ir import Value
+from edgeflow_converter.ir import Array, Value
 
-Reduction = Callable[[Any, Any], Any]
+Axes: TypeAlias = Value | Array
+Reduction: TypeAlias = Callable[[Value, Axes], Value]
 
 
 def _in_floats(reduction: Reduction) -> Reduction:
-    def widened(x: Value, axes: Any) -> Any:
+    def widened(x: Value, axes: Axes) -> Value:
         real = operands.at_least_single(x) if x.dtype.kind == "f" else arrays.cast(x, np.float64)
         return arrays.cast(reduction(real, axes), x.dtype)
 
@@ -30,12 +31,14 @@ def _is_cut_by_data(x: Value, size: ir.Dim) -> bool:
     while x.node and (earlier := [y for y in x.node.inputs if y is not None and size in y.shape]):
         x = earlier[0]
     # The search for places is cut to its count by such a slice too.
-    node = x.made_by(p.strided_slice)
-    bounds = (bound for vector in (node.inputs[1:] if node else ()) for bound in vector.contents)
+    if not (node := x.made_by(p.strided_slice)):
+        return False
+    _, *bound_vectors = node.inputs
+    bounds = (bound for vector in bound_vectors for bound in vector.contents)
     return any(isinstance(x, ir.Symbol) and not ir.dims.never_negative(x) for x in bounds)
 
 
-def _mean(x: Value, axes: Any) -> Any:
+def _mean(x: Value, axes: Axes) -> Value:
     """float16 is not cast, since a cast back would round a variance that only float32 holds.
 
     ONNX leaves the mean of nothing open. ONNX Runtime gives 0, and an empty `EmbeddingBag` of
@@ -54,7 +57,7 @@ def _register_reduction(name: str, reduction: Reduction) -> None:
     @handles(name)
     def handler(
         x: Value, axes: Value | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
-    ) -> Any:
+    ) -> Value:
         listed = [] if axes is None else operands.integers(axes)
         if not listed and not noop_with_empty_axes:
             listed = list(range(x.ndim))
@@ -80,7 +83,7 @@ for name, reduction in _REDUCTIONS.items():
 
 def _register_running(name: str, *, product: bool) -> None:
     @handles(name)
-    def handler(x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0) -> Any:
+    def handler(x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0) -> Value:
         options = {"product": product, "exclusive": bool(exclusive), "reverse": bool(reverse)}
         place = operands.integer(axis)
         if isinstance(place, int):

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, norms, sampling
-from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.resize import cheapest_order, resize_axis
+from edgeflow_converter.compose.value_sizes import ValueSize, dim_of, larger
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.onnx import operands
-from edgeflow_converter.importers.onnx.operands import choose, dim_of
+from edgeflow_converter.importers.onnx.operands import Number, choose
 from edgeflow_converter.importers.onnx.registry import handles
 from edgeflow_converter.ir import Value, constant
 
@@ -28,7 +27,7 @@ _SAMPLING_MODES = {
 }
 
 
-def _scaled_size(size: Size, scale: Any) -> Size:
+def _scaled_size(size: ValueSize, scale: Number) -> ValueSize:
     """In float32, where 10 * 0.7 is 7, as ONNX Runtime has it."""
     if isinstance(scale, float) and scale.is_integer():
         return size * int(scale)
@@ -41,8 +40,8 @@ def _given(x: Value | None) -> Value | None:
 
 
 def _targets(
-    old: Sequence[Size], scales: Value | None, sizes: Value | None, policy: str
-) -> list[tuple[Size, Any]]:
+    old: Sequence[ValueSize], scales: Value | None, sizes: Value | None, policy: str
+) -> list[tuple[ValueSize, Number | None]]:
     """Each axis's new size, and its scale where that is not the ratio of the sizes."""
     if sizes is None:
         if scales is None:
@@ -72,11 +71,11 @@ def resize(
     keep_aspect_ratio_policy: str = "stretch",
     mode: str = "nearest",
     nearest_mode: str = "round_prefer_floor",
-) -> Any:
+) -> Value:
     listed = range(x.ndim) if axes is None else axes
     old = [arrays.size(x, axis) for axis in listed]
     targets = _targets(old, _given(scales), _given(sizes), keep_aspect_ratio_policy)
-    bounds = [0] * len(old) + [1] * len(old)
+    bounds: Sequence[Number] = [0] * len(old) + [1] * len(old)
     if coordinate_transformation_mode == "tf_crop_and_resize" and (roi := _given(roi)) is not None:
         bounds = operands.numbers(roi)
     rounded = mode != "nearest" and x.dtype.kind != "f"
@@ -106,12 +105,20 @@ def resize(
 
 
 @handles("Resize", "Upsample")
-def upsample(x: Value, scales: Value, *, mode: str = "nearest") -> Any:
+def upsample(x: Value, scales: Value, *, mode: str = "nearest") -> Value:
     """These versions define no rounding. ONNX Runtime's is down where it enlarges, else up."""
     mode = choose(mode, _SAMPLING_MODES, "mode")
-    options: dict[str, Any] = {"mode": mode, "coordinate_transformation_mode": "asymmetric"}
+
     for axis, scale in enumerate(operands.numbers(scales)):
-        along = functools.partial(resize, x, None, constant(scale), axes=[axis], **options)
+        along = functools.partial(
+            resize,
+            x,
+            None,
+            constant(scale),
+            axes=[axis],
+            mode=mode,
+            coordinate_transformation_mode="asymmetric",
+        )
         if mode == "nearest" and isinstance(scale, Value):
             x = p.select(scale < 1, along(nearest_mode="ceil"), along(nearest_mode="floor"))
         else:
@@ -127,7 +134,7 @@ def sample_grid(
     align_corners: int = 0,
     mode: str = "linear",
     padding_mode: str = "zeros",
-) -> Any:
+) -> Value:
     mirrored = "reflect" if align_corners else "symmetric"
     edges = {"zeros": "zeros", "border": "edge", "reflection": mirrored}
     outside, mode = choose(padding_mode, edges, "padding"), choose(mode, _SAMPLING_MODES, "mode")
@@ -146,13 +153,13 @@ def sample_grid(
 
 
 @handles("AffineGrid")
-def affine_grid(matrices: Value, size: Value, *, align_corners: int = 0) -> Any:
+def affine_grid(matrices: Value, size: Value, *, align_corners: int = 0) -> Value:
     batch, _, *image = operands.integers(size)
     rank, real = len(image), operands.at_least_single(matrices)
     columns = []
     for axis, length in enumerate(image):
         # From -1 to 1 between the centres of the outer pixels, or between their outer edges.
-        span = p.cast(operands.larger(length - bool(align_corners), 1), dtype=real.dtype)
+        span = p.cast(larger(length - bool(align_corners), 1), dtype=real.dtype)
         places = arrays.cast(p.iota(length) * 2 + int(not align_corners), real.dtype) / span - 1
         columns.append(arrays.broadcast(norms.along(places, axis, rank), image))
     points = arrays.stack([*reversed(columns), arrays.full(image, 1, real.dtype)], -1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,52 +10,54 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, control, math, reductions, selection
 from edgeflow_converter.importers.onnx.operands import choose, integer
 from edgeflow_converter.importers.onnx.registry import handles
-from edgeflow_converter.ir import Value
+from edgeflow_converter.ir import Array, Value
 
 
 @handles("ArgMax")
-def argmax(x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Any:
+def argmax(x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Value:
     return reductions.argmax(x, axis, keepdims=bool(keepdims), last=bool(select_last_index))
 
 
 @handles("ArgMin")
-def argmin(x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Any:
+def argmin(x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Value:
     return reductions.argmin(x, axis, keepdims=bool(keepdims), last=bool(select_last_index))
 
 
 @handles("TopK", ignores={"sorted": "0 allows any order, and so a sorted one"})
-def top_k(x: Value, k: Value, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> Any:
+def top_k(
+    x: Value, k: Value, *, axis: int = -1, largest: int = 1, sorted: int = 1
+) -> tuple[Value, Value]:
     return reductions.top_k(x, integer(k), axis, largest=bool(largest))
 
 
 @handles("NonZero")
-def nonzero(x: Value) -> Any:
+def nonzero(x: Value) -> Value:
     return selection.nonzero(x, axis=0)
 
 
 @handles("Compress")
-def compress(x: Value, condition: Value, *, axis: int | None = None) -> Any:
+def compress(x: Value, condition: Value, *, axis: int | None = None) -> Value:
     places = selection.true_indices(condition)
     return p.gather(selection.flatten(x), places) if axis is None else arrays.take(x, places, axis)
 
 
-def _ascending(keys: Value) -> Any:
+def _ascending(keys: Value) -> Value:
     return p.top_k(keys, arrays.size(keys, 0), largest=False)[1]
 
 
-def _inverse(order: Value) -> Any:
+def _inverse(order: Value) -> Value:
     return p.scatter_nd(order, arrays.expand_dims(order, 1), p.iota(arrays.size(order, 0)))
 
 
 @handles("Unique")
-def unique(x: Value, *, axis: int | None = None, sorted: int = 1) -> Any:
+def unique(x: Value, *, axis: int | None = None, sorted: int = 1) -> tuple[Value, ...]:
     x, axis = (selection.flatten(x), 0) if axis is None else (x, axis)
     columns = arrays.move_axis(arrays.cast(x, np.uint8) if x.dtype == np.bool_ else x, axis, -1)
     *others, count = arrays.sizes(columns)
     columns = arrays.reshape(columns, [arrays.size_product(others), count])
 
     # Stable sorts, from the last element of each slice to its first, order the slices.
-    def refine(order: Value, keys: Value) -> list[Any]:
+    def refine(order: Value, keys: Value) -> list[Value]:
         return [p.gather(order, _ascending(p.gather(keys, order)))]
 
     places = p.iota(count)
@@ -74,7 +75,7 @@ def unique(x: Value, *, axis: int | None = None, sorted: int = 1) -> Any:
     return arrays.take(x, firsts, axis), firsts, groups, counts
 
 
-def _count_grams(rows: Value, grams: Any, gap: int) -> Any:
+def _count_grams(rows: Value, grams: Array, gap: int) -> Value:
     """How often each row of `grams` occurs in each of `rows`, with its words `gap` apart."""
     length = grams.shape[1]
     starts = p.iota(p.maximum(arrays.size(rows, 1) - (length - 1) * gap, 0))
@@ -95,7 +96,7 @@ def count_grams(
     ngram_indexes: Sequence[int],
     pool_int64s: Sequence[int],
     weights: Sequence[float] = (),
-) -> Any:
+) -> Value:
     rows = arrays.cast(arrays.expand_dims(x, 0) if x.ndim == 1 else x, np.int64)
     y = arrays.full([max(ngram_indexes) + 1, arrays.size(rows, 0)], 0, np.float32)
     slots = np.array(ngram_indexes, np.int64).reshape(-1, 1)

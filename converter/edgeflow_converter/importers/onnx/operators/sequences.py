@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from types import NotImplementedType
+from typing import TypeAlias
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, TypeProto
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, rearranging, reductions, selection
-from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.value_sizes import ValueSize
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.importers.onnx import operands
-from edgeflow_converter.importers.onnx.containers import Listed, Maybe, Packed, joined
+from edgeflow_converter.importers.onnx.containers import Content, Listed, Maybe, Packed, joined
 from edgeflow_converter.importers.onnx.registry import handles
 from edgeflow_converter.importers.onnx.scope import Subgraph
 from edgeflow_converter.importers.onnx.tensors import carrier_dtype
@@ -22,21 +23,21 @@ Tensors: TypeAlias = Listed | Packed
 
 
 @handles("SequenceEmpty")
-def empty(*, dtype: int = TensorProto.FLOAT) -> Any:
+def empty(*, dtype: int = TensorProto.FLOAT) -> Listed:
     return Listed((), carrier_dtype(dtype))
 
 
 @handles("SequenceConstruct")
-def construct(*items: Value) -> Any:
+def construct(*items: Value) -> Listed:
     return Listed(items, items[0].dtype)
 
 
 @handles("SequenceLength")
-def length(sequence: Tensors) -> Any:
+def length(sequence: Tensors) -> Value:
     return constant(sequence.length)
 
 
-def _place(sequence: Tensors, position: Value, room: int = 0) -> Size:
+def _place(sequence: Tensors, position: Value, room: int = 0) -> ValueSize:
     """A position from the front. With a `room` of 1, the one after the last is valid too."""
     place, count = operands.integer(position), sequence.length
     if not operands.all_fixed([place, count]):
@@ -49,9 +50,9 @@ def _place(sequence: Tensors, position: Value, room: int = 0) -> Size:
     return place + count if place < 0 else place
 
 
-def _spliced(sequence: Tensors, start: Size, end: Size, *new: Value) -> Tensors:
+def _spliced(sequence: Tensors, start: ValueSize, end: ValueSize, *new: Value) -> Tensors:
     """With `new` in the place of the elements from `start` to `end`."""
-    if isinstance(sequence, Listed) and isinstance(start, int):
+    if isinstance(sequence, Listed) and isinstance(start, int) and isinstance(end, int):
         return Listed((*sequence.items[:start], *new, *sequence.items[end:]), sequence.dtype)
     whole = sequence.packed(new[0].ndim if new else None)
     middle = Listed(new, whole.dtype).packed(whole.rank)
@@ -59,7 +60,7 @@ def _spliced(sequence: Tensors, start: Size, end: Size, *new: Value) -> Tensors:
 
 
 @handles("SequenceInsert")
-def insert(sequence: Tensors, x: Value, position: Value | None = None) -> Any:
+def insert(sequence: Tensors, x: Value, position: Value | None = None) -> Tensors:
     if position is None and isinstance(sequence, Packed):
         return joined([sequence, construct(x).packed()])
     place = sequence.length if position is None else _place(sequence, position, room=1)
@@ -67,13 +68,13 @@ def insert(sequence: Tensors, x: Value, position: Value | None = None) -> Any:
 
 
 @handles("SequenceErase")
-def erase(sequence: Tensors, position: Value | None = None) -> Any:
+def erase(sequence: Tensors, position: Value | None = None) -> Tensors:
     place = _place(sequence, constant(-1) if position is None else position)
     return _spliced(sequence, place, place + 1)
 
 
 @handles("SequenceAt")
-def element(sequence: Tensors, position: Value) -> Any:
+def element(sequence: Tensors, position: Value) -> Value:
     place = _place(sequence, position)
     if isinstance(sequence, Listed) and isinstance(place, int):
         return sequence.items[place]
@@ -81,7 +82,7 @@ def element(sequence: Tensors, position: Value) -> Any:
     return arrays.reshape(whole.between(place, place + 1).data, whole.element_shape(place))
 
 
-def _places_in_packed(shapes: Value, shape: list[Size], axis: int) -> Any:
+def _places_in_packed(shapes: Value, shape: list[ValueSize], axis: int) -> Value:
     """For each element of the parts joined along `axis` into `shape`, its place in their data."""
     outer, inner = arrays.size_product(shape[:axis]), arrays.size_product(shape[axis + 1 :])
     lengths, steps = p.gather(shapes, axis, axis=1), p.iota(shape[axis])
@@ -103,19 +104,20 @@ def _common_length(split: Value | None) -> int | None:
         # A scalar leaves a shorter last part, unless it is 1.
         return 1 if split.array is not None and split.array == 1 else None
     filled = split.made_by(p.broadcast)
-    array = filled.inputs[0].array if filled else None
+    array = filled.operands.x.array if filled else None
     return int(array.item()) if array is not None and array.size == 1 else None
 
 
 @handles("SplitToSequence")
-def split(x: Value, split: Value | None = None, *, axis: int = 0, keepdims: int = 1) -> Any:
+def split(x: Value, split: Value | None = None, *, axis: int = 0, keepdims: int = 1) -> Tensors:
     """ONNX says to ignore `keepdims` where `split` is given.
 
     But PyTorch writes `unbind` with a scalar 1, for which ONNX Runtime does drop the axis.
     """
     axis = arrays.axis_of(axis, x.ndim)
     total, common = arrays.size(x, axis), _common_length(split)
-    dropped = not keepdims and common == 1 and (split is None or not split.ndim)
+    drops_axis = not keepdims and common == 1 and (split is None or not split.ndim)
+    dropped = [axis] if drops_axis else []
     if split is None or not split.ndim:
         each = 1 if split is None else operands.integer(split)
         starts = p.iota(rearranging.quotient(total + (each - 1), each)) * each
@@ -123,20 +125,20 @@ def split(x: Value, split: Value | None = None, *, axis: int = 0, keepdims: int 
     lengths = arrays.cast(split, np.int64)
     if isinstance(lengths.shape[0], int):
         parts = rearranging.split(x, operands.integers(lengths), axis)
-        return Listed(tuple(arrays.squeeze(part, *[axis] * dropped) for part in parts), x.dtype)
+        return Listed(tuple(arrays.squeeze(part, *dropped) for part in parts), x.dtype)
     shapes = p.select(np.arange(x.ndim) == axis, arrays.expand_dims(lengths, 1), p.shape_of(x))
     places = arrays.expand_dims(
         selection.flatten(_places_in_packed(shapes, arrays.sizes(x), axis)), 1
     )
     flat = selection.flatten(x)
-    kept = np.delete(np.arange(x.ndim), [axis] * dropped)
+    kept = np.delete(np.arange(x.ndim), dropped)
     sizes = [common if a == axis else x.shape[a] for a in kept]
     fixed = {a: size for a, size in enumerate(sizes) if isinstance(size, int)}
     return Packed(p.scatter_nd(flat, places, flat), p.gather(shapes, kept, axis=1), fixed)
 
 
 @handles("ConcatFromSequence")
-def concatenate(sequence: Tensors, *, axis: int, new_axis: int = 0) -> Any:
+def concatenate(sequence: Tensors, *, axis: int, new_axis: int = 0) -> Value:
     if isinstance(sequence, Listed):
         return (arrays.stack if new_axis else arrays.concatenate)(sequence.items, axis)
     shape = sequence.element_shape(0)
@@ -150,37 +152,39 @@ def concatenate(sequence: Tensors, *, axis: int, new_axis: int = 0) -> Any:
 
 
 @handles("SequenceMap")
-def map_sequence(first: Tensors, *others: Any, body: Subgraph) -> Any:
+def map_sequence(
+    first: Tensors, *others: Value | Tensors, body: Subgraph
+) -> tuple[Listed, ...] | NotImplementedType:
     """Unrolled where the length is fixed. ONNX's own definition, a loop, takes the rest."""
     if not isinstance(first, Listed) or not first.items:
         return NotImplemented
     steps = (
         body(*(x if isinstance(x, Value) else element(x, constant(i)) for x in (first, *others)))
-        for i in range(first.length)
+        for i in range(len(first.items))
     )
     return tuple(construct(*column) for column in zip(*steps, strict=True))
 
 
 @handles("Optional", ignores={"type": "it only declares what an empty optional would hold"})
-def optional(item: Any = None, *, type: Any = None) -> Any:
+def optional(item: Content = None, *, type: TypeProto | None = None) -> Content:
     return item
 
 
 @handles("OptionalHasElement")
-def has_element(item: Any = None) -> Any:
+def has_element(item: Content = None) -> Value:
     return item.present if isinstance(item, Maybe) else constant(item is not None)
 
 
 @handles("OptionalGetElement")
-def get_element(item: Any) -> Any:
+def get_element(item: Content) -> Content:
     if item is None:
         raise OperandError("the optional is empty")
     if not isinstance(item, Maybe):
         return item
 
-    def checked(x: Value) -> Any:
+    def checked(x: Value) -> Value:
         return p.check(x, item.present, message="the optional is empty")
 
-    if isinstance(item.item, Packed):
-        return Packed(checked(item.item.data), checked(item.item.shapes))
-    return checked(item.item)
+    if isinstance(item.item, Value):
+        return checked(item.item)
+    return Packed(checked(item.item.data), checked(item.item.shapes))

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, rearranging
-from edgeflow_converter.compose.arrays import END, Size
+from edgeflow_converter.compose.arrays import END
+from edgeflow_converter.compose.value_sizes import dim_of, larger, pad_or_crop
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.importers.onnx import operands
 from edgeflow_converter.importers.onnx.branching import Item
-from edgeflow_converter.importers.onnx.operands import choose, dim_of, integers, larger, placed
+from edgeflow_converter.importers.onnx.operands import choose, integers, placed
 from edgeflow_converter.importers.onnx.registry import handles
 from edgeflow_converter.importers.onnx.scope import Site
 from edgeflow_converter.ir import Value, constant, dims
@@ -22,13 +22,13 @@ _BLOCKS_LAST = {"DCR": False, "CRD": True}
 
 
 @handles("Shape")
-def shape(x: Value, *, start: int = 0, end: int = END) -> Any:
+def shape(x: Value, *, start: int = 0, end: int = END) -> Value:
     whole = p.shape_of(x)
     return whole if (start, end) == (0, END) else arrays.slice_axis(whole, 0, start, end)
 
 
 @handles("Size")
-def size(x: Value) -> Any:
+def size(x: Value) -> Value:
     return constant(arrays.size_product(arrays.sizes(x)))
 
 
@@ -51,7 +51,7 @@ def _split_part(x: Value, sizes: Sequence[dims.Dim]) -> int:
 
 
 @handles("Reshape")
-def reshape(x: Value, shape: Value, *, allowzero: int = 0) -> Any:
+def reshape(x: Value, shape: Value, *, allowzero: int = 0) -> Value:
     """A 0 copies the input's size. A size taken from a tensor is not a 0 of that kind."""
     sizes = integers(shape)
     for axis, size in enumerate([] if allowzero else sizes[: x.ndim]):
@@ -64,14 +64,14 @@ def reshape(x: Value, shape: Value, *, allowzero: int = 0) -> Any:
 
 
 @handles("Flatten")
-def flatten(x: Value, *, axis: int = 1) -> Any:
+def flatten(x: Value, *, axis: int = 1) -> Value:
     cut = axis if axis == x.ndim else arrays.axis_of(axis, x.ndim)
     sizes = arrays.sizes(x)
     return arrays.reshape(x, [arrays.size_product(sizes[:cut]), arrays.size_product(sizes[cut:])])
 
 
 @handles("Squeeze")
-def squeeze(x: Value, axes: Value | None = None, *, site: Site) -> Any:
+def squeeze(x: Value, axes: Value | None = None, *, site: Site) -> Value | tuple[Item, ...]:
     """Without axes, each free size that may be 1 is a branch between two ranks."""
     if axes is not None and (listed := integers(axes)):
         return operands.without_axes(x, listed)
@@ -81,42 +81,42 @@ def squeeze(x: Value, axes: Value | None = None, *, site: Site) -> Any:
     branching = site.shared.branching
     is_single = [branching.condition(p.equal(arrays.size(x, a), 1), likely=all_go) for a in free]
 
-    def squeezed(dropped: list[int], decided: int) -> list[Item]:
-        if decided == len(free):
+    def squeezed(dropped: list[int], done: int) -> list[Item]:
+        if done == len(free):
             return [arrays.squeeze(x, *dropped)]
         return branching.branch(
-            is_single[decided],
-            lambda: squeezed([*dropped, free[decided]], decided + 1),
-            lambda: squeezed(dropped, decided + 1),
+            is_single[done],
+            lambda: squeezed([*dropped, free[done]], done + 1),
+            lambda: squeezed(dropped, done + 1),
         )
 
     return tuple(squeezed(single, 0))
 
 
 @handles("Unsqueeze")
-def unsqueeze(x: Value, axes: Value) -> Any:
+def unsqueeze(x: Value, axes: Value) -> Value:
     return operands.with_axes(x, integers(axes))
 
 
 @handles("Transpose")
-def transpose(x: Value, *, perm: Sequence[int] | None = None) -> Any:
+def transpose(x: Value, *, perm: Sequence[int] | None = None) -> Value:
     if perm is not None and len(perm) != x.ndim:
         raise OperandError(f"{perm} is not an order of {x.ndim} axes")
     return arrays.transpose(x, range(x.ndim)[::-1] if perm is None else perm)
 
 
 @handles("Expand")
-def expand(x: Value, shape: Value) -> Any:
+def expand(x: Value, shape: Value) -> Value:
     return arrays.broadcast(x, integers(shape))
 
 
 @handles("Tile")
-def tile(x: Value, repeats: Value) -> Any:
+def tile(x: Value, repeats: Value) -> Value:
     return rearranging.tile(x, integers(repeats))
 
 
 @handles("Concat")
-def concatenate(*parts: Value, axis: int) -> Any:
+def concatenate(*parts: Value, axis: int) -> Value:
     # PyTorch lets an empty vector join tensors of any rank, and its exporter passes that on.
     kept = [part for part in parts if part.shape != (0,)] or parts[:1]
     return arrays.concatenate(kept, axis)
@@ -125,7 +125,7 @@ def concatenate(*parts: Value, axis: int) -> Any:
 @handles("Split")
 def split(
     x: Value, split: Value | None = None, *, axis: int = 0, num_outputs: int = 0, site: Site
-) -> Any:
+) -> tuple[Value, ...]:
     if split is None:
         count = num_outputs or len(site.node.output)
         lengths = [rearranging.quotient(arrays.size(x, axis) + (count - 1), count)] * count
@@ -139,7 +139,7 @@ def split(
 @handles("Slice")
 def strided_slice(
     x: Value, starts: Value, ends: Value, axes: Value | None = None, steps: Value | None = None
-) -> Any:
+) -> Value:
     first = integers(starts)
     listed = range(len(first)) if axes is None else integers(axes)
     first = placed(first, listed, [0] * x.ndim)
@@ -149,26 +149,7 @@ def strided_slice(
         # Backwards from before the axis, ONNX takes its first element, and Python none.
         if not dims.never_negative(dim_of(step)) and not dims.never_negative(dim_of(start) + 1):
             first[axis] = larger(start, -arrays.size(x, axis))
-    return p.strided_slice(x, *map(arrays.size_vector, (first, last, strides)))
-
-
-def pad_or_crop(
-    x: Value, before: Sequence[Size], after: Sequence[Size], value: Any = 0, mode: str = "constant"
-) -> Any:
-    """Negative amounts crop. The modes that copy elements copy from what is left."""
-
-    def cropped(x: Value) -> Any:
-        if all(dims.never_negative(dim_of(amount)) for amount in (*before, *after)):
-            return x
-        starts = [larger(-amount, 0) for amount in before]
-        ends = [size - larger(-n, 0) for size, n in zip(arrays.sizes(x), after, strict=True)]
-        return p.strided_slice(x, *map(arrays.size_vector, (starts, ends, [1] * x.ndim)))
-
-    def padded(x: Value) -> Any:
-        low, high = ([larger(amount, 0) for amount in side] for side in (before, after))
-        return arrays.pad(x, low, high, value, choose(mode, _PAD_MODES, "mode"))
-
-    return cropped(padded(x)) if mode == "constant" else padded(cropped(x))
+    return arrays.strided_slice(x, first, last, strides)
 
 
 @handles("Pad")
@@ -179,24 +160,24 @@ def pad(
     axes: Value | None = None,
     *,
     mode: str = "constant",
-) -> Any:
+) -> Value:
     amounts, listed = integers(pads), range(x.ndim) if axes is None else integers(axes)
     sides = amounts[: len(listed)], amounts[len(listed) :]
     before, after = (placed(side, listed, [0] * x.ndim) for side in sides)
     absent = value is None or value.shape == (0,)
     fill = 0 if value is None or absent else arrays.cast(operands.scalar(value), x.dtype)
-    return pad_or_crop(x, before, after, fill, mode)
+    return pad_or_crop(x, before, after, fill, choose(mode, _PAD_MODES, "mode"))
 
 
 @handles("DepthToSpace")
-def depth_to_space(x: Value, *, blocksize: int, mode: str = "DCR") -> Any:
+def depth_to_space(x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
     last = choose(mode, _BLOCKS_LAST, "mode")
     y = rearranging.depth_to_space(operands.channels_last(x), blocksize, blocks_last=last)
     return operands.channels_first(y)
 
 
 @handles("SpaceToDepth")
-def space_to_depth(x: Value, *, blocksize: int, mode: str = "DCR") -> Any:
+def space_to_depth(x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
     last = choose(mode, _BLOCKS_LAST, "mode")
     y = rearranging.space_to_depth(operands.channels_last(x), blocksize, blocks_last=last)
     return operands.channels_first(y)

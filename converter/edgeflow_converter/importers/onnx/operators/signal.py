@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from onnx import TensorProto
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, fourier, math
-from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.rearranging import quotient
+from edgeflow_converter.compose.value_sizes import ValueSize, larger
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.onnx import operands
 from edgeflow_converter.importers.onnx.operands import integer
@@ -20,7 +18,9 @@ from edgeflow_converter.importers.onnx.tensors import plain_dtype
 from edgeflow_converter.ir import Value
 
 
-def _transformed(x: Value, axis: int, length: Size | None, inverse: bool, onesided: bool) -> Any:
+def _transformed(
+    x: Value, axis: int, length: ValueSize | None, inverse: bool, onesided: bool
+) -> Value:
     if x.shape[-1] not in (1, 2):
         raise ConversionError(f"the last axis of {list(x.shape)} must have a fixed size of 1 or 2")
     if length is None:
@@ -41,7 +41,7 @@ def transform(
     inverse: int = 0,
     onesided: int = 0,
     site: Site,
-) -> Any:
+) -> Value:
     place = (-2 if site.opset >= 20 else 1) if axis is None else integer(axis)
     options = None if length is None else integer(length), bool(inverse), bool(onesided)
     if isinstance(place, int):
@@ -61,13 +61,13 @@ def short_time_transform(
     frame_length: Value | None = None,
     *,
     onesided: int = 1,
-) -> Any:
+) -> Value:
     # PyTorch's exporter leaves out the last axis of a real signal.
     signal = arrays.expand_dims(signal, 2) if signal.ndim == 2 else signal
     samples, step = arrays.size(signal, 1), integer(frame_step)
     length = samples if window is None else arrays.size(window, 0)
     length = length if frame_length is None else integer(frame_length)
-    starts = p.iota(quotient(operands.larger(samples - length + step, 0), step)) * step
+    starts = p.iota(quotient(larger(samples - length + step, 0), step)) * step
     frames = p.gather(signal, arrays.expand_dims(starts, 1) + p.iota(length), axis=1)
     frames = frames if window is None else frames * arrays.expand_dims(window, 1)
     return _transformed(frames, 2, length, False, bool(onesided))
@@ -82,7 +82,7 @@ def mel_weights(
     highest: Value,
     *,
     output_datatype: int = TensorProto.FLOAT,
-) -> Any:
+) -> Value:
     """Triangles between whole bins, whose corners are evenly spaced in log(1 + hertz / 700)."""
     count, size, rate, low, high = (
         arrays.cast(operands.scalar(x), np.float64)

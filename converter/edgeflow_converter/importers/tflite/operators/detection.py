@@ -5,20 +5,19 @@ Results have a fixed length, as in TFLite; the room past the count holds zeros.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
-from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.arrays import OperandLike
 from edgeflow_converter.compose.rearranging import split
+from edgeflow_converter.compose.value_sizes import ValueSize
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.importers.tflite.handlers import handles
 from edgeflow_converter.ir import Value, constant_of
 
 
-def _fitted(x: Value, length: Size) -> Any:
+def _fitted(x: Value, length: ValueSize) -> Value:
     """Cut, or padded with zeros, to `length` rows."""
     missing = p.maximum(length - arrays.size(x, 0), 0)
     return arrays.slice_axis(
@@ -26,19 +25,21 @@ def _fitted(x: Value, length: Size) -> Any:
     )
 
 
-def _first_rows(x: Value, count: Value) -> Any:
+def _first_rows(x: Value, count: Value) -> Value:
     """x with zeros from row `count` on."""
     return p.select(arrays.expand_dims(p.iota(arrays.size(x, 0)) < count, *range(1, x.ndim)), x, 0)
 
 
-def _suppress(boxes: Value, scores: Value, limit: Size, overlap: Any, threshold: Any) -> Any:
+def _suppress(
+    boxes: Value, scores: Value, limit: ValueSize, overlap: OperandLike, threshold: OperandLike
+) -> tuple[Value, Value, Value]:
     """For scores of [classes, boxes]: the kept classes, the kept boxes, and their count."""
     batched = (arrays.expand_dims(x, 0) for x in (boxes, scores))
     picks, count = p.suppress_boxes(*batched, limit, overlap, threshold)
     return arrays.take(picks, 1, 1), arrays.take(picks, 2, 1), count
 
 
-def _select_boxes(boxes: Value, scores: Value, *scalars: Value) -> tuple[Any, Any, Any]:
+def _select_boxes(boxes: Value, scores: Value, *scalars: Value) -> tuple[Value, Value, Value]:
     limit, overlap, threshold = (arrays.reshape(x, []) for x in scalars)
     length = arrays.cast(limit, np.int64)
     # TFLite also suppresses a box whose overlap equals the bound, so the bound drops one step.
@@ -48,20 +49,25 @@ def _select_boxes(boxes: Value, scores: Value, *scalars: Value) -> tuple[Any, An
     return _fitted(kept, length), _fitted(_first_rows(p.gather(scores, kept), count), length), count
 
 
-handles("NON_MAX_SUPPRESSION_V4")(lambda *operands: _select_boxes(*operands)[::2])
+@handles("NON_MAX_SUPPRESSION_V4")
+def non_max_suppression_without_scores(
+    boxes: Value, scores: Value, limit: Value, overlap: Value, threshold: Value
+) -> tuple[Value, Value]:
+    kept, _, count = _select_boxes(boxes, scores, limit, overlap, threshold)
+    return kept, count
 
 
 @handles("NON_MAX_SUPPRESSION_V5")
 def non_max_suppression(
     boxes: Value, scores: Value, limit: Value, overlap: Value, threshold: Value, softness: Value
-) -> Any:
+) -> tuple[Value, Value, Value]:
     sigma = constant_of(softness)
     if sigma is None or sigma.any():
         raise OperandError("soft suppression, with a sigma other than 0, is not supported")
     return _select_boxes(boxes, scores, limit, overlap, threshold)
 
 
-def _corners(encodings: Value, anchors: Value, scales: tuple[float, ...]) -> Any:
+def _corners(encodings: Value, anchors: Value, scales: tuple[float, ...]) -> Value:
     """From (y, x, height, width) relative to the anchors, to (top, left, bottom, right)."""
     offset, growth = split(arrays.slice_axis(encodings, 1, 0, 4) / np.array(scales, np.float32), 2)
     anchor_center, anchor_size = split(anchors, 2)
@@ -86,7 +92,7 @@ def detection_post_process(
     w_scale: float,
     detections_per_class: int = 100,
     use_regular_nms: bool = False,
-) -> Any:
+) -> list[Value]:
     """Boxes, classes, scores and their count, for one image. A background class comes first.
 
     Regular suppression is class by class. The other kind ranks each box by its best class.

@@ -6,7 +6,6 @@ import math
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -27,8 +26,8 @@ from edgeflow_converter.importers.tflite.steps import Site
 from edgeflow_converter.ir import Value
 
 
-def _arithmetic(function: Callable[..., Any]) -> Callable[..., Any]:
-    def handler(x: Value, y: Value, *, fused_activation_function: int = 0) -> Any:
+def _arithmetic(function: Callable[..., Value]) -> Callable[..., Value]:
+    def handler(x: Value, y: Value, *, fused_activation_function: int = 0) -> Value:
         return fused(function(x, y), fused_activation_function)
 
     return handler
@@ -64,17 +63,17 @@ handles("DENSIFY", operands=Operands.STORED)(lambda x: x)  # the reader has done
 
 
 @handles("SQUARE")
-def square(x: Value) -> Any:
+def square(x: Value) -> Value:
     return x * x
 
 
 @handles("SQUARED_DIFFERENCE")
-def squared_difference(x: Value, y: Value) -> Any:
+def squared_difference(x: Value, y: Value) -> Value:
     return square(x - y)
 
 
 @handles("SELECT", operands=Operands.MOVED)
-def select(condition: Value, x: Value, y: Value) -> Any:
+def select(condition: Value, x: Value, y: Value) -> Value:
     """A vector of conditions chooses whole rows."""
     if condition.ndim == 1:
         condition = arrays.expand_dims(condition, *range(1, x.ndim))
@@ -82,25 +81,25 @@ def select(condition: Value, x: Value, y: Value) -> Any:
 
 
 @handles("BUCKETIZE")
-def bucketize(x: Value, *, boundaries: tuple[float, ...]) -> Any:
+def bucketize(x: Value, *, boundaries: tuple[float, ...]) -> Value:
     wide = arrays.expand_dims(x if x.dtype.kind == "f" else arrays.cast(x, np.float32), -1)
     passed = ~(wide < np.array(boundaries, wide.dtype))
     return arrays.reduce(p.reduce_sum, arrays.cast(passed, np.int32), -1)
 
 
 @handles("QUANTIZE")
-def quantize(x: Value) -> Any:
+def quantize(x: Value) -> Value:
     """Real operands and results are converted around every handler, which leaves nothing to do."""
     return x
 
 
 @handles("DEQUANTIZE")
-def dequantize(x: Value) -> Any:
+def dequantize(x: Value) -> Value:
     return arrays.cast(x, np.float32)
 
 
 @handles("FAKE_QUANT")
-def fake_quant(x: Value, *, min: float, max: float, num_bits: int) -> Any:
+def fake_quant(x: Value, *, min: float, max: float, num_bits: int) -> Value:
     """The range is shifted so that 0 is one of its steps."""
     steps = 2 ** int(np.clip(num_bits, 1, 32)) - 1
     scale = float(np.float32((max - min) / steps))
@@ -109,19 +108,20 @@ def fake_quant(x: Value, *, min: float, max: float, num_bits: int) -> Any:
 
 
 @handles("CAST", operands=Operands.STORED, ignores=TYPE_OPTIONS)
-def cast(x: Value | Complex, *, site: Site) -> Any:
+def cast(x: Value | Complex, *, site: Site) -> Value | Complex:
     (output,) = site.outputs
     if output.type == "COMPLEX64":
         if isinstance(x, Complex):
             return x
-        return Complex(real := arrays.cast(x, np.float32), arrays.full_like(real, 0))
-    if output.type in NARROW_BITS:
+        real = arrays.cast(x, np.float32)
+        return Complex(real, arrays.full_like(real, 0))
+    if output.dtype is None or output.type in NARROW_BITS:
         raise OperandError(f"only weights can be {output.type}")
     return arrays.cast(x.real if isinstance(x, Complex) else x, output.dtype)
 
 
 @handles("BITCAST", operands=Operands.STORED)
-def bitcast(x: Value, *, site: Site) -> Any:
+def bitcast(x: Value, *, site: Site) -> Value:
     """Between widths, a last axis of pieces comes or goes, the least significant first."""
     dtype = np.dtype(site.outputs[0].dtype)
     if dtype.itemsize == x.dtype.itemsize:

@@ -11,6 +11,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, selection
 from edgeflow_converter.compose.arrays import END
 from edgeflow_converter.compose.math import clip
+from edgeflow_converter.compose.value_sizes import ValueSize
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.importers.tflite.handlers import Operands, handles
 from edgeflow_converter.importers.tflite.operators.shaping import entries
@@ -18,22 +19,22 @@ from edgeflow_converter.ir import Value, constant
 from edgeflow_converter.primitives import Combine
 
 
-def _indices(x: Value) -> Any:
+def _indices(x: Value) -> Value:
     return x if x.dtype in (np.int32, np.int64) else arrays.cast(x, np.int64)
 
 
-def _scalar(x: Value) -> Any:
+def _scalar(x: Value) -> Value:
     return arrays.reshape(x, [])
 
 
 @handles("SLICE", operands=Operands.MOVED)
-def slice_(x: Value, begin: Value, size: Value) -> Any:
+def slice_(x: Value, begin: Value, size: Value) -> Value:
     """A size of -1 reaches to the end."""
     starts = entries(begin)
     ends = [
         p.select(p.less(n, 0), END, at + n) for at, n in zip(starts, entries(size), strict=True)
     ]
-    return p.strided_slice(x, *map(arrays.size_vector, (starts, ends, [1] * x.ndim)))
+    return arrays.strided_slice(x, starts, ends, [1] * x.ndim)
 
 
 @handles("STRIDED_SLICE", operands=Operands.MOVED)
@@ -49,15 +50,15 @@ def strided_slice(
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
     offset: bool = False,
-) -> Any:
+) -> Value:
     """Bit i of each mask is about entry i of the bounds. With `offset`, ends count from starts."""
     items = list(zip(entries(begin), entries(end), entries(strides), strict=True))
     explicit = sum(not (ellipsis_mask | new_axis_mask) >> i & 1 for i in range(len(items)))
     if explicit > x.ndim:
         raise OperandError(f"{explicit} axes are sliced, of {x.ndim}")
     whole = (0, END, 1)
-    bounds: list[tuple[Any, Any, Any]] = []
-    picks: dict[int, Any] = {}
+    bounds: list[tuple[ValueSize, ValueSize, ValueSize]] = []
+    picks: dict[int, ValueSize] = {}
     added: list[int] = []
     for i, (start, stop, step) in enumerate(items):
         if ellipsis_mask >> i & 1:
@@ -76,15 +77,16 @@ def strided_slice(
             )
     if any(bound is not whole for bound in bounds):
         bounds += [whole] * (x.ndim - len(bounds))
-        x = p.strided_slice(x, *map(arrays.size_vector, zip(*bounds, strict=True)))
+        x = arrays.strided_slice(x, *zip(*bounds, strict=True))
     for axis, index in reversed(picks.items()):
         x = p.gather(x, index, axis=axis)
     return arrays.expand_dims(x, *added)
 
 
 @handles("GATHER", operands=Operands.MOVED)
-def gather(x: Value, indices: Value, *, axis: int = 0, batch_dims: int = 0) -> Any:
-    place, batched = arrays.axis_of(axis, x.ndim), batch_dims + indices.ndim * (batch_dims < 0)
+def gather(x: Value, indices: Value, *, axis: int = 0, batch_dims: int = 0) -> Value:
+    place = arrays.axis_of(axis, x.ndim)
+    batched = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
     if not batched:
         return p.gather(x, _indices(indices), axis=place)
     # With the batch axes and the gathered one as a single axis, each row's indices get an offset.
@@ -105,21 +107,21 @@ handles("EMBEDDING_LOOKUP", operands=Operands.WEIGHTED)(lambda ids, rows: p.gath
 
 
 @handles("SCATTER_ND")
-def scatter_nd(indices: Value, updates: Value, shape: Value) -> Any:
+def scatter_nd(indices: Value, updates: Value, shape: Value) -> Value:
     combine = Combine.REPLACE if updates.dtype == np.bool_ else Combine.ADD
     return p.scatter_nd(arrays.full(shape, 0, updates.dtype), indices, updates, combine=combine)
 
 
 # LiteRT does not look at validate_indices either.
 @handles("SPARSE_TO_DENSE", operands=Operands.MOVED, ignores=["validate_indices"])
-def sparse_to_dense(indices: Value, shape: Value, values: Value, default: Value) -> Any:
+def sparse_to_dense(indices: Value, shape: Value, values: Value, default: Value) -> Value:
     places = indices if indices.ndim == 2 else arrays.reshape(indices, [-1, 1])
     updates = arrays.broadcast(values, [arrays.size(places, 0)])
     return p.scatter_nd(arrays.broadcast(_scalar(default), shape), places, updates)
 
 
 @handles("DYNAMIC_UPDATE_SLICE", operands=Operands.MOVED)
-def dynamic_update_slice(x: Value, update: Value, starts: Value) -> Any:
+def dynamic_update_slice(x: Value, update: Value, starts: Value) -> Value:
     """The starts are moved as far as it takes for the update to fit."""
     depth = max(
         (axis + 1 for axis in range(x.ndim) if x.shape[axis] != update.shape[axis]), default=0
@@ -133,8 +135,8 @@ def dynamic_update_slice(x: Value, update: Value, starts: Value) -> Any:
     return p.scatter_nd(x, arrays.stack(grids, -1), update)
 
 
-def _segments(combine: Combine) -> Callable[..., Any]:
-    def handler(x: Value, ids: Value, count: Value | None = None) -> Any:
+def _segments(combine: Combine) -> Callable[..., Value]:
+    def handler(x: Value, ids: Value, count: Value | None = None) -> Value:
         """Sorted ids come without a count. Negative ones go to a spare row, which is dropped."""
         length = (
             p.maximum(arrays.reduce(p.reduce_max, ids) + 1, 0) if count is None else _scalar(count)
@@ -157,12 +159,12 @@ handles("UNSORTED_SEGMENT_MIN")(_segments(Combine.MINIMUM))
 
 
 @handles("ONE_HOT")
-def one_hot(indices: Value, depth: Value, on: Value, off: Value, *, axis: int = 0) -> Any:
+def one_hot(indices: Value, depth: Value, on: Value, off: Value, *, axis: int = 0) -> Value:
     return p.select(selection.one_hot(indices, _scalar(depth), axis), _scalar(on), _scalar(off))
 
 
 @handles("MATRIX_DIAG")
-def matrix_diag(diagonal: Value) -> Any:
+def matrix_diag(diagonal: Value) -> Value:
     size = arrays.size(diagonal, -1)
     return p.select(
         p.equal(selection.diagonals(size, size), 0), arrays.expand_dims(diagonal, -1), 0
@@ -170,7 +172,7 @@ def matrix_diag(diagonal: Value) -> Any:
 
 
 @handles("MATRIX_SET_DIAG")
-def matrix_set_diag(x: Value, diagonal: Value) -> Any:
+def matrix_set_diag(x: Value, diagonal: Value) -> Value:
     rows, columns = arrays.sizes(x)[-2:]
     each_row = arrays.take(diagonal, p.minimum(p.iota(rows), arrays.size(diagonal, -1) - 1), -1)
     return p.select(
@@ -179,5 +181,5 @@ def matrix_set_diag(x: Value, diagonal: Value) -> Any:
 
 
 @handles("REVERSE_SEQUENCE", operands=Operands.MOVED)
-def reverse_sequence(x: Value, lengths: Value, *, seq_dim: int, batch_dim: int) -> Any:
+def reverse_sequence(x: Value, lengths: Value, *, seq_dim: int, batch_dim: int) -> Value:
     return selection.reverse_sequences(x, lengths, batch_dim, seq_dim)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from edgeflow_converter.ir import Value, constant
 @handles("Convolution2DTransposeBias")
 def transposed_convolution(
     x: Value, weights: Value, bias: Value, *, padding: int, stride_h: int, stride_w: int
-) -> Any:
+) -> Value:
     """With SAME padding it crops kernel - (size - 1) % stride - 1, half of it from the start."""
     y = transpose_conv(None, weights, x, bias, padding=1, stride_h=stride_h, stride_w=stride_w)
     if PADDINGS[padding] == p.Padding.SAME_UPPER:
@@ -45,7 +44,7 @@ def max_pool_with_places(
     filter_height: int,
     filter_width: int,
     fused_activation_function: int,
-) -> Any:
+) -> tuple[Value, Value]:
     """The places count within each window, as floats with 0.1 added to survive truncation."""
     size = (filter_height, filter_width)
     window = {"size": size, "strides": (stride_h, stride_w), "padding": PADDINGS[padding]}
@@ -65,7 +64,7 @@ def max_unpool(
     stride_w: int,
     filter_height: int,
     filter_width: int,
-) -> Any:
+) -> Value:
     size = (filter_height, filter_width)
     if size != (stride_h, stride_w):
         raise OperandError("windows that overlap or leave gaps are not supported")
@@ -87,7 +86,7 @@ def crop_from_landmarks(
     scale_x: float = 1.0,
     scale_y: float = 1.0,
     multiplier: float = 1.0,
-) -> Any:
+) -> Value:
     """The 4x4 map from a crop to the image: the subset's box, turned to level two points."""
     if multiplier != 1:
         raise OperandError("a multiplier other than 1 is not supported")
@@ -101,11 +100,12 @@ def crop_from_landmarks(
     size = np.array([output_width, output_height], np.float32)
     step = (high - low) * (np.array([scale_x, scale_y], np.float32) / size)
     corner = back @ arrays.expand_dims((low + high) * 0.5 - step * (size / 2), 1)
-    rows = arrays.concatenate([back * step, np.zeros((2, 1), np.float32), corner], 1)
-    return arrays.expand_dims(arrays.concatenate([rows, np.eye(4, dtype=np.float32)[2:]], 0), 0)
+    rows = arrays.concatenate([back * step, constant(np.zeros((2, 1), np.float32)), corner], 1)
+    last_rows = constant(np.eye(4, dtype=np.float32)[2:])
+    return arrays.expand_dims(arrays.concatenate([rows, last_rows], 0), 0)
 
 
-def _mapped(points: Any, matrix: Value) -> Any:
+def _mapped(points: Value, matrix: Value) -> Value:
     """Points of (x, y), through the plane part of a 4x4 matrix."""
     rows = arrays.slice_axis(arrays.reshape(matrix, [4, 4]), 0, 0, 2)
     return p.matmul(points, arrays.slice_axis(rows, 1, 0, 2), transpose_b=True) + arrays.take(
@@ -114,7 +114,7 @@ def _mapped(points: Any, matrix: Value) -> Any:
 
 
 @handles("TransformLandmarks")
-def transform_landmarks(landmarks: Value, matrix: Value) -> Any:
+def transform_landmarks(landmarks: Value, matrix: Value) -> Value:
     if landmarks.ndim != 3 or landmarks.shape[2] not in (2, 3):
         raise OperandError("only version 2, on [1, points, 2 or 3], is supported")
     plane, depth = arrays.slice_axis(landmarks, 2, 0, 2), arrays.slice_axis(landmarks, 2, 2)
@@ -122,7 +122,7 @@ def transform_landmarks(landmarks: Value, matrix: Value) -> Any:
 
 
 @handles("TransformTensorBilinear")
-def crop_bilinear(x: Value, matrix: Value, *, output_height: int, output_width: int) -> Any:
+def crop_bilinear(x: Value, matrix: Value, *, output_height: int, output_width: int) -> Value:
     """Samples one image at the mapped centres of the crop's pixels. Outside it the result is 0."""
     shape = [output_height, output_width]
     grid = [p.iota(output_width), arrays.expand_dims(p.iota(output_height), 1)]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from edgeflow_converter.compose import arrays, randomness
@@ -16,7 +14,7 @@ from edgeflow_converter.ir import Value
 _SEEDS = ("seed", "seed2")  # they have gone into the key's first value
 
 
-def _next_key(site: Site) -> Any:
+def _next_key(site: Site) -> Value:
     name = key_name(site.operator)
     key = site.variables[name]
     site.variables[name] = key + np.array([0, 1], np.int64)
@@ -24,12 +22,12 @@ def _next_key(site: Site) -> Any:
 
 
 @handles("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", ignores=_SEEDS)
-def random(shape: Value, *, site: Site) -> Any:
+def random(shape: Value, *, site: Site) -> Value:
     draw = randomness.uniform if site.operator.name == "RANDOM_UNIFORM" else randomness.normal
     return draw(entries(shape), _next_key(site))
 
 
 @handles("MULTINOMIAL", ignores=_SEEDS)
-def multinomial(logits: Value, count: Value, *, site: Site) -> Any:
+def multinomial(logits: Value, count: Value, *, site: Site) -> Value:
     samples = arrays.cast(arrays.reshape(count, []), np.int64)
     return randomness.categorical(logits, samples, _next_key(site))

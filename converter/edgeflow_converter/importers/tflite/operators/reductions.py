@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from edgeflow_converter.compose.reductions import argmax, argmin, cumulate
 from edgeflow_converter.compose.selection import nonzero, true_indices
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.importers.tflite.handlers import TYPE_OPTIONS, Operands, handles
-from edgeflow_converter.ir import Value, constant_of
+from edgeflow_converter.ir import Array, Value, constant_of
+
+Reduction: TypeAlias = Callable[[Value, Value | Array], Value]
 
 
 def fixed(x: Value, what: str) -> list[int]:
@@ -29,7 +31,7 @@ def fixed_axis(axis: Value, x: Value) -> int:
     return arrays.axis_of(only, x.ndim)
 
 
-def _mean(x: Value, axes: Any) -> Any:
+def _mean(x: Value, axes: Value | Array) -> Value:
     if x.dtype.kind == "f":
         return p.reduce_mean(x, axes)
     total = p.reduce_sum(arrays.cast(x, np.int64), axes)
@@ -37,8 +39,8 @@ def _mean(x: Value, axes: Any) -> Any:
     return total / p.divide(count, arrays.size_product(arrays.sizes(total)))
 
 
-def _reduction(function: Any) -> Callable[..., Any]:
-    def handler(x: Value, axes: Value, *, keep_dims: bool = False) -> Any:
+def _reduction(function: Reduction) -> Callable[..., Value]:
+    def handler(x: Value, axes: Value, *, keep_dims: bool = False) -> Value:
         if x.ndim == 0:
             return x
         if keep_dims and constant_of(axes) is None:
@@ -65,17 +67,17 @@ handles("WHERE")(lambda x: nonzero(x))
 
 
 @handles("TOPK_V2")
-def top_k(x: Value, k: Value) -> Any:
+def top_k(x: Value, k: Value) -> tuple[Value, ...]:
     return p.top_k(x, arrays.cast(arrays.reshape(k, []), np.int64))
 
 
 @handles("CUMSUM")
-def cumsum(x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Any:
+def cumsum(x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
     return cumulate(x, fixed_axis(axis, x), exclusive=exclusive, reverse=reverse)
 
 
 @handles("UNIQUE", ignores=TYPE_OPTIONS)
-def unique(x: Value) -> Any:
+def unique(x: Value) -> tuple[Value, Value]:
     """The distinct elements in order of first appearance, and each element's place among them."""
     count = arrays.size(x, 0)
     ordered, origins = p.top_k(x, count, largest=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from edgeflow_converter.importers.tflite.operators.reductions import fixed
 from edgeflow_converter.ir import Value
 
 
-def _basis(x: Value, axis: int, length: int, bins: int) -> tuple[Any, Any, Any]:
+def _basis(x: Value, axis: int, length: int, bins: int) -> tuple[Value, Value, Value]:
     x = arrays.slice_axis(x, axis, 0, length)
     turns = arrays.expand_dims(p.iota(arrays.size(x, axis)), 1) * p.iota(bins) % length
     angles = arrays.cast(turns, np.float32) * (-2 * math.pi / length)
@@ -22,7 +21,7 @@ def _basis(x: Value, axis: int, length: int, bins: int) -> tuple[Any, Any, Any]:
 
 
 @handles("RFFT2D")
-def rfft2d(x: Value, lengths: Value) -> Any:
+def rfft2d(x: Value, lengths: Value) -> Complex:
     height, width = fixed(lengths, "the transform's lengths")
     x, cosines, sines = _basis(arrays.slice_axis(x, -2, 0, height), -1, width, width // 2 + 1)
     real, imaginary = x @ cosines, x @ sines

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, convolution
+from edgeflow_converter.compose.convolution import Sliding
 from edgeflow_converter.compose.resize import resize, resize_axis
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.importers.tflite.handlers import (
@@ -28,7 +29,7 @@ from edgeflow_converter.primitives import Padding
 PADDINGS = {0: Padding.SAME_UPPER, 1: Padding.EXPLICIT}  # the schema's SAME and VALID
 
 
-def _convolution(axes: tuple[int, ...]) -> Callable[..., Any]:
+def _convolution(axes: tuple[int, ...]) -> Callable[..., Value]:
     """`axes` bring the operator's weights to [height, width, inputs / groups, outputs]."""
 
     def handler(
@@ -43,7 +44,7 @@ def _convolution(axes: tuple[int, ...]) -> Callable[..., Any]:
         dilation_w_factor: int,
         fused_activation_function: int,
         site: Site,
-    ) -> Any:
+    ) -> Value:
         kernel = rearranged(weights, axes)
         groups = dims.floor_divide(x.shape[3], kernel.shape[2])
         if not isinstance(groups, int):
@@ -78,7 +79,7 @@ def transpose_conv(
     stride_h: int,
     stride_w: int,
     fused_activation_function: int = 0,
-) -> Any:
+) -> Value:
     y = convolution.convolve_transposed(
         x,
         rearranged(weights, (1, 2, 0, 3)),
@@ -89,11 +90,11 @@ def transpose_conv(
     return fused(biased(y, bias), fused_activation_function)
 
 
-def _volumetric(function: Callable[..., Any]) -> Callable[..., Any]:
+def _volumetric(function: Callable[..., Value]) -> Callable[..., Value]:
     def handler(
         first: Value,
         weights: Value,
-        *others: Any,
+        *others: Value | None,
         padding: int,
         stride_d: int,
         stride_h: int,
@@ -102,7 +103,7 @@ def _volumetric(function: Callable[..., Any]) -> Callable[..., Any]:
         dilation_h_factor: int,
         dilation_w_factor: int,
         fused_activation_function: int,
-    ) -> Any:
+    ) -> Value:
         y = function(
             first,
             weights,
@@ -118,20 +119,22 @@ def _volumetric(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @handles("CONV_3D")
 @_volumetric
-def conv_3d(x: Value, weights: Value, bias: Value | None = None, **geometry: Any) -> Any:
+def conv_3d(
+    x: Value, weights: Value, bias: Value | None = None, **geometry: Unpack[Sliding]
+) -> Value:
     return biased(convolution.convolve(x, weights, **geometry), bias)
 
 
 @handles("CONV_3D_TRANSPOSE")
 @_volumetric
 def conv_3d_transpose(
-    shape: Value, weights: Value, x: Value, bias: Value | None = None, **geometry: Any
-) -> Any:
+    shape: Value, weights: Value, x: Value, bias: Value | None = None, **geometry: Unpack[Sliding]
+) -> Value:
     y = convolution.convolve_transposed(x, weights, sizes=entries(shape)[1:4], **geometry)
     return biased(y, bias)
 
 
-def _pool(function: Callable[..., Any]) -> Callable[..., Any]:
+def _pool(function: Callable[..., Value]) -> Callable[..., Value]:
     def handler(
         x: Value,
         *,
@@ -141,7 +144,7 @@ def _pool(function: Callable[..., Any]) -> Callable[..., Any]:
         filter_height: int,
         filter_width: int,
         fused_activation_function: int,
-    ) -> Any:
+    ) -> Value:
         size, strides = (filter_height, filter_width), (stride_h, stride_w)
         y = function(x, size=size, strides=strides, padding=PADDINGS[padding])
         return fused(y, fused_activation_function)
@@ -157,7 +160,7 @@ handles("L2_POOL_2D")(_pool(lambda x, **window: p.sqrt(p.average_pool(x * x, **w
 @handles("RESIZE_BILINEAR")
 def resize_bilinear(
     x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
-) -> Any:
+) -> Value:
     if align_corners and half_pixel_centers:
         raise OperandError("corners cannot be aligned with half-pixel centres")
     mapping = "half_pixel" if half_pixel_centers else "asymmetric"
@@ -167,7 +170,7 @@ def resize_bilinear(
 @handles("RESIZE_NEAREST_NEIGHBOR", operands=Operands.MOVED)
 def resize_nearest_neighbor(
     x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
-) -> Any:
+) -> Value:
     """TFLite multiplies by a float32 ratio, whose rounding decides which pixel a tie goes to."""
     height, width = entries(size)
     for axis, length in (2, width), (1, height):

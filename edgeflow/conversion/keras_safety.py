@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from edgeflow.keras.engine import configuration
+from edgeflow.keras.engine.configuration import is_builtin_name
 from edgeflow.keras.engine.operation import OPERATIONS
 from edgeflow.keras.functional import tensorflow_functions
 from edgeflow.keras.saving import container
@@ -64,8 +64,6 @@ def _unknown_name(stored: Mapping[str, Any]) -> str | None:
         return str(registered)
     if kind in tensorflow_functions.KINDS:
         function = str(config.get("function")) if isinstance(config, Mapping) else kind
-        is_ours = function.removeprefix("compat.v1.") in tensorflow_functions._FUNCTIONS
-        return None if is_ours else function
-    is_builtin = any(name in known for known in configuration._builtins.values())
-    is_known = name in _PLAIN_DATA or name in OPERATIONS or is_builtin
+        return None if tensorflow_functions.is_supported(function) else function
+    is_known = name in _PLAIN_DATA or name in OPERATIONS or is_builtin_name(name)
     return None if is_known and name != "Lambda" else name

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from edgeflow_converter import convert
+from edgeflow_converter.conversion import compile_program
+from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.serialization import container
 from edgeflow_runtime import InputError, Interpreter, ModelError
 from support import small_models as models
@@ -86,6 +88,7 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
 
 def test_a_file_of_a_later_format_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(container, "FORMAT_VERSION", container.FORMAT_VERSION + 1)
-    path = convert(models.affine(), tmp_path / "m.eflow").path
+    path = tmp_path / "m.eflow"
+    path.write_bytes(compile_program(load_source(models.affine())))
     with pytest.raises(ModelError, match="newer"):
         Interpreter(path)

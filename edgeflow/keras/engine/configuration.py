@@ -73,6 +73,11 @@ def builtin(cls: _Class) -> _Class:
     return cls
 
 
+def is_builtin_name(name: str) -> bool:
+    """Whether a file may call some class or function of ours so."""
+    return any(name in known for known in _builtins.values())
+
+
 def name_builtin(family: str, thing: object, *names: str) -> None:
     _builtins.setdefault(family, {}).update(dict.fromkeys(names, thing))
 

@@ -39,12 +39,17 @@ def _is_default(name: str, value: object) -> bool:
     return value is None or value is False or (is_plain and value == _DEFAULTS.get(name))
 
 
-@operation(*KINDS)
-def tensorflow_function(*args: Any, function: str, name: Any = None, **kwargs: Any) -> Tensor:
+def is_supported(function: str) -> bool:
     """The name is looked up among our own array functions, and nowhere else."""
     found = _FUNCTIONS.get(function.removeprefix("compat.v1."))
-    if not callable(found) or function in _OTHER_IN_VERSION_1:
+    return callable(found) and function not in _OTHER_IN_VERSION_1
+
+
+@operation(*KINDS)
+def tensorflow_function(*args: Any, function: str, name: Any = None, **kwargs: Any) -> Tensor:
+    if not is_supported(function):
         raise ValueError(f"the function tf.{function} is not supported")
+    found = _FUNCTIONS[function.removeprefix("compat.v1.")]
     # Every argument is stored, also those that we lack and that were left switched off.
     known = inspect.signature(found).parameters
     given = {k: v for k, v in kwargs.items() if k in known or not _is_default(k, v)}

@@ -26,7 +26,7 @@ class Answers:
         self._shortfalls: list[Array] = []
 
     def add(self, got: Array, expected: Array, counted: Array, resolution: float) -> None:
-        """Scores closer than `resolution` are a tie. Only those `counted` make the spread."""
+        """Scores closer than `resolution` tie. The spread is taken over the `counted` ones."""
         if expected.ndim not in (2, 3) or expected.shape[-1] < 2:
             return
         chosen = np.take_along_axis(expected, got.argmax(-1)[..., None], -1)[..., 0]

@@ -18,15 +18,15 @@ from edgeflow_converter.agreement.norms import FEWEST_VALUES, ratio
 from edgeflow_converter.agreement.traits import Traits
 from edgeflow_converter.ir import Array
 
-# A longer axis counts places, such as anchors or audio samples, and not kinds of value.
+# A longer axis is taken to hold positions, such as anchors or audio samples, and not channels.
 _MOST_CHANNELS = 1024
-# Channels are separate parts where their sizes, in order, jump by this factor.
+# Channels are sorted by magnitude, and judged as separate parts across a jump of this factor.
 _SIZE_GAP = 8
-# Fewer small channels than this share are the nearly dead features that any layer has.
+# Small channels are a part of their own from this share on. Any layer has a few nearly dead ones.
 _SMALLEST_PART = 0.05
-# How a channel follows the samples is a finer matter than the whole, so it may err this much more.
+# Judging each channel about its own mean is a stricter test, so it allows this much more error.
 _CHANNEL_ALLOWANCE = 4
-# Channels that move by less than this share of the whole had the same sample again and again.
+# If channels vary by less than this share of the whole's variation, the samples were all alike.
 _STILL = 1e-4
 # Rows at least this long show how much they vary without their own offset.
 _LONG_ROW = 64
@@ -174,7 +174,7 @@ class Variation:
 
 
 def _channel_axes(shape: tuple[int, ...]) -> list[int]:
-    """Channels come straight after the batch, or last. An image's are the shorter of those."""
+    """Channels are the axis after the batch, or the last. In an image, it is the shorter one."""
     axes = sorted({min(1, len(shape) - 1), len(shape) - 1}) if shape else []
     if len(shape) > 3:
         axes = [min(axes, key=lambda axis: shape[axis])]

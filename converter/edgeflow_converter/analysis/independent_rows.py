@@ -39,15 +39,17 @@ class _Proof:
         # The lists of sizes that count the batch.
         self.counts: set[Value] = set()
         # The sizes that do not depend on it.
-        self.free: set[Dim] = set()
+        self.batch_free: set[Dim] = set()
 
-    def _is_free(self, size: Dim) -> bool:
+    def _is_batch_free(self, size: Dim) -> bool:
         """Whether a size is known not to depend on the batch."""
-        if isinstance(size, int) or size in self.free:
+        if isinstance(size, int) or size in self.batch_free:
             return True
-        return all(Symbol((((a,), 1),)) in self.free for atoms, _ in size.terms for a in atoms)
+        return all(
+            Symbol((((a,), 1),)) in self.batch_free for atoms, _ in size.terms for a in atoms
+        )
 
-    def has_rows(self, value: Value) -> None:
+    def record_rows(self, value: Value) -> None:
         """Records a value, which must have the batch in just one axis."""
         axes = [
             a
@@ -55,14 +57,14 @@ class _Proof:
             if s != 0 and dims.exact_quotient(s, self.batch) is not None
         ]
         _require(len(axes) == 1)
-        _require(self._is_free(dims.exact_quotient(value.shape[axes[0]], self.batch) or 0))
+        _require(self._is_batch_free(dims.exact_quotient(value.shape[axes[0]], self.batch) or 0))
         self.axes[value] = axes[0]
-        self.free.update(value.shape[: axes[0]] + value.shape[axes[0] + 1 :])
+        self.batch_free.update(value.shape[: axes[0]] + value.shape[axes[0] + 1 :])
 
     def _sizes(self, node: Node) -> None:
         contents = node.output.known_contents
         _require(contents is not None)
-        if contents is not None and not all(map(self._is_free, contents.flat)):
+        if contents is not None and not all(map(self._is_batch_free, contents.flat)):
             self.counts.add(node.output)
 
     def _reshape(self, x: Value, y: Value) -> None:
@@ -76,8 +78,10 @@ class _Proof:
             zip(arguments_of(p.scan, node.inputs), body.inputs, strict=True)
         ):
             if x in self.axes:
-                _require(not carried <= place < start or self.axes[x])
-                self.has_rows(inner)
+                # Axis 0 of a scanned operand holds the steps, so the rows must be elsewhere.
+                is_scanned = carried <= place < start
+                _require(not (is_scanned and self.axes[x] == 0))
+                self.record_rows(inner)
             elif x in self.counts:
                 self.counts.add(inner)
         self.graph(body)
@@ -86,16 +90,16 @@ class _Proof:
         for inner, y in zip(body.outputs, node.outputs, strict=True):
             _require(inner not in self.counts)
             if inner in self.axes:
-                self.has_rows(y)
+                self.record_rows(y)
 
     def _with_rows(self, node: Node) -> None:
         for result in node.outputs:
-            self.has_rows(result)
+            self.record_rows(result)
         if node.primitive is p.reshape:
             _require(node.operands.x in self.axes and node.operands.shape not in self.axes)
             self._reshape(node.operands.x, node.output)
             return
-        # Only a broadcast makes rows from nothing: they are all the same.
+        # Only a broadcast may give rows when no operand has any: its rows are all equal.
         _require(node.primitive is p.broadcast or any(x in self.axes for x in node.inputs))
         for x, targets in zip(node.inputs, node.axis_map(), strict=True):
             for y in node.outputs:
@@ -111,8 +115,8 @@ class _Proof:
             rows = any(x in self.axes for x in node.inputs)
             counted = [place for place, x in enumerate(node.inputs) if x in self.counts]
             if not rows and not counted:
-                self.free.update(size for y in node.outputs for size in y.shape)
-                self.free.update(
+                self.batch_free.update(size for y in node.outputs for size in y.shape)
+                self.batch_free.update(
                     s
                     for y in node.outputs
                     if y.known_contents is not None
@@ -141,7 +145,7 @@ def has_independent_rows(graph: Graph) -> bool:
     proof = _Proof(batch)
     try:
         for x in graph.inputs:
-            proof.has_rows(x)
+            proof.record_rows(x)
         proof.graph(graph)
     except _Mixed:
         return False

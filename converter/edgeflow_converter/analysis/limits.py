@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Graph, Node, Program, dims
+from edgeflow_converter.ir import Graph, Kind, Node, Program, dims
 from edgeflow_converter.ir.graph import subgraphs
 from edgeflow_runtime import InputError, Interpreter, Model, ModelError
 
@@ -23,14 +23,14 @@ TOO_DEEP = f"its branches and loops are nested more than {MOST_NESTED_GRAPHS} de
 
 
 class _Planned(Exception):
-    """Ends a run after its first node, by when the runtime has planned all that it can foresee."""
+    """Ends a trial run after its first node. By then the runtime has planned the first segment."""
 
 
 def _window_lengths(node: Node) -> Iterator[tuple[str, int]]:
     attributes = node.attributes
-    if "strides" not in attributes or "dilations" not in attributes:
+    if node.primitive.kind not in (Kind.WINDOW, Kind.CONVOLUTION):
         return
-    size = attributes.get("size") or dims.static(node.inputs[1].shape[:2]) or (1, 1)
+    size = attributes.get("size") or dims.static(node.operands.weights.shape[:2]) or (1, 1)
     for taps, dilation in zip(size, attributes["dilations"], strict=True):
         yield "window", taps * dilation
     yield "stride", max(attributes["strides"])
@@ -69,7 +69,7 @@ def require_shallow(program: Program) -> None:
 
 
 def require_within_limits(program: Program) -> None:
-    """For the limits that hold at any size and in any branch, which no trial run would all meet."""
+    """Checks every node of every branch, since a trial run would reach only some of them."""
     if sum(map(len, _levels(program))) > _MOST_SUBGRAPHS:
         raise ConversionError(f"the model has more than {_MOST_SUBGRAPHS:,} branches and loops")
     for graph in program.signatures.values():

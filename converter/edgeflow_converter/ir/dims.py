@@ -84,7 +84,7 @@ class Symbol:
 
     @property
     def is_broadcast(self) -> bool:
-        """Whether this is, or holds, the size that several others stretch to."""
+        """Whether this is, or holds, the size that several others broadcast to."""
         return any(atom.broadcast_of for atoms, _ in self.terms for atom in atoms)
 
 
@@ -216,7 +216,7 @@ def maximum(a: Dim, b: Dim) -> Dim:
 
 
 def broadcast(sizes: Iterable[Dim]) -> Dim | None:
-    """The size that all of `sizes` stretch to, or None if two of them clash."""
+    """The size that all of `sizes` broadcast to, or None if two of them clash."""
     members: set[Dim] = set()
     for size in sizes:
         atom = _single_atom(size)

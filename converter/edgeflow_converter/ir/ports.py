@@ -107,8 +107,8 @@ def _initial_shape(name: str, before: Value, after: Value, *, may_be_empty: bool
     def size(old: Dim, new: Dim) -> int:
         if isinstance(old, int):
             return old
-        stretched = isinstance(new, dims.Symbol) and new.is_broadcast
-        if _grows(old, new) or (may_be_empty and old != new and not stretched):
+        is_broadcast = isinstance(new, dims.Symbol) and new.is_broadcast
+        if _grows(old, new) or (may_be_empty and old != new and not is_broadcast):
             return 0
         return new if isinstance(new, int) else 1
 

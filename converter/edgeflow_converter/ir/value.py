@@ -93,7 +93,7 @@ class Operands:
         """All of the node's inputs in order, with the named ones exchanged."""
         inputs = list(self._inputs)
         for name, operand in changes.items():
-            inputs[self._place(name)] = operand  # type: ignore[call-overload]
+            inputs[self._place(name)] = operand  # type: ignore[index]
         return inputs
 
     def _place(self, name: str) -> int | slice:
@@ -151,6 +151,11 @@ class Node:
         return first
 
     @property
+    def other_inputs(self) -> tuple[Value, ...]:
+        """All but the first, for a primitive whose operands cannot be left out."""
+        return self.inputs[1:]
+
+    @property
     def output(self) -> Value:
         return self.outputs[0]
 
@@ -170,6 +175,10 @@ class Node:
     def role_of(self, place: int) -> Role:
         fixed = self.primitive.fixed_operands
         return fixed[place].role if place < len(fixed) else Role.DATA
+
+    def attributes_named(self, *names: str) -> dict[str, Any]:
+        """Some of the attributes, to pass on to another primitive."""
+        return {name: self.attributes[name] for name in names}
 
     def axis_map(self) -> list[Axes]:
         """For each input, the axis of the results that each of its axes runs along, or None."""

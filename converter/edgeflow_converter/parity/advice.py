@@ -186,7 +186,9 @@ def _too_coarse_output(verdict: Verdict) -> str | None:
 
 def _named(finding: Finding) -> str:
     name, *fused = finding.layers
-    others = ", ".join(f'"{layer}"' for layer in fused[:3]) + ", ..." * (len(fused) > 3)
+    others = ", ".join(f'"{layer}"' for layer in fused[:3])
+    if len(fused) > 3:
+        others += ", ..."
     return f'"{name}" (with {others})' if fused else f'"{name}"'
 
 

@@ -17,8 +17,9 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.agreement import norms
 from edgeflow_converter.errors import OperandError
-from edgeflow_converter.ir import Array, Graph, Node, Value
+from edgeflow_converter.ir import Array, Graph, IntegerForm, Node, Value
 from edgeflow_converter.ir.evaluate import evaluate_node
+from edgeflow_converter.ir.graph import subgraphs
 from edgeflow_converter.parity.clock import Clock
 from edgeflow_converter.parity.inspection import Side
 from edgeflow_converter.parity.report import LayerParity
@@ -70,7 +71,7 @@ class Attribution:
             try:
                 if any(x in mixed for x in node.inputs):
                     mixed.update(self._evaluated(node, mixed))
-            except OperandError:  # a wrong index or size: the layers before it tell the story
+            except OperandError:  # a wrong index or size, whose cause is in an earlier layer
                 break
             for value in node.outputs:
                 self._compare(value, seen, mixed)
@@ -112,21 +113,21 @@ class Attribution:
                 self._claimed.add(each.node)
                 nodes.append(each.node)
                 pending.extend(x for x in each.node.inputs if x is not None)
-        nodes.sort(key=lambda node: (-self._weight_of(node), node.output.serial))
+        nodes.sort(key=lambda node: (-self._rank_of(node), node.output.serial))
         names = tuple(dict.fromkeys(node.layer for node in nodes if node.layer))
         own = (value.node and value.node.layer) or self.tensor_name(value)
         return names or (own,), tuple(sources)
 
-    def _weight_of(self, node: Node) -> int:
-        """How much a node stands for its segment: most where it multiplies or looks up weights."""
+    def _rank_of(self, node: Node) -> int:
+        """A segment is named after its node of highest rank, which is one that has weights."""
         if norms.is_discrete(self.clean[node.output]):
             return -1
-        fixed = any(x is not None and x not in self._varying for x in node.inputs[:2])
-        if node.primitive in (p.matmul, p.convolution):
-            return 2 + fixed
+        if node.primitive.integer_form is IntegerForm.WEIGHTED:
+            factors = node.operands.x, node.operands.weights
+            return 2 if self._varying.issuperset(factors) else 3
         if node.primitive is p.gather:
-            return 3 * (node.inputs[0] not in self._varying)
-        return int(node.primitive in (p.scan, p.while_loop, p.cond))
+            return 0 if node.operands.x in self._varying else 3
+        return 1 if subgraphs(node) else 0
 
     def tensor_name(self, value: Value) -> str:
         ports = (
@@ -177,7 +178,7 @@ class Attribution:
         return int(ranges.argmax()), float(ranges.max()) / float(np.median(ranges[ranges > 0]))
 
     def _suspicion(self, finding: Finding) -> float:
-        """The error made, against a typical channel: a large one hides the others' loss."""
+        """The error made, relative to a typical channel, since an outlier inflates the norm."""
         made, ranges = self.made_by(finding), self.channel_ranges(finding)
         if ranges is None:
             return made

@@ -5,9 +5,9 @@ from __future__ import annotations
 import difflib
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgeflow_converter.importers.downloads import local_source
 from edgeflow_converter.ir import Array, Graph, Value
@@ -35,7 +35,7 @@ class TensorReader:
         model: str | os.PathLike[str] | bytes,
         signature: str,
         names: Sequence[str] | None,
-        source: Any = None,
+        source: object = None,
     ) -> None:
         self._interpreter, self._signature = interpreter, signature
         converted = read_program(model)
@@ -56,7 +56,7 @@ class TensorReader:
                 raise SampleError(f'there is no tensor "{name}"; the nearest are {listed}{hint}')
         self._tensors = {name: known[name] for name in (self._values if names is None else names)}
 
-    def run(self, feeds: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str, Array]]:
+    def run(self, feeds: Mapping[str, ArrayLike]) -> tuple[dict[str, Array], dict[str, Array]]:
         """The tensors, and the model's outputs."""
         state = self._interpreter.get_state() if self._source else {}
         wanted = self._values if self._source else set(self._tensors.values())
@@ -71,7 +71,7 @@ class TensorReader:
         return {name: found[tensor].array for name, tensor in self._tensors.items()}, outputs
 
     def _arguments(
-        self, source: Graph, feeds: Mapping[str, Any], state: Mapping[str, Array]
+        self, source: Graph, feeds: Mapping[str, ArrayLike], state: Mapping[str, Array]
     ) -> dict[Value, Array]:
         ports = zip(
             input_specs(source), self._interpreter.signatures[self._signature].inputs, strict=True
@@ -103,10 +103,10 @@ def _recomputed(value: Value, known: dict[Value, Array]) -> Array:
 
 def read_tensors(
     model: str | os.PathLike[str] | bytes,
-    feeds: Mapping[str, Any],
+    feeds: Mapping[str, ArrayLike],
     names: Sequence[str] | None = None,
     *,
-    source: Any = None,
+    source: object = None,
     signature: str | None = None,
 ) -> dict[str, Array]:
     """Intermediate tensors of one run, by the source's tensor or layer names; all by default.

@@ -73,26 +73,25 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, which has no infinity: None stands for it."""
         outputs = [asdict(y) | {"signal_to_noise": y.signal_to_noise} for y in self.outputs]
-        plain: dict[str, Any] = _plain(
-            {"passed": self.passed} | asdict(self) | {"outputs": outputs}
-        )
-        return plain
+        fields = {"passed": self.passed} | asdict(self) | {"outputs": outputs}
+        return {name: _plain(value) for name, value in fields.items()}
 
     @property
     def headline(self) -> str:
         if self.status == "unverified":
             return "parity unverified"
         verdict = "passed" if self.passed else "FAILED"
-        samples = f"{self.samples:,} sample{'s' * (self.samples != 1)}"
-        limits = [
-            *["the source is unstable"] * self.unstable,
-            *["not all of it was checked independently"] * bool(self.unchecked),
-        ]
-        return (
+        samples = "1 sample" if self.samples == 1 else f"{self.samples:,} samples"
+        caveats = []
+        if self.unstable:
+            caveats.append("the source is unstable")
+        if self.unchecked:
+            caveats.append("not all of it was checked independently")
+        headline = (
             f"parity {verdict} against {self.reference}, on {samples} of {self.data} "
             f"({self.mode}, tolerance {self.tolerance:g})"
-            f"{', but ' * bool(limits)}{' and '.join(limits)}"
         )
+        return f"{headline}, but {' and '.join(caveats)}" if caveats else headline
 
     def output_table(self) -> list[list[str]]:
         several = len({y.signature for y in self.outputs}) > 1
@@ -142,14 +141,16 @@ class Report:
 
 
 def figure(value: float | None) -> str:
-    return "" if value is None else f"{value:.2e}" if value else "0"
+    if value is None:
+        return ""
+    return f"{value:.2e}" if value else "0"
 
 
 def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.2%}"
 
 
-def _plain(item: Any) -> Any:
+def _plain(item: object) -> object:
     if isinstance(item, dict):
         return {key: _plain(value) for key, value in item.items()}
     if isinstance(item, list | tuple):

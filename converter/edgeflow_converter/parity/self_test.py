@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from edgeflow_converter.quantization.calibration import BadSamples, interpreter_
 from edgeflow_converter.samples import Batch, SampleError, batches, by_signature, input_specs
 from edgeflow_converter.samples.noise import noise_candidates
 from edgeflow_converter.serialization import SelfTest
+from edgeflow_runtime import InputError, Interpreter
 
 _FNV_OFFSET = 0xCBF29CE484222325
 _FNV_PRIME = 0x100000001B3
@@ -29,10 +29,10 @@ def digest_of(outputs: Iterable[Array]) -> int:
     return digest
 
 
-def _runs(interpreter: Any, name: str, candidates: Iterable[Batch]) -> Iterator[Any]:
+def _runs(
+    interpreter: Interpreter, name: str, candidates: Iterable[Batch]
+) -> Iterator[tuple[list[Array], list[Array]]]:
     """The inputs and outputs of those that the model takes."""
-    from edgeflow_runtime import InputError
-
     for batch in candidates:
         inputs = [batch.feeds[spec.name] for spec in interpreter.signatures[name].inputs]
         interpreter.reset_state()
@@ -42,7 +42,7 @@ def _runs(interpreter: Any, name: str, candidates: Iterable[Batch]) -> Iterator[
             continue
 
 
-def self_tests(source: Program, finished: Program, data: Any) -> list[SelfTest]:
+def self_tests(source: Program, finished: Program, data: object) -> list[SelfTest]:
     """If `data` is True, on noise for each signature that takes it; else on its first sample."""
     interpreter, tests = interpreter_of(finished), []
     given = dict.fromkeys(finished.signatures) if data is True else by_signature(data, finished)

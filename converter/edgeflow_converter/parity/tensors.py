@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Graph, Label, Value
 from edgeflow_converter.samples import SampleError
+from edgeflow_runtime import Interpreter
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Observation:
 
 
 def labelled_values(graph: Graph) -> dict[str, Value]:
-    """Where several values stand for one tensor, the last, which later layers go on from."""
+    """The values by their labels' names. Of several with one name, it gives the last."""
     values = (*graph.inputs, *(y for node in graph.nodes for y in node.outputs))
     return {value.label.name: value for value in values if value.label}
 
@@ -46,17 +47,17 @@ def observation(array: Array, label: Label) -> Observation:
 
 
 def observe(
-    interpreter: Any,
+    interpreter: Interpreter,
     graph: Graph,
     signature: str,
-    feeds: Mapping[str, Any],
+    feeds: Mapping[str, ArrayLike],
     names: Collection[str],
 ) -> tuple[dict[str, Observation], dict[str, Array]]:
     """The tensors `names` and the outputs of one run. `graph` is the file's own."""
     wanted = {value for name, value in labelled_values(graph).items() if name in names}
     found: dict[str, Observation] = {}
 
-    def keep(values: Sequence[Value], arrays: Sequence[Any]) -> None:
+    def keep(values: Sequence[Value], arrays: Sequence[ArrayLike]) -> None:
         for value, array in zip(values, arrays, strict=False):
             if value in wanted and value.label:
                 found[value.label.name] = observation(np.asarray(array, value.dtype), value.label)
@@ -91,7 +92,7 @@ def known_signature(name: str | None, signatures: Collection[str]) -> str:
 
 
 def zero_point_of(value: Value) -> int:
-    """Of an integer tensor that the source quantized, so that its norm is that of what it means."""
+    """The zero point of a tensor that the source quantized, to subtract before taking a norm."""
     node = value.made_by(p.quantize)
-    zero_point = node.inputs[2].array if node else None
+    zero_point = node.operands.zero_point.array if node else None
     return int(zero_point.flat[0]) if zero_point is not None and zero_point.size else 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, Value
@@ -13,7 +13,7 @@ from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.matching import (
     clamp_bounds,
     either_order,
-    is_rectifier,
+    is_relu,
     near,
     scalar_of,
     scaled,
@@ -21,7 +21,8 @@ from edgeflow_converter.passes.matching import (
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.primitives import Activation
 
-# Coefficients by the powers of two variables: x, and a gate that is a function of x.
+# A polynomial in x and in a gate, which is a function of x such as sigmoid(x). It maps (the power
+# of x, the power of the gate) to a coefficient: {(1, 0): 0.5, (1, 1): 0.5} is 0.5x + 0.5x * gate.
 Polynomial: TypeAlias = dict[tuple[int, int], float]
 _ARITHMETIC = (p.add, p.subtract, p.multiply, p.divide, p.negate)
 _DEEPEST_FORMULA = 6
@@ -31,7 +32,7 @@ _TANH_SLOPE = math.sqrt(2 / math.pi)
 RULES = Rules()
 
 
-def _activation(x: Value, kind: Activation, alpha: float = 0.0, beta: float = 0.0) -> Any:
+def _activation(x: Value, kind: Activation, alpha: float = 0.0, beta: float = 0.0) -> Value:
     return p.activation(x, activation=kind, alpha=alpha, beta=beta)
 
 
@@ -77,11 +78,11 @@ def _below(value: Value, depth: int) -> Iterator[Value]:
     for _ in range(depth + 1):
         yield from level
         nodes = [node for each in level if (node := each.made_by(*_ARITHMETIC))]
-        level = list({x: 0 for node in nodes for x in node.inputs if x.array is None})
+        level = list(dict.fromkeys(x for node in nodes for x in node.inputs if x.array is None))
 
 
 def _gated_forms(gate: Node) -> Iterator[tuple[Activation, Polynomial, Polynomial]]:
-    """Each function that is x times a gate, with the formulas of the gate's operand and its own."""
+    """The activations that have this gate: (kind, the gate's operand, the whole formula)."""
     kind = gate.attributes.get("activation")
     if gate.primitive is p.erf:
         for sign in 1, -1:
@@ -106,7 +107,7 @@ def gated(node: Node, rewriter: Rewriter) -> Results:
     for gate in _below(y, 4):
         if not gate.node or gate.node.primitive not in (p.erf, p.activation):
             continue
-        (operand,) = gate.node.inputs
+        operand = gate.node.operands.x
         for kind, inner, outer in _gated_forms(gate.node):
             for x in _below(operand, _DEEPEST_FORMULA if _CUBE in inner else 2):
                 found = x.shape == y.shape and _equals(_polynomial(operand, x), inner)
@@ -122,13 +123,13 @@ def gated_by_function(node: Node, rewriter: Rewriter) -> Results:
         gate = rewriter.sole(other, p.activation)
         if gate is None or x.dtype != FLOAT32:
             continue
-        kind, inner = gate.attributes["activation"], gate.inputs[0].made_by(p.activation)
-        before = inner.attributes["activation"] if inner and inner.inputs[0] is x else None
+        kind, inner = gate.attributes["activation"], gate.operands.x.made_by(p.activation)
+        before = inner.attributes["activation"] if inner and inner.operands.x is x else None
         if (before, kind) == (Activation.SOFTPLUS, Activation.TANH):
             return _activation(x, Activation.MISH)
-        line = scaled(gate.inputs[0]) if kind == Activation.SIGMOID else None
-        if line and line[0] is x and 1 < line[1] < 2:
-            return _activation(gate.inputs[0], Activation.SWISH) / line[1]
+        multiple = scaled(gate.operands.x) if kind == Activation.SIGMOID else None
+        if multiple and multiple.x is x and 1 < multiple.factor < 2:
+            return _activation(gate.operands.x, Activation.SWISH) / multiple.factor
     return None
 
 
@@ -146,24 +147,28 @@ def _as_line(value: Value, rewriter: Rewriter) -> tuple[Value, float, float]:
 
 @RULES.on(p.multiply, p.divide)
 def scaled_clamp(node: Node, rewriter: Rewriter) -> Results:
-    """relu6(x + 3) / 6, and its like."""
+    """relu6(x + 3) / 6, and other ways to write a hard sigmoid."""
     found = scaled(node.output)
-    clamp = found and rewriter.sole(found[0], p.activation)
-    bounds = clamp and clamp_bounds(clamp.output)
-    if not found or not clamp or not bounds or bounds[0] != 0 or not near(bounds[1] * found[1], 1):
+    clamp = rewriter.sole(found.x, p.activation) if found else None
+    bounds = clamp_bounds(clamp.output) if clamp else None
+    if not found or not clamp or not bounds:
         return None
-    x, slope, offset = _as_line(clamp.inputs[0], rewriter)
-    return _activation(x, Activation.HARD_SIGMOID, slope * found[1], offset * found[1])
+    low, high = bounds
+    if low != 0 or not near(high * found.factor, 1):
+        return None
+    x, slope, offset = _as_line(clamp.operands.x, rewriter)
+    return _activation(x, Activation.HARD_SIGMOID, slope * found.factor, offset * found.factor)
 
 
 @RULES.on(p.activation)
 def clamped(node: Node, rewriter: Rewriter) -> Results:
-    (x,), outer = node.inputs, clamp_bounds(node.output)
+    x, outer = node.operands.x, clamp_bounds(node.output)
     if outer == (-math.inf, math.inf) or node.attributes["activation"] == Activation.NONE:
         return x
-    if outer and (inner := clamp_bounds(x)) and not any(map(math.isnan, inner + outer)):
+    inner = clamp_bounds(x)
+    if outer and inner and x.node and not any(map(math.isnan, inner + outer)):
         low, high = (min(max(bound, outer[0]), outer[1]) for bound in inner)
-        return _activation(x.node.inputs[0], Activation.CLAMP, low, high)
+        return _activation(x.node.operands.x, Activation.CLAMP, low, high)
     if outer == (0, 1) and x.dtype == FLOAT32:
         first, slope, offset = _as_line(x, rewriter)
         if first is not x:
@@ -174,27 +179,35 @@ def clamped(node: Node, rewriter: Rewriter) -> Results:
 @RULES.on(p.maximum, p.minimum)
 def bounded(node: Node, rewriter: Rewriter) -> Results:
     for x, other in either_order(node):
-        bound, line = scalar_of(other), scaled(other)
+        bound, multiple = scalar_of(other), scaled(other)
         if x.dtype != FLOAT32 or x.shape != node.output.shape:
             continue
         if bound is not None and not math.isnan(bound):
             bounds = (bound, math.inf) if node.primitive is p.maximum else (-math.inf, bound)
             return _activation(x, Activation.CLAMP, *bounds)
-        if node.primitive is p.maximum and line and line[0] is x and 0 < line[1] <= 1:
-            return _activation(x, Activation.LEAKY_RELU, line[1])
+        if (
+            node.primitive is p.maximum
+            and multiple
+            and multiple.x is x
+            and 0 < multiple.factor <= 1
+        ):
+            return _activation(x, Activation.LEAKY_RELU, multiple.factor)
     return None
 
 
 @RULES.on(p.select)
 def chosen_slope(node: Node, rewriter: Rewriter) -> Results:
     """x where it is positive, and a multiple of it elsewhere."""
-    test = node.inputs[0].made_by(p.less, p.less_equal)
+    test = node.operands.condition.made_by(p.less, p.less_equal)
     if test is None or node.output.dtype != FLOAT32:
         return None
-    for place in 0, 1:
-        x, zero = test.inputs[place], test.inputs[1 - place]
-        product = node.inputs[1 + place].made_by(p.multiply)
-        if scalar_of(zero) == 0 and zero.ndim <= x.ndim and product and node.inputs[2 - place] is x:
+    smaller, larger = test.operands.x, test.operands.y
+    if_true, if_false = node.operands.x, node.operands.y
+    # select(x < 0, slope * x, x), or select(0 < x, x, slope * x).
+    forms = (smaller, larger, if_true, if_false), (larger, smaller, if_false, if_true)
+    for x, zero, if_negative, if_positive in forms:
+        product = if_negative.made_by(p.multiply)
+        if scalar_of(zero) == 0 and zero.ndim <= x.ndim and product and if_positive is x:
             for same, slope in either_order(product):
                 if same is x and slope.array is not None and math.isfinite(slope.array.sum()):
                     return p.prelu(x, slope)
@@ -202,23 +215,23 @@ def chosen_slope(node: Node, rewriter: Rewriter) -> Results:
 
 
 @RULES.on(p.add)
-def two_rectifiers(node: Node, rewriter: Rewriter) -> Results:
+def two_relus(node: Node, rewriter: Rewriter) -> Results:
     """Keras writes PReLU as relu(x) + -slope * relu(-x)."""
     for positive, other in either_order(node):
         product = other.made_by(p.multiply)
-        if not product or not positive.node or not is_rectifier(positive):
+        if not product or not positive.node or not is_relu(positive):
             continue
-        (x,) = positive.node.inputs
+        x = positive.node.operands.x
         for negative, slope in either_order(product):
-            line = negative.node and is_rectifier(negative) and scaled(negative.node.inputs[0])
-            if line == (x, -1) and slope.array is not None and math.isfinite(slope.array.sum()):
+            multiple = negative.node and is_relu(negative) and scaled(negative.node.operands.x)
+            if multiple == (x, -1) and slope.array is not None and math.isfinite(slope.array.sum()):
                 return p.prelu(x, -slope)
     return None
 
 
 @RULES.on(p.prelu)
 def single_slope(node: Node, rewriter: Rewriter) -> Results:
-    x, slope = node.inputs[0], scalar_of(node.inputs[1])
+    x, slope = node.operands.x, scalar_of(node.operands.y)
     if slope is None or x.dtype != FLOAT32 or x.shape != node.output.shape:
         return None
     return _activation(x, Activation.LEAKY_RELU, slope)

@@ -9,7 +9,12 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, Value
 from edgeflow_converter.ir.types import FLOAT32
-from edgeflow_converter.passes.matching import either_order, scalar_of
+from edgeflow_converter.passes.matching import (
+    either_order,
+    operand_orders,
+    parameters_of,
+    scalar_of,
+)
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 
 RULES = Rules()
@@ -30,8 +35,7 @@ def _is_neutral(node: Node, value: Value) -> bool:
 
 @RULES.on(p.add, p.subtract, p.multiply, p.divide, p.power, p.bitwise_and, p.bitwise_or)
 def neutral_operand(node: Node, rewriter: Rewriter) -> Results:
-    ordered = node.primitive in (p.subtract, p.divide, p.power)
-    for x, other in [node.inputs] if ordered else either_order(node):
+    for x, other in operand_orders(node):
         if _is_neutral(node, other) and x.shape == node.output.shape:
             return x
     return None
@@ -39,32 +43,34 @@ def neutral_operand(node: Node, rewriter: Rewriter) -> Results:
 
 @RULES.on(p.power)
 def small_power(node: Node, rewriter: Rewriter) -> Results:
-    x, exponent = node.inputs
+    x, exponent = node.operands.x, node.operands.y
     if x.shape != node.output.shape:
         return None
     power = scalar_of(exponent)
-    return x * x if power == 2 else x * x * x if power == 3 else None
+    if power == 2:
+        return x * x
+    return x * x * x if power == 3 else None
 
 
 @RULES.on(p.negate, p.bitwise_not)
 def twice_inverted(node: Node, rewriter: Rewriter) -> Results:
-    inner = node.inputs[0].made_by(node.primitive)
-    return inner.inputs[0] if inner else None
+    inner = node.operands.x.made_by(node.primitive)
+    return inner.operands.x if inner else None
 
 
 @RULES.on(p.add)
 def add_negated(node: Node, rewriter: Rewriter) -> Results:
     for x, other in either_order(node):
         if inner := other.made_by(p.negate):
-            return p.subtract(x, inner.inputs[0])
+            return p.subtract(x, inner.operands.x)
     return None
 
 
 @RULES.on(p.select)
 def known_choice(node: Node, rewriter: Rewriter) -> Results:
-    condition, if_true, if_false = node.inputs
+    condition, if_true, if_false = node.operands.condition, node.operands.x, node.operands.y
     if inner := condition.made_by(p.bitwise_not):
-        return p.select(inner.inputs[0], if_false, if_true)
+        return p.select(inner.operands.x, if_false, if_true)
     flags = condition.array
     if if_true is if_false or (flags is not None and flags.all()):
         chosen = if_true
@@ -82,11 +88,11 @@ def _holds_every_value(narrow: np.dtype, wide: np.dtype) -> bool:
 
 @RULES.on(p.cast, p.bitcast)
 def needless_cast(node: Node, rewriter: Rewriter) -> Results:
-    (x,), dtype = node.inputs, node.output.dtype
+    x, dtype = node.operands.x, node.output.dtype
     if x.dtype == dtype:
         return x
     if node.primitive is p.cast and (inner := x.made_by(p.cast)):
-        (first,) = inner.inputs
+        first = inner.operands.x
         # From a float, a cast saturates; from an integer, it wraps.
         same_way = (first.dtype.kind == "f") == (x.dtype.kind == "f") or dtype.kind in "fb"
         if _holds_every_value(first.dtype, x.dtype) and (same_way or first.dtype == dtype):
@@ -96,28 +102,34 @@ def needless_cast(node: Node, rewriter: Rewriter) -> Results:
 
 @RULES.on(p.quantize)
 def quantized_again(node: Node, rewriter: Rewriter) -> Results:
-    inner = node.inputs[0].made_by(p.dequantize)
-    if not inner or inner.inputs[1:] != node.inputs[1:] or inner.attributes != node.attributes:
+    inner = node.operands.x.made_by(p.dequantize)
+    if not inner or parameters_of(inner) != parameters_of(node):
         return None
-    scale = node.inputs[1].array
+    if inner.attributes != node.attributes:
+        return None
+    scale = node.operands.scale.array
     exact = scale is not None and np.all((abs(scale) > 1e-30) & (abs(scale) < 1e30))
-    return inner.inputs[0] if exact and node.output.dtype.itemsize <= 2 else None
+    return inner.operands.x if exact and node.output.dtype.itemsize <= 2 else None
 
 
-# Left until the formulas that have powers are recognised.
+# These wait until norms and activations are recognised, since those patterns look for powers.
 AFTER_RECOGNITION = Rules()
 
 
 @AFTER_RECOGNITION.on(p.power)
 def root_or_reciprocal(node: Node, rewriter: Rewriter) -> Results:
-    """These have vector kernels, and `power` has none."""
-    x, exponent = node.inputs
+    """Roots, products and quotients have vector kernels, and `power` has none."""
+    x, exponent = node.operands.x, node.operands.y
     power = scalar_of(exponent)
     if x.dtype != FLOAT32 or x.shape != node.output.shape or power not in (-2, -1, -0.5, 0.5, 4):
         return None
     if power in (0.5, -0.5):
         # Unlike a square root, the power of -inf is inf, and that of -0 is 0.
         y = p.select(p.equal(x, -math.inf), math.inf, p.sqrt(x + 0.0))
+    elif power == -1:
+        y = x
+    elif power == -2:
+        y = x * x
     else:
-        y = x if power == -1 else x * x if power == -2 else (x * x) * (x * x)
+        y = (x * x) * (x * x)
     return y if power > 0 else 1 / y

@@ -15,7 +15,7 @@ RULES = Rules()
 
 @RULES.on(p.cond)
 def known_branch(node: Node, rewriter: Rewriter) -> Results:
-    flag, *operands = node.inputs
+    flag, operands = node.operands.flag, node.operands.operands
     if flag.array is None:
         return None
     return inline(node.attributes["if_true" if flag.array else "if_false"], operands)
@@ -23,28 +23,29 @@ def known_branch(node: Node, rewriter: Rewriter) -> Results:
 
 @RULES.on(p.check)
 def passed_check(node: Node, rewriter: Rewriter) -> Results:
-    return node.inputs[0] if scalar_of(node.inputs[1]) else None
+    return node.operands.x if scalar_of(node.operands.flag) else None
 
 
 def _own_copy(weights: Value) -> Value:
     if weights.node is None:
         return weights
-    return apply(weights.node, list(map(_own_copy, weights.node.inputs)))[0]
+    copy: Value = apply(weights.node, list(map(_own_copy, weights.node.inputs)))[0]
+    return copy
 
 
 @RULES.on(p.cond, p.while_loop, p.scan)
 def fewer_operands(node: Node, rewriter: Rewriter) -> Results:
-    """Unused operands go. Weights move into the subgraph, so that its products see them."""
+    """Drops unused operands, and moves weights into the subgraph, where they can be packed."""
     arguments, graphs = arguments_of(node.primitive, node.inputs), subgraphs(node)
     start = first_captured(node.attributes)
+
+    def is_used(place: int) -> bool:
+        return any(graph.users.get(graph.inputs[place]) for graph in graphs.values())
+
     kept = [
         place
         for place, x in enumerate(arguments)
-        if place < start
-        or (
-            not is_stored(x)
-            and any(graph.users.get(graph.inputs[place]) for graph in graphs.values())
-        )
+        if place < start or (not is_stored(x) and is_used(place))
     ]
     if len(kept) == len(arguments):
         return None
@@ -57,6 +58,6 @@ def fewer_operands(node: Node, rewriter: Rewriter) -> Results:
         outputs = rewrite(graph, inputs=inputs).outputs
         return Graph(tuple(graph.inputs[place] for place in kept), outputs)
 
-    flag = node.inputs[: len(node.inputs) - len(arguments)]
+    flag = [] if node.primitive is p.scan else [node.operands.flag]
     changes = {name: narrowed(graph) for name, graph in graphs.items()}
     return apply(node, [*flag, *(arguments[place] for place in kept)], **changes)

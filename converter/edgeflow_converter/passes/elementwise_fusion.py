@@ -1,18 +1,18 @@
 """Joining elementwise nodes of one shape into `fused_elementwise` programs.
 
-A group takes in nodes until something outside it needs one of its values. So no two groups wait
-for each other, and each can run where its last node did.
+A group grows until a node outside it reads one of its values. So two groups never depend on each
+other in a circle, and each can run in the place of its last node.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import NamedTuple
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Graph, Node, Shape, Value, layer
+from edgeflow_converter.ir import Graph, Node, Primitive, Shape, Value, layer
 from edgeflow_converter.ir.graph import subgraphs
 from edgeflow_converter.ir.rebuilder import Rebuilder
 from edgeflow_converter.ir.types import BOOL, FLOAT32
@@ -22,41 +22,46 @@ from edgeflow_converter.primitives.fused import FUSIBLE, MOST_STREAMS, MOST_VALU
 # Narrower slices and parts are cheaper to copy than to compute on row by row.
 _FEWEST_COLUMNS = 8
 
-# A value that a program reads: the operand, the first column, and the columns (0 for all).
-_Read = tuple[Value, int, int]
+
+class _Read(NamedTuple):
+    """Columns of an operand that a program reads. A `width` of 0 stands for all of them."""
+
+    operand: Value
+    first_column: int = 0
+    width: int = 0
 
 
-class _Stage(IntEnum):
-    """When the runtime computes a value. Fusing one into a later stage would repeat its work."""
+class _Phase(IntEnum):
+    """When the runtime computes a value. Fusing one into a later phase would repeat its work."""
 
     ONCE = 0
     PLANNING = 1
     RUN = 2
 
 
-def _stages(graph: Graph) -> dict[Value, _Stage]:
-    stages = dict.fromkeys(graph.inputs, _Stage.RUN)
+def _phases(graph: Graph) -> dict[Value, _Phase]:
+    phases = dict.fromkeys(graph.inputs, _Phase.RUN)
     for node in graph.nodes:
-        stage = max((stages.get(x, _Stage.ONCE) for x in node.inputs), default=_Stage.ONCE)
+        phase = max((phases.get(x, _Phase.ONCE) for x in node.inputs), default=_Phase.ONCE)
         if node.primitive is p.shape_of:
-            stage = _Stage.PLANNING
-        stages.update(dict.fromkeys(node.outputs, _Stage.RUN if subgraphs(node) else stage))
-    return stages
+            phase = _Phase.PLANNING
+        phases.update(dict.fromkeys(node.outputs, _Phase.RUN if subgraphs(node) else phase))
+    return phases
 
 
 def _is_step(node: Node) -> bool:
     if node.primitive.opcode not in FUSIBLE:
         return False
     if node.primitive is p.cast:
-        return node.inputs[0].dtype == BOOL and node.output.dtype == FLOAT32
-    return bool(node.inputs[-1].dtype == FLOAT32)
+        return node.operands.x.dtype == BOOL and node.output.dtype == FLOAT32
+    return node.operands.x.dtype == FLOAT32
 
 
 def _is_join(node: Node) -> bool:
     """A concatenation of equal parts along the last axis."""
     if node.primitive is not p.concatenate or node.output.dtype != FLOAT32:
         return False
-    shape = node.inputs[0].shape
+    shape = node.operands.parts[0].shape
     wide = isinstance(shape[-1], int) and shape[-1] >= _FEWEST_COLUMNS
     last = node.attributes["axis"] == len(shape) - 1
     return wide and last and all(x.shape == shape for x in node.inputs)
@@ -65,8 +70,8 @@ def _is_join(node: Node) -> bool:
 def _read_of(value: Value) -> _Read:
     columns = sliced_columns(value.node)
     if value.node and columns and len(columns) >= _FEWEST_COLUMNS:
-        return value.node.inputs[0], columns.start, len(columns)
-    return value, 0, 0
+        return _Read(value.node.operands.x, columns.start, len(columns))
+    return _Read(value)
 
 
 @dataclass(eq=False)
@@ -83,7 +88,7 @@ class _Program:
         inside = set(nodes)
         taken = [x for node in nodes for x in node.inputs if x.node not in inside]
         self.reads = list(dict.fromkeys(map(_read_of, taken)))
-        self.operands = list(dict.fromkeys(x for x, _, _ in self.reads))
+        self.operands = list(dict.fromkeys(read.operand for read in self.reads))
         self.outputs = [n.output for n in nodes if not inside.issuperset(graph.users[n.output])]
         self._numbers = {x: self.reads.index(_read_of(x)) for x in taken}
         self._steps: list[int] = []
@@ -98,12 +103,15 @@ class _Program:
             parts = y.node.inputs if y.node and y.node.primitive is p.concatenate else [y]
             self._results += [len(parts), *map(self._write, parts)]
 
-    def _add(self, primitive: Any, operands: Sequence[int], attributes: Any) -> int:
+    def _add(
+        self, primitive: Primitive, operands: Sequence[int], attributes: Mapping[str, object]
+    ) -> int:
         self._steps += encode_step(primitive, operands, attributes)
         self._value_count += 1
         return self._value_count - 1
 
     def _write(self, value: Value) -> int:
+        """Each result needs a step of its own, so an input or a repeated result is copied."""
         number = self._numbers[value]
         if number < len(self.reads) or number in self._written:
             number = self._add(p.cast, [number], {})
@@ -114,25 +122,25 @@ class _Program:
         streams = len(self.reads) + len(self._written)
         return streams <= MOST_STREAMS and self._value_count <= MOST_VALUES
 
-    def attributes(self) -> dict[str, Any]:
+    def attributes(self) -> dict[str, tuple[int, ...]]:
         reads = [n for x, *columns in self.reads for n in (self.operands.index(x), *columns)]
         return {"reads": tuple(reads), "steps": tuple(self._steps), "results": tuple(self._results)}
 
 
 def _find_groups(graph: Graph) -> dict[Node, _Group]:
-    stages, groups = _stages(graph), dict[Any, _Group]()
+    phases, groups = _phases(graph), dict[Node, _Group]()
     for node in graph.nodes:
         feeding = dict.fromkeys(
             groups[x.node] for x in node.inputs if x is not None and x.node in groups
         )
         joins = _is_join(node)
-        if (joins or _is_step(node)) and stages[node.output] == _Stage.RUN:
-            group = _Group(node.inputs[0].shape if joins else node.output.shape, [node])
+        if (joins or _is_step(node)) and phases[node.output] == _Phase.RUN:
+            group = _Group(node.operands.parts[0].shape if joins else node.output.shape, [node])
             for other in feeding:
                 nodes = sorted(other.nodes + group.nodes, key=lambda each: each.output.serial)
                 if other.is_open and other.shape == group.shape and _Program(nodes, graph).fits():
                     group.nodes = nodes
-            if not joins or group.nodes[1:]:
+            if not joins or len(group.nodes) > 1:
                 groups.update(dict.fromkeys(group.nodes, group))
                 group.is_open = not joins
         for other in feeding:
@@ -140,14 +148,14 @@ def _find_groups(graph: Graph) -> dict[Node, _Group]:
     return groups
 
 
-def _gains(group: _Group) -> bool:
-    return len(group.nodes) > 1 or any(_read_of(x)[2] for x in group.nodes[0].inputs)
+def _is_worth_fusing(group: _Group) -> bool:
+    return len(group.nodes) > 1 or any(_read_of(x).width for x in group.nodes[0].inputs)
 
 
 def _in_order(graph: Graph, groups: dict[Node, _Group]) -> list[Node]:
     """The nodes in no group, and the last of each group.
 
-    Groups that give new states and feed no node go last, where the runtime updates in place.
+    A group that only computes new values of states goes last, so that it can update them in place.
     """
     new_states = set(graph.outputs[len(graph.outputs) - len(graph.states) :])
 
@@ -162,7 +170,7 @@ def _in_order(graph: Graph, groups: dict[Node, _Group]) -> list[Node]:
 
 def fuse_elementwise(graph: Graph) -> Graph:
     """Fuses in subgraphs too. No rule can look into a fused node, so this pass is the last."""
-    groups = {node: group for node, group in _find_groups(graph).items() if _gains(group)}
+    groups = {node: group for node, group in _find_groups(graph).items() if _is_worth_fusing(group)}
     if not groups and not any(map(subgraphs, graph.nodes)):
         return graph
     rebuilder = Rebuilder()

@@ -11,24 +11,17 @@ from collections.abc import Sequence
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Graph, Kind, Node, Shape, Value, dims
-from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.ir.rewrite import apply, changed
 from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes.axes import Axes, around_ones, inverse, moves_nothing, regrouping
 from edgeflow_converter.passes.compressed import transposed_parameters
-from edgeflow_converter.passes.matching import (
-    Axes,
-    around_ones,
-    integers_of,
-    inverse,
-    is_stored,
-    moves_nothing,
-    regrouping,
-    untransposed,
-)
+from edgeflow_converter.passes.matching import integers_of, is_stored, untransposed
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.passes.sizes import with_shape
 
 # What a free size is taken to be, when two arrangements are compared.
 _TYPICAL_SIZE = 32
+# How many steps back to look for a convolution or pool.
 _FARTHEST_WINDOW = 8
 
 RULES = Rules()
@@ -48,8 +41,8 @@ def elements_transposed(graph: Graph) -> int:
     return sum(_cost(node.operands.x, node.attributes["axes"]) for node in transposes)
 
 
-def _operand(node: Node) -> tuple[Value, Axes] | None:
-    x = node.inputs[0]
+def _transposed_operand(node: Node) -> tuple[Value, Axes] | None:
+    x = node.operands.x
     return untransposed(x) if x.made_by(p.transpose) else None
 
 
@@ -72,22 +65,23 @@ def _common_order(operands: Sequence[Value], result: Value) -> Axes | None:
     if not candidates:
         return None
     source, axes = max(candidates, key=lambda candidate: _cost(*candidate))
-    back, spared, added = inverse(axes), 0, {}
+    # Moving the transpose saves it on some operands, and adds its inverse to the others.
+    back, saved, added = inverse(axes), 0, {}
     for x in set(operands):
         if missing := rank - x.ndim:
             cost = _cost(x, [axis - missing for axis in back if axis >= missing])
         else:
-            spared += _cost(*untransposed(x))
+            saved += _cost(*untransposed(x))
             cost = _cost(*untransposed(x, back))
         if cost:
             added[untransposed(x)[0]] = cost
     if not added:
-        return axes if spared or moves_nothing(result.shape, back) else None
-    worthwhile = sum(added.values()) <= spared and _follows_window(source)
+        return axes if saved or moves_nothing(result.shape, back) else None
+    worthwhile = sum(added.values()) <= saved and _follows_window(source)
     return axes if worthwhile and not any(map(_follows_window, added)) else None
 
 
-def _undone(x: Value, axes: Axes) -> Value:
+def _without_transpose(x: Value, axes: Axes) -> Value:
     if x.ndim < len(axes) and all(size == 1 for size in x.shape):
         return x
     source, back = untransposed(with_shape(x, (1,) * (len(axes) - x.ndim) + x.shape), inverse(axes))
@@ -103,7 +97,7 @@ def through_elementwise(node: Node, rewriter: Rewriter) -> Results:
     axes = _common_order(node.inputs, node.output)
     if axes is None:
         return None
-    operands = [_undone(x, axes) for x in node.inputs]
+    operands = [_without_transpose(x, axes) for x in node.inputs]
     return p.transpose(*apply(node, operands), axes=axes)
 
 
@@ -112,13 +106,13 @@ def through_concatenate(node: Node, rewriter: Rewriter) -> Results:
     axes = _common_order(node.inputs, node.output)
     if axes is None:
         return None
-    parts = [_undone(x, axes) for x in node.inputs]
+    parts = [_without_transpose(x, axes) for x in node.inputs]
     return p.transpose(p.concatenate(*parts, axis=axes[node.attributes["axis"]]), axes=axes)
 
 
 @RULES.on(p.quantize, p.dequantize)
 def through_quantization(node: Node, rewriter: Rewriter) -> Results:
-    if not (found := _operand(node)):
+    if not (found := _transposed_operand(node)):
         return None
     x, axes = found
     return p.transpose(transposed_parameters(node, x, inverse(axes)), axes=axes)
@@ -126,59 +120,59 @@ def through_quantization(node: Node, rewriter: Rewriter) -> Results:
 
 @RULES.where(lambda primitive: primitive.kind is Kind.REDUCTION)
 def through_reduction(node: Node, rewriter: Rewriter) -> Results:
-    found, reduced = _operand(node), integers_of(node.operands.axes)
+    found, reduced = _transposed_operand(node), integers_of(node.operands.axes)
     if not found or not reduced:
         return None
     x, axes = found
-    return p.transpose(*apply(node, [x, sorted({axes[axis] for axis in reduced})]), axes=axes)
+    return p.transpose(changed(node, x=x, axes=sorted({axes[axis] for axis in reduced})), axes=axes)
 
 
 @RULES.on(p.pad, p.strided_slice, p.broadcast)
 def through_bounds(node: Node, rewriter: Rewriter) -> Results:
     """Steps whose other operands are vectors with an entry for each axis."""
-    found = _operand(node)
-    if not found or any(x.shape not in ((), (node.inputs[0].ndim,)) for x in node.inputs[1:]):
+    found, others = _transposed_operand(node), node.other_inputs
+    if not found or any(v.shape not in ((), (node.operands.x.ndim,)) for v in others):
         return None
     x, axes = found
     if node.primitive is p.broadcast and not _cost(x, axes):
         return None
-    vectors = [p.gather(v, inverse(axes)) if v.ndim else v for v in node.inputs[1:]]
+    vectors = [p.gather(v, inverse(axes)) if v.ndim else v for v in others]
     return p.transpose(*apply(node, [x, *vectors]), axes=axes)
 
 
 @RULES.on(p.gather, p.interpolate)
 def through_lookup(node: Node, rewriter: Rewriter) -> Results:
-    found = _operand(node)
-    if not found or node.output.ndim > node.inputs[0].ndim:
+    found = _transposed_operand(node)
+    if not found or node.output.ndim > node.operands.x.ndim:
         return None
     x, axes = found
     axis, order = axes[node.attributes["axis"]], list(axes)
     if node.output.ndim < x.ndim:
-        order = [source - (source > axis) for source in axes if source != axis]
-    return p.transpose(*apply(node, [x, *node.inputs[1:]], axis=axis), axes=order)
+        order = [source if source < axis else source - 1 for source in axes if source != axis]
+    return p.transpose(changed(node, x=x, axis=axis), axes=order)
 
 
 @RULES.where(lambda primitive: primitive.kind is Kind.ALONG_AXES)
 def through_kept_axes(node: Node, rewriter: Rewriter) -> Results:
     """Where the transpose moves only axes that the step keeps, and no other operand has them."""
-    found = _operand(node)
-    if not found or node.primitive.multiple or node.output.ndim != node.inputs[0].ndim:
+    found = _transposed_operand(node)
+    if not found or node.primitive.multiple or node.output.ndim != node.operands.x.ndim:
         return None
     x, axes = found
     targets, *others = node.axis_map()
     moved = [axis for axis, source in enumerate(axes) if source != axis]
     if any(targets[axis] != axis or any(axis in other for other in others) for axis in moved):
         return None
-    return p.transpose(*apply(node, [x, *node.inputs[1:]]), axes=axes)
+    return p.transpose(changed(node, x=x), axes=axes)
 
 
 @RULES.on(p.layer_norm)
 def rows_of_channels(node: Node, rewriter: Rewriter) -> Results:
     """Instance and group normalization, which channels-first models do along rows."""
-    rows, *vectors = node.inputs
+    rows, gain, bias = node.operands.x, node.operands.gain, node.operands.bias
     view = rows.made_by(p.reshape)
     x, axes = untransposed(view.operands.x if view else rows)
-    plain = node.attributes["center"] and all(vector is None for vector in vectors)
+    plain = node.attributes["center"] and gain is None and bias is None
     if not plain or x.dtype != FLOAT32 or x.ndim < 3 or axes[:2] != (0, x.ndim - 1):
         return None
     groups, channels = dims.product(rows.shape[1:-1]), x.shape[-1]
@@ -191,12 +185,12 @@ def rows_of_channels(node: Node, rewriter: Rewriter) -> Results:
 
 
 def _sunk_reshape(node: Node, *, shuffling: bool) -> Value | None:
-    found, shape = _operand(node), node.output.shape
+    found, shape = _transposed_operand(node), node.output.shape
     groups = found and regrouping(node.operands.x.shape, shape)
     if not found or not groups:
         return None
     x, axes = found
-    ordered = sorted(groups, key=lambda group: min(axes[axis] for axis in group[0]))
+    ordered = sorted(groups, key=lambda group: min(axes[axis] for axis in group.before))
     sources = [axes[axis] for before, _ in ordered for axis in before]
     if sources != sorted(sources):
         if not shuffling or ordered == groups:
@@ -218,7 +212,7 @@ SPECULATIVE = Rules()
 
 @SPECULATIVE.on(p.reshape)
 def through_shuffle(node: Node, rewriter: Rewriter) -> Results:
-    """A shuffle of channels, pixels or heads stays behind, and the change of layout goes on."""
+    """Splits a transpose that also shuffles channels, pixels or heads, and sinks the other part."""
     x, _ = untransposed(node.operands.x)
     return _sunk_reshape(node, shuffling=bool(x.made_by(p.attention)) or _follows_window(x))
 
@@ -232,5 +226,5 @@ def through_product(node: Node, rewriter: Rewriter) -> Results:
 
 
 def may_speculate(node: Node) -> bool:
-    found = _operand(node) if node.primitive in (p.reshape, p.matmul) else None
+    found = _transposed_operand(node) if node.primitive in (p.reshape, p.matmul) else None
     return found is not None and _cost(*found) > 0

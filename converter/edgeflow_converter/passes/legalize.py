@@ -6,7 +6,6 @@ float16 is computed in float32. For any other type the node is decomposed into p
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -15,27 +14,26 @@ from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.expansions import EXPANSIONS
 from edgeflow_converter.compose.norms import affine
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Graph, Kind, Node, Primitive, Value
+from edgeflow_converter.ir import Graph, Kind, Node, Primitive, Shape, Value
 from edgeflow_converter.ir.facts import EVERY_TYPE
-from edgeflow_converter.ir.rewrite import apply, everywhere, rewrite
+from edgeflow_converter.ir.rewrite import Inputs, apply, everywhere, rewrite
 from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes.matching import ACTIVATION, GEOMETRY, has_addend
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.primitives import Activation
 from edgeflow_converter.primitives.reductions import extreme
 
 _FLOAT16 = np.dtype(np.float16)
-_GEOMETRY = ("strides", "dilations", "padding", "pads")
 
 RULES = Rules()
 
 
 def _is_illegal(node: Node) -> bool:
-    if node.inputs and node.inputs[0].dtype not in node.primitive.native_dtypes:
+    if node.inputs and node.first_input.dtype not in node.primitive.native_dtypes:
         return True
     if node.primitive is p.matmul and node.output.dtype != FLOAT32:
         # Only the float32 kernel has an epilogue.
-        added = node.operands.bias is not None or node.operands.residual is not None
-        return added or node.attributes["activation"] != Activation.NONE
+        return has_addend(node) or node.attributes["activation"] != Activation.NONE
     return False
 
 
@@ -67,10 +65,10 @@ def _widen(graph: Graph) -> Graph:
         wide[rounded] = y
         return rounded
 
-    def rule(node: Node, operands: list[Any]) -> Results:
+    def rule(node: Node, operands: Inputs) -> Results:
         halves = [x for x in operands if x is not None and x.dtype == _FLOAT16]
         if node.primitive is p.cast and node.output.dtype == FLOAT32:
-            return wide.get(operands[0])
+            return wide.get(node.named(operands).x)
         continues_run = node.primitive.kind is Kind.MOVEMENT and any(x in wide for x in halves)
         if not (_computes_in_float16(node) or continues_run):
             return None
@@ -80,26 +78,26 @@ def _widen(graph: Graph) -> Graph:
     return rewrite(graph, rule)
 
 
-def _finished(y: Any, node: Node) -> Any:
+def _with_epilogue(y: Value, node: Node) -> Value:
     for addend in node.operands.bias, node.operands.residual:
         y = y if addend is None else y + addend
     if node.attributes["activation"] == Activation.NONE:
         return y
-    return p.activation(y, **{name: node.attributes[name] for name in p.activation.attributes})
+    return p.activation(y, **node.attributes_named(*ACTIVATION))
 
 
 def _matmul(node: Node) -> Value:
-    flags = {name: node.attributes[name] for name in ("transpose_a", "transpose_b")}
-    return _finished(p.matmul(node.operands.x, node.operands.weights, **flags), node)
+    flags = node.attributes_named("transpose_a", "transpose_b")
+    return _with_epilogue(p.matmul(node.operands.x, node.operands.weights, **flags), node)
 
 
-def _windows(node: Node, x: Any, size: Any = None) -> Any:
-    geometry = {name: node.attributes[name] for name in _GEOMETRY}
+def _windows(node: Node, x: Value, size: Shape | None = None) -> Value:
+    geometry = node.attributes_named(*GEOMETRY)
     return p.patches(x, size=size or node.attributes["size"], **geometry)
 
 
 def _convolution(node: Node) -> Value:
-    (x, weights), groups = node.inputs[:2], node.attributes["groups"]
+    x, weights, groups = node.operands.x, node.operands.weights, node.attributes["groups"]
     height, width, inputs, outputs = weights.shape
     windows = _windows(node, x, (height, width))
     places, depth = arrays.sizes(windows)[:3], height * width * inputs
@@ -107,29 +105,29 @@ def _convolution(node: Node) -> Value:
     rows = arrays.move_axis(arrays.reshape(windows, [count, height * width, groups, inputs]), 2, 0)
     columns = arrays.move_axis(arrays.reshape(weights, [depth, groups, outputs // groups]), 1, 0)
     y = arrays.move_axis(arrays.reshape(rows, [groups, count, depth]) @ columns, 0, 1)
-    return _finished(arrays.reshape(y, [*places, outputs]), node)
+    return _with_epilogue(arrays.reshape(y, [*places, outputs]), node)
 
 
-def _ones(x: Value) -> Any:
+def _ones(x: Value) -> Value:
     return arrays.full([1, *arrays.sizes(x)[1:3], 1], 1, x.dtype)
 
 
 def _max_pool(node: Node) -> Value:
-    (x,) = node.inputs
+    x = node.operands.x
     inside = _windows(node, arrays.cast(_ones(x), bool))
     lowest = np.array(extreme(x.dtype, largest=False), x.dtype)
     return arrays.reduce(p.reduce_max, p.select(inside, _windows(node, x), lowest), 3)
 
 
 def _average_pool(node: Node) -> Value:
-    (x,), attributes = node.inputs, node.attributes
+    x, attributes = node.operands.x, node.attributes
     total = arrays.reduce(p.reduce_sum, _windows(node, x), 3)
     counted = _ones(x)
     if not attributes["count_padding"]:
         return total / arrays.reduce(p.reduce_sum, _windows(node, counted), 3)
     if attributes["padding"] != p.Padding.CEIL:
         return total / (attributes["size"][0] * attributes["size"][1])
-    # Padding counts and an overhang does not, so the padding is made part of the image.
+    # The divisor counts the padding, but not the part of a last window that reaches beyond it.
     top, left, bottom, right = attributes["pads"]
     counted = arrays.pad(counted, [0, top, left, 0], [0, bottom, right, 0], 1)
     geometry = {name: attributes[name] for name in ("size", "strides", "dilations", "padding")}
@@ -141,7 +139,7 @@ def _average_pool(node: Node) -> Value:
 
 def _fold(node: Node) -> Value:
     """Scatters each tap to its place in the image. Place 0 takes those that fall on padding."""
-    windows, image = node.inputs
+    windows, image = node.operands.windows, node.operands.image_size
     batch, *_, channels = arrays.sizes(windows)
     height, width = (p.gather(image, axis) for axis in (0, 1))
     places = _windows(node, arrays.reshape(p.iota(height * width) + 1, [1, height, width, 1]))
@@ -171,7 +169,8 @@ def _attention(node: Node) -> Value:
 
 
 def _interpolate(node: Node) -> Value:
-    (x, indices, weights), axis = node.inputs, node.attributes["axis"]
+    x, indices, weights = node.operands.x, node.operands.indices, node.operands.weights
+    axis = node.attributes["axis"]
     spread = arrays.expand_dims(weights, *range(2, x.ndim - axis + 1))
     return arrays.reduce(p.reduce_sum, p.gather(x, indices, axis=axis) * spread, axis + 1)
 
@@ -180,7 +179,7 @@ def _expanded(node: Node) -> Results:
     return EXPANSIONS[node.primitive](*node.inputs, **node.attributes)
 
 
-# For the primitives whose entries have no `formula`, since theirs need compose/.
+# These need compose/, which the table of primitives may not import, so they have no `formula`.
 _DECOMPOSITIONS: dict[Primitive, Callable[[Node], Results]] = {
     p.weights_gradient: _expanded,
     p.max_pool_gradient: _expanded,
@@ -202,6 +201,6 @@ def decompose(node: Node, rewriter: Rewriter) -> Results:
     if primitive in _DECOMPOSITIONS:
         return _DECOMPOSITIONS[primitive](node)
     if primitive.formula is None:
-        dtype = node.inputs[0].dtype.name
+        dtype = node.first_input.dtype.name
         raise ConversionError(f'the runtime has no {primitive} of {dtype}, in "{node.layer}"')
     return primitive.formula(*node.inputs, **node.attributes)

@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Node, Shape, Value, dims
+from edgeflow_converter.ir import Array, Node, Shape, Value
 from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes.axes import Axes
 
-Axes = tuple[int, ...]
-# Axes before a reshape, and those after it that hold the same elements.
-Group = tuple[list[int], list[int]]
+# The attributes that place a window on an image, and those that describe an activation.
+GEOMETRY = ("strides", "dilations", "padding", "pads")
+ACTIVATION = tuple(p.activation.attributes)
+
+
+class Scaled(NamedTuple):
+    """x times a number."""
+
+    x: Value
+    factor: float
+
+
+class Run(NamedTuple):
+    """Consecutive indices along one axis."""
+
+    axis: int
+    indices: range
 
 
 def scalar_of(value: Value) -> float | None:
@@ -31,22 +47,29 @@ def near(value: float | None, wanted: float) -> bool:
 
 
 def either_order(node: Node) -> Iterator[tuple[Value, Value]]:
-    first, second = node.inputs
-    yield first, second
-    yield second, first
+    """The two operands of a commutative node, and then the two exchanged."""
+    x, y = node.operands.x, node.operands.y
+    yield x, y
+    yield y, x
 
 
-def scaled(value: Value) -> tuple[Value, float] | None:
-    """(x, c) where the value is x times the number c, and has x's shape."""
+def operand_orders(node: Node) -> Iterable[tuple[Value, Value]]:
+    """As `either_order`, but only as they stand where the order matters."""
+    ordered = node.primitive in (p.subtract, p.divide, p.power)
+    return [(node.operands.x, node.operands.y)] if ordered else either_order(node)
+
+
+def scaled(value: Value) -> Scaled | None:
+    """The value as a number times a tensor of the same shape, if it is that."""
     node = value.made_by(p.multiply, p.divide, p.negate)
     if node is None or value.dtype != FLOAT32:
         return None
     if node.primitive is p.negate:
-        return node.inputs[0], -1.0
-    for x, other in either_order(node) if node.primitive is p.multiply else [node.inputs]:
+        return Scaled(node.operands.x, -1.0)
+    for x, other in operand_orders(node):
         factor = scalar_of(other)
         if factor and math.isfinite(factor) and x.shape == value.shape:
-            return x, factor if node.primitive is p.multiply else 1 / factor
+            return Scaled(x, factor if node.primitive is p.multiply else 1 / factor)
     return None
 
 
@@ -57,41 +80,83 @@ def clamp_bounds(value: Value) -> tuple[float, float] | None:
     return node.attributes["alpha"], node.attributes["beta"]
 
 
-def is_rectifier(value: Value) -> bool:
+def is_relu(value: Value) -> bool:
     return clamp_bounds(value) == (0, math.inf)
 
 
 def is_stored(value: Value) -> bool:
     """A constant, or one that the file holds in a narrower type than it is used in."""
-    while node := value.made_by(p.cast, p.dequantize):
-        if not all(map(is_stored, node.inputs[1:])):
-            return False
-        value = node.inputs[0]
+    if widening := value.made_by(p.cast, p.dequantize):
+        return all(map(is_stored, widening.inputs))
     return value.array is not None
+
+
+def is_matrix(shape: Shape) -> bool:
+    """Whether at least two axes are longer than 1."""
+    return sum(size != 1 for size in shape) > 1
+
+
+def has_addend(product: Node) -> bool:
+    return product.operands.bias is not None or product.operands.residual is not None
+
+
+def parameters_of(node: Node) -> tuple[Value, Value]:
+    """The scale and the zero point of a `quantize` or `dequantize`."""
+    return node.operands.scale, node.operands.zero_point
+
+
+def bounds_of(strided_slice: Node) -> tuple[Value, Value, Value]:
+    operands = strided_slice.operands
+    return operands.starts, operands.ends, operands.steps
+
+
+def fixed_bounds_of(strided_slice: Node) -> list[Array] | None:
+    """The starts, ends and steps, if all are constants."""
+    bounds = bounds_of(strided_slice)
+    arrays = [bound.array for bound in bounds if bound.array is not None]
+    return arrays if len(arrays) == len(bounds) else None
+
+
+def windows_touch_image(pool: Node, pads: Sequence[int]) -> bool:
+    """Whether, with these pads, each of the pool's windows is sure to hold part of the image."""
+    height, width = pool.attributes["size"]
+    top, left, bottom, right = pads
+    narrow = max(top, bottom) < height and max(left, right) < width
+    return bool(narrow and pool.attributes["dilations"] == (1, 1))
 
 
 def lies_along_last_axis(vector: Value, shape: Shape) -> bool:
     """Whether `vector` broadcasts to `shape` as one number, or as one for each last index."""
+    if not shape or vector.ndim > len(shape) or not isinstance(shape[-1], int):
+        return False
     *leading, last = vector.shape or (1,)
-    fits = 0 < len(shape) >= vector.ndim and isinstance(shape[-1], int) and last in (1, shape[-1])
-    return fits and all(size == 1 for size in leading)
+    return last in (1, shape[-1]) and all(size == 1 for size in leading)
 
 
-def run_taken(node: Node) -> tuple[int, range] | None:
-    """The axis and the places along it, where a gather or slice takes a run of one axis."""
-    x, *bounds = node.inputs
-    if any(bound.array is None for bound in bounds):
+def _run_gathered(gather: Node) -> Run | None:
+    axis, index = gather.attributes["axis"], scalar_of(gather.operands.indices)
+    size = gather.operands.x.shape[axis]
+    if index is None or not isinstance(size, int) or not -size <= index < size:
         return None
-    if node.primitive is p.gather:
-        axis, index = node.attributes["axis"], scalar_of(bounds[0])
-        size = x.shape[axis]
-        if index is None or not isinstance(size, int) or not -size <= index < size:
-            return None
-        return axis, range(size)[int(index) :][:1]
-    cut = [axis for axis in range(x.ndim) if x.shape[axis] != node.output.shape[axis]]
-    if len(cut) != 1 or np.any(bounds[2].array != 1) or not isinstance(x.shape[cut[0]], int):
+    start = int(index) % size
+    return Run(axis, range(start, start + 1))
+
+
+def _run_sliced(strided_slice: Node) -> Run | None:
+    shape, bounds = strided_slice.operands.x.shape, fixed_bounds_of(strided_slice)
+    cut = [axis for axis, size in enumerate(shape) if size != strided_slice.output.shape[axis]]
+    if bounds is None or len(cut) != 1:
         return None
-    return cut[0], range(x.shape[cut[0]])[bounds[0].array[cut[0]] : bounds[1].array[cut[0]]]
+    (axis,), (starts, ends, steps) = cut, bounds
+    size = shape[axis]
+    if np.any(steps != 1) or not isinstance(size, int):
+        return None
+    return Run(axis, range(size)[starts[axis] : ends[axis]])
+
+
+def run_taken(node: Node) -> Run | None:
+    """What a gather or a slice takes, if that is fixed and it leaves all other axes whole."""
+    return _run_gathered(node) if node.primitive is p.gather else _run_sliced(node)
 
 
 def sliced_columns(user: Node | None) -> range | None:
@@ -99,65 +164,12 @@ def sliced_columns(user: Node | None) -> range | None:
     if user is None or user.primitive is not p.strided_slice:
         return None
     taken = run_taken(user)
-    return taken[1] if taken and taken[0] == user.output.ndim - 1 else None
-
-
-def inverse(axes: Sequence[int]) -> Axes:
-    return tuple(sorted(range(len(axes)), key=axes.__getitem__))
-
-
-def swapping_last(rank: int) -> Axes:
-    return (*range(rank - 2), rank - 1, rank - 2)
-
-
-def around_ones(shape: Shape, moved: Sequence[int]) -> Axes:
-    """An order of the axes in which those of size 1 stay, and the others come as in `moved`."""
-    others = iter(moved)
-    return tuple(axis if size == 1 else next(others) for axis, size in enumerate(shape))
-
-
-def moves_nothing(shape: Shape, axes: Sequence[int]) -> bool:
-    """Whether a transpose keeps the elements in order, since it moves only axes of size 1."""
-    moved = [axis for axis in axes if shape[axis] != 1]
-    return moved == sorted(moved)
+    return taken.indices if taken and taken.axis == user.output.ndim - 1 else None
 
 
 def untransposed(value: Value, axes: Sequence[int] | None = None) -> tuple[Value, Axes]:
     """The tensor and the order of its axes that give `value`, transposed further by `axes`."""
     order = tuple(range(value.ndim) if axes is None else axes)
     if node := value.made_by(p.transpose):
-        return node.inputs[0], tuple(node.attributes["axes"][axis] for axis in order)
+        return node.operands.x, tuple(node.attributes["axes"][axis] for axis in order)
     return value, order
-
-
-def _leading_groups(shapes: Sequence[Shape], sides: list[list[int]]) -> list[Group]:
-    """Takes from the start of both `sides` the runs of axes that are known to match."""
-    groups: list[Group] = []
-    while sides[0] and sides[1]:
-        counts = [1, 1]
-        while True:
-            a, b = (dims.product(shapes[s][i] for i in sides[s][: counts[s]]) for s in (0, 1))
-            if a == b:
-                break
-            side = int(dims.exact_quotient(a, b) is not None or counts[0] == len(sides[0]))
-            if counts[side] == len(sides[side]):
-                return groups
-            counts[side] += 1
-        groups.append((sides[0][: counts[0]], sides[1][: counts[1]]))
-        del sides[0][: counts[0]], sides[1][: counts[1]]
-    return groups
-
-
-def regrouping(before: Shape, after: Shape) -> list[Group] | None:
-    """A reshape as the shortest runs of axes that hold the same elements, without axes of 1."""
-    if 0 in before or 0 in after:
-        return None
-    sides = [[axis for axis, size in enumerate(shape) if size != 1] for shape in (before, after)]
-    first = _leading_groups((before, after), sides)
-    sides = [side[::-1] for side in sides]
-    last = _leading_groups((before, after), sides)
-    if bool(sides[0]) != bool(sides[1]):
-        return None
-    # What lies between matches too, even if its free sizes are written in different ways.
-    last += [(sides[0], sides[1])] * bool(sides[0])
-    return first + [(left[::-1], right[::-1]) for left, right in reversed(last)]

@@ -5,34 +5,40 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from functools import reduce
-from typing import Any
-
-import numpy as np
+from typing import NamedTuple
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Dim, Shape, Symbol, Value, constant, dims
 from edgeflow_converter.ir.types import INT64
 
 
+class _Holder(NamedTuple):
+    """Where a size can be read: it is an axis of `value`, or else one of its elements."""
+
+    value: Value
+    place: int
+    is_axis: bool
+
+
 class Sizes:
     """Knows, for each free size, the first value that has it as an axis or as an element."""
 
     def __init__(self, values: Iterable[Value] = ()) -> None:
-        self._holders: dict[Dim, tuple[Value, int, bool]] = {}
+        self._holders: dict[Dim, _Holder] = {}
         self._vectors: dict[Shape, Value] = {}
         for value in values:
             self.learn(value)
 
     def learn(self, value: Value) -> bool:
-        """Whether the value holds a size that was not known."""
+        """Notes the sizes that the value holds. Gives whether any of them is new."""
         known = len(self._holders)
         for axis, size in enumerate(value.shape):
             if isinstance(size, Symbol):
-                self._holders.setdefault(size, (value, axis, True))
+                self._holders.setdefault(size, _Holder(value, axis, is_axis=True))
         if value.known_contents is not None and value.dtype == INT64 and value.ndim == 1:
             for place, size in enumerate(value.known_contents):
                 if isinstance(size, Symbol):
-                    self._holders.setdefault(size, (value, place, False))
+                    self._holders.setdefault(size, _Holder(value, place, is_axis=False))
         return len(self._holders) > known
 
     def _knows(self, size: Dim) -> bool:
@@ -40,24 +46,23 @@ class Sizes:
             return True
         return all(atom in self._holders for atoms, _ in _terms(size) for atom in atoms)
 
-    def _entry(self, size: Dim) -> Any:
+    def _entry(self, size: Dim) -> Value:
+        """The size as a vector of one element."""
         if isinstance(size, int):
-            return np.array([size], INT64)
+            return constant([size], INT64)
         if (size,) in self._vectors:
             return self._vectors[size,]
-        if size in self._holders:
-            value, place, measured = self._holders[size]
-            entry = p.gather(p.shape_of(value) if measured else value, [place])
+        if holder := self._holders.get(size):
+            vector = p.shape_of(holder.value) if holder.is_axis else holder.value
+            entry = p.gather(vector, [holder.place])
         else:
-            products = (
-                reduce(
-                    operator.mul, map(self._entry, atoms + [factor] * (factor != 1 or not atoms))
-                )
-                for atoms, factor in _terms(size)
-            )
-            entry = reduce(operator.add, products)
+            entry = reduce(operator.add, (self._product(*term) for term in _terms(size)))
         self._vectors[size,] = entry
         return entry
+
+    def _product(self, unknowns: list[Dim], coefficient: int) -> Value:
+        factors = unknowns if unknowns and coefficient == 1 else [*unknowns, coefficient]
+        return reduce(operator.mul, map(self._entry, factors))
 
     def vector(self, shape: Shape) -> Value | None:
         """The sizes as an int64 vector, or None if one of them is not held by any value."""
@@ -67,18 +72,18 @@ class Sizes:
             return None
         if shape not in self._vectors:
             holder = self._holders.get(next(s for s in shape if isinstance(s, Symbol)))
-            if holder and holder[0].shape == shape:
-                self._vectors[shape] = p.shape_of(holder[0])
+            if holder and holder.value.shape == shape:
+                self._vectors[shape] = p.shape_of(holder.value)
             else:
                 entries = list(map(self._entry, shape))
                 self._vectors[shape] = (
-                    p.concatenate(*entries, axis=0) if entries[1:] else entries[0]
+                    p.concatenate(*entries, axis=0) if len(entries) > 1 else entries[0]
                 )
         return self._vectors[shape]
 
 
-def _terms(size: Symbol) -> list[tuple[list[Any], int]]:
-    """Each product of a polynomial: its unknowns as dimensions, and its factor."""
+def _terms(size: Symbol) -> list[tuple[list[Dim], int]]:
+    """Each term of a polynomial: its unknowns as dimensions, and its coefficient."""
     return [([Symbol((((atom,), 1),)) for atom in atoms], factor) for atoms, factor in size.terms]
 
 
@@ -98,7 +103,7 @@ def reshaped(x: Value, shape: Shape, *holders: Value) -> Value | None:
 
 
 def with_shape(x: Value, shape: Shape) -> Value:
-    """`reshaped`, where every free size is one of x's own, as when axes of size 1 come or go."""
+    """`reshaped`, for a shape whose free sizes are all x's own, so that it cannot fail."""
     result = reshaped(x, shape)
     assert result is not None
     return result

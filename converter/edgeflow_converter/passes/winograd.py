@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node
-from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.ir.rewrite import changed
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 
@@ -16,10 +16,10 @@ _SHORTEST_SIDE = 6
 
 
 def is_faster(node: Node) -> bool:
-    """The batch has no say, so that a sample's bytes do not depend on it."""
+    """The batch size is ignored, so that a sample's result does not depend on its batch."""
     if node.primitive is not p.convolution or node.output.dtype != FLOAT32:
         return False
-    height, width, *channels = node.inputs[1].shape
+    height, width, *channels = node.operands.weights.shape
     given = node.attributes
     plain = (height, width) == (3, 3) and given["strides"] == given["dilations"] == (1, 1)
     sides = [size for size in node.output.shape[1:3] if isinstance(size, int)]
@@ -27,7 +27,7 @@ def is_faster(node: Node) -> bool:
         plain
         and given["groups"] == 1
         and given["algorithm"] == p.Algorithm.DIRECT
-        and all(count >= _FEWEST_CHANNELS for count in channels)
+        and all(isinstance(count, int) and count >= _FEWEST_CHANNELS for count in channels)
         and all(side >= _SHORTEST_SIDE for side in sides)
     )
 
@@ -38,9 +38,9 @@ def _is_being_trained(node: Node, rewriter: Rewriter) -> bool:
     On a flat background Winograd gives noise where the exact result is 0 or a tie. That would
     decide which gradients a ReLU or a max pool lets through.
     """
-    image = node.inputs[0]
+    image = node.operands.x
     return any(
-        user and user.primitive is p.weights_gradient and rewriter.now(user.inputs[0]) is image
+        user and user.primitive is p.weights_gradient and rewriter.now(user.operands.x) is image
         for user in rewriter.users(image)
     )
 
@@ -49,4 +49,4 @@ def _is_being_trained(node: Node, rewriter: Rewriter) -> bool:
 def choose(node: Node, rewriter: Rewriter) -> Results:
     if _is_being_trained(node, rewriter):
         return None
-    return apply(node, node.inputs, algorithm=p.Algorithm.WINOGRAD) if is_faster(node) else None
+    return changed(node, algorithm=p.Algorithm.WINOGRAD) if is_faster(node) else None

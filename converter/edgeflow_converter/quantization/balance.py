@@ -13,13 +13,13 @@ from edgeflow_converter.ir import Array
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.quantization.layers import by_channel
 
-# A channel that the samples barely used is taken to matter this much, against the median one.
+# A channel that the samples barely used still counts for this share of the median channel.
 _LEAST_IMPORTANCE = 1 / 16
 # A depthwise layer has a scale for each channel's weights, so its input can be evened out further.
 _DEPTHWISE_STRENGTH = 0.75
 _WIDEST_FACTOR = 1e12
 # By how much the predicted noise must fall to be worth a multiplication at run time: two bits.
-_LEAST_GAIN_OF_A_STEP = 16.0
+_LEAST_GAIN_TO_MULTIPLY = 16.0
 
 
 def row_norms(weights: Array, groups: int) -> Array:
@@ -35,7 +35,7 @@ def noise(ranges: Array, norms: Array, depthwise: bool) -> float:
 
 
 def factors(ranges: Array, norms: Array, depthwise: bool) -> Array:
-    """To divide the channels by. The median one is 1."""
+    """What to divide each channel by. The median factor is 1."""
     importance = ranges * norms
     live = importance > 0
     if not live.any():
@@ -48,9 +48,9 @@ def factors(ranges: Array, norms: Array, depthwise: bool) -> Array:
     return np.asarray(np.clip(wanted / np.median(wanted[live]), 1 / _WIDEST_FACTOR, _WIDEST_FACTOR))
 
 
-def worth_a_step(ranges: Array, norms: Array, depthwise: bool) -> Array | None:
-    """`factors`, if they are worth a multiplication of their own."""
+def factors_worth_multiplying(ranges: Array, norms: Array, depthwise: bool) -> Array | None:
+    """`factors`, if they lower the noise enough to pay for a multiplication at run time."""
     wanted = factors(ranges, norms, depthwise)
     after = noise(ranges / wanted, norms * wanted, depthwise)
-    pays = after * _LEAST_GAIN_OF_A_STEP < noise(ranges, norms, depthwise)
+    pays = after * _LEAST_GAIN_TO_MULTIPLY < noise(ranges, norms, depthwise)
     return wanted.astype(FLOAT32) if pays else None

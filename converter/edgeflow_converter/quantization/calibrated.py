@@ -1,36 +1,37 @@
-"""The steps of the int8 mode: measure, equalize, measure again, and choose the grids."""
+"""The steps of the int8 mode: measure, equalize, measure again, and choose the scales."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Graph, Node, Program, Value
-from edgeflow_converter.ir.rewrite import apply, rewrite_program
+from edgeflow_converter.ir.rewrite import Inputs, Results, apply, rewrite_program
 from edgeflow_converter.passes import epilogues
+from edgeflow_converter.passes.matching import ACTIVATION
 from edgeflow_converter.passes.rewriter import Rules
 from edgeflow_converter.primitives import Activation
 from edgeflow_converter.quantization import equalization, layers
 from edgeflow_converter.quantization.calibration import Samples, require_finite, watch
 from edgeflow_converter.quantization.integer_graph import Calibration, IntegerWriter
 from edgeflow_converter.quantization.placement import Limits, Placement, PortTypes, place
-from edgeflow_converter.quantization.ranges import Channels, Grid, Histogram
+from edgeflow_converter.quantization.ranges import Channels, Histogram, QuantizationParams
 from edgeflow_converter.quantization.weights import Weights
 
-# A sequence gets a range for each step at run time if one for all errs this many times as much.
+# A sequence is quantized row by row at run time if one scale for all of it would make this many
+# times the error.
 _UNEVEN = 2.0
-# A part of a tensor is cut out in float if the whole one's steps are this many times too coarse.
-_CRAMPED = 4.0
-# For the activations that were set apart, but do not lie between two grids after all.
+# A slice stays in float if the scale of the whole tensor is this many times its own best scale.
+_TOO_COARSE = 4.0
+# Puts an activation back into its layer where no rounding came to lie between the two.
 _REJOIN = Rules()
 _REJOIN.on(p.activation)(epilogues.activation)
+_NO_ACTIVATION = {"activation": Activation.NONE, "alpha": 0.0, "beta": 0.0}
 
 
 def channel_ranges(program: Program, samples: Samples) -> dict[Value, Array]:
@@ -42,16 +43,16 @@ def channel_ranges(program: Program, samples: Samples) -> dict[Value, Array]:
 
 
 def _with_activations_apart(program: Program, ports: PortTypes) -> Program:
-    """An integer layer can only clamp. Any other activation is a table, between two grids."""
+    """An integer layer can only clamp. Any other activation is split off, to become a table."""
     everything = set(layers.weighted_nodes(program))
     stored = place(program, everything, ports, Limits()).stored
 
-    def rule(node: Node, operands: list[Any]) -> Any:
+    def rule(node: Node, operands: Inputs) -> Results:
         if node not in everything or not layers.is_layer(node) or node.output not in stored:
             return None
         if node.attributes["activation"] in (Activation.NONE, Activation.CLAMP):
             return None
-        (y,) = apply(node, operands, activation=Activation.NONE, alpha=0.0, beta=0.0)
+        (y,) = apply(node, operands, **_NO_ACTIVATION)
         return _activated_like(node, y)
 
     return rewrite_program(program, rule)[0]
@@ -60,13 +61,11 @@ def _with_activations_apart(program: Program, ports: PortTypes) -> Program:
 def _with_infinite_biases_apart(program: Program) -> Program:
     """A bias of -inf switches a class off. No integer holds that, so it is added in float."""
 
-    def rule(node: Node, operands: list[Any]) -> Value | None:
+    def rule(node: Node, operands: Inputs) -> Value | None:
         bias = node.operands.bias if layers.is_layer(node) else None
         if bias is None or bias.array is None or (finite := np.isfinite(bias.array)).all():
             return None
-        x, weights, _, residual = operands
-        inputs = [x, weights, np.where(finite, bias.array, 0), residual]
-        (y,) = apply(node, inputs, activation=Activation.NONE, alpha=0.0, beta=0.0)
+        (y,) = apply(node, operands, bias=np.where(finite, bias.array, 0), **_NO_ACTIVATION)
         return _activated_like(node, y + np.where(finite, 0, bias.array))
 
     return rewrite_program(program, rule)[0]
@@ -75,10 +74,11 @@ def _with_infinite_biases_apart(program: Program) -> Program:
 def _activated_like(layer: Node, x: Value) -> Value:
     if layer.attributes["activation"] == Activation.NONE:
         return x
-    return p.activation(x, **{name: layer.attributes[name] for name in p.activation.attributes})
+    return p.activation(x, **layer.attributes_named(*ACTIVATION))
 
 
 def _useful_span(graph: Graph, value: Value) -> tuple[float, float] | None:
+    """If only an activation reads the value, the range beyond which its result does not change."""
     reader, *others = graph.users[value] or [None]
     if others or reader is None or reader.primitive is not p.activation:
         return None
@@ -109,27 +109,29 @@ def _calibrate(
     for value in wanted:
         if value.array is not None and value.array.size:
             see(value, value.array, 1)
-    # Clipping an output would tie its highest scores.
+    # An output is never clipped, since that would make its highest scores equal.
     outputs = {y for graph in graphs for y in graph.outputs}
-    grids = {
-        x: histograms[x].whole_grid() if x in outputs else histograms[x].best_grid() for x in wanted
+    params = {
+        x: histograms[x].min_max_params() if x in outputs else histograms[x].best_params()
+        for x in wanted
     }
     if headroom:
-        grids = {x: histograms[x].with_headroom(grid) for x, grid in grids.items()}
+        params = {x: histograms[x].with_headroom(params) for x, params in params.items()}
     uneven = {
         x
         for x in sequences & channels.keys()
-        if x.node and histograms[x].error_on(grids[x]) > _UNEVEN**2 * channels[x].row_error
+        if x.node and histograms[x].error_with(params[x]) > _UNEVEN**2 * channels[x].row_error
     }
-    return Calibration(grids, {x: each.mean for x, each in channels.items()}, uneven=uneven)
+    return Calibration(params, {x: each.mean for x, each in channels.items()}, uneven=uneven)
 
 
 class IntegerModel:
     """A calibrated program, which can be written with any of its layers on integers.
 
-    `any_layers` says that some may be left out, so that other tensors need grids too. The results
-    of the layers named in `exempt` are computed in float, whether or not they have weights. With
-    `learned` grids, only what was rounded in training is, and any integer inputs and outputs.
+    `any_layers` says that some layers may stay in float. Tensors that would have shared a scale
+    may then need their own, so all are measured. The layers named in `exempt` are computed in
+    float, whether or not they have weights. `learned` has the scales and zero points from
+    training; with it, only those tensors and any integer inputs and outputs are quantized.
     `headroom` widens the ranges, so that data unlike the samples is clipped less.
     """
 
@@ -137,7 +139,7 @@ class IntegerModel:
         self,
         program: Program,
         samples: Samples,
-        learned: Mapping[Value, Grid] | None,
+        learned: Mapping[Value, QuantizationParams] | None,
         *,
         ports: PortTypes,
         any_layers: bool,
@@ -167,28 +169,32 @@ class IntegerModel:
         roundable = set(filter(self.weights.is_roundable, layers.weighted_nodes(self.program)))
         owners = self._placed(roundable).owners
         parts = [x for x in owners if x.made_by(p.strided_slice, p.gather) and not trained]
-        # What is left out, or turns out uneven or cramped, can make any of them an owner.
-        any_layers |= any(n.primitive is p.matmul and n.inputs[0].ndim > 2 for n in roundable)
+        # Sequences and slices may turn out to stay in float, which changes who shares a scale.
+        any_layers |= any(n.primitive is p.matmul and n.operands.x.ndim > 2 for n in roundable)
         any_layers |= bool(parts)
         wanted = set(owners if any_layers else owners.values()) - learned.keys()
         measured = (
             _calibrate(self.program, samples, wanted, headroom) if samples else Calibration({}, {})
         )
-        self._calibration = replace(measured, grids={**measured.grids, **learned}, learned=learned)
-        grids = self._calibration.grids
-        cramped = {x for x in parts if grids[owners[x]].scale > _CRAMPED * grids[x].scale}
+        self._calibration = replace(
+            measured, params={**measured.params, **learned}, learned=learned
+        )
+        params = self._calibration.params
+        too_coarse = {x for x in parts if params[owners[x]].scale > _TOO_COARSE * params[x].scale}
         nodes = layers.all_nodes(self.program) if exempt else ()
         kept = {y for node in nodes if layers.name_of(node) in exempt for y in node.outputs}
-        self._limits = replace(self._limits, floats=cramped | kept)
+        self._limits = replace(self._limits, floats=too_coarse | kept)
 
     def _placed(self, chosen: Collection[Node]) -> Placement:
         return place(self._calibrated, chosen, self._ports, self._limits)
 
     def written(self, chosen: Collection[Node]) -> Program:
-        fixed = {node for node in chosen if node.inputs[0] not in self._calibration.uneven}
-        writer = partial(
-            IntegerWriter, self._placed(fixed), self._calibration, chosen, self.weights
-        )
-        graphs = self.program.signatures.items()
-        signatures = {name: _REJOIN(writer().graph(graph, self._ports)) for name, graph in graphs}
+        uneven = self._calibration.uneven
+        placement = self._placed({node for node in chosen if node.operands.x not in uneven})
+
+        def write(graph: Graph) -> Graph:
+            writer = IntegerWriter(placement, self._calibration, chosen, self.weights)
+            return _REJOIN(writer.graph(graph, self._ports))
+
+        signatures = {name: write(graph) for name, graph in self.program.signatures.items()}
         return replace(self.program, signatures=signatures)

@@ -6,15 +6,16 @@ import io
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Array, Program, Value
+from edgeflow_converter.ir import Array, Graph, Program, Value
 from edgeflow_converter.quantization import layers
 from edgeflow_converter.samples import Batch, SampleError, batches, by_signature, input_specs
 from edgeflow_converter.serialization import write_program
+from edgeflow_runtime import InputError, Interpreter
 
 
 class BadSamples(ConversionError, SampleError):
@@ -41,12 +42,12 @@ class Recording:
             yield Batch(feeds, count, padded=padded)
 
 
-# For each signature that has any.
+# The batches of each signature that has data.
 Samples = Mapping[str, Iterable[Batch]]
 
 
 @contextmanager
-def recorded(data: Any, program: Program) -> Iterator[Samples]:
+def recorded(data: object, program: Program) -> Iterator[Samples]:
     with ExitStack() as files:
         samples = {}
         for name, each in ({} if data is None else by_signature(data, program)).items():
@@ -58,7 +59,7 @@ def recorded(data: Any, program: Program) -> Iterator[Samples]:
         yield samples
 
 
-def require_finite(value: Value, *measures: Any) -> None:
+def require_finite(value: Value, *measures: Array | float) -> None:
     if not all(np.isfinite(each).all() for each in measures):
         maker = f'"{layers.name_of(value.node)}" gives' if value.node else "a state holds"
         raise ConversionError(
@@ -67,10 +68,8 @@ def require_finite(value: Value, *measures: Any) -> None:
         )
 
 
-def interpreter_of(program: Program) -> Any:
-    """For the program as it is, so that its nodes are numbered as the graphs' are."""
-    from edgeflow_runtime import Interpreter
-
+def interpreter_of(program: Program) -> Interpreter:
+    """No pass runs first, so the interpreter numbers the nodes as the program's graphs do."""
     file = io.BytesIO()
     write_program(program, file)
     return Interpreter(file.getvalue())
@@ -93,21 +92,18 @@ def watch(
                     if value in values and array.size:
                         see(value, batch.without_padding(array), batch.count)
 
+            def show_node(index: int, arrays: Sequence[Array], graph: Graph = graph) -> None:
+                show(graph.nodes[index].outputs, arrays)
+
             states = interpreter.get_state() if graph.states else {}
             arguments = [batch.feeds[port.name] for port in graph.input_ports]
             show(graph.inputs, arguments + [states[state.name] for state in graph.states])
             with reporting_failure():
-                interpreter.trace(
-                    batch.feeds,
-                    lambda index, arrays, graph=graph: show(graph.nodes[index].outputs, arrays),
-                    name,
-                )
+                interpreter.trace(batch.feeds, show_node, name)
 
 
 @contextmanager
 def reporting_failure() -> Iterator[None]:
-    from edgeflow_runtime import InputError
-
     try:
         yield
     except InputError as error:

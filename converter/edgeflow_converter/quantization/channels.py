@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,13 +39,21 @@ def commutes_with_scaling(attributes: Mapping[str, Any]) -> bool:
     return attributes["activation"] in (Activation.NONE, Activation.LEAKY_RELU)
 
 
-def constant_operand(node: Node) -> int | None:
-    """Of a sum or product with a small constant, which can take up a change of scale."""
+class ConstantStep(NamedTuple):
+    """x plus, minus or times a constant, which is the node's operand `name`."""
+
+    x: Value
+    constant: Array
+    name: str
+
+
+def constant_step(node: Node) -> ConstantStep | None:
+    """A sum or product with a constant for each channel. That constant can absorb a rescaling."""
     if node.primitive in (p.add, p.subtract, p.multiply):
-        for place, (x, other) in enumerate(either_order(node)):
-            fits = width_of(other) == width_of(node.output) > 0
-            if fits and x.array is not None and all(size == 1 for size in x.shape[:-1]):
-                return place
+        for name, (constant, x) in zip(("x", "y"), either_order(node), strict=True):
+            fits = width_of(x) == width_of(node.output) > 0
+            if fits and constant.array is not None and all(n == 1 for n in constant.shape[:-1]):
+                return ConstantStep(x, constant.array, name)
     return None
 
 
@@ -54,44 +62,49 @@ def _is_fixed_or_absent(value: Value | None) -> bool:
 
 
 def has_free_gain(node: Node) -> bool:
-    return node.primitive is p.layer_norm and all(map(_is_fixed_or_absent, node.inputs[1:]))
+    """Whether it is a layer norm whose gain and bias can absorb a rescaling of its result."""
+    if node.primitive is not p.layer_norm:
+        return False
+    return _is_fixed_or_absent(node.operands.gain) and _is_fixed_or_absent(node.operands.bias)
 
 
 def reads_columns(node: Node) -> bool:
-    """The lookup of a tied embedding. A multiplication after it undoes any change of the rows."""
-    is_lookup = node.primitive is p.gather and layers.weights_place(node) is not None
+    """Whether it looks up a tied embedding. A multiplication after it can undo a rescaling."""
+    is_lookup = node.primitive is p.gather and layers.weights_name(node) is not None
     return is_lookup and node.attributes["axis"] == 1
 
 
 def _keeps_channels(node: Node) -> bool:
     """Whether each channel of the result is made from the same channel of the first operand."""
-    x, last = node.inputs[0], node.inputs[0].ndim - 1
+    x = node.first_input
+    last = x.ndim - 1
     match node.primitive:
         case p.max_pool | p.average_pool | p.negate | p.absolute | p.prelu:
             return True
         case p.activation:
             return commutes_with_scaling(node.attributes)
         case p.reduce_mean | p.reduce_sum | p.reduce_max | p.reduce_min:
-            axes = integers_of(node.inputs[1])
+            axes = integers_of(node.operands.axes)
             return axes is not None and all(axis % x.ndim != last for axis in axes)
         case p.transpose:
             return bool(node.attributes["axes"][-1] == last)
         case p.gather | p.interpolate:
             return bool(node.attributes["axis"] != last)
         case p.pad:
-            borders = [integers_of(border) for border in node.inputs[1:3]]
+            borders = integers_of(node.operands.before), integers_of(node.operands.after)
             filled = (
-                node.attributes["mode"] == p.PadMode.CONSTANT and scalar_of(node.inputs[3]) != 0
+                node.attributes["mode"] == p.PadMode.CONSTANT
+                and scalar_of(node.operands.value) != 0
             )
             return not filled and all(border and not border[-1] for border in borders)
         case p.strided_slice:
-            steps = integers_of(node.inputs[3])
+            steps = integers_of(node.operands.steps)
             return bool(steps and steps[-1] == 1)
     return False
 
 
 class ChannelClasses:
-    """Numbers each channel of a program's tensors and weights: one number, one factor."""
+    """Sorts the channels of a program's tensors and weights into classes that share one factor."""
 
     def __init__(self, program: Program) -> None:
         self._numbers: dict[Hashable, Array] = {}
@@ -123,10 +136,10 @@ class ChannelClasses:
 
     def can_rescale(self, node: Node) -> bool:
         """Whether this is a layer whose weights can change without a second copy of them."""
-        return layers.is_layer(node) and None not in self._uses[self._key(node.inputs[1])]
+        return layers.is_layer(node) and None not in self._uses[self._key(node.operands.weights)]
 
     def is_shared(self, node: Node) -> bool:
-        key = self._key(node.inputs[1])
+        key = self._key(node.operands.weights)
         return len(self._uses[key]) > 1 or key in self._looked_up
 
     def rows_of(self, table: Value) -> Array | None:
@@ -140,13 +153,14 @@ class ChannelClasses:
 
     def _note_uses(self, program: Program, outermost: set[Node]) -> None:
         for node in layers.all_nodes(program):
-            plain = node in outermost and layers.is_layer(node) and width_of(node.inputs[0])
+            plain = node in outermost and layers.is_layer(node) and width_of(node.operands.x)
             if node in outermost and reads_columns(node):
-                self._looked_up.add(self._key(node.inputs[0]))
+                self._looked_up.add(self._key(node.operands.x))
                 continue
             for place, x in enumerate(node.inputs):
                 if x is not None and x.array is not None and x.ndim >= 2:
-                    self._uses[self._key(x)].append(node if plain and place == 1 else None)
+                    is_weights = plain and place == node.primitive.place_of("weights")
+                    self._uses[self._key(x)].append(node if is_weights else None)
 
     def _numbered(self, key: Hashable, width: int) -> Array:
         if key not in self._numbers:
@@ -181,8 +195,8 @@ class ChannelClasses:
         if has_free_gain(node):
             self._channels(y)
             return [y]
-        if (place := constant_operand(node)) is not None:
-            x = node.inputs[1 - place]
+        if step := constant_step(node):
+            x = step.x
             pair = self._channels(x), self._channels(y)
             if node.primitive is not p.multiply:
                 self._join(*pair)
@@ -200,25 +214,27 @@ class ChannelClasses:
     @staticmethod
     def _sources(node: Node) -> list[Value]:
         """The operands whose scale the result takes on."""
-        x, width = node.inputs[0], width_of(node.output)
+        x, width = node.first_input, width_of(node.output)
         if node.primitive is p.concatenate:
             return list(node.inputs)
         if node.primitive is p.reshape:
             return [x] if width_of(x) and width % width_of(x) == 0 else []
         if node.primitive in (p.add, p.subtract, p.maximum, p.minimum):
             return list(node.inputs) if all(width_of(x) == width for x in node.inputs) else []
-        if node.primitive is p.multiply:  # by a gate, which is made later than what it lets through
+        if node.primitive is p.multiply:
+            # In x * gate, only x passes its scale on. The gate is the one that is computed later.
             wide = [x for x in node.inputs if width_of(x) == width]
             return sorted(wide, key=lambda x: x.serial)[:1]
         return [x] if width_of(x) == width and _keeps_channels(node) else []
 
     def _link_layer(self, node: Node) -> list[Value]:
-        x, weights, bias, residual = node.inputs
-        y, key = node.output, (self._key(weights), width_of(x))
+        x, bias, residual = node.operands.x, node.operands.bias, node.operands.residual
+        y, weights_key = node.output, self._key(node.operands.weights)
+        key = weights_key, width_of(x)
         self._join(self._channels(x), self._numbered((key, "rows"), width_of(x)))
         self._join(self._channels(y), self._numbered((key, "columns"), width_of(y)))
         free = commutes_with_scaling(node.attributes) and _is_fixed_or_absent(bias)
-        free = free and key[0] not in self._looked_up
+        free = free and weights_key not in self._looked_up
         if not free or (residual is not None and not width_of(residual)):
             return [x]
         if residual is None:
@@ -227,7 +243,7 @@ class ChannelClasses:
         return [x, residual, y]
 
     def _resolved(self) -> Array:
-        """For each number, the lowest that it is joined to."""
+        """A union-find over whole arrays: for each number, the lowest that it is joined to."""
         lowest = np.arange(self._count)
         first, second = np.concatenate([np.zeros((2, 0), int), *map(np.stack, self._pairs)], 1)
         while (lowest[first] != lowest[second]).any():

@@ -19,7 +19,7 @@ from edgeflow_converter.quantization.rounding import BLOCK, Rounded, int4_scales
 
 # Errors are passed on within spans of this many inputs, which bounds the memory that it takes.
 _SPAN = 1024
-# Of the mean square, added to each input's own. More is added where there are few samples.
+# This share of the diagonal's mean is added to the diagonal, and more where there are few samples.
 _DAMPING = 0.01
 _DAMPING_FOR_ONE_ROW_AN_INPUT = 0.2
 
@@ -44,9 +44,9 @@ def input_moments(
 ) -> dict[Value, Moments]:
     """For those of `nodes` that multiply their input's rows as they are."""
     inputs = {
-        node.inputs[0]
+        node.operands.x
         for node in nodes
-        if layers.is_layer(node) and node.inputs[0].shape[-1] == len(layers.as_matrix(node))
+        if layers.is_layer(node) and node.operands.x.shape[-1] == len(layers.as_matrix(node))
     }
     seen: dict[Value, Moments] = defaultdict(Moments)
     watch(program, samples, inputs, lambda x, array, _: seen[x].add(array))

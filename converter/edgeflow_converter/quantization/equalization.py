@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Graph, Label, Node, Program, Value
 from edgeflow_converter.ir.rebuilder import set_label
-from edgeflow_converter.ir.rewrite import apply, rewrite_program
+from edgeflow_converter.ir.rewrite import Inputs, Results, apply, rewrite_program
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.quantization import balance, channels, layers
 from edgeflow_converter.quantization.channels import FIXED, ChannelClasses
 
-# For tensors, the largest size of each channel.
+# For each tensor, the largest magnitude in each of its channels.
 Ranges = Mapping[Value, Array]
 
 # By how much the predicted noise must fall for a tensor to be rescaled.
@@ -29,12 +28,12 @@ def layer_inputs(program: Program) -> dict[Value, list[Node]]:
     readers = defaultdict(list)
     for graph in program.signatures.values():
         for node in graph.nodes:
-            if layers.is_layer(node) and channels.width_of(node.inputs[0]):
-                readers[node.inputs[0]].append(node)
+            if layers.is_layer(node) and channels.width_of(node.operands.x):
+                readers[node.operands.x].append(node)
     return dict(readers)
 
 
-def _row_norms(readers: Sequence[Node], column_factors: Sequence[Any]) -> Array:
+def _row_norms(readers: Sequence[Node], column_factors: Sequence[Array | int]) -> Array:
     """Of all the readers together, once their columns are divided."""
     norms = []
     for node, factors in zip(readers, column_factors, strict=True):
@@ -54,7 +53,11 @@ def _by_class(numbers: Array, values: Array, count: int) -> Array:
 
 
 class _Balancer:
-    """Decides from the last layer back, so that a row's norm tells what its channel is worth."""
+    """Picks the factors from the last layer to the first.
+
+    The later layers are then balanced already, so the norm of a row of weights shows how much its
+    channel matters to the result.
+    """
 
     def __init__(self, program: Program, classes: ChannelClasses, ranges: Ranges) -> None:
         self.classes, self.ranges = classes, ranges
@@ -108,13 +111,18 @@ def _scaled_label(label: Label, factors: Array) -> Label:
     return replace(label, scale=tuple((factors * np.asarray(label.scale or 1.0)).tolist()))
 
 
+def _divided(value: Value | None, factors: Array) -> Array | Value | None:
+    """A constant divided by the factors. Any other operand stays as it is."""
+    return value if value is None or value.array is None else value.array / factors
+
+
 def _looked_up(node: Node, indices: Value, factors: Array) -> Value | None:
     if (factors == 1).all():
         return None
     columns = p.gather(layers.weights_of(node) * factors[:, None], indices, axis=1)
     last = columns.ndim - 1
     rows = p.transpose(columns, axes=(*range(1, last + 1), 0)) * (1 / factors)
-    return p.transpose(rows, axes=(last, *range(last)))  # type: ignore[no-any-return]
+    return p.transpose(rows, axes=(last, *range(last)))
 
 
 def rescaled(
@@ -125,35 +133,36 @@ def rescaled(
     def factors_of(value: Value) -> Array:
         return np.asarray(factors[classes.of(value)] if classes.has(value) else np.ones(1), FLOAT32)
 
-    def rule(node: Node, operands: list[Any]) -> Any:
-        if channels.reads_columns(node) and (rows := classes.rows_of(node.inputs[0])) is not None:
-            return _looked_up(node, operands[1], factors[rows].astype(FLOAT32))
+    def rule(node: Node, inputs: Inputs) -> Results:
+        new = node.named(inputs)
+        if channels.reads_columns(node) and (rows := classes.rows_of(node.operands.x)) is not None:
+            return _looked_up(node, new.indices, factors[rows].astype(FLOAT32))
         if len(node.outputs) != 1 or not classes.has(node.output):
             return None
-        after, place = factors_of(node.output), channels.constant_operand(node)
-        before = factors_of(node.inputs[0 if place is None else 1 - place])
+        step = channels.constant_step(node)
+        before, after = factors_of(step.x if step else node.first_input), factors_of(node.output)
         if (before == 1).all() and (after == 1).all():
             return None
         if classes.can_rescale(node):
-            operands[1] = layers.rows_multiplied(node, before) / after
-            if operands[2] is not None and operands[2].array is not None:
-                operands[2] = operands[2].array / after
-        elif channels.has_free_gain(node):
-            gain, bias = operands[1:]
-            operands[1] = (1 if gain is None else gain.array) / after
-            operands[2] = None if bias is None else bias.array / after
-        elif place is not None:
-            multiplies = node.primitive is p.multiply
-            operands[place] = operands[place].array * (before if multiplies else 1) / after
-            idle = multiplies and np.allclose(operands[place], 1, 1e-6, 0)
-            if idle and operands[1 - place].shape == node.output.shape:
-                return operands[1 - place]
-        return apply(node, operands)[0]
+            weights = layers.rows_multiplied(node, before) / after
+            return apply(node, inputs, weights=weights, bias=_divided(new.bias, after))
+        if channels.has_free_gain(node):
+            gain = 1 / after if new.gain is None else _divided(new.gain, after)
+            return apply(node, inputs, gain=gain, bias=_divided(new.bias, after))
+        if step is None:
+            return None
+        if node.primitive is not p.multiply:
+            return apply(node, inputs, **{step.name: step.constant / after})
+        constant, x = step.constant * before / after, new.y if step.name == "x" else new.x
+        if np.allclose(constant, 1, rtol=1e-6, atol=0) and x.shape == node.output.shape:
+            return x
+        return apply(node, inputs, **{step.name: constant})
 
     result, mapped = rewrite_program(program, rule)
     for old, new in mapped.items():
         if old.label and (factors_of(old) != 1).any():
-            # A flattened image tells nothing new, and its factors would take much of a small file.
+            # A reshape loses its label: it repeats the tensor before it, and a flattened image's
+            # many factors would take up much of a small file.
             hidden = old.made_by(p.reshape)
             set_label(new, None if hidden else _scaled_label(old.label, factors_of(old)))
     return result, mapped
@@ -168,35 +177,35 @@ def _balanced(program: Program, ranges: Ranges) -> tuple[Program, Ranges]:
     return result, {mapped[x]: each / factors[classes.of(x)] for x, each in ranges.items()}
 
 
-def _with_steps(program: Program, ranges: Ranges) -> Program:
+def _with_multiplications(program: Program, ranges: Ranges) -> Program:
     """Balances by a multiplication where no layer can: after an input, say, or a GELU."""
     classes, steps = ChannelClasses(program), {}
     for x, readers in layer_inputs(program).items():
         own = all(classes.can_rescale(node) and not classes.is_shared(node) for node in readers)
         if own and x in ranges:
             norms = _row_norms(readers, [1] * len(readers))
-            factors = balance.worth_a_step(ranges[x], norms, _all_depthwise(readers))
+            factors = balance.factors_worth_multiplying(ranges[x], norms, _all_depthwise(readers))
             if factors is not None:
                 steps[x] = factors
     made: dict[Value, Value] = {}
 
-    def rule(node: Node, operands: list[Any]) -> Any:
-        if not layers.is_layer(node) or (x := node.inputs[0]) not in steps:
+    def rule(node: Node, operands: Inputs) -> Results:
+        if not layers.is_layer(node) or (x := node.operands.x) not in steps:
             return None
         if x not in made:
-            made[x] = operands[0] * (1 / steps[x])
-        return apply(node, [made[x], layers.rows_multiplied(node, steps[x]), *operands[2:]])[0]
+            made[x] = node.named(operands).x * (1 / steps[x])
+        return apply(node, operands, x=made[x], weights=layers.rows_multiplied(node, steps[x]))
 
     return rewrite_program(program, rule)[0] if steps else program
 
 
 def equalized(program: Program, ranges: Ranges) -> Program:
     """`ranges` are measured, for each of `layer_inputs`."""
-    return _with_steps(*_balanced(program, ranges))
+    return _with_multiplications(*_balanced(program, ranges))
 
 
 def _guessed_ranges(graph: Graph, classes: ChannelClasses) -> Array:
-    """By class, as if the layers that make the channels had inputs of size 1. 0 if unknown."""
+    """A range for each class, assuming that every layer's inputs are about 1 in size; else 0."""
     guesses = np.zeros(len(classes))
     for node in graph.nodes:
         if classes.can_rescale(node):
@@ -204,10 +213,11 @@ def _guessed_ranges(graph: Graph, classes: ChannelClasses) -> Array:
             columns = weights.reshape(-1, weights.shape[-1])
             size = np.sqrt(np.einsum("kn,kn->n", columns, columns, dtype=np.float64))
         elif channels.has_free_gain(node) and classes.has(node.output):
-            size = np.abs(np.ones(1) if node.inputs[1] is None else node.inputs[1].array)
+            gain = node.operands.gain
+            size = np.ones(1) if gain is None or gain.array is None else np.abs(gain.array)
         else:
             continue
-        bias = node.inputs[2]
+        bias = node.operands.bias
         offset = 0 if bias is None or bias.array is None else np.abs(bias.array)
         np.maximum.at(guesses, classes.of(node.output), size + offset / 3)
     guesses[FIXED] = 0
@@ -215,7 +225,7 @@ def _guessed_ranges(graph: Graph, classes: ChannelClasses) -> Array:
 
 
 def equalized_without_data(program: Program) -> Program:
-    """With ranges that are guessed from the weights, and never at the price of another step."""
+    """With ranges that are guessed from the weights, and without adding any multiplication."""
     classes = ChannelClasses(program)
     guesses = np.max([_guessed_ranges(graph, classes) for graph in program.signatures.values()], 0)
     known = [x for x in layer_inputs(program) if classes.has(x) and FIXED not in classes.of(x)]

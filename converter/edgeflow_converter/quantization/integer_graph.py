@@ -1,4 +1,4 @@
-"""The int8 mode: writing quantize and dequantize around the layers, on calibrated grids."""
+"""The int8 mode: writing quantize and dequantize around the layers, with calibrated scales."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from edgeflow_converter.ir.rebuilder import Inputs, Rebuilder, apply, set_label
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.quantization import compression, layers
 from edgeflow_converter.quantization.placement import Placement, PortTypes
-from edgeflow_converter.quantization.ranges import Grid
+from edgeflow_converter.quantization.ranges import QuantizationParams
 from edgeflow_converter.quantization.rounding import scales_for_pairs
 from edgeflow_converter.quantization.weights import Weights
 
@@ -22,8 +22,8 @@ _MOST_BIAS_STEPS = 2.0**29
 
 @dataclass(frozen=True)
 class Calibration:
-    grids: Mapping[Value, Grid]
-    # Of each channel of the layers' inputs, where it was measured.
+    params: Mapping[Value, QuantizationParams]
+    # The mean of each channel of the layers' inputs, where it was measured.
     means: Mapping[Value, Array]
     # The tensors whose rounding the model was trained with. Float layers too read them rounded.
     learned: Collection[Value] = ()
@@ -31,11 +31,11 @@ class Calibration:
     uneven: Collection[Value] = ()
 
 
-def _quantized_label(label: Label | None, grid: Grid) -> Label | None:
+def _quantized_label(label: Label | None, params: QuantizationParams) -> Label | None:
     if label is None:
         return None
-    scale = tuple(factor * grid.scale for factor in label.scale or (1.0,))
-    return replace(label, scale=scale, zero_point=grid.zero_point)
+    scale = tuple(factor * params.scale for factor in label.scale or (1.0,))
+    return replace(label, scale=scale, zero_point=params.zero_point)
 
 
 class IntegerWriter:
@@ -67,7 +67,7 @@ class IntegerWriter:
         for place, y in enumerate(graph.outputs[: len(graph.output_ports)]):
             if y in output_types and y in input_types:
                 # An input that is also an output may have another type there.
-                outputs[place] = self._grid(y).of_type(output_types[y]).quantize(outputs[place])
+                outputs[place] = self._params(y).of_type(output_types[y]).quantize(outputs[place])
             elif y in output_types:
                 outputs[place] = self._integers(y)
         input_ports = self._ports(graph.input_ports, graph.inputs, input_types)
@@ -81,36 +81,36 @@ class IntegerWriter:
         described = []
         for port, value in zip(ports, values, strict=False):
             if value in types:
-                grid = self._grid(value).of_type(types[value])
-                port = Port(port.name, grid.scale, grid.zero_point)
+                params = self._params(value).of_type(types[value])
+                port = Port(port.name, params.scale, params.zero_point)
             described.append(port)
         return tuple(described)
 
-    def _grid(self, value: Value) -> Grid:
-        grid = self.calibration.grids[self.placement.owners[value]]
-        return grid.of_type(self.types.get(value, grid.dtype))
+    def _params(self, value: Value) -> QuantizationParams:
+        params = self.calibration.params[self.placement.owners[value]]
+        return params.of_type(self.types.get(value, params.dtype))
 
     def _integer_input(self, x: Value) -> Value:
-        label = _quantized_label(x.label, self._grid(x))
+        label = _quantized_label(x.label, self._params(x))
         self.integers[x] = Value(TensorType(self.types[x], x.shape), label=label)
         self.floats.substitute(x, self._rounded(x))
         return self.integers[x]
 
     def _integers(self, value: Value) -> Value:
         if value not in self.integers:
-            self.integers[value] = self._grid(value).quantize(self.floats[value])
+            self.integers[value] = self._params(value).quantize(self.floats[value])
         return self.integers[value]
 
     def _rounded(self, value: Value) -> Value:
         if value not in self.rounded:
-            self.rounded[value] = self._grid(value).dequantize(self._integers(value))
+            self.rounded[value] = self._params(value).dequantize(self._integers(value))
         return self.rounded[value]
 
     def _node(self, node: Node) -> None:
         inputs = self.floats.inputs_of(node)
         if layers.is_layer(node) and node.operands.x in self.calibration.learned:
-            grid, named = self.calibration.grids[node.operands.x], node.named(inputs)
-            inputs = named.replaced(x=grid.dequantize(grid.quantize(named.x)))
+            params, named = self.calibration.params[node.operands.x], node.named(inputs)
+            inputs = named.replaced(x=params.dequantize(params.quantize(named.x)))
         if node in self.placement.layers:
             results = self._layer(node, inputs)
         else:
@@ -123,8 +123,8 @@ class IntegerWriter:
                 self.floats.record([old], [new])
                 continue
             # Only the integers will exist at run time, so they take the label.
-            self.integers[old] = self._grid(old).quantize(new)
-            set_label(self.integers[old], _quantized_label(old.label, self._grid(old)))
+            self.integers[old] = self._params(old).quantize(new)
+            set_label(self.integers[old], _quantized_label(old.label, self._params(old)))
             self.floats.substitute(old, self._rounded(old))
 
     def _least_scales(self, node: Node) -> Array | float:
@@ -136,7 +136,7 @@ class IntegerWriter:
         for each in self.weights.sharers(node):
             bias = each.operands.bias if each in self.placement.layers else None
             if bias is not None and bias.array is not None:
-                input_scale = self._grid(each.operands.x).scale
+                input_scale = self._params(each.operands.x).scale
                 least = np.maximum(least, np.abs(bias.array.astype(np.float64)) / input_scale)
         return least / _MOST_BIAS_STEPS
 

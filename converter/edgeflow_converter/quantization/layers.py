@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Array, IntegerForm, Node, Program, Value
+from edgeflow_converter.ir import Array, IntegerForm, Node, Program, Value, dims
 from edgeflow_converter.ir.types import FLOAT32
 
 # A smaller table, or other constant, would save less than its scales and nodes cost.
@@ -24,33 +24,35 @@ def is_product(node: Node) -> bool:
     return node.primitive.integer_form is IntegerForm.WEIGHTED
 
 
-def weights_place(node: Node) -> int | None:
+def weights_name(node: Node) -> str | None:
     """Which operand holds the node's float weights: a product's factor, or a table to look up."""
-    if is_product(node):
-        fixed = [place for place in (0, 1) if _is_float_constant(node.inputs[place])]
-        return fixed[-1] if fixed and (fixed[-1] or node.primitive is p.matmul) else None
-    if node.primitive is p.gather and _is_float_constant(table := node.inputs[0]):
-        return 0 if table.ndim == 2 and table.array.size >= SMALLEST_TABLE else None
+    if is_product(node) and _is_float_constant(node.operands.weights):
+        return "weights"
+    if node.primitive is p.matmul and _is_float_constant(node.operands.x):
+        return "x"
+    if node.primitive is p.gather and _is_float_constant(table := node.operands.x):
+        large = dims.element_count(table.shape) >= SMALLEST_TABLE
+        return "x" if table.ndim == 2 and large else None
     return None
 
 
 def weights_of(node: Node) -> Array:
-    place = weights_place(node)
-    assert place is not None
-    return np.asarray(node.inputs[place].array)
+    name = weights_name(node)
+    assert name is not None
+    return np.asarray(getattr(node.operands, name).array)
 
 
 def is_layer(node: Node) -> bool:
     """A convolution or dense layer: channels last, both in its input and in its weights."""
-    if not is_product(node) or weights_place(node) != 1:
+    if not is_product(node) or weights_name(node) != "weights":
         return False
     flags = node.attributes.get("transpose_a") or node.attributes.get("transpose_b")
-    return node.primitive is p.convolution or (node.inputs[1].ndim == 2 and not flags)
+    return node.primitive is p.convolution or (node.operands.weights.ndim == 2 and not flags)
 
 
 def is_depthwise(node: Node) -> bool:
     grouped = node.primitive is p.convolution and node.attributes["groups"] > 1
-    return grouped and node.inputs[1].shape[2] == 1
+    return grouped and node.operands.weights.shape[2] == 1
 
 
 def output_axis(node: Node) -> int:
@@ -58,7 +60,7 @@ def output_axis(node: Node) -> int:
     rank = weights_of(node).ndim
     if node.primitive is p.gather:
         return int(node.attributes["axis"])
-    if weights_place(node) == 0:
+    if weights_name(node) == "x":
         return rank - 1 if node.attributes["transpose_a"] else rank - 2
     return rank - 2 if node.attributes.get("transpose_b") else rank - 1
 
@@ -97,4 +99,4 @@ def all_nodes(program: Program) -> Iterator[Node]:
 
 
 def weighted_nodes(program: Program) -> list[Node]:
-    return [node for node in all_nodes(program) if weights_place(node) is not None]
+    return [node for node in all_nodes(program) if weights_name(node) is not None]

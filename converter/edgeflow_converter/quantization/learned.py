@@ -6,23 +6,22 @@ A trained model has a quantize and a dequantize before each layer, whose weights
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Graph, Node, Program, Value
-from edgeflow_converter.ir.rewrite import rewrite_program
-from edgeflow_converter.passes.matching import scalar_of
+from edgeflow_converter.ir.rewrite import Inputs, Results, rewrite_program
+from edgeflow_converter.passes.matching import parameters_of, scalar_of
 from edgeflow_converter.quantization import balance, channels, equalization, layers
 from edgeflow_converter.quantization.placement import readers_of
-from edgeflow_converter.quantization.ranges import UINT8, Channels, Grid, Histogram
+from edgeflow_converter.quantization.ranges import UINT8, Channels, Histogram, QuantizationParams
 
 
 def initial_rounding(
     runs: Callable[[], Iterable[Sequence[tuple[Array, Array]]]], groups: Sequence[int]
-) -> list[tuple[Grid, Array | None]]:
-    """For each layer, the grid of its input, after dividing that by some factors or by none.
+) -> list[tuple[QuantizationParams, Array | None]]:
+    """For each layer, its input's scale and zero point, and any factors to divide it by first.
 
     `runs` gives, for each batch, each layer's input and weights.
     """
@@ -40,30 +39,38 @@ def initial_rounding(
         norms = balance.row_norms(weights / np.where(largest > 0, largest, 1), count)
         if depthwise:
             norms = norms / np.where(each.largest > 0, each.largest, np.inf)
-        factors.append(balance.worth_a_step(each.largest, norms, depthwise))
+        factors.append(balance.factors_worth_multiplying(each.largest, norms, depthwise))
     for run in runs():
         for histogram, (x, _), divisor in zip(histograms, run, factors, strict=True):
             histogram.add(x if divisor is None else x / divisor, len(x))
-    return [(each.best_grid(), divisor) for each, divisor in zip(histograms, factors, strict=True)]
+    return [
+        (each.best_params(), divisor) for each, divisor in zip(histograms, factors, strict=True)
+    ]
 
 
-def _learned_grid(graph: Graph, node: Node) -> Grid | None:
-    inner = node.inputs[0].made_by(p.quantize) if node.primitive is p.dequantize else None
-    if inner is None or inner.output.dtype.itemsize != 1 or inner.inputs[0].array is not None:
+def _learned_params(graph: Graph, node: Node) -> QuantizationParams | None:
+    inner = node.operands.x.made_by(p.quantize) if node.primitive is p.dequantize else None
+    if inner is None or inner.output.dtype.itemsize != 1 or inner.operands.x.array is not None:
         return None
-    scale, zero_point, *again = map(scalar_of, (*node.inputs[1:], *inner.inputs[1:]))
+    scale, zero_point = map(scalar_of, parameters_of(node))
+    again = list(map(scalar_of, parameters_of(inner)))
     readers = readers_of(graph, node.output)
-    feeds_layers = all(x and layers.is_layer(x) and x.inputs[0] is node.output for x in readers)
+    feeds_layers = all(x and layers.is_layer(x) and x.operands.x is node.output for x in readers)
     if not feeds_layers or scale is None or zero_point is None or [scale, zero_point] != again:
         return None
-    return Grid(scale, int(zero_point), inner.output.dtype).of_type(UINT8)
+    return QuantizationParams(scale, int(zero_point), inner.output.dtype).of_type(UINT8)
 
 
-def _roundings(program: Program) -> dict[Node, Grid]:
+def _roundings(program: Program) -> dict[Node, QuantizationParams]:
     pairs = (
-        (n, _learned_grid(graph, n)) for graph in program.signatures.values() for n in graph.nodes
+        (n, _learned_params(graph, n)) for graph in program.signatures.values() for n in graph.nodes
     )
-    return {node: grid for node, grid in pairs if grid}
+    return {node: params for node, params in pairs if params}
+
+
+def _before_quantize(integers: Value) -> Value:
+    assert integers.node is not None
+    return integers.node.operands.x
 
 
 def has_learned_ranges(program: Program) -> bool:
@@ -75,34 +82,34 @@ def _with_factors_folded(program: Program) -> Program:
     classes = channels.ChannelClasses(program)
     factors = np.ones(len(classes))
     for node in _roundings(program):
-        step = node.inputs[0].node.inputs[0].made_by(p.multiply)
-        if step and (place := channels.constant_operand(step)) is not None:
-            numbers, vector = classes.of(step.inputs[1 - place]), step.inputs[place].array.ravel()
+        product = _before_quantize(node.operands.x).made_by(p.multiply)
+        if product and (step := channels.constant_step(product)):
+            numbers, vector = classes.of(step.x), step.constant.ravel()
             if (vector > 0).all() and len(set(numbers) - {channels.FIXED}) == len(numbers):
                 factors[numbers] = 1 / vector.astype(np.float64)
     return equalization.rescaled(program, classes, factors)[0]
 
 
-def take_learned_ranges(program: Program) -> tuple[Program, dict[Value, Grid]]:
-    """The program without its roundings, and their grids.
+def take_learned_ranges(program: Program) -> tuple[Program, dict[Value, QuantizationParams]]:
+    """The program without its quantize and dequantize pairs, and their scales and zero points.
 
-    A tensor that is also read unrounded, as by a skip connection, keeps its own: nothing may be
-    rounded that was not in training.
+    A tensor that is also read unrounded, as by a skip connection, keeps its pair. Nothing may
+    be rounded that was not rounded in training.
     """
     program = _with_factors_folded(program)
-    roundings, grids = _roundings(program), {}
+    roundings, params = _roundings(program), {}
     alone = {
         node
         for graph in program.signatures.values()
         for node in graph.nodes
-        if node in roundings and len(readers_of(graph, node.inputs[0].node.inputs[0])) == 1
+        if node in roundings and len(readers_of(graph, _before_quantize(node.operands.x))) == 1
     }
 
-    def rule(node: Node, operands: list[Any]) -> Any:
+    def rule(node: Node, operands: Inputs) -> Results:
         if node not in alone:
             return None
-        x = operands[0].node.inputs[0]
-        grids[x] = roundings[node]
+        x = _before_quantize(node.named(operands).x)
+        params[x] = roundings[node]
         return x
 
-    return rewrite_program(program, rule)[0], grids
+    return rewrite_program(program, rule)[0], params

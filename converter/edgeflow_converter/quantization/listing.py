@@ -15,12 +15,14 @@ _PLAIN_NAMES = {p.fused_elementwise: "elementwise", p.compressed_product: "matmu
 
 def _computes_in_float(node: Node) -> bool:
     """Integer primitives may give floats, but their first operand is never one."""
-    operands = node.inputs if node.primitive is p.fused_elementwise else node.inputs[:1]
+    if not node.inputs:
+        return False
+    operands = node.inputs if node.primitive is p.fused_elementwise else [node.first_input]
     return any(x.dtype.kind == "f" for x in operands) and node.output.dtype.kind == "f"
 
 
 def _unquantized(source: Program, chosen: Collection[Node]) -> Iterator[Node]:
-    """Also products whose weights are out of reach: trainable states, say, or float64."""
+    """The layers that were not chosen, and products with trainable or float64 weights."""
     yield from (node for node in layers.weighted_nodes(source) if node not in chosen)
     for graph in source.signatures.values():
         varying = set(graph.inputs[: len(graph.input_ports)])
@@ -30,7 +32,8 @@ def _unquantized(source: Program, chosen: Collection[Node]) -> Iterator[Node]:
             if layers.is_product(node) and node not in chosen:
                 weights = node.operands.weights
                 narrow = weights.made_by(p.dequantize) or weights.dtype.kind != "f"
-                yield from () if weights in varying or narrow else [node]
+                if weights not in varying and not narrow:
+                    yield node
 
 
 def float_layers(
@@ -49,7 +52,7 @@ def float_layers(
         if _computes_in_float(node):
             part = _PLAIN_NAMES.get(node.primitive, node.primitive.name)
             floating[layers.name_of(node)][part] = None
-        elif node.inputs and node.inputs[0].dtype.name in ("int8", "uint8"):
+        elif node.inputs and node.first_input.dtype.name in ("int8", "uint8"):
             integer.add(layers.name_of(node))
     others = (
         f"{name} ({', '.join(parts)})" if name in integer else name

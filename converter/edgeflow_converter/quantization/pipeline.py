@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Node, Program, constant
-from edgeflow_converter.ir.rewrite import everywhere, rewrite
+from edgeflow_converter.ir.rewrite import Inputs, Results, everywhere, rewrite
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes import finish
 from edgeflow_converter.passes.matching import is_stored
@@ -77,8 +76,8 @@ class _CompressedModel:
 def _with_float32_weights(program: Program) -> Program:
     """Weights that came as float16 are quantized like any others."""
 
-    def rule(node: Node, operands: list[Any]) -> Any:
-        stored = operands[0].array if node.primitive is p.cast else None
+    def rule(node: Node, operands: Inputs) -> Results:
+        stored = node.named(operands).x.array if node.primitive is p.cast else None
         if stored is None or stored.dtype.kind != "f" or node.output.dtype != FLOAT32:
             return None
         return constant(stored.astype(FLOAT32))

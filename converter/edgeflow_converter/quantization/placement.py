@@ -1,14 +1,13 @@
-"""Which tensors of a graph become int8, and which of them share a grid.
+"""Which tensors of a graph become int8, and which of them share a scale and zero point.
 
 A tensor is stored as integers only if all that read it can take them. Any other stays float, and
-is quantized just for the layers that want it so: a float layer, or an output, loses nothing to it.
+is quantized only for the integer layers that read it. So float layers and outputs lose nothing.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -28,9 +27,9 @@ class PortTypes:
     output: DType | None = None
 
     @classmethod
-    def named(cls, *types: Any) -> PortTypes:
-        """From the users' names or NumPy's types. "float32" is as None."""
-        known = {
+    def named(cls, *types: object) -> PortTypes:
+        """From names or NumPy's types. "float32" means the same as None."""
+        known: dict[object, DType | None] = {
             "int8": np.dtype(np.int8),
             "uint8": np.dtype(np.uint8),
             "float32": None,
@@ -73,7 +72,7 @@ class Placement:
     layers: frozenset[Node]
     # The results that exist as integers alone.
     stored: frozenset[Value]
-    # For each tensor that is quantized at all, the one whose range decides its grid.
+    # For each tensor that is quantized at all, the one whose range decides its scale.
     owners: dict[Value, Value]
 
 
@@ -81,7 +80,7 @@ def _keeps_scale(node: Node | None) -> bool:
     return node is not None and node.primitive.integer_form is IntegerForm.SAME_SCALE
 
 
-def _carried(node: Node) -> tuple[Value, ...]:
+def _integer_operands(node: Node) -> tuple[Value, ...]:
     """The operands that must be integers for the result to be; none if it cannot be."""
     if len(node.outputs) != 1 or node.output.dtype != FLOAT32:
         return ()
@@ -99,9 +98,12 @@ def readers_of(graph: Graph, value: Value) -> list[Node | None]:
 def _stored(
     graph: Graph, chosen: Collection[Node], ports: Collection[Value], limits: Limits
 ) -> set[Value]:
-    """The largest set of results whose makers give integers and whose readers all take them."""
+    """The largest set of results that are made as integers, and that all readers take as such.
+
+    It starts with every candidate, and drops those that fail until none does.
+    """
     stored = {x for x in graph.inputs if x in ports}
-    stored |= {node.output for node in graph.nodes if node in chosen or _carried(node)}
+    stored |= {node.output for node in graph.nodes if node in chosen or _integer_operands(node)}
     stored.difference_update(limits.floats)
 
     def takes(reader: Node | None, x: Value) -> bool:
@@ -111,11 +113,11 @@ def _stored(
             return x is reader.operands.x or (
                 x is reader.operands.residual and reader.output in stored
             )
-        return x in _carried(reader) and reader.output in stored
+        return x in _integer_operands(reader) and reader.output in stored
 
     def holds(node: Node) -> bool:
         y, readers = node.output, readers_of(graph, node.output)
-        made = all(x in stored for x in _carried(node))
+        made = all(x in stored for x in _integer_operands(node))
         if node in chosen and (residual := node.operands.residual) is not None:
             known = limits.has_range(residual) or residual in stored
             made = known and residual.array is None
@@ -160,10 +162,10 @@ def _place(graph: Graph, chosen: Collection[Node], types: PortTypes, limits: Lim
     residuals = [node.operands.residual for node in own if node.output in stored]
     read = [*(node.operands.x for node in own), *(x for x in residuals if x is not None)]
     owners = {x: x for x in (*stored, *ports, *read)}
-    # Rounding once, on the grid that the reader needs, is better than rounding twice.
+    # Rounding once, with the scale that the reader needs, is better than rounding twice.
     for node in reversed(graph.nodes):
         if (_keeps_scale(node) or node.primitive is p.concatenate) and node.output in stored:
-            for x in _carried(node):
+            for x in _integer_operands(node):
                 if len(readers_of(graph, x)) == 1:
                     owners[x] = owners[node.output]
     for node in graph.nodes:

@@ -1,4 +1,4 @@
-"""What calibration learns of a tensor, and the eight-bit grid that fits it best."""
+"""What calibration learns of a tensor, and the scale and zero point that fit it best."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -18,11 +17,12 @@ _STEPS = 255
 # A bin is a float's sign, exponent and first five bits, so the range need not be known beforehand.
 _DROPPED_BITS = 18
 _BINS = 1 << (32 - _DROPPED_BITS)
-# A sample with twice the energy of this share of them counts by its relative error.
+# Ordinary samples are this share of all. One with over twice their energy is weighted down.
 _ORDINARY_SHARE = 0.9
 _ORDINARY_MARGIN = 1
-_SILENCE = int(np.frexp(np.float32(1e-38))[1])
-# Clipping errs in one direction, and later data reaches further than the samples did.
+# The level of a sample that is all zeros.
+_LOWEST_LEVEL = int(np.frexp(np.float32(1e-38))[1])
+# Clipping counts for more than rounding: it is biased, and later data will reach further.
 _CLIPPING_WEIGHT = 4.0
 _SMALLEST_SCALE = 1e-30
 # This many samples show about as much of a tensor's range as matters.
@@ -32,7 +32,7 @@ _CAUTION = 1.5
 
 
 @dataclass(frozen=True)
-class Grid:
+class QuantizationParams:
     """The integer q stands for (q - zero_point) * scale."""
 
     scale: float
@@ -40,28 +40,28 @@ class Grid:
     dtype: DType = UINT8
 
     @classmethod
-    def over(cls, low: float, high: float) -> Grid:
-        """Zero is always on the grid, since padding and ReLU make it."""
+    def over(cls, low: float, high: float) -> QuantizationParams:
+        """Zero is always exact, since padding and ReLU make it."""
         low, high = min(low, 0.0), max(high, 0.0)
         scale = (
             float(np.float32(max((high - low) / _STEPS, _SMALLEST_SCALE))) if high > low else 1.0
         )
         return cls(scale, round(-low / scale))
 
-    def of_type(self, dtype: DType) -> Grid:
+    def of_type(self, dtype: DType) -> QuantizationParams:
         """The same numbers, as int8 or as uint8."""
         shift = np.iinfo(dtype).min - np.iinfo(self.dtype).min
-        return Grid(self.scale, self.zero_point + shift, dtype)
+        return QuantizationParams(self.scale, self.zero_point + shift, dtype)
 
-    def quantize(self, x: Any) -> Value:
+    def quantize(self, x: Value) -> Value:
         return p.quantize(x, np.float32(self.scale), self.dtype.type(self.zero_point))
 
-    def dequantize(self, q: Any) -> Value:
+    def dequantize(self, q: Value) -> Value:
         return p.dequantize(q, np.float32(self.scale), self.dtype.type(self.zero_point))
 
 
-class _Loudness:
-    """Sorts samples by their energy, in powers of two, so that a wild one can count for less."""
+class _EnergyLevels:
+    """Sorts samples by their energy, in powers of two, so that an outlier can count for less."""
 
     def __init__(self) -> None:
         self._samples: Counter[int] = Counter()
@@ -81,24 +81,24 @@ class _Loudness:
         levels = sorted(self._samples)
         shares = np.cumsum([self._samples[level] for level in levels]) / self._samples.total()
         ordinary = levels[int(np.searchsorted(shares, _ORDINARY_SHARE))]
-        if ordinary == _SILENCE:
+        if ordinary == _LOWEST_LEVEL:
             return dict.fromkeys(levels, 1.0)
         return {level: 2.0 ** min(ordinary + _ORDINARY_MARGIN - level, 0) for level in levels}
 
 
 class Channels:
-    """The largest size and the mean of each index of a tensor's last axis."""
+    """The largest magnitude and the mean of each index of a tensor's last axis."""
 
     def __init__(self, *, by_row: bool = False) -> None:
         self._by_row = by_row
         self._row_errors: dict[int, float] = defaultdict(float)
-        self._loudness = _Loudness()
+        self._levels = _EnergyLevels()
         self._largest: dict[int, Array] = {}
         self._totals: dict[int, Array] = {}
         self._rows: Counter[int] = Counter()
 
     def add(self, array: Array, samples: int) -> None:
-        for level, chosen in self._loudness.sorted(array, samples):
+        for level, chosen in self._levels.sorted(array, samples):
             rows = chosen.reshape(-1, array.shape[-1])
             largest = np.maximum(rows.max(0), -rows.min(0))
             self._largest[level] = np.maximum(self._largest.get(level, 0), largest)
@@ -110,24 +110,26 @@ class Channels:
 
     @property
     def largest(self) -> Array:
-        weights = self._loudness.weights().items()
+        weights = self._levels.weights().items()
         return np.asarray(np.max([self._largest[n] * np.sqrt(w) for n, w in weights], 0))
 
     @property
     def mean(self) -> Array:
-        weights = self._loudness.weights().items()
+        weights = self._levels.weights().items()
         total = np.sum([self._totals[n] * w for n, w in weights], 0)
         return np.asarray(total / sum(self._rows[n] * w for n, w in weights))
 
     @property
     def row_error(self) -> float:
-        """With `by_row`: the mean squared error if each row had a grid of its own."""
-        weights = self._loudness.weights().items()
+        """With `by_row`: the mean squared error if each row had a scale of its own."""
+        weights = self._levels.weights().items()
         total = sum(self._row_errors[n] * w for n, w in weights)
         return total / sum(self._rows[n] * w for n, w in weights)
 
 
-def _errors(values: Array, lows: Any, highs: Any, clipping_weight: float) -> Array:
+def _errors(
+    values: Array, lows: Array | float, highs: Array | float, clipping_weight: float
+) -> Array:
     """For each range, the squared error to expect of each value."""
     low, high = np.reshape(lows, (-1, 1)), np.reshape(highs, (-1, 1))
     clipped = values - np.clip(values, low, high)
@@ -140,7 +142,7 @@ class Histogram:
 
     def __init__(self) -> None:
         self.low = self.high = 0.0
-        self._loudness = _Loudness()
+        self._levels = _EnergyLevels()
         self._counts: dict[int, Array] = {}
         # Each sample's least and greatest value.
         self._ends: list[Array] = []
@@ -148,7 +150,7 @@ class Histogram:
     def add(self, array: Array, samples: int) -> None:
         self.low = float(np.minimum(self.low, array.min()))
         self.high = float(np.maximum(self.high, array.max()))
-        for level, rows in self._loudness.sorted(array, samples):
+        for level, rows in self._levels.sorted(array, samples):
             self._ends.append(np.stack([rows.min(1), rows.max(1)], 1))
             bins = (rows.view(np.uint32) >> _DROPPED_BITS).ravel()
             counts = np.bincount(bins, minlength=_BINS).astype(np.float32)
@@ -157,52 +159,52 @@ class Histogram:
     def _weighed(self) -> tuple[Array, Array]:
         """The middle and the weight of each bin in use."""
         weights = np.sum(
-            [self._counts[n] * np.float64(w) for n, w in self._loudness.weights().items()], 0
+            [self._counts[n] * np.float64(w) for n, w in self._levels.weights().items()], 0
         )
         (used,) = np.nonzero(weights)
         middles = ((used.astype(np.uint32) * 2 + 1) << (_DROPPED_BITS - 1)).view(np.float32)
         return np.clip(middles.astype(np.float64), self.low, self.high), weights[used]
 
-    def error_on(self, grid: Grid) -> float:
-        """The mean squared error, on a uint8 grid."""
-        (values, weights), low = self._weighed(), -grid.zero_point * grid.scale
+    def error_with(self, params: QuantizationParams) -> float:
+        """The mean squared error, with these uint8 parameters."""
+        (values, weights), low = self._weighed(), -params.zero_point * params.scale
         return float(
-            _errors(values, low, low + _STEPS * grid.scale, 1)[0] @ weights / weights.sum()
+            _errors(values, low, low + _STEPS * params.scale, 1)[0] @ weights / weights.sum()
         )
 
-    def with_headroom(self, grid: Grid) -> Grid:
+    def with_headroom(self, params: QuantizationParams) -> QuantizationParams:
         """Wider, for the values that further samples will reach, as far as these samples tell.
 
         Each time the samples are multiplied by e, their greatest value grows by the scale of the
         samples' own greatest values, which is about two thirds of their interquartile range.
         """
         if not self._ends:
-            return grid
+            return params
         ends = np.concatenate(self._ends)
         scales = np.ptp(np.quantile(ends, [0.25, 0.75], axis=0), axis=0) / 1.5
         below, above = _CAUTION * scales * max(0.0, math.log(_AMPLE_SAMPLES / len(ends)))
-        low = -grid.zero_point * grid.scale
-        high = low + _STEPS * grid.scale
+        low = -params.zero_point * params.scale
+        high = low + _STEPS * params.scale
         # A tensor that is never negative, or never positive, stays so.
-        return Grid.over(low - below * (self.low < 0), high + above * (self.high > 0))
+        return QuantizationParams.over(low - below * (self.low < 0), high + above * (self.high > 0))
 
-    def whole_grid(self) -> Grid:
-        return Grid.over(self.low, self.high)
+    def min_max_params(self) -> QuantizationParams:
+        return QuantizationParams.over(self.low, self.high)
 
-    def best_grid(self) -> Grid:
-        """The one on which rounding and clipping together make the least squared error."""
+    def best_params(self) -> QuantizationParams:
+        """Those with which rounding and clipping together make the least squared error."""
         if self.high == self.low:
-            return self.whole_grid()
+            return self.min_max_params()
         values, weights = self._weighed()
 
-        def errors(low: Any, high: Any) -> Array:
+        def errors(low: Array | float, high: Array | float) -> Array:
             return np.asarray(_errors(values, low, high, _CLIPPING_WEIGHT) @ weights)
 
         shares = np.concatenate([2 ** (-np.arange(32) / 16), 2 ** (-np.arange(8, 80) / 4)])
-        # Both ends move together first: pulling in just one of two wild ends gains nothing.
+        # Both ends move together first: pulling in just one of two outlying ends gains nothing.
         reaches = max(self.high, -self.low) * shares
         lows, highs = np.maximum(self.low, -reaches), np.minimum(self.high, reaches)
         low = lows[errors(lows, highs).argmin()]
         high = self.high * shares[errors(low, self.high * shares).argmin()]
         low = self.low * shares[errors(self.low * shares, high).argmin()]
-        return Grid.over(float(low), float(high))
+        return QuantizationParams.over(float(low), float(high))

@@ -16,7 +16,8 @@ BLOCK = 32
 _SMALLEST_SCALE = 1e-20
 # Twice what float16 does to numbers within its normal range.
 _MOST_FLOAT16_ERROR = 1e-3
-# What the largest weight of a block may stand at. Beyond 8 it is clipped, for a finer grid.
+# The sizes, in steps, that are tried for a block's largest weight. Beyond 8 it is clipped, which
+# gives the others a finer scale.
 _INT4_PEAKS = (7.0, 7.5, 8.0, 8.5, 9.0)
 _ELEMENTS_AT_ONCE = 1 << 16
 
@@ -58,7 +59,7 @@ def to_float16(weights: Array) -> Array | None:
 
 
 def widened(halves: Array) -> Value:
-    return p.cast(halves, dtype=FLOAT32)  # type: ignore[no-any-return]
+    return p.cast(halves, dtype=FLOAT32)
 
 
 def scales_for_pairs(matrix: Array) -> Array:
@@ -86,7 +87,7 @@ def int4_steps(weights: Array, scales: Array | float) -> Array:
 def int4_scales(block: Array, importance: Array) -> Array:
     """For each column of [rows, columns], the scale with the least error, weighed by row.
 
-    The sign is chosen so that the largest weight gets -8, which has no positive twin.
+    The sign is chosen so that the largest weight gets -8, since there is no +8.
     """
     high, low = block.max(0), block.min(0)
     peak = np.where(high > -low, high, low)
@@ -101,10 +102,10 @@ def int4_scales(block: Array, importance: Array) -> Array:
         scale = shared / np.maximum(importance @ (steps * steps), _SMALLEST_SCALE)
         better = shared * scale > most
         best, most = np.where(better, scale, best), np.where(better, shared * scale, most)
-    return _halved(np.where(empty, 1, best * peak).astype(FLOAT32))
+    return _nearest_float16(np.where(empty, 1, best * peak).astype(FLOAT32))
 
 
-def _halved(scales: Array) -> Array:
+def _nearest_float16(scales: Array) -> Array:
     """As float16 values where those are close, since the file then stores them so."""
     with np.errstate(over="ignore"):
         halves = scales.astype(np.float16).astype(FLOAT32)

@@ -32,9 +32,10 @@ def fewest_exceptions(
     too_few, enough = 0, len(ranked)
     while enough - too_few > 1:
         count = (too_few + enough) // 2
-        too_few, enough = (
-            (too_few, count) if suffices(frozenset(ranked[:count])) else (count, enough)
-        )
+        if suffices(frozenset(ranked[:count])):
+            enough = count
+        else:
+            too_few = count
     return _pruned(ranked[:enough], suffices, trials)
 
 

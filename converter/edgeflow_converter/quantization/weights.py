@@ -67,7 +67,7 @@ class Weights:
         weights = layers.weights_of(node)
 
         def make() -> Rounded:
-            inputs = {each.inputs[0] for each in self.sharers(node)}
+            inputs = {each.operands.x for each in self.sharers(node)}
             matrix = layers.as_matrix(node)
             # An input may have been measured for another layer, whose window is smaller.
             known = [

@@ -15,6 +15,9 @@ from edgeflow_converter.ir import Array
 IDENTIFIER = b"EFLW"
 FORMAT_VERSION = 1
 ALIGNMENT = 64
+# A node refers to a value by its number, to constant i by FIRST_CONSTANT - i, and else by LEFT_OUT.
+LEFT_OUT = -1
+FIRST_CONSTANT = -2
 _TRAILER = struct.Struct("<QQIII4s")
 _CHECKED_AT_ONCE = 1 << 24
 

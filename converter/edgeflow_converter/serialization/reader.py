@@ -32,11 +32,12 @@ from edgeflow_converter.ir import (
 )
 from edgeflow_converter.ir.facts import Layout
 from edgeflow_converter.ir.provenance import Provenance
+from edgeflow_converter.ir.rebuilder import Inputs
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.ir.value import unfolded_node
 from edgeflow_converter.serialization import model_generated as schema
 from edgeflow_converter.serialization.attributes import decode_attributes
-from edgeflow_converter.serialization.container import read_sections
+from edgeflow_converter.serialization.container import FIRST_CONSTANT, LEFT_OUT, read_sections
 from edgeflow_converter.serialization.packing import packed_size, unpack
 from edgeflow_converter.serialization.provenance import decode_provenance
 
@@ -45,11 +46,14 @@ _MALFORMED = (LookupError, ValueError, TypeError, AttributeError, StopIteration,
 
 
 def _listed(vector: Any) -> list[Any]:
-    return [] if vector is None else vector.tolist() if hasattr(vector, "tolist") else vector
+    """The generated tables give a vector as a list, as an array, or as None if it is empty."""
+    if vector is None:
+        return []
+    return list(vector.tolist() if isinstance(vector, np.ndarray) else vector)
 
 
-def _text(stored: Any) -> str:
-    return (stored or b"").decode(errors="replace")
+def _text(stored: bytes | str | None) -> str:
+    return stored if isinstance(stored, str) else (stored or b"").decode(errors="replace")
 
 
 def _primitive(operator: schema.OperatorT) -> Primitive:
@@ -98,14 +102,16 @@ class _Decoder:
         if stored.inputCount != len(inputs):
             raise ValueError("a graph has the wrong number of inputs")
 
-        def find(reference: int) -> Any:
-            if reference == -1:
-                return None
-            return values[reference] if reference >= 0 else self.constants[-2 - reference]
+        def find(reference: int) -> Value:
+            if reference == LEFT_OUT:
+                raise ValueError("a graph's output is missing")
+            return (
+                values[reference] if reference >= 0 else self.constants[FIRST_CONSTANT - reference]
+            )
 
         for node in _listed(stored.nodes):
             primitive = self.primitives[node.operator]
-            operands = list(map(find, _listed(node.inputs)))
+            operands: Inputs = [None if x == LEFT_OUT else find(x) for x in _listed(node.inputs)]
             version = self.model.operators[node.operator].version
             operands += [None for spec in primitive.fixed_operands if spec.since > version]
             attributes, graphs = decode_attributes(primitive, version, node)

@@ -1,4 +1,4 @@
-"""The weights section: each distinct tensor once, in the layout that its uses want."""
+"""The weights section: each distinct tensor once, in the layout that its uses prefer."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ class _Tensor:
     layout: Layout = Layout.PLAIN
     offset: int = 0
     # An earlier tensor with the same bytes, which this one shares.
-    twin: _Tensor | None = None
+    duplicate_of: _Tensor | None = None
 
     def size_in(self, layout: Layout) -> int:
         return packed_size(self.array.dtype, self.array.shape, layout)
 
-    def wanted_layout(self) -> Layout:
+    def preferred_layout(self) -> Layout:
         layouts = {use.layout for use in self.uses}
         eager = any(not use.reluctant for use in self.uses)
         return layouts.pop() if len(layouts) == 1 and eager and self.array.size else Layout.PLAIN
@@ -60,32 +60,32 @@ class Weights:
 
     def _choose_layouts(self) -> None:
         def padding(tensor: _Tensor) -> int:
-            return tensor.size_in(tensor.wanted_layout()) - tensor.array.nbytes
+            return tensor.size_in(tensor.preferred_layout()) - tensor.array.nbytes
 
         tensors = self._tensors.values()
         budget = _PADDING_OF_FILE * sum(tensor.array.nbytes for tensor in tensors)
         for tensor in sorted(tensors, key=padding):
             if padding(tensor) <= max(budget, _PADDING_OF_TENSOR * tensor.array.nbytes):
-                tensor.layout = tensor.wanted_layout()
+                tensor.layout = tensor.preferred_layout()
                 budget -= max(padding(tensor), 0)
 
-    def _find_twins(self) -> None:
+    def _find_duplicates(self) -> None:
         """Panels ignore leading axes, so a tied embedding is one copy whatever its uses' ranks."""
         first: dict[int, _Tensor] = {}
         for tensor in self._tensors.values():
             if tensor.layout == Layout.INT8_PANELS and tensor.array.size:
                 matrix = self._distinct.add(tensor.array.reshape(-1, tensor.array.shape[-1]))
                 found = first.setdefault(id(matrix), tensor)
-                tensor.twin = None if found is tensor else found
+                tensor.duplicate_of = None if found is tensor else found
 
     def _in_file_order(self) -> list[_Tensor]:
         """The small ones together, and the others in order of use, as a run will read them."""
-        own = (tensor for tensor in self._tensors.values() if tensor.twin is None)
+        own = (tensor for tensor in self._tensors.values() if tensor.duplicate_of is None)
         return sorted(own, key=lambda t: t.size_in(t.layout) >= ALIGNMENT)
 
     def place(self) -> list[ConstantT]:
         self._choose_layouts()
-        self._find_twins()
+        self._find_duplicates()
         end = 0
         for tensor in self._in_file_order():
             size = tensor.size_in(tensor.layout)
@@ -95,7 +95,7 @@ class Weights:
         for tensor in self._tensors.values():
             entry = ConstantT()
             entry.type, entry.shape = DTYPES.index(tensor.array.dtype), list(tensor.array.shape)
-            entry.layout, entry.offset = tensor.layout, (tensor.twin or tensor).offset
+            entry.layout, entry.offset = tensor.layout, (tensor.duplicate_of or tensor).offset
             entries.append(entry)
         return entries
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import BinaryIO, TypeVar
 
 import flatbuffers
 
@@ -16,12 +16,18 @@ from edgeflow_converter.ir.facts import PLAIN
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.serialization import model_generated as schema
 from edgeflow_converter.serialization.attributes import encode_attributes
-from edgeflow_converter.serialization.container import IDENTIFIER, write_sections
+from edgeflow_converter.serialization.container import (
+    FIRST_CONSTANT,
+    IDENTIFIER,
+    LEFT_OUT,
+    write_sections,
+)
 from edgeflow_converter.serialization.provenance import encode_provenance
 from edgeflow_converter.serialization.weights import Weights
 from edgeflow_runtime import optional_inputs
 
 _MOST_RESULTS = 2**16 - 1
+_Table = TypeVar("_Table")
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class _Builder(flatbuffers.Builder):
         return self._strings[text]
 
 
-def _table(kind: type, **fields: Any) -> Any:
+def _table(kind: type[_Table], **fields: object) -> _Table:
     table = kind()
     vars(table).update(fields)
     return table
@@ -97,7 +103,7 @@ class _Encoder:
         numbers = {value: number for number, value in enumerate(values)}
         stored.nodes = [self._node(node, numbers) for node in graph.nodes]
         stored.outputs = [
-            numbers[y] if y.array is None else -2 - self.weights.add(y.array, PLAIN)
+            numbers[y] if y.array is None else FIRST_CONSTANT - self.weights.add(y.array, PLAIN)
             for y in graph.outputs
         ]
         stored.labels = [_label(x.label, number) for x, number in numbers.items() if x.label]
@@ -116,9 +122,11 @@ class _Encoder:
         later_operands = sum(spec.since > version for spec in primitive.fixed_operands)
         for place, x in enumerate(node.inputs[: len(node.inputs) - later_operands]):
             if x is not None and x.array is not None:
-                stored.inputs.append(-2 - self.weights.add(x.array, node.preferred_layout(place)))
+                stored.inputs.append(
+                    FIRST_CONSTANT - self.weights.add(x.array, node.preferred_layout(place))
+                )
             else:
-                stored.inputs.append(-1 if x is None else numbers[x])
+                stored.inputs.append(LEFT_OUT if x is None else numbers[x])
         encode_attributes(node, version, stored, self.graph)
         return stored
 

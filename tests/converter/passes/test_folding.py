@@ -14,7 +14,7 @@ def test_a_chain_of_constants_and_fixed_sizes_is_computed_at_conversion():
     assert_fuses(model_of("n, 30", nodes, w=noise(20, 30)), "matmul")
 
 
-def test_a_small_constant_is_not_stored_stretched(tmp_path):
+def test_a_small_constant_is_not_stored_broadcast(tmp_path):
     nodes = "e = Expand (w, [500, 500])  t = Trilu (e)  y = MatMul (x, t)"
     model = model_of("n, 500", nodes, w=noise(500))
     assert convert(model, tmp_path / "model.eflow").size < 30_000

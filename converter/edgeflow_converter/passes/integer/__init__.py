@@ -28,5 +28,5 @@ ROUNDS = (
 
 
 def applies(node: Node) -> bool:
-    widens = node.primitive is p.cast and node.inputs[0].dtype.name == "float16"
+    widens = node.primitive is p.cast and node.operands.x.dtype.name == "float16"
     return widens or node.primitive is p.dequantize

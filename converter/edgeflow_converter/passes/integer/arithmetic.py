@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Node, layer
-from edgeflow_converter.passes.integer.tensors import Bytes, Grid, bytes_of, target_of
+from edgeflow_converter.passes.integer.tensors import ByteParams, Bytes, bytes_of, target_of
 from edgeflow_converter.passes.matching import integers_of
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 
 RULES = Rules()
 
 
-def _sum(node: Node, a: Bytes, b: Bytes, target: Grid, **common: Any) -> Results:
+def _sum(node: Node, a: Bytes, b: Bytes, target: ByteParams, **common: object) -> Results:
     sign = -1 if node.primitive is p.subtract else 1
     a_scale, b_scale = target.ratio(a.scale), target.ratio(sign * b.scale)
     if a_scale is None or b_scale is None:
@@ -21,7 +19,7 @@ def _sum(node: Node, a: Bytes, b: Bytes, target: Grid, **common: Any) -> Results
     return p.integer_add(a.value, b.value, a_scale=a_scale, b_scale=b_scale, **common)
 
 
-def _combined(node: Node, target: Grid, output: tuple[int, ...]) -> Results:
+def _combined(node: Node, target: ByteParams, output: tuple[int, ...]) -> Results:
     a, b = map(bytes_of, node.inputs)
     if a is None or b is None:
         return None
@@ -32,15 +30,15 @@ def _combined(node: Node, target: Grid, output: tuple[int, ...]) -> Results:
     return None if scale is None else p.integer_multiply(a.value, b.value, scale=scale, **common)
 
 
-def _averaged(node: Node, target: Grid, output: tuple[int, ...]) -> Results:
-    x = bytes_of(node.inputs[0])
+def _averaged(node: Node, target: ByteParams, output: tuple[int, ...]) -> Results:
+    x = bytes_of(node.operands.x)
     scale = target.ratio(x.scale) if x else None
     if x is None or scale is None:
         return None
     common = {"zero_point": x.zero_point, "scale": scale, "output": output}
     if node.primitive is p.average_pool:
         return p.integer_average_pool(x.value, **node.attributes, **common)
-    axes = sorted({axis % x.value.ndim for axis in integers_of(node.inputs[1]) or ()})
+    axes = sorted({axis % x.value.ndim for axis in integers_of(node.operands.axes) or ()})
     if not axes or any(x.value.shape[i] != 1 for i in range(axes[0], axes[-1]) if i not in axes):
         return None
     return p.integer_mean(x.value, first=axes[0], end=axes[-1] + 1, **common)
@@ -57,8 +55,8 @@ _JOINS = {
 
 @RULES.on(p.quantize)
 def arithmetic(node: Node, rewriter: Rewriter) -> Results:
-    target, activation = target_of(node), rewriter.sole(node.inputs[0], p.activation)
-    inner = rewriter.sole((activation or node).inputs[0], *_JOINS)
+    target, activation = target_of(node), rewriter.sole(node.operands.x, p.activation)
+    inner = rewriter.sole((activation or node).operands.x, *_JOINS)
     output = target.output(activation) if target else None
     if target is None or inner is None or output is None:
         return None

@@ -11,18 +11,19 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Node, Value, layer
 from edgeflow_converter.ir.facts import PANEL_WIDTH
-from edgeflow_converter.ir.rewrite import apply
+from edgeflow_converter.ir.rewrite import changed
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.integer.signs import flip
 from edgeflow_converter.passes.integer.tensors import (
     INT8,
+    ByteParams,
     Bytes,
-    Grid,
     bytes_of,
     stored_array,
     target_of,
     weights_of,
 )
+from edgeflow_converter.passes.matching import ACTIVATION, GEOMETRY, parameters_of
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.primitives.integer_products import (
     LARGEST_DEPTHWISE_BIAS,
@@ -32,11 +33,11 @@ from edgeflow_converter.primitives.integer_products import (
 )
 from edgeflow_converter.primitives.windows import Window
 
-GEOMETRY = ("strides", "dilations", "padding", "pads")
 _NO_WINDOW = dict(zip(GEOMETRY, ((1, 1), (1, 1), p.Padding.EXPLICIT, (0, 0, 0, 0)), strict=True))
 _LARGEST_SUM = 2**31 - 1
-# A column of zeros gives its bias alone, which is then held in these fractions of a step.
+# A column of zero weights gives just its bias. This scale keeps that bias precise.
 _FINE_STEP = 2.0**-12
+# Weights that cannot move the result by this many steps may be taken for zeros.
 _NEGLIGIBLE_STEPS = 0.25
 
 
@@ -66,7 +67,7 @@ class _Layer:
         sizes = np.abs(self.kernel.astype(np.int16) - self.zeros)
         return np.asarray(sizes.sum((0, 1, 2), np.int64) * 255)
 
-    def in_panels(self) -> tuple[Array, dict[str, Any]]:
+    def in_panels(self) -> tuple[Array, dict[str, object]]:
         """The weights and the window's attributes. Narrow groups are joined, with zeros between."""
         height, width, inputs, columns = self.kernel.shape
         each = columns // self.groups
@@ -82,13 +83,13 @@ class _Layer:
 
 
 def _layer_of(product: Node) -> _Layer | None:
-    weights, attributes = weights_of(product.inputs[1]), product.attributes
+    weights, attributes = weights_of(product.operands.weights), product.attributes
     if weights is None or not weights.by_column:
         return None
     scales, zero_points = map(weights.for_columns, (weights.scales, weights.zero_points))
     parameters = scales, zero_points if zero_points.any() else None
     if product.primitive is p.convolution:
-        geometry = {name: attributes[name] for name in GEOMETRY}
+        geometry = product.attributes_named(*GEOMETRY)
         return _Layer(weights.integers, *parameters, attributes["groups"], geometry)
     if weights.integers.ndim != 2 or attributes["transpose_a"] or attributes["transpose_b"]:
         return None
@@ -96,10 +97,11 @@ def _layer_of(product: Node) -> _Layer | None:
 
 
 def _requantized(
-    product: Node, weights: _Layer, x: Bytes, target: Grid
+    product: Node, weights: _Layer, x: Bytes, target: ByteParams
 ) -> tuple[_Layer, Array] | None:
-    """The layer with scales in steps of the target, and the bias in units of its sums."""
-    bias = np.zeros(1) if product.inputs[2] is None else stored_array(product.inputs[2])
+    """The layer with its requantization multipliers as scales, and the bias in its sums' units."""
+    float_bias = product.operands.bias
+    bias = np.zeros(1) if float_bias is None else stored_array(float_bias)
     if bias is None:
         return None
     limit = (LARGEST_DEPTHWISE_BIAS if weights.is_depthwise else _LARGEST_SUM) * 0.999
@@ -112,16 +114,16 @@ def _requantized(
         weights = replace(weights, kernel=np.where(constant, weights.zeros, weights.kernel))
         scales, largest = np.where(constant, _FINE_STEP, scales), np.where(constant, 0, largest)
     with np.errstate(all="ignore"):
-        units = _whole_bias(product.inputs[2], steps / scales)
+        units = _whole_bias(float_bias, steps / scales)
         scales = scales.astype(FLOAT32)
     fits = np.all(np.abs(scales) < 1) and np.all(np.abs(units) + largest < limit)
     return (replace(weights, scales=scales), units) if fits else None
 
 
 def _whole_bias(bias: Value | None, units: Array) -> Array:
-    """The float32 that an int32 bias is widened to is a little off the whole number."""
+    """Takes a bias that came as int32 from its integers, since its float32 form is rounded."""
     node = None if bias is None else bias.made_by(p.dequantize)
-    stored = node.inputs[0].array if node else None
+    stored = node.operands.x.array if node else None
     if stored is None:
         return units
     return np.where(np.isclose(stored, units, rtol=1e-6, atol=0), stored, units)
@@ -132,16 +134,16 @@ TO_BYTES = Rules()
 
 @TO_BYTES.on(p.quantize)
 def to_bytes(node: Node, rewriter: Rewriter) -> Results:
-    target, product = target_of(node), rewriter.sole(node.inputs[0], p.matmul, p.convolution)
+    target, product = target_of(node), rewriter.sole(node.operands.x, p.matmul, p.convolution)
     if target is None or product is None:
         return None
-    x, output = bytes_of(product.inputs[0]), target.output(product)
+    x, output = bytes_of(product.operands.x), target.output(product)
     weights = _layer_of(product) if x and output else None
     found = _requantized(product, weights, x, target) if x and weights else None
     if x is None or found is None:
         return None
-    (weights, bias), residual = found, product.inputs[3]
-    common: dict[str, Any] = {"zero_point": x.zero_point, "output": output}
+    (weights, bias), residual = found, product.operands.residual
+    common: dict[str, object] = {"zero_point": x.zero_point, "output": output}
     with layer(product.layer):
         if weights.is_depthwise:
             if residual is not None or math.prod(weights.kernel.shape[:2]) > MOST_DEPTHWISE_TAPS:
@@ -172,7 +174,7 @@ RESIDUALS = Rules()
 
 @RESIDUALS.on(p.integer_add)
 def residual(node: Node, rewriter: Rewriter) -> Results:
-    """The later product takes the sum, with both roundings as they were."""
+    """An integer sum becomes the residual of the later product. It still rounds twice."""
     sides = zip(node.inputs, node.attributes["zero_points"], ("a_scale", "b_scale"), strict=True)
     first, second = sorted(sides, key=lambda side: -side[0].serial)
     for (x, zero_point, name), (other, other_zero_point, other_name) in (
@@ -180,15 +182,16 @@ def residual(node: Node, rewriter: Rewriter) -> Results:
         (second, first),
     ):
         product = rewriter.sole(x, p.integer_product)
-        if product is None or product.inputs[5] is not None or x.shape != other.shape:
+        if product is None or product.operands.residual is not None or x.shape != other.shape:
             continue
         output, scale = product.attributes["output"], node.attributes[name]
-        if output[0] != zero_point or not scale:
+        output_zero_point, _, _ = output
+        if output_zero_point != zero_point or not scale:
             continue
         with layer(product.layer):
-            return apply(
+            return changed(
                 product,
-                [*product.inputs[:5], other],
+                residual=other,
                 output=node.attributes["output"],
                 residual_zero_point=other_zero_point,
                 residual_scale=node.attributes[other_name],
@@ -199,7 +202,7 @@ def residual(node: Node, rewriter: Rewriter) -> Results:
 
 
 def _shares_scale_in_window(source: Node, weights: _Layer) -> bool:
-    x, scale, _ = source.inputs
+    x, scale = source.operands.x, source.operands.scale
     axis, block = source.attributes["axis"], source.attributes["block"]
     if block:
         return axis == x.ndim - 1 and scale.shape[-1] == 1 and weights.is_pointwise
@@ -211,16 +214,17 @@ TO_FLOATS = Rules()
 
 @TO_FLOATS.on(p.matmul, p.convolution)
 def to_floats(node: Node, rewriter: Rewriter) -> Results:
-    source = node.inputs[0].made_by(p.dequantize)
-    weights = _layer_of(node) if source and source.inputs[0].dtype.itemsize == 1 else None
+    source = node.operands.x.made_by(p.dequantize)
+    weights = _layer_of(node) if source and source.operands.x.dtype.itemsize == 1 else None
     if source is None or weights is None or weights.is_depthwise:
         return None
     if not _shares_scale_in_window(source, weights) or weights.largest_sums().max() > _LARGEST_SUM:
         return None
-    x, scale, zero_point = source.inputs
+    x, (scale, zero_point) = source.operands.x, parameters_of(source)
     if x.dtype == INT8:
         x, zero_point = flip(x), flip(zero_point)
     runs, window = weights.in_panels()
-    finish = {name: node.attributes[name] for name in ("activation", "alpha", "beta")}
+    activation = node.attributes_named(*ACTIVATION)
     stored = runs, weights.zero_points, weights.scales
-    return p.dynamic_product(x, *stored, *node.inputs[2:], scale, zero_point, **window, **finish)
+    addends = node.operands.bias, node.operands.residual
+    return p.dynamic_product(x, *stored, *addends, scale, zero_point, **window, **activation)

@@ -1,4 +1,4 @@
-"""Any function of one byte is a table."""
+"""Elementwise steps from one tensor of bytes to another become a table of 256 entries."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Node, Value, dims, layer
 from edgeflow_converter.ir.rebuilder import set_label
 from edgeflow_converter.passes.integer.signs import before_flip, every_byte
-from edgeflow_converter.passes.integer.tensors import INT8, grid_of, stored_array, target_of
+from edgeflow_converter.passes.integer.tensors import INT8, byte_params_of, stored_array, target_of
 from edgeflow_converter.passes.matching import is_stored
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 
@@ -31,7 +31,7 @@ def _function_behind(value: Value) -> tuple[Node, list[Node]] | None:
             continue
         if each.node is None or each.shape != value.shape:
             return None
-        if each.node.primitive is p.dequantize and grid_of(each.node):
+        if each.node.primitive is p.dequantize and byte_params_of(each.node):
             sources.add(each.node)
         elif not each.node.primitive.elementwise:
             return None
@@ -45,11 +45,11 @@ def _function_behind(value: Value) -> tuple[Node, list[Node]] | None:
 
 @RULES.on(p.quantize)
 def table(node: Node, rewriter: Rewriter) -> Results:
-    found = _function_behind(node.inputs[0]) if target_of(node) else None
+    found = _function_behind(node.operands.x) if target_of(node) else None
     if found is None:
         return None
     source, steps = found
-    x = source.inputs[0]
+    x = source.operands.x
     entries: dict[Value, Array] = {x: every_byte(x.dtype)}
     for step in source, *steps, node:
         operands = [
@@ -63,14 +63,14 @@ def table(node: Node, rewriter: Rewriter) -> Results:
 
 def _as_table(value: Value) -> tuple[Value, Array]:
     node = value.made_by(p.look_up)
-    if node is None or node.inputs[1].array is None:
+    if node is None or node.operands.table.array is None:
         return value, every_byte(value.dtype)
-    return node.inputs[0], node.inputs[1].array
+    return node.operands.x, node.operands.table.array
 
 
 @RULES.on(p.integer_add, p.integer_multiply)
 def functions_of_one_tensor(node: Node, rewriter: Rewriter) -> Results:
-    """Such as a swish that the source has as a sigmoid and a product, each quantized."""
+    """Both operands are functions of one tensor, as in a quantized x * sigmoid(x)."""
     (x, first), (y, second) = map(_as_table, node.inputs)
     if x is not y:
         return None
@@ -82,17 +82,17 @@ JOINING = Rules()
 
 @JOINING.on(p.look_up)
 def tables_in_a_row(node: Node, rewriter: Rewriter) -> Results:
-    x, entries = node.inputs
+    x, entries = node.operands.x, node.operands.table
     inner = x.made_by(p.look_up)
     if entries.array is None:
         return None
     if entries.dtype == x.dtype and np.array_equal(entries.array, every_byte(x.dtype)):
         return x
-    if inner is None or inner.inputs[1].array is None:
+    if inner is None or inner.operands.table.array is None:
         return None
     _hand_down_label(x)
     with layer(inner.layer if before_flip(node.output) is not None else node.layer):
-        return p.look_up(inner.inputs[0], entries.array[inner.inputs[1].array])
+        return p.look_up(inner.operands.x, entries.array[inner.operands.table.array])
 
 
 def _hand_down_label(value: Value) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Graph, Node, Value, constant, evaluate
-from edgeflow_converter.passes.matching import is_stored
+from edgeflow_converter.passes.matching import is_stored, parameters_of
 from edgeflow_converter.primitives import Activation
 from edgeflow_converter.primitives.integer_arithmetic import LARGEST_SCALE, UINT8
 
@@ -16,8 +16,8 @@ INT8 = np.dtype(np.int8)
 
 
 @dataclass(frozen=True)
-class Grid:
-    """The numbers that a uint8 tensor can hold."""
+class ByteParams:
+    """The scale and zero point of a uint8 tensor: q stands for (q - zero_point) * scale."""
 
     scale: float
     zero_point: int
@@ -28,7 +28,10 @@ class Grid:
             return int(p.quantize.reference(*map(np.asarray, operands), axis=0, block=0))
 
     def output(self, node: Node | None = None) -> tuple[int, int, int] | None:
-        """The attribute `output` that also applies the node's activation, if it can."""
+        """An integer op's `output`: the zero point, and bounds that apply the node's activation.
+
+        None if that activation is not a clamp.
+        """
         kind = node.attributes["activation"] if node else Activation.NONE
         if node is None or kind == Activation.NONE:
             return self.zero_point, 0, 255
@@ -38,41 +41,42 @@ class Grid:
         return self.zero_point, min(low, high), high
 
     def ratio(self, scale: float) -> float | None:
-        """A scale in steps of this grid, if the integer primitives can take it."""
+        """`scale` over this scale, unless that is too large for the integer primitives."""
         ratio = scale / self.scale
         return float(np.float32(ratio)) if abs(ratio) <= LARGEST_SCALE else None
 
 
-def grid_of(node: Node) -> Grid | None:
+def byte_params_of(node: Node) -> ByteParams | None:
     """Of a `quantize` or `dequantize` of bytes with one fixed scale. int8 counts as uint8 - 128."""
-    _, scale, zero_point = (x.array for x in node.inputs)
+    scale, zero_point = node.operands.scale.array, node.operands.zero_point.array
     if scale is None or zero_point is None or scale.ndim or zero_point.itemsize != 1:
         return None
     if not 0 < scale < np.inf:
         return None
-    return Grid(float(scale), int(zero_point) + 128 * (zero_point.dtype == INT8))
+    shift = 128 if zero_point.dtype == INT8 else 0
+    return ByteParams(float(scale), int(zero_point) + shift)
 
 
-def target_of(quantize: Node) -> Grid | None:
-    return grid_of(quantize) if quantize.output.dtype == UINT8 else None
+def target_of(quantize: Node) -> ByteParams | None:
+    return byte_params_of(quantize) if quantize.output.dtype == UINT8 else None
 
 
 @dataclass(frozen=True)
-class Bytes(Grid):
+class Bytes(ByteParams):
     value: Value
 
 
 def bytes_of(value: Value) -> Bytes | None:
     node = value.made_by(p.dequantize)
-    grid = node and grid_of(node)
-    if not node or not grid:
+    params = node and byte_params_of(node)
+    if not node or not params:
         return None
-    integers = node.inputs[0]
+    integers = node.operands.x
     if integers.dtype == INT8:
         if integers.array is None:
             return None
         integers = constant(flipped(integers.array))
-    return Bytes(grid.scale, grid.zero_point, integers)
+    return Bytes(params.scale, params.zero_point, integers)
 
 
 def flipped(array: Array) -> Array:
@@ -106,15 +110,15 @@ class Weights:
 
 def weights_of(value: Value) -> Weights | None:
     node = value.made_by(p.dequantize)
-    if node is None or not is_stored(value) or node.inputs[0].dtype.itemsize != 1:
+    if node is None or not is_stored(value) or node.operands.x.dtype.itemsize != 1:
         return None
-    integers, scales, zero_points = (evaluate(Graph((), (x,)), [])[0] for x in node.inputs)
+    stored = (node.operands.x, *parameters_of(node))
+    integers, scales, zero_points = (evaluate(Graph((), (x,)), [])[0] for x in stored)
     if not integers.size:
         return None
     if integers.dtype == UINT8:
-        # Four-bit weights are centred in turn, so that they are stored as such.
-        middle = np.uint8(8 if node.attributes["block"] and integers.max() < 16 else 128)
-        if middle == 8 and zero_points.max() > 127:
-            middle = np.uint8(128)
+        # Weights of 0 to 15 become -8 to 7, so that the file can store them in four bits.
+        four_bits = node.attributes["block"] and integers.max() < 16 and zero_points.max() < 128
+        middle = np.uint8(8 if four_bits else 128)
         integers, zero_points = (np.asarray(x - middle).view(INT8) for x in (integers, zero_points))
     return Weights(integers, scales, zero_points, **node.attributes)

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.ir import Array, Node, Value
+from edgeflow_converter.ir import Array, Node, Value, dims
 from edgeflow_converter.ir.facts import PANEL_WIDTH
 from edgeflow_converter.ir.types import FLOAT32
-from edgeflow_converter.passes.integer.products import GEOMETRY
 from edgeflow_converter.passes.integer.tensors import INT8, weights_of
-from edgeflow_converter.passes.matching import is_stored
+from edgeflow_converter.passes.matching import ACTIVATION, GEOMETRY, is_stored
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 from edgeflow_converter.primitives import Scope
 from edgeflow_converter.primitives.compressed import GROUP_SIZE, fits_four_bits
 from edgeflow_converter.primitives.integer_products import is_pointwise
 from edgeflow_converter.primitives.windows import Window
 
-# A narrow float16 matrix would grow by more than this in panels, so it is widened by a cast.
+# If panels would pad a float16 matrix by more than this share, it is widened by a cast instead.
 _MOST_PADDING = 0.02
-# The runtime keeps so few weights widened, which is faster.
+# Up to this many weights are widened once and kept, which is faster than widening in each run.
 _MOST_WIDENED_ONCE = 32 * 1024
 
 RULES = Rules()
@@ -37,7 +35,7 @@ class _Matrix:
     block: int = 0
 
     @property
-    def operands(self) -> tuple[Any, ...]:
+    def operands(self) -> tuple[Array | None, ...]:
         return self.weights, self.scales, self.zero_points
 
 
@@ -59,13 +57,8 @@ def _integer_matrix(value: Value, *, transposed: bool = False) -> _Matrix | None
     found = weights_of(value) if value.ndim == 2 else None
     if found is None:
         return None
-    integers, scales, zero_points, block = (
-        found.integers,
-        found.scales,
-        found.zero_points,
-        found.block,
-    )
-    axis = found.axis
+    integers, scales, zero_points = found.integers, found.scales, found.zero_points
+    axis, block = found.axis, found.block
     if transposed:
         integers, scales, zero_points, axis = integers.T, scales.T, zero_points.T, 1 - axis
     if block >= len(integers) and axis == 0:
@@ -84,14 +77,14 @@ def _integer_matrix(value: Value, *, transposed: bool = False) -> _Matrix | None
 def _blocks_of(value: Value, matrix: _Matrix) -> tuple[Value, Value] | None:
     """The integers and scales of activations that are quantized in the matrix's own blocks."""
     source = value.made_by(p.dequantize)
-    rounding = source and source.inputs[0].made_by(p.quantize_dynamically)
+    rounding = source and source.operands.x.made_by(p.quantize_dynamically)
     if not source or not rounding or source.inputs != rounding.outputs:
         return None
     same = rounding.attributes == {"scope": Scope.BLOCKS, "block": matrix.block}
     same = same and source.attributes == {"axis": value.ndim - 1, "block": matrix.block}
     narrow = matrix.weights.dtype == INT8 and fits_four_bits(matrix.weights)
     return (
-        (source.inputs[0], source.inputs[1])
+        (source.operands.x, source.operands.scale)
         if same and narrow and matrix.block % GROUP_SIZE == 0
         else None
     )
@@ -99,43 +92,51 @@ def _blocks_of(value: Value, matrix: _Matrix) -> tuple[Value, Value] | None:
 
 @RULES.on(p.matmul)
 def product(node: Node, rewriter: Rewriter) -> Results:
-    x, weights, *addends = node.inputs
-    finish = dict(node.attributes)
-    flipped = finish.pop("transpose_a") | finish.pop("transpose_b")
+    x, weights = node.operands.x, node.operands.weights
+    addends = node.operands.bias, node.operands.residual
+    activation = node.attributes_named(*ACTIVATION)
+    transposed = node.attributes["transpose_a"] or node.attributes["transpose_b"]
     cast = weights.made_by(p.cast)
-    matrix = _float16_matrix(cast.inputs[0]) if cast else _integer_matrix(weights)
-    if matrix is None or flipped or x.dtype != FLOAT32:
+    matrix = _float16_matrix(cast.operands.x) if cast else _integer_matrix(weights)
+    if matrix is None or transposed or x.dtype != FLOAT32:
         return None
     if blocks := _blocks_of(x, matrix):
         integers, scales = blocks
         return p.block_product(
-            integers, *matrix.operands, *addends, scales, block=matrix.block, **finish
+            integers, *matrix.operands, *addends, scales, block=matrix.block, **activation
         )
-    return p.compressed_product(x, *matrix.operands, *addends, block=matrix.block, **finish)
+    return p.compressed_product(x, *matrix.operands, *addends, block=matrix.block, **activation)
 
 
 @RULES.on(p.convolution)
 def pointwise(node: Node, rewriter: Rewriter) -> Results:
-    """As a matrix product it needs no wide copy of its weights."""
-    x, weights, *addends = node.inputs
+    """A 1x1 convolution becomes a matrix product, which needs no float32 copy of its weights."""
+    x, weights = node.operands.x, node.operands.weights
+    addends = node.operands.bias, node.operands.residual
     if weights.array is not None or not is_stored(weights) or node.attributes["groups"] != 1:
         return None
-    window = Window(weights.shape[:2], **{name: node.attributes[name] for name in GEOMETRY})
-    if not is_pointwise(window) or math.prod(weights.shape) <= _MOST_WIDENED_ONCE:
+    shape = dims.static(weights.shape) or ()
+    window = Window(shape[:2], **node.attributes_named(*GEOMETRY))
+    if not is_pointwise(window) or math.prod(shape) <= _MOST_WIDENED_ONCE:
         return None
-    finish = {name: node.attributes[name] for name in ("activation", "alpha", "beta")}
-    return p.matmul(x, p.reshape(weights, weights.shape[2:]), *addends, **finish)
+    activation = node.attributes_named(*ACTIVATION)
+    return p.matmul(x, p.reshape(weights, weights.shape[2:]), *addends, **activation)
 
 
-def _columns(matrix: _Matrix, indices: Value) -> Any:
+def _columns(matrix: _Matrix, indices: Value) -> Value:
     rows = p.compressed_gather(indices, *matrix.operands, block=matrix.block)
     return p.transpose(rows, axes=(indices.ndim, *range(indices.ndim)))
 
 
 @RULES.on(p.gather)
 def embedding(node: Node, rewriter: Rewriter) -> Results:
-    """Columns, which a product may share; or rows of four bits, which only panels hold as such."""
-    (table, indices), by_rows = node.inputs, node.attributes["axis"] == 0
+    """A lookup that reads from panels.
+
+    That pays for columns, since a product may share the panels, and for rows of four-bit weights,
+    which only panels store in four bits.
+    """
+    table, indices = node.operands.x, node.operands.indices
+    by_rows = node.attributes["axis"] == 0
     matrix = _integer_matrix(table, transposed=by_rows) if indices.array is None else None
     if matrix is None or (by_rows and not fits_four_bits(matrix.weights)):
         return None
@@ -146,8 +147,8 @@ def embedding(node: Node, rewriter: Rewriter) -> Results:
 
 @RULES.on(p.cast)
 def float16_columns(node: Node, rewriter: Rewriter) -> Results:
-    gather = node.inputs[0].made_by(p.gather)
+    gather = node.operands.x.made_by(p.gather)
     if gather is None or gather.attributes["axis"] != 1 or node.output.dtype != FLOAT32:
         return None
-    matrix = _float16_matrix(gather.inputs[0])
-    return None if matrix is None else _columns(matrix, gather.inputs[1])
+    matrix = _float16_matrix(gather.operands.x)
+    return None if matrix is None else _columns(matrix, gather.operands.indices)

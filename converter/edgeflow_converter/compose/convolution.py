@@ -28,6 +28,16 @@ class Sliding(TypedDict, total=False):
     pads: Sequence[int] | None
 
 
+class WindowGeometry(TypedDict):
+    """The fields of `Geometry`, as the attributes of a pool, `patches` or `fold`."""
+
+    size: tuple[int, ...]
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    padding: p.Padding
+    pads: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Geometry:
     """How a window slides. `pads` lists what goes before each axis, then what goes after each."""

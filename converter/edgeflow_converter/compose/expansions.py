@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypedDict, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, reductions, selection
 from edgeflow_converter.compose.arrays import Size
+from edgeflow_converter.compose.convolution import WindowGeometry
 from edgeflow_converter.ir import AnyOperand, Primitive, Value
 
 
-class _Window(TypedDict):
-    """The attributes of a primitive that slides a window."""
-
-    size: tuple[int, ...]
-    strides: tuple[int, ...]
-    dilations: tuple[int, ...]
-    padding: p.Padding
-    pads: tuple[int, ...]
-
-
 def _weights_gradient(
-    x: Value, gradient: Value, *, groups: int, **window: Unpack[_Window]
+    x: Value, gradient: Value, *, groups: int, **window: Unpack[WindowGeometry]
 ) -> Value:
     *places, outputs = arrays.sizes(gradient)
     count, (height, width) = arrays.size_product(places), window["size"]
@@ -36,7 +27,7 @@ def _weights_gradient(
     return arrays.reshape(y, [height, width, inputs, outputs])
 
 
-def first_largest(x: AnyOperand, **window: Unpack[_Window]) -> AnyOperand:
+def first_largest(x: AnyOperand, **window: Unpack[WindowGeometry]) -> AnyOperand:
     """A mask over the `patches` of x: in each window, the first tap that `max_pool` gives."""
     plane = arrays.full([1, *arrays.sizes(x)[1:3], 1], 1, x.dtype)
     taps = p.patches(x, **window)
@@ -45,7 +36,7 @@ def first_largest(x: AnyOperand, **window: Unpack[_Window]) -> AnyOperand:
     return selection.one_hot(reductions.argmax(largest, 3), arrays.size(taps, 3), 3)
 
 
-def _max_pool_gradient(x: Value, gradient: Value, **window: Unpack[_Window]) -> Value:
+def _max_pool_gradient(x: Value, gradient: Value, **window: Unpack[WindowGeometry]) -> Value:
     given = p.select(first_largest(x, **window), arrays.expand_dims(gradient, 3), 0)
     return p.fold(given, arrays.size_vector(arrays.sizes(x)[1:3]), **window)
 

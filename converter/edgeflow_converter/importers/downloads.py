@@ -6,7 +6,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.formats import source_kind
@@ -14,6 +14,7 @@ from edgeflow_runtime import hub
 from edgeflow_runtime.paths import require_local
 
 if TYPE_CHECKING:
+    from google.protobuf.message import Message
     from onnx import StringStringEntryProto
 
 
@@ -60,7 +61,7 @@ def _weight_files(path: Path) -> list[str]:
     return sorted(x for x in names if not x.startswith("/") and ".." not in x.split("/"))
 
 
-def _external_entries(message: Any) -> Iterator[StringStringEntryProto]:
+def _external_entries(message: Message) -> Iterator[StringStringEntryProto]:
     """Tensors may lie in initializers, attributes, subgraphs and functions alike."""
     if message.DESCRIPTOR.name == "TensorProto":
         yield from message.external_data

@@ -36,6 +36,20 @@ def test_rotary_embedding(interleaved, shape, options, half, places):
     assert_matches_peer(parsed(text, **turns(half)), (noise(*shape), np.array(places)))
 
 
+def test_rotary_embedding_counts_the_heads_of_a_free_width():
+    text = """(float[2, 3, width] x, int64[1] i) => (float[] y) {
+        y = com.microsoft.RotaryEmbedding (x, i, cos, sin) }"""
+    feeds = [(noise(2, 3, width), np.array([5])) for width in (32, 48)]
+    assert_matches_peer(parsed(text, **turns(8)), *feeds)
+
+
+def test_past_keys_without_past_values_are_refused_by_name():
+    text = """(float[b, n, 32] x, float[b, 2, p, 16] pk) => (float[] y) {
+        y = com.microsoft.MultiHeadAttention <num_heads=2> (x, x, x, "", "", "", pk) }"""
+    with pytest.raises(ConversionError, match="past keys, but no past values"):
+        converted(parsed(text))
+
+
 def grouped(options, packed=False, more=""):
     text = f"""(float[b, n, 128] x, {CACHE}, int32[b] last, int32 total) => ({RESULTS})
         <int64[3] parts = {{64, 32, 32}}> {{ q, k, v = Split <axis=2> (x, parts)

@@ -44,6 +44,22 @@ def test_convolution(kind, rank, form, group):
     assert_matches_peer(model, *images(rank))
 
 
+@pytest.mark.parametrize("group", [1, 2])
+def test_transposed_convolution_with_weights_of_free_channels(group):
+    model = parsed(f"""(float[1, c, 5, 6] x, float[c, m, 2, 3] w) => (float[] y) {{
+        y = ConvTranspose <group={group}> (x, w) }}""")
+    feeds = [(noise(1, c, 5, 6), noise(c, m, 2, 3)) for c, m in ((4, 3), (2, 1))]
+    assert_matches_peer(model, *feeds)
+
+
+def test_integer_convolution_with_a_free_number_of_filters():
+    model = parsed("""(uint8[1, 4, 5, 6] x, uint8[m, 2, 2, 3] w) => (int32[] y) {
+        y = ConvInteger <group=2> (x, w) }""")
+    pixels = np.arange(120, dtype=np.uint8).reshape(1, 4, 5, 6)
+    feeds = [(pixels, np.arange(m * 12, dtype=np.uint8).reshape(m, 2, 2, 3)) for m in (2, 6)]
+    assert_matches_peer(model, *feeds, tolerance=0)
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -103,7 +103,8 @@ def _cond(write: Writer, node: Node, flag: Tensor, *operands: Tensor) -> list[Te
 def _while_loop(write: Writer, node: Node, flag: Tensor, *operands: Tensor) -> list[Tensor]:
     graph, carried = node.attributes["body"], node.attributes["carried"]
     body = _Body(write, [*_INDEX_AND_FLAG, *_types(graph.inputs[:carried])])
-    results = write_nodes(body.write, graph, [*body.inputs[2:], *operands[carried:]])
+    _index, _flag, *parameters = body.inputs
+    results = write_nodes(body.write, graph, [*parameters, *operands[carried:]])
     proto = body.finish(results, _types(graph.outputs))
     return write.several("Loop", [None, flag, *operands[:carried]], _dtypes(node), body=proto)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, control, math, norms, rearranging, selection
 from edgeflow_converter.compose.arrays import OperandLike
+from edgeflow_converter.compose.convolution import WindowGeometry
 from edgeflow_converter.compose.expansions import EXPANSIONS
 from edgeflow_converter.compose.value_sizes import ValueSize, larger, pad_or_crop
 from edgeflow_converter.exporters.onnx.nodes import has_onnx_form
@@ -21,7 +22,7 @@ from edgeflow_converter.primitives.reductions import extreme
 from edgeflow_converter.primitives.windows import Window
 
 _SAME = p.Padding.SAME_UPPER, p.Padding.SAME_LOWER
-_UNPADDED = {"padding": p.Padding.EXPLICIT, "pads": (0, 0, 0, 0)}
+
 # It takes the operands and attributes, and gives the result, or None to keep the node.
 _Rule: TypeAlias = Callable[..., Value | None]
 _RULES: dict[Primitive, _Rule] = {}
@@ -31,7 +32,7 @@ def _lowers(primitive: Primitive) -> Callable[[_Rule], _Rule]:
     return lambda rule: _RULES.setdefault(primitive, rule)
 
 
-def _unfused(node: Node, operands: list[Any]) -> Value | Sequence[Value] | None:
+def _unfused(node: Node, operands: list[Value]) -> Value | Sequence[Value] | None:
     if node.primitive in EXPANSIONS:
         return EXPANSIONS[node.primitive](*operands, **node.attributes)
     if node.primitive not in (p.matmul, p.convolution):
@@ -48,7 +49,7 @@ def _unfused(node: Node, operands: list[Any]) -> Value | Sequence[Value] | None:
 def _margins(
     window: Window, axis: int, length: ValueSize, count: ValueSize
 ) -> tuple[ValueSize, ValueSize]:
-    """What goes before and after an axis for `count` windows to fill it. Negative is unused."""
+    """The padding before and after an axis that `count` windows fill. Negative means cropping."""
     total = (count - 1) * window.strides[axis] + window.extent(axis) - length
     before: ValueSize = window.pads[axis]
     if window.padding in _SAME:
@@ -66,6 +67,7 @@ def _filled(x: Value, window: Window, fill: OperandLike = 0) -> tuple[Value, lis
         if window.padding in _SAME:
             room = length + (stride - 1)
         elif window.padding == p.Padding.CEIL:
+            # The smaller of the two, since no window may start in the padding at the end.
             room = -larger(-room, -length - start) + (stride - 1)
         counts.append(rearranging.quotient(room, stride))
         margins.append(_margins(window, axis, length, counts[-1]))
@@ -82,28 +84,44 @@ def _convolution(x: Value, weights: Value, *_: None, **attributes: Any) -> Value
         window.padding in _SAME and max(window.dilations) == 1
     ):
         return None
-    return p.convolution(_filled(x, window)[0], weights, **attributes | _UNPADDED)
+    return p.convolution(
+        _filled(x, window)[0],
+        weights,
+        **attributes | {"padding": p.Padding.EXPLICIT, "pads": (0, 0, 0, 0)},
+    )
 
 
-def _pads_beyond_engines(window: Window) -> bool:
+def _unpadded(window: Window) -> WindowGeometry:
+    return WindowGeometry(
+        size=window.size,
+        strides=window.strides,
+        dilations=window.dilations,
+        padding=p.Padding.EXPLICIT,
+        pads=(0, 0, 0, 0),
+    )
+
+
+def _needs_explicit_padding(window: Window) -> bool:
     """ONNX Runtime pads a pool as if it had no dilation, and by less than its window."""
     automatic = window.padding in _SAME and max(window.dilations) > 1
     return automatic or any(map(operator.ge, window.pads, window.size * 2))
 
 
 @_lowers(p.max_pool)
-def _max_pool(x: Value, **geometry: Any) -> Value | None:
-    if not _pads_beyond_engines(window := Window(**geometry)):
+def _max_pool(x: Value, **geometry: Unpack[WindowGeometry]) -> Value | None:
+    if not _needs_explicit_padding(window := Window(**geometry)):
         return None
     y, _ = _filled(x, window, extreme(x.dtype, largest=False))
-    return p.max_pool(y, **geometry | _UNPADDED)
+    return p.max_pool(y, **_unpadded(window))
 
 
 @_lowers(p.average_pool)
-def _average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Value | None:
-    if not _pads_beyond_engines(window := Window(**geometry)):
+def _average_pool(
+    x: Value, *, count_padding: bool, **geometry: Unpack[WindowGeometry]
+) -> Value | None:
+    if not _needs_explicit_padding(window := Window(**geometry)):
         return None
-    y = p.average_pool(_filled(x, window)[0], **geometry | _UNPADDED)
+    y = p.average_pool(_filled(x, window)[0], **_unpadded(window))
     if count_padding and window.padding != p.Padding.CEIL:
         return y
     counted = arrays.full([1, *arrays.sizes(x)[1:3], 1], 1, x.dtype)
@@ -111,14 +129,14 @@ def _average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Value | 
         top, left, bottom, right = window.pads
         counted = arrays.pad(counted, [0, top, left, 0], [0, bottom, right, 0], 1)
         window = replace(window, pads=(0, 0, 0, 0))
-    shares = p.average_pool(_filled(counted, window)[0], **geometry | _UNPADDED)
+    shares = p.average_pool(_filled(counted, window)[0], **_unpadded(window))
     for axis in 1, 2:
         shares = arrays.slice_axis(shares, axis, 0, arrays.size(y, axis))
     return y / shares
 
 
 @_lowers(p.patches)
-def _patches(x: Value, **geometry: Any) -> Value:
+def _patches(x: Value, **geometry: Unpack[WindowGeometry]) -> Value:
     window = Window(**geometry)
     y, counts = _filled(x, window)
     for axis in 1, 0:
@@ -133,7 +151,7 @@ def _patches(x: Value, **geometry: Any) -> Value:
 
 
 @_lowers(p.fold)
-def _fold(windows: Value, image_size: Value, **geometry: Any) -> Value | None:
+def _fold(windows: Value, image_size: Value, **geometry: Unpack[WindowGeometry]) -> Value | None:
     window = Window(**geometry)
     if window.padding == p.Padding.EXPLICIT:
         return None
@@ -241,7 +259,7 @@ def _needs_formula(node: Node) -> bool:
 def _by_formulas(graph: Graph) -> Graph:
     """A formula may use primitives that need their own in turn."""
 
-    def rule(node: Node, operands: list[Any]) -> Value | Sequence[Value] | None:
+    def rule(node: Node, operands: list[Value]) -> Value | Sequence[Value] | None:
         formula = node.primitive.formula
         return formula(*operands, **node.attributes) if formula and _needs_formula(node) else None
 
@@ -251,7 +269,7 @@ def _by_formulas(graph: Graph) -> Graph:
 
 
 def lower(graph: Graph) -> Graph:
-    def by_table(node: Node, operands: list[Any]) -> Value | None:
+    def by_table(node: Node, operands: list[Value]) -> Value | None:
         rule = _RULES.get(node.primitive)
         return rule(*operands, **node.attributes) if rule else None
 

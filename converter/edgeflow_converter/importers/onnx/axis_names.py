@@ -35,7 +35,7 @@ def _sizes_that_meet(node: Node) -> Iterator[tuple[dims.Symbol, dims.Symbol]]:
     operands = [_sizes(x, with_elements=reads_sizes) for x in node.inputs if x is not None]
     if node.primitive is p.attention:
         # Queries and keys have only the batch in common.
-        operands[0] &= set(node.inputs[0].shape[:1])
+        operands[0] &= set(node.operands.queries.shape[:1])
     results = {size for y in node.outputs for size in _sizes(y, with_elements=False)}
     kept = {name for size in results if not size.is_broadcast for name in size.sources}
     for first, second in itertools.combinations(operands, 2):

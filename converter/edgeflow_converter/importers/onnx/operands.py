@@ -120,7 +120,7 @@ def with_axes(x: Value, axes: Sequence[ValueSize]) -> Value:
 
 
 def around_axis(x: Value, axis: Value) -> Value:
-    """As [before, along, after] an axis that is known only at run time."""
+    """x as three axes: those before `axis`, which is known only at run time, it, and the rest."""
     shape, axes = p.shape_of(x), np.arange(x.ndim)
     place = p.gather(axes, axis)
     sides = (axes < place, p.equal(axes, place), axes > place)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import io
 import zipfile
 import zlib
-from typing import Any
+from mmap import mmap
 
 _MOST_BYTES = 2**24
 _END_OF_ARCHIVE = b"PK\x05\x06"
 _END_RECORD_BYTES = 22
 
 
-def appended_labels(content: Any) -> list[str]:
+def appended_labels(content: bytes | mmap) -> list[str]:
     """The lines of the first file that is named for labels; none if that cannot be read."""
     if bytes(content[-_END_RECORD_BYTES:][:4]) != _END_OF_ARCHIVE:
         return []

@@ -100,7 +100,9 @@ def uses_of(model: Model, indices: Sequence[int], arguments: Sequence[object] = 
                     uses.add(handle.name, _zeros(content), changes=not operator.outputs)
             elif operator.name != "CALL_ONCE":
                 for callee in operator.callees:
-                    passed = visit(model.subgraphs[callee], operands[operator.name == "IF" :])
+                    # IF keeps its first operand, the condition, to itself.
+                    given_on = operands[1:] if operator.name == "IF" else operands
+                    passed = visit(model.subgraphs[callee], given_on)
                     held.update(zip(operator.outputs, passed, strict=False))
         results[call] = [held.get(index) for index in subgraph.outputs]
         return results[call]

@@ -107,7 +107,8 @@ def count_grams(
             for gap in range(1, max_skip_count + 2 if length > 1 else 2):
                 counts = arrays.move_axis(_count_grams(rows, grams, gap), 1, 0)
                 y = p.scatter_nd(y, own, counts, combine=p.Combine.ADD)
-    capped, weighted = choose(mode, {"TF": (0, 0), "IDF": (1, 1), "TFIDF": (0, 1)}, "mode")
+    capped = choose(mode, {"TF": False, "IDF": True, "TFIDF": False}, "mode")
+    weighted = mode != "TF"
     y = arrays.move_axis(p.minimum(y, 1) if capped else y, 0, 1)
     y = y * np.array(weights, np.float32) if weighted and weights else y
     return arrays.squeeze(y, 0) if x.ndim == 1 else y

@@ -33,10 +33,11 @@ def size(x: Value) -> Value:
 
 
 def _split_part(x: Value, sizes: Sequence[dims.Dim]) -> int:
-    """What -1 stands for where fixed last axes are split, and the free ones before them stay.
+    """The size that -1 stands for, in a reshape that splits fixed last axes. Else -1.
 
-    Those may be named by one operand of the sum that x is, which leaves the quotient open. If that
-    operand was stretched, the run fails.
+    Take [batch, length, 64] reshaped to [batch, length, -1, 16]. Where x is a sum, the model may
+    read the free sizes from one of its terms. They then have other symbols than x's, and shape
+    inference cannot derive the 4. The run fails if that term was in fact broadcast.
     """
     kept = max(
         (axis + 1 for axis, size in enumerate(sizes) if not isinstance(size, int)), default=0

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -37,6 +36,10 @@ def slice_(x: Value, begin: Value, size: Value) -> Value:
     return arrays.strided_slice(x, starts, ends, [1] * x.ndim)
 
 
+def _has_bit(mask: int, place: int) -> bool:
+    return bool(mask >> place & 1)
+
+
 @handles("STRIDED_SLICE", operands=Operands.MOVED)
 def strided_slice(
     x: Value,
@@ -53,7 +56,7 @@ def strided_slice(
 ) -> Value:
     """Bit i of each mask is about entry i of the bounds. With `offset`, ends count from starts."""
     items = list(zip(entries(begin), entries(end), entries(strides), strict=True))
-    explicit = sum(not (ellipsis_mask | new_axis_mask) >> i & 1 for i in range(len(items)))
+    explicit = sum(not _has_bit(ellipsis_mask | new_axis_mask, i) for i in range(len(items)))
     if explicit > x.ndim:
         raise OperandError(f"{explicit} axes are sliced, of {x.ndim}")
     whole = (0, END, 1)
@@ -61,19 +64,19 @@ def strided_slice(
     picks: dict[int, ValueSize] = {}
     added: list[int] = []
     for i, (start, stop, step) in enumerate(items):
-        if ellipsis_mask >> i & 1:
+        if _has_bit(ellipsis_mask, i):
             bounds += [whole] * (x.ndim - explicit)
-        elif new_axis_mask >> i & 1:
+        elif _has_bit(new_axis_mask, i):
             added.append(len(bounds) - len(picks) + len(added))
-        elif shrink_axis_mask >> i & 1:
-            picks[len(bounds)] = 0 if begin_mask >> i & 1 else start
+        elif _has_bit(shrink_axis_mask, i):
+            picks[len(bounds)] = 0 if _has_bit(begin_mask, i) else start
             bounds.append(whole)
         else:
             forward = p.less(0, step)
             stop = start + stop if offset else stop
-            start = p.select(forward, 0, -1) if begin_mask >> i & 1 else start
+            start = p.select(forward, 0, -1) if _has_bit(begin_mask, i) else start
             bounds.append(
-                (start, p.select(forward, END, -END) if end_mask >> i & 1 else stop, step)
+                (start, p.select(forward, END, -END) if _has_bit(end_mask, i) else stop, step)
             )
     if any(bound is not whole for bound in bounds):
         bounds += [whole] * (x.ndim - len(bounds))
@@ -141,7 +144,7 @@ def _segments(combine: Combine) -> Callable[..., Value]:
         length = (
             p.maximum(arrays.reduce(p.reduce_max, ids) + 1, 0) if count is None else _scalar(count)
         )
-        limits: Any = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
+        limits = (np.finfo if x.dtype.kind == "f" else np.iinfo)(x.dtype)
         neutral = {Combine.MULTIPLY: 1, Combine.MAXIMUM: limits.min, Combine.MINIMUM: limits.max}
         rows = arrays.full(
             [length + 1, *arrays.sizes(x)[ids.ndim :]], neutral.get(combine, 0), x.dtype

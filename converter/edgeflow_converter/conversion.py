@@ -126,9 +126,9 @@ def convert(
     tested = self_test is not False and self_test is not None
     is_onnx = Path(output).suffix.lower() == ".onnx"
     dump = None if dump_stages is None else StageDump(dump_stages)
-    if is_onnx and (recipe or tested or dump):
-        option = "quantize" if recipe else "self_test" if tested else "dump_stages"
-        raise ConversionError(f"{option} is for .eflow files, not for {os.fspath(output)}")
+    for option, given in ("quantize", recipe), ("self_test", tested), ("dump_stages", dump):
+        if is_onnx and given:
+            raise ConversionError(f"{option} is for .eflow files, not for {os.fspath(output)}")
     program = load_source(source, input_shapes=input_shapes)
     state = state_pairs(program, state or {})
     program = _annotated(make_state(program, state) if state else program, state, labels, metadata)

@@ -19,7 +19,7 @@ from edgeflow_converter.primitives import reductions
 
 # A NumPy array where the value is known while compiling, and else a JAX array.
 Lowered: TypeAlias = jax.Array | Array
-Rule = TypeVar("Rule", bound=Callable[..., Any])
+Lowering = TypeVar("Lowering", bound=Callable[..., Any])
 RULES: dict[Primitive, Callable[..., Any]] = {}
 # Larger results are left to XLA, which need not store them.
 _MOST_ELEMENTS_ON_THE_HOST = 4096
@@ -44,8 +44,8 @@ def require(condition: Lowered, message: str) -> None:
     state.code = jnp.where(failed, jnp.int32(len(state.messages)), state.code)
 
 
-def lowers(*primitives: Primitive) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
+def lowers(*primitives: Primitive) -> Callable[[Lowering], Lowering]:
+    def register(rule: Lowering) -> Lowering:
         RULES.update(dict.fromkeys(primitives, rule))
         return rule
 

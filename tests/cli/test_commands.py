@@ -217,3 +217,9 @@ def test_a_published_model_converts_and_verifies_from_the_hub(edgeflow):
     address = "hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx"
     parity = edgeflow(f"convert {address} -o minilm.eflow --json").json["parity"]
     assert parity["passed"] and parity["reference"].startswith("ONNX Runtime")
+
+
+def test_dump_stages_writes_the_graph_after_each_stage(edgeflow, tmp_path):
+    edgeflow("convert cnn.onnx -o dumped.eflow --dump-stages stages --no-verify")
+    assert "= convolution(" in (tmp_path / "stages/00-import.txt").read_text()
+    assert max((tmp_path / "stages").iterdir()).name.endswith("-fuse-elementwise.txt")

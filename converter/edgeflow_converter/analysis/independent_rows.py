@@ -45,21 +45,20 @@ class _Proof:
         """Whether a size is known not to depend on the batch."""
         if isinstance(size, int) or size in self.batch_free:
             return True
-        return all(
-            Symbol((((a,), 1),)) in self.batch_free for atoms, _ in size.terms for a in atoms
-        )
+        return size.unknowns <= self.batch_free
 
     def record_rows(self, value: Value) -> None:
-        """Records a value, which must have the batch in just one axis."""
-        axes = [
-            a
-            for a, s in enumerate(value.shape)
-            if s != 0 and dims.exact_quotient(s, self.batch) is not None
-        ]
-        _require(len(axes) == 1)
-        _require(self._is_batch_free(dims.exact_quotient(value.shape[axes[0]], self.batch) or 0))
-        self.axes[value] = axes[0]
-        self.batch_free.update(value.shape[: axes[0]] + value.shape[axes[0] + 1 :])
+        """Exactly one axis must be a multiple of the batch, by a factor that is free of it."""
+        multiples = {
+            axis: factor
+            for axis, size in enumerate(value.shape)
+            if size != 0 and (factor := dims.exact_quotient(size, self.batch)) is not None
+        }
+        _require(len(multiples) == 1)
+        axis, factor = multiples.popitem()
+        _require(self._is_batch_free(factor))
+        self.axes[value] = axis
+        self.batch_free.update(value.shape[:axis] + value.shape[axis + 1 :])
 
     def _sizes(self, node: Node) -> None:
         contents = node.output.known_contents
@@ -68,6 +67,7 @@ class _Proof:
             self.counts.add(node.output)
 
     def _reshape(self, x: Value, y: Value) -> None:
+        """Rows stay apart if the axes before theirs have the same product in x and in y."""
         before, after = (dims.product(v.shape[: self.axes[v]]) for v in (x, y))
         _require(before == after)
 
@@ -110,25 +110,26 @@ class _Proof:
                 else:
                     _require(rows not in targets)
 
+    def _without_batch(self, node: Node) -> None:
+        for y in node.outputs:
+            self.batch_free.update(y.shape)
+            if y.known_contents is not None:
+                self.batch_free.update(y.known_contents.flat)
+
     def graph(self, graph: Graph) -> None:
         for node in graph.nodes:
-            rows = any(x in self.axes for x in node.inputs)
+            reads_rows = any(x in self.axes for x in node.inputs)
             counted = [place for place, x in enumerate(node.inputs) if x in self.counts]
-            if not rows and not counted:
-                self.batch_free.update(size for y in node.outputs for size in y.shape)
-                self.batch_free.update(
-                    s
-                    for y in node.outputs
-                    if y.known_contents is not None
-                    for s in y.known_contents.flat
-                )
+            if not reads_rows and not counted:
+                self._without_batch(node)
             elif node.primitive is p.scan:
                 self._scan(node)
             elif node.primitive.kind is Kind.SHAPE or (
-                not rows and node.output.known_contents is not None
+                not reads_rows and node.output.known_contents is not None
             ):
                 self._sizes(node)
             else:
+                # The batch size may say how large a result is, but must not enter its values.
                 _require(all(node.role_of(place) is Role.EXTENTS for place in counted))
                 self._with_rows(node)
 

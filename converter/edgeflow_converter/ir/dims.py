@@ -64,11 +64,20 @@ class Symbol:
         return -self + other
 
     def __repr__(self) -> str:
-        products = (
-            "*".join([str(factor)] * (factor != 1 or not atoms) + [atom.name for atom in atoms])
-            for atoms, factor in reversed(self.terms)
-        )
+        products = []
+        for atoms, factor in reversed(self.terms):
+            names = [atom.name for atom in atoms]
+            products.append("*".join(names if names and factor == 1 else [str(factor), *names]))
         return "+".join(products).replace("+-", "-")
+
+    @property
+    def products(self) -> list[tuple[list[Symbol], int]]:
+        """Each term's unknowns and coefficient: 2*a*b + 3 has ([], 3) and ([a, b], 2)."""
+        return [(list(map(_from_atom, atoms)), factor) for atoms, factor in self.terms]
+
+    @property
+    def unknowns(self) -> set[Symbol]:
+        return {unknown for unknowns, _ in self.products for unknown in unknowns}
 
     @property
     def name(self) -> str | None:
@@ -103,6 +112,11 @@ def _from_terms(terms: _Terms) -> Dim:
     return kept[0][1] if kept else 0
 
 
+def _from_atom(atom: _Atom) -> Symbol:
+    term = (atom,), 1
+    return Symbol((term,))
+
+
 def _single_atom(dim: Dim) -> _Atom | None:
     (atoms, factor), *rest = _terms(dim).items()
     return atoms[0] if not rest and factor == 1 and len(atoms) == 1 else None
@@ -116,17 +130,19 @@ def _formula(
     if len(text) > _LONGEST_NAME:
         text = f"{function}#{hashlib.blake2b(text.encode(), digest_size=8).hexdigest()}"
     sources = frozenset().union(*(x.sources for x in arguments if isinstance(x, Symbol)))
-    return Symbol((((_Atom(text, True, signed, members, sources),), 1),))
+    return _from_atom(
+        _Atom(text, derived=True, signed=signed, broadcast_of=members, sources=sources)
+    )
 
 
 def symbol(name: str) -> Symbol:
     """A named size. The runtime requires inputs' dimensions of one name to be equal."""
-    return Symbol((((_Atom(name),), 1),))
+    return _from_atom(_Atom(name))
 
 
 def unknown(*, signed: bool = False) -> Symbol:
     """A number that equals no other dimension; `signed` if it may be negative."""
-    return Symbol((((_Atom(f"?{next(_serials)}", True, signed),), 1),))
+    return _from_atom(_Atom(f"?{next(_serials)}", derived=True, signed=signed))
 
 
 def is_static(shape: Iterable[Dim]) -> bool:
@@ -192,7 +208,7 @@ def truncated_quotient(a: Dim, b: int) -> Dim | None:
     lowest = _terms(a).get((), 0)
     if (quotient := exact_quotient(a, b)) is not None or not never_negative(a - lowest):
         return quotient
-    # The unknown is how far the result is above its least, so it is known not to be negative.
+    # The new unknown is the result less its lowest possible value, so it is never negative.
     return _formula("truncated", a, b) - abs(lowest) // b
 
 

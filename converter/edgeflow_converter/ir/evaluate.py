@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir.graph import Graph
@@ -16,7 +16,7 @@ from edgeflow_converter.ir.value import Node, Value, constant
 
 def evaluate(
     graph: Graph,
-    arguments: Sequence[Any],
+    arguments: Sequence[ArrayLike],
     observe: Callable[[Node, tuple[Array, ...]], None] | None = None,
 ) -> list[Array]:
     """The graph's outputs, for one argument for each of its inputs, states included."""
@@ -38,7 +38,7 @@ def evaluate(
 
 
 def evaluate_node(node: Node, operands: Sequence[Array | None]) -> tuple[Array, ...]:
-    """One node on arrays, which are first held to its shape rule as the runtime would."""
+    """One node on arrays, whose shapes are checked first, as the runtime would check them."""
     try:
         node.primitive.infer(
             [None if x is None else constant(x) for x in operands], node.attributes

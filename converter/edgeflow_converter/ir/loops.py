@@ -1,4 +1,4 @@
-"""Finding the sizes that a loop's body changes, and that so have to be free in it."""
+"""Finding the sizes that change from one step of a loop to the next. Its body leaves them free."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from edgeflow_converter.ir.types import TensorType
 class _Loop:
     """What is known of a loop, and of the loops in its body, in the order that they are built."""
 
+    # The free sizes, each as (the carried value's number, its axis).
     free: set[tuple[int, int]] = field(default_factory=set)
     inner: list[_Loop] = field(default_factory=list)
     built: int = 0
@@ -33,7 +34,7 @@ _enclosing: ContextVar[_Loop | None] = ContextVar("enclosing_loop", default=None
 def loop_body(
     carried: Sequence[TensorType], build: Callable[[list[TensorType]], Graph], *, may_not_run: bool
 ) -> Graph:
-    """Builds a body again, with those sizes free, while it changes a carried value's sizes.
+    """Builds the body, frees the carried sizes that it changed, and repeats until none changes.
 
     A loop that `may_not_run` need not be valid for its initial shapes. An inner loop starts from
     what the last build of it found, or each level of nesting would double the time.
@@ -55,6 +56,7 @@ def loop_body(
             continue
         finally:
             _enclosing.reset(token)
+        # The body's first output is its condition, and the carried values follow.
         changed = {
             (i, axis)
             for i, (before, after) in enumerate(zip(types, body.outputs[1:], strict=False))

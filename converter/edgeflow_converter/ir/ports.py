@@ -92,9 +92,9 @@ def _grows(old: Dim, new: Dim) -> bool:
 
 
 def _initial_shape(name: str, before: Value, after: Value, *, may_be_empty: bool) -> list[int]:
-    """An axis that grows starts empty. Another free one has its output's size, or else 1.
+    """An axis that grows starts empty. Any other free axis has its output's size, or else 1.
 
-    With no axis that grows, one that the output replaces starts empty if it `may_be_empty`.
+    If no axis grows, `may_be_empty` also empties an axis to which the output gives a new size.
     """
     pairs = list(zip(before.shape, after.shape, strict=False))
     fits = before.dtype == after.dtype and before.ndim == after.ndim
@@ -155,7 +155,7 @@ def _with_states(graph: Graph, pairs: Mapping[str, str]) -> Graph:
     optional = [state.name for state in graph.states if state.is_optional_input]
     pairs = {name: after for name, after in pairs.items() if name in inputs or name in optional}
     _require_known(list(pairs.values()), list(outputs), "output")
-    # An input with a default starts from that.
+    # An optional input that becomes a state starts from its default.
     states = [
         (State(state.name, state.initial), before, outputs[pairs[state.name]])
         if state.name in pairs and state.is_optional_input
@@ -201,13 +201,16 @@ def _state_candidates(program: Program) -> list[str]:
 
 
 def state_pairs(program: Program, patterns: Mapping[str, str]) -> dict[str, str]:
-    """Inputs with their outputs. A * stands for the same text in both, as a cache has many."""
+    """Maps inputs to outputs. In a pattern, such as past.*=present.*, both * are the same text."""
     names = _state_candidates(program)
     pairs: dict[str, str] = {}
     for before, after in patterns.items():
         pattern = re.compile("(.*)".join(map(re.escape, before.split("*", 1))))
-        found = [] if before in names else [m for name in names if (m := pattern.fullmatch(name))]
-        pairs |= {m[0]: after.replace("*", m[1], 1) for m in found} or {before: after}
+        matches = [match for name in names if (match := pattern.fullmatch(name))]
+        if before in names or not matches:
+            pairs[before] = after
+        else:
+            pairs |= {match[0]: after.replace("*", match[1], 1) for match in matches}
     return pairs
 
 

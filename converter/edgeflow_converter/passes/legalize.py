@@ -98,8 +98,8 @@ def _windows(node: Node, x: Value, size: Shape | None = None) -> Value:
 
 def _convolution(node: Node) -> Value:
     x, weights, groups = node.operands.x, node.operands.weights, node.attributes["groups"]
-    height, width, inputs, outputs = weights.shape
-    windows = _windows(node, x, (height, width))
+    height, width, inputs, outputs = arrays.sizes(weights)
+    windows = _windows(node, x, weights.shape[:2])
     places, depth = arrays.sizes(windows)[:3], height * width * inputs
     count = arrays.size_product(places)
     rows = arrays.move_axis(arrays.reshape(windows, [count, height * width, groups, inputs]), 2, 0)

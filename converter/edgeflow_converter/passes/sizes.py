@@ -44,7 +44,7 @@ class Sizes:
     def _knows(self, size: Dim) -> bool:
         if isinstance(size, int) or size in self._holders:
             return True
-        return all(atom in self._holders for atoms, _ in _terms(size) for atom in atoms)
+        return size.unknowns <= self._holders.keys()
 
     def _entry(self, size: Dim) -> Value:
         """The size as a vector of one element."""
@@ -56,12 +56,14 @@ class Sizes:
             vector = p.shape_of(holder.value) if holder.is_axis else holder.value
             entry = p.gather(vector, [holder.place])
         else:
-            entry = reduce(operator.add, (self._product(*term) for term in _terms(size)))
+            entry = reduce(operator.add, (self._product(*term) for term in size.products))
         self._vectors[size,] = entry
         return entry
 
-    def _product(self, unknowns: list[Dim], coefficient: int) -> Value:
-        factors = unknowns if unknowns and coefficient == 1 else [*unknowns, coefficient]
+    def _product(self, unknowns: list[Symbol], coefficient: int) -> Value:
+        factors: list[Dim] = [*unknowns]
+        if coefficient != 1 or not unknowns:
+            factors.append(coefficient)
         return reduce(operator.mul, map(self._entry, factors))
 
     def vector(self, shape: Shape) -> Value | None:
@@ -80,11 +82,6 @@ class Sizes:
                     p.concatenate(*entries, axis=0) if len(entries) > 1 else entries[0]
                 )
         return self._vectors[shape]
-
-
-def _terms(size: Symbol) -> list[tuple[list[Dim], int]]:
-    """Each term of a polynomial: its unknowns as dimensions, and its coefficient."""
-    return [([Symbol((((atom,), 1),)) for atom in atoms], factor) for atoms, factor in size.terms]
 
 
 def fixed_target(shape: Shape) -> list[int] | None:

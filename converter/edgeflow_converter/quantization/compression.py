@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.quantization import Scope, dynamically_rounded
-from edgeflow_converter.ir import Graph, Node, Value, dims
+from edgeflow_converter.ir import Graph, Node, Value
 from edgeflow_converter.ir.graph import subgraphs
 from edgeflow_converter.ir.rewrite import Inputs, apply, rewrite
 from edgeflow_converter.ir.types import FLOAT32
@@ -72,7 +72,7 @@ def _as_rows(node: Node, x: Value) -> Value:
         return x
     geometry = node.attributes_named(*GEOMETRY)
     windows = p.patches(x, size=node.operands.weights.shape[:2], **geometry)
-    depth = dims.product(node.operands.weights.shape[:3])
+    depth = len(layers.as_matrix(node))
     return arrays.reshape(windows, [*arrays.sizes(windows)[:3], depth])
 
 

@@ -186,7 +186,9 @@ class Histogram:
         low = -params.zero_point * params.scale
         high = low + _STEPS * params.scale
         # A tensor that is never negative, or never positive, stays so.
-        return QuantizationParams.over(low - below * (self.low < 0), high + above * (self.high > 0))
+        low = low - below if self.low < 0 else low
+        high = high + above if self.high > 0 else high
+        return QuantizationParams.over(low, high)
 
     def min_max_params(self) -> QuantizationParams:
         return QuantizationParams.over(self.low, self.high)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -116,13 +118,10 @@ def to_int4(matrix: Array, block: int = BLOCK) -> Rounded:
     """Blocks run down the columns of [inputs, outputs]."""
     depth, width = matrix.shape
     integers = np.empty(matrix.shape, np.int8)
-    scales = np.empty((-(-depth // block), width), FLOAT32)
+    scales = np.empty((math.ceil(depth / block), width), FLOAT32)
     span = _ELEMENTS_AT_ONCE // block
-    for index, start in np.ndindex(len(scales), -(-width // span)):
-        rows, columns = (
-            slice(index * block, (index + 1) * block),
-            slice(start * span, (start + 1) * span),
-        )
+    for index, start in itertools.product(range(len(scales)), range(0, width, span)):
+        rows, columns = slice(index * block, (index + 1) * block), slice(start, start + span)
         part = np.ascontiguousarray(matrix[rows, columns])
         scales[index, columns] = int4_scales(part, np.ones(len(part), FLOAT32))
         integers[rows, columns] = int4_steps(part, scales[index, columns])

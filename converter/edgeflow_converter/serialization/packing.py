@@ -15,9 +15,13 @@ _DEPTH = {Layout.PANELS: 1, Layout.INT8_PANELS: 4, Layout.INT4_PANELS: 8}
 _ELEMENTS_AT_ONCE = 1 << 20
 
 
+def rounded_up(count: int, multiple: int) -> int:
+    return (count + multiple - 1) // multiple * multiple
+
+
 def _padded_matrix(shape: tuple[int, ...], layout: Layout) -> tuple[int, int]:
     rows, columns = math.prod(shape[:-1]), shape[-1]
-    return rows + -rows % _DEPTH[layout], columns + -columns % PANEL_WIDTH
+    return rounded_up(rows, _DEPTH[layout]), rounded_up(columns, PANEL_WIDTH)
 
 
 def packed_size(dtype: DType, shape: tuple[int, ...], layout: Layout) -> int:
@@ -47,9 +51,11 @@ def _panels(columns: Array, layout: Layout) -> Array:
     depth = _DEPTH[layout]
     panels = matrix.reshape(rows // depth, depth, -1, PANEL_WIDTH).transpose(2, 0, 3, 1)
     if layout == Layout.INT4_PANELS:
+        # Of eight rows, the first four take the low halves of four bytes, and the rest the high.
         halves = (panels + 8).astype(np.uint8)
         panels = halves[..., :4] | halves[..., 4:] << 4
     if layout == Layout.INT8_PANELS:
+        # This layout does not pad the columns of its last panel.
         remaining = columns.shape[-1] - (width - PANEL_WIDTH)
         return np.concatenate([panels[:-1].ravel(), panels[-1, :, :remaining].ravel()])
     return np.ascontiguousarray(panels)

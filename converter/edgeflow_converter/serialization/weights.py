@@ -11,7 +11,7 @@ from edgeflow_converter.ir.facts import Layout, PreferredLayout
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.serialization.container import ALIGNMENT
 from edgeflow_converter.serialization.model_generated import ConstantT
-from edgeflow_converter.serialization.packing import pack, packed_size
+from edgeflow_converter.serialization.packing import pack, packed_size, rounded_up
 
 _SMALL_ALIGNMENT = 8
 # Panels may pad any tensor by this share of its own size ...
@@ -89,7 +89,7 @@ class Weights:
         end = 0
         for tensor in self._in_file_order():
             size = tensor.size_in(tensor.layout)
-            tensor.offset = end + -end % (ALIGNMENT if size >= ALIGNMENT else _SMALL_ALIGNMENT)
+            tensor.offset = rounded_up(end, ALIGNMENT if size >= ALIGNMENT else _SMALL_ALIGNMENT)
             end = tensor.offset + size
         entries = []
         for tensor in self._tensors.values():

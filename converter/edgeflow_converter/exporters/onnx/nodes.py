@@ -17,13 +17,13 @@ from edgeflow_converter.ir import Node, Primitive, dims
 from edgeflow_converter.primitives.reductions import extreme
 from edgeflow_converter.primitives.windows import Window
 
-Rule: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
-RULES: dict[Primitive, Rule] = {}
+NodeWriter: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
+RULES: dict[Primitive, NodeWriter] = {}
 _CHANNELS_FIRST, _CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
 
 
-def writes(*primitives: Primitive) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
+def writes(*primitives: Primitive) -> Callable[[NodeWriter], NodeWriter]:
+    def register(rule: NodeWriter) -> NodeWriter:
         RULES.update(dict.fromkeys(primitives, rule))
         return rule
 

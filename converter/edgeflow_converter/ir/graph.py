@@ -6,12 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NewType
 
 from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.ir.types import Array
 from edgeflow_converter.ir.value import Node, Value
 
 DEFAULT_SIGNATURE = "main"
+
+# A language model's tokenizer and chat template, as a FlatBuffer of runtime/schema/text.fbs.
+TextTables = NewType("TextTables", bytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +90,7 @@ class Program:
     signatures: dict[str, Graph]
     metadata: dict[str, str] = field(default_factory=dict)
     provenance: Provenance = field(default_factory=Provenance)
+    text: TextTables | None = field(default=None, repr=False)
 
 
 def subgraphs(node: Node) -> dict[str, Graph]:

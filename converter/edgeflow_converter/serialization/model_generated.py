@@ -2117,7 +2117,34 @@ class Model(object):
             return obj
         return None
 
-def ModelStart(builder): builder.StartObject(9)
+    # Model
+    def Text(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 1))
+        return 0
+
+    # Model
+    def TextAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint8Flags, o)
+        return 0
+
+    # Model
+    def TextLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Model
+    def TextIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        return o == 0
+
+def ModelStart(builder): builder.StartObject(10)
 def ModelAddOperators(builder, operators): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(operators), 0)
 def ModelStartOperatorsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def ModelAddConstants(builder, constants): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(constants), 0)
@@ -2135,6 +2162,8 @@ def ModelStartMetadataVector(builder, numElems): return builder.StartVector(4, n
 def ModelAddSelfTests(builder, selfTests): builder.PrependUOffsetTRelativeSlot(7, flatbuffers.number_types.UOffsetTFlags.py_type(selfTests), 0)
 def ModelStartSelfTestsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def ModelAddProvenance(builder, provenance): builder.PrependUOffsetTRelativeSlot(8, flatbuffers.number_types.UOffsetTFlags.py_type(provenance), 0)
+def ModelAddText(builder, text): builder.PrependUOffsetTRelativeSlot(9, flatbuffers.number_types.UOffsetTFlags.py_type(text), 0)
+def ModelStartTextVector(builder, numElems): return builder.StartVector(1, numElems, 1)
 def ModelEnd(builder): return builder.EndObject()
 
 try:
@@ -2155,6 +2184,7 @@ class ModelT(object):
         self.metadata = None  # type: List[EntryT]
         self.selfTests = None  # type: List[SelfTestT]
         self.provenance = None  # type: Optional[ProvenanceT]
+        self.text = None  # type: List[int]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -2234,6 +2264,13 @@ class ModelT(object):
                     self.selfTests.append(selfTest_)
         if model.Provenance() is not None:
             self.provenance = ProvenanceT.InitFromObj(model.Provenance())
+        if not model.TextIsNone():
+            if np is None:
+                self.text = []
+                for i in range(model.TextLength()):
+                    self.text.append(model.Text(i))
+            else:
+                self.text = model.TextAsNumpy()
 
     # ModelT
     def Pack(self, builder):
@@ -2303,6 +2340,14 @@ class ModelT(object):
             selfTests = builder.EndVector()
         if self.provenance is not None:
             provenance = self.provenance.Pack(builder)
+        if self.text is not None:
+            if np is not None and type(self.text) is np.ndarray:
+                text = builder.CreateNumpyVector(self.text)
+            else:
+                ModelStartTextVector(builder, len(self.text))
+                for i in reversed(range(len(self.text))):
+                    builder.PrependUint8(self.text[i])
+                text = builder.EndVector()
         ModelStart(builder)
         if self.operators is not None:
             ModelAddOperators(builder, operators)
@@ -2322,6 +2367,8 @@ class ModelT(object):
             ModelAddSelfTests(builder, selfTests)
         if self.provenance is not None:
             ModelAddProvenance(builder, provenance)
+        if self.text is not None:
+            ModelAddText(builder, text)
         model = ModelEnd(builder)
         return model
 

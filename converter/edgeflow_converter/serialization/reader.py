@@ -25,6 +25,7 @@ from edgeflow_converter.ir import (
     Primitive,
     Program,
     State,
+    TextTables,
     Value,
     constant,
     layer,
@@ -175,6 +176,7 @@ def read_program(source: str | os.PathLike[str] | bytes) -> Program:
             {_text(each.name): decoder.signature(each) for each in _listed(model.signatures)},
             {_text(entry.key): _text(entry.value) for entry in _listed(model.metadata)},
             decode_provenance(root),
+            None if root.TextIsNone() else TextTables(root.TextAsNumpy().tobytes()),
         )
         verify_program(program)
     return program

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import BinaryIO, TypeVar
 
 import flatbuffers
+import numpy as np
 
 from edgeflow_converter.analysis.independent_rows import has_independent_rows
 from edgeflow_converter.errors import ConversionError
@@ -186,6 +187,8 @@ def write_program(program: Program, file: BinaryIO, self_tests: Sequence[SelfTes
         metadata[optional_inputs.METADATA_KEY] = json.dumps(optional, ensure_ascii=False)
     model.metadata = [_table(schema.EntryT, key=k, value=v) for k, v in metadata.items()]
     model.provenance = encode_provenance(program.provenance)
+    if program.text:
+        model.text = np.frombuffer(program.text, np.uint8)  # type: ignore[assignment]
     builder = _Builder()
     builder.Finish(model.Pack(builder), IDENTIFIER)
     write_sections(file, bytes(builder.Output()), encoder.weights.pieces())

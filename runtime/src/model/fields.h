@@ -31,7 +31,18 @@ struct SelfTest {
   enum { kSignature, kInputs, kDigest };
 };
 struct Model {
-  enum { kOperators, kConstants, kGraphs, kSignatures, kStates, kLayers, kMetadata, kSelfTests };
+  enum {
+    kOperators,
+    kConstants,
+    kGraphs,
+    kSignatures,
+    kStates,
+    kLayers,
+    kMetadata,
+    kSelfTests,
+    kProvenance,
+    kText
+  };
 };
 
 }  // namespace edgeflow::fields

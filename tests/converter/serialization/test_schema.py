@@ -44,7 +44,6 @@ def test_the_runtime_numbers_the_fields_as_flatc_does(tmp_path):
     for table, listed in ours:
         offsets = re.findall(r"VT_(\w+) = (\d+)", tables[table])
         expected = {name.replace("_", ""): int(offset) // 2 - 2 for name, offset in offsets}
-        expected.pop("PROVENANCE", None)  # only the converter reads it
         numbers = {name.upper(): i for i, name in enumerate(re.findall(r"\bk(\w+)", listed))}
         assert numbers == expected, table
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from edgeflow_converter.errors import ConversionError, OperandError
+from edgeflow_converter.ir import Symbol, dims
 from edgeflow_converter.ir.graph import Graph, Program, subgraphs
 from edgeflow_converter.ir.types import TensorType
 from edgeflow_converter.primitives.checks import require_compatible
@@ -50,7 +51,9 @@ def verify_program(program: Program) -> None:
         )
         for state, old, new in zip(graph.states, before, after, strict=True):
             try:
-                require_compatible(old.type, new.type)
+                # A free axis may change its size in each run, as that of a growing cache does.
+                sizes = tuple(dims.unknown() if isinstance(n, Symbol) else n for n in old.shape)
+                require_compatible(TensorType(old.dtype, sizes), new.type)
                 require_compatible(old.type, TensorType(state.initial.dtype, state.initial.shape))
             except OperandError as error:
                 raise ConversionError(f'state "{state.name}": {error}') from None

@@ -165,6 +165,15 @@ EF_API ef_status ef_interpreter_set_state(ef_interpreter* interpreter, size_t in
 EF_API ef_status ef_interpreter_bind_state(ef_interpreter* interpreter, size_t index,
                                            const ef_tensor* value);
 
+/* A language model's keys and values are states that grow in place: its cache. This sets the most
+ * positions that the cache may hold. A run that needs more gives EF_BAD_INPUT, and the others
+ * allocate nothing for it once it is in use. 0, the default, sets no limit. */
+EF_API ef_status ef_interpreter_set_cache_capacity(ef_interpreter* interpreter, size_t positions);
+/* The positions that the cache holds; 0 where the model has none. */
+EF_API size_t ef_interpreter_cache_length(const ef_interpreter* interpreter);
+/* Forgets all but the first `length` positions, which it must hold. Other states stay. */
+EF_API ef_status ef_interpreter_truncate_cache(ef_interpreter* interpreter, size_t length);
+
 /* Writes the states that differ from their initial values, such as weights trained on the device,
  * and sets `size`. With NULL for `bytes` it only sets `size`. The bytes carry a version and a
  * checksum, and are the same on every platform. */

@@ -274,6 +274,21 @@ class Interpreter {
     lost_states_.assign(lost_states_.size(), false);
   }
 
+  void set_cache_capacity(size_t positions) {
+    const Turn turn(*this);
+    check(ef_interpreter_set_cache_capacity(handle_, positions));
+  }
+
+  size_t cache_length() {
+    const Turn turn(*this);
+    return ef_interpreter_cache_length(handle_);
+  }
+
+  void truncate_cache(size_t length) {
+    const Turn turn(*this);
+    check(ef_interpreter_truncate_cache(handle_, length));
+  }
+
   nb::object get_state(size_t index) {
     const Turn turn(*this);
     require_state(index);
@@ -488,6 +503,9 @@ NB_MODULE(_native, module) {
       .def("run_named", &Interpreter::run_named, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("self_test", &Interpreter::self_test)
       .def("reset_state", &Interpreter::reset_state)
+      .def("set_cache_capacity", &Interpreter::set_cache_capacity)
+      .def("cache_length", &Interpreter::cache_length)
+      .def("truncate_cache", &Interpreter::truncate_cache)
       .def("get_state", &Interpreter::get_state)
       .def("set_state", &Interpreter::set_state)
       .def("save_state", &Interpreter::save_state)

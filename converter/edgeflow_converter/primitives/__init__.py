@@ -4,6 +4,7 @@
 
 from edgeflow_converter.ir.primitive import TABLE as TABLE
 from edgeflow_converter.primitives.activations import *
+from edgeflow_converter.primitives.caches import *
 from edgeflow_converter.primitives.compressed import *
 from edgeflow_converter.primitives.control import *
 from edgeflow_converter.primitives.elementwise import *

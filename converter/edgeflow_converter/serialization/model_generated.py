@@ -28,6 +28,12 @@ class Layout(object):
     INT4_PANELS = 3
 
 
+class Cache(object):
+    NONE = 0
+    KEYS = 1
+    VALUES = 2
+
+
 class Constant(object):
     __slots__ = ['_tab']
 
@@ -1154,11 +1160,19 @@ class State(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
         return o == 0
 
-def StateStart(builder): builder.StartObject(3)
+    # State
+    def Cache(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, o + self._tab.Pos)
+        return 0
+
+def StateStart(builder): builder.StartObject(4)
 def StateAddName(builder, name): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(name), 0)
 def StateAddInitial(builder, initial): builder.PrependUint32Slot(1, initial, 0)
 def StateAddShape(builder, shape): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(shape), 0)
 def StateStartShapeVector(builder, numElems): return builder.StartVector(8, numElems, 8)
+def StateAddCache(builder, cache): builder.PrependUint8Slot(3, cache, 0)
 def StateEnd(builder): return builder.EndObject()
 
 try:
@@ -1173,6 +1187,7 @@ class StateT(object):
         self.name = None  # type: str
         self.initial = 0  # type: int
         self.shape = None  # type: List[int]
+        self.cache = 0  # type: int
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -1199,6 +1214,7 @@ class StateT(object):
                     self.shape.append(state.Shape(i))
             else:
                 self.shape = state.ShapeAsNumpy()
+        self.cache = state.Cache()
 
     # StateT
     def Pack(self, builder):
@@ -1218,6 +1234,7 @@ class StateT(object):
         StateAddInitial(builder, self.initial)
         if self.shape is not None:
             StateAddShape(builder, shape)
+        StateAddCache(builder, self.cache)
         state = StateEnd(builder)
         return state
 

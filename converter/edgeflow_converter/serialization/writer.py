@@ -10,6 +10,7 @@ from typing import BinaryIO, TypeVar
 import flatbuffers
 import numpy as np
 
+from edgeflow_converter.analysis.caches import caches_of
 from edgeflow_converter.analysis.independent_rows import has_independent_rows
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir import Array, Graph, Label, Node, Port, Primitive, Program, State, Value
@@ -180,6 +181,8 @@ def write_program(program: Program, file: BinaryIO, self_tests: Sequence[SelfTes
         for primitive, version in encoder.operators
     ]
     model.constants, model.graphs = encoder.weights.place(), encoder.graphs
+    for name, kind in caches_of(program).items():
+        encoder.states[name].cache = kind
     model.states, model.layers = list(encoder.states.values()), list(encoder.layers)
     metadata = program.metadata | program.provenance.as_metadata()
     states = (state for graph in program.signatures.values() for state in graph.states)

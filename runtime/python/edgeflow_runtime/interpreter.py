@@ -21,9 +21,9 @@ _MOST_THREADS = 256
 os.register_at_fork(after_in_child=_native.after_fork)
 
 
-def _require_count(name: str, value: int | None) -> None:
-    if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+def _require_count(name: str, value: int | None, least: int = 1) -> None:
+    if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 class _Entry:
@@ -67,6 +67,9 @@ class Interpreter:
     Results do not depend on that either.
 
     With `max_memory`, a run raises `OutOfMemory` before the interpreter takes more bytes than that.
+
+    `cache_capacity` is the most positions that a language model's cache may hold. A run that needs
+    more raises `InputError`. Without it the cache grows as it must.
     """
 
     def __init__(
@@ -76,9 +79,11 @@ class Interpreter:
         *,
         max_memory: int | None = None,
         instruction_set: str | None = None,
+        cache_capacity: int | None = None,
     ) -> None:
         _require_count("threads", threads)
         _require_count("max_memory", max_memory)
+        _require_count("cache_capacity", cache_capacity)
         self.model = model if isinstance(model, Model) else Model(model)
         self.signatures = self.model.signatures
         self.metadata = self.model.metadata
@@ -89,6 +94,8 @@ class Interpreter:
         )
         if instruction_set is not None:
             self._native.set_instruction_set(str(instruction_set))
+        if cache_capacity is not None:
+            self._native.set_cache_capacity(min(int(cache_capacity), sys.maxsize))
         self.instruction_set = self._native.instruction_set()
         self._entries = {
             name: _Entry(i, each, self.model)
@@ -157,6 +164,16 @@ class Interpreter:
     def arena_bytes(self) -> int:
         """The most memory that the model and this interpreter have needed, apart from the file."""
         return self._native.memory() + self.model._native.memory()
+
+    @property
+    def cache_length(self) -> int:
+        """The positions that a language model's cache holds; 0 where the model has none."""
+        return self._native.cache_length()
+
+    def truncate_cache(self, length: int) -> None:
+        """Forget all but the cache's first `length` positions."""
+        _require_count("length", length, least=0)
+        self._native.truncate_cache(min(int(length), sys.maxsize))
 
     def reset_state(self) -> None:
         self._native.reset_state()

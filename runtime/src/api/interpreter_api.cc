@@ -40,6 +40,11 @@ ef_status change_state(ef_interpreter* interpreter, size_t index, const ef_tenso
   return (interpreter->interpreter.*change)(static_cast<Index>(index), tensor).code;
 }
 
+// No cache can be longer than kMaxBytes.
+Index as_positions(size_t count) {
+  return count < kMaxBytes ? static_cast<Index>(count) : kMaxBytes;
+}
+
 }  // namespace
 
 int32_t ef_usable_cores(void) { return platform::usable_cores(); }
@@ -123,7 +128,9 @@ ef_status ef_interpreter_get_state(const ef_interpreter* interpreter, size_t ind
                                    ef_tensor* value) {
   EF_CHECK_POINTERS(interpreter && value);
   EF_CHECK(check_index("state", index, interpreter->interpreter.model().states.size()));
-  return export_tensor(interpreter->interpreter.state(static_cast<Index>(index)), *value);
+  Tensor tensor;
+  EF_CHECK(interpreter->interpreter.plain_state(static_cast<Index>(index), tensor));
+  return export_tensor(tensor, *value);
 }
 
 ef_status ef_interpreter_set_state(ef_interpreter* interpreter, size_t index,
@@ -134,6 +141,20 @@ ef_status ef_interpreter_set_state(ef_interpreter* interpreter, size_t index,
 ef_status ef_interpreter_bind_state(ef_interpreter* interpreter, size_t index,
                                     const ef_tensor* value) {
   return change_state(interpreter, index, value, &Interpreter::bind_state);
+}
+
+ef_status ef_interpreter_set_cache_capacity(ef_interpreter* interpreter, size_t positions) {
+  EF_CHECK_POINTERS(interpreter);
+  return interpreter->interpreter.set_cache_capacity(as_positions(positions)).code;
+}
+
+size_t ef_interpreter_cache_length(const ef_interpreter* interpreter) {
+  return interpreter ? static_cast<size_t>(interpreter->interpreter.cache_length()) : 0;
+}
+
+ef_status ef_interpreter_truncate_cache(ef_interpreter* interpreter, size_t length) {
+  EF_CHECK_POINTERS(interpreter);
+  return interpreter->interpreter.truncate_cache(as_positions(length)).code;
 }
 
 ef_status ef_interpreter_save_state(const ef_interpreter* interpreter, void* bytes, size_t capacity,

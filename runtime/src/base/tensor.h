@@ -22,8 +22,9 @@ inline bool is_signed_integer(Type type) { return type >= EF_INT8 && type <= EF_
 inline bool is_integer(Type type) { return type >= EF_INT8 && type <= EF_UINT64; }
 const char* name_of(Type type);
 
-// As in the schema. Only constants are ever not plain.
-enum class Layout : uint8_t { kPlain, kPanels, kInt8Panels, kInt4Panels };
+// Only constants are in panels, which are as in the schema. With kCache, which no file holds, the
+// tensor's `data` is a Cache (see ops/cache.h).
+enum class Layout : uint8_t { kPlain, kPanels, kInt8Panels, kInt4Panels, kCache = 255 };
 
 struct Shape {
   int rank = 0;

@@ -61,6 +61,12 @@ Status Executor::connect() {
   EF_TRY(segments_.create(heap, segment_count));
   EF_TRY(watches_.create(heap, watch_count));
   find_segments(segment_count, watch_count);
+  for (const Node& node : graph_->nodes) {
+    if (node.op->kind != OpDefinition::kShapeOnly) continue;
+    // The first watches are those of the inputs.
+    const Reference input = node.inputs[0];
+    if (input >= 0 && input < graph_->input_count) watches_[input].shape_is_read = true;
+  }
   EF_TRY(aliasing_.create(heap, *graph_));
   return planning_.reserve(heap, MemoryPlanner::workspace_bytes(*graph_));
 }
@@ -168,10 +174,15 @@ Status Executor::execute(bool shapes_only) {
 Status Executor::update(Watch& watch, bool& changed) {
   const Tensor& tensor = *watch.tensor;
   const Index bytes = watch.elements_matter ? lesser(tensor.bytes(), kMostWatchedBytes) : 0;
-  changed = tensor.type != watch.type || tensor.shape != watch.shape ||
-            bytes > watch.elements.capacity() ||
+  const bool is_cache = tensor.layout == Layout::kCache;
+  if (is_cache && !watch.shape_is_read) {
+    watch.shape[Cache::kLengthAxis] = tensor.shape[Cache::kLengthAxis];
+  }
+  changed = is_cache != watch.is_cache || tensor.type != watch.type ||
+            tensor.shape != watch.shape || bytes > watch.elements.capacity() ||
             (bytes && std::memcmp(watch.elements.data(), tensor.data, bytes) != 0);
   if (!changed) return {};
+  watch.is_cache = is_cache;
   watch.type = tensor.type;
   watch.shape = tensor.shape;
   if (bytes) EF_TRY(watch.elements.reserve(session_->heap, bytes));

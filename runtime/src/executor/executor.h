@@ -31,10 +31,13 @@ class Executor {
 
  private:
   // A tensor that a segment's plan depends on, as it was when the plan was made. The segment is
-  // planned again when its type or shape changes, or its elements if those are sizes.
+  // planned again when its type or shape changes, or its elements if those are sizes. A cache may
+  // change its length freely, unless an op reads its shape.
   struct Watch {
     const Tensor* tensor = nullptr;
     bool elements_matter = false;
+    bool shape_is_read = false;
+    bool is_cache = false;
     Type type = EF_FLOAT32;
     Shape shape;
     Buffer elements;

@@ -52,7 +52,18 @@ Status Interpreter::create() {
   EF_TRY(states_.create(session_.heap, model().states.size()));
   EF_TRY(input_shapes_.create(session_.heap, inputs));
   EF_TRY(results_.create(session_.heap, results));
+  EF_TRY(create_caches());
   reset_state();
+  return {};
+}
+
+Status Interpreter::create_caches() {
+  for (Index i = 0; i < states_.size(); ++i) {
+    const State& state = model().states[i];
+    if (state.cache == CacheKind::kNone) continue;
+    if (!caches_.size()) EF_TRY(caches_.create(session_.heap, states_.size()));
+    caches_[i].create(session_.heap, state.cache, state.port.type);
+  }
   return {};
 }
 
@@ -104,7 +115,9 @@ Status Interpreter::check_named_sizes() const {
 // lies in the model's file, or that the caller has also passed as an input.
 void Interpreter::offer_states() {
   for (Index i = 0; i < signature_->states.size; ++i) {
-    const Held& state = states_[static_cast<Index>(signature_->states[i])];
+    const auto index = static_cast<Index>(signature_->states[i]);
+    if (cache(index)) continue;
+    const Held& state = states_[index];
     bool writable = state.bound || state.tensor.data == state.memory.data();
     for (Index j = 0; j < signature_->inputs.size() && writable; ++j) {
       writable = !overlaps(executor().input(j), state.tensor);
@@ -117,9 +130,9 @@ Status Interpreter::compute(bool from_initial_state) {
   EF_TRY(check_named_sizes());
   Executor& graph = executor();
   for (Index i = 0; i < signature_->states.size; ++i) {
-    const auto state = static_cast<Index>(signature_->states[i]);
+    const auto index = static_cast<Index>(signature_->states[i]);
     graph.set_input(signature_->inputs.size() + i,
-                    from_initial_state ? *model().states[state].initial : states_[state].tensor);
+                    from_initial_state ? *model().states[index].initial : state(index));
   }
   if (!from_initial_state) offer_states();
   const StandardFloatMode mode;
@@ -131,14 +144,23 @@ Status Interpreter::compute(bool from_initial_state) {
 }
 
 Status Interpreter::run() {
-  EF_TRY(compute(false));
-  return signature_->states.size ? commit_state() : Status{};
+  Status status = compute(false);
+  if (status.ok() && signature_->states.size) status = commit_state();
+  for (Cache& each : caches_) {
+    if (status.ok()) {
+      each.commit();
+    } else {
+      each.abandon();
+    }
+  }
+  return status;
 }
 
 // Copies a result aside if it is a view of a state, which is about to be overwritten.
 Status Interpreter::keep_clear_of_state(Held& result) {
   for (const uint32_t state : signature_->states) {
-    if (!overlaps(result.tensor, states_[static_cast<Index>(state)].tensor)) continue;
+    const auto index = static_cast<Index>(state);
+    if (cache(index) || !overlaps(result.tensor, states_[index].tensor)) continue;
     EF_TRY(result.memory.reserve(session_.heap, result.tensor.bytes()));
     copy_bytes(result.memory.data(), result.tensor.data, result.tensor.bytes());
     result.tensor.data = result.memory.data();
@@ -147,12 +169,13 @@ Status Interpreter::keep_clear_of_state(Held& result) {
   return {};
 }
 
-// All that can fail comes before the first change.
+// Of the states that are no caches. All that can fail comes before the first change.
 Status Interpreter::commit_state() {
   const Index first = signature_->outputs.size();
   const auto state_at = [&](Index i) { return static_cast<Index>(signature_->states[i - first]); };
   const auto unchanged = [&](Index i) {
     if (i < first) return false;
+    if (cache(state_at(i))) return true;
     const Tensor& old = states_[state_at(i)].tensor;
     const Tensor& result = results_[i].tensor;
     return result.data == old.data && result.shape == old.shape && result.type == old.type;
@@ -184,6 +207,7 @@ Status Interpreter::check_state(Index i, const Tensor& value) const {
 
 Status Interpreter::make_room_for_state(Index i, const Tensor& value) {
   EF_TRY(check_state(i, value));
+  if (cache(i)) return cache(i)->make_room(value.shape);
   Held& state = states_[i];
   if (state.bound) return {};
   const bool owned = state.tensor.data == state.memory.data();
@@ -202,13 +226,31 @@ void Interpreter::reset_state(Index i) {
   state.bound = state.bound && state.tensor.shape == initial.shape;
   if (state.bound) {
     copy_bytes(state.tensor.data, initial.data, initial.bytes());
+  } else if (cache(i)) {
+    cache(i)->assign(initial);
   } else {
     state.tensor = initial;
   }
 }
 
+Status Interpreter::plain_state(Index i, Tensor& value) const {
+  value = state(i);
+  if (!cache(i)) return {};
+  Buffer& memory = states_[i].memory;
+  EF_TRY(memory.reserve(session_.heap, value.bytes()));
+  cache(i)->copy_to(memory.data());
+  value.data = memory.data();
+  value.layout = Layout::kPlain;
+  return {};
+}
+
 Status Interpreter::set_state(Index i, const Tensor& value) {
   EF_TRY(check_state(i, value));
+  if (cache(i)) {
+    EF_TRY(cache(i)->make_room(value.shape));
+    cache(i)->assign(value);
+    return {};
+  }
   Held& state = states_[i];
   if (state.bound) {
     if (value.bytes()) std::memmove(state.tensor.data, value.data, value.bytes());
@@ -227,9 +269,31 @@ Status Interpreter::set_state(Index i, const Tensor& value) {
 
 Status Interpreter::bind_state(Index i, const Tensor& value) {
   EF_TRY(check_port("state", value, model().states[i].port));
+  if (cache(i)) cache(i)->truncate(0);
   states_[i].tensor = value;
   states_[i].bound = true;
   states_[i].memory.clear();
+  return {};
+}
+
+Status Interpreter::set_cache_capacity(Index positions) {
+  EF_REQUIRE(positions == Cache::kNoCapacity || positions >= cache_length(),
+             "the cache already holds {} positions, so its capacity cannot be {}", cache_length(),
+             positions);
+  for (Cache& each : caches_) each.set_capacity(positions);
+  return {};
+}
+
+Index Interpreter::cache_length() const {
+  Index longest = 0;
+  for (const Cache& each : caches_) longest = greater(longest, each.length());
+  return longest;
+}
+
+Status Interpreter::truncate_cache(Index length) {
+  EF_REQUIRE(length <= cache_length(), "the cache holds {} positions, so it cannot be cut to {}",
+             cache_length(), length);
+  for (Cache& each : caches_) each.truncate(length);
   return {};
 }
 

@@ -24,11 +24,19 @@ class Interpreter {
 
   void reset_state();
   void reset_state(Index i);
-  const Tensor& state(Index i) const { return states_[i].tensor; }
+  // It may stand for a Cache.
+  const Tensor& state(Index i) const { return cache(i) ? cache(i)->tensor() : states_[i].tensor; }
+  // The state with its elements in order. For a cache that is a copy.
+  Status plain_state(Index i, Tensor& value) const;
   // Leaves the state as it is. After it, setting the state to `value` cannot fail.
   Status make_room_for_state(Index i, const Tensor& value);
   Status set_state(Index i, const Tensor& value);
   Status bind_state(Index i, const Tensor& value);
+
+  // These are for all the states that are caches.
+  Status set_cache_capacity(Index positions);
+  Index cache_length() const;
+  Status truncate_cache(Index length);
 
   Status passes(const SelfTest& test, bool& passed);
 
@@ -41,6 +49,11 @@ class Interpreter {
   };
 
   Executor& executor() const { return executors_[signature_ - model().signatures.begin()]; }
+  // Null for an ordinary state. A cache that is bound to the caller's array is an ordinary one.
+  Cache* cache(Index i) const {
+    return model().states[i].cache != CacheKind::kNone && !states_[i].bound ? &caches_[i] : nullptr;
+  }
+  Status create_caches();
   Status check_named_sizes() const;
   void offer_states();
   Status compute(bool from_initial_state);
@@ -51,6 +64,8 @@ class Interpreter {
   Session session_;
   Array<Executor> executors_;
   Array<Held> states_;
+  // One for each state, or none if no state is a cache.
+  Array<Cache> caches_;
   // Of the present run. Results include the new states.
   const Signature* signature_ = nullptr;
   Array<Shape> input_shapes_;

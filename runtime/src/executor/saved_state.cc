@@ -34,6 +34,12 @@ struct Writer {
   void write(T value) {
     write(&value, sizeof(value));
   }
+  void write_elements(const Tensor& tensor) {
+    const Cache* cache = Cache::behind(tensor);
+    if (!cache) return write(tensor.data, tensor.bytes());
+    if (bytes) cache->copy_to(bytes + size);
+    size += tensor.bytes();
+  }
 };
 
 struct Reader {
@@ -109,7 +115,7 @@ size_t save_state(const Interpreter& interpreter, void* bytes) {
     writer.write(static_cast<uint32_t>(value.type));
     writer.write(static_cast<uint32_t>(value.shape.rank));
     for (int axis = 0; axis < value.shape.rank; ++axis) writer.write(int64_t{value.shape[axis]});
-    writer.write(value.data, value.bytes());
+    writer.write_elements(value);
     ++header.entries;
   }
   if (bytes) std::memcpy(bytes, &header, sizeof(header));

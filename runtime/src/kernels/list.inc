@@ -4,6 +4,12 @@
 // kernels/activation.h
 EF_KERNEL(activate)
 
+// kernels/attention.h
+EF_KERNEL(rotate_head)
+EF_KERNEL(narrow_float16)
+EF_KERNEL(attend_span)
+EF_KERNEL(merge_span)
+
 // kernels/depthwise.h
 EF_KERNEL(depthwise_lines)
 

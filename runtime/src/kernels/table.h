@@ -8,6 +8,7 @@
 
 #include "base/config.h"
 #include "kernels/activation.h"
+#include "kernels/attention.h"
 #include "kernels/depthwise.h"
 #include "kernels/elementwise.h"
 #include "kernels/gemm.h"

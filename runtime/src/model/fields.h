@@ -19,7 +19,7 @@ struct Port {
   enum { kName, kType, kShape, kSizeNames, kScale, kZeroPoint };
 };
 struct State {
-  enum { kName, kInitial, kShape };
+  enum { kName, kInitial, kShape, kCache };
 };
 struct Signature {
   enum { kName, kGraph, kInputs, kOutputs, kStates, kIndependentRows };

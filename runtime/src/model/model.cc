@@ -225,6 +225,32 @@ class Loader {
     state.port.type = state.initial->type;
     EF_TRY(read_shape(table.vector<int64_t>(Field::kShape), state.port.shape));
     EF_VALID(fits_port(*state.initial, state.port), "a state's shape");
+    state.cache = static_cast<CacheKind>(table.scalar<uint8_t>(Field::kCache));
+    if (state.cache == CacheKind::kNone) return {};
+    EF_VALID(state.cache <= CacheKind::kValues && Cache::holds(*state.initial) &&
+                 state.initial->shape[Cache::kLengthAxis] == 0 &&
+                 state.port.shape[Cache::kLengthAxis] < 0,
+             "a cache");
+    return {};
+  }
+
+  // A cache has no elements that an ordinary op could read, or that a run could give back.
+  Status check_uses_of_caches(const Signature& signature) const {
+    const auto is_cache = [&](Reference reference) {
+      const Index place = greater(reference, kAbsent) - signature.inputs.size();
+      return is_index(place, signature.states.size) &&
+             model_.states[static_cast<Index>(signature.states[place])].cache != CacheKind::kNone;
+    };
+    for (const Node& node : signature.graph->nodes) {
+      if (node.op->kind == OpDefinition::kShapeOnly) continue;
+      for (Index i = node.op->kind == OpDefinition::kTakesCaches ? 2 : 0; i < node.inputs.size;
+           ++i) {
+        EF_VALID(!is_cache(node.inputs[i]), "the use of a cache");
+      }
+    }
+    for (const Reference output : signature.graph->outputs) {
+      EF_VALID(!is_cache(output), "the use of a cache");
+    }
     return {};
   }
 
@@ -249,7 +275,7 @@ class Loader {
     EF_VALID(signature.graph->input_count == signature.inputs.size() + states &&
                  signature.graph->outputs.size == signature.outputs.size() + states,
              "a signature's list of inputs and outputs");
-    return {};
+    return check_uses_of_caches(signature);
   }
 
   static Status read(const Table& table, Entry& entry) {

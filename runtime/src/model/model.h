@@ -3,6 +3,7 @@
 
 #include "base/tensor.h"
 #include "model/flatbuffer.h"
+#include "ops/cache.h"
 #include "ops/node.h"
 #include "platform/heap.h"
 
@@ -27,6 +28,7 @@ struct Port {
 struct State {
   Port port;
   const Tensor* initial = nullptr;
+  CacheKind cache = CacheKind::kNone;
 };
 
 struct Signature {

@@ -40,6 +40,12 @@ void Op::set_work(double operations, double moved, double speed) {
   requests_.threads = resources_->pool.threads_for(cost);
 }
 
+int Op::revise_work(double operations, double moved) {
+  const int planned = requests_.threads;
+  set_work(operations, moved);
+  return static_cast<int>(lesser(std::exchange(requests_.threads, planned), planned));
+}
+
 Status Op::request_scratch(Index bytes_per_thread, Index shared_bytes) {
   if (shared_bytes > kMaxBytes ||
       capped_product(bytes_per_thread, threads()) > kMaxBytes - shared_bytes) {

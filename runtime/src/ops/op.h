@@ -32,6 +32,8 @@ struct OpDefinition {
     // Gives operand 0 in a wider type. A large constant is widened at each run rather than once, so
     // that compressed weights stay small in memory.
     kWidening,
+    // Its first two operands may be caches. Their length changes without a new `prepare`.
+    kTakesCaches,
   };
 
   OpSignature signature;
@@ -159,6 +161,8 @@ class Op {
 
   // For `run`.
 
+  // For work that is known only now. Gives how many of the planned threads it deserves.
+  int revise_work(double operations, double moved);
   template <typename Plan>
   Plan& plan() const {
     return *reinterpret_cast<Plan*>(plan_.data());

@@ -1903,4 +1903,51 @@ constexpr OpSignature kSignature = {
 };
 }  // namespace max_pool_gradient
 
+namespace cached_attention {
+enum Operand { kPastKeys, kPastValues, kQueries, kKeys, kValues, kCosines, kSines, kMask, kStarts, kLength };
+struct Attributes {
+  double scale = {};
+  double cap = {};
+  bool causal = {};
+  int window = {};
+  bool interleaved = {};
+
+  void read(AttributeReader& reader) {
+    scale = reader.real();
+    cap = reader.real(0, INT32_MAX);
+    causal = reader.flag();
+    window = reader.integer(0, INT32_MAX);
+    interleaved = reader.flag();
+  }
+};
+constexpr OpSignature kSignature = {
+  /*opcode=*/170,
+  /*version=*/1,
+  /*fewest_operands=*/10,
+  /*most_operands=*/10,
+  /*results=*/kAnyNumber,
+  /*optional=*/only_operand(kCosines) | only_operand(kSines) | only_operand(kMask) | only_operand(kStarts) | only_operand(kLength),
+  /*read_when_planning=*/only_operand(kLength),
+  /*any_layout=*/0,
+  /*in_place=*/0,
+  /*read_attributes=*/read_and_drop<Attributes>,
+};
+}  // namespace cached_attention
+
+namespace cache_length {
+enum Operand { kPast };
+constexpr OpSignature kSignature = {
+  /*opcode=*/171,
+  /*version=*/1,
+  /*fewest_operands=*/1,
+  /*most_operands=*/1,
+  /*results=*/1,
+  /*optional=*/0,
+  /*read_when_planning=*/0,
+  /*any_layout=*/0,
+  /*in_place=*/0,
+  /*read_attributes=*/nullptr,
+};
+}  // namespace cache_length
+
 }  // namespace edgeflow::ops

@@ -59,7 +59,7 @@ def test_only_what_changed_is_saved_and_the_rest_is_reset(model):
 
 
 def saved_form(model, *entries, version=1):
-    """As docs/devices.md describes it. An entry is a name, a type's number and an array."""
+    """As docs/format.md describes it. An entry is a name, a type's number and an array."""
     saved = struct.pack("<4sI4sI", b"EFST", version, model[-12:-8], len(entries))
     for name, code, x in entries:
         saved += struct.pack(f"<I{len(name)}sII{x.ndim}q", len(name), name, code, x.ndim, *x.shape)

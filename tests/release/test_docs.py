@@ -45,3 +45,18 @@ def test_the_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_pages_that_source_files_point_to_exist():
+    suffixes = {".py", ".h", ".cc", ".inc", ".js", ".ts", ".java", ".fbs", ".cmake"}
+    folders = ["converter", "edgeflow", "examples", "runtime/src", "runtime/include"]
+    folders += ["runtime/python", "runtime/schema", "runtime/js/src", "runtime/java", "tests"]
+    sources = [
+        path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in suffixes
+    ]
+    sources += [ROOT / "mobile_demo/serve.py", ROOT / "runtime/js/build.js"]
+    named = {
+        page for path in sources for page in re.findall(r"\bdocs/[\w-]+\.md", path.read_text())
+    }
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []

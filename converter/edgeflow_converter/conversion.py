@@ -16,6 +16,9 @@ from edgeflow_converter.analysis.limits import (
 )
 from edgeflow_converter.base.atomic import atomic_path
 from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.downloads import convertible_source
+from edgeflow_converter.importers.formats import is_language_folder
+from edgeflow_converter.importers.language import load_decoder
 from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.ir import Program
 from edgeflow_converter.ir.ports import (
@@ -28,6 +31,7 @@ from edgeflow_converter.parity.self_test import self_tests
 from edgeflow_converter.passes import fuse, optimize
 from edgeflow_converter.passes.stages import Stage, StageDump
 from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
+from edgeflow_converter.quantization.language import quantized_language_model
 from edgeflow_converter.serialization import write_program
 
 IMPORT = Stage("import", "The graph holds only primitives, and every value has a type and a shape.")
@@ -67,19 +71,40 @@ def _recipe(quantize: str | None, equalize: bool, **options: Any) -> Recipe | No
     return None
 
 
+def _language_model(
+    folder: str | os.PathLike[str],
+    recipe: Recipe | None,
+    output: Path,
+    unsuited: Mapping[str, object],
+) -> Program:
+    """It is quantized before it becomes a graph, since its float weights may not fit in memory."""
+    for name, value in unsuited.items():
+        if value is not None:
+            raise ConversionError(
+                f"{name} is not for a language model, which writes its own calibration text, "
+                "reads any number of tokens and keeps its cache as state"
+            )
+    if recipe is None:
+        return load_source(folder)
+    return quantized_language_model(load_decoder(folder), recipe, output.resolve().parent)
+
+
 def _annotated(
     program: Program,
     state: Mapping[str, str] | None,
     labels: Sequence[str] | None,
     metadata: Mapping[str, str] | None,
+    provenance: Provenance,
 ) -> Program:
     if labels is None:
         labels = Provenance.from_metadata(metadata or {}).labels or program.provenance.labels
     return replace(
         program,
         metadata=foreign_metadata(program.metadata) | dict(metadata or {}),
-        provenance=Provenance(
-            state_pairs=state or {}, labels=None if labels is None else tuple(map(str, labels))
+        provenance=replace(
+            provenance,
+            state_pairs=state or {},
+            labels=None if labels is None else tuple(map(str, labels)),
         ),
     )
 
@@ -129,9 +154,17 @@ def convert(
     for option, given in ("quantize", recipe), ("self_test", tested), ("dump_stages", dump):
         if is_onnx and given:
             raise ConversionError(f"{option} is for .eflow files, not for {os.fspath(output)}")
-    program = load_source(source, input_shapes=input_shapes)
+    source = convertible_source(source)
+    comes_quantized = is_language_folder(source) and recipe is not None
+    if is_language_folder(source):
+        unsuited = {"calibration": calibration, "input_shapes": input_shapes, "state": state}
+        program = _language_model(source, recipe, Path(output), unsuited)
+    else:
+        program = load_source(source, input_shapes=input_shapes)
     state = state_pairs(program, state or {})
-    program = _annotated(make_state(program, state) if state else program, state, labels, metadata)
+    program = make_state(program, state) if state else program
+    provenance = program.provenance if comes_quantized else Provenance()
+    program = _annotated(program, state, labels, metadata, provenance)
     if is_onnx:
         from edgeflow_converter.exporters.onnx import export_onnx
 
@@ -139,7 +172,7 @@ def convert(
         return Conversion(Path(output), Path(output).stat().st_size)
     require_shallow(program)
     IMPORT.done(program, dump)
-    if recipe:
+    if recipe and not comes_quantized:
         with recorded(calibration, program) as samples:
             finished = quantize_program(fuse(program, dump), recipe, samples, dump)
     else:

@@ -87,7 +87,7 @@ def convert(
     """
     from edgeflow import conversion
     from edgeflow_converter.base.atomic import atomic_path
-    from edgeflow_converter.importers.downloads import local_source
+    from edgeflow_converter.importers.downloads import convertible_source
     from edgeflow_converter.samples.labels import read_class_names
 
     for written in (output, report):
@@ -118,7 +118,7 @@ def convert(
         "self_test": self_test and (data or True),
         "dump_stages": dump_stages,
     }
-    local_source(source)  # before our own bar, since the download has one
+    convertible_source(source)  # before our own bar, since the download has one
     tolerances = reporting.tolerances(tolerance)
     parity = verification = None
     with ExitStack() as stack:

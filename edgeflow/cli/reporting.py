@@ -9,7 +9,8 @@ from typer import Option
 from edgeflow.cli.terminal import UsageError, progress, say
 
 if TYPE_CHECKING:
-    from edgeflow_converter.parity import Report, Verification
+    from edgeflow_converter.parity import Report
+    from edgeflow_converter.parity.verification import AnyVerification
 
 Tolerances = Annotated[
     list[str] | None,
@@ -41,7 +42,7 @@ def tolerances(texts: list[str] | None) -> dict[str, float] | None:
 
 
 def traced(
-    verification: Verification,
+    verification: AnyVerification,
     *,
     always: bool,
     page: str | None,

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from edgeflow_converter.base.progress import watched_by
 from edgeflow_converter.base.text_tables import one_line, printable
 from edgeflow_converter.ir import Array
 
@@ -92,10 +93,18 @@ def progress(activity: str, unit: str = "") -> Iterator[Callable[[int], None]]:
         yield lambda count: None
         return
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-    columns = [TextColumn(one_line(activity), markup=False), BarColumn(), TimeElapsedColumn()]
+    columns = [TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()]
     columns += [TextColumn(f"{{task.completed:,.0f}} {unit}")] if unit else []
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(activity, total=None)
-        yield lambda count: bar.advance(task, count)
+        task = bar.add_task(one_line(activity), total=None)
+        stages: dict[str, TaskID] = {}
+
+        def show_stage(name: str, done: int, total: int) -> None:
+            if name not in stages:
+                stages[name] = bar.add_task(name, total=total)
+            bar.update(stages[name], completed=done)
+
+        with watched_by(show_stage):
+            yield lambda count: bar.advance(task, count)

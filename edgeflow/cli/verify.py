@@ -35,14 +35,15 @@ def verify(
 ) -> None:
     """Compare a .eflow file with its source, and trace any loss."""
     from edgeflow import conversion
-    from edgeflow_converter.importers.downloads import local_source
+    from edgeflow_converter.importers.downloads import convertible_source, local_source
     from edgeflow_converter.samples.labels import read_labels
 
     options.require_distinct(report, [source, model, labels, *(inputs or ())])
     options.require_suffix(report, ".html")
     options.require_with(inputs, "--inputs", scale=scale, mean=mean, std=std)
-    for each in (source, model):
-        local_source(each)  # before our own bar, since the download has one
+    # Before our own bar, since a download has one.
+    convertible_source(source)
+    local_source(model)
     with ExitStack() as stack:
         with progress("verifying", "samples") as advance:
             verification = stack.enter_context(

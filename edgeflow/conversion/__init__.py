@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from edgeflow.conversion.eager_engine import Signatures
     from edgeflow.keras.models import Model
     from edgeflow_converter.conversion import Conversion
-    from edgeflow_converter.parity import Engine, Report, Verification
+    from edgeflow_converter.parity import Engine, Report
+    from edgeflow_converter.parity.verification import AnyVerification
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ def convert(
     """Converts a model to a .eflow file, or to ONNX if `output` ends in ".onnx", unverified.
 
     `source` is a Keras model, an `ef.function`, a dict of those by signature, an onnx.ModelProto,
-    or the path of an ONNX, TFLite or Keras file. `options` are `edgeflow_converter.convert`'s.
+    the path of an ONNX, TFLite or Keras file, or a language model's folder or hf:// repository.
+    `options` are `edgeflow_converter.convert`'s.
     """
     from edgeflow_converter import conversion
 
@@ -76,13 +78,13 @@ def verify(
 @contextmanager
 def verifying(
     source: object, model: str | os.PathLike[str] | bytes, inputs: object, **options: Any
-) -> Iterator[Verification]:
+) -> Iterator[AnyVerification]:
     """The verdict, with the source's engine kept open so that a loss can still be traced."""
-    from edgeflow_converter.parity import Verification
+    from edgeflow_converter.parity.verification import verification_of
 
     loaded = convertible(source)
     with _engine(source, loaded) as engine:
-        yield Verification(
+        yield verification_of(
             loaded.source,
             model,
             inputs,
@@ -119,10 +121,10 @@ def _name_of(source: Any) -> str:
 
 
 def convertible(source: Any) -> Loaded:
-    from edgeflow_converter.importers.downloads import local_source
+    from edgeflow_converter.importers.downloads import convertible_source
     from edgeflow_converter.importers.formats import source_kind
 
-    source, from_keras_file = local_source(source), None
+    source, from_keras_file = convertible_source(source), None
     if isinstance(source, str | os.PathLike) and source_kind(source) == "keras":
         from edgeflow.keras.models import load_model
 

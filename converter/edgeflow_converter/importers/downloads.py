@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.formats import source_kind
+from edgeflow_converter.importers.language.fetching import fetch_language_model
 from edgeflow_runtime import hub
 from edgeflow_runtime.paths import require_local
 
@@ -41,6 +42,17 @@ def local_source(source: Source) -> Source | str:
     except OSError as error:
         raise ConversionError(f"cannot fetch {error.filename}: {error.strerror}") from None
     return str(path)
+
+
+def convertible_source(source: Source) -> Source | str:
+    """As `local_source`, but a whole repository's address gives its language model's folder."""
+    try:
+        address = hub.parse_address(source)
+        if address is None or address.path or not address.is_model:
+            return local_source(source)
+        return str(fetch_language_model(address))
+    except OSError as error:
+        raise ConversionError(f"cannot fetch {error.filename}: {error.strerror}") from None
 
 
 def _weight_files(path: Path) -> list[str]:

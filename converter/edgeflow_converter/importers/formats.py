@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import zipfile
 from pathlib import Path
+from typing import TypeGuard
 
 from edgeflow_converter.errors import ConversionError
 
@@ -20,8 +21,9 @@ _PYTORCH = """it is a PyTorch file, which needs its Python code. Export the modu
 and convert that:
   import torch
   torch.onnx.export(module.eval(), (example_input,), "model.onnx")"""
-_SAFETENSORS = """it is a safetensors file, which holds weights but no graph. Load it into its \
-model, export that to ONNX, and convert the result:
+_SAFETENSORS = """it is a safetensors file, which holds weights but no graph. For a language \
+model, name the folder that also has its config.json. Else load it into its model, export that to \
+ONNX, and convert the result:
   import safetensors.torch, torch
   safetensors.torch.load_model(module, {path})
   torch.onnx.export(module.eval(), (example_input,), "model.onnx")"""
@@ -69,6 +71,14 @@ def _folder_advice(path: Path) -> str:
     return "it is a folder, not a model"
 
 
+def is_language_folder(source: object) -> TypeGuard[str | os.PathLike[str]]:
+    """Whether it is a folder as transformers saves one. Its config then tells the family."""
+    if not isinstance(source, str | os.PathLike) or not os.path.isfile(Path(source, "config.json")):
+        return False
+    suffixes = {entry.suffix.lower() for entry in Path(source).iterdir()}
+    return ".safetensors" in suffixes or suffixes.isdisjoint({".h5", ".keras", ".onnx", ".tflite"})
+
+
 def _advice(head: bytes, path: Path | None) -> str | None:
     """Why a file that starts with `head` is not read, or None if it may be ONNX."""
     if not head:
@@ -89,7 +99,7 @@ def _advice(head: bytes, path: Path | None) -> str | None:
 
 
 def source_kind(source: str | os.PathLike[str] | bytes) -> str:
-    """One of "tflite", "keras", "eflow" and "onnx", which has no mark and takes what is unknown.
+    """Gives "tflite", "keras", "eflow", "language" or "onnx", which takes whatever has no mark.
 
     Other formats that are recognised raise a ConversionError that says how to export them.
     """
@@ -98,6 +108,8 @@ def source_kind(source: str | os.PathLike[str] | bytes) -> str:
     else:
         path, head = Path(source), b""
     try:
+        if is_language_folder(path):
+            return "language"
         if path and not path.is_dir():
             with path.open("rb") as file:
                 head = file.read(_HEAD_SIZE)

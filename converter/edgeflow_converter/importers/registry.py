@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeGuard, TypeVar
 from edgeflow_converter import primitives as p
 from edgeflow_converter.analysis.verifier import verify_program
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.importers.downloads import local_source
+from edgeflow_converter.importers.downloads import convertible_source
 from edgeflow_converter.importers.engine import (
     Engine,
     first_line,
@@ -18,7 +18,9 @@ from edgeflow_converter.importers.engine import (
     joined,
     numpy_engine,
 )
-from edgeflow_converter.importers.formats import ADVICE_BY_KIND, source_kind
+from edgeflow_converter.importers.formats import ADVICE_BY_KIND, is_language_folder, source_kind
+from edgeflow_converter.importers.language import import_language_model
+from edgeflow_converter.importers.language.engine import transformers_engine
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
 from edgeflow_converter.ir.ports import (
     InputShapes,
@@ -96,6 +98,17 @@ def _open_litert(source: File, program: Program) -> Engine:
     return litert_engine(source, program)
 
 
+def _load_language_model(
+    source: str | os.PathLike[str], input_shapes: InputShapes | None
+) -> Program:
+    program = import_language_model(source)
+    return pin_shapes(program, input_shapes) if input_shapes else program
+
+
+def _open_transformers(source: str | os.PathLike[str], program: Program) -> Engine:
+    return transformers_engine(source)
+
+
 # The first that recognises a source imports it.
 FORMATS: tuple[SourceFormat[Any], ...] = (
     SourceFormat(
@@ -112,6 +125,13 @@ FORMATS: tuple[SourceFormat[Any], ...] = (
         engine_name="LiteRT",
         engine_package="ai-edge-litert",
     ),
+    SourceFormat(
+        recognises=is_language_folder,
+        load=_load_language_model,
+        open_engine=_open_transformers,
+        engine_name="transformers",
+        engine_package="transformers torch",
+    ),
 )
 
 
@@ -122,7 +142,7 @@ def import_source(source: object, *, input_shapes: InputShapes | None = None) ->
     elif isinstance(source, Graph | Program):
         imported = _import_own(source)
     else:
-        return _import_foreign(local_source(source), input_shapes)
+        return _import_foreign(convertible_source(source), input_shapes)
     program = pin_shapes(imported.program, input_shapes) if input_shapes else imported.program
     verify_program(program)
     return Imported(program, imported.open_engine)

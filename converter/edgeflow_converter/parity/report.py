@@ -38,12 +38,32 @@ class LayerParity:
 
 
 @dataclass(frozen=True)
+class TextParity:
+    """How well the source and the file predict a text.
+
+    `divergence` is the mean Kullback-Leibler divergence of the file's probabilities from the
+    source's, in nats a token.
+    """
+
+    perplexity_before: float
+    perplexity_after: float
+    divergence: float
+
+    def __str__(self) -> str:
+        before, after = self.perplexity_before, self.perplexity_after
+        return (
+            f"perplexity {before:.2f} -> {after:.2f} ({after / before:.3f}x); "
+            f"divergence {self.divergence:.2g} nats a token"
+        )
+
+
+@dataclass(frozen=True)
 class Report:
     """`status` is "unverified" where no comparison could be made; `notes` then say why.
 
     `unchecked` says what a pass does not cover: a signature, or the importer. `unstable` says that
     outputs miss their tolerance only because the source amplifies rounding. `tolerance` is the
-    widest of the outputs'.
+    widest of the outputs'. For a language model, `samples` counts tokens and `text` is set.
     """
 
     status: Literal["passed", "failed", "unverified"]
@@ -62,6 +82,7 @@ class Report:
     notes: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
     unstable: bool = False
+    text: TextParity | None = None
 
     @property
     def passed(self) -> bool:
@@ -81,7 +102,8 @@ class Report:
         if self.status == "unverified":
             return "parity unverified"
         verdict = "passed" if self.passed else "FAILED"
-        samples = "1 sample" if self.samples == 1 else f"{self.samples:,} samples"
+        unit = "token" if self.text else "sample"
+        samples = f"1 {unit}" if self.samples == 1 else f"{self.samples:,} {unit}s"
         caveats = []
         if self.unstable:
             caveats.append("the source is unstable")
@@ -121,6 +143,8 @@ class Report:
         lines = [one_line(self.headline)]
         if self.outputs:
             lines.append(format_table(self.output_table()))
+        if self.text:
+            lines.append(str(self.text))
         lines += [one_line(f'  "{y.name}" {y.fault}') for y in self.outputs if y.fault]
         return "\n".join(lines)
 

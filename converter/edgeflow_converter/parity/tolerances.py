@@ -16,6 +16,8 @@ from edgeflow_converter.samples import SampleError
 
 # A source that came quantized is held to "float32": the file should compute just what it does.
 TOLERANCES = {"float32": 3e-4, "float16": 1e-2, "dynamic": 0.1, "int8": 0.05, "int4": 0.3}
+# A language model is also held to this mean divergence of its probabilities, in nats a token.
+MOST_DIVERGENCE = {"float32": 1e-5, "float16": 1e-3, "dynamic": 0.03, "int4": 0.3}
 # In a dict of tolerances, the key for the outputs that are not named.
 OTHER_OUTPUTS = "*"
 

@@ -6,18 +6,20 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
 from edgeflow_converter.errors import OperandError
-from edgeflow_converter.importers.downloads import local_source
+from edgeflow_converter.importers.downloads import convertible_source, local_source
 from edgeflow_converter.importers.engine import Engine
+from edgeflow_converter.importers.formats import is_language_folder
 from edgeflow_converter.ir import Program
 from edgeflow_converter.parity import made_up, tracing
 from edgeflow_converter.parity.advice import Situation
 from edgeflow_converter.parity.clock import Clock
 from edgeflow_converter.parity.comparison import Comparison
+from edgeflow_converter.parity.language import LanguageVerification
 from edgeflow_converter.parity.report import Report
 from edgeflow_converter.parity.sources import imported_like, source_graph, with_states
 from edgeflow_converter.parity.tensors import known_signature
@@ -53,7 +55,23 @@ def verify(
     A failure is traced to its layer, for at most `trace_seconds`. `trace` lists the layers in any
     case, as does `report`, the path of a page to write. `options` are `Verification`'s.
     """
-    return Verification(source, model, inputs, **options).traced(trace, report, trace_seconds)
+    return verification_of(source, model, inputs, **options).traced(trace, report, trace_seconds)
+
+
+def verification_of(
+    source: object, model: str | os.PathLike[str] | bytes, inputs: object = None, **options: Any
+) -> AnyVerification:
+    """A language model is compared on text, and any other model on its inputs."""
+    folder = convertible_source(source)
+    if not is_language_folder(folder):
+        return Verification(source, model, inputs, **options)
+    names = (
+        options.pop("source_name", None) or _name_of(source, "the source"),
+        options.pop("model_name", None) or _name_of(model, "the model"),
+        "a built-in passage" if inputs is None else _name_of(inputs, "the given text"),
+    )
+    options.pop("trainable", None)  # it only chooses among advice that does not apply here
+    return LanguageVerification(folder, model, inputs, names=names, **options)
 
 
 class Verification:
@@ -197,6 +215,9 @@ class Verification:
             advice=found.advice,
             notes=(*self.report.notes, *found.notes),
         )
+
+
+AnyVerification: TypeAlias = Verification | LanguageVerification
 
 
 def _name_of(item: object, otherwise: str) -> str:

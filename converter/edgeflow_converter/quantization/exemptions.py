@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from edgeflow_converter.errors import ConversionError
@@ -12,8 +12,11 @@ from edgeflow_converter.quantization import layers
 
 
 def layers_matching(program: Program, patterns: Sequence[str]) -> frozenset[str]:
+    return names_matching(dict.fromkeys(map(layers.name_of, layers.all_nodes(program))), patterns)
+
+
+def names_matching(names: Collection[str], patterns: Sequence[str]) -> frozenset[str]:
     """A pattern is a name, or has the wildcards of a shell. Each must match something."""
-    names = dict.fromkeys(map(layers.name_of, layers.all_nodes(program)))
     found: set[str] = set()
     for pattern in patterns:
         matching = [name for name in names if name == pattern or fnmatchcase(name, pattern)]

@@ -160,3 +160,9 @@ def compile_text(
     builder = flatbuffers.Builder()
     builder.Finish(text.Pack(builder))
     return TextTables(bytes(builder.Output()))
+
+
+def opening_tokens(tables: TextTables) -> list[int]:
+    """Those that the tokenizer puts before a text."""
+    text = schema.Text.GetRootAs(tables)
+    return [text.TokensBefore(index) for index in range(text.TokensBeforeLength())]

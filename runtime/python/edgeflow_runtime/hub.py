@@ -11,6 +11,8 @@ from urllib.parse import quote
 from edgeflow_runtime.extras import missing_extra
 from edgeflow_runtime.paths import require_local, split_scheme
 
+_NO_SUCH_FILE = "the repository has no such file"
+
 
 class Address(NamedTuple):
     """`repository` is OWNER/NAME for a model, and else has its type first: datasets/OWNER/NAME."""
@@ -78,6 +80,23 @@ def download(address: Address, **options: Any) -> str:
         raise OSError(errno.ENOENT, explain(error), str(address)) from None
 
 
+def download_if_present(address: Address) -> str | None:
+    """None if the model's repository has no such file, as opposed to not giving it."""
+    try:
+        return download(address)
+    except OSError as error:
+        # A mirror may answer with a bare 404, which the client wraps in an error of its own.
+        answer = getattr(getattr(error.__context__, "__cause__", None), "response", None)
+        if error.strerror == _NO_SUCH_FILE or getattr(answer, "status_code", None) == 404:
+            return None
+        # Without a connection, the cache still knows what the Hub once said was missing.
+        client, (repository, revision, path) = hub_client(), address
+        known = client.try_to_load_from_cache(repository, path, revision=revision)
+        if known is not None or client.is_offline_mode():
+            return None
+        raise
+
+
 def explain(error: Exception) -> str:
     kinds = {kind.__name__ for kind in type(error).__mro__}
     causes = {
@@ -85,7 +104,7 @@ def explain(error: Exception) -> str:
         "RepositoryNotFoundError": "there is no such repository, or it needs `hf auth login`",
         "RevisionNotFoundError": "the repository has no such revision",
         "LocalEntryNotFoundError": "the Hub cannot be reached or refuses it, and it is not cached",
-        "EntryNotFoundError": "the repository has no such file",
+        "EntryNotFoundError": _NO_SUCH_FILE,
     }
     first_line = (str(error).strip() or type(error).__name__).splitlines()[0]
     return next((cause for kind, cause in causes.items() if kind in kinds), first_line)

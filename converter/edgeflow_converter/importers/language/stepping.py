@@ -1,0 +1,91 @@
+"""Running a decoder a step at a time, so that only one step's weights are ever in memory."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from edgeflow_converter.importers.language import composing
+from edgeflow_converter.importers.language.composing import Context
+from edgeflow_converter.importers.language.decoder import (
+    Decoder,
+    Dense,
+    Norm,
+    Sublayer,
+    column_runs,
+)
+from edgeflow_converter.ir import DEFAULT_SIGNATURE, Array, Graph, Program, Value, parameter
+from edgeflow_converter.ir.ports import with_ports
+from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.passes import optimize
+from edgeflow_converter.serialization import write_program
+from edgeflow_runtime import Interpreter
+
+
+def _interpreter(graph: Graph) -> Interpreter:
+    file = io.BytesIO()
+    write_program(optimize(Program({DEFAULT_SIGNATURE: graph})), file)
+    return Interpreter(file.getvalue())
+
+
+def compiled(function: Callable[..., Sequence[Value]], *shapes: Sequence[int | str]) -> Interpreter:
+    """The function of float32 values, on the runtime."""
+    inputs = tuple(parameter(FLOAT32, shape) for shape in shapes)
+    return _interpreter(with_ports(Graph(inputs, tuple(function(*inputs)))))
+
+
+def embeddings(decoder: Decoder, tokens: Array) -> Array:
+    """Those of tokens that start a text, for a decoder whose weights are still float."""
+
+    def looked_up(table: Dense, indices: Array) -> Array:
+        return np.array([table.weights.columns(i, i + 1)[:, 0] for i in indices.ravel().tolist()])
+
+    hidden = looked_up(decoder.embedding, tokens).reshape(*tokens.shape, -1)
+    if decoder.embedding_scale is not None:
+        hidden *= decoder.embedding_scale
+    if decoder.positions is not None:
+        hidden += looked_up(decoder.positions, np.arange(len(tokens)))[:, None]
+    return hidden
+
+
+def sublayer_steps(
+    sublayer: Sublayer, streams: Sequence[Array], *, through_last: bool = True
+) -> Iterator[list[Array]]:
+    """For each of the hidden states, [tokens, sequences, features] from a text's start: the input
+    of the first product, that of the last, and with `through_last` the new hidden states.
+    """
+    hidden = parameter(FLOAT32, ["tokens", *streams[0].shape[1:]])
+    context = Context([sublayer], hidden, FLOAT32, streams[0].shape[1])
+    normal = composing.normalized(sublayer.norm, hidden)
+    mixture = composing.mixed(sublayer, normal, context)
+    results = [normal, mixture]
+    if through_last:
+        results.append(composing.added(sublayer, hidden, mixture))
+    interpreter = _interpreter(context.kept_by(Graph((hidden,), tuple(results))))
+    for stream in streams:
+        interpreter.reset_state()
+        yield list(interpreter(stream))
+
+
+def final_states(decoder: Decoder, passages: Sequence[Array]) -> list[Array]:
+    """For each passage of tokens, what the head multiplies."""
+    streams = [embeddings(decoder, tokens[:, None]) for tokens in passages]
+    for sublayer in decoder.sublayers:
+        streams = [hidden for _, _, hidden in sublayer_steps(sublayer, streams)]
+    normalize = normalizer(decoder.final_norm)
+    return [normalize(hidden)[:, 0] for hidden in streams]
+
+
+def normalizer(norm: Norm) -> Callable[[Array], Array]:
+    return compiled(
+        lambda x: [composing.normalized(norm, x)], ("tokens", "sequences", len(norm.gain))
+    )
+
+
+def scores_of(decoder: Decoder, states: Array) -> Array:
+    """From `final_states`."""
+    scores = np.hstack([states @ run for _, run in column_runs(decoder.head.weights)])
+    cap = decoder.score_cap
+    return np.tanh(scores / cap) * cap if cap else scores

@@ -12,6 +12,7 @@ import pytest
 import edgeflow as ef
 from edgeflow_runtime.hub import parse_address
 from support import small_models as models
+from support.language_models import write_language_model
 
 COMMIT = "c0ffee" * 6 + "0000"
 
@@ -138,3 +139,24 @@ def test_push_commits_the_model_with_a_card_and_keeps_a_readme_that_someone_wrot
     assert ef.hub.push(model, "hf://models/me/repo/v2/") == "hf://me/repo/v2/cnn.eflow"
     with pytest.raises(ValueError, match="not in a model repository"):
         ef.hub.push(model, "hf://datasets/me/repo")
+
+
+def test_a_language_model_fetches_its_own_files_and_no_others(hub, tmp_path):
+    remote, download = hub
+    folder = write_language_model(tmp_path, shards=2)
+    for file in folder.iterdir():
+        (remote / file.name).write_bytes(file.read_bytes())
+    (remote / "pytorch_model.bin").write_bytes(b"the same weights again")
+    fetched = ef.convert("hf://me/repo", tmp_path / "fetched.eflow").path
+    assert fetched.read_bytes() == ef.convert(folder, tmp_path / "local.eflow").path.read_bytes()
+    cached = tmp_path / "cache" / "snapshots" / COMMIT
+    assert {x.name for x in cached.iterdir()} == {x.name for x in folder.iterdir()}
+    assert download.call_args.kwargs["revision"] == COMMIT
+
+
+def test_an_unknown_family_is_refused_before_its_weights_are_fetched(hub, tmp_path):
+    remote, download = hub
+    (remote / "config.json").write_text('{"model_type": "mamba"}')
+    with pytest.raises(ef.ConversionError, match=r'hf://me/repo: "model_type".*"mamba"'):
+        ef.convert("hf://me/repo", tmp_path / "m.eflow")
+    assert download.call_count == 1

@@ -74,7 +74,8 @@ def test_a_head_that_repeats_the_embedding_is_tied_to_it(tmp_path):
     tensors = random_tensors(CONFIGS["llama"])
     tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"].copy()
     repeated = write_language_model(tmp_path / "repeated", tensors=tensors)
-    assert converted(repeated).read_bytes() == converted(write_language_model(tmp_path)).read_bytes()
+    plain = write_language_model(tmp_path)
+    assert converted(repeated).read_bytes() == converted(plain).read_bytes()
 
 
 @pytest.mark.slow

@@ -195,6 +195,25 @@ def compressed_product(draw, primitive):
     return Case(operands, finish | {"block": block}, constant=(1, 2, 3), spread=32)
 
 
+@cases(p.rounded_product)
+def rounded_product(draw, primitive):
+    leading = draw.choice([(), (1,), (5,), (6,), (draw.wide(),), (draw.size(), draw.size())])
+    kind, gated = draw.in_turn(["int8", "int4"]), draw.chance(0.4)
+    block = draw.choice([0, 32, 64])
+    depth = (block or 32) * (draw.size(1) + 8 * draw.large)
+    columns = 32 * (draw.size(1) + 8 * draw.large) if gated else draw.wide(1)
+    (bias, residual), finish = epilogue(draw, (*leading, columns), FLOAT32)
+    # Whole steps, with the largest in each block, so that no element is near a tie in rounding.
+    steps = integers(draw, (*leading, depth), np.int8, -127, 127)
+    steps[..., ::32] = 127
+    x = steps * np.repeat(scales_near(draw, (*leading, depth // 32), 0.01), 32, axis=-1)
+    gain = np.repeat(draw.array(depth // 32, FLOAT32), 32) if draw.chance() else None
+    weights = compressed_weights(draw, depth, columns, kind, block)
+    operands = [x.astype(FLOAT32), *weights, bias, None if gated else residual, gain, None]
+    attributes = finish | {"block": block, "gated": gated, "epsilon": 1e-5}
+    return Case(operands, attributes, constant=(1, 2, 3), spread=32)
+
+
 @cases(p.compressed_gather)
 def compressed_gather(draw, primitive):
     kind, block = draw.in_turn(["float16", "int8", "int4"]), draw.choice([0, 8, 32])

@@ -125,6 +125,17 @@ def windows_touch_image(pool: Node, pads: Sequence[int]) -> bool:
     return bool(narrow and pool.attributes["dilations"] == (1, 1))
 
 
+def rounding_in_blocks(value: Value) -> Node | None:
+    """The `quantize_dynamically` behind a value that is rounded in blocks of its last axis."""
+    widening = value.made_by(p.dequantize)
+    rounding = widening and widening.operands.x.made_by(p.quantize_dynamically)
+    if not widening or not rounding or widening.inputs != rounding.outputs:
+        return None
+    same_blocks = {"axis": value.ndim - 1, "block": rounding.attributes["block"]}
+    in_blocks = rounding.attributes["scope"] == p.Scope.BLOCKS
+    return rounding if in_blocks and widening.attributes == same_blocks else None
+
+
 def lies_along_last_axis(vector: Value, shape: Shape) -> bool:
     """Whether `vector` broadcasts to `shape` as one number, or as one for each last index."""
     if not shape or vector.ndim > len(shape) or not isinstance(shape[-1], int):

@@ -14,6 +14,7 @@ from edgeflow_converter.passes.axes import inverse, moves_nothing, regrouping, s
 from edgeflow_converter.passes.matching import (
     integers_of,
     is_stored,
+    rounding_in_blocks,
     run_taken,
     scalar_of,
     sliced_columns,
@@ -204,6 +205,8 @@ def slices_of_product(node: Node, rewriter: Rewriter) -> Results:
     product = node.operands.x.made_by(p.matmul)
     if not product or product.operands.residual is not None or product.attributes["transpose_b"]:
         return None
+    if rounding_in_blocks(product.operands.x):
+        return None  # each part would round the input again
     weights, bias = product.operands.weights, product.operands.bias
     if not is_stored(weights) or weights.ndim != 2 or len(rewriter.users(weights)) > 1:
         return None

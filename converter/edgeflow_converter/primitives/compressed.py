@@ -16,6 +16,7 @@ from edgeflow_converter.errors import OperandError
 from edgeflow_converter.ir import dims
 from edgeflow_converter.ir.facts import (
     EVERY_TYPE,
+    PANEL_WIDTH,
     Axes,
     AxisMap,
     IntegerForm,
@@ -31,14 +32,15 @@ from edgeflow_converter.ir.signature import (
 from edgeflow_converter.ir.types import FLOAT32, Array, TensorType, Typed
 from edgeflow_converter.ir.value import Node
 from edgeflow_converter.primitives import axes
-from edgeflow_converter.primitives.activations import Activation
+from edgeflow_converter.primitives.activations import Activation, activate
 from edgeflow_converter.primitives.checks import require, unify, unify_shapes
 from edgeflow_converter.primitives.products import epilogue, epilogue_shape
-from edgeflow_converter.primitives.quantization import spread
+from edgeflow_converter.primitives.quantization import Scope, quantize_dynamically, spread
+from edgeflow_converter.primitives.reductions import layer_norm
 
-__all__ = ["block_product", "compressed_gather", "compressed_product"]
+__all__ = ["block_product", "compressed_gather", "compressed_product", "rounded_product"]
 
-# The blocks of `block_product` are a multiple of this.
+# The blocks of `block_product` and `rounded_product` are a multiple of this.
 GROUP_SIZE = 32
 
 
@@ -202,6 +204,97 @@ block_product = Primitive(
     integer_form=IntegerForm.NONE,
     layouts=_LAYOUTS,
     in_place=(),
+    alike=(),
+    traced=False,
+)
+
+
+def _rounded_rule(
+    x: Typed,
+    weights: Typed,
+    scales: Typed,
+    zero_points: Typed | None,
+    bias: Typed | None,
+    residual: Typed | None,
+    gain: Typed | None,
+    offset: Typed | None,
+    *,
+    block: int = 0,
+    epsilon: float = 0.0,
+    center: bool = False,
+    gated: bool = False,
+    activation: Activation = Activation.NONE,
+    alpha: float = 0.0,
+    beta: float = 0.0,
+) -> TensorType:
+    """A transformer's projection: `block_product` with the steps around it, for int8 weights too.
+
+    1. If there is a `gain`, x goes through `layer_norm`, with `offset` as its bias.
+    2. It is rounded as by Scope.BLOCKS, in blocks of 32 whatever the weights' `block` is.
+    3. The products of each 32 elements are summed exactly, and then scaled.
+    4. If it is `gated`, the result is the activation of the first half of the columns, times the
+       second half, as in SwiGLU. The bias then has both halves, and there is no residual.
+    """
+    floats = all(each is None or each.dtype == FLOAT32 for each in (x, gain, offset))
+    require(floats, "it takes float32")
+    depth, columns = _matrix_size(weights, scales, zero_points, block)
+    whole = (block or depth) % GROUP_SIZE == 0 and depth % (block or depth) == 0
+    require(whole, f"it takes whole blocks of a multiple of {GROUP_SIZE}")
+    require(gain is not None or offset is None, "an offset needs a gain")
+    for vector in gain, offset:
+        if vector is not None:
+            unify_shapes(vector.shape, (depth,), "the gain and offset must fit the last axis")
+    product = _product_type(x, (depth, columns), bias, residual)
+    if not gated:
+        return product
+    fits = columns % (2 * PANEL_WIDTH) == 0 and residual is None
+    require(fits, "a gated product has two halves of whole panels, and no residual")
+    return TensorType(FLOAT32, (*product.shape[:-1], columns // 2))
+
+
+def _rounded_product(
+    x: Array,
+    weights: Array,
+    scales: Array,
+    zero_points: Array | None,
+    bias: Array | None,
+    residual: Array | None,
+    gain: Array | None,
+    offset: Array | None,
+    *,
+    block: int,
+    epsilon: float,
+    center: bool,
+    gated: bool,
+    activation: Activation,
+    alpha: float,
+    beta: float,
+) -> Array:
+    if gain is not None:
+        x = layer_norm.reference(x, gain, offset, epsilon=epsilon, center=center)
+    integers, steps, _ = quantize_dynamically.reference(
+        x.astype(FLOAT32), scope=Scope.BLOCKS, block=GROUP_SIZE
+    )
+    rounded = integers * spread(steps, x.shape, x.ndim - 1, GROUP_SIZE)
+    y = rounded @ _widened(weights, scales, zero_points, block)
+    if not gated:
+        return epilogue(y, bias, residual, activation, alpha, beta)
+    gates, ups = np.split(y if bias is None else y + bias, 2, axis=-1)
+    return activate(gates, activation, alpha, beta) * ups
+
+
+rounded_product = Primitive(
+    "rounded_product",
+    153,
+    _rounded_rule,
+    _rounded_product,
+    kind=Kind.PRODUCT,
+    axes=_compressed_axes,
+    native_dtypes=EVERY_TYPE,
+    numpy_exact=False,
+    integer_form=IntegerForm.NONE,
+    layouts=_LAYOUTS,
+    in_place=("residual",),
     alike=(),
     traced=False,
 )

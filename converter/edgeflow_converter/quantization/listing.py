@@ -14,8 +14,8 @@ _PLAIN_NAMES = {p.fused_elementwise: "elementwise", p.compressed_product: "matmu
 
 
 def _computes_in_float(node: Node) -> bool:
-    """Integer primitives may give floats, but their first operand is never one."""
-    if not node.inputs:
+    """Integer primitives may give floats, but their first operand is one only if they round it."""
+    if not node.inputs or node.primitive is p.rounded_product:
         return False
     operands = node.inputs if node.primitive is p.fused_elementwise else [node.first_input]
     return any(x.dtype.kind == "f" for x in operands) and node.output.dtype.kind == "f"

@@ -12,7 +12,7 @@
 #include "kernels/depthwise.h"
 #include "kernels/elementwise.h"
 #include "kernels/gemm.h"
-#include "kernels/integer/compressed.h"
+#include "kernels/integer/blocks.h"
 #include "kernels/integer/depthwise.h"
 #include "kernels/integer/elementwise.h"
 #include "kernels/integer/product.h"

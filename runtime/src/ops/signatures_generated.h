@@ -1812,6 +1812,41 @@ constexpr OpSignature kSignature = {
 };
 }  // namespace compressed_gather
 
+namespace rounded_product {
+enum Operand { kX, kWeights, kScales, kZeroPoints, kBias, kResidual, kGain, kOffset };
+struct Attributes {
+  int block = {};
+  double epsilon = {};
+  bool center = {};
+  bool gated = {};
+  ActivationKind activation = {};
+  double alpha = {};
+  double beta = {};
+
+  void read(AttributeReader& reader) {
+    block = reader.integer(0, INT32_MAX);
+    epsilon = reader.real();
+    center = reader.flag();
+    gated = reader.flag();
+    activation = reader.choice<ActivationKind>(kActivationKindCount);
+    alpha = reader.real();
+    beta = reader.real();
+  }
+};
+constexpr OpSignature kSignature = {
+  /*opcode=*/153,
+  /*version=*/1,
+  /*fewest_operands=*/8,
+  /*most_operands=*/8,
+  /*results=*/1,
+  /*optional=*/only_operand(kZeroPoints) | only_operand(kBias) | only_operand(kResidual) | only_operand(kGain) | only_operand(kOffset),
+  /*read_when_planning=*/0,
+  /*any_layout=*/only_operand(kWeights) | only_operand(kScales) | only_operand(kZeroPoints),
+  /*in_place=*/only_operand(kResidual),
+  /*read_attributes=*/read_and_drop<Attributes>,
+};
+}  // namespace rounded_product
+
 namespace fused_elementwise {
 enum Operand { kOperands };
 struct Attributes {

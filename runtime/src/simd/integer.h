@@ -40,11 +40,15 @@ EF_INLINE RepeatedWord splat_word(const void* from) {
   return x;
 }
 
+// The caches that a prefetch can fill, as GCC numbers them.
+enum CacheLevel : uint8_t { kSecondLevel = 2, kFirstLevel = 3 };
+
 // The address need not be valid.
+template <CacheLevel kLevel = kSecondLevel>
 EF_INLINE void prefetch(const void* from, Index ahead) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + ahead), 0,
-                     2);
+                     kLevel);
 }
 
 // A file can hold weights whose sums overflow. They wrap, as in the instructions.

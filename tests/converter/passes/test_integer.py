@@ -268,7 +268,17 @@ COMPRESSED = {
     "blocks": (
         dense(int4_weights(512, 256), Scope.BLOCKS, 32),
         0.15,
+        [p.rounded_product],
+    ),
+    "longer blocks": (
+        dense(int4_weights(512, 256, 64), Scope.BLOCKS, 64),
+        0.15,
         [p.quantize_dynamically, p.block_product],
+    ),
+    "int8 with blocks of input": (
+        dense(weights(512, 250), Scope.BLOCKS, 32),
+        0.26,
+        [p.rounded_product],
     ),
 }
 

@@ -11,6 +11,7 @@ from edgeflow_converter.passes.integer import (
     arithmetic,
     movement,
     products,
+    projections,
     ranges,
     signs,
     tables,
@@ -23,7 +24,7 @@ ROUNDS = (
     ranges.RULES + signs.RULES + tables.JOINING + movement.RULES,
     tables.RULES + tables.JOINING + arithmetic.RULES + products.TO_BYTES + movement.PADDING,
     products.RESIDUALS + products.TO_FLOATS + weights.RULES,
-    signs.AT_FLOATS,
+    signs.AT_FLOATS + projections.RULES,
 )
 
 

@@ -11,10 +11,9 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.ir import Array, Node, Value, dims
 from edgeflow_converter.ir.facts import PANEL_WIDTH
 from edgeflow_converter.ir.types import FLOAT32
-from edgeflow_converter.passes.integer.tensors import INT8, weights_of
-from edgeflow_converter.passes.matching import ACTIVATION, GEOMETRY, is_stored
+from edgeflow_converter.passes.integer.tensors import weights_of
+from edgeflow_converter.passes.matching import ACTIVATION, GEOMETRY, is_stored, rounding_in_blocks
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
-from edgeflow_converter.primitives import Scope
 from edgeflow_converter.primitives.compressed import GROUP_SIZE, fits_four_bits
 from edgeflow_converter.primitives.integer_products import is_pointwise
 from edgeflow_converter.primitives.windows import Window
@@ -74,20 +73,20 @@ def _integer_matrix(value: Value, *, transposed: bool = False) -> _Matrix | None
     return _Matrix(integers, _narrowest(scales), offsets, block)
 
 
-def _blocks_of(value: Value, matrix: _Matrix) -> tuple[Value, Value] | None:
-    """The integers and scales of activations that are quantized in the matrix's own blocks."""
-    source = value.made_by(p.dequantize)
-    rounding = source and source.operands.x.made_by(p.quantize_dynamically)
-    if not source or not rounding or source.inputs != rounding.outputs:
+def _product_in_blocks(node: Node, rounding: Node, matrix: _Matrix) -> Value | None:
+    """The matrix product `node` in integers, if the blocks of its input suit its weights."""
+    addends = node.operands.bias, node.operands.residual
+    attributes = node.attributes_named(*ACTIVATION) | {"block": matrix.block}
+    input_block = rounding.attributes["block"]
+    if matrix.scales is None or matrix.block % GROUP_SIZE:
         return None
-    same = rounding.attributes == {"scope": Scope.BLOCKS, "block": matrix.block}
-    same = same and source.attributes == {"axis": value.ndim - 1, "block": matrix.block}
-    narrow = matrix.weights.dtype == INT8 and fits_four_bits(matrix.weights)
-    return (
-        (source.operands.x, source.operands.scale)
-        if same and narrow and matrix.block % GROUP_SIZE == 0
-        else None
-    )
+    if input_block == GROUP_SIZE and len(matrix.weights) % (matrix.block or GROUP_SIZE) == 0:
+        x = rounding.operands.x
+        return p.rounded_product(x, *matrix.operands, *addends, None, None, **attributes)
+    if input_block == matrix.block and fits_four_bits(matrix.weights):
+        integers, scales, _ = rounding.outputs
+        return p.block_product(integers, *matrix.operands, *addends, scales, **attributes)
+    return None
 
 
 @RULES.on(p.matmul)
@@ -100,11 +99,9 @@ def product(node: Node, rewriter: Rewriter) -> Results:
     matrix = _float16_matrix(cast.operands.x) if cast else _integer_matrix(weights)
     if matrix is None or transposed or x.dtype != FLOAT32:
         return None
-    if blocks := _blocks_of(x, matrix):
-        integers, scales = blocks
-        return p.block_product(
-            integers, *matrix.operands, *addends, scales, block=matrix.block, **activation
-        )
+    rounding = rounding_in_blocks(x)
+    if rounding and (in_blocks := _product_in_blocks(node, rounding, matrix)) is not None:
+        return in_blocks
     return p.compressed_product(x, *matrix.operands, *addends, block=matrix.block, **activation)
 
 

@@ -1,113 +1,230 @@
-// int8 activations times int4 weights, both with a scale for each block of the depth.
-#include "kernels/integer/block_parameters.h"
+#include "kernels/integer/blocks.h"
+
+#include "kernels/integer/block_weights.h"
 
 namespace edgeflow::EF_ISA {
 namespace {
 
-constexpr int kMostRows = tuning::kInt4Rows;
-constexpr int kMostVectors = tuning::kInt4Vectors;
-// A word of weights holds eight rows.
-constexpr int kGroupWords = kGroupSize / 8;
+// Fewer rows each read the weights as they are packed. More share an unpacked strip.
+constexpr Index kFewestSharingRows = 6;
+// A lone row reads whole panels, so that it walks straight through memory.
+constexpr int kRowVectors = tuning::kSpecializes ? kPanelWidth / kWidth : 1;
 
-// With kByQuads it uses a QuadDot that is signed on both sides.
-template <int kRows, int kVectors, bool kByQuads>
-void multiply_tile(const BlockProduct& product, Index row, Index column, Index end_column) {
-  const CompressedWeights weights = product.weights;
-  const Index groups = weights.depth / kGroupSize;
-  const int8_t* left = product.left + row * weights.depth;
-  const GroupTerms* terms = product.terms + row * groups;
-  const Index ahead = divide_up(Index{kVectors} * kWidth, kPanelWidth) * weights.panel_bytes();
-  Columns columns[kVectors];
-  F sums[kRows][kVectors];
-  EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-    columns[v] = Columns(weights, column + v * kWidth);
-    const F bias = bias_at(product.epilogue, column + v * kWidth, end_column);
-    EF_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = bias;
-  }
+EF_INLINE bool shares_strips(Index rows) {
+  return tuning::kSpecializes && rows >= kFewestSharingRows;
+}
 
-  for (Index group = 0, block = 0, used = 0; group < groups; ++group, left += kGroupSize) {
-    I partials[kRows][kVectors] = {};
-    EF_UNROLL for (int word = 0; word < kGroupWords; ++word) {
-      EF_UNROLL for (int half = 0; half < 2; ++half) {
-        I nibbles[kVectors];
-        EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-          const uint8_t* from = columns[v].data() + (group * kGroupWords + word) * kQuadBytes;
-          if (!half && prefetches_vector(v)) prefetch(from, ahead);
-          nibbles[v] = load_bytes(from) >> (4 * half) & 0x0F0F0F0F;
-        }
-        EF_UNROLL for (int r = 0; r < kRows; ++r) {
-          const RepeatedWord x = splat_word(left + r * weights.depth + 8 * word + 4 * half);
-          EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-            if constexpr (kByQuads) {
-              partials[r][v] = QuadDot::add(partials[r][v], x, nibbles[v]);
-            } else {
-              partials[r][v] = add_nibbles(partials[r][v], nibbles[v], x);
-            }
-          }
-        }
-      }
-    }
-    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const F scale = columns[v].scale(weights, block);
-      const F shift = -columns[v].zero_point(weights, block);
-      EF_UNROLL for (int r = 0; r < kRows; ++r) {
-        const GroupTerms& own = terms[r * groups + group];
-        const I total = kByQuads ? partials[r][v] : nibble_total(partials[r][v]);
-        const F whole = fma(shift, splat(own.sum), to_float(total));
-        sums[r][v] = fma(whole, scale * own.scale, sums[r][v]);
-      }
-    }
-    used += kGroupSize;
-    if (used < weights.block) continue;
-    used = 0;
-    ++block;
-  }
+template <int kRows, int kVectors>
+struct Sums {
+  F at[kRows][kVectors];
+};
 
+// Adds the products of one group, which `groups` points to in each row.
+template <typename Dot, int kRows, typename Strip>
+EF_INLINE void add_group(const Group* const (&groups)[kRows], const Strip& strip,
+                         bool has_zero_points, Sums<kRows, Strip::kVectors>& sums) {
+  constexpr int kVectors = Strip::kVectors;
+  constexpr int kPlanes = Strip::kPlanes;
+  I partials[kRows][kVectors][kPlanes] = {};
   EF_UNROLL for (int r = 0; r < kRows; ++r) {
     EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Index at = column + v * kWidth;
-      store_with_residual(sums[r][v], product.epilogue, (row + r) * product.out_step + at,
-                          lesser(end_column - at, kWidth), product.out);
+      partials[r][v][0] = Dot::start(groups[r]->correction);
+    }
+  }
+  EF_UNROLL for (int quad = 0; quad < kGroupQuads; ++quad) {
+    EF_UNROLL for (int r = 0; r < kRows; ++r) {
+      const RepeatedWord x = splat_word(groups[r]->values + 4 * quad);
+      EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+        EF_UNROLL for (int plane = 0; plane < kPlanes; ++plane) {
+          partials[r][v][plane] = Dot::add(partials[r][v][plane], strip.quad(v, plane, quad), x);
+        }
+      }
+    }
+  }
+
+  const auto add_scaled = [&](auto offsets) EF_LAMBDA {
+    EF_UNROLL for (int r = 0; r < kRows; ++r) {
+      EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+        I total = Dot::total(partials[r][v][0], groups[r]->correction);
+        if constexpr (kPlanes == 2) total += 16 * Dot::total(partials[r][v][1], 0);
+        F whole = to_float(total);
+        if (offsets) whole = fma(-strip.zero_point(v), splat(groups[r]->sum), whole);
+        sums.at[r][v] = fma(whole, strip.scale(v) * groups[r]->scale, sums.at[r][v]);
+      }
+    }
+  };
+  has_zero_points ? add_scaled(std::true_type{}) : add_scaled(std::false_type{});
+}
+
+// The sums, from the bias on, of up to kRows rows and the strip that starts at `column`.
+// `fetch(strip)` is called before each group.
+template <typename Dot, int kRows, typename Strip, typename Fetch>
+EF_INLINE Sums<kRows, Strip::kVectors> sum_tile(const BlockProduct& product, Index row, Index rows,
+                                                Index column, Strip strip, const Fetch& fetch) {
+  const Index count = product.weights.depth / kGroupSize;
+  const bool has_zero_points = product.weights.zero_points;
+  const Group* groups[kRows];
+  // Rows beyond the last repeat it.
+  EF_UNROLL for (int r = 0; r < kRows; ++r) {
+    groups[r] = product.left + (row + lesser(r, rows - 1)) * count;
+  }
+  Sums<kRows, Strip::kVectors> sums;
+  EF_UNROLL for (int v = 0; v < Strip::kVectors; ++v, column += kWidth) {
+    const Index end = product.weights.columns;
+    const F bias = column < end ? bias_at(product.epilogue, column, end) : zero();
+    EF_UNROLL for (int r = 0; r < kRows; ++r) sums.at[r][v] = bias;
+  }
+  for (Index group = 0; group < count; ++group) {
+    fetch(strip);
+    add_group<Dot>(groups, strip, has_zero_points, sums);
+    strip.next_group();
+    EF_UNROLL for (int r = 0; r < kRows; ++r)++ groups[r];
+  }
+  return sums;
+}
+
+// Computes and stores the tile at `row` and `column`, as far as `rows` and `end_column` reach.
+// sum(half) gives its sums in the first half of a gated product's weights, or in the second.
+template <int kRows, int kVectors, typename Sum>
+EF_INLINE void finish_tile(const BlockProduct& product, Index row, Index rows, Index column,
+                           Index end_column, const Sum& sum) {
+  Sums<kRows, kVectors> halves[2];
+  for (int half = 0; half <= int{product.gated}; ++half) halves[half] = sum(half);
+
+  const Activation& activation = product.epilogue.activation;
+  const Index columns = lesser(end_column - column, kVectors * kWidth);
+  const Index first = row * product.out_step + column;
+  if (product.gated) {
+    auto* gates = reinterpret_cast<float*>(halves[0].at);
+    activate(activation, gates, gates, 1, rows * kVectors * kWidth, 0);
+  }
+  for (Index r = 0; r < rows; ++r) {
+    EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+      if (v * kWidth >= columns) break;
+      const F y = product.gated ? halves[0].at[r][v] * halves[1].at[r][v] : halves[0].at[r][v];
+      store_with_residual(y, product.epilogue, first + r * product.out_step + v * kWidth,
+                          lesser(columns - v * kWidth, kWidth), product.out);
+    }
+  }
+  if (product.gated || activation.kind == ActivationKind::kNone) return;
+  activate(activation, product.out + first, product.out + first, rows, columns, product.out_step);
+}
+
+// Where the weights of a result's column are, in that half of a gated product's.
+EF_INLINE Index column_in(const BlockProduct& product, int half, Index column) {
+  return half * product.out_step + column;
+}
+
+template <typename Dot, int kBits>
+void multiply_each_row(const BlockProduct& product, Index first_row, Index end_row,
+                       Index first_column, Index end_column) {
+  using Packed = PackedStrip<Dot, kBits, kRowVectors>;
+  const auto fetch = [](const Packed& strip) EF_LAMBDA { strip.fetch_ahead(); };
+  for (Index column = first_column; column < end_column; column += kRowVectors * kWidth) {
+    for (Index row = first_row; row < end_row; ++row) {
+      finish_tile<1, kRowVectors>(product, row, 1, column, end_column, [&](int half) EF_LAMBDA {
+        const Index at = column_in(product, half, column);
+        return sum_tile<Dot, 1>(product, row, 1, at, Packed(product.weights, at), fetch);
+      });
     }
   }
 }
 
-template <int kVectors, bool kByQuads = QuadDot::kDepth == 4 && QuadDot::kShift != 0>
-void multiply_strip(const BlockProduct& product, Index column, Index end_column) {
-  if constexpr (kByQuads) {
-    if (!QuadDot::available()) return multiply_strip<kVectors, false>(product, column, end_column);
+// While a strip is multiplied, the packed weights of the next one are fetched, a line in each step.
+class NextStrip {
+ public:
+  NextStrip() = default;
+  EF_INLINE NextStrip(const CompressedWeights& weights, Index column, Index columns)
+      : start_(weights.data),
+        next_(column / kPanelWidth * weights.panel_bytes()),
+        end_(divide_up(column + columns, kPanelWidth) * weights.panel_bytes()) {}
+
+  EF_INLINE void fetch_some() {
+    if (!tuning::kPrefetchesCompressed || next_ >= end_) return;
+    prefetch(start_, next_);
+    prefetch(start_, next_ + kCacheLine);
+    next_ += 2 * kCacheLine;
   }
-  Index row = 0;
-  for (; row + kMostRows <= product.rows; row += kMostRows) {
-    multiply_tile<kMostRows, kVectors, kByQuads>(product, row, column, end_column);
+
+ private:
+  const uint8_t* start_ = nullptr;
+  Index next_ = 0;
+  Index end_ = 0;
+};
+
+template <typename Dot, typename Unpacked>
+void multiply_unpacked(const BlockProduct& product, Index first_row, Index end_row, Index column,
+                       Index end_column, const typename Unpacked::GroupWeights* unpacked) {
+  constexpr int kRows = tuning::kBlockRows;
+  constexpr Index kColumns = Index{Unpacked::kVectors} * kWidth;
+  const Index groups = product.weights.depth / kGroupSize;
+  NextStrip next[2];
+  for (int half = 0; half <= int{product.gated}; ++half) {
+    next[half] = NextStrip(product.weights, column_in(product, half, column + kColumns), kColumns);
   }
-  for (; row < product.rows; ++row) {
-    multiply_tile<1, kVectors, kByQuads>(product, row, column, end_column);
+  for (Index row = first_row; row < end_row; row += kRows) {
+    const Index rows = lesser(end_row - row, kRows);
+    const auto sum = [&](int half) EF_LAMBDA {
+      return sum_tile<Dot, kRows>(product, row, rows, column_in(product, half, column),
+                                  Unpacked(unpacked + half * groups),
+                                  [&](const Unpacked&) EF_LAMBDA { next[half].fetch_some(); });
+    };
+    finish_tile<kRows, Unpacked::kVectors>(product, row, rows, column, end_column, sum);
+  }
+}
+
+template <typename Dot, int kBits>
+void multiply_with(const BlockProduct& product, Index first_row, Index end_row, Index first_column,
+                   Index end_column, void* scratch) {
+  if (!shares_strips(end_row - first_row)) {
+    return multiply_each_row<Dot, kBits>(product, first_row, end_row, first_column, end_column);
+  }
+  using Unpacked = UnpackedStrip<planes_for<Dot>(kBits)>;
+  using Packed = PackedStrip<Dot, kBits, Unpacked::kVectors>;
+  auto* unpacked = static_cast<typename Unpacked::GroupWeights*>(scratch);
+  const Index groups = product.weights.depth / kGroupSize;
+  for (Index column = first_column; column < end_column; column += Packed::kVectors * kWidth) {
+    for (int half = 0; half <= int{product.gated}; ++half) {
+      Unpacked::template unpack<Packed>(product.weights, column_in(product, half, column),
+                                        unpacked + half * groups);
+    }
+    multiply_unpacked<Dot, Unpacked>(product, first_row, end_row, column, end_column, unpacked);
   }
 }
 
 }  // namespace
 
-void find_group_terms(const int8_t* left, const float* scales, Index block, Index groups,
-                      GroupTerms* terms) {
-  for (Index group = 0; group < groups; ++group, left += kGroupSize) {
-    int32_t sum = 0;
-    for (Index i = 0; i < kGroupSize; ++i) sum += left[i];
-    terms[group] = {scales[group * kGroupSize / block], static_cast<float>(sum)};
+void make_groups(const int8_t* values, const float* scales, Index block, Index count,
+                 CompressedWeights::Format format, Group* groups) {
+  const int32_t byte_offset = with_best_dot([](auto dot) { return dot.kSigned ? 0 : 128; });
+  const int32_t offset = format == CompressedWeights::kInt4 ? 8 : byte_offset;
+  for (const int8_t* end = values + count; values < end; ++scales) {
+    for (Index used = 0; used < block; used += kGroupSize, values += kGroupSize, ++groups) {
+      int16_t sum = 0;
+      for (Index i = 0; i < kGroupSize; ++i) sum = static_cast<int16_t>(sum + values[i]);
+      std::memcpy(groups->values, values, kGroupSize);
+      groups->scale = *scales;
+      groups->sum = sum;
+      groups->correction = -offset * sum;
+    }
   }
 }
 
-void multiply_blocks(const BlockProduct& product, Index first_column, Index end_column) {
-  Index column = first_column;
-  for (; column + Index{kMostVectors - 1} * kWidth < end_column;
-       column += Index{kMostVectors} * kWidth) {
-    multiply_strip<kMostVectors>(product, column, end_column);
-  }
-  if (column < end_column) multiply_strip<1>(product, column, end_column);
-  if (product.epilogue.activation.kind == ActivationKind::kNone) return;
-  float* out = product.out + first_column;
-  activate(product.epilogue.activation, out, out, product.rows, end_column - first_column,
-           product.out_step);
+Index unpacked_bytes(const BlockProduct& product, Index rows) {
+  if (!shares_strips(rows)) return 0;
+  // Two planes take no more room than one, since their strip is half as wide.
+  const Index group_bytes = sizeof(UnpackedStrip<1>::GroupWeights);
+  return capped_product(product.weights.depth / kGroupSize, group_bytes, product.gated ? 2 : 1);
+}
+
+void multiply_blocks(const BlockProduct& product, Index first_row, Index end_row,
+                     Index first_column, Index end_column, void* scratch) {
+  with_best_dot([&](auto dot) {
+    using Dot = decltype(dot);
+    const bool narrow = product.weights.format == CompressedWeights::kInt4;
+    const auto multiply = narrow ? multiply_with<Dot, 4> : multiply_with<Dot, 8>;
+    multiply(product, first_row, end_row, first_column, end_column, scratch);
+  });
 }
 
 }  // namespace edgeflow::EF_ISA

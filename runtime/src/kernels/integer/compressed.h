@@ -31,32 +31,4 @@ struct CompressedWeights {
   }
 };
 
-// The activations of a product with int4 weights: int8, in groups along the depth.
-constexpr Index kGroupSize = 32;
-struct GroupTerms {
-  float scale;
-  float sum;
-};
-
-struct BlockProduct {
-  const int8_t* left = nullptr;
-  // [rows, depth / kGroupSize]
-  const GroupTerms* terms = nullptr;
-  Index rows = 0;
-  CompressedWeights weights;
-  float* out = nullptr;
-  Index out_step = 0;
-  Epilogue epilogue;
-};
-
-namespace EF_ISA {
-
-// Where there is a `first_column`, it is a multiple of 16.
-
-// `scales` has one for each `block` elements, a multiple of kGroupSize.
-void find_group_terms(const int8_t* left, const float* scales, Index block, Index groups,
-                      GroupTerms* terms);
-void multiply_blocks(const BlockProduct& product, Index first_column, Index end_column);
-
-}  // namespace EF_ISA
 }  // namespace edgeflow

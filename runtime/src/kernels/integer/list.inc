@@ -1,7 +1,8 @@
 // EF_KERNEL(name) for every kernel that computes in integers.
 
-// kernels/integer/compressed.h
-EF_KERNEL(find_group_terms)
+// kernels/integer/blocks.h
+EF_KERNEL(make_groups)
+EF_KERNEL(unpacked_bytes)
 EF_KERNEL(multiply_blocks)
 
 // kernels/integer/depthwise.h

@@ -13,8 +13,8 @@ constexpr int product_rows(int vectors) { return vectors == kProductVectors ? 6 
 constexpr Index kLeftBlockFloats = Index{128} * 1024;
 constexpr bool kAvoidsNarrowTiles = true;
 
-constexpr int kInt4Rows = 4;
-constexpr int kInt4Vectors = 2;
+constexpr int kBlockRows = 6;
+constexpr int kBlockVectors = 2;
 
 constexpr int kWinogradRows = 12;
 constexpr int kWinogradVectors = 2;

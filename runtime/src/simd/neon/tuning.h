@@ -13,8 +13,8 @@ constexpr int product_rows(int /*vectors*/) { return 6; }
 constexpr Index kLeftBlockFloats = Index{64} * 1024;
 constexpr bool kAvoidsNarrowTiles = false;
 
-constexpr int kInt4Rows = 4;
-constexpr int kInt4Vectors = 2;
+constexpr int kBlockRows = 3;
+constexpr int kBlockVectors = 4;
 
 constexpr int kWinogradRows = 6;
 constexpr int kWinogradVectors = 4;

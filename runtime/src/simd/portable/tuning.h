@@ -23,9 +23,9 @@ constexpr Index kLeftBlockFloats = Index{64} * 1024;
 // A tile of one vector waits on its loads. If this is set, five vectors go as three and two.
 constexpr bool kAvoidsNarrowTiles = false;
 
-// The tile of the product with int4 weights.
-constexpr int kInt4Rows = 1;
-constexpr int kInt4Vectors = 1;
+// The tile of the product in blocks. Each of its sums is held both as integers and as floats.
+constexpr int kBlockRows = 1;
+constexpr int kBlockVectors = 1;
 
 // The tile of the products inside a float Winograd convolution.
 constexpr int kWinogradRows = 2;

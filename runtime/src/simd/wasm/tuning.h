@@ -14,8 +14,8 @@ constexpr int product_rows(int /*vectors*/) { return 4; }
 constexpr Index kLeftBlockFloats = Index{64} * 1024;
 constexpr bool kAvoidsNarrowTiles = false;
 
-constexpr int kInt4Rows = 3;
-constexpr int kInt4Vectors = 2;
+constexpr int kBlockRows = 3;
+constexpr int kBlockVectors = 2;
 
 constexpr int kWinogradRows = 4;
 constexpr int kWinogradVectors = 2;

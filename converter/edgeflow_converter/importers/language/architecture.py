@@ -113,8 +113,8 @@ def _architecture(config: Config, family: Family, stop_tokens: tuple[int, ...]) 
 
 def _stop_tokens(config: Config) -> tuple[int, ...]:
     given = config.get("eos_token_id", [])
-    tokens = given if isinstance(given, list) else [given]
-    if not all(isinstance(token, int) for token in tokens):
+    tokens = [given] if isinstance(given, int) else given
+    if not isinstance(tokens, list) or not all(isinstance(token, int) for token in tokens):
         config.refuse("eos_token_id", "it must be a token's id, or a list of them")
     return tuple(tokens)
 

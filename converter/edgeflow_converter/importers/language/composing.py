@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -95,7 +96,7 @@ def _projected(dense: Dense, x: Value) -> Value:
         return y if dense.bias is None else y + dense.bias
 
 
-def embedded(decoder: Decoder, tokens: Value, positions: Value) -> Value:
+def _embedded(decoder: Decoder, tokens: Value, positions: Value) -> Value:
     with layer(decoder.embedding.name):
         hidden = decoder.embedding.weights.look_up(tokens)
         if decoder.embedding_scale is not None:
@@ -132,23 +133,26 @@ def _activated(feed_forward: FeedForward, x: Value, width: int) -> Value:
     return p.activation(gate, activation=feed_forward.activation) * up
 
 
-def mixed(sublayer: Sublayer, normal: Value, context: Context) -> Value:
-    """From the input of the sublayer's first product to that of its last."""
-    merged = _projected(sublayer.first, normal)
+class Steps(NamedTuple):
+    """Of a sublayer: its last product's input and results, and the hidden states after it."""
+
+    mixture: Value
+    results: Value
+    hidden: Value
+
+
+def through(sublayer: Sublayer, hidden: Value, context: Context) -> Steps:
+    merged = _projected(sublayer.first, normalized(sublayer.norm, hidden))
     with layer(sublayer.name):
         if isinstance(sublayer.mixer, Attention):
-            return _attended(sublayer.name, sublayer.mixer, merged, context)
-        return _activated(sublayer.mixer, merged, sublayer.last.weights.shape[0])
+            mixture = _attended(sublayer.name, sublayer.mixer, merged, context)
+        else:
+            mixture = _activated(sublayer.mixer, merged, sublayer.last.weights.shape[0])
+        results = _projected(sublayer.last, mixture)
+        return Steps(mixture, results, hidden + normalized(sublayer.norm_after, results))
 
 
-def added(sublayer: Sublayer, hidden: Value, mixture: Value) -> Value:
-    """The hidden states after the sublayer."""
-    change = normalized(sublayer.norm_after, _projected(sublayer.last, mixture))
-    with layer(sublayer.name):
-        return hidden + change
-
-
-def scored(decoder: Decoder, hidden: Value) -> Value:
+def _scored(decoder: Decoder, hidden: Value) -> Value:
     scores = _projected(decoder.head, normalized(decoder.final_norm, hidden))
     with layer(decoder.head.name):
         cap = decoder.score_cap
@@ -160,14 +164,12 @@ def decoder_program(decoder: Decoder, cache_type: DType, sequences: int | None =
     leading = [] if sequences is None else [sequences]
     tokens = parameter(np.int32, ["tokens", *leading], "tokens")
     context = Context(decoder.sublayers, tokens, cache_type, sequences or 1)
-    hidden = embedded(decoder, tokens, context.positions)
+    hidden = _embedded(decoder, tokens, context.positions)
     *earlier, final = decoder.sublayers
     for sublayer in earlier:
-        mixture = mixed(sublayer, normalized(sublayer.norm, hidden), context)
-        hidden = added(sublayer, hidden, mixture)
+        hidden = through(sublayer, hidden, context).hidden
     # No attention follows, so the other tokens have done their part.
-    hidden = arrays.slice_axis(hidden, 0, -1)
-    hidden = added(final, hidden, mixed(final, normalized(final.norm, hidden), context))
-    scores = arrays.reshape(scored(decoder, hidden), [*leading, decoder.vocabulary_size])
+    hidden = through(final, arrays.slice_axis(hidden, 0, -1), context).hidden
+    scores = arrays.reshape(_scored(decoder, hidden), [*leading, decoder.vocabulary_size])
     graph = Graph((tokens,), (scores,), (Port("tokens"),), (Port("scores"),))
     return Program({DEFAULT_SIGNATURE: context.kept_by(graph)}, text=decoder.text)

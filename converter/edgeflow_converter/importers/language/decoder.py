@@ -15,7 +15,7 @@ from edgeflow_converter.primitives import Activation
 _ELEMENTS_AT_ONCE = 1 << 22
 
 
-class Matrix(Protocol):
+class Columns(Protocol):
     """Weights of [inputs, outputs], which lie in a file until they are asked for."""
 
     @property
@@ -24,6 +24,10 @@ class Matrix(Protocol):
     def columns(self, start: int, stop: int) -> Array:
         """As float32."""
 
+
+class Matrix(Columns, Protocol):
+    """Those that a graph can use."""
+
     def product(self, x: Value) -> Value:
         """x @ weights."""
 
@@ -31,7 +35,7 @@ class Matrix(Protocol):
         """The columns that the indices name, each along a new last axis."""
 
 
-def column_runs(matrix: Matrix) -> Iterator[tuple[slice, Array]]:
+def column_runs(matrix: Columns) -> Iterator[tuple[slice, Array]]:
     """All the columns, so few at a time that the largest embedding takes little memory."""
     inputs, outputs = matrix.shape
     step = max(_ELEMENTS_AT_ONCE // inputs, 1)

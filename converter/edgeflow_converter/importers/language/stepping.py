@@ -50,30 +50,27 @@ def embeddings(decoder: Decoder, tokens: Array) -> Array:
     return hidden
 
 
-def sublayer_steps(
-    sublayer: Sublayer, streams: Sequence[Array], *, through_last: bool = True
-) -> Iterator[list[Array]]:
-    """For each of the hidden states, [tokens, sequences, features] from a text's start: the input
-    of the first product, that of the last, and with `through_last` the new hidden states.
+def run(sublayer: Sublayer, streams: Sequence[Array], *steps: str) -> Iterator[list[Array]]:
+    """The named ones of `composing.Steps`, for each of the hidden states.
+
+    Those are [tokens, sequences, features], from the start of a text.
     """
     hidden = parameter(FLOAT32, ["tokens", *streams[0].shape[1:]])
     context = Context([sublayer], hidden, FLOAT32, streams[0].shape[1])
-    normal = composing.normalized(sublayer.norm, hidden)
-    mixture = composing.mixed(sublayer, normal, context)
-    results = [normal, mixture]
-    if through_last:
-        results.append(composing.added(sublayer, hidden, mixture))
-    interpreter = _interpreter(context.kept_by(Graph((hidden,), tuple(results))))
+    values = composing.through(sublayer, hidden, context)._asdict()
+    wanted = tuple(values[step] for step in steps)
+    interpreter = _interpreter(context.kept_by(Graph((hidden,), wanted)))
+    del context, values, wanted  # and with them a second copy of the weights
     for stream in streams:
         interpreter.reset_state()
-        yield list(interpreter(stream))
+        yield list(interpreter.run({interpreter.inputs[0].name: stream}).values())
 
 
 def final_states(decoder: Decoder, passages: Sequence[Array]) -> list[Array]:
     """For each passage of tokens, what the head multiplies."""
     streams = [embeddings(decoder, tokens[:, None]) for tokens in passages]
     for sublayer in decoder.sublayers:
-        streams = [hidden for _, _, hidden in sublayer_steps(sublayer, streams)]
+        streams = [hidden for (hidden,) in run(sublayer, streams, "hidden")]
     normalize = normalizer(decoder.final_norm)
     return [normalize(hidden)[:, 0] for hidden in streams]
 
@@ -86,6 +83,6 @@ def normalizer(norm: Norm) -> Callable[[Array], Array]:
 
 def scores_of(decoder: Decoder, states: Array) -> Array:
     """From `final_states`."""
-    scores = np.hstack([states @ run for _, run in column_runs(decoder.head.weights)])
+    scores = np.hstack([states @ part for _, part in column_runs(decoder.head.weights)])
     cap = decoder.score_cap
     return np.tanh(scores / cap) * cap if cap else scores

@@ -13,7 +13,7 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.quantization import Scope, dynamically_rounded
-from edgeflow_converter.importers.language.decoder import Matrix, column_runs, columns_at
+from edgeflow_converter.importers.language.decoder import Columns, Matrix, column_runs, columns_at
 from edgeflow_converter.ir import Array, Value
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.quantization import rounding
@@ -131,7 +131,7 @@ def collected(runs: Iterable[Rounded], scratch: Scratch) -> IntegerMatrix:
     return _with_scales(whole, np.concatenate(scales, -1))
 
 
-def in_eight_bits(matrix: Matrix, scratch: Scratch) -> IntegerMatrix:
+def in_eight_bits(matrix: Columns, scratch: Scratch) -> IntegerMatrix:
     return collected((rounding.to_int8(run, 1) for _, run in column_runs(matrix)), scratch)
 
 

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from edgeflow_converter.base.progress import stage
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.language.checkpoint import SourceMatrix
 from edgeflow_converter.importers.language.composing import decoder_program
@@ -17,31 +15,27 @@ from edgeflow_converter.importers.language.decoder import Decoder, Dense, Matrix
 from edgeflow_converter.ir import Program
 from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.quantization.exemptions import names_matching
-from edgeflow_converter.quantization.language.four_bits import in_four_bits
+from edgeflow_converter.quantization.language.four_bits import Settings, in_four_bits
 from edgeflow_converter.quantization.language.matrices import Scratch, in_eight_bits, in_float16
 from edgeflow_converter.quantization.language.sampling import written_text
 from edgeflow_converter.quantization.pipeline import Recipe
 
-# The calibration text: so many sequences of so many tokens.
-_SEQUENCES = 48
-_LENGTH = 256
-
 
 def _narrowed(decoder: Decoder, form: Callable[[Matrix], Matrix], kept: Collection[str]) -> Decoder:
-    form = cache(form)  # so that tied weights stay tied
-
     def narrow(dense: Dense) -> Dense:
         return dense if dense.name in kept else replace(dense, weights=form(dense.weights))
 
+    head = narrow(decoder.head)
+    tied = replace(decoder.embedding, weights=head.weights)
     return replace(
         decoder,
-        embedding=narrow(decoder.embedding),
+        embedding=tied if decoder.is_tied else narrow(decoder.embedding),
         positions=decoder.positions and narrow(decoder.positions),
         sublayers=tuple(
             replace(each, first=narrow(each.first), last=narrow(each.last))
             for each in decoder.sublayers
         ),
-        head=narrow(decoder.head),
+        head=head,
     )
 
 
@@ -51,16 +45,11 @@ def _kept_in_float(decoder: Decoder, patterns: tuple[str, ...]) -> frozenset[str
     return kept | tied if decoder.is_tied and kept & tied else kept
 
 
-def _int4(decoder: Decoder, scratch: Scratch, kept: Collection[str], equalize: bool) -> Decoder:
-    length = min(_LENGTH, decoder.longest_context)
-    with stage("writing calibration text", length) as advance:
-        draft = _narrowed(decoder, lambda matrix: in_eight_bits(matrix, scratch), ())
-        tokens = written_text(draft, length, _SEQUENCES, scratch, advance)
-        del draft
-    with stage("rounding the layers", len(decoder.sublayers)) as advance:
-        return in_four_bits(
-            decoder, tokens, scratch, kept_in_float=kept, equalize=equalize, advance=advance
-        )
+def _int4(decoder: Decoder, settings: Settings) -> Decoder:
+    draft = _narrowed(decoder, lambda matrix: in_eight_bits(matrix, settings.scratch), ())
+    tokens = written_text(draft, settings.scratch)
+    del draft  # and its files
+    return in_four_bits(decoder, tokens, settings)
 
 
 def quantized_language_model(decoder: Decoder, recipe: Recipe, scratch_folder: Path) -> Program:
@@ -74,7 +63,7 @@ def quantized_language_model(decoder: Decoder, recipe: Recipe, scratch_folder: P
         )
     scratch, kept = Scratch(scratch_folder), _kept_in_float(decoder, recipe.keep_float)
     if recipe.mode == "int4":
-        decoder = _int4(decoder, scratch, kept, recipe.equalize)
+        decoder = _int4(decoder, Settings(scratch, kept, recipe.equalize))
     else:
         form = in_float16 if recipe.mode == "float16" else in_eight_bits
         decoder = _narrowed(decoder, lambda matrix: form(matrix, scratch), kept)

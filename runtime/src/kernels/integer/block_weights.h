@@ -9,6 +9,8 @@
 namespace edgeflow::EF_ISA {
 
 constexpr int kGroupQuads = kGroupSize / 4;
+// Flipping these bits turns signed bytes into unsigned ones that are 128 more, and back.
+constexpr auto kByteSigns = static_cast<int32_t>(0x80808080);
 
 // The ways to multiply a vector of weights by four signed activations. A partial sum begins as
 // `start`, is added to once for each quad of a group, and ends as `total`. One of those two adds
@@ -83,7 +85,7 @@ class PackedStrip {
     constexpr int32_t kLowNibbles = 0x0F0F0F0F;
     if constexpr (kBits == 4) return line(vector, quad / 2) >> (quad % 2 * 4) & kLowNibbles;
     if constexpr (Dot::kSigned) return line(vector, quad);
-    const I bytes = line(vector, quad) ^ static_cast<int32_t>(0x80808080);
+    const I bytes = line(vector, quad) ^ kByteSigns;
     return kPlanes == 1 ? bytes : bytes >> (4 * plane) & kLowNibbles;
   }
   EF_INLINE F scale(int vector) const { return columns_[vector].scale(weights_, block_); }

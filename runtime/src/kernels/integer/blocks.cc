@@ -194,22 +194,6 @@ void multiply_with(const BlockProduct& product, Index first_row, Index end_row, 
 
 }  // namespace
 
-void make_groups(const int8_t* values, const float* scales, Index block, Index count,
-                 CompressedWeights::Format format, Group* groups) {
-  const int32_t byte_offset = with_best_dot([](auto dot) { return dot.kSigned ? 0 : 128; });
-  const int32_t offset = format == CompressedWeights::kInt4 ? 8 : byte_offset;
-  for (const int8_t* end = values + count; values < end; ++scales) {
-    for (Index used = 0; used < block; used += kGroupSize, values += kGroupSize, ++groups) {
-      int16_t sum = 0;
-      for (Index i = 0; i < kGroupSize; ++i) sum = static_cast<int16_t>(sum + values[i]);
-      std::memcpy(groups->values, values, kGroupSize);
-      groups->scale = *scales;
-      groups->sum = sum;
-      groups->correction = -offset * sum;
-    }
-  }
-}
-
 Index unpacked_bytes(const BlockProduct& product, Index rows) {
   if (!shares_strips(rows)) return 0;
   // Two planes take no more room than one, since their strip is half as wide.

@@ -32,9 +32,14 @@ struct BlockProduct {
 
 namespace EF_ISA {
 
+// Both make the groups of `count` elements, for weights of that format. They are in groups.cc.
 // `scales` has one for each `block` values, a multiple of kGroupSize.
 void make_groups(const int8_t* values, const float* scales, Index block, Index count,
                  CompressedWeights::Format format, Group* groups);
+// Gives the values and scales of `quantize_blocks`.
+void round_to_groups(const float* from, Index count, CompressedWeights::Format format,
+                     Group* groups);
+
 // The scratch that `multiply_blocks` needs for up to this many rows.
 Index unpacked_bytes(const BlockProduct& product, Index rows);
 // `first_column` is a multiple of 16.

@@ -2,6 +2,7 @@
 
 // kernels/integer/blocks.h
 EF_KERNEL(make_groups)
+EF_KERNEL(round_to_groups)
 EF_KERNEL(unpacked_bytes)
 EF_KERNEL(multiply_blocks)
 

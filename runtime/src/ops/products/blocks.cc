@@ -106,22 +106,6 @@ Status run_block_product(Op& op) {
   });
 }
 
-// One row on its way to groups, in a thread's scratch.
-struct RoundedRow {
-  RoundedRow(float* scratch, Index depth)
-      : normalized(scratch),
-        scales(normalized + depth),
-        values(reinterpret_cast<uint8_t*>(scales + depth / kGroupSize)) {}
-
-  static Index bytes(Index depth) {
-    return (depth + depth / kGroupSize) * Index{sizeof(float)} + depth;
-  }
-
-  float* normalized;
-  float* scales;
-  uint8_t* values;
-};
-
 Status prepare_rounded_product(Op& op) {
   const auto attributes = op.attributes<Attributes>();
   Plan* plan = nullptr;
@@ -147,7 +131,7 @@ Status prepare_rounded_product(Op& op) {
     EF_TRY(require_type(op.input(vector), EF_FLOAT32));
     EF_TRY(require_shape("the gain and offset", op.input(vector), {weights.depth}));
   }
-  return plan_rounds(op, *plan, RoundedRow::bytes(weights.depth));
+  return plan_rounds(op, *plan, op.optional(kGain) ? weights.depth * Index{sizeof(float)} : 0);
 }
 
 Status run_rounded_product(Op& op) {
@@ -157,16 +141,13 @@ Status run_rounded_product(Op& op) {
   if (op.optional(kGain)) norm.gain = op.input(kGain).as<float>();
   if (op.optional(kOffset)) norm.bias = op.input(kOffset).as<float>();
   return run_rounds(op, [&](Index row, Group* groups, int thread) {
-    const Kernels& kernels = op.kernels();
-    const RoundedRow rounded(op.scratch<float>(thread), depth);
     const float* x = op.input(kX).as<float>() + row * depth;
     if (norm.gain) {
-      kernels.layer_norm_row(norm, x, rounded.normalized, depth);
-      x = rounded.normalized;
+      auto* normalized = op.scratch<float>(thread);
+      op.kernels().layer_norm_row(norm, x, normalized, depth);
+      x = normalized;
     }
-    kernels.quantize_blocks(x, kGroupSize, plan.groups_in_row(), rounded.scales, rounded.values);
-    kernels.make_groups(reinterpret_cast<const int8_t*>(rounded.values), rounded.scales, kGroupSize,
-                        depth, plan.product.weights.format, groups);
+    op.kernels().round_to_groups(x, depth, plan.product.weights.format, groups);
   });
 }
 

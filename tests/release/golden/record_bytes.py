@@ -2,6 +2,7 @@
 
     PYTHONPATH=tests python tests/release/golden/record_bytes.py tests/release/golden/VERSION-bytes
 
+With the names of some ops after the folder, it records those alone, each with more cases.
 Run it with the release that the folder is named after. Such a folder is never written again.
 """
 
@@ -28,14 +29,14 @@ def operand_bytes(trial):
     return sum(x.nbytes for x in trial.case.operands if x is not None)
 
 
-def cases_of_every_op():
+def cases_of(ops, count, small_bytes):
     """For each op, the largest of its test cases that are small, or else its smallest."""
     graphs, inputs = {}, {}
-    for op in sorted(p.TABLE):
+    for op in ops:
         usable = [trial for trial in trials(op) if all(y.size for y in trial.expected)]
         usable.sort(key=operand_bytes)
-        small = [trial for trial in usable if operand_bytes(trial) < SMALL_BYTES] or usable[:1]
-        for number, trial in enumerate(small[-CASES_OF_AN_OP:]):
+        small = [trial for trial in usable if operand_bytes(trial) < small_bytes] or usable[:1]
+        for number, trial in enumerate(small[-count:]):
             graphs[f"{op}.{number}"] = trial.graph
             inputs |= {f"{op}.{number} in {i}": x for i, x in enumerate(trial.arguments)}
     return graphs, inputs
@@ -119,12 +120,16 @@ def dense_layers():
     return {name: Graph((x,), (p.matmul(x, weights),)) for name, x in inputs.items()}
 
 
-def main(folder):
+def main(folder, ops):
     folder.mkdir()
-    cases, inputs = cases_of_every_op()
+    more = 4 if ops else 1
+    cases, inputs = cases_of(ops or sorted(p.TABLE), more * CASES_OF_AN_OP, more * SMALL_BYTES)
     np.savez_compressed(folder / "inputs.npz", **inputs)
-    models = {"ops": (cases, None), "networks": (networks(), None)}
-    models |= {f"dense_{mode}": (dense_layers(), mode) for mode in ("float16", "dynamic", "int4")}
+    models = {"ops": (cases, None)}
+    if not ops:
+        modes = "float16", "dynamic", "int4"
+        models["networks"] = networks(), None
+        models |= {f"dense_{mode}": (dense_layers(), mode) for mode in modes}
     recorded = {}
     for name, (graphs, mode) in models.items():
         program = Program({key: with_ports(graph) for key, graph in graphs.items()})
@@ -138,4 +143,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -42,6 +42,7 @@ _HOMES = {
     "convert": "edgeflow.conversion",
     "verify": "edgeflow.conversion",
     "read_tensors": "edgeflow.conversion",
+    "Generator": "edgeflow_runtime",
     "Interpreter": "edgeflow_runtime",
 }
 

@@ -33,6 +33,7 @@ list(FILTER kernel_sources EXCLUDE REGEX "/instruction_sets.cc$")
 set_source_files_properties(src/scalar/convert.cc src/kernels/random.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
+include(cmake/text.cmake)
 include(cmake/package.cmake)
 
 # Each of these adds its own part of src/platform, and says what is built.

@@ -208,6 +208,105 @@ EF_API void ef_interpreter_observe(ef_interpreter* interpreter,
 /* A result of a node, valid during the call of `observe`. */
 EF_API ef_status ef_node_output(const ef_node* node, size_t index, ef_tensor* value);
 
+/* Generators: text from a language model. A build without EDGEFLOW_TEXT lacks these functions.
+ *
+ * A generator holds one conversation: the tokens that the model has read, and their cache. One
+ * thread at a time may call it. Text is UTF-8. What a function gives by pointer is the generator's,
+ * and is valid until the next call. A call that fails leaves the conversation as it was before it.
+ */
+
+typedef struct ef_generator ef_generator;
+
+typedef struct ef_text {
+  const char* data;
+  size_t size; /* in bytes; what a generator gives also ends in a zero, which is not counted */
+} ef_text;
+
+typedef struct ef_message {
+  const char* role; /* "system", "user" or "assistant" */
+  ef_text content;
+} ef_message;
+
+/* How a reply is written. Start from ef_generator_defaults. */
+typedef struct ef_reply_options {
+  uint64_t seed;
+  int32_t max_tokens;       /* -1: until the model stops or the context is full */
+  int32_t top_k;            /* 0: no limit */
+  float temperature;        /* 0: always the best token */
+  float top_p;              /* 1: no limit */
+  float min_p;              /* 0: no limit */
+  float repetition_penalty; /* 1: none */
+  const ef_text* stop;      /* the reply ends before any of these strings; they are copied */
+  size_t stop_count;
+} ef_reply_options;
+
+typedef enum ef_ending {
+  EF_NOT_ENDED = 0,
+  EF_STOP_TOKEN = 1,
+  EF_STOP_STRING = 2,
+  EF_MAX_TOKENS = 3,
+  EF_CONTEXT_FULL = 4
+} ef_ending;
+
+/* The next piece of a reply, and the reply's counts so far. */
+typedef struct ef_piece {
+  ef_text text; /* whole characters; it may be empty */
+  ef_ending ending;
+  int32_t prompt_tokens;
+  int32_t reused_tokens; /* those of the prompt that were in the cache already */
+  int32_t written_tokens;
+} ef_piece;
+
+/* 1 if the model has text tables, so that a generator can be made of it; else 0. */
+EF_API int32_t ef_model_generates_text(const ef_model* model);
+/* `threads` is as for an interpreter. `context` is the most tokens in a conversation; 0 means 4096,
+ * or the model's longest if that is less. Free a model's generators before the model. */
+EF_API ef_status ef_generator_create(const ef_model* model, int32_t threads, int32_t context,
+                                     ef_generator** generator);
+EF_API void ef_generator_free(ef_generator* generator);
+EF_API int32_t ef_generator_context(const ef_generator* generator);
+/* The options that the model's makers chose, with seed 0. */
+EF_API void ef_generator_defaults(const ef_generator* generator, ef_reply_options* options);
+/* As for an interpreter. */
+EF_API size_t ef_generator_memory(const ef_generator* generator);
+EF_API void ef_generator_limit_memory(ef_generator* generator, size_t bytes);
+
+/* The tokens that ef_generator_generate reads for `text`: with the model's opening token if it has
+ * one, and with special tokens recognised. */
+EF_API ef_status ef_generator_encode(ef_generator* generator, const char* text, size_t size,
+                                     const int32_t** tokens, size_t* count);
+/* Special tokens give their own text. Bytes that are no character give U+FFFD. */
+EF_API ef_status ef_generator_decode(ef_generator* generator, const int32_t* tokens, size_t count,
+                                     ef_text* text);
+/* Appends tokens to the conversation, and gives the scores of the one that follows. */
+EF_API ef_status ef_generator_feed(ef_generator* generator, const int32_t* tokens, size_t count,
+                                   const float** scores, size_t* score_count);
+
+/* Each begins a reply, to a whole conversation or to a whole text, and ends any earlier reply. They
+ * only check and tokenize, so they are quick. As much of the cache is reused as fits the prompt.
+ * Special tokens in a message stay text. NULL for `options` means the defaults. */
+EF_API ef_status ef_generator_chat(ef_generator* generator, const ef_message* messages,
+                                   size_t count, const ef_reply_options* options);
+EF_API ef_status ef_generator_generate(ef_generator* generator, const char* text, size_t size,
+                                       const ef_reply_options* options);
+/* Writes one more token; the first call also reads the prompt. Call it until `ending` is set, and
+ * use the last piece's text too. To stop early, just stop calling. */
+EF_API ef_status ef_generator_next(ef_generator* generator, ef_piece* piece);
+/* Ends the reply or the ef_generator_feed in progress: its present or next call gives EF_CANCELLED.
+ * Safe from any thread. */
+EF_API void ef_generator_cancel(ef_generator* generator);
+/* As ef_interpreter_set_poll. */
+EF_API void ef_generator_set_poll(ef_generator* generator, void (*poll)(void* context),
+                                  void* context);
+
+/* Forgets the conversation. */
+EF_API void ef_generator_reset(ef_generator* generator);
+/* As for an interpreter: the conversation's tokens and cache, which any device can restore. */
+EF_API ef_status ef_generator_save_state(const ef_generator* generator, void* bytes,
+                                         size_t capacity, size_t* size);
+EF_API ef_status ef_generator_restore_state(ef_generator* generator, const void* bytes,
+                                            size_t size);
+
 #ifdef __cplusplus
 }
 #endif

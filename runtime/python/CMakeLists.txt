@@ -1,9 +1,12 @@
+if(NOT EDGEFLOW_TEXT)
+  message(FATAL_ERROR "The Python extension needs EDGEFLOW_TEXT")
+endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_STATIC NOSTRIP binding.cc)
+nanobind_add_module(_native NB_STATIC NOSTRIP binding.cc generator_binding.cc)
 target_link_libraries(_native PRIVATE edgeflow_static)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS _native LIBRARY DESTINATION edgeflow_runtime)

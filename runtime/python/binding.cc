@@ -1,5 +1,5 @@
 // Python's view of edgeflow.h. The package edgeflow_runtime wraps it, and converts the inputs.
-#include <nanobind/nanobind.h>
+#include "binding.h"
 
 #include <algorithm>
 #include <cstring>
@@ -10,8 +10,6 @@
 #include <unordered_set>
 #include <utility>
 #include <vector>
-
-#include "edgeflow.h"
 
 namespace nb = nanobind;
 
@@ -480,6 +478,14 @@ class Interpreter {
 
 }  // namespace
 
+namespace edgeflow::python {
+
+void check_status(ef_status status) { check(status); }
+nb::object array_of(const ef_tensor& tensor) { return copy_of(tensor); }
+const ef_model* handle_of(nb::handle model) { return nb::cast<const Model&>(model).handle; }
+
+}  // namespace edgeflow::python
+
 NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   imports = new Imports();
@@ -514,4 +520,5 @@ NB_MODULE(_native, module) {
       .def("instruction_set", &Interpreter::instruction_set)
       .def("cancel", &Interpreter::cancel)
       .def("memory", &Interpreter::memory);
+  edgeflow::python::bind_generator(module);
 }

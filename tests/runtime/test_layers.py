@@ -6,7 +6,18 @@ from support.native_builds import RUNTIME
 
 SOURCE = RUNTIME / "src"
 # From the lowest up.
-LAYERS = ["base", "platform", "scalar", "simd", "kernels", "ops", "model", "executor", "api"]
+LAYERS = [
+    "base",
+    "platform",
+    "scalar",
+    "simd",
+    "kernels",
+    "ops",
+    "model",
+    "executor",
+    "text",
+    "api",
+]
 
 
 def test_every_folder_has_its_layer():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tokenizers import Tokenizer
+from tokenizers import AddedToken, Tokenizer
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.text import characters
@@ -106,13 +106,18 @@ def _pre_tokenizer_steps(part: Settings) -> Iterator[schema.StepT]:
             raise ConversionError(f'the pre-tokenizer "{other}" is not supported')
 
 
+def sought_text(tokenizer: Tokenizer, token: AddedToken) -> str:
+    """What an added token is found by."""
+    if token.normalized and tokenizer.normalizer:
+        return tokenizer.normalizer.normalize_str(token.content)
+    return token.content
+
+
 def _added_token_steps(tokenizer: Tokenizer, normalized: bool) -> Iterator[schema.StepT]:
     """The step, if any is needed, that finds the tokens of the raw or of the normalized text."""
     by_content: dict[str, schema.AddedTokenT] = {}
     for number, token in sorted(tokenizer.get_added_tokens_decoder().items()):
-        content = token.content
-        if normalized and tokenizer.normalizer:
-            content = tokenizer.normalizer.normalize_str(content)
+        content = sought_text(tokenizer, token)
         if token.normalized == normalized and content:
             if content in by_content:
                 raise ConversionError(f"two added tokens are both normalized to {content!r}")

@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.text import text_generated as schema
-from edgeflow_converter.text.steps import in_sequence, is_byte_level
+from edgeflow_converter.text.steps import in_sequence, is_byte_level, sought_text
 from edgeflow_converter.text.tables import Settings, table
 
 # The runtime's limits.
@@ -89,7 +89,7 @@ def compile_vocabulary(tokenizer: Tokenizer, description: Settings) -> schema.Vo
         spellings[number] = spelling or token.encode()
         flags[number] = schema.TokenFlags.IN_WORDS if spelling else 0
     for number, token in added.items():
-        spellings[number] = spellings[number] or token.content.encode()
+        spellings[number] = spellings[number] or sought_text(tokenizer, token).encode()
         flags[number] |= schema.TokenFlags.SPECIAL if token.special else 0
     if max(map(len, spellings)) > _LONGEST_TOKEN:
         raise ConversionError(f"a token is longer than {_LONGEST_TOKEN:,} bytes")

@@ -10,6 +10,13 @@ import numpy as np
 from edgeflow_runtime.errors import InputError
 from edgeflow_runtime.specs import Array, Spec
 
+MOST_THREADS = 256
+
+
+def require_count(name: str, value: int | None, least: int = 1) -> None:
+    if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     names = list(known)

@@ -18,7 +18,7 @@ class OutOfMemory(Error, MemoryError):
 
 
 class Cancelled(Error):
-    """`Interpreter.cancel` ended the run."""
+    """A call of `cancel` ended the run."""
 
 
 # By ef_status.

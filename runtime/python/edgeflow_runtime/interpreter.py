@@ -7,23 +7,14 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from edgeflow_runtime import _native
-from edgeflow_runtime.arguments import as_port_array, unknown_name
+from edgeflow_runtime.arguments import MOST_THREADS, as_port_array, require_count, unknown_name
 from edgeflow_runtime.errors import InputError, ModelError
 from edgeflow_runtime.model import Model, Source
 from edgeflow_runtime.optional_inputs import OptionalInputs, optional_input_names
 from edgeflow_runtime.specs import Array, NodeTime, Signature
 
-_MOST_THREADS = 256
-
 os.register_at_fork(after_in_child=_native.after_fork)
-
-
-def _require_count(name: str, value: int | None, least: int = 1) -> None:
-    if value is not None and not (isinstance(value, int | np.integer) and value >= least):
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 class _Entry:
@@ -81,15 +72,15 @@ class Interpreter:
         instruction_set: str | None = None,
         cache_capacity: int | None = None,
     ) -> None:
-        _require_count("threads", threads)
-        _require_count("max_memory", max_memory)
-        _require_count("cache_capacity", cache_capacity)
+        require_count("threads", threads)
+        require_count("max_memory", max_memory)
+        require_count("cache_capacity", cache_capacity)
         self.model = model if isinstance(model, Model) else Model(model)
         self.signatures = self.model.signatures
         self.metadata = self.model.metadata
         self._native = _native.Interpreter(
             self.model._native,
-            min(int(threads or 0), _MOST_THREADS),
+            min(int(threads or 0), MOST_THREADS),
             min(int(max_memory or sys.maxsize), sys.maxsize),
         )
         if instruction_set is not None:
@@ -172,7 +163,7 @@ class Interpreter:
 
     def truncate_cache(self, length: int) -> None:
         """Forget all but the cache's first `length` positions."""
-        _require_count("length", length, least=0)
+        require_count("length", length, least=0)
         self._native.truncate_cache(min(int(length), sys.maxsize))
 
     def reset_state(self) -> None:

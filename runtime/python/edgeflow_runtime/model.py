@@ -40,6 +40,7 @@ class Model:
         else:
             raise InputError(f"a model is a path or bytes, not {type(source).__name__}")
         self.metadata = self._native.metadata()
+        self.generates_text = _native.generates_text(self._native)
         self.states = tuple(Spec(*port) for port in self._native.states())
         described = self._native.signatures()
         self.signatures = {

@@ -44,6 +44,13 @@ void destroy_handle(Handle* handle) {
   Heap::destroy(&heap);
 }
 
+inline Status choose_threads(int32_t asked, int& count) {
+  EF_REQUIRE(asked >= 0, "{} is not a number of threads", asked);
+  count =
+      static_cast<int>(lesser(asked ? asked : platform::usable_cores(), ThreadPool::kMaxThreads));
+  return {};
+}
+
 inline Status check_index(const char* what, size_t index, Index count) {
   EF_REQUIRE(index < static_cast<size_t>(count), "there is no {} {}; there are {}", what, index,
              count);

@@ -53,9 +53,8 @@ ef_status ef_interpreter_create(const ef_model* model, int32_t threads, void* me
                                 size_t memory_size, ef_interpreter** interpreter) {
   EF_CHECK_POINTERS(model && interpreter);
   *interpreter = nullptr;
-  if (threads < 0) return fail(EF_BAD_INPUT, "{} is not a number of threads", threads).code;
-  const auto count = static_cast<int>(
-      lesser(threads ? threads : platform::usable_cores(), ThreadPool::kMaxThreads));
+  int count = 0;
+  EF_CHECK(choose_threads(threads, count));
   ef_interpreter* made = nullptr;
   EF_CHECK(create_handle(memory, memory_size, made, model->model, count));
   const Status status = made->interpreter.create();

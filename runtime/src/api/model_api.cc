@@ -3,6 +3,7 @@
 
 #include "api/handles.h"
 #include "kernels/instruction_sets.h"
+#include "text/tables.h"
 
 using namespace edgeflow;  // NOLINT(google-build-using-namespace)
 
@@ -24,6 +25,15 @@ ef_status describe_port(const ef_model* model, size_t signature, Array<Port> Sig
   const Array<Port>& ports = model->model.signatures[static_cast<Index>(signature)].*side;
   EF_CHECK(check_index(side == &Signature::inputs ? "input" : "output", index, ports.size()));
   return describe(ports[static_cast<Index>(index)], *port);
+}
+
+// A build without text never reads the tables.
+Status check_text([[maybe_unused]] ef_model& loaded) {
+#if defined(EF_HAS_TEXT)
+  text::Tables tables;
+  if (loaded.model.text.size) return text::load_tables(loaded.model.text, loaded.heap, tables);
+#endif
+  return {};
 }
 
 }  // namespace
@@ -68,7 +78,8 @@ ef_status ef_model_from_bytes(const void* bytes, size_t size, uint32_t flags, vo
   ef_model* made = nullptr;
   EF_CHECK(create_handle(memory, memory_size, made));
   const bool check_weights = !(flags & EF_SKIP_WEIGHTS_CHECKSUM);
-  const Status status = load_model(bytes, size, check_weights, made->heap, made->model);
+  Status status = load_model(bytes, size, check_weights, made->heap, made->model);
+  if (status.ok()) status = check_text(*made);
   if (status.ok()) {
     *model = made;
   } else {

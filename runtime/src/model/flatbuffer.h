@@ -11,7 +11,7 @@ namespace edgeflow {
 
 class FlatBuffer {
  public:
-  // `bytes` is aligned to 8, and `size` is below 2^31.
+  // `bytes` is aligned to its widest number, and `size` is below 2^31.
   FlatBuffer(const uint8_t* bytes, size_t size) : bytes_(bytes), size_(size) {}
 
   class Table;
@@ -60,6 +60,13 @@ class FlatBuffer::Table {
   const char* string(int field) const {
     const uint64_t place = find(field);
     return place ? string_at(place) : "";
+  }
+
+  // The table must be there.
+  Table table(int field) const {
+    const uint64_t place = find(field);
+    buffer_->damaged_ |= !place;
+    return {*buffer_, buffer_->follow(place)};
   }
 
   // For a vector of tables or of strings.

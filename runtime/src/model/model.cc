@@ -69,6 +69,7 @@ class Loader {
       EF_TRY(read_all(root_, Field::kStates, model_.states));
       EF_TRY(read_all(root_, Field::kSignatures, model_.signatures));
       EF_TRY(read_all(root_, Field::kMetadata, model_.metadata));
+      model_.text = root_.vector<uint8_t>(Field::kText);
       return read_all(root_, Field::kSelfTests, model_.self_tests);
     }();
     EF_VALID(!buffer_.damaged(), "an offset");

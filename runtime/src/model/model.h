@@ -58,6 +58,8 @@ struct Model {
   Array<Signature> signatures;
   Array<Entry> metadata;
   Array<SelfTest> self_tests;
+  // A FlatBuffer of its own, which text/ checks and reads. Only a language model has one.
+  Span<uint8_t> text;
   uint32_t weights_crc = 0;
 };
 

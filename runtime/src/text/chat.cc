@@ -1,0 +1,85 @@
+#include "text/chat.h"
+
+namespace edgeflow::text {
+namespace {
+
+constexpr const char* kRoleNames[] = {"system", "user", "assistant"};
+
+// The role of a message, or kEdge beyond the last.
+Status read_role(Span<ef_message> messages, Index place, Role& role) {
+  role = kEdge;
+  if (place == messages.size) return {};
+  for (const Role known : {kSystem, kUser, kAssistant}) {
+    if (std::strcmp(messages[place].role, kRoleNames[known]) == 0) role = known;
+  }
+  EF_REQUIRE(role != kEdge, R"(a message's role is "system", "user" or "assistant", not "{}")",
+             messages[place].role);
+  return {};
+}
+
+Status check_order(const Chat& chat, Role previous, Role next) {
+  if (chat.joints[previous][next].allowed) return {};
+  EF_REQUIRE(previous != kEdge, R"(this model's chat cannot begin with the role "{}")",
+             kRoleNames[next]);
+  EF_REQUIRE(next != kEdge, R"(this model's chat cannot end with the role "{}")",
+             kRoleNames[previous]);
+  return fail(EF_BAD_INPUT, R"(in this model's chat, the role "{}" cannot follow "{}")",
+              kRoleNames[next], kRoleNames[previous]);
+}
+
+Characters trim_start(Characters text, const CharacterSet& set) {
+  while (text.size && set.holds(text[0])) text = slice(text, 1, text.size);
+  return text;
+}
+
+Characters trim_end(Characters text, const CharacterSet& set) {
+  while (text.size && set.holds(text[text.size - 1])) --text.size;
+  return text;
+}
+
+Characters without_reasoning(const Chat& chat, Characters text) {
+  const Characters marker = chat.reasoning_end;
+  for (Index at = text.size - marker.size; marker.size && at >= 0; --at) {
+    if (starts_with(slice(text, at, text.size), marker)) {
+      return trim_start(slice(text, at + marker.size, text.size), chat.reasoning_padding);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+Status write_prompt(const Chat& chat, Span<ef_message> messages, List<Character>& content,
+                    List<Character>& prompt) {
+  EF_REQUIRE(!*chat.refusal, "the model can continue a text, but cannot chat: {}", chat.refusal);
+  EF_REQUIRE(messages.size, "a chat needs at least one message");
+  Role role = kEdge;
+  EF_TRY(read_role(messages, 0, role));
+  EF_TRY(check_order(chat, kEdge, role));
+  const Joint* before = &chat.joints[kEdge][role];
+  prompt.clear();
+  EF_TRY(prompt.extend(before->text));
+  for (Index i = 0; i < messages.size; ++i) {
+    Role next = kEdge;
+    EF_TRY(read_role(messages, i + 1, next));
+    EF_TRY(check_order(chat, role, next));
+    const Joint& after = chat.joints[role][next];
+
+    const ef_text given = messages[i].content;
+    content.clear();
+    EF_TRY(append_characters({given.data, static_cast<Index>(given.size)}, kInMessage, content));
+    Characters text = content.span();
+    if (role == kAssistant) text = without_reasoning(chat, text);
+    if (before->trims_next) text = trim_start(text, chat.spaces);
+    if (after.trims_previous) text = trim_end(text, chat.spaces);
+    EF_REQUIRE(text.size || chat.may_be_empty[role],
+               R"(this model's chat takes no empty message with the role "{}")", kRoleNames[role]);
+    EF_TRY(prompt.extend(text));
+    EF_TRY(prompt.extend(after.text));
+    before = &after;
+    role = next;
+  }
+  return {};
+}
+
+}  // namespace edgeflow::text

@@ -1,0 +1,69 @@
+// The numbers of the fields of schema/text.fbs. A test holds them to flatc's.
+#pragma once
+
+namespace edgeflow::text::fields {
+
+struct Pattern {
+  enum { kStarts, kClasses, kColumns, kTransitions };
+};
+struct NormalForm {
+  enum { kDecomposed, kEnds, kExpansions, kMarks, kMarkClasses, kFirsts, kSeconds, kComposites };
+};
+struct AddedToken {
+  enum { kContent, kId, kStripsLeft, kStripsRight, kSingleWord };
+};
+struct Step {
+  enum {
+    kAction,
+    kAddedTokens,
+    kNormalForm,
+    kPattern,
+    kText,
+    kUnlessPresent,
+    kOnlyFirst,
+    kDelimiter,
+    kInverted
+  };
+};
+struct Vocabulary {
+  enum {
+    kSpellings,
+    kLengths,
+    kFlags,
+    kAlgorithm,
+    kMerged,
+    kCuts,
+    kWholeWords,
+    kByteTokens,
+    kUnknown,
+    kFusesUnknown,
+    kSpaceMark,
+    kOpening
+  };
+};
+struct Joint {
+  enum { kAllowed, kText, kTrimsPrevious, kTrimsNext };
+};
+struct Chat {
+  enum { kRefusal, kJoints, kSpaces, kMayBeEmpty, kReasoningEnd, kReasoningPadding };
+};
+struct Sampling {
+  enum { kMaxTokens, kTopK, kTemperature, kTopP, kMinP, kRepetitionPenalty };
+};
+struct Text {
+  enum {
+    kVersion,
+    kVocabulary,
+    kSteps,
+    kSpaces,
+    kWordCharacters,
+    kTokensBefore,
+    kTokensAfter,
+    kStopTokens,
+    kLongestContext,
+    kChat,
+    kSampling
+  };
+};
+
+}  // namespace edgeflow::text::fields

@@ -1,0 +1,295 @@
+#include "text/tables.h"
+
+#include <algorithm>
+#include <cfloat>
+
+#include "model/flatbuffer.h"
+#include "text/fields.h"
+
+namespace edgeflow::text {
+namespace {
+
+using Table = FlatBuffer::Table;
+
+constexpr uint32_t kVersion = 1;
+constexpr Index kMostTokens = 1 << 24;
+constexpr Index kMostSteps = 32;
+constexpr Index kLongestInsertion = 64;
+
+Status malformed(const char* what) {
+  return fail(EF_BAD_MODEL, "the file is damaged: {} in its text tables is not valid", what);
+}
+
+#define EF_VALID(condition, what)             \
+  do {                                        \
+    if (!(condition)) return malformed(what); \
+  } while (false)
+
+bool read_flag(const Table& table, int field) { return table.scalar<uint8_t>(field) != 0; }
+
+template <typename Enum>
+Status read_enum(const Table& table, int field, Enum last, Enum& value) {
+  value = static_cast<Enum>(table.scalar<uint8_t>(field));
+  EF_VALID(value <= last, "a choice");
+  return {};
+}
+
+class Loader {
+ public:
+  Loader(Span<uint8_t> bytes, Heap& heap, Tables& tables)
+      : buffer_(bytes.data, bytes.size),
+        heap_(heap),
+        tables_(tables),
+        allowance_(int64_t{16} * bytes.size) {}
+
+  Status load() {
+    const Table root = buffer_.root();
+    const auto version = root.scalar<uint32_t>(fields::Text::kVersion);
+    if (version > kVersion) {
+      return fail(EF_BAD_MODEL,
+                  "the file is damaged, or newer than this runtime: its text tables have version "
+                  "{}, and this runtime reads version {}",
+                  version, kVersion);
+    }
+    const Status status = read(root);
+    EF_VALID(!buffer_.damaged(), "an offset");
+    return status;
+  }
+
+ private:
+  // Offsets may share their targets, so a small file could otherwise take very long to check.
+  template <typename T>
+  Status read_vector(const Table& table, int field, Span<T>& values) {
+    values = table.vector<T>(field);
+    allowance_ -= values.size + 1;
+    EF_VALID(allowance_ >= 0, "a list's length");
+    return {};
+  }
+
+  Status read_characters(const Table& table, int field, Characters& characters) {
+    EF_TRY(read_vector(table, field, characters));
+    for (const Character each : characters) EF_VALID(each < kEndOfUnicode, "a character");
+    return {};
+  }
+
+  Status read_rising(const Table& table, int field, Span<uint32_t>& values) {
+    EF_TRY(read_vector(table, field, values));
+    for (Index i = 1; i < values.size; ++i) EF_VALID(values[i - 1] < values[i], "a list's order");
+    return {};
+  }
+
+  bool is_token(Token token) const { return token >= 0 && token < tables_.vocabulary.lengths.size; }
+
+  Status read_tokens(const Table& table, int field, Tokens& tokens) {
+    EF_TRY(read_vector(table, field, tokens));
+    for (const Token token : tokens) EF_VALID(is_token(token), "a token");
+    return {};
+  }
+
+  template <typename T>
+  Status read_all(const Table& parent, int field, Array<T>& items) {
+    EF_TRY(items.create(heap_, parent.count(field)));
+    for (Index i = 0; i < items.size(); ++i) EF_TRY(read(parent.table(field, i), items[i]));
+    return {};
+  }
+
+  Status read(const Table& root) {
+    using Field = fields::Text;
+    EF_TRY(read(root.table(Field::kVocabulary), tables_.vocabulary));
+    EF_VALID(root.count(Field::kSteps) <= kMostSteps, "the number of steps");
+    EF_TRY(read_all(root, Field::kSteps, tables_.steps));
+    EF_TRY(read_rising(root, Field::kSpaces, tables_.spaces.bounds));
+    EF_TRY(read_rising(root, Field::kWordCharacters, tables_.word_characters.bounds));
+    EF_TRY(read_tokens(root, Field::kTokensBefore, tables_.tokens_before));
+    EF_TRY(read_tokens(root, Field::kTokensAfter, tables_.tokens_after));
+    EF_TRY(read_tokens(root, Field::kStopTokens, tables_.stop_tokens));
+    tables_.longest_context = root.scalar<int32_t>(Field::kLongestContext);
+    EF_VALID(tables_.longest_context > 0, "the longest context");
+    EF_TRY(read(root.table(Field::kChat), tables_.chat));
+    return read(root.table(Field::kSampling), tables_.defaults);
+  }
+
+  Status read(const Table& table, VocabularyTable& words) {
+    using Field = fields::Vocabulary;
+    words.spellings = table.vector<char>(Field::kSpellings);
+    words.lengths = table.vector<uint16_t>(Field::kLengths);
+    words.flags = table.vector<uint8_t>(Field::kFlags);
+    const Index count = words.lengths.size;
+    EF_VALID(count > 0 && count <= kMostTokens && words.flags.size == count, "the vocabulary");
+    int64_t total = 0;
+    for (const uint16_t length : words.lengths) total += length;
+    EF_VALID(total == words.spellings.size, "a token's length");
+    for (const uint8_t flags : words.flags) EF_VALID(flags <= (kInWords | kSpecial), "a flag");
+
+    EF_TRY(read_enum(table, Field::kAlgorithm, Algorithm::kCharacterPairs, words.algorithm));
+    EF_TRY(read_tokens(table, Field::kMerged, words.merged));
+    words.cuts = table.vector<uint16_t>(Field::kCuts);
+    EF_VALID(words.cuts.size == words.merged.size, "the list of merges");
+    for (Index i = 0; i < words.cuts.size; ++i) {
+      EF_VALID(words.cuts[i] > 0 && words.cuts[i] < words.lengths[words.merged[i]], "a merge");
+    }
+    words.whole_words = read_flag(table, Field::kWholeWords);
+
+    words.byte_tokens = table.vector<Token>(Field::kByteTokens);
+    EF_VALID(words.byte_tokens.size == 0 || words.byte_tokens.size == 256, "the list of bytes");
+    for (const Token token : words.byte_tokens) {
+      EF_VALID(token == kNoToken || is_token(token), "a byte's token");
+    }
+    words.unknown = table.scalar<Token>(Field::kUnknown, kNoToken);
+    EF_VALID(words.unknown == kNoToken || is_token(words.unknown), "the unknown token");
+    words.fuses_unknown = read_flag(table, Field::kFusesUnknown);
+    words.space_mark = table.vector<char>(Field::kSpaceMark);
+    return read_enum(table, Field::kOpening, Opening::kWithoutSpaceMarks, words.opening);
+  }
+
+  Status read(const Table& table, Step& step) {
+    using Field = fields::Step;
+    EF_TRY(read_enum(table, Field::kAction, Action::kSplit, step.action));
+    EF_TRY(read_enum(table, Field::kDelimiter, Delimiter::kContiguous, step.delimiter));
+    EF_TRY(read_characters(table, Field::kText, step.text));
+    EF_VALID(step.text.size <= kLongestInsertion, "a step's text");
+    step.unless_present = read_flag(table, Field::kUnlessPresent);
+    step.only_first = read_flag(table, Field::kOnlyFirst);
+    step.inverted = read_flag(table, Field::kInverted);
+    switch (step.action) {
+      case Action::kFindAddedTokens:
+        EF_TRY(read_all(table, Field::kAddedTokens, step.added_tokens));
+        return check_order(step.added_tokens);
+      case Action::kNormalize:
+        return read(table.table(Field::kNormalForm), step.normal_form);
+      case Action::kReplace:
+      case Action::kSplit:
+        return read(table.table(Field::kPattern), step.pattern);
+      case Action::kPrepend:
+        break;
+    }
+    return {};
+  }
+
+  Status read(const Table& table, AddedToken& token) {
+    using Field = fields::AddedToken;
+    EF_TRY(read_characters(table, Field::kContent, token.content));
+    token.id = table.scalar<Token>(Field::kId);
+    EF_VALID(token.content.size > 0 && is_token(token.id), "an added token");
+    token.strips_left = read_flag(table, Field::kStripsLeft);
+    token.strips_right = read_flag(table, Field::kStripsRight);
+    token.single_word = read_flag(table, Field::kSingleWord);
+    return {};
+  }
+
+  static Status check_order(const Array<AddedToken>& tokens) {
+    for (Index i = 1; i < tokens.size(); ++i) {
+      const Characters a = tokens[i - 1].content;
+      const Characters b = tokens[i].content;
+      EF_VALID(std::lexicographical_compare(a.begin(), a.end(), b.begin(), b.end()),
+               "the order of the added tokens");
+    }
+    return {};
+  }
+
+  Status read(const Table& table, NormalForm& form) {
+    using Field = fields::NormalForm;
+    EF_TRY(read_rising(table, Field::kDecomposed, form.decomposed));
+    EF_TRY(read_rising(table, Field::kEnds, form.ends));
+    EF_TRY(read_characters(table, Field::kExpansions, form.expansions));
+    EF_VALID(form.ends.size == form.decomposed.size, "a normal form");
+    uint32_t start = 0;
+    for (const uint32_t end : form.ends) {
+      EF_VALID(end - start <= kLongestInsertion, "a decomposition");
+      start = end;
+    }
+    EF_VALID(int64_t{start} == form.expansions.size, "a decomposition");
+
+    EF_TRY(read_rising(table, Field::kMarks, form.marks));
+    form.mark_classes = table.vector<uint8_t>(Field::kMarkClasses);
+    EF_VALID(form.mark_classes.size == form.marks.size, "the list of marks");
+
+    EF_TRY(read_characters(table, Field::kFirsts, form.firsts));
+    EF_TRY(read_characters(table, Field::kSeconds, form.seconds));
+    EF_TRY(read_characters(table, Field::kComposites, form.composites));
+    EF_VALID(form.seconds.size == form.firsts.size && form.composites.size == form.firsts.size &&
+                 std::is_sorted(form.firsts.begin(), form.firsts.end()),
+             "the list of compositions");
+    return {};
+  }
+
+  Status read(const Table& table, Pattern& pattern) {
+    using Field = fields::Pattern;
+    EF_TRY(read_rising(table, Field::kStarts, pattern.starts));
+    EF_TRY(read_vector(table, Field::kClasses, pattern.classes));
+    EF_TRY(read_vector(table, Field::kTransitions, pattern.transitions));
+    pattern.columns = table.scalar<int32_t>(Field::kColumns);
+    EF_VALID(pattern.starts.size > 0 && pattern.starts[0] == 0 &&
+                 pattern.classes.size == pattern.starts.size && pattern.columns > 1,
+             "a pattern");
+    for (const uint8_t each : pattern.classes) EF_VALID(each < pattern.columns - 1, "a class");
+    const Index states = pattern.transitions.size / pattern.columns;
+    EF_VALID(states >= 2, "a pattern");
+    for (const uint16_t entry : pattern.transitions) EF_VALID(entry / 2 < states, "a transition");
+    return {};
+  }
+
+  Status read(const Table& table, Chat& chat) {
+    using Field = fields::Chat;
+    chat.refusal = table.string(Field::kRefusal);
+    if (*chat.refusal) return {};
+    EF_VALID(table.count(Field::kJoints) == Index{kRoleCount} * kRoleCount, "the chat template");
+    Index next = 0;
+    for (auto& row : chat.joints) {
+      for (Joint& joint : row) EF_TRY(read(table.table(Field::kJoints, next++), joint));
+    }
+    chat.may_be_empty = table.vector<uint8_t>(Field::kMayBeEmpty);
+    EF_VALID(chat.may_be_empty.size == kEdge, "the chat template");
+    EF_TRY(read_rising(table, Field::kSpaces, chat.spaces.bounds));
+    EF_TRY(read_characters(table, Field::kReasoningEnd, chat.reasoning_end));
+    return read_rising(table, Field::kReasoningPadding, chat.reasoning_padding.bounds);
+  }
+
+  Status read(const Table& table, Joint& joint) {
+    using Field = fields::Joint;
+    joint.allowed = read_flag(table, Field::kAllowed);
+    joint.trims_previous = read_flag(table, Field::kTrimsPrevious);
+    joint.trims_next = read_flag(table, Field::kTrimsNext);
+    return read_characters(table, Field::kText, joint.text);
+  }
+
+  static Status read(const Table& table, ef_reply_options& options) {
+    using Field = fields::Sampling;
+    options.max_tokens = table.scalar<int32_t>(Field::kMaxTokens, -1);
+    options.top_k = table.scalar<int32_t>(Field::kTopK);
+    options.temperature = table.scalar<float>(Field::kTemperature);
+    options.top_p = table.scalar<float>(Field::kTopP, 1);
+    options.min_p = table.scalar<float>(Field::kMinP);
+    options.repetition_penalty = table.scalar<float>(Field::kRepetitionPenalty, 1);
+    EF_VALID(check_options(options).ok(), "a default of sampling");
+    return {};
+  }
+
+  FlatBuffer buffer_;
+  Heap& heap_;
+  Tables& tables_;
+  int64_t allowance_;
+};
+
+// False for NaN.
+bool is_within(float value, float least, float most) { return value >= least && value <= most; }
+
+}  // namespace
+
+Status load_tables(Span<uint8_t> bytes, Heap& heap, Tables& tables) {
+  return Loader(bytes, heap, tables).load();
+}
+
+Status check_options(const ef_reply_options& options) {
+  EF_REQUIRE(options.max_tokens >= -1, "max_tokens cannot be {}", options.max_tokens);
+  EF_REQUIRE(options.top_k >= 0, "top_k cannot be {}", options.top_k);
+  EF_REQUIRE(is_within(options.temperature, 0, FLT_MAX),
+             "temperature must be finite, and 0 or more");
+  EF_REQUIRE(is_within(options.top_p, 0, 1), "top_p must be from 0 to 1");
+  EF_REQUIRE(is_within(options.min_p, 0, 1), "min_p must be from 0 to 1");
+  EF_REQUIRE(is_within(options.repetition_penalty, FLT_MIN, FLT_MAX),
+             "repetition_penalty must be finite, and above 0");
+  return {};
+}
+
+}  // namespace edgeflow::text

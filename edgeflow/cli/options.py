@@ -154,10 +154,13 @@ def require_suffix(output: str | None, *suffixes: str) -> None:
 def require_distinct(output: str | None, inputs: Iterable[str | None]) -> None:
     """A slip of the hand must not replace the user's model or data with a result."""
     from edgeflow_converter.samples.files import split_key
+    from edgeflow_runtime.paths import split_scheme
 
     if output is None or not os.path.exists(output):
         return
     for text in filter(None, inputs):
+        if split_scheme(text)[0]:  # an address is no file of this machine
+            continue
         for path in (split_key(text)[0], split_key(text.partition("=")[2] or text)[0]):
             if path.exists() and path.samefile(output):
                 raise UsageError(f"writing {output} would overwrite an input; choose another name")

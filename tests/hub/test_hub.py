@@ -10,6 +10,7 @@ import onnx
 import pytest
 
 import edgeflow as ef
+from edgeflow.cli import main
 from edgeflow_runtime.hub import parse_address
 from support import small_models as models
 from support.language_models import write_language_model
@@ -160,3 +161,12 @@ def test_an_unknown_family_is_refused_before_its_weights_are_fetched(hub, tmp_pa
     with pytest.raises(ef.ConversionError, match=r'hf://me/repo: "model_type".*"mamba"'):
         ef.convert("hf://me/repo", tmp_path / "m.eflow")
     assert download.call_count == 1
+
+
+def test_the_command_converts_an_address_again_over_its_earlier_file(hub, tmp_path):
+    onnx.save(models.affine(), hub[0] / "m.onnx")
+    (tmp_path / "m.eflow").write_bytes(b"earlier")
+    command = ["convert", "hf://me/repo/m.onnx", "-o", str(tmp_path / "m.eflow"), "--no-verify"]
+    with pytest.raises(SystemExit, match="0"):
+        main(command)
+    assert ef.Interpreter(tmp_path / "m.eflow")(np.ones((1, 3))).tolist() == [[3, 3, 3]]

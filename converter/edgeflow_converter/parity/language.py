@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-import edgeflow_runtime
 from edgeflow_converter.agreement.scores import ScoreTally
 from edgeflow_converter.importers.downloads import local_source
 from edgeflow_converter.importers.engine import Engine, first_line, importer_unchecked
@@ -27,7 +26,7 @@ from edgeflow_converter.parity.tolerances import (
 )
 from edgeflow_converter.samples import SampleError
 from edgeflow_converter.serialization import read_provenance
-from edgeflow_runtime import Model
+from edgeflow_runtime import Generator, Model
 
 _NEXT_MODE = {"int4": 'quantize="dynamic"', "dynamic": 'quantize="float16"'}
 
@@ -106,14 +105,14 @@ class LanguageVerification:
         return report
 
 
-def _generator(model: Model, decoder: Decoder) -> edgeflow_runtime.Generator:
+def _generator(model: Model, decoder: Decoder) -> Generator:
     outputs = next(iter(model.signatures.values())).outputs
     if not model.generates_text or outputs[0].shape != (decoder.vocabulary_size,):
         raise SampleError(
             "the model was not converted from this source: it is no language model with "
             f"{decoder.vocabulary_size:,} scores"
         )
-    return edgeflow_runtime.Generator(model)
+    return Generator(model)
 
 
 def _reference(

@@ -5,16 +5,13 @@ from __future__ import annotations
 import os
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edgeflow_converter.ir import Array
 from edgeflow_converter.samples import Files, SampleError
 from edgeflow_converter.samples.text import lines_of, open_text
-
-if TYPE_CHECKING:
-    from edgeflow_runtime import Generator
+from edgeflow_runtime import Generator
 
 # The reference holds the scores of a whole passage at once.
 _LONGEST_PASSAGE = 512

@@ -78,6 +78,13 @@ def test_a_head_that_repeats_the_embedding_is_tied_to_it(tmp_path):
     assert converted(repeated).read_bytes() == converted(plain).read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("name", "context"), [("llama dynamic", 512), ("phi3 longrope", 128), ("gpt2", 512)]
+)
+def test_the_context_ends_where_the_positions_would_change(tmp_path, name, context):
+    assert ef.Generator(converted(write_language_model(tmp_path, name))).context == context
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("repository", "record"), json.loads((RECORDED / "greedy.json").read_text()).items()

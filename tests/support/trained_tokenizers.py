@@ -60,7 +60,8 @@ def strings(count, seed=0):
 
 def _trained(tokenizer, size, **options):
     trainer = trainers.BpeTrainer(vocab_size=size, show_progress=False, **options)
-    texts = [text for text in strings(500, seed=1) if "<unk>" not in text and "<0x" not in text]
+    # As in published vocabularies, no merge leads to a special token or to a byte's token.
+    texts = [text.replace("<", "") for text in strings(400, seed=1)]
     tokenizer.train_from_iterator(texts, trainer)
     return tokenizer
 
@@ -122,7 +123,7 @@ _SHAPES = {
     ),
     "tekken": lambda: _opened(byte_level(_isolated(TEKKEN), ignore_merges=True)),
     "llama2": lambda: _sentence_piece(
-        _marked_spaces(), None, added=[AddedToken(x, normalized=True) for x in SPECIAL]
+        _marked_spaces(), None, added=[AddedToken(x, normalized=x != "<unk>") for x in SPECIAL]
     ),
     "mistral": lambda: _sentence_piece(None, pre.Metaspace(prepend_scheme="first", split=False)),
     "gemma": lambda: _with_tokens(

@@ -84,9 +84,13 @@ def _language_model(
                 f"{name} is not for a language model, which writes its own calibration text, "
                 "reads any number of tokens and keeps its cache as state"
             )
+    if output.suffix.lower() == ".onnx":
+        raise ConversionError("a language model is written as a .eflow file, and not as ONNX")
     if recipe is None:
         return load_source(folder)
-    return quantized_language_model(load_decoder(folder), recipe, output.resolve().parent)
+    # The system's temporary folder may lie in memory.
+    nearest_folder = next(each for each in output.resolve().parents if each.is_dir())
+    return quantized_language_model(load_decoder(folder), recipe, nearest_folder)
 
 
 def _annotated(

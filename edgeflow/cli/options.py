@@ -38,7 +38,11 @@ InputShapes = Mapping[str, Sequence[int | str | None]]
 
 # Paths stay strings, since pathlib would rewrite hf://.
 Source = Annotated[
-    str, Argument(metavar="SOURCE", help="An ONNX, TFLite or Keras file, or hf://OWNER/REPO/PATH.")
+    str,
+    Argument(
+        metavar="SOURCE",
+        help="An ONNX, TFLite or Keras file, a language model's folder, or hf://OWNER/REPO[/PATH].",
+    ),
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A .eflow file, or hf://OWNER/REPO/PATH.")]
 Inputs = Annotated[list[str] | None, Option(metavar="DATA", help=f"Samples: {DATA_HELP}.")]

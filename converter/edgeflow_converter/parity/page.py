@@ -49,6 +49,8 @@ def render(report: Report) -> str:
         )
         marked = [not y.passed for y in report.outputs]
         parts.append(_section("Outputs", _table(report.output_table(), marked), *faults))
+    if report.text:
+        parts.append(_section("Text", f"<p>{escape(str(report.text))}</p>"))
     if report.layers:
         parts += _layer_sections(report.layers, report.culprit)
     if report.float_layers:

@@ -11,6 +11,7 @@ import pytest
 import edgeflow as ef
 from edgeflow_converter.quantization import rounding
 from edgeflow_converter.quantization.language.feedback import eliminated, rounded_with_feedback
+from edgeflow_runtime import InputError
 from support.language_models import CONFIGS, VOCABULARY, random_tensors, write_language_model
 
 TOKENS = np.random.default_rng(0).integers(VOCABULARY, size=40, dtype=np.int32)
@@ -98,6 +99,19 @@ def test_layers_can_be_kept_in_float(tmp_path, mode):
     everything = ef.convert(folder, tmp_path / "all.eflow", quantize=mode, keep_float="*")
     exact = scores_of(ef.convert(folder, tmp_path / "float.eflow").path)
     np.testing.assert_allclose(scores_of(everything.path), exact, atol=5e-3)
+
+
+def test_an_embedding_of_two_precisions_looks_up_every_token(tmp_path):
+    """With layers that add nothing, a token's best score is for itself."""
+    tensors = random_tensors(CONFIGS["llama"])
+    for name, tensor in tensors.items():
+        tensor *= "_proj" not in name
+    folder = write_language_model(tmp_path, tensors=tensors)
+    model = ef.Interpreter(ef.convert(folder, tmp_path / "new/m.eflow", quantize="int4").path)
+    assert [model([token]).argmax() for token in range(VOCABULARY)] == list(range(VOCABULARY))
+    for token in -1, VOCABULARY:
+        with pytest.raises(InputError):
+            model([token])
 
 
 def test_four_bits_give_the_same_file_on_another_instruction_set(tmp_path):

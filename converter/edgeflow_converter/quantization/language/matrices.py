@@ -105,11 +105,11 @@ class JoinedMatrix:
         return arrays.concatenate([self.left.product(x), self.right.product(x)], -1)
 
     def look_up(self, indices: Value) -> Value:
-        border = self.left.shape[1]
-        is_left = p.less(indices, border)
-        left = self.left.look_up(p.select(is_left, indices, 0))
-        right = self.right.look_up(p.select(is_left, 0, indices - border))
-        return p.select(arrays.expand_dims(is_left, -1), left, right)
+        # Counted from the border, a column of the left matrix is negative, and so counts back.
+        places = indices - self.left.shape[1]
+        left = self.left.look_up(p.minimum(places, -1))
+        right = self.right.look_up(p.maximum(places, 0))
+        return p.select(arrays.expand_dims(p.less(places, 0), -1), left, right)
 
 
 def _with_scales(rounded: Rounded, scales: Array) -> IntegerMatrix:

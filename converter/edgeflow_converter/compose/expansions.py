@@ -11,6 +11,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, reductions, selection
 from edgeflow_converter.compose.arrays import Size
 from edgeflow_converter.compose.convolution import WindowGeometry
+from edgeflow_converter.compose.past_attention import cached_attention_in_steps
 from edgeflow_converter.ir import AnyOperand, Primitive, Value
 
 
@@ -70,5 +71,7 @@ def _quantize_dynamically(x: Value, *, scope: p.Scope, block: int) -> tuple[Valu
 EXPANSIONS: dict[Primitive, Callable[..., Value | tuple[Value, ...]]] = {
     p.weights_gradient: _weights_gradient,
     p.max_pool_gradient: _max_pool_gradient,
+    p.cached_attention: cached_attention_in_steps,
+    p.cache_length: lambda past: p.gather(p.shape_of(past), 2),
     p.quantize_dynamically: _quantize_dynamically,
 }

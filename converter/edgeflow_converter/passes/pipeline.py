@@ -23,6 +23,7 @@ from edgeflow_converter.passes import (
     training,
     winograd,
 )
+from edgeflow_converter.passes.caches import recognise_caches
 from edgeflow_converter.passes.elementwise_fusion import fuse_elementwise
 from edgeflow_converter.passes.legalize import legalize
 from edgeflow_converter.passes.rewriter import Rules
@@ -85,6 +86,11 @@ def _channels_last(graph: Graph) -> Graph:
     return _run(_RECOGNISE, graph)
 
 
+def _caches(graph: Graph) -> Graph:
+    recognised = recognise_caches(graph)
+    return graph if recognised is graph else _run(_SIMPLIFY, recognised)
+
+
 def _to_integer_ops(graph: Graph) -> Graph:
     if not _has(graph, integer.applies):
         return graph
@@ -114,6 +120,11 @@ FLOAT_PASSES = (
         "channels-last",
         "Transposes have moved towards the outputs, and those that met their inverses are gone.",
         partial(each_graph, _channels_last),
+    ),
+    Pass(
+        "caches",
+        "Attention over states that `concatenate` extended now appends to them itself.",
+        partial(each_graph, _caches),
     ),
     Pass(
         "epilogues",

@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from edgeflow_converter.ir import dims
+from edgeflow_converter.ir.dims import Dim
 from edgeflow_converter.ir.facts import EVERY_TYPE, IntegerForm, Kind
 from edgeflow_converter.ir.primitive import MultiResult, Primitive
 from edgeflow_converter.ir.signature import Range, Role
@@ -92,19 +93,20 @@ def _cached_attention_rule(
     if starts is not None:
         require(starts.dtype == INT64, "the starts must be int64")
         unify_shapes(starts.shape, (batch,), "the starts do not fit the batch")
-    present_length = past_length + tokens
-    if length is not None:
-        present_length = dims.maximum(scalar_in(length, "the length"), past_length)
+
+    def present(past: Typed, width: Dim) -> TensorType:
+        old = past.shape[LENGTH_AXIS]
+        new = old + tokens if length is None else dims.maximum(scalar_in(length, "the length"), old)
+        return TensorType(past.dtype, (batch, heads, new, width))
+
+    present_keys, present_values = present(past_keys, depth), present(past_values, value_depth)
     if mask is not None:
         require(len(mask.shape) == 4, "the mask has four axes")
         rows = batch, query_heads, tokens
         unify_shapes(broadcast_shapes(mask.shape[:3], rows), rows, "the mask does not fit")
-        unify(mask.shape[3], present_length, "the mask does not fit the present")
-    return (
-        TensorType(FLOAT32, (batch, tokens, query_heads, value_depth)),
-        TensorType(past_keys.dtype, (batch, heads, present_length, depth)),
-        TensorType(past_values.dtype, (batch, heads, present_length, value_depth)),
-    )
+        unify(mask.shape[3], present_keys.shape[LENGTH_AXIS], "the mask does not fit the present")
+    result = TensorType(FLOAT32, (batch, tokens, query_heads, value_depth))
+    return result, present_keys, present_values
 
 
 def _rotated(x: Array, cosines: Array, sines: Array, interleaved: bool) -> Array:

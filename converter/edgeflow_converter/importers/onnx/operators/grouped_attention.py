@@ -9,14 +9,16 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, selection
-from edgeflow_converter.compose.attention import capped_attention, rotate, with_sinks
+from edgeflow_converter.compose.attention import rotate, with_sinks
+from edgeflow_converter.compose.past_attention import appended, masked_attention, position_mask
 from edgeflow_converter.compose.rearranging import quotient, split
-from edgeflow_converter.compose.value_sizes import ValueSize, larger
+from edgeflow_converter.compose.value_sizes import ValueSize, dim_of, larger
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.onnx.operands import integer, refuse
 from edgeflow_converter.importers.onnx.operators.attention import in_heads, joined_heads, scale_for
 from edgeflow_converter.importers.onnx.registry import handles
 from edgeflow_converter.ir import Value
+from edgeflow_converter.ir.types import FLOAT32
 
 
 def _rotated(x: Value, positions: Value, cosines: Value, sines: Value, interleaved: int) -> Value:
@@ -59,35 +61,14 @@ def rotary_embedding(
     return y if x.ndim == 4 else joined_heads(arrays.move_axis(y, 1, 2))
 
 
-def _updated_cache(
-    past: Value | None, new: Value, kept: Value, added: ValueSize, total: ValueSize
-) -> Value:
-    """For each row of the batch: `kept` entries of the past, `added` new ones, and then zeros.
-
-    The cache keeps its size if that is `total` or more. What it held beyond `kept` is never read.
-    """
-    if past is None:
-        return new
-    batch, heads, old_size, depth = arrays.sizes(past)
-    zeros = arrays.full([batch, heads, 1, depth], 0, past.dtype)
-    entries = arrays.concatenate([past, new, zeros], 2)
-    slots = p.iota(larger(total, old_size))
-    sources = p.select(slots < kept + added, slots - kept + old_size, -1)
-    sources = arrays.expand_dims(p.select(slots < kept, slots, sources), 1)
-    sources = arrays.broadcast(sources, [batch, heads, arrays.size(slots, 0)])
-    return p.gather_nd(entries, arrays.coordinates_along(sources, 2))
-
-
-def _visible(
-    positions: Value, lengths: Value, key_count: ValueSize, causal: int, window: int
-) -> Value:
-    """Which keys each query sees, as [batch, 1, queries, keys]."""
-    slots = p.iota(key_count)
-    distance = arrays.expand_dims(positions, 1, 3) - slots
-    visible = slots < arrays.expand_dims(lengths, 1, 3)
-    if causal:
-        visible = visible & (distance >= 0)
-    return visible if window < 0 else visible & (distance < window)
+def _padding_mask(lengths: Value, key_count: ValueSize, bias: Value | None) -> Value:
+    """Hides what follows each row's length, and adds the bias to the rest."""
+    is_token = p.iota(key_count) < arrays.expand_dims(lengths, 1, 3)
+    if bias is None:
+        return p.select(is_token, np.float32(0), -np.inf)
+    spare = larger(key_count - arrays.size(bias, 3), 0)
+    bias = arrays.slice_axis(arrays.pad(bias, [0] * 4, [0, 0, 0, spare]), 3, 0, key_count)
+    return p.select(is_token, arrays.cast(bias, FLOAT32), -np.inf)
 
 
 @handles(
@@ -142,6 +123,7 @@ def group_query_attention(
     refuse(k_scale=k_scale, v_scale=v_scale, sliding_window_cache=sliding_window_cache)
     refuse(q_norm_weight=q_norm_weight, k_norm_weight=k_norm_weight)
     refuse(qk_output=qk_output, query_seqlens=query_seqlens)
+    refuse(local_window_size=local_window_size == 0)
     head_counts = num_heads, kv_num_heads, kv_num_heads
     if keys is None or values is None:
         depth = quotient(arrays.size(queries, -1), sum(head_counts))
@@ -163,6 +145,7 @@ def group_query_attention(
     steps = arrays.expand_dims(p.iota(query_count), 0)
     positions = p.select(is_prompt, 0, lengths - query_count) + steps
 
+    angles: list[Value] = []
     if do_rotary:
         if cosines is None or sines is None:
             raise ConversionError("do_rotary needs cos_cache and sin_cache")
@@ -171,25 +154,45 @@ def group_query_attention(
             # Of a prompt's ids only the first counts, as the start of every row.
             start = p.gather(selection.flatten(position_ids), 0)
             turns = p.select(is_prompt, start + steps, position_ids)
-        q = _rotated(q, turns, cosines, sines, rotary_interleaved)
-        # A layer that shares another's cache brings no keys.
-        k = _rotated(k, arrays.slice_axis(turns, 1, 0, added), cosines, sines, rotary_interleaved)
-    present_keys = k = _updated_cache(past_keys, k, kept, added, total)
-    present_values = v = _updated_cache(past_values, v, kept, added, total)
+        angles = [arrays.cast(p.gather(table, turns), FLOAT32) for table in (cosines, sines)]
+    if smooth_softmax == 1 and sinks is None:
+        sinks = arrays.full([1], 0, FLOAT32)
+    key_count = added if past_keys is None else larger(total, room)
+    mask = _padding_mask(lengths, key_count, bias)
+    dtype, interleaved = q.dtype, bool(rotary_interleaved)
+    scale, cap, window = scale or scale_for(q), max(softcap, 0.0), max(local_window_size, 0)
+    q, k, v = (arrays.cast(x, FLOAT32) for x in (q, k, v))
 
-    key_count = arrays.size(k, 2)
-    if bias is not None:
-        spare = larger(key_count - arrays.size(bias, 3), 0)
-        bias = arrays.slice_axis(arrays.pad(bias, [0] * 4, [0, 0, 0, spare]), 3, 0, key_count)
-    visible = _visible(positions, lengths, key_count, causal, local_window_size)
-    mask = p.select(visible, np.zeros((), q.dtype) if bias is None else bias, -np.inf)
-    if sinks is not None or smooth_softmax == 1:
-        k, v, mask = with_sinks(
-            k, v, mask, arrays.full([1], 0, q.dtype) if sinks is None else sinks
+    # A layer that shares another's cache brings no keys.
+    brings_keys = dim_of(added) == dim_of(query_count)
+    if past_keys is not None and brings_keys and sinks is None:
+        y, present_keys, present_values = p.cached_attention(
+            past_keys,
+            past_values,
+            *(arrays.move_axis(x, 1, 2) for x in (q, k, v)),
+            *(angles or (None, None)),
+            mask,
+            arrays.squeeze(kept, 1),
+            total,
+            scale=scale,
+            cap=cap,
+            causal=bool(causal),
+            window=window,
+            interleaved=interleaved,
         )
-    scale = scale or scale_for(q)
-    if softcap > 0:
-        y = arrays.move_axis(capped_attention(q, k, v, mask, scale=scale, cap=softcap), 1, 2)
-    else:
-        y = p.attention(q, k, v, mask, scale=scale, heads_first=(1, 1, 1, 0), zero_masked_rows=True)
-    return joined_heads(y), present_keys, present_values
+        return arrays.cast(joined_heads(y), dtype), present_keys, present_values
+
+    if angles:
+        angles = [arrays.expand_dims(each, 1) for each in angles]
+        q = rotate(q, *angles, interleaved=interleaved)
+        k = rotate(k, *(arrays.slice_axis(x, 2, 0, added) for x in angles), interleaved=interleaved)
+    present_keys, present_values = (
+        arrays.cast(new, dtype) if past is None else appended(past, new, kept, key_count)
+        for past, new in ((past_keys, k), (past_values, v))
+    )
+    k, v = (arrays.cast(x, FLOAT32) for x in (present_keys, present_values))
+    mask = position_mask(mask, positions, key_count, causal=bool(causal), window=window)
+    if sinks is not None:
+        k, v, mask = with_sinks(k, v, mask, arrays.cast(sinks, FLOAT32))
+    y = masked_attention(q, k, v, mask, scale=scale, cap=cap)
+    return arrays.cast(joined_heads(y), dtype), present_keys, present_values

@@ -12,7 +12,7 @@ from typing import NoReturn
 import typer
 
 from edgeflow import __version__
-from edgeflow.cli import bench, convert, demo, embed, inspect, run, serve, verify
+from edgeflow.cli import bench, chat, convert, demo, embed, inspect, run, serve, verify
 from edgeflow.cli.terminal import BAD_INPUT, describe_error, plain_warnings, warn
 
 __all__ = ["main"]
@@ -32,6 +32,7 @@ for command in (
     demo.demo,
     convert.convert,
     run.run,
+    chat.chat,
     verify.verify,
     inspect.inspect,
     bench.bench,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
 from typer import Argument, Option
 
-from edgeflow.cli import options
+from edgeflow.cli import generation, options
 from edgeflow.cli.terminal import UsageError, progress, say, say_json
 from edgeflow_converter.base.text_tables import format_bytes, format_seconds, format_table, one_line
 
@@ -61,8 +61,12 @@ def bench(
     seconds: Annotated[float, Option(min=0, metavar="S", help="Time spent on each engine.")] = 1.0,
     as_json: options.Json = False,
 ) -> None:
-    """Time a model, on the first batch of --inputs or on noise."""
+    """Time a model, on the first batch of --inputs or on noise.
+
+    For a language model it gives the tokens read and written in a second.
+    """
     from edgeflow.cli.peers import installed_peers
+    from edgeflow.cli.token_rates import print_token_rates
     from edgeflow.cli.workload import trial_run
     from edgeflow.conversion import convertible
     from edgeflow_converter.conversion import compile_program
@@ -72,14 +76,25 @@ def bench(
     from edgeflow_converter.parity.tensors import known_signature
     from edgeflow_converter.samples import Files, batches
     from edgeflow_converter.serialization import read_program
-    from edgeflow_runtime import Error, Interpreter, instruction_set
+    from edgeflow_runtime import Error, Generator, Interpreter, Model, instruction_set
 
     if inputs and shape:
         raise UsageError("give --inputs or --shape, not both: the data has its own shape")
+    generation.require_converted(model)
     path = local_source(model)
     kind = source_kind(path)
     if compare and kind not in ("onnx", "tflite"):
         raise UsageError("--compare needs an ONNX or TFLite file, which other engines can read too")
+    if kind == "eflow" and (loaded := Model(path)).generates_text:
+        options.refuse_with(
+            "a language model",
+            profile=profile or None,
+            inputs=inputs,
+            shape=shape,
+            signature=signature,
+        )
+        print_token_rates(model, Generator(loaded, threads), threads, seconds, as_json)
+        return
     with progress("timing"):
         program = None if kind == "eflow" else load_source(convertible(path).source)
         converted = path if program is None else compile_program(program)

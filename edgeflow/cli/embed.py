@@ -26,6 +26,7 @@ def embed(
     from edgeflow_converter.exporters import c_source
     from edgeflow_converter.importers.downloads import local_source
     from edgeflow_converter.serialization import read_program
+    from edgeflow_runtime import Model
 
     names = [c_source.c_identifier(Path(model).stem) for model in models]
     if twice := [name for name in names if names.count(name) > 1]:
@@ -34,6 +35,9 @@ def embed(
     if source.suffix != ".c":
         raise UsageError(f"the output must end in .c, since a .h file goes beside it: {source}")
     paths = [local_source(model) for model in models]
+    for model, path in zip(models, paths, strict=True):
+        if Model(path).generates_text:
+            raise UsageError(f"{model} is a language model, which a microcontroller cannot run")
     programs = [read_program(path) for path in paths]
     shapes, graphs = options.shapes(shape), [g for p in programs for g in p.signatures.values()]
     embedded = []

@@ -54,6 +54,7 @@ class Summary(TypedDict):
     format: str
     size: int
     weight_bytes: int
+    language_model: bool
     signatures: dict[str, _Signature]
     ops: dict[str, int]
     metadata: dict[str, str]
@@ -107,6 +108,7 @@ def model_summary(path: str, shapes: options.InputShapes, with_layers: bool) -> 
         "format": kind,
         "size": os.path.getsize(path),
         "weight_bytes": sum(weights.values()),
+        "language_model": program.text is not None,
         "signatures": {name: _signature(graph) for name, graph in graphs.items()},
         "ops": dict(Counter(node.primitive.name for node in nodes).most_common()),
         "metadata": dict(program.metadata),
@@ -182,6 +184,8 @@ def _add_measurements(
 def _as_text(file: str, summary: Summary) -> str:
     size, weights = format_bytes(summary["size"]), format_bytes(summary["weight_bytes"])
     lines = [f"{one_line(file)}: {summary['format']}, {size}, with {weights} of weights"]
+    if summary["language_model"]:
+        lines.append("a language model, for `edgeflow chat`, `run --text` and `serve`")
     for name, signature in summary["signatures"].items():
         rows = [
             *(_tensor_row("input", tensor) for tensor in signature["inputs"]),

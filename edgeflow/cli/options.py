@@ -136,6 +136,12 @@ def _size(text: str) -> int | str | None:
     return text
 
 
+def refuse_with(name: str, **others: object) -> None:
+    """The counterpart of `require_with`, for options that do nothing beside `name`."""
+    if given := [option for option, value in others.items() if value is not None]:
+        raise UsageError(f"--{given[0].replace('_', '-')} does nothing with {name}")
+
+
 def require_with(needed: object, name: str, **dependants: object) -> None:
     """An option that would do nothing is a mistake, which the user should hear of."""
     given = [option for option, value in dependants.items() if value is not None]

@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from typer import Argument, Option
 
-from edgeflow.cli import options
+from edgeflow.cli import generation, options
 from edgeflow.cli.results import Results, require_array_suffix
 from edgeflow.cli.terminal import UsageError, array_text, json_values, progress, say, say_json
 from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.ir import Array
+from edgeflow_runtime.text_arguments import ReplyOptions
 
 if TYPE_CHECKING:
     from edgeflow_runtime import Spec
+
+_CLASSES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,9 @@ def run(
     output: Annotated[
         str | None, Option("--output", "-o", metavar="OUT.npz", help="Save the outputs by name.")
     ] = None,
-    top: Annotated[int, Option(min=1, metavar="N", help="How many classes to print.")] = 3,
+    top: Annotated[
+        int | None, Option(min=1, metavar="N", help="How many classes to print; 3 if unset.")
+    ] = None,
     tensor: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also give this tensor, or layer's result.")
     ] = None,
@@ -60,8 +65,24 @@ def run(
     sample_rate: options.SampleRate = None,
     decimal: options.Decimal = None,
     as_json: options.Json = False,
+    text: Annotated[
+        str | None,
+        Option("--text", metavar="TEXT", help="For a language model to continue; - reads it in."),
+    ] = None,
+    max_tokens: generation.MaxTokens = None,
+    temperature: generation.Temperature = None,
+    top_k: generation.TopK = None,
+    top_p: generation.TopP = None,
+    min_p: generation.MinP = None,
+    repetition_penalty: generation.RepetitionPenalty = None,
+    seed: generation.Seed = None,
+    stop: generation.Stop = None,
+    context: generation.Context = None,
 ) -> None:
-    """Run a .eflow file on sample data. It prints the top classes if the model has their names."""
+    """Run a .eflow file on sample data, or a language model on --text.
+
+    It prints the top classes if the model has their names.
+    """
     from edgeflow.conversion import convertible
     from edgeflow_converter.importers.downloads import local_source
     from edgeflow_converter.parity.reading import TensorReader
@@ -69,13 +90,38 @@ def run(
     from edgeflow_converter.samples import batches
     from edgeflow_converter.samples.batch import names_of
     from edgeflow_converter.serialization import read_provenance
-    from edgeflow_runtime import Interpreter
+    from edgeflow_runtime import Interpreter, Model
 
+    sampling = ReplyOptions(
+        max_tokens=max_tokens,
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        min_p=min_p,
+        repetition_penalty=repetition_penalty,
+        seed=seed,
+        stop=stop,
+    )
+    options.require_with(text is not None, "--text", **sampling, context=context)
+    if text is not None:
+        if inputs:
+            raise UsageError("give input files or --text, not both")
+        options.refuse_with(
+            "--text", output=output, top=top, tensor=tensor, source=source, signature=signature,
+            scale=scale, mean=mean, std=std, layout=layout, sample_rate=sample_rate,
+            decimal=decimal,
+        )  # fmt: skip
+        generator = generation.open_generator(model, threads, context)
+        generation.continue_text(generator, text, sampling, as_json)
+        return
     options.require_distinct(output, [model, source, *(inputs or ())])
     require_array_suffix(output)
     options.require_with(tensor, "--tensor", source=source)
     path = local_source(model)
-    interpreter = Interpreter(path, threads=threads)
+    loaded = Model(path)
+    if loaded.generates_text and not inputs:
+        raise UsageError(f"{model} is a language model: give it --text, or use `edgeflow chat`")
+    interpreter = Interpreter(loaded, threads=threads)
     signature = known_signature(signature, interpreter.signatures)
     ports = interpreter.signatures[signature]
     files = options.sample_files(inputs, scale, mean, std, layout, sample_rate, decimal)
@@ -98,7 +144,7 @@ def run(
         collected.save(output)
     outputs, samples = collected.joined(), collected.sample_files
     class_names = read_provenance(path).labels or ()
-    rankings = _rankings(outputs, ports.outputs, class_names, samples, top)
+    rankings = _rankings(outputs, ports.outputs, class_names, samples, top or _CLASSES_SHOWN)
     is_one_array = output is not None and output.lower().endswith(".npy")
     shown = outputs if is_one_array else outputs | collected.origins()
     if as_json:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from edgeflow.cli import generation
+
 
 def serve(
     models: Annotated[
@@ -29,10 +31,12 @@ def serve(
         float, Option(min=1, metavar="MB", help="The most that one run may take.")
     ] = 1000,
     max_reply: Annotated[float, Option(min=0, metavar="MB", help="The largest reply.")] = 256,
+    context: generation.Context = None,
 ) -> None:
     """Serve models over HTTP.
 
-    It speaks TensorFlow Serving's REST API and the Open Inference Protocol.
+    It speaks TensorFlow Serving's REST API, the Open Inference Protocol, and for language models
+    OpenAI's API.
     """
     from edgeflow.serving import Limits, serve
 
@@ -45,5 +49,6 @@ def serve(
         timeout=timeout,
         memory_bytes=int(max_memory * 1e6),
         reply_bytes=int(max_reply * 1e6),
+        context=context,
     )
     serve(models, host=host, port=port, limits=limits)

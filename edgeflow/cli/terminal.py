@@ -18,6 +18,8 @@ from edgeflow_converter.ir import Array
 PARITY_FAILED = 1
 BAD_INPUT = 2
 _QUOTED = re.compile(r'"[^"]*"')
+# Every control character but the tab and the line feed.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class UsageError(ValueError):
@@ -26,6 +28,14 @@ class UsageError(ValueError):
 
 def say(text: object) -> None:
     print(printable(str(text)), flush=True)
+
+
+def say_piece(text: str) -> None:
+    """Part of a language model's text, with control characters escaped.
+
+    Unlike `say` it keeps tabs, and the invisible characters that scripts and emoji need.
+    """
+    print(_CONTROL.sub(lambda found: one_line(found[0]), text), end="", flush=True)
 
 
 def warn(text: str) -> None:

@@ -6,10 +6,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -17,26 +17,30 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from edgeflow.serving import metrics, open_inference, tensorflow_api
-from edgeflow.serving.bodies import Bodies
+from edgeflow.serving import (
+    metrics,
+    open_inference,
+    openai_replies,
+    openai_requests,
+    tensorflow_api,
+)
+from edgeflow.serving.bodies import Bodies, until_disconnect
+from edgeflow.serving.coder import MOST_BYTES_CODED_IN_THE_LOOP, Coder
+from edgeflow.serving.completions import Completions
 from edgeflow.serving.connections import Connections
-from edgeflow.serving.limits import Limits, Refusal
+from edgeflow.serving.limits import CLIENT_LEFT, Limits, Refusal
 from edgeflow.serving.models import ServedModel, Version
 from edgeflow.serving.payloads import Call
-from edgeflow.serving.replies import expected_bytes, json_reply
+from edgeflow.serving.replies import expected_bytes, json_reply, refusal_reply
 from edgeflow.serving.scheduler import Arrays, Job, Scheduler
 from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.importers.downloads import local_source
 
-_Result = TypeVar("_Result")
 _Handler = Callable[[Request], Awaitable[Response]]
 _Decoder = Callable[[str, Version, bytes, Mapping[str, str], Limits], Call]
-# Coding less than this takes less time than handing it to a thread.
-_MOST_BYTES_CODED_IN_THE_LOOP = 1 << 16
 # The replies being written or read may add up to this many of the largest.
 _LARGEST_REPLIES_HELD = 2
-# What nginx logs for a client that left before its reply. Only the metrics see it.
-_CLIENT_LEFT = 499
+_CHATS, _COMPLETIONS = "/v1/chat/completions", "/v1/completions"
 _log = logging.getLogger(__name__)
 
 
@@ -47,8 +51,7 @@ class Application:
         self._limits, self._bodies = limits, Bodies(limits)
         self.connections = Connections(limits)
         self._reply_bytes_in_hand = 0
-        # Parsed JSON is many times its text's size, so large bodies take turns.
-        self._coder = ThreadPoolExecutor(1)
+        self._coder = Coder()
         self.models: dict[str, metrics.Endpoint] = {}
         try:
             for path in paths:
@@ -63,7 +66,7 @@ class Application:
         self.routes = Starlette(routes=self._routes(), exception_handlers=handlers)
 
     def close(self) -> None:
-        self._coder.shutdown()
+        self._coder.close()
         for endpoint in self.models.values():
             endpoint.scheduler.close()
             endpoint.model.close()
@@ -78,11 +81,19 @@ class Application:
         async def prometheus(_: Request) -> Response:
             return Response(metrics.exposition(self.models), media_type=metrics.CONTENT_TYPE)
 
+        async def language_models(_: Request) -> Response:
+            versions = {name: endpoint.model.version for name, endpoint in self.models.items()}
+            listed = [openai_replies.model(name, x) for name, x in versions.items() if x.generators]
+            return json_reply({"object": "list", "data": listed})
+
+        shared = (self.models, self._bodies, self._coder, self._limits)
+        chats = Completions(openai_requests.chat, openai_replies.ChatAnswer, *shared)
+        completions = Completions(openai_requests.completion, openai_replies.TextAnswer, *shared)
         for_each_model = (
             ("POST", "/v2", "/infer", self._inference(open_inference.decode)),
             ("POST", "/v1", ":predict", self._inference(tensorflow_api.decode)),
             ("GET", "/v1", "/metadata", self._description(tensorflow_api.metadata)),
-            ("GET", "/v1", "", self._description(tensorflow_api.status)),
+            ("GET", "/v1", "", self._description(_status)),
             ("GET", "/v2", "/ready", self._description(open_inference.readiness)),
             ("GET", "/v2", "/config", self._description(open_inference.configuration)),
             ("GET", "/v2", "", self._description(open_inference.metadata)),
@@ -93,6 +104,9 @@ class Application:
                 for method, root, action, handler in for_each_model
                 for version in ("", "/versions/{version}")
             ),
+            Route("/v1/models", language_models),
+            Route(_CHATS, chats, methods=["POST"]),
+            Route(_COMPLETIONS, completions, methods=["POST"]),
             Route("/v2", fixed(open_inference.SERVER)),
             Route("/v2/health/live", fixed({"live": True})),
             Route("/v2/health/ready", fixed({"ready": True})),
@@ -120,9 +134,12 @@ class Application:
             endpoint, version = self._find(request)
             started = time.perf_counter()
             try:
+                if version.generators:
+                    name = endpoint.model.name
+                    raise Refusal(f'"{name}" is a language model; use {_CHATS} or {_COMPLETIONS}')
                 async with self._bodies.received(request) as body:
                     arguments = (endpoint.model.name, version, body, request.headers, self._limits)
-                    call = await self._coded(len(body), partial(decode, *arguments))
+                    call = await self._coder.run(len(body), partial(decode, *arguments))
                     job = Job(version, call.signature, call.feeds)
                     results = await self._results(endpoint.scheduler, job, request)
                     reply = await self._reply(call, results)
@@ -140,7 +157,7 @@ class Application:
         """The job is stopped if it takes too long, or if its client leaves."""
         scheduler.submit(job)
         result = asyncio.wrap_future(job.result)
-        departure = asyncio.create_task(_until_disconnect(request))
+        departure = asyncio.create_task(until_disconnect(request))
         endings: list[asyncio.Future[Any]] = [result, departure]
         timeout = self._limits.timeout
         try:
@@ -148,7 +165,7 @@ class Application:
             if result.done():
                 return result.result()
             if departure.done():
-                raise Refusal("the client has left", _CLIENT_LEFT)
+                raise Refusal("the client has left", CLIENT_LEFT)
             raise Refusal(f"there was no result in {timeout:g} seconds", 504)
         finally:
             departure.cancel()
@@ -159,32 +176,27 @@ class Application:
         size, limit = expected_bytes(results, call.outputs), self._limits.reply_bytes
         if size > limit:
             raise Refusal(f"the reply would be about {size} bytes, over the limit of {limit}", 413)
-        if size > _MOST_BYTES_CODED_IN_THE_LOOP:
+        if size > MOST_BYTES_CODED_IN_THE_LOOP:
             held = self._reply_bytes_in_hand + self.connections.unread_bytes
             if held + size > _LARGEST_REPLIES_HELD * limit:
                 raise Refusal("the server holds too many large replies; try again", 503)
         self._reply_bytes_in_hand += size
         try:
-            return await self._coded(size, partial(call.reply, results))
+            return await self._coder.run(size, partial(call.reply, results))
         finally:
             self._reply_bytes_in_hand -= size
 
-    async def _coded(self, size: int, code: Callable[[], _Result]) -> _Result:
-        if size <= _MOST_BYTES_CODED_IN_THE_LOOP:
-            return code()
-        return await asyncio.wrap_future(self._coder.submit(code))
+
+def _status(name: str, version: Version) -> dict[str, object]:
+    """TensorFlow Serving and OpenAI both have this route. Their replies share no field."""
+    status = tensorflow_api.status(name, version)
+    return status | openai_replies.model(name, version) if version.generators else status
 
 
-async def _until_disconnect(request: Request) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
-
-
-def _error_reply(_: Request, error: Exception) -> Response:
+def _error_reply(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return json_reply({"error": error.detail}, error.status_code)
+        error = Refusal(error.detail, error.status_code)
     assert isinstance(error, Refusal)
-    reply = json_reply({"error": str(error)}, error.status)
-    if error.status == 503:
-        reply.headers["Retry-After"] = "1"
-    return reply
+    is_openai = request.scope["path"] in (_CHATS, _COMPLETIONS)
+    content = openai_replies.error(error) if is_openai else {"error": str(error)}
+    return refusal_reply(content, error.status)

@@ -61,3 +61,9 @@ class Bodies:
             yield body
         finally:
             self._room += held
+
+
+async def until_disconnect(request: Request) -> None:
+    """Call it once the body has been received."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

@@ -110,6 +110,7 @@ class Connection(H11Protocol):
     def pause_writing(self) -> None:
         super().pause_writing()
         self.pool.mark_behind(self, True)
+        self._restart_timer()  # a streamed reply is never completed while its client does not read
 
     def resume_writing(self) -> None:
         super().resume_writing()

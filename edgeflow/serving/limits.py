@@ -4,6 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from edgeflow_runtime import usable_cores
+
+# What nginx logs for a client that left before its reply. Only the metrics see it.
+CLIENT_LEFT = 499
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -21,11 +26,17 @@ class Limits:
     # What one run may take, and what a JSON body may take once it is parsed.
     memory_bytes: int = 1_000_000_000
     reply_bytes: int = 256_000_000
+    # The most tokens in a conversation with a language model; the generator's default if unset.
+    context: int | None = None
+
+    @property
+    def worker_count(self) -> int:
+        return self.workers or max(1, usable_cores() // self.threads)
 
 
 class Refusal(Exception):
-    """Becomes a reply with this status, and the message under "error"."""
+    """Becomes a reply with this status and message. `field` names the request's faulty one."""
 
-    def __init__(self, message: str, status: int = 400) -> None:
+    def __init__(self, message: str, status: int = 400, *, field: str | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.field = status, field

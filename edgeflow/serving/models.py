@@ -5,9 +5,11 @@ from __future__ import annotations
 import logging
 import os
 import threading
+import time
 from collections import Counter
 from pathlib import Path
 
+from edgeflow.serving.generators import Generators
 from edgeflow.serving.limits import Limits, Refusal
 from edgeflow_converter.base.text_tables import one_line
 from edgeflow_runtime import Error, Interpreter, Model, ModelError, Signature
@@ -21,13 +23,15 @@ class Version:
 
     def __init__(self, path: Path, number: int, limits: Limits) -> None:
         self.number = str(number)
+        self.loaded_at = int(time.time())
         self._limits = limits
         try:
             # Bytes and not a mapping, which would kill the process if the file were overwritten.
             self._model = Model(path.read_bytes())
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from None
-        self.idle = [self.new_interpreter()]
+        self.generators = Generators(self._model, limits) if self._model.generates_text else None
+        self.idle = [] if self.generators else [self.new_interpreter()]
         self.signatures: dict[str, Signature] = self._model.signatures
 
     def new_interpreter(self) -> Interpreter:

@@ -44,6 +44,13 @@ def json_reply(content: object, status: int = 200, *, strict: bool = True) -> Re
     return Response(to_json(content, strict=strict), status, media_type="application/json")
 
 
+def refusal_reply(content: object, status: int) -> Response:
+    reply = json_reply(content, status)
+    if status == 503:
+        reply.headers["Retry-After"] = "1"
+    return reply
+
+
 def _written_values(array: Array) -> int:
     """An empty row counts as one, since it is written as []."""
     return math.prod(array.shape[: array.shape.index(0)]) if not array.size else array.size

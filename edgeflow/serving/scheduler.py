@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from edgeflow.serving.generators import Generators
 from edgeflow.serving.limits import Limits, Refusal
 from edgeflow.serving.models import Version
 from edgeflow_converter.ir import Array
-from edgeflow_runtime import Error, Interpreter, OutOfMemory, usable_cores
+from edgeflow_runtime import Error, Generator, Interpreter, OutOfMemory, Reply
 
 Arrays = dict[str, Array]
 _SECONDS_BETWEEN_CANCELS = 0.1
@@ -29,7 +30,7 @@ class Job:
     # Jobs with equal keys may share a run; None never does.
     key: Hashable = None
     rows: int = 0
-    running_on: Interpreter | None = None
+    running_on: Interpreter | Generator | None = None
     abandoned: bool = False
 
     def __post_init__(self) -> None:
@@ -42,17 +43,33 @@ class Job:
             self.key = (self.version, self.signature, shapes) if self.rows else None
 
 
+@dataclass(eq=False)
+class TextJob:
+    """A reply for a language model to write. The worker calls `deliver` with each piece."""
+
+    generators: Generators
+    prompt: str
+    begin: Callable[[Generator], Reply]
+    deliver: Callable[[str], object]
+    result: Future[Reply] = field(default_factory=Future)
+    running_on: Interpreter | Generator | None = None
+    abandoned: bool = False
+
+    def __post_init__(self) -> None:
+        self.result.set_running_or_notify_cancel()
+
+
 class Scheduler:
     """A free worker starts at once, so batching adds no delay: batches form only under load."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._queue: deque[Job] = deque()
+        self._queue: deque[Job | TextJob] = deque()
         self._changed = threading.Condition()
         self._closed = False
         self.runs = 0
         self.jobs_run = 0
-        count = limits.workers or max(1, usable_cores() // limits.threads)
+        count = limits.worker_count
         self._workers = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
         for worker in self._workers:
             worker.start()
@@ -61,14 +78,14 @@ class Scheduler:
     def waiting(self) -> int:
         return len(self._queue)
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job | TextJob) -> None:
         with self._changed:
             if len(self._queue) >= self._limits.queue_length:
                 raise Refusal(f"the queue is full, at {len(self._queue)} requests; try again", 503)
             self._queue.append(job)
             self._changed.notify()
 
-    def abandon(self, job: Job) -> None:
+    def abandon(self, job: Job | TextJob) -> None:
         """Stops a job that nobody waits for. Any that shared its run are run again.
 
         A run that is only just starting misses a cancellation, so this repeats until it has ended.
@@ -92,20 +109,26 @@ class Scheduler:
             worker.join()
 
     def _work(self) -> None:
-        while jobs := self._next_batch():
-            if len(jobs) == 1 or not self._ran_together(jobs):
-                self._run_apart(jobs)
-            del jobs  # or an idle worker would keep a replaced model alive
+        while work := self._next_work():
+            if isinstance(work, TextJob):
+                self._write(work)
+            elif len(work) == 1 or not self._ran_together(work):
+                self._run_apart(work)
+            del work  # or an idle worker would keep a replaced model alive
 
-    def _next_batch(self) -> list[Job]:
+    def _next_work(self) -> list[Job] | TextJob:
+        """A batch or a reply; an empty batch once the scheduler is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closed)
             if not self._queue:
                 return []
-            jobs = [self._queue.popleft()]
-            rows = jobs[0].rows
-            for job in list(self._queue) if jobs[0].key is not None else ():
-                if job.key == jobs[0].key and rows + job.rows <= self._limits.batch_rows:
+            first = self._queue.popleft()
+            if isinstance(first, TextJob):
+                return first
+            jobs, rows = [first], first.rows
+            others = self._queue if first.key is not None else ()
+            for job in [x for x in others if isinstance(x, Job) and x.key == first.key]:
+                if rows + job.rows <= self._limits.batch_rows:
                     self._queue.remove(job)
                     jobs.append(job)
                     rows += job.rows
@@ -128,13 +151,48 @@ class Scheduler:
         for job in jobs:
             try:
                 job.result.set_result(self._run([job], job.feeds))
-            except OutOfMemory as error:
-                limit = f"a run may take {self._limits.memory_bytes} bytes"
-                job.result.set_exception(Refusal(f"{limit}, and this needs more: {error}", 413))
-            except Error as error:
-                job.result.set_exception(Refusal(str(error)))
             except Exception as error:
-                job.result.set_exception(error)
+                job.result.set_exception(self._for_the_client(error))
+
+    def _for_the_client(self, error: Exception) -> Exception:
+        """The runtime's errors are the request's fault. Any other is the server's."""
+        if isinstance(error, OutOfMemory):
+            limit = f"a run may take {self._limits.memory_bytes} bytes"
+            return Refusal(f"{limit}, and this needs more: {error}", 413)
+        return Refusal(str(error)) if isinstance(error, Error) else error
+
+    @contextmanager
+    def _running(
+        self, jobs: Sequence[Job | TextJob], engine: Interpreter | Generator
+    ) -> Iterator[None]:
+        """Within the block, `abandon` cancels the engine."""
+        with self._changed:
+            if any(job.abandoned for job in jobs):
+                raise Refusal("the request was abandoned", 504)
+            for job in jobs:
+                job.running_on = engine
+            self.runs += 1
+            self.jobs_run += len(jobs)
+        try:
+            yield
+        finally:
+            with self._changed:
+                for job in jobs:
+                    job.running_on = None
+
+    def _write(self, job: TextJob) -> None:
+        size, limit = 0, self._limits.reply_bytes
+        try:
+            with job.generators.lent(job.prompt) as generator, self._running([job], generator):
+                reply = job.begin(generator)
+                for piece in reply:
+                    size += len(piece.encode())
+                    if size > limit:
+                        raise Refusal(f"the reply is over the limit of {limit} bytes", 413)
+                    job.deliver(piece)
+            job.result.set_result(reply)
+        except Exception as error:
+            job.result.set_exception(self._for_the_client(error))
 
     def _run(self, jobs: Sequence[Job], feeds: Arrays) -> Arrays:
         version = jobs[0].version
@@ -150,20 +208,11 @@ class Scheduler:
         try:
             if version.signatures[signature].states:
                 interpreter.reset_state()
-            with self._changed:
-                if any(job.abandoned for job in jobs):
-                    raise Refusal("the request was abandoned", 504)
-                for job in jobs:
-                    job.running_on = interpreter
-                self.runs += 1
-                self.jobs_run += len(jobs)
-            return interpreter.run(feeds, signature)
+            with self._running(jobs, interpreter):
+                return interpreter.run(feeds, signature)
         except OutOfMemory:
             is_reusable = False
             raise
         finally:
-            with self._changed:
-                for job in jobs:
-                    job.running_on = None
             if is_reusable:
                 version.idle.append(interpreter)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import edgeflow_runtime
+from support.conversations import tiny_model
 from support.device_models import cnn_model
 from support.native_builds import RUNTIME, build, run
 from support.small_models import images
@@ -39,6 +40,12 @@ def test_a_c_project_finds_and_links_both_installed_libraries(tmp_path):
         printed = run(folder / program, "model", "input", cwd=tmp_path)
         assert printed == f"class {scores.argmax()}, score {scores.max():g}\n"
     assert edgeflow_runtime.__version__ in run(prefix / "bin/edgeflow-run", "--version")
+
+    (tmp_path / "model").write_bytes(tiny_model())
+    messages = [{"role": "user", "content": "Hello"}]
+    reply = "".join(edgeflow_runtime.Generator(tiny_model()).chat(messages, max_tokens=256))
+    printed = run(folder / "reply", "model", "Hello", cwd=tmp_path)
+    assert printed.splitlines() == f"{reply}\n".splitlines()
 
 
 def test_the_shared_library_exports_the_header_and_nothing_else():

@@ -8,3 +8,7 @@ target_link_libraries(classify PRIVATE edgeflow::edgeflow)
 
 add_executable(classify_static classify.c)
 target_link_libraries(classify_static PRIVATE edgeflow::static)
+
+# It needs a library that was built with EDGEFLOW_TEXT, as it is by default.
+add_executable(reply reply.c)
+target_link_libraries(reply PRIVATE edgeflow::edgeflow)

@@ -1,6 +1,9 @@
 # libedgeflow_jni, which holds the whole runtime; and on a desktop, edgeflow.jar.
 
 add_library(edgeflow_jni SHARED binding.cc)
+if(EDGEFLOW_TEXT)
+  target_sources(edgeflow_jni PRIVATE generator_binding.cc)
+endif()
 target_link_libraries(edgeflow_jni PRIVATE edgeflow_static edgeflow_flags)
 set_target_properties(edgeflow_jni PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS edgeflow_jni)

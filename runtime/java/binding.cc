@@ -1,13 +1,14 @@
-// Java's view of edgeflow.h: the native methods of edgeflow/Native.java.
-//
-// With an exception pending no other JNI call may be made, so each step that can throw is checked.
+// Java's view of edgeflow.h: the native methods of edgeflow/Native.java, but for generators.
 #include <jni.h>
 
 #include <algorithm>
 #include <cstring>
 #include <vector>
 
+#include "crossing.h"
 #include "edgeflow.h"
+
+using namespace edgeflow::jni;
 
 namespace {
 
@@ -26,57 +27,12 @@ struct {
   jfieldID tensor_data;
 } java;
 
-// Drops a reference at the end of a loop's turn, since a call may hold only so many.
-template <typename T = jobject>
-struct Local {
-  Local(JNIEnv* env, jobject value) : env(env), value(static_cast<T>(value)) {}
-  Local(const Local&) = delete;
-  Local& operator=(const Local&) = delete;
-  ~Local() { env->DeleteLocalRef(value); }
-
-  JNIEnv* env;
-  T value;
-};
-
-// NOLINTBEGIN(performance-no-int-to-ptr): Java holds handles as numbers.
-ef_model* model_at(jlong handle) { return reinterpret_cast<ef_model*>(handle); }
-ef_interpreter* interpreter_at(jlong handle) { return reinterpret_cast<ef_interpreter*>(handle); }
-// NOLINTEND(performance-no-int-to-ptr)
-
-jbyteArray to_java(JNIEnv* env, const void* bytes, size_t size) {
-  jbyteArray array = env->NewByteArray(static_cast<jsize>(size));
-  if (array && size) {
-    env->SetByteArrayRegion(array, 0, static_cast<jsize>(size), static_cast<const jbyte*>(bytes));
-  }
-  return array;
-}
-
-jbyteArray to_java(JNIEnv* env, const char* text) { return to_java(env, text, std::strlen(text)); }
-
 jlongArray shape_to_java(JNIEnv* env, const int64_t* shape, int rank) {
   jlong sizes[EF_MAX_RANK];
   std::copy_n(shape, rank, sizes);
   jlongArray array = env->NewLongArray(rank);
   if (array) env->SetLongArrayRegion(array, 0, rank, sizes);
   return array;
-}
-
-std::vector<char> from_java(JNIEnv* env, jbyteArray array) {
-  const jsize size = env->GetArrayLength(array);
-  std::vector<char> bytes(size);
-  if (size) env->GetByteArrayRegion(array, 0, size, reinterpret_cast<jbyte*>(bytes.data()));
-  return bytes;
-}
-
-void raise(JNIEnv* env, ef_status status, const char* message) {
-  if (jbyteArray text = to_java(env, message)) {
-    env->CallStaticVoidMethod(java.native, java.fail, static_cast<jint>(status), text);
-  }
-}
-
-bool succeeded(JNIEnv* env, ef_status status) {
-  if (status != EF_OK) raise(env, status, ef_last_error());
-  return status == EF_OK;
 }
 
 jobjectArray describe_ports(JNIEnv* env, const ef_model* model, jint signature, size_t count,
@@ -126,6 +82,12 @@ jobject copy_to_java(JNIEnv* env, const ef_tensor& from) {
 
 }  // namespace
 
+void edgeflow::jni::raise(JNIEnv* env, ef_status status, const char* message) {
+  if (jbyteArray text = to_java(env, message)) {
+    env->CallStaticVoidMethod(java.native, java.fail, static_cast<jint>(status), text);
+  }
+}
+
 extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* machine, void* /*reserved*/) {
   JNIEnv* env = nullptr;
   if (machine->GetEnv(reinterpret_cast<void**>(&env), JNI_VERSION_1_6) != JNI_OK) return JNI_ERR;
@@ -151,9 +113,6 @@ extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* machine, void* /*reserved*/) {
   java.tensor_data = member(&JNIEnv::GetFieldID, tensor, "data", "Ljava/nio/ByteBuffer;");
   return env->ExceptionCheck() ? JNI_ERR : JNI_VERSION_1_6;
 }
-
-#define EF_NATIVE(Result, name, ...) \
-  extern "C" JNIEXPORT Result Java_edgeflow_Native_##name([[maybe_unused]] JNIEnv* env, __VA_ARGS__)
 
 EF_NATIVE(jbyteArray, instructionSet, jclass) { return to_java(env, ef_instruction_set()); }
 
@@ -247,26 +206,9 @@ EF_NATIVE(void, resetState, jclass, jlong handle) {
 }
 
 EF_NATIVE(jbyteArray, saveState, jclass, jlong handle) {
-  size_t size = 0;
-  ef_interpreter_save_state(interpreter_at(handle), nullptr, 0, &size);
-  if (size > INT32_MAX) {
-    raise(env, EF_OUT_OF_MEMORY, "the state is too large for a Java array");
-    return nullptr;
-  }
-  // Straight into the array, so that a lack of memory is Java's OutOfMemoryError.
-  jbyteArray saved = env->NewByteArray(static_cast<jsize>(size));
-  void* bytes = saved ? env->GetPrimitiveArrayCritical(saved, nullptr) : nullptr;
-  if (!bytes) return nullptr;
-  ef_interpreter_save_state(interpreter_at(handle), bytes, size, &size);
-  env->ReleasePrimitiveArrayCritical(saved, bytes, 0);
-  return saved;
+  return saved_state(env, ef_interpreter_save_state, interpreter_at(handle));
 }
 
 EF_NATIVE(void, restoreState, jclass, jlong handle, jbyteArray saved) {
-  const jsize size = env->GetArrayLength(saved);
-  void* bytes = env->GetPrimitiveArrayCritical(saved, nullptr);
-  if (!bytes) return;
-  const ef_status status = ef_interpreter_restore_state(interpreter_at(handle), bytes, size);
-  env->ReleasePrimitiveArrayCritical(saved, bytes, JNI_ABORT);
-  succeeded(env, status);
+  restore_state(env, ef_interpreter_restore_state, interpreter_at(handle), saved);
 }

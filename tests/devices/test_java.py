@@ -3,16 +3,29 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from edgeflow_runtime import Interpreter, instruction_set
+from support import conversations
 from support.device_models import cnn_model, sample_model
 from support.native_builds import build, run
 from support.small_models import images
 from support.toolchains import require
 
 
-def test_java_gives_pythons_bytes_and_shares_its_saved_state(tmp_path):
+def java(program, *arguments):
     require("javac", "java")
+    folder = build("native")
+    printed = run(
+        *("java", "-ea", "-Xcheck:jni", "-XX:TieredStopAtLevel=1", f"-Djava.library.path={folder}"),
+        *("-cp", folder / "edgeflow.jar", Path(__file__).with_name(f"{program}.java"), *arguments),
+        timeout=600,
+    )
+    assert "WARNING" not in printed
+    return printed
+
+
+def test_java_gives_pythons_bytes_and_shares_its_saved_state(tmp_path):
     counter = Interpreter(sample_model())
     counter(np.array([40, 1, 2], np.float32))
     files = {
@@ -24,15 +37,21 @@ def test_java_gives_pythons_bytes_and_shares_its_saved_state(tmp_path):
     for name, contents in files.items():
         (tmp_path / name).write_bytes(contents)
 
-    folder = build("native")
-    printed = run(
-        *("java", "-ea", "-Xcheck:jni", "-XX:TieredStopAtLevel=1", f"-Djava.library.path={folder}"),
-        *("-cp", folder / "edgeflow.jar", Path(__file__).with_name("BindingTest.java"), tmp_path),
-        timeout=600,
-    )
-
-    assert "WARNING" not in printed and printed.split()[-1] == instruction_set()
+    assert java("BindingTest", tmp_path).split()[-1] == instruction_set()
     scores = Interpreter(cnn_model("int8"))(images(4))
     assert (tmp_path / "scores.bin").read_bytes() == scores.tobytes()
     counter.restore_state((tmp_path / "from-java.state").read_bytes())
     assert counter.get_state()["total"].tolist() == [42, 1, 2]
+
+
+def test_the_generators_interface(tmp_path):
+    (tmp_path / "endless.eflow").write_bytes(conversations.endless_model())
+    (tmp_path / "other.eflow").write_bytes(sample_model())
+    assert java("GeneratorTest", tmp_path / "endless.eflow", tmp_path / "other.eflow") == ""
+
+
+@pytest.mark.parametrize(("family", "quantize"), conversations.MODELS[:3])
+def test_a_conversation_has_pythons_bytes(family, quantize, tmp_path):
+    conversations.prepare(tmp_path, family, quantize)
+    java("Converse", tmp_path, 2, 37)
+    assert conversations.differences(tmp_path, family, quantize) == []

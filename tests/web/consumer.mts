@@ -1,5 +1,5 @@
 // A user's program. It must compile strictly against the packed types, and run.
-import { InputError, Interpreter, type Spec, type Tensor } from "edgeflow";
+import { Generator, InputError, Interpreter, type Reply, type Spec, type Tensor } from "edgeflow";
 
 const model = await Interpreter.load("model.eflow");
 const input: Spec = model.inputs[0];
@@ -16,3 +16,8 @@ try {
 } catch (error) {
   console.log(error instanceof InputError ? "refused" : error);
 }
+
+const generator = await Generator.load("language.eflow", { context: 64 });
+const reply: Reply = generator.chat([{ role: "user", content: "Hello" }], { maxTokens: 3 });
+for await (const piece of reply) piece satisfies string;
+console.log(reply.ending);

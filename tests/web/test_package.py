@@ -11,6 +11,7 @@ import pytest
 import edgeflow as ef
 from edgeflow_converter.serialization import SelfTest, read_program, write_program
 from support import small_models
+from support.conversations import tiny_model
 from support.native_builds import run
 
 HERE = Path(__file__).parent
@@ -64,6 +65,7 @@ def test_the_tarball_installs_compiles_with_typescript_and_runs(package, build_l
     run("npm", "install", *options, tarball, f"typescript@{version}", cwd=tmp_path)
     shutil.copy(HERE / "consumer.mts", tmp_path)
     ef.convert(small_models.affine(), tmp_path / "model.eflow")
+    (tmp_path / "language.eflow").write_bytes(tiny_model())
     options = ["--strict", "--module", "nodenext", "--target", "es2022"]
     run(tmp_path / "node_modules/.bin/tsc", *options, "consumer.mts", cwd=tmp_path)
-    assert run("node", "consumer.mjs", cwd=tmp_path).split() == ["3,5,7", "refused"]
+    assert run("node", "consumer.mjs", cwd=tmp_path).split() == ["3,5,7", "refused", "max_tokens"]

@@ -19,7 +19,7 @@ public final class Model implements AutoCloseable {
   // The runtime reads the weights from here, so it must not be collected.
   private ByteBuffer contents;
   private boolean closed;
-  // The owner until it closes the model, and each open interpreter.
+  // The owner until it closes the model, and each open interpreter and generator.
   private int users = 1;
 
   private Model(long handle, ByteBuffer contents) {
@@ -63,7 +63,7 @@ public final class Model implements AutoCloseable {
     return new Model(Native.load(contents, size), contents);
   }
 
-  /** Its memory is freed once its interpreters are closed too. */
+  /** Its memory is freed once its interpreters and generators are closed too. */
   @Override
   public synchronized void close() {
     if (!closed) {
@@ -73,12 +73,22 @@ public final class Model implements AutoCloseable {
   }
 
   synchronized long newInterpreter(int threads) {
+    long interpreter = Native.create(openHandle(), threads);
+    ++users;
+    return interpreter;
+  }
+
+  synchronized long newGenerator(int threads, int context) {
+    long generator = Native.createGenerator(openHandle(), threads, context);
+    ++users;
+    return generator;
+  }
+
+  private long openHandle() {
     if (closed) {
       throw new IllegalStateException("the model is closed");
     }
-    long interpreter = Native.create(handle, threads);
-    ++users;
-    return interpreter;
+    return handle;
   }
 
   synchronized void release() {

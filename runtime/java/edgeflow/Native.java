@@ -15,8 +15,12 @@ final class Native {
     return new String(bytes, StandardCharsets.UTF_8);
   }
 
+  static byte[] bytes(String text) {
+    return text.getBytes(StandardCharsets.UTF_8);
+  }
+
   static byte[] terminated(String text) {
-    return (text + '\0').getBytes(StandardCharsets.UTF_8);
+    return bytes(text + '\0');
   }
 
   // binding.cc calls these two.
@@ -62,4 +66,46 @@ final class Native {
   static native byte[] saveState(long interpreter);
 
   static native void restoreState(long interpreter, byte[] saved);
+
+  // generator_binding.cc has the rest.
+
+  static native long createGenerator(long model, int threads, int context);
+
+  static native void freeGenerator(long generator);
+
+  static native int context(long generator);
+
+  /** Temperature, top-k, top-p, min-p and the repetition penalty. */
+  static native double[] defaults(long generator);
+
+  static native int[] encode(long generator, byte[] text);
+
+  static native byte[] decode(long generator, int[] tokens);
+
+  static native float[] feed(long generator, int[] tokens);
+
+  /** Begins a chat's reply; or where {@code roles} is null, goes on from the one text. */
+  static native void begin(
+      long generator,
+      byte[][] roles,
+      byte[][] texts,
+      long seed,
+      int maxTokens,
+      int topK,
+      float temperature,
+      float topP,
+      float minP,
+      float repetitionPenalty,
+      byte[][] stop);
+
+  /** Gives a piece's text. {@code facts} gets its ending and its three counts of tokens. */
+  static native byte[] next(long generator, int[] facts);
+
+  static native void cancelGenerator(long generator);
+
+  static native void resetGenerator(long generator);
+
+  static native byte[] saveConversation(long generator);
+
+  static native void restoreConversation(long generator, byte[] saved);
 }

@@ -86,6 +86,73 @@ export class Interpreter {
   restoreState(saved: ArrayBuffer | ArrayBufferView): void;
 }
 
+export interface Message {
+  role: "system" | "user" | "assistant";
+  content: string;
+}
+
+/** How a reply is written. What is left out has the value that the model's makers chose. */
+export interface ReplyOptions {
+  /** By default, until the model stops or the context is full. */
+  maxTokens?: number;
+  /** 0 always takes the best token. */
+  temperature?: number;
+  topK?: number;
+  topP?: number;
+  minP?: number;
+  repetitionPenalty?: number;
+  /** 0 by default. The same seed gives the same text on every device. */
+  seed?: number | bigint;
+  /** The reply ends before any of these. */
+  stop?: string | readonly string[];
+}
+
+/** Pieces of whole characters, which are written as they are asked for. Other tasks run between. */
+export interface Reply extends AsyncIterable<string> {
+  /** Null until the reply is over. */
+  readonly ending:
+    "stop_token" | "stop_string" | "max_tokens" | "context_full" | "cancelled" | null;
+  readonly promptTokens: number;
+  /** Those of the prompt that were in the cache already. */
+  readonly reusedTokens: number;
+  readonly writtenTokens: number;
+}
+
+/** One conversation with a language model, on the calling thread. */
+export class Generator {
+  private constructor();
+
+  /** As `Interpreter.load`. `context` is 4096 by default, or the model's longest if that is less. */
+  static load(
+    source: string | URL | Response | Blob | ArrayBuffer | ArrayBufferView,
+    options?: { context?: number },
+  ): Promise<Generator>;
+
+  /** The most tokens in a conversation. */
+  readonly context: number;
+  /** As for `Interpreter`. If false, a seed may give other text than on other devices. */
+  readonly sameBits: boolean;
+
+  /** Begins the reply to a whole conversation, and reuses what the cache holds of it. */
+  chat(messages: readonly Message[], options?: ReplyOptions): Reply;
+  /** Begins to continue a text, with no chat template. */
+  generate(text: string, options?: ReplyOptions): Reply;
+  /** Ends the reply in progress. So does any call that changes the conversation. */
+  cancel(): void;
+
+  encode(text: string): Int32Array;
+  decode(tokens: Iterable<number>): string;
+  /** Appends tokens to the conversation, and gives the scores of the one that follows. */
+  feed(tokens: Iterable<number>): Float32Array;
+
+  /** Forgets the conversation. */
+  reset(): void;
+  /** The conversation's tokens and cache, which any device can restore. */
+  saveState(): Uint8Array;
+  /** Takes what `saveState` gave for this model. If it is damaged, nothing is changed. */
+  restoreState(saved: ArrayBuffer | ArrayBufferView): void;
+}
+
 /** A file that is missing, cut, damaged, foreign, or newer than this runtime. */
 export class ModelError extends Error {}
 

@@ -1,2 +1,3 @@
 export { InputError, ModelError } from "./errors.js";
+export { Generator } from "./generator.js";
 export { Interpreter } from "./interpreter.js";

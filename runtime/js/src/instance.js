@@ -1,5 +1,5 @@
 // One instance of the module: its memory, and the structs of edgeflow.h as wasm32 lays them out.
-import { BY_STATUS } from "./errors.js";
+import { BY_STATUS, InputError } from "./errors.js";
 import { asBytes } from "./sources.js";
 import { ARRAY_TYPES, countOf, DTYPES } from "./tensors.js";
 
@@ -9,6 +9,7 @@ const SIGNATURE = { name: 0, inputs: 4, outputs: 8, stateCount: 12, states: 16, 
 const RESULT_BYTES = 128;
 const MOST_BYTES = 2 ** 31;
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+const encoder = new TextEncoder();
 
 export const listOf = (length, make) => Object.freeze(Array.from({ length }, (_, i) => make(i)));
 
@@ -44,6 +45,17 @@ export class Instance {
   text(address) {
     const rest = this.bytes(address);
     return decoder.decode(rest.subarray(0, rest.indexOf(0)));
+  }
+
+  /** The string of the ef_text at `address`. Unlike a name, it may hold zeros. */
+  readText(address) {
+    return decoder.decode(this.bytes(this.word(address), this.word(address + 4)));
+  }
+
+  /** Gives [address, size] of a temporary copy, which ends in a zero that is not counted. */
+  writeText(text) {
+    const bytes = encoder.encode(`${text}\0`);
+    return [this.write(bytes), bytes.length - 1];
   }
 
   /** Calls a function that returns an ef_status, and throws its error. */
@@ -146,6 +158,23 @@ export class Instance {
     const places = [this.result, this.result + 4];
     this.call("ef_model_metadata", model, index, ...places);
     return places.map((place) => this.text(this.word(place)));
+  }
+
+  /** Calls the function that saves the state of `handle`, an interpreter or a generator. */
+  saveState(name, handle) {
+    return this.scope(() => {
+      this.call(name, handle, 0, 0, this.result);
+      const size = this.word(this.result);
+      const room = this.temporary(size);
+      this.call(name, handle, room, size, this.result);
+      return this.bytes(room, size).slice();
+    });
+  }
+
+  restoreState(name, handle, saved) {
+    const bytes = asBytes(saved);
+    if (!bytes) throw new InputError("restoreState takes the bytes that saveState gave");
+    this.scope(() => this.call(name, handle, this.write(bytes), bytes.length));
   }
 
   #sizes(address, rank) {

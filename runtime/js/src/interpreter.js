@@ -1,8 +1,7 @@
 // Running a model. index.d.ts documents the members.
-import { engine } from "./engine.js";
 import { InputError, ModelError, unknownName } from "./errors.js";
-import { Instance, listOf } from "./instance.js";
-import { asBytes, nameOf, readBytes } from "./sources.js";
+import { listOf } from "./instance.js";
+import { loadModel } from "./loading.js";
 import { asPortTensor } from "./tensors.js";
 
 const FROM_LOAD = Symbol();
@@ -26,31 +25,13 @@ export class Interpreter {
   #handle;
   #signatureNames;
 
-  // Each interpreter has an instance of its own, so the garbage collector frees all its memory.
-  static async load(source) {
-    const loadFailure = (cause) => {
-      if (cause instanceof InputError || cause instanceof RangeError) return cause;
-      const message = `cannot open ${nameOf(source) || "the model"}: ${cause.message}`;
-      return new ModelError(message, { cause });
-    };
-    const [{ module, fused }, bytes] = await Promise.all([
-      engine(),
-      readBytes(source).catch((cause) => Promise.reject(loadFailure(cause))),
-    ]);
-    const { exports } = await WebAssembly.instantiate(module);
-    try {
-      return new Interpreter(FROM_LOAD, new Instance(exports), bytes, fused);
-    } catch (cause) {
-      throw loadFailure(cause);
-    }
+  static load(source) {
+    return loadModel(source, (...loaded) => new Interpreter(FROM_LOAD, ...loaded));
   }
 
-  constructor(token, instance, bytes, fused) {
+  constructor(token, instance, model, fused) {
     if (token !== FROM_LOAD) throw new TypeError("use `await Interpreter.load(source)`");
     const { exports, result } = instance;
-    const file = instance.write(bytes, instance.allocate(bytes.length));
-    instance.call("ef_model_from_bytes", file, bytes.length, 0, 0, 0, result);
-    const model = instance.word(result);
     instance.call("ef_interpreter_create", model, 1, 0, 0, result);
     this.#handle = instance.word(result);
     this.#instance = instance;
@@ -129,21 +110,11 @@ export class Interpreter {
   }
 
   saveState() {
-    const instance = this.#instance;
-    return instance.scope(() => {
-      this.#call("save_state", 0, 0, instance.result);
-      const size = instance.word(instance.result);
-      const room = instance.temporary(size);
-      this.#call("save_state", room, size, instance.result);
-      return instance.bytes(room, size).slice();
-    });
+    return this.#instance.saveState("ef_interpreter_save_state", this.#handle);
   }
 
   restoreState(saved) {
-    const bytes = asBytes(saved);
-    if (!bytes) throw new InputError("restoreState takes the bytes that saveState gave");
-    const instance = this.#instance;
-    instance.scope(() => this.#call("restore_state", instance.write(bytes), bytes.length));
+    this.#instance.restoreState("ef_interpreter_restore_state", this.#handle, saved);
   }
 
   #call(name, ...values) {

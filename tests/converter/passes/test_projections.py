@@ -98,11 +98,11 @@ def test_other_gates_stay_apart(function):
 @each("bits", [4, 8])
 @each("instruction_set", INSTRUCTION_SETS)
 def test_a_row_has_the_same_bytes_in_every_batch(instruction_set, bits):
-    """The batches lie about each tile's height, and the last is cut into bands."""
-    file, x = compiled(lambda x: gated_steps(x, bits)[-1:]), noise(3100, WIDTH)
+    """The batches end at each place in a tile, packed or unpacked. The last is cut into bands."""
+    file, x = compiled(lambda x: gated_steps(x, bits)[-1:]), noise(3200, WIDTH)
     alone = interpreter_on("portable", file)
-    expected = np.concatenate([last_output(alone, row[None]) for row in x[-20:]])
+    expected = np.concatenate([last_output(alone, row[None]) for row in x[-32:]])
     for threads in 1, 3:
         interpreter = interpreter_on(instruction_set, file, threads)
-        for rows in *range(1, 14), len(x):
-            assert last_output(interpreter, x[-rows:])[-20:].tobytes() == expected[-rows:].tobytes()
+        for rows in *range(1, 33), len(x):
+            assert last_output(interpreter, x[-rows:])[-32:].tobytes() == expected[-rows:].tobytes()

@@ -62,6 +62,9 @@ constexpr int planes_for(int bits) {
   return bits > Dot::kBits ? 2 : 1;
 }
 
+// Each plane has sums of its own, so a tile of several rows is half as wide with two.
+constexpr int tile_vectors(int planes) { return divide_up(tuning::kBlockVectors, planes); }
+
 // Both kinds of strip below are kVectors vectors of columns, and a place in their depth.
 
 // The weights where the file has them.
@@ -133,7 +136,7 @@ template <int kPlaneCount>
 class UnpackedStrip {
  public:
   static constexpr int kPlanes = kPlaneCount;
-  static constexpr int kVectors = divide_up(tuning::kBlockVectors, kPlanes);
+  static constexpr int kVectors = tile_vectors(kPlanes);
 
   struct GroupWeights {
     I quads[kPlanes][kGroupQuads][kVectors];

@@ -5,8 +5,10 @@
 namespace edgeflow::EF_ISA {
 namespace {
 
-// Fewer rows each read the weights as they are packed. More share an unpacked strip.
-constexpr Index kFewestSharingRows = 6;
+// Fewer rows read the weights as they are packed, in tiles of kPackedRows and then alone. More
+// share an unpacked strip.
+constexpr Index kFewestSharingRows = 24;
+constexpr int kPackedRows = lesser(tuning::kBlockRows, 4);
 // A lone row reads whole panels, so that it walks straight through memory.
 constexpr int kRowVectors = tuning::kSpecializes ? kPanelWidth / kWidth : 1;
 
@@ -115,17 +117,39 @@ EF_INLINE Index column_in(const BlockProduct& product, int half, Index column) {
   return half * product.out_step + column;
 }
 
-template <typename Dot, int kBits>
-void multiply_each_row(const BlockProduct& product, Index first_row, Index end_row,
-                       Index first_column, Index end_column) {
-  using Packed = PackedStrip<Dot, kBits, kRowVectors>;
+// One tile, on the weights as they are packed.
+template <typename Dot, int kRows, typename Packed>
+EF_INLINE void multiply_packed(const BlockProduct& product, Index row, Index rows, Index column,
+                               Index end_column) {
   const auto fetch = [](const Packed& strip) EF_LAMBDA { strip.fetch_ahead(); };
-  for (Index column = first_column; column < end_column; column += kRowVectors * kWidth) {
-    for (Index row = first_row; row < end_row; ++row) {
-      finish_tile<1, kRowVectors>(product, row, 1, column, end_column, [&](int half) EF_LAMBDA {
+  finish_tile<kRows, Packed::kVectors>(
+      product, row, rows, column, end_column, [&](int half) EF_LAMBDA {
         const Index at = column_in(product, half, column);
-        return sum_tile<Dot, 1>(product, row, 1, at, Packed(product.weights, at), fetch);
+        return sum_tile<Dot, kRows>(product, row, rows, at, Packed(product.weights, at), fetch);
       });
+}
+
+template <typename Dot, int kBits>
+void multiply_few_rows(const BlockProduct& product, Index first_row, Index end_row,
+                       Index first_column, Index end_column) {
+  using TileStrip = PackedStrip<Dot, kBits, tile_vectors(planes_for<Dot>(kBits))>;
+  using RowStrip = PackedStrip<Dot, kBits, kRowVectors>;
+  constexpr Index kTileColumns = Index{TileStrip::kVectors} * kWidth;
+  constexpr Index kRowColumns = Index{RowStrip::kVectors} * kWidth;
+  constexpr Index kColumns = greater(kTileColumns, kRowColumns);
+  for (Index first = first_column; first < end_column; first += kColumns) {
+    const Index end = lesser(first + kColumns, end_column);
+    Index row = first_row;
+    for (; tuning::kSpecializes && end_row - row > kPackedRows / 2; row += kPackedRows) {
+      const Index rows = lesser(end_row - row, kPackedRows);
+      for (Index column = first; column < end; column += kTileColumns) {
+        multiply_packed<Dot, kPackedRows, TileStrip>(product, row, rows, column, end);
+      }
+    }
+    for (; row < end_row; ++row) {
+      for (Index column = first; column < end; column += kRowColumns) {
+        multiply_packed<Dot, 1, RowStrip>(product, row, 1, column, end);
+      }
     }
   }
 }
@@ -177,7 +201,7 @@ template <typename Dot, int kBits>
 void multiply_with(const BlockProduct& product, Index first_row, Index end_row, Index first_column,
                    Index end_column, void* scratch) {
   if (!shares_strips(end_row - first_row)) {
-    return multiply_each_row<Dot, kBits>(product, first_row, end_row, first_column, end_column);
+    return multiply_few_rows<Dot, kBits>(product, first_row, end_row, first_column, end_column);
   }
   using Unpacked = UnpackedStrip<planes_for<Dot>(kBits)>;
   using Packed = PackedStrip<Dot, kBits, Unpacked::kVectors>;

@@ -27,7 +27,7 @@ struct CompressedWeights {
 
   EF_INLINE Index panel_bytes() const {
     if (format == kFloat16) return depth * 2 * kPanelWidth;
-    return divide_up(depth, format == kInt8 ? 4 : 8) * kQuadBytes;
+    return (format == kInt8 ? divide_up(depth, 4) : divide_up(depth, 8)) * kQuadBytes;
   }
 };
 

@@ -16,7 +16,7 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose.caches import KeyValueCaches
 from edgeflow_converter.conversion import compile_program
-from edgeflow_converter.ir import Graph, Port, Program, Value, layer, parameter
+from edgeflow_converter.ir import Graph, Port, Program, Value, dims, layer, parameter
 from edgeflow_runtime import Interpreter
 
 HEAD_DEPTH = 64
@@ -27,7 +27,8 @@ RANDOM = np.random.default_rng(0)
 def random_weights(depth: int, columns: int, bits: int) -> tuple[np.ndarray, np.ndarray, None]:
     limit = 2 ** (bits - 1)
     scales = RANDOM.standard_normal((depth // BLOCK, columns)) / limit / np.sqrt(depth)
-    return RANDOM.integers(-limit, limit, (depth, columns), np.int8), np.float16(scales), None
+    integers = RANDOM.integers(-limit, limit, (depth, columns), np.int8)
+    return integers, scales.astype(np.float16), None
 
 
 def decoder(sizes: argparse.Namespace) -> Graph:
@@ -38,7 +39,7 @@ def decoder(sizes: argparse.Namespace) -> Graph:
         name: str, x: Value, columns: int, residual: Value | None = None, **attributes: object
     ) -> Value:
         """Those that add no residual have a norm before them."""
-        weights = random_weights(x.shape[-1], columns, sizes.bits)
+        weights = random_weights(int(dims.element_count(x.shape[-1:])), columns, sizes.bits)
         norm = gain if residual is None else None
         with layer(name):
             return p.rounded_product(
@@ -60,8 +61,10 @@ def decoder(sizes: argparse.Namespace) -> Graph:
         values = some_heads(merged, heads + shared_heads, shared_heads)
         attended = caches.attend(index, queries, keys, values, scale=HEAD_DEPTH**-0.5)
         x = project("attention's output", p.reshape(attended, [-1, sizes.width]), sizes.width, x)
-        gate = {"gated": True, "activation": p.Activation.SWISH}
-        x = project("down", project("gate and up", x, 2 * sizes.hidden, **gate), sizes.width, x)
+        gated = project(
+            "gate and up", x, 2 * sizes.hidden, gated=True, activation=p.Activation.SWISH
+        )
+        x = project("down", gated, sizes.width, x)
     with layer("scores"):
         last = p.gather(x, np.int64(-1))
         scores = p.rounded_product(last, *table, None, None, gain, None, block=BLOCK, epsilon=1e-5)

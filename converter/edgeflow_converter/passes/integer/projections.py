@@ -38,7 +38,7 @@ def gate_after(node: Node, rewriter: Rewriter) -> Results:
         product = first.operands.x.made_by(p.rounded_product)
         if not product or not _is_plain(product) or len(rewriter.users(product.output)) > 2:
             continue
-        columns = dims.element_count(product.output.shape[-1:])
+        columns = int(dims.element_count(product.output.shape[-1:]))
         halves = range(columns // 2), range(columns // 2, columns)
         taken = sliced_columns(first), sliced_columns(second)
         if taken == halves and columns % (2 * PANEL_WIDTH) == 0:

@@ -44,18 +44,23 @@ EF_INLINE void add_group(const Group* const (&groups)[kRows], const Strip& strip
     }
   }
 
-  const auto add_scaled = [&](auto offsets) EF_LAMBDA {
+  // The integers are exact, so every instruction set reaches this point with the same ones.
+  const auto add_scaled = [&](auto with_zero_points) EF_LAMBDA {
     EF_UNROLL for (int r = 0; r < kRows; ++r) {
       EF_UNROLL for (int v = 0; v < kVectors; ++v) {
         I total = Dot::total(partials[r][v][0], groups[r]->correction);
         if constexpr (kPlanes == 2) total += 16 * Dot::total(partials[r][v][1], 0);
         F whole = to_float(total);
-        if (offsets) whole = fma(-strip.zero_point(v), splat(groups[r]->sum), whole);
+        if (with_zero_points) whole = fma(-strip.zero_point(v), splat(groups[r]->sum), whole);
         sums.at[r][v] = fma(whole, strip.scale(v) * groups[r]->scale, sums.at[r][v]);
       }
     }
   };
-  has_zero_points ? add_scaled(std::true_type{}) : add_scaled(std::false_type{});
+  if (has_zero_points) {
+    add_scaled(std::true_type{});
+  } else {
+    add_scaled(std::false_type{});
+  }
 }
 
 // The sums, from the bias on, of up to kRows rows and the strip that starts at `column`.
@@ -80,7 +85,7 @@ EF_INLINE Sums<kRows, Strip::kVectors> sum_tile(const BlockProduct& product, Ind
     fetch(strip);
     add_group<Dot>(groups, strip, has_zero_points, sums);
     strip.next_group();
-    EF_UNROLL for (int r = 0; r < kRows; ++r)++ groups[r];
+    EF_UNROLL for (int r = 0; r < kRows; ++r) groups[r] += 1;
   }
   return sums;
 }
@@ -154,7 +159,7 @@ void multiply_few_rows(const BlockProduct& product, Index first_row, Index end_r
   }
 }
 
-// While a strip is multiplied, the packed weights of the next one are fetched, a line in each step.
+// While a strip is multiplied, the packed weights of the next one are fetched in small steps.
 class NextStrip {
  public:
   NextStrip() = default;

@@ -1,5 +1,9 @@
 # tests/runtime and tests/devices, at the top of the repository, build and start these.
 
+if(NOT EDGEFLOW_TEXT)
+  message(FATAL_ERROR "The C++ tests need EDGEFLOW_TEXT")
+endif()
+
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 link_libraries(edgeflow_static)
 add_compile_options(-Wall -Wextra -Wno-format-zero-length $<$<CONFIG:Release>:-O1>)
@@ -13,6 +17,7 @@ if(EDGEFLOW_SANITIZE STREQUAL "fuzzer")
   target_link_options(fuzz_model PRIVATE -fsanitize=fuzzer)
 endif()
 
+add_executable(generator_test generator_test.cc)
 add_executable(interface_test interface_test.cc)
 add_executable(process_test process_test.cc)
 add_executable(kernel_test kernel_test.cc)

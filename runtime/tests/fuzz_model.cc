@@ -1,5 +1,6 @@
-// A libFuzzer target: loads a file, then plans and runs all that it holds. The build bypasses the
-// checksums, so the graph's checksum is free to seed the inputs.
+// A libFuzzer target: loads a file, plans and runs all that it holds, and chats with it. The build
+// bypasses the checksums, so the graph's checksum is free to seed the inputs.
+#include <string>
 #include <vector>
 
 #include "check.h"
@@ -83,13 +84,77 @@ void run(const ef_model* model, ef_interpreter* interpreter, size_t index, Rando
   }
 }
 
-void restore_altered_state(ef_interpreter* interpreter, Random& random) {
+template <typename Handle, typename Save, typename Restore>
+void restore_altered_state(Handle* handle, Save save, Restore restore, Random& random) {
   size_t size = 0;
-  CHECK(ef_interpreter_save_state(interpreter, nullptr, 0, &size) == EF_OK);
+  CHECK(save(handle, nullptr, 0, &size) == EF_OK);
   std::vector<uint8_t> saved(size);
-  CHECK(ef_interpreter_save_state(interpreter, saved.data(), size, &size) == EF_OK);
+  CHECK(save(handle, saved.data(), size, &size) == EF_OK);
   saved[random.below(size)] = static_cast<uint8_t>(telling_number(random));
-  ef_interpreter_restore_state(interpreter, saved.data(), size);
+  restore(handle, saved.data(), size);
+}
+
+// Words, spaces, marks and special tokens, and now and then any byte at all.
+std::string random_text(Random& random) {
+  static constexpr const char* kParts[] = {"a",
+                                           "the",
+                                           " ",
+                                           "  ",
+                                           "\n",
+                                           "12",
+                                           "'s",
+                                           "<s>",
+                                           "<|end|>",
+                                           "</think>",
+                                           "e\u0301\u0323",
+                                           "\u00E9",
+                                           "\u2581",
+                                           "\uD55C",
+                                           "\u1112\u1161",
+                                           "\U0001F600"};
+  std::string text;
+  for (size_t count = random.below(16); count; --count) {
+    text += kParts[random.below(std::size(kParts))];
+    if (random.below(40) == 0) text += static_cast<char>(random.bits());
+  }
+  return text;
+}
+
+void encode_and_decode(ef_generator* generator, const std::string& text) {
+  const int32_t* tokens = nullptr;
+  size_t count = 0;
+  if (ef_generator_encode(generator, text.data(), text.size(), &tokens, &count) != EF_OK) return;
+  ef_text decoded = {};
+  CHECK(ef_generator_decode(generator, tokens, count, &decoded) == EF_OK);
+  CHECK(decoded.data[decoded.size] == 0);
+}
+
+void chat(ef_generator* generator, Random& random) {
+  const std::string texts[] = {random_text(random), random_text(random), random_text(random)};
+  const auto text = [&](int i) { return ef_text{texts[i].data(), texts[i].size()}; };
+  const ef_message messages[] = {{"user", text(0)}, {"assistant", text(1)}, {"user", text(2)}};
+  const ef_text stop = text(1);
+  ef_reply_options options = {};
+  ef_generator_defaults(generator, &options);
+  if (random.below(2)) options = {random.bits(), -1, 9, 2, 0.9F, 0.01F, 1.5F, &stop, 1};
+  options.max_tokens = 4;
+  if (ef_generator_chat(generator, messages, 1 + random.below(3), &options) != EF_OK) return;
+  for (ef_piece piece = {}; !piece.ending && ef_generator_next(generator, &piece) == EF_OK;) {
+    CHECK(piece.text.data[piece.text.size] == 0);
+  }
+}
+
+void converse(const ef_model* model, Random& random) {
+  ef_generator* generator = nullptr;
+  if (ef_generator_create(model, 1, 0, &generator) != EF_OK) return;
+  ef_generator_set_poll(
+      generator, [](void* self) { ef_generator_cancel(static_cast<ef_generator*>(self)); },
+      generator);
+  for (int i = 0; i < 4; ++i) encode_and_decode(generator, random_text(random));
+  chat(generator, random);
+  restore_altered_state(generator, ef_generator_save_state, ef_generator_restore_state, random);
+  chat(generator, random);
+  ef_generator_free(generator);
 }
 
 }  // namespace
@@ -156,11 +221,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     ef_interpreter_self_test(interpreter, &passed, &total);
     for (size_t i = 0; i < ef_model_signature_count(model) && i < kMostSignatures; ++i) {
       run(model, interpreter, i, random);
-      restore_altered_state(interpreter, random);
+      restore_altered_state(interpreter, ef_interpreter_save_state, ef_interpreter_restore_state,
+                            random);
       run(model, interpreter, i, random);
     }
   }
   ef_interpreter_free(interpreter);
+  converse(model, random);
   ef_model_free(model);
   return 0;
 }

@@ -12,7 +12,8 @@ import pytest
 
 from edgeflow_converter.primitives import TABLE
 from edgeflow_converter.serialization import read_program
-from support.fuzz_seeds import LARGEST_SEED, seeds
+from edgeflow_runtime import Model
+from support.fuzz_seeds import LARGEST_SEED, seeds, text_tables
 from support.native_builds import build
 from support.targets import Target, capped
 
@@ -42,6 +43,10 @@ def test_the_seeds_hold_every_op():
         graph for model in seeds().values() for graph in read_program(model).signatures.values()
     ]
     assert {node.primitive.name for graph in graphs for node in graph.all_nodes()} == set(TABLE)
+
+
+def test_the_seeds_hold_text_tables():
+    assert sum(Model(model).generates_text for model in seeds().values()) == len(text_tables())
 
 
 def test_a_short_seeded_run_finds_nothing(seed_folder, tmp_path):

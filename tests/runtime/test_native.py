@@ -3,6 +3,7 @@
 import pytest
 
 from support.device_models import sample_model, small_jobs
+from support.native_builds import RUNTIME
 from support.targets import CORES, Target, capped
 
 PLAIN = capped("native") | CORES
@@ -34,6 +35,12 @@ def test_arms_dot_product_is_used_where_the_core_has_it():
 @pytest.mark.parametrize("target", PROCESSORS)
 def test_the_c_interface_keeps_its_promises(target, model):
     assert target.run("interface_test", model).strip() == target.instruction_set
+
+
+@pytest.mark.parametrize("target", PROCESSORS)
+def test_a_generator_keeps_its_promises(target):
+    chat = RUNTIME.parent / "tests/release/golden/0.2-text/chat.eflow"
+    assert target.run("generator_test", chat).strip() == target.instruction_set
 
 
 def cases_for(build, *names):

@@ -3,11 +3,14 @@
 import functools
 
 import numpy as np
+from tokenizers import AddedToken, Regex, normalizers, pre_tokenizers
 
 from edgeflow_converter.ir import Program
 from edgeflow_converter.passes import optimize
 from edgeflow_converter.primitives import TABLE
 from edgeflow_converter.serialization import SelfTest
+from edgeflow_converter.text.tables import packed
+from edgeflow_converter.text.text_generated import Text, TextT
 from support.device_models import (
     LARGE_SIDE,
     MODES,
@@ -18,6 +21,8 @@ from support.device_models import (
     sample_model,
     written,
 )
+from support.toy_language import tables_of, toy_model
+from support.trained_tokenizers import byte_level, sentence_piece
 
 _CASES = 16
 _KEPT = 6
@@ -40,6 +45,35 @@ def _primitive_seeds(name):
 
 
 @functools.cache
+def text_tables():
+    """Between them they have every kind of step. Their patterns and normal forms are kept small."""
+    template = (
+        "{% for m in messages %}<s>{{ m.content.split('</think>')[-1] | trim "
+        "if m.role == 'assistant' else m.content }}<|end|>{% endfor %}"
+    )
+    split = pre_tokenizers.Split(Regex(r" ?[a-z]+|[0-9]{1,3}|\s+(?!\S)"), "isolated")
+    spaces = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.NFC()])
+    tokenizers = {
+        "bytes": byte_level(split, size=300, ignore_merges=True),
+        "characters": sentence_piece(spaces, pre_tokenizers.Metaspace(), size=310, letters=20),
+    }
+    tokenizers["bytes"].add_tokens([AddedToken("the", lstrip=True, rstrip=True)])
+    return {
+        kind: _with_short_normal_forms(tables_of(tokenizer, chat_template=template))
+        for kind, tokenizer in tokenizers.items()
+    }
+
+
+def _with_short_normal_forms(tables, kept=64):
+    text = TextT.InitFromObj(Text.GetRootAs(tables))
+    for form in filter(None, (step.normalForm for step in text.steps)):
+        expansions = form.expansions[: form.ends[kept - 1]]
+        vars(form).update({name: values[:kept] for name, values in vars(form).items()})
+        form.expansions = expansions
+    return packed(text)
+
+
+@functools.cache
 def seeds():
     """By a name for its file."""
     found = {f"cnn-{mode}": cnn_model(mode, self_test=True) for mode in MODES}
@@ -47,4 +81,5 @@ def seeds():
         found |= {f"{name}-{i}": model for i, model in enumerate(_primitive_seeds(name))}
     found |= {f"chain-{mode}": cnn_model(mode, side=LARGE_SIDE) for mode in (None, "int8")}
     found |= {"sample": sample_model(), "learner": converted(learner())}
+    found |= {f"text-{kind}": toy_model(x, np.arange(320) % 7) for kind, x in text_tables().items()}
     return {name: model for name, model in found.items() if len(model) <= LARGEST_SEED}

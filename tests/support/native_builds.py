@@ -31,6 +31,7 @@ def sanitized(sanitizers, *options):
 # and UBSan, so the other tests use it for those too.
 BUILDS = {
     "native": ("native", ["c++"], [TESTS]),
+    "without-text": ("native", ["c++"], ["-DEDGEFLOW_TEXT=OFF"]),
     "arm64": ("arm64", ["aarch64-linux-gnu-g++", "qemu-aarch64"], [TESTS]),
     "arm64-clang": (
         "native",

@@ -77,11 +77,13 @@ def byte_level(*splits, normalizer=None, prefix=False, size=900, **options):
     return tokenizer
 
 
-def _sentence_piece(normalizer, pre_tokenizer, *, strips=True, fallback=True, added=SPECIAL):
+def sentence_piece(
+    normalizer, pre_tokenizer, *, strips=True, fallback=True, added=SPECIAL, size=1200, letters=300
+):
     tokenizer = Tokenizer(models.BPE(unk_token="<unk>", fuse_unk=True, byte_fallback=fallback))
     tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, pre_tokenizer
     spelled_bytes = [f"<0x{byte:02X}>" for byte in range(256 * fallback)]
-    _trained(tokenizer, 1200, limit_alphabet=300, special_tokens=["<unk>", *spelled_bytes])
+    _trained(tokenizer, size, limit_alphabet=letters, special_tokens=["<unk>", *spelled_bytes])
     # The bytes belong in the vocabulary alone, and not among the added tokens.
     tokenizer = Tokenizer.from_str(
         json.dumps(json.loads(tokenizer.to_str()) | {"added_tokens": []})
@@ -122,22 +124,22 @@ _SHAPES = {
         byte_level(_isolated(QWEN), normalizer=normalizers.NFC()), "<think>"
     ),
     "tekken": lambda: _opened(byte_level(_isolated(TEKKEN), ignore_merges=True)),
-    "llama2": lambda: _sentence_piece(
+    "llama2": lambda: sentence_piece(
         _marked_spaces(), None, added=[AddedToken(x, normalized=x != "<unk>") for x in SPECIAL]
     ),
-    "mistral": lambda: _sentence_piece(None, pre.Metaspace(prepend_scheme="first", split=False)),
+    "mistral": lambda: sentence_piece(None, pre.Metaspace(prepend_scheme="first", split=False)),
     "gemma": lambda: _with_tokens(
-        _sentence_piece(
+        sentence_piece(
             normalizers.Replace(" ", "▁"), pre.Split(" ", "merged_with_previous"), strips=False
         ),
         *(AddedToken(x * count, normalized=False) for x in "\n▁" for count in range(2, 5)),
     ),
-    "phi3": lambda: _sentence_piece(
+    "phi3": lambda: sentence_piece(
         _marked_spaces(),
         None,
         added=[AddedToken(x, rstrip=True, normalized=False) for x in SPECIAL],
     ),
-    "without byte fallback": lambda: _sentence_piece(
+    "without byte fallback": lambda: sentence_piece(
         normalizers.NFKC(), pre.Metaspace(), fallback=False
     ),
     "rare options": lambda: _with_tokens(

@@ -6,7 +6,6 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-import flatbuffers
 from tokenizers import AddedToken, Tokenizer
 
 from edgeflow_converter.errors import ConversionError
@@ -16,7 +15,7 @@ from edgeflow_converter.text import text_generated as schema
 from edgeflow_converter.text.chat import chat_table, reduce_template
 from edgeflow_converter.text.sampling import compile_sampling
 from edgeflow_converter.text.steps import compile_steps
-from edgeflow_converter.text.tables import Settings, table
+from edgeflow_converter.text.tables import Settings, packed, table
 from edgeflow_converter.text.templates import Template, TemplateFailure
 from edgeflow_converter.text.vocabulary import compile_vocabulary
 
@@ -157,9 +156,7 @@ def compile_text(
         chat=chat,
         sampling=compile_sampling(generation),
     )
-    builder = flatbuffers.Builder()
-    builder.Finish(text.Pack(builder))
-    return TextTables(bytes(builder.Output()))
+    return packed(text)
 
 
 def opening_tokens(tables: TextTables) -> list[int]:

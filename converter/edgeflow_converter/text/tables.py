@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, TypeAlias, TypeVar
 
+import flatbuffers
 import numpy as np
 
-from edgeflow_converter.ir import Array
+from edgeflow_converter.ir import Array, TextTables
+from edgeflow_converter.text.text_generated import TextT
 
 # An object of a JSON file.
 Settings: TypeAlias = Mapping[str, Any]
@@ -23,3 +25,9 @@ def table(kind: type[_Table], **fields: object) -> _Table:
 
 def code_points(text: str) -> Array:
     return np.frombuffer(text.encode("utf-32-le"), np.uint32)
+
+
+def packed(text: TextT) -> TextTables:
+    builder = flatbuffers.Builder()
+    builder.Finish(text.Pack(builder))
+    return TextTables(bytes(builder.Output()))

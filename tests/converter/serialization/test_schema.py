@@ -13,6 +13,7 @@ from edgeflow_converter import convert
 from edgeflow_converter.ir.facts import Layout
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.serialization import model_generated
+from edgeflow_converter.text import text_generated
 from support.fusions import model_of
 from support.onnx_models import noise
 
@@ -25,20 +26,22 @@ def flatc(folder, *arguments):
     subprocess.run(["flatc", "-o", folder, *arguments], check=True, capture_output=True)
 
 
-def test_the_generated_classes_are_current(tmp_path):
-    flatc(tmp_path, "--python", "--gen-object-api", "--gen-onefile", SCHEMA)
-    (fresh,) = tmp_path.glob("model_generated.py")
-    assert fresh.read_text().split() == Path(model_generated.__file__).read_text().split()
+@pytest.mark.parametrize(("name", "module"), [("model", model_generated), ("text", text_generated)])
+def test_the_generated_classes_are_current(name, module, tmp_path):
+    flatc(tmp_path, "--python", "--gen-object-api", "--gen-onefile", SCHEMA.with_stem(name))
+    fresh = tmp_path / f"{name}_generated.py"
+    assert fresh.read_text().split() == Path(module.__file__).read_text().split()
 
 
-def test_the_runtime_numbers_the_fields_as_flatc_does(tmp_path):
-    flatc(tmp_path, "--cpp", SCHEMA)
-    header = (tmp_path / "model_generated.h").read_text()
+@pytest.mark.parametrize("name", ["model", "text"])
+def test_the_runtime_numbers_the_fields_as_flatc_does(name, tmp_path):
+    flatc(tmp_path, "--cpp", SCHEMA.with_stem(name))
+    header = (tmp_path / f"{name}_generated.h").read_text()
     tables = dict(
         re.findall(r"struct (\w+) FLATBUFFERS_FINAL_CLASS.*?enum .*?{(.*?)}", header, re.S)
     )
     ours = re.findall(
-        r"struct (\w+) {\s*enum {(.*?)}", (RUNTIME / "src/model/fields.h").read_text(), re.S
+        r"struct (\w+) {\s*enum {(.*?)}", (RUNTIME / "src" / name / "fields.h").read_text(), re.S
     )
     assert {name for name, _ in ours} >= tables.keys() - {"Label", "Provenance"}
     for table, listed in ours:

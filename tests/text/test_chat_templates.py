@@ -1,6 +1,7 @@
 """A chat's prompt has the tokens of the template's own text."""
 
 import random
+from datetime import date
 
 import pytest
 from jinja2 import Environment
@@ -113,6 +114,24 @@ def test_merges_cannot_spell_a_special_token_in_a_message():
 def test_a_conversation_that_the_template_does_not_take_is_refused(family, messages, message):
     with pytest.raises(InputError, match=message):
         chatting(TEMPLATES[family]).chat(messages)
+
+
+def test_a_command_to_the_template_is_refused_only_where_it_would_act():
+    generator = chatting(
+        "{{ 'Quick. ' if messages[0].role == 'system' and '/no_think' in messages[0].content }}"
+        + turns("m.content")
+    )
+    with pytest.raises(InputError, match='"/no_think" in a message of the role "system"'):
+        generator.chat(conversation("system", "user", content="Be kind. /no_think"))
+    generator.chat(conversation("user", content="/no_think"))
+    assert "user\n/no_think" in generator.decode(tokens_in(generator))
+
+
+def test_a_date_is_that_of_the_conversion():
+    before = date.today()
+    generator = chatting("{{ strftime_now('%Y-%m-%d') }}" + turns("m.content"))
+    generator.chat(conversation("user"))
+    assert before <= date.fromisoformat(generator.decode(tokens_in(generator))[:10]) <= date.today()
 
 
 def test_a_system_message_that_moves_to_the_last_turn_is_refused_and_the_rest_works():

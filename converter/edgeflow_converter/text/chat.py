@@ -59,6 +59,8 @@ class ChatFormat:
     may_be_empty: _Roles = ()
     # What is dropped after _REASONING_END; None where thoughts are kept.
     reasoning_padding: str | None = None
+    # Roles, each with a string that the template acts on in that role's messages.
+    keywords: tuple[tuple[str, str], ...] = ()
 
     @property
     def after_reply(self) -> str:
@@ -101,17 +103,31 @@ def _read_joints(template: Template, roles: _Roles) -> dict[tuple[str, str], _Jo
     }
 
 
-def _trials(form: ChatFormat, fixed: Mapping[str, str]) -> Iterator[list[Message]]:
-    for roles, content in product(filter(form.allows, _TRIALS), _CONTENTS):
-        yield [Message(role, fixed.get(role, content.format(i))) for i, role in enumerate(roles)]
-
-
-def _agrees(template: Template, form: ChatFormat, fixed: Mapping[str, str] | None = None) -> bool:
+def _agrees(
+    template: Template,
+    form: ChatFormat,
+    fixed: Mapping[str, str] | None = None,
+    trials: Sequence[_Roles] = _TRIALS,
+) -> bool:
     """Whether both give one text for every trial. `fixed` has the content of some roles."""
-    try:
-        return all(template.render(x) == form.render(x) for x in _trials(form, fixed or {}))
-    except TemplateFailure:
-        return False
+    for roles, content in product(filter(form.allows, trials), _CONTENTS):
+        messages = [
+            Message(role, (fixed or {}).get(role, content.format(place)))
+            for place, role in enumerate(roles)
+        ]
+        try:
+            if template.render(messages) != form.render(messages):
+                return False
+        except TemplateFailure:
+            return False
+    return True
+
+
+def _keywords(template: Template, form: ChatFormat) -> Iterator[tuple[str, str]]:
+    trials = [_ALTERNATING, (SYSTEM, *_ALTERNATING)]
+    for role, string in product(_ROLES, template.strings):
+        if not _agrees(template, form, {role: f"{string}a{string}a{string}"}, trials):
+            yield role, string
 
 
 def _with_reasoning(template: Template, form: ChatFormat) -> ChatFormat:
@@ -138,7 +154,7 @@ def reduce_template(template: Template) -> ChatFormat:
     may_be_empty = tuple(
         role for role in _ROLES if all(_agrees(template, form, {role: x}) for x in ("", " \n"))
     )
-    return replace(form, may_be_empty=may_be_empty)
+    return replace(form, may_be_empty=may_be_empty, keywords=tuple(_keywords(template, form)))
 
 
 def _joint_table(joint: _Joint | None) -> schema.JointT:
@@ -162,4 +178,8 @@ def chat_table(form: ChatFormat) -> schema.ChatT:
         mayBeEmpty=[role in form.may_be_empty for role in _ROLES],
         reasoningEnd=None if form.reasoning_padding is None else code_points(_REASONING_END),
         reasoningPadding=characters.set_of(form.reasoning_padding or ""),
+        keywords=[
+            table(schema.KeywordT, role=_ROLES.index(role), text=code_points(string))
+            for role, string in form.keywords
+        ],
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple, NoReturn
 
 from jinja2 import TemplateError, nodes
@@ -40,18 +41,22 @@ def _to_json(value: object, indent: int | None = None) -> str:
 
 
 class Template:
-    """It is given no clock, so one that would state today's date states its own default."""
+    """The runtime has no clock, so a date in a template is that of the conversion."""
 
     def __init__(self, source: str, named_tokens: Mapping[str, str]) -> None:
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _GenerationBlocks]
         )
         environment.filters["tojson"] = _to_json
-        known = {**named_tokens, "raise_exception": _raise_exception}
+        known: dict[str, object] = {**named_tokens, "raise_exception": _raise_exception}
+        known["strftime_now"] = datetime.now().strftime
         try:
             self._template = environment.from_string(source, globals=known)
         except (TemplateError, RecursionError) as error:
             raise TemplateFailure(str(error)) from None
+        constants = (node.value for node in environment.parse(source).find_all(nodes.Const))
+        # The strings in its expressions, which are all that it can look for in a message.
+        self.strings = sorted({value for value in constants if isinstance(value, str) and value})
 
     def render(self, messages: Sequence[Message]) -> str:
         """The prompt for a reply to these messages."""

@@ -1634,6 +1634,119 @@ class JointT(object):
         return joint
 
 
+class Keyword(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Keyword()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsKeyword(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    # Keyword
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Keyword
+    def Role(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, o + self._tab.Pos)
+        return 0
+
+    # Keyword
+    def Text(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # Keyword
+    def TextAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint32Flags, o)
+        return 0
+
+    # Keyword
+    def TextLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Keyword
+    def TextIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        return o == 0
+
+def KeywordStart(builder): builder.StartObject(2)
+def KeywordAddRole(builder, role): builder.PrependUint8Slot(0, role, 0)
+def KeywordAddText(builder, text): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(text), 0)
+def KeywordStartTextVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def KeywordEnd(builder): return builder.EndObject()
+
+try:
+    from typing import List
+except:
+    pass
+
+class KeywordT(object):
+
+    # KeywordT
+    def __init__(self):
+        self.role = 0  # type: int
+        self.text = None  # type: List[int]
+
+    @classmethod
+    def InitFromBuf(cls, buf, pos):
+        keyword = Keyword()
+        keyword.Init(buf, pos)
+        return cls.InitFromObj(keyword)
+
+    @classmethod
+    def InitFromObj(cls, keyword):
+        x = KeywordT()
+        x._UnPack(keyword)
+        return x
+
+    # KeywordT
+    def _UnPack(self, keyword):
+        if keyword is None:
+            return
+        self.role = keyword.Role()
+        if not keyword.TextIsNone():
+            if np is None:
+                self.text = []
+                for i in range(keyword.TextLength()):
+                    self.text.append(keyword.Text(i))
+            else:
+                self.text = keyword.TextAsNumpy()
+
+    # KeywordT
+    def Pack(self, builder):
+        if self.text is not None:
+            if np is not None and type(self.text) is np.ndarray:
+                text = builder.CreateNumpyVector(self.text)
+            else:
+                KeywordStartTextVector(builder, len(self.text))
+                for i in reversed(range(len(self.text))):
+                    builder.PrependUint32(self.text[i])
+                text = builder.EndVector()
+        KeywordStart(builder)
+        KeywordAddRole(builder, self.role)
+        if self.text is not None:
+            KeywordAddText(builder, text)
+        keyword = KeywordEnd(builder)
+        return keyword
+
+
 class Chat(object):
     __slots__ = ['_tab']
 
@@ -1791,7 +1904,31 @@ class Chat(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
         return o == 0
 
-def ChatStart(builder): builder.StartObject(6)
+    # Chat
+    def Keywords(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            x = self._tab.Vector(o)
+            x += flatbuffers.number_types.UOffsetTFlags.py_type(j) * 4
+            x = self._tab.Indirect(x)
+            obj = Keyword()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # Chat
+    def KeywordsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Chat
+    def KeywordsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        return o == 0
+
+def ChatStart(builder): builder.StartObject(7)
 def ChatAddRefusal(builder, refusal): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(refusal), 0)
 def ChatAddJoints(builder, joints): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(joints), 0)
 def ChatStartJointsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
@@ -1803,6 +1940,8 @@ def ChatAddReasoningEnd(builder, reasoningEnd): builder.PrependUOffsetTRelativeS
 def ChatStartReasoningEndVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def ChatAddReasoningPadding(builder, reasoningPadding): builder.PrependUOffsetTRelativeSlot(5, flatbuffers.number_types.UOffsetTFlags.py_type(reasoningPadding), 0)
 def ChatStartReasoningPaddingVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def ChatAddKeywords(builder, keywords): builder.PrependUOffsetTRelativeSlot(6, flatbuffers.number_types.UOffsetTFlags.py_type(keywords), 0)
+def ChatStartKeywordsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def ChatEnd(builder): return builder.EndObject()
 
 try:
@@ -1820,6 +1959,7 @@ class ChatT(object):
         self.mayBeEmpty = None  # type: List[bool]
         self.reasoningEnd = None  # type: List[int]
         self.reasoningPadding = None  # type: List[int]
+        self.keywords = None  # type: List[KeywordT]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -1874,6 +2014,14 @@ class ChatT(object):
                     self.reasoningPadding.append(chat.ReasoningPadding(i))
             else:
                 self.reasoningPadding = chat.ReasoningPaddingAsNumpy()
+        if not chat.KeywordsIsNone():
+            self.keywords = []
+            for i in range(chat.KeywordsLength()):
+                if chat.Keywords(i) is None:
+                    self.keywords.append(None)
+                else:
+                    keyword_ = KeywordT.InitFromObj(chat.Keywords(i))
+                    self.keywords.append(keyword_)
 
     # ChatT
     def Pack(self, builder):
@@ -1919,6 +2067,14 @@ class ChatT(object):
                 for i in reversed(range(len(self.reasoningPadding))):
                     builder.PrependUint32(self.reasoningPadding[i])
                 reasoningPadding = builder.EndVector()
+        if self.keywords is not None:
+            keywordslist = []
+            for i in range(len(self.keywords)):
+                keywordslist.append(self.keywords[i].Pack(builder))
+            ChatStartKeywordsVector(builder, len(self.keywords))
+            for i in reversed(range(len(self.keywords))):
+                builder.PrependUOffsetTRelative(keywordslist[i])
+            keywords = builder.EndVector()
         ChatStart(builder)
         if self.refusal is not None:
             ChatAddRefusal(builder, refusal)
@@ -1932,6 +2088,8 @@ class ChatT(object):
             ChatAddReasoningEnd(builder, reasoningEnd)
         if self.reasoningPadding is not None:
             ChatAddReasoningPadding(builder, reasoningPadding)
+        if self.keywords is not None:
+            ChatAddKeywords(builder, keywords)
         chat = ChatEnd(builder)
         return chat
 

@@ -37,14 +37,32 @@ Characters trim_end(Characters text, const CharacterSet& set) {
   return text;
 }
 
-Characters without_reasoning(const Chat& chat, Characters text) {
-  const Characters marker = chat.reasoning_end;
-  for (Index at = text.size - marker.size; marker.size && at >= 0; --at) {
-    if (starts_with(slice(text, at, text.size), marker)) {
-      return trim_start(slice(text, at + marker.size, text.size), chat.reasoning_padding);
-    }
+// -1 where it is not there, or is empty.
+Index find_last(Characters text, Characters sought) {
+  for (Index at = text.size - sought.size; sought.size && at >= 0; --at) {
+    if (starts_with(slice(text, at, text.size), sought)) return at;
   }
-  return text;
+  return -1;
+}
+
+Characters without_reasoning(const Chat& chat, Characters text) {
+  const Index at = find_last(text, chat.reasoning_end);
+  if (at < 0) return text;
+  return trim_start(slice(text, at + chat.reasoning_end.size, text.size), chat.reasoning_padding);
+}
+
+Status check_keywords(const Chat& chat, Role role, Characters text, Heap& heap) {
+  for (const Keyword& keyword : chat.keywords) {
+    if (keyword.role != role || find_last(text, keyword.text) < 0) continue;
+    List<char> spelling(heap);
+    for (const Character character : keyword.text) EF_TRY(append_utf8(character, spelling));
+    EF_TRY(spelling.append('\0'));
+    return fail(EF_BAD_INPUT,
+                R"("{}" in a message of the role "{}" is a command to this model's chat template, )"
+                "which is not supported",
+                spelling.begin(), kRoleNames[role]);
+  }
+  return {};
 }
 
 }  // namespace
@@ -69,6 +87,7 @@ Status write_prompt(const Chat& chat, Span<ef_message> messages, List<Character>
     content.clear();
     EF_TRY(append_characters({given.data, static_cast<Index>(given.size)}, kInMessage, content));
     Characters text = content.span();
+    EF_TRY(check_keywords(chat, role, text, content.heap()));
     if (role == kAssistant) text = without_reasoning(chat, text);
     if (before->trims_next) text = trim_start(text, chat.spaces);
     if (after.trims_previous) text = trim_end(text, chat.spaces);

@@ -58,7 +58,7 @@ Status Conversation::forget_beyond(Index count) {
 }
 
 Status Conversation::replace(Tokens prompt, Index& reused) {
-  // The last token is read again in any case, for its scores.
+  // `read` takes the last token again in any case.
   const Index most = lesser(read_, prompt.size - 1);
   for (reused = 0; reused < most && tokens_[reused] == prompt[reused];) ++reused;
   EF_TRY(forget_beyond(reused));
@@ -67,6 +67,8 @@ Status Conversation::replace(Tokens prompt, Index& reused) {
 }
 
 Status Conversation::read(Span<float>& scores) {
+  // Only the latest run's scores are kept, so the last token is read even if the caches have it.
+  EF_TRY(forget_beyond(tokens_.size() - 1));
   while (read_ < tokens_.size()) {
     Tensor piece;
     piece.type = EF_INT32;
@@ -81,7 +83,6 @@ Status Conversation::read(Span<float>& scores) {
   }
   const Tensor& output = interpreter_.output(0);
   if (!fits_port(output, interpreter_.model().signatures[0].outputs[0])) {
-    EF_TRY(forget_beyond(read_ - 1));
     return fail(EF_BAD_MODEL, "the model's scores are not of the shape that it declares");
   }
   scores = {output.as<float>(), score_count_};
@@ -96,6 +97,7 @@ Status Conversation::feed(Tokens more, Span<float>& scores) {
              more.size, before, context_);
   EF_TRY(check_tokens(more));
   EF_TRY(tokens_.extend(more));
+  resume();
   const Status status = read(scores);
   if (!status.ok()) {
     EF_TRY(forget_beyond(before));

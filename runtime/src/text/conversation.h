@@ -32,13 +32,14 @@ class Conversation {
   // caches. `reused` is how many tokens they still hold.
   Status replace(Tokens prompt, Index& reused);
   Status append(Token token) { return tokens_.append(token); }
-  // Reads what is unread, which is at least one token. The scores are valid until it next reads.
+  // Gives the scores that follow its tokens, of which it has some. They are valid until it next
+  // reads.
   Status read(Span<float>& scores);
   // Appends and reads, or on failure does neither.
   Status feed(Tokens more, Span<float>& scores);
   void reset();
 
-  // Reading fails from `cancel`, which any thread may call, until `resume`.
+  // Reading fails from `cancel`, which any thread may call, until `resume` or `feed`.
   void cancel();
   void resume() { cancelled_ = false; }
   Status check_not_cancelled() const;

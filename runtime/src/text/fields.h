@@ -44,8 +44,11 @@ struct Vocabulary {
 struct Joint {
   enum { kAllowed, kText, kTrimsPrevious, kTrimsNext };
 };
+struct Keyword {
+  enum { kRole, kText };
+};
 struct Chat {
-  enum { kRefusal, kJoints, kSpaces, kMayBeEmpty, kReasoningEnd, kReasoningPadding };
+  enum { kRefusal, kJoints, kSpaces, kMayBeEmpty, kReasoningEnd, kReasoningPadding, kKeywords };
 };
 struct Sampling {
   enum { kMaxTokens, kTopK, kTemperature, kTopP, kMinP, kRepetitionPenalty };

@@ -137,7 +137,6 @@ Status Generator::next(ef_piece& piece) {
 }
 
 Status Generator::feed(Tokens tokens, Span<float>& scores) {
-  conversation_.resume();
   EF_TRY(conversation_.feed(tokens, scores));
   is_replying_ = false;
   return {};

@@ -48,6 +48,7 @@ class List {
     if (count) std::memmove(begin(), begin() + count, size_ * sizeof(T));
   }
 
+  Heap& heap() const { return heap_; }
   Index size() const { return size_; }
   T* begin() const { return reinterpret_cast<T*>(buffer_.data()); }
   T* end() const { return begin() + size_; }

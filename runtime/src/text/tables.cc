@@ -242,7 +242,13 @@ class Loader {
     EF_VALID(chat.may_be_empty.size == kEdge, "the chat template");
     EF_TRY(read_rising(table, Field::kSpaces, chat.spaces.bounds));
     EF_TRY(read_characters(table, Field::kReasoningEnd, chat.reasoning_end));
-    return read_rising(table, Field::kReasoningPadding, chat.reasoning_padding.bounds);
+    EF_TRY(read_rising(table, Field::kReasoningPadding, chat.reasoning_padding.bounds));
+    return read_all(table, Field::kKeywords, chat.keywords);
+  }
+
+  Status read(const Table& table, Keyword& keyword) {
+    EF_TRY(read_enum(table, fields::Keyword::kRole, kAssistant, keyword.role));
+    return read_characters(table, fields::Keyword::kText, keyword.text);
   }
 
   Status read(const Table& table, Joint& joint) {

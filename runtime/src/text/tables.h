@@ -86,6 +86,11 @@ struct Joint {
 // kEdge stands before the first message, and after the last.
 enum Role : uint8_t { kSystem, kUser, kAssistant, kEdge, kRoleCount };
 
+struct Keyword {
+  Role role = kSystem;
+  Characters text;
+};
+
 struct Chat {
   const char* refusal = "";
   Joint joints[kRoleCount][kRoleCount];
@@ -93,6 +98,7 @@ struct Chat {
   Span<uint8_t> may_be_empty;
   Characters reasoning_end;
   CharacterSet reasoning_padding;
+  Array<Keyword> keywords;
 };
 
 struct Tables {

@@ -197,7 +197,9 @@ def compressed_product(draw, primitive):
 
 @cases(p.rounded_product)
 def rounded_product(draw, primitive):
-    leading = draw.choice([(), (1,), (5,), (draw.wide(),), (draw.wide(),), (draw.size(), draw.size())])
+    leading = draw.choice(
+        [(), (1,), (5,), (draw.wide(),), (draw.wide(),), (draw.size(), draw.size())]
+    )
     kind, gated = draw.in_turn(["int8", "int4"]), draw.chance(0.4)
     block = draw.choice([0, 32, 64])
     depth = (block or 32) * (draw.size(1) + 8 * draw.large)

@@ -25,6 +25,11 @@ add_executable(simd_test simd_test.cc)
 target_link_libraries(kernel_test PRIVATE edgeflow_flags)
 target_link_libraries(simd_test PRIVATE edgeflow_flags)
 
+add_executable(decoding_test decoding_test.cc)
+target_link_libraries(decoding_test PRIVATE edgeflow_flags)
+target_link_options(decoding_test PRIVATE
+  LINKER:--wrap=_ZN8edgeflow2Op7prepareEv,--wrap=_ZN8edgeflow8platform8allocateEl)
+
 # The probe is compiled as the kernels are, once for each instruction set.
 foreach(isa ${instruction_sets})
   add_library(probe_${isa} OBJECT simd_probe.cc)

@@ -2,7 +2,9 @@
 
 import pytest
 
+from edgeflow_converter.conversion import convert
 from support.device_models import sample_model, small_jobs
+from support.language_models import write_language_model
 from support.native_builds import RUNTIME
 from support.targets import CORES, Target, capped
 
@@ -41,6 +43,13 @@ def test_the_c_interface_keeps_its_promises(target, model):
 def test_a_generator_keeps_its_promises(target):
     chat = RUNTIME.parent / "tests/release/golden/0.2-text/chat.eflow"
     assert target.run("generator_test", chat).strip() == target.instruction_set
+
+
+@pytest.mark.parametrize("mode", [None, "dynamic"])
+def test_a_step_of_decoding_plans_nothing_and_allocates_nothing(mode, tmp_path):
+    source = write_language_model(tmp_path, "llama", max_position_embeddings=1024)
+    path = convert(source, tmp_path / "llama.eflow", quantize=mode).path
+    assert Target("native").run("decoding_test", path) == "0 ops prepared, 0 allocations\n"
 
 
 def cases_for(build, *names):

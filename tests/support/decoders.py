@@ -33,9 +33,9 @@ class Decoder:
         shape = count, self.query_heads + 2 * self.heads, self.depth
         return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
-    def program(self):
+    def program(self, token_count="tokens"):
         """A run fails, after its last layer, if a result is NaN."""
-        x = parameter(np.float32, ("tokens", self.query_heads + 2 * self.heads, self.depth))
+        x = parameter(np.float32, (token_count, self.query_heads + 2 * self.heads, self.depth))
         ends = np.cumsum([0, self.query_heads, self.heads, self.heads]).tolist()
         y, keys, values = (arrays.slice_axis(x, 1, *ends[i : i + 2]) for i in range(3))
         caches = KeyValueCaches(self.layers, self.heads, self.depth, self.dtype)

@@ -1,14 +1,17 @@
 """A chat's prompt has the tokens of the template's own text."""
 
+import json
 import random
 from datetime import date
+from pathlib import Path
 
 import pytest
 from jinja2 import Environment
 from tokenizers import Tokenizer, decoders, models
 
+from edgeflow_converter.text import compile_text
 from edgeflow_runtime import Generator, InputError
-from support.toy_language import silent_model, tokens_in
+from support.toy_language import silent_model, tokens_in, toy_model
 from support.trained_tokenizers import SPECIAL, strings, trained_tokenizer
 
 # Each is written for these tests, and has a habit of the family that it is named after.
@@ -161,3 +164,20 @@ def test_without_a_template_that_fits_it_generates_but_does_not_chat(template, r
     with pytest.raises(InputError, match=f"cannot chat: .*{reason}"):
         generator.chat(conversation("user"))
     assert len(list(generator.generate("Hi", max_tokens=3))) == 3
+
+
+@pytest.mark.slow
+def test_a_published_template_gives_its_own_tokens():
+    from huggingface_hub import snapshot_download
+
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    folder = Path(snapshot_download(name, allow_patterns=["tokenizer*.json"]))
+    generator = Generator(toy_model(compile_text(folder, longest_context=256), [0] * 49152))
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    source = json.loads((folder / "tokenizer_config.json").read_text())["chat_template"]
+    template = Environment().from_string(source)
+    for roles in ["user"], ["system", "user"], ["user", "assistant", "user", "user"]:
+        messages = conversation(*roles, content="\n\n Hi 12 ")
+        generator.chat(messages)
+        prompt = template.render(messages=messages, add_generation_prompt=True)
+        assert tokens_in(generator) == tokenizer.encode(prompt).ids

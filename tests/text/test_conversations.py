@@ -95,6 +95,7 @@ def test_a_saved_conversation_goes_on_in_another_generator(model):
         (lambda g: g.chat(HELLO, temperature=1e300), "temperature must be"),
         (lambda g: g.chat(HELLO, top_p=float("nan")), "top_p must be"),
         (lambda g: g.chat(HELLO, min_p=2), "min_p must be"),
+        (lambda g: g.chat(HELLO, min_p=10**400), "min_p must be"),
         (lambda g: g.chat(HELLO, repetition_penalty=0), "repetition_penalty must be"),
         (lambda g: g.chat(HELLO, max_tokens=-1), "max_tokens must be"),
         (lambda g: g.chat(HELLO, top_k=2**31), "top_k must be"),

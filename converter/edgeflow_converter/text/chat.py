@@ -170,10 +170,10 @@ def _joint_table(joint: _Joint | None) -> schema.JointT:
 
 
 def chat_table(form: ChatFormat) -> schema.ChatT:
-    pairs = product((*_ROLES, _EDGE), repeat=2)
+    roles = (*_ROLES, _EDGE)
     return table(
         schema.ChatT,
-        joints=[_joint_table(form.joints.get(pair)) for pair in pairs],
+        joints=[_joint_table(form.joints.get(pair)) for pair in product(roles, roles)],
         spaces=characters.set_of(characters.python_spaces()),
         mayBeEmpty=[role in form.may_be_empty for role in _ROLES],
         reasoningEnd=None if form.reasoning_padding is None else code_points(_REASONING_END),

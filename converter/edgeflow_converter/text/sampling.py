@@ -8,7 +8,7 @@ from edgeflow_converter.text.tables import Settings, table
 
 _LARGEST = 2**31 - 1
 # For each key: its type, its range, and what transformers takes where it is left out.
-_NUMBERS: dict[str, tuple[type, float, float, float]] = {
+_NUMBERS: dict[str, tuple[type[int | float], float, float, float]] = {
     "max_new_tokens": (int, 0, _LARGEST, -1),
     "top_k": (int, 0, _LARGEST, 50),
     "temperature": (float, 0, _LARGEST, 1),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import TypedDict
@@ -71,9 +70,12 @@ def _as_number(name: str, value: object) -> float:
         if isinstance(value, Integral) and int(value) in allowed:
             return int(value)
         raise InputError(f"{name} must be a whole number from 0 to {allowed[-1]}, not {value!r}")
-    if isinstance(value, Real) and abs(value) <= sys.float_info.max:
+    if not isinstance(value, Real):
+        raise InputError(f"{name} must be a number, not {value!r}")
+    try:
         return float(value)
-    raise InputError(f"{name} must be a finite number, not {value!r}")
+    except OverflowError:
+        raise InputError(f"{name} must be finite") from None
 
 
 def as_options(options: ReplyOptions) -> tuple[dict[str, float], list[bytes]]:

@@ -1,9 +1,9 @@
-"""Profile a Llama-shaped decoder with random weights, against the memory's bandwidth.
+"""Profile a Llama-shaped decoder with random weights, in 4 or 8 bits.
 
     [EDGEFLOW_ISA=avx2] python benchmarks/decoder.py [--bits 4] [--threads 1] [--width 576] ...
 
-It reads a prompt and then writes tokens. Each node is given the least of its times over the turns,
-so the figures hold on a busy machine too. The defaults are the sizes of SmolLM2-135M.
+It reads a prompt and then writes tokens. Each node is given the least of its times over the turns.
+The defaults are the sizes of SmolLM2-135M.
 """
 
 import argparse

@@ -1,5 +1,9 @@
 """States that grow in place, and attention over them."""
 
+import mmap
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -145,6 +149,25 @@ def test_what_is_beyond_the_capacity_is_refused(model):
     assert interpreter.save_state() == before
     interpreter(DECODER.tokens(2))
     assert interpreter.cache_length == 10
+
+
+def test_a_capacity_changes_no_bytes(model):
+    tokens = DECODER.tokens(300)
+    with_capacity = fed(Interpreter(model, cache_capacity=300), tokens, [1, 64, 200])
+    assert with_capacity.tobytes() == Interpreter(model)(tokens).tobytes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_unused_part_of_a_cache_takes_no_memory():
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    decoder = Decoder(depth=64, layers=16)
+    file, before = decoder.file(), resident_bytes()
+    interpreter = Interpreter(file, 1, cache_capacity=32768)
+    interpreter(decoder.tokens(100))
+    assert interpreter.arena_bytes > 256 << 20
+    assert resident_bytes() - before < 16 << 20
 
 
 def test_caches_of_different_lengths_are_refused(model):

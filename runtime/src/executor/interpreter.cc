@@ -280,7 +280,7 @@ Status Interpreter::set_cache_capacity(Index positions) {
   EF_REQUIRE(positions == Cache::kNoCapacity || positions >= cache_length(),
              "the cache already holds {} positions, so its capacity cannot be {}", cache_length(),
              positions);
-  for (Cache& each : caches_) each.set_capacity(positions);
+  Cache::set_capacity(caches_, positions, session_.heap, cache_memory_);
   return {};
 }
 

@@ -66,6 +66,7 @@ class Interpreter {
   Array<Held> states_;
   // One for each state, or none if no state is a cache.
   Array<Cache> caches_;
+  Buffer cache_memory_;
   // Of the present run. Results include the new states.
   const Signature* signature_ = nullptr;
   Array<Shape> input_shapes_;

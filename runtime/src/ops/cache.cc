@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "platform/platform.h"
-
 namespace edgeflow {
 namespace {
 
@@ -36,20 +34,62 @@ Index Cache::tile_bytes(const Shape& shape) const {
   return capped_product(capped_product(kTilePositions, depth) + overread, size_of(tensor_.type));
 }
 
-Index Cache::bytes_for(const Shape& shape) const {
-  const Index tile_count = divide_up(shape[kLengthAxis], kTilePositions);
-  return capped_product(tile_count, shape[0], shape[1], tile_bytes(shape));
+Cache::Slabs Cache::slabs_for(const Shape& shape) const {
+  const Index bytes = round_up(capped_product(shape[0], shape[1], tile_bytes(shape)), kCacheLine);
+  return {nullptr, bytes, bytes, bytes ? divide_up(shape[kLengthAxis], kTilePositions) : 0};
+}
+
+void Cache::copy_slabs(const Slabs& from, const Slabs& to) const {
+  const Slabs used = slabs_for(tensor_.shape);
+  for (Index i = 0; i < used.count; ++i) {
+    copy_bytes(to.first + i * to.step, from.first + i * from.step, used.bytes);
+  }
+}
+
+void Cache::move_to(const Slabs& slabs) {
+  copy_slabs(slabs_, slabs);
+  slabs_ = slabs;
+}
+
+void Cache::set_capacity(const Array<Cache>& caches, Index positions, Heap& heap, Buffer& block) {
+  Index step = 0;
+  for (Cache& cache : caches) {
+    cache.capacity_ = positions;
+    step = lesser(step + cache.slabs_for(cache.tensor_.shape).bytes, kMaxBytes);
+  }
+  if (positions == kNoCapacity || !step) return;
+  // An odd multiple of this spreads one head's tiles over the sets of the processor's caches.
+  constexpr Index kSpread = 8192;
+  step = round_up(step, kSpread) | kSpread;
+  const Index count = divide_up(positions, kTilePositions);
+  Buffer fresh;
+  // Where no block is that large, each cache finds its own memory when it is first used.
+  if (!fresh.reserve(heap, capped_product(count, step)).ok()) return;
+  char* next = fresh.data();
+  for (Cache& cache : caches) {
+    const Index bytes = cache.slabs_for(cache.tensor_.shape).bytes;
+    cache.move_to({next, step, bytes, count});
+    cache.memory_.clear();
+    next += bytes;
+  }
+  block.swap(fresh);
 }
 
 Status Cache::make_room(const Shape& shape) {
   EF_REQUIRE(capacity_ == kNoCapacity || shape[kLengthAxis] <= capacity_,
              "{} positions do not fit in the cache, whose capacity is {}", shape[kLengthAxis],
              capacity_);
-  if (bytes_for(shape) <= memory_.capacity()) return {};
-  Shape full = shape;
-  full[kLengthAxis] = greater(shape[kLengthAxis], capacity_);
-  EF_TRY(memory_.reserve(*heap_, bytes_for(full), bytes_for(tensor_.shape)));
-  platform::use_small_pages(memory_.data(), memory_.capacity());
+  Slabs wanted = slabs_for(shape);
+  if (!wanted.count || (wanted.bytes <= slabs_.bytes && wanted.count <= slabs_.count)) return {};
+  const Slabs used = slabs_for(tensor_.shape);
+  const Index with_spare = greater(wanted.count, used.count + used.count / 2);
+  wanted.count = capacity_ == kNoCapacity ? with_spare : divide_up(capacity_, kTilePositions);
+  wanted.step = wanted.bytes = greater(wanted.bytes, used.count ? used.bytes : 0);
+  Buffer fresh;
+  EF_TRY(fresh.reserve(*heap_, capped_product(wanted.count, wanted.step)));
+  wanted.first = fresh.data();
+  move_to(wanted);
+  memory_.swap(fresh);
   return {};
 }
 
@@ -80,9 +120,10 @@ Status Cache::begin_writing(Index first, Index new_length) {
   shape[kLengthAxis] = new_length;
   EF_TRY(make_room(shape));
   if (first < length()) {
-    EF_TRY(backup_.reserve(*heap_, bytes_for(tensor_.shape)));
-    copy_bytes(backup_.data(), memory_.data(), bytes_for(tensor_.shape));
-    backed_up_ = true;
+    const Slabs used = slabs_for(tensor_.shape);
+    EF_TRY(backup_memory_.reserve(*heap_, used.count * used.step));
+    backup_ = {backup_memory_.data(), used.step, used.bytes, used.count};
+    copy_slabs(slabs_, backup_);
   }
   new_length_ = new_length;
   return {};
@@ -90,8 +131,7 @@ Status Cache::begin_writing(Index first, Index new_length) {
 
 HeadTiles Cache::tiles(Index head) const {
   const Shape& shape = tensor_.shape;
-  const Index bytes = tile_bytes(shape);
-  return {memory_.data() + head * bytes, shape[0] * shape[1] * bytes, shape[kDepthAxis],
+  return {slabs_.first + head * tile_bytes(shape), slabs_.step, shape[kDepthAxis],
           tensor_.type == EF_FLOAT16};
 }
 
@@ -104,11 +144,11 @@ char* Cache::features(Index head, Index position) const {
 
 void Cache::commit() {
   tensor_.shape[kLengthAxis] = new_length_;
-  backed_up_ = false;
+  backup_ = {};
 }
 
 void Cache::abandon() {
-  if (backed_up_) copy_bytes(memory_.data(), backup_.data(), bytes_for(tensor_.shape));
+  if (backup_.first) copy_slabs(backup_, slabs_);
   truncate(length());
 }
 

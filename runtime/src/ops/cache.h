@@ -1,8 +1,8 @@
 // Keys or values of [batch, heads, length, depth], in a form that grows along `length` in place.
 //
-// They lie in tiles of kTilePositions, as [tile][batch * heads][the tile's elements]. So what is in
-// use is always the start of the memory, and the pages after it are never touched.
-// kernels/attention.h gives the order within a tile.
+// Each head lies in tiles of kTilePositions, and kernels/attention.h gives the order within one.
+// The tiles of all heads for the same positions make a slab, and the slabs follow one another. So
+// what is in use is always the start of the memory, and the pages after it are never touched.
 //
 // A run appends beyond the length, and its caller then commits or abandons that.
 #pragma once
@@ -36,10 +36,12 @@ class Cache {
   // What stands for the cache in a graph. It has the cache's type and shape, but no elements.
   const Tensor& tensor() const { return tensor_; }
   Index length() const { return tensor_.shape[kLengthAxis]; }
-  // The most positions that it may hold. Memory for all of them is found at once, when it first
-  // needs any more. Without a capacity it moves to a larger block now and then.
-  void set_capacity(Index positions) { capacity_ = positions; }
   void truncate(Index length);
+
+  // Sets the most positions that each cache may hold, and moves them all into `block`, with their
+  // slabs in turn. Then one huge page serves many layers, and still few unused bytes are touched.
+  // Without a capacity, a cache moves to a larger block of its own now and then.
+  static void set_capacity(const Array<Cache>& caches, Index positions, Heap& heap, Buffer& block);
 
   // From and to plain tensors, whose elements may be at any alignment.
 
@@ -61,19 +63,33 @@ class Cache {
   void abandon();
 
  private:
+  // Room for `count` slabs of up to `bytes` each.
+  struct Slabs {
+    char* first = nullptr;
+    Index step = 0;
+    Index bytes = 0;
+    Index count = 0;
+  };
+
   Index tile_bytes(const Shape& shape) const;
-  Index bytes_for(const Shape& shape) const;
+  // The least room for that shape.
+  Slabs slabs_for(const Shape& shape) const;
+  // These copy what the cache holds.
+  void copy_slabs(const Slabs& from, const Slabs& to) const;
+  void move_to(const Slabs& slabs);
   void copy(char* plain, bool into_cache) const;
 
   Heap* heap_ = nullptr;
   Tensor tensor_;
+  Slabs slabs_;
+  // Empty while the slabs are in a shared block.
   Buffer memory_;
   // What it held before a run that writes over some of that, as a batch of unequal lengths does.
-  Buffer backup_;
+  Slabs backup_;
+  Buffer backup_memory_;
   Index capacity_ = kNoCapacity;
   Index new_length_ = 0;
   CacheKind kind_ = CacheKind::kNone;
-  bool backed_up_ = false;
 };
 
 }  // namespace edgeflow

@@ -5,7 +5,6 @@ namespace edgeflow::platform {
 
 void* allocate(Index /*bytes*/) { return nullptr; }
 void release(void* /*block*/, Index /*bytes*/) {}
-void use_small_pages(void* /*block*/, Index /*bytes*/) {}
 
 Status map_file(const char* /*path*/, Mapping& /*mapping*/) {
   return fail(EF_BAD_INPUT, "this build has no files; use ef_model_from_bytes");

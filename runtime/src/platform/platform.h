@@ -9,8 +9,6 @@ namespace edgeflow::platform {
 // Aligned to kCacheLine, or null.
 void* allocate(Index bytes);
 void release(void* block, Index bytes);
-// For a block of which much may never be touched, so that it costs only the memory that is.
-void use_small_pages(void* block, Index bytes);
 
 struct Mapping {
   const void* data = nullptr;

@@ -90,13 +90,6 @@ void release(void* block, Index bytes) {
   }
 }
 
-void use_small_pages([[maybe_unused]] void* block, [[maybe_unused]] Index bytes) {
-#if defined(MADV_NOHUGEPAGE)
-  // A caller's own block need not start at a page, and then this fails harmlessly.
-  if (is_mapped(bytes)) madvise(block, bytes, MADV_NOHUGEPAGE);
-#endif
-}
-
 Status map_file(const char* path, Mapping& mapping) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

@@ -12,7 +12,6 @@ void* allocate(Index bytes) {
   return std::aligned_alloc(kCacheLine, round_up(bytes, kCacheLine) + kCacheLine);
 }
 void release(void* block, Index /*bytes*/) { std::free(block); }
-void use_small_pages(void* /*block*/, Index /*bytes*/) {}
 
 Status map_file(const char* /*path*/, Mapping& /*mapping*/) {
   return fail(EF_BAD_MODEL, "WebAssembly has no files");

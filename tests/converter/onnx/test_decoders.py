@@ -33,8 +33,8 @@ def converted(tmp_path_factory):
 class Pair:
     """The converted model and its source, which are run side by side."""
 
-    def __init__(self, path, batch=1, room=0, source=None):
-        self.model = Interpreter(path, 2)
+    def __init__(self, path, batch=1, room=0, source=None, capacity=None):
+        self.model = Interpreter(path, 2, cache_capacity=capacity)
         self.peer = onnxruntime.InferenceSession(source or FOLDER / f"{path.stem}.onnx")
         self.past = {
             name: np.zeros((batch, x.shape[1], room, x.shape[3]), x.dtype)
@@ -88,9 +88,11 @@ def test_a_conversation_agrees_with_the_source(converted, name):
     pair.assert_agrees([[1] * 31], 1)
 
 
+@pytest.mark.parametrize("capacity", [None, 80])
 @pytest.mark.parametrize("name", NAMES)
-def test_a_batch_that_is_padded_on_the_right(converted, name):
-    Pair(converted(name), batch=2).assert_agrees_on([[1, 1, 1, 1, 1], [1, 1, 0, 0, 0]], 3)
+def test_a_batch_that_is_padded_on_the_right(converted, name, capacity):
+    pair = Pair(converted(name), batch=2, capacity=capacity)
+    pair.assert_agrees_on([[1, 1, 1, 1, 1], [1, 1, 0, 0, 0]], 3)
 
 
 @pytest.mark.parametrize("name", OPTIMUM)

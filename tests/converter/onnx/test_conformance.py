@@ -17,7 +17,6 @@ RANDOM = re.compile("bernoulli|random|multinomial|training_dropout(?!_zero)")
 REFUSED = {
     "image_decoder": "ImageDecoder",
     "dequantizepacked": "DequantizePacked",
-    "affine_grid_3d_align_corners_expanded": "different ranks",
     "dilations_large_count_include_pad_is_1_ceil_mode_is_True": "overhang",
 }
 SHARDS = 8

@@ -84,5 +84,4 @@ def test_a_cast_through_bfloat16_rounds_to_even():
 def test_a_squeeze_without_axes_does_not_keep_a_free_axis_of_one():
     run = converted(parsed("(float[n, 1, 3] x) => (float[] y) { y = Squeeze (x) }"))
     assert run(noise(2, 1, 3))[0].shape == (2, 3)
-    with pytest.raises(Exception, match="input_shapes"):
-        run(noise(1, 1, 3))
+    assert run(noise(1, 1, 3))[0].shape == (3,)

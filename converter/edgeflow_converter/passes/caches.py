@@ -54,9 +54,10 @@ def _growth(graph: Graph, attention: Node, present: Value) -> _Growth | None:
     if not joining or len(joining.inputs) != 2 or joining.attributes["axis"] != LENGTH_AXIS:
         return None
     past, new = _uncast(joining.inputs[0]), joining.inputs[1]
-    if past not in graph.inputs[len(graph.input_ports) :] or _readers(graph, past) != [joining]:
+    states = graph.inputs[len(graph.inputs) - len(graph.states) :]
+    if past not in states or _readers(graph, past) != [joining]:
         return None
-    place = len(graph.output_ports) + graph.inputs.index(past) - len(graph.input_ports)
+    place = len(graph.outputs) - len(states) + states.index(past)
     readers = _readers(graph, joining.output)
     is_kept = _uncast(graph.outputs[place]) is joining.output
     if not is_kept or len(readers) != 2 or attention not in readers:

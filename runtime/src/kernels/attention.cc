@@ -15,7 +15,7 @@ struct TileProduct {
   Index left_step;
   const char* right;
   Index right_step;
-  // The same place in the tile that is read next, which is fetched meanwhile.
+  // The tile that is read next. It is fetched meanwhile, in memory's order.
   const char* next_right;
   Index inner;
   Index columns;  // a multiple of kTilePositions
@@ -35,6 +35,7 @@ void multiply_tile(const TileProduct& product) {
       lesser(tuning::kProductVectors * (2 * kRows <= kGroupRows ? 2 : 1), kTilePositions / kWidth);
   constexpr Index kColumns = Index{kVectors} * kWidth;
   constexpr Index kLineElements = kCacheLine / sizeof(Element);
+  const auto* next = reinterpret_cast<const Element*>(product.next_right);
   for (Index column = 0; column < product.columns; column += kColumns) {
     float* out = product.out + column;
     F sums[kRows][kVectors];
@@ -45,21 +46,24 @@ void multiply_tile(const TileProduct& product) {
       }
     }
     const auto* right = reinterpret_cast<const Element*>(product.right) + column;
-    const auto* next = reinterpret_cast<const Element*>(product.next_right) + column;
     for (Index k = 0; k < product.inner; ++k) {
-      F elements[kVectors];
-      EF_UNROLL for (int v = 0; v < kVectors; ++v) elements[v] = load_element(right + v * kWidth);
       if constexpr (tuning::kPrefetchesInTiles) {
         EF_UNROLL for (Index i = 0; i < kColumns; i += kLineElements) __builtin_prefetch(next + i);
       }
-      EF_UNROLL for (int row = 0; row < kRows; ++row) {
+      const auto add = [&](int row, int v) EF_LAMBDA {
         const F factor = splat(product.left[row * product.left_step + k]);
-        EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-          sums[row][v] = fma(factor, elements[v], sums[row][v]);
+        sums[row][v] = fma(factor, load_element(right + v * kWidth), sums[row][v]);
+      };
+      // The inner loop's operands stay in registers, so it goes along the shorter side.
+      EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
+        if constexpr (kRows < kVectors) {
+          add(i % kRows, i / kRows);
+        } else {
+          add(i / kVectors, i % kVectors);
         }
       }
       right += product.right_step;
-      next += product.right_step;
+      next += kColumns;
     }
     EF_UNROLL for (int row = 0; row < kRows; ++row) {
       EF_UNROLL for (int v = 0; v < kVectors; ++v) {

@@ -50,7 +50,8 @@ def self_tests(source: Program, finished: Program, data: object) -> list[SelfTes
         specs = input_specs(finished.signatures[name])
         try:
             if data is True:
-                candidates = [x[0] for x in noise_candidates(source.signatures[name], specs, 1)]
+                noise = noise_candidates(source.signatures[name], specs, 1)
+                candidates: Iterable[Batch] = (runs[0] for runs in noise)
             else:
                 candidates = [next(batches(samples, specs, batch_size=1, finite=True))]
         except SampleError as error:

@@ -128,15 +128,9 @@ class Verification:
             if name not in data:
                 unchecked += [] if signature else [f"{about}no data was given for it"]
             elif data[name] is not None:
-                stream = batches(
-                    data[name],
-                    comparison.inputs,
-                    labels=labels,
-                    batch_size=_BATCH_SIZE,
-                    finite=True,
+                self._verdicts.append(
+                    self._judged_on_data(comparison, data[name], labels, progress)
                 )
-                comparison.run(_counted(stream, progress))
-                self._verdicts.append(judge(comparison, self._source, self._converted))
             else:
                 try:
                     self._verdicts.append(self._judged_on_noise(comparison))
@@ -160,6 +154,13 @@ class Verification:
                 "the labels fit no output: give each sample's class as a number, a one-hot row, "
                 "or one of the class names that the model stores"
             )
+
+    def _judged_on_data(
+        self, comparison: Comparison, data: object, labels: ArrayLike | None, progress: Progress
+    ) -> Verdict:
+        given = batches(data, comparison.inputs, labels=labels, batch_size=_BATCH_SIZE, finite=True)
+        comparison.run(_counted(given, progress))
+        return judge(comparison, self._source, self._converted)
 
     def _judged_on_noise(self, blank: Comparison) -> Verdict:
         """The figures are those of ordinary noise, unless only large values show a fault."""

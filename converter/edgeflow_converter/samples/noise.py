@@ -13,8 +13,9 @@ from edgeflow_converter.ir import Array, Graph, Value
 from edgeflow_converter.samples import usage
 from edgeflow_converter.samples.batch import Batch, Spec
 
-# For the free sizes of sequences and of images. Some models need the second, larger pair.
-_FREE_SIZES = ((16, 64), (4096, 224))
+# The length of a sequence and the side of an image, where those are free, in the order of trying.
+_FREE_SIZES = ((16, 64), (4096, 224), (512, 32), (4, 8), (1, 64))
+_MOST_TOKENS = 16
 _CACHED_STEPS = 5
 # Logarithms and roots need the second range.
 _RANGES = ((-1.0, 1.0), (0.05, 1.0))
@@ -33,6 +34,8 @@ class _Style:
     span: tuple[float, float]
     # Whether a flag's True means "attend to this", or else "this is padding".
     true_attends: bool
+    # Whether a free middle axis is the batch, as in the [layers, batch, units] of an RNN's state.
+    batch_in_middle: bool
 
 
 def noise_candidates(graph: Graph, specs: Sequence[Spec], batch: int = 2) -> Iterator[list[Batch]]:
@@ -46,12 +49,15 @@ def noise_candidates(graph: Graph, specs: Sequence[Spec], batch: int = 2) -> Ite
     has_flags = any(spec.dtype.kind == "b" and spec.shape for spec in specs)
     # Decoders often take a batch, or several new steps after a cache, but not both.
     batch = 1 if inputs.caches else batch
-    free_sizes = [*_FREE_SIZES[: 1 + has_floats], *[(1, _FREE_SIZES[0][1])] * bool(inputs.caches)]
+    free_sizes = [
+        (min(length, _MOST_TOKENS) if inputs.has_ids else length, side)
+        for length, side in _FREE_SIZES
+    ]
     tried = set()
-    for (length, side), true_attends, span in product(
-        free_sizes, (True, False)[: 1 + has_flags], _RANGES[: 1 + has_floats]
+    for (length, side), batch_in_middle, true_attends, span in product(
+        free_sizes, (False, True), (True, False)[: 1 + has_flags], _RANGES[: 1 + has_floats]
     ):
-        style = _Style(batch, length, side, span, true_attends)
+        style = _Style(batch, length, side, span, true_attends, batch_in_middle)
         key = (tuple(inputs.shapes(style, run=0)), span, true_attends)
         if key not in tried:
             tried.add(key)
@@ -80,6 +86,7 @@ class _Inputs:
         self._values = graph.inputs[: len(specs)]
         found = ((x, usage.as_cache(graph, x)) for x in graph.inputs)
         self.caches = {x: cache for x, cache in found if cache}
+        self.has_ids = any(usage.table_size(graph, x) for x in self._values)
         self._states = dict(zip(graph.inputs[len(specs) :], graph.states, strict=True))
 
     def _cached_steps(self, style: _Style, run: int) -> tuple[int, int]:
@@ -118,7 +125,8 @@ class _Inputs:
             # A last axis that no other input shares spans the cache and the new steps.
             elif self.caches and axis == rank - 1 > 0 and names[name] < 2 and self._is_mask(x):
                 return cached + added
-            if (axis == 0 and rank > 1) or (rank == 1 and self._has_batches()):
+            is_batch = axis == 0 and (rank > 1 or self._has_batches())
+            if is_batch or (style.batch_in_middle and (axis, rank) == (1, 3)):
                 size = style.batch
             else:
                 size = style.side if rank > 3 and not self.caches else style.length

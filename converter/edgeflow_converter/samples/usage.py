@@ -69,6 +69,12 @@ def as_cache(graph: Graph, value: Value) -> Cache | None:
             axis, appended = node.attributes["axis"], node.operands.parts[-1]
             if not isinstance(value.shape[axis], int) and appended.array is None:
                 return Cache(axis, appended.shape)
+        if node.primitive is p.cached_attention:
+            named = node.operands
+            for past, new in (named.past_keys, named.keys), (named.past_values, named.values):
+                if past is x:
+                    batch, tokens, heads, depth = new.shape
+                    return Cache(axis=2, appended=(batch, heads, tokens, depth))
     return None
 
 

@@ -23,7 +23,7 @@ _SEED = 0
 _LENGTH = 256
 # So many are written at once. More would be faster, but their caches would outgrow the weights.
 _SEQUENCES = 16
-_ROUNDS = 3
+_ROUNDS = 2
 
 
 def _drawn(probabilities: Array, chances: Array) -> Array:

@@ -74,6 +74,7 @@ test("bad input is refused at once, and changes nothing", () => {
 });
 
 test("a model that is no language model is refused by name", async () => {
-  const isClear = (error) => error instanceof ModelError && /affine.*language/.test(error.message);
+  const isClear = (error) =>
+    error instanceof ModelError && /affine.*cannot generate text/.test(error.message);
   await assert.rejects(Generator.load("affine.eflow"), isClear);
 });

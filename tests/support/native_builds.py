@@ -32,6 +32,7 @@ def sanitized(sanitizers, *options):
 BUILDS = {
     "native": ("native", ["c++"], [TESTS]),
     "without-text": ("native", ["c++"], ["-DEDGEFLOW_TEXT=OFF"]),
+    "wasm-without-text": ("wasm", ["clang++-19"], ["-DEDGEFLOW_TEXT=OFF"]),
     "arm64": ("arm64", ["aarch64-linux-gnu-g++", "qemu-aarch64"], [TESTS]),
     "arm64-clang": (
         "native",

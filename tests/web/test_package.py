@@ -12,7 +12,7 @@ import edgeflow as ef
 from edgeflow_converter.serialization import SelfTest, read_program, write_program
 from support import small_models
 from support.conversations import tiny_model
-from support.native_builds import run
+from support.native_builds import build, run
 
 HERE = Path(__file__).parent
 MODULES = ["edgeflow-relaxed-simd.wasm", "edgeflow-simd.wasm"]
@@ -47,10 +47,19 @@ def test_the_interface_and_weights_that_go_between_python_and_javascript(node, t
 
 
 @pytest.mark.parametrize("name", MODULES)
-def test_a_module_is_at_most_600_kilobytes(package, name):
+def test_a_module_is_at_most_750_kilobytes(package, name):
     size = (package / "wasm" / name).stat().st_size
     print(f"{name}: {size:,} bytes")
-    assert size <= 600_000
+    assert size <= 750_000
+
+
+@pytest.mark.slow
+def test_a_module_without_text_is_at_most_600_kilobytes_and_text_adds_under_150(package):
+    name = "edgeflow-relaxed-simd"
+    without = (build("wasm-without-text", name) / f"{name}.wasm").stat().st_size
+    whole = (package / "wasm" / f"{name}.wasm").stat().st_size
+    print(f"without text: {without:,} bytes")
+    assert without <= 600_000 and 0 < whole - without < 150_000
 
 
 def test_the_tarball_installs_compiles_with_typescript_and_runs(package, build_lock, tmp_path):

@@ -35,9 +35,9 @@ def embed(
     if source.suffix != ".c":
         raise UsageError(f"the output must end in .c, since a .h file goes beside it: {source}")
     paths = [local_source(model) for model in models]
-    for model, path in zip(models, paths, strict=True):
+    for given, path in zip(models, paths, strict=True):
         if Model(path).generates_text:
-            raise UsageError(f"{model} is a language model, which a microcontroller cannot run")
+            raise UsageError(f"{given} is a language model, which a microcontroller cannot run")
     programs = [read_program(path) for path in paths]
     shapes, graphs = options.shapes(shape), [g for p in programs for g in p.signatures.values()]
     embedded = []

@@ -106,7 +106,10 @@ class Completions:
         loop, timeout = asyncio.get_running_loop(), self.limits.timeout
         # None says that the job is over, or that the client has left.
         pieces: asyncio.Queue[str | None] = asyncio.Queue()
-        deliver = partial(loop.call_soon_threadsafe, pieces.put_nowait)
+
+        def deliver(piece: str) -> None:
+            loop.call_soon_threadsafe(pieces.put_nowait, piece)
+
         job = TextJob(generators, completion.prompt, completion.begin, deliver)
         endpoint.scheduler.submit(job)
         result = asyncio.wrap_future(job.result)

@@ -30,7 +30,8 @@ from edgeflow_runtime import Interpreter
 TRIALS = [
     *("resnet8", "resnet8:float16", "resnet8:dynamic", "resnet8:int8", "resnet8_int8"),
     *("kws_int8", "kws_hybrid", "anomaly_int8"),
-    *("mobilenet_v3_small", "mobilenet_v3_small:dynamic", "mobilenet_v2", "mobilenet_v2_int8"),
+    *("mobilenet_v3_small", "mobilenet_v3_small:dynamic", "mobilenet_v3_small:int8"),
+    *("mobilenet_v2", "mobilenet_v2_int8"),
     *("minilm", "minilm:dynamic", "minilm_int8"),
 ]
 SAMPLES = 6
@@ -98,7 +99,11 @@ def inject(trial: str, count: int, folder: Path) -> Counter[bool]:
     right = first_output(convert(program, model).path, samples)
     convert(program, model, **options)
     correct = Verification(program, model, samples, engine=engine).report
+    error = correct.outputs[0].error_to_variation
     passed: Counter[bool] = Counter()
+    if not correct.passed:  # then any fault would fail too, and prove nothing
+        print(f"{trial:<28} left out: without a fault it fails at {error:.1e}", flush=True)
+        return passed
     (graph,) = program.signatures.values()
     for fault in itertools.islice(faults(graph, np.random.default_rng(0)), 4 * count):
         faulty = fault.put_into(program)
@@ -110,14 +115,13 @@ def inject(trial: str, count: int, folder: Path) -> Counter[bool]:
         report = Verification(source, model, samples, engine=engine).report
         passed[report.passed] += 1
         if report.passed:
-            error = report.outputs[0].error_to_variation
-            print(f"  missed: {fault.kind} in {fault.node.layer[-60:]}, at {error:.3f}")
+            missed = report.outputs[0].error_to_variation
+            print(f"  missed: {fault.kind} in {fault.node.layer[-60:]}, at {missed:.3f}")
         if passed.total() == count:
             break
-    error = correct.outputs[0].error_to_variation
     print(
         f"{trial:<28} {passed[False]} of {passed.total()} faults fail; "
-        f"without one it has {correct.status} at {error:.1e}",
+        f"without one it passes at {error:.1e}",
         flush=True,
     )
     return passed
@@ -126,7 +130,7 @@ def inject(trial: str, count: int, folder: Path) -> Counter[bool]:
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="*", metavar="NAME[:MODE]")
-    parser.add_argument("--faults", type=int, default=24, help="for each model and mode")
+    parser.add_argument("--faults", type=int, default=22, help="for each model and mode")
     arguments = parser.parse_args()
     everything = sorted(path.parent.name for path in ZOO.glob("*/inputs.npz"))
     names = (

@@ -198,4 +198,6 @@ def _sums(node: Node) -> bool:
 def _jittered(array: Array, random: np.random.Generator) -> Array:
     if array.dtype != np.float32:
         return array
-    return np.asarray(array * (1 + random.uniform(-_JITTER, _JITTER, array.shape)), np.float32)
+    # A mask of the lowest float would overflow.
+    changes = random.uniform(-_JITTER, _JITTER, array.shape) * norms.is_ordinary(array)
+    return np.asarray(array * (1 + changes), np.float32)

@@ -17,7 +17,7 @@ import numpy as np
 
 from edgeflow_converter.ir import Array
 from edgeflow_converter.ir.types import FLOAT32
-from edgeflow_converter.quantization.language.products import product, transposed_product
+from edgeflow_converter.quantization.language.products import product, strips, transposed_product
 from edgeflow_converter.quantization.rounding import BLOCK, Rounded
 
 # Each input's mean square is raised by this share, and by more where there are few samples.
@@ -62,8 +62,11 @@ def _eliminate(matrix: Array, pivots: Array, rows: slice) -> None:
     middle = _middle(rows, _ROWS_IN_NUMPY)
     earlier, later = slice(rows.start, middle), slice(middle, rows.stop)
     _eliminate(matrix, pivots, earlier)
-    multiples = matrix[earlier, later] * pivots[earlier, None]
-    matrix[later, middle:] -= transposed_product(multiples, matrix[earlier, middle:])
+    for strip in strips(middle, rows.stop):
+        multiples = matrix[earlier, strip] * pivots[earlier, None]
+        for first in range(strip.start, matrix.shape[1], _COLUMNS_AT_ONCE):
+            run = slice(first, first + _COLUMNS_AT_ONCE)
+            matrix[strip, run] -= transposed_product(multiples, matrix[earlier, run])
     _eliminate(matrix, pivots, later)
 
 
@@ -85,8 +88,10 @@ def eliminated(moments: Array, samples: int, weight_sizes: Array) -> Elimination
     floor = _FLOOR * (np.median(squares) or squares.max() or 1)
     moments[np.diag_indices(size)] += damping * squares + floor
     order = _by_importance(squares * np.square(weight_sizes))
-    moments[:] = moments[order]
-    moments[:, :size] = moments[:, order]
+    for strip in strips(0, moments.shape[1]):
+        moments[:, strip] = moments[order, strip]
+    for strip in strips(0, size):
+        moments[strip, :size] = moments[strip, order]
     pivots = np.empty(size, FLOAT32)
     _eliminate(moments, pivots, slice(0, size))
     return Elimination(order, pivots, moments[:, :size], moments[:, size:])
@@ -107,7 +112,8 @@ def _from_the_last(
     middle = _middle(rows, unit)
     earlier, later = slice(rows.start, middle), slice(middle, rows.stop)
     _from_the_last(later, unit, feedback, aims, errors, round_rows)
-    aims[earlier] += product(feedback[earlier, later], errors[later])
+    for strip in strips(rows.start, middle):
+        aims[strip] += product(feedback[strip, later], errors[later])
     _from_the_last(earlier, unit, feedback, aims, errors, round_rows)
 
 

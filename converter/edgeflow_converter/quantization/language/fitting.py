@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -14,12 +13,11 @@ from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.quantization.language import balancing
 from edgeflow_converter.quantization.language.feedback import eliminated, rounded_with_feedback
 from edgeflow_converter.quantization.language.matrices import IntegerMatrix, Scratch, collected
-from edgeflow_converter.quantization.language.products import product, transposed_product
+from edgeflow_converter.quantization.language.products import product, strips, transposed_product
 from edgeflow_converter.quantization.rounding import Rounded
 
 # The share of a shortfall that a product tries to make up. All of it would fit the sample's noise.
 _CORRECTION = 0.5
-_ROWS_AT_ONCE = 256
 
 
 class Shortfall(Enum):
@@ -40,20 +38,16 @@ class Moments:
         self.samples = 0
         self._sums = np.zeros((inputs, inputs + widths.get(shortfall, 0)), FLOAT32)
 
-    def _strips(self) -> Iterator[slice]:
-        size = len(self._sums)
-        return (slice(i, min(i + _ROWS_AT_ONCE, size)) for i in range(0, size, _ROWS_AT_ONCE))
-
     def add(self, *inputs_and_shortfall: Array) -> None:
         """XᵀX is symmetric, so the part below the diagonal is left for `sums` to fill in."""
         rows = np.concatenate(inputs_and_shortfall, -1).reshape(-1, self._sums.shape[1])
-        for strip in self._strips():
+        for strip in strips(0, len(self._sums)):
             onwards = slice(strip.start, None)
             self._sums[strip, onwards] += transposed_product(rows[:, strip], rows[:, onwards])
         self.samples += len(rows)
 
     def sums(self) -> Array:
-        for strip in self._strips():
+        for strip in strips(0, len(self._sums)):
             self._sums[strip, : strip.start] = self._sums[: strip.start, strip].T
         return self._sums
 

@@ -33,7 +33,7 @@ from edgeflow_converter.quantization.language.matrices import (
 )
 from edgeflow_converter.quantization.rounding import BLOCK, to_int4
 
-_SEQUENCES_AT_ONCE = 4
+_SEQUENCES_AT_ONCE = 2
 # The first tokens of a vocabulary are its most frequent. This share of them keeps eight bits.
 _FREQUENT_SHARE = 0.25
 # Their number is a multiple of this, so that the kernels' tiles are full.

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.importers.language.stepping import compiled
 from edgeflow_converter.ir import Array
+
+_STRIP = 256
+
+
+def strips(start: int, stop: int) -> Iterator[slice]:
+    """Cuts up the work on a large matrix, so that no step needs a copy of all of it."""
+    return (slice(first, min(first + _STRIP, stop)) for first in range(start, stop, _STRIP))
 
 
 @cache

@@ -29,6 +29,8 @@ TESTS = [
     "tests/release/test_golden_files.py",
     "tests/serving",
     "tests/summary",
+    "tests/text/test_chat_templates.py",
+    "tests/text/test_tokenizer.py",
     "tests/train/test_reader.py",
     "tests/xla",
 ]
@@ -47,7 +49,7 @@ def test_the_oldest_admitted_dependencies_work(tmp_path):
     install = ["pip", "install", "--python", python, "--only-binary", ":all:"]
     uv("venv", "--python", sys.executable, "environment")
     uv(*install, "--resolution", "lowest-direct", *required, *optional)
-    uv(*install, "pytest", "httpx", "hypothesis", "tensorboard")
+    uv(*install, "pytest", "httpx", "hypothesis", "openai", "tensorboard")
 
     # The packages are copied with the extension that is already built, so nothing is compiled.
     packages = tmp_path / "packages"

@@ -29,8 +29,8 @@ TESTS = [
     "tests/release/test_golden_files.py",
     "tests/serving",
     "tests/summary",
+    # Not test_tokenizer.py: its reference, tokenizers, decoded added tokens otherwise before 0.23.
     "tests/text/test_chat_templates.py",
-    "tests/text/test_tokenizer.py",
     "tests/train/test_reader.py",
     "tests/xla",
 ]

@@ -30,6 +30,7 @@ from edgeflow_converter.ir.provenance import Provenance, foreign_metadata
 from edgeflow_converter.parity.self_test import self_tests
 from edgeflow_converter.passes import fuse, optimize
 from edgeflow_converter.passes.stages import Stage, StageDump
+from edgeflow_converter.pipelines.assembly import with_pipeline
 from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
 from edgeflow_converter.quantization.language import quantized_language_model
 from edgeflow_converter.serialization import write_program
@@ -41,13 +42,15 @@ IMPORT = Stage("import", "The graph holds only primitives, and every value has a
 class Conversion:
     """What `convert` wrote. `float_layers` names the layers that quantization left in float.
 
-    `states` names the tensors that an interpreter keeps from one run to the next.
+    `states` names the tensors that an interpreter keeps from one run to the next. `notes` say
+    what else the user should know of the file.
     """
 
     path: Path
     size: int
     float_layers: tuple[str, ...] = ()
     states: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def compile_program(program: Program) -> bytes:
@@ -100,6 +103,8 @@ def _annotated(
     metadata: Mapping[str, str] | None,
     provenance: Provenance,
 ) -> Program:
+    if labels is None and program.task:
+        labels = program.task.labels
     if labels is None:
         labels = Provenance.from_metadata(metadata or {}).labels or program.provenance.labels
     return replace(
@@ -181,8 +186,10 @@ def convert(
             finished = quantize_program(fuse(program, dump), recipe, samples, dump)
     else:
         finished = optimize(program, dump)
-    require_within_limits(finished)
     tests = self_tests(program, finished, self_test) if tested else []
+    if program.task:
+        finished = with_pipeline(finished, program, program.task)
+    require_within_limits(finished)
     with atomic_path(output) as path:
         with path.open("wb") as file:
             write_program(finished, file, tests)
@@ -190,4 +197,5 @@ def convert(
         require_runnable(finished, path)
     states = (x for graph in finished.signatures.values() for x in graph.states)
     names = dict.fromkeys(x.name for x in states if not x.is_optional_input)
-    return Conversion(Path(output), size, finished.provenance.float_layers, tuple(names))
+    float_layers = finished.provenance.float_layers
+    return Conversion(Path(output), size, float_layers, tuple(names), program.notes)

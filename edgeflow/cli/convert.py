@@ -166,6 +166,8 @@ def _say_written(result: Conversion, output: str, mode: Modes | None) -> None:
     say(one_line(f"wrote {output} ({format_bytes(result.size)}{f', {mode}' if mode else ''})"))
     if result.float_layers:
         say(one_line(f"left in float: {', '.join(result.float_layers)}"))
+    for note in result.notes:
+        say(one_line(f"note: {note}"))
     if result.states:
         named, others = result.states[:_STATES_NAMED], result.states[_STATES_NAMED:]
         listed = ", ".join(named) + (f" and {len(others)} more" if others else "")

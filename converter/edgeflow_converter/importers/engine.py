@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from edgeflow_converter.ir import Array, Graph, Program, evaluate
+from edgeflow_converter.ir.task import RawSample
 
 Arrays: TypeAlias = dict[str, Array]
 # From a signature's name and its inputs to tensors, all by name.
@@ -19,7 +20,8 @@ class Engine:
 
     `run` gives the outputs, and keeps any state until `reset`. `intermediates` gives the outputs
     and as many of the source's other tensors as it can, from the initial state. `unchecked` says
-    why it cannot vouch for the importer, if it relies on that itself.
+    why it cannot vouch for the importer, if it relies on that itself. `answer` takes a photo,
+    a text or a sound through the source's own processor, and gives the outputs of a pipeline.
     """
 
     name: str
@@ -27,6 +29,7 @@ class Engine:
     intermediates: Run | None = None
     reset: Callable[[], None] = lambda: None
     unchecked: tuple[str, ...] = ()
+    answer: Callable[[RawSample], Arrays | str] | None = None
 
 
 def first_line(error: BaseException) -> str:

@@ -6,16 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NewType
 
 from edgeflow_converter.ir.provenance import Provenance
+from edgeflow_converter.ir.task import PipelineEntry, Task, TextTables
 from edgeflow_converter.ir.types import Array
 from edgeflow_converter.ir.value import Node, Value
 
 DEFAULT_SIGNATURE = "main"
-
-# A language model's tokenizer and chat template, as a FlatBuffer of runtime/schema/text.fbs.
-TextTables = NewType("TextTables", bytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +88,12 @@ class Program:
     metadata: dict[str, str] = field(default_factory=dict)
     provenance: Provenance = field(default_factory=Provenance)
     text: TextTables | None = field(default=None, repr=False)
+    # An importer that knows what the network is for says so here. It is not stored.
+    task: Task | None = None
+    # Set once the signatures hold the task's steps.
+    pipeline: PipelineEntry | None = None
+    # What the importer has to tell the user. They are not stored.
+    notes: tuple[str, ...] = ()
 
 
 def subgraphs(node: Node) -> dict[str, Graph]:

@@ -11,6 +11,18 @@ METADATA_KEYS = ("quantize", "max_error", "float_layers", "state", "labels", "op
 
 
 @dataclass(frozen=True)
+class Scaling:
+    """Sample files become (x * scale - mean) / std. A part that was not given is None or empty."""
+
+    scale: float | None = None
+    mean: tuple[float, ...] = ()
+    std: tuple[float, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self != Scaling()
+
+
+@dataclass(frozen=True)
 class Provenance:
     """The options of a conversion that `verify` and `run` need to know."""
 
@@ -21,6 +33,8 @@ class Provenance:
     # Each input of the source that became state, with the output that feeds it.
     state_pairs: Mapping[str, str] = field(default_factory=dict)
     labels: tuple[str, ...] | None = None
+    # For data that goes through no pipeline, such as a table.
+    scaling: Scaling = field(default_factory=Scaling)
 
     def as_metadata(self) -> dict[str, str]:
         entries = {}

@@ -15,6 +15,7 @@ from edgeflow_converter.importers.downloads import convertible_source, local_sou
 from edgeflow_converter.importers.engine import Engine
 from edgeflow_converter.importers.formats import is_language_folder
 from edgeflow_converter.ir import Program
+from edgeflow_converter.ir.task import network_signatures
 from edgeflow_converter.parity import made_up, tracing
 from edgeflow_converter.parity.advice import Situation
 from edgeflow_converter.parity.clock import Clock
@@ -31,7 +32,7 @@ from edgeflow_converter.parity.tolerances import (
 )
 from edgeflow_converter.parity.verdict import Verdict, judge
 from edgeflow_converter.samples import Batch, Files, SampleError, batches, by_signature
-from edgeflow_converter.serialization import read_program, read_provenance
+from edgeflow_converter.serialization import read_pipeline, read_program, read_provenance
 from edgeflow_runtime import Interpreter
 
 _TRACE_SECONDS = 60.0
@@ -119,7 +120,7 @@ class Verification:
         data = _data_by_signature(inputs, signature, self._source)
         self._verdicts: list[Verdict] = []
         unchecked, tolerances = list(reference.unchecked), []
-        for name in interpreter.signatures:
+        for name in network_signatures(interpreter.signatures, read_pipeline(self.model)):
             graph = source_graph(self._source, interpreter, name)
             bounds = output_bounds(graph, provenance, given)
             tolerances += [bound.tolerance for bound in bounds]

@@ -34,6 +34,19 @@ class Cache(object):
     VALUES = 2
 
 
+class Medium(object):
+    IMAGE = 0
+    TEXT = 1
+    AUDIO = 2
+
+
+class Answer(object):
+    CLASSES = 0
+    DETECTIONS = 1
+    VALUES = 2
+    TRANSCRIPT = 3
+
+
 class Constant(object):
     __slots__ = ['_tab']
 
@@ -1798,7 +1811,88 @@ class Provenance(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
         return o == 0
 
-def ProvenanceStart(builder): builder.StartObject(6)
+    # Provenance
+    def SampleScale(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Float64Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 8))
+        return 0
+
+    # Provenance
+    def SampleScaleAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Float64Flags, o)
+        return 0
+
+    # Provenance
+    def SampleScaleLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Provenance
+    def SampleScaleIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        return o == 0
+
+    # Provenance
+    def SampleMean(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Float64Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 8))
+        return 0
+
+    # Provenance
+    def SampleMeanAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Float64Flags, o)
+        return 0
+
+    # Provenance
+    def SampleMeanLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Provenance
+    def SampleMeanIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        return o == 0
+
+    # Provenance
+    def SampleStd(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Float64Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 8))
+        return 0
+
+    # Provenance
+    def SampleStdAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Float64Flags, o)
+        return 0
+
+    # Provenance
+    def SampleStdLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Provenance
+    def SampleStdIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
+        return o == 0
+
+def ProvenanceStart(builder): builder.StartObject(9)
 def ProvenanceAddMode(builder, mode): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(mode), 0)
 def ProvenanceAddMaxError(builder, maxError): builder.PrependFloat64Slot(1, maxError, -1.0)
 def ProvenanceAddFloatLayers(builder, floatLayers): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(floatLayers), 0)
@@ -1809,6 +1903,12 @@ def ProvenanceAddStateOutputs(builder, stateOutputs): builder.PrependUOffsetTRel
 def ProvenanceStartStateOutputsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def ProvenanceAddLabels(builder, labels): builder.PrependUOffsetTRelativeSlot(5, flatbuffers.number_types.UOffsetTFlags.py_type(labels), 0)
 def ProvenanceStartLabelsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def ProvenanceAddSampleScale(builder, sampleScale): builder.PrependUOffsetTRelativeSlot(6, flatbuffers.number_types.UOffsetTFlags.py_type(sampleScale), 0)
+def ProvenanceStartSampleScaleVector(builder, numElems): return builder.StartVector(8, numElems, 8)
+def ProvenanceAddSampleMean(builder, sampleMean): builder.PrependUOffsetTRelativeSlot(7, flatbuffers.number_types.UOffsetTFlags.py_type(sampleMean), 0)
+def ProvenanceStartSampleMeanVector(builder, numElems): return builder.StartVector(8, numElems, 8)
+def ProvenanceAddSampleStd(builder, sampleStd): builder.PrependUOffsetTRelativeSlot(8, flatbuffers.number_types.UOffsetTFlags.py_type(sampleStd), 0)
+def ProvenanceStartSampleStdVector(builder, numElems): return builder.StartVector(8, numElems, 8)
 def ProvenanceEnd(builder): return builder.EndObject()
 
 try:
@@ -1826,6 +1926,9 @@ class ProvenanceT(object):
         self.stateInputs = None  # type: List[str]
         self.stateOutputs = None  # type: List[str]
         self.labels = None  # type: List[str]
+        self.sampleScale = None  # type: List[float]
+        self.sampleMean = None  # type: List[float]
+        self.sampleStd = None  # type: List[float]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -1861,6 +1964,27 @@ class ProvenanceT(object):
             self.labels = []
             for i in range(provenance.LabelsLength()):
                 self.labels.append(provenance.Labels(i))
+        if not provenance.SampleScaleIsNone():
+            if np is None:
+                self.sampleScale = []
+                for i in range(provenance.SampleScaleLength()):
+                    self.sampleScale.append(provenance.SampleScale(i))
+            else:
+                self.sampleScale = provenance.SampleScaleAsNumpy()
+        if not provenance.SampleMeanIsNone():
+            if np is None:
+                self.sampleMean = []
+                for i in range(provenance.SampleMeanLength()):
+                    self.sampleMean.append(provenance.SampleMean(i))
+            else:
+                self.sampleMean = provenance.SampleMeanAsNumpy()
+        if not provenance.SampleStdIsNone():
+            if np is None:
+                self.sampleStd = []
+                for i in range(provenance.SampleStdLength()):
+                    self.sampleStd.append(provenance.SampleStd(i))
+            else:
+                self.sampleStd = provenance.SampleStdAsNumpy()
 
     # ProvenanceT
     def Pack(self, builder):
@@ -1898,6 +2022,30 @@ class ProvenanceT(object):
             for i in reversed(range(len(self.labels))):
                 builder.PrependUOffsetTRelative(labelslist[i])
             labels = builder.EndVector()
+        if self.sampleScale is not None:
+            if np is not None and type(self.sampleScale) is np.ndarray:
+                sampleScale = builder.CreateNumpyVector(self.sampleScale)
+            else:
+                ProvenanceStartSampleScaleVector(builder, len(self.sampleScale))
+                for i in reversed(range(len(self.sampleScale))):
+                    builder.PrependFloat64(self.sampleScale[i])
+                sampleScale = builder.EndVector()
+        if self.sampleMean is not None:
+            if np is not None and type(self.sampleMean) is np.ndarray:
+                sampleMean = builder.CreateNumpyVector(self.sampleMean)
+            else:
+                ProvenanceStartSampleMeanVector(builder, len(self.sampleMean))
+                for i in reversed(range(len(self.sampleMean))):
+                    builder.PrependFloat64(self.sampleMean[i])
+                sampleMean = builder.EndVector()
+        if self.sampleStd is not None:
+            if np is not None and type(self.sampleStd) is np.ndarray:
+                sampleStd = builder.CreateNumpyVector(self.sampleStd)
+            else:
+                ProvenanceStartSampleStdVector(builder, len(self.sampleStd))
+                for i in reversed(range(len(self.sampleStd))):
+                    builder.PrependFloat64(self.sampleStd[i])
+                sampleStd = builder.EndVector()
         ProvenanceStart(builder)
         if self.mode is not None:
             ProvenanceAddMode(builder, mode)
@@ -1910,8 +2058,102 @@ class ProvenanceT(object):
             ProvenanceAddStateOutputs(builder, stateOutputs)
         if self.labels is not None:
             ProvenanceAddLabels(builder, labels)
+        if self.sampleScale is not None:
+            ProvenanceAddSampleScale(builder, sampleScale)
+        if self.sampleMean is not None:
+            ProvenanceAddSampleMean(builder, sampleMean)
+        if self.sampleStd is not None:
+            ProvenanceAddSampleStd(builder, sampleStd)
         provenance = ProvenanceEnd(builder)
         return provenance
+
+
+class Pipeline(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Pipeline()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsPipeline(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def PipelineBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x45\x46\x4C\x57", size_prefixed=size_prefixed)
+
+    # Pipeline
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Pipeline
+    def Medium(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, o + self._tab.Pos)
+        return 0
+
+    # Pipeline
+    def Answer(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, o + self._tab.Pos)
+        return 0
+
+    # Pipeline
+    def Signature(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, o + self._tab.Pos)
+        return 0
+
+def PipelineStart(builder): builder.StartObject(3)
+def PipelineAddMedium(builder, medium): builder.PrependUint8Slot(0, medium, 0)
+def PipelineAddAnswer(builder, answer): builder.PrependUint8Slot(1, answer, 0)
+def PipelineAddSignature(builder, signature): builder.PrependUint32Slot(2, signature, 0)
+def PipelineEnd(builder): return builder.EndObject()
+
+
+class PipelineT(object):
+
+    # PipelineT
+    def __init__(self):
+        self.medium = 0  # type: int
+        self.answer = 0  # type: int
+        self.signature = 0  # type: int
+
+    @classmethod
+    def InitFromBuf(cls, buf, pos):
+        pipeline = Pipeline()
+        pipeline.Init(buf, pos)
+        return cls.InitFromObj(pipeline)
+
+    @classmethod
+    def InitFromObj(cls, pipeline):
+        x = PipelineT()
+        x._UnPack(pipeline)
+        return x
+
+    # PipelineT
+    def _UnPack(self, pipeline):
+        if pipeline is None:
+            return
+        self.medium = pipeline.Medium()
+        self.answer = pipeline.Answer()
+        self.signature = pipeline.Signature()
+
+    # PipelineT
+    def Pack(self, builder):
+        PipelineStart(builder)
+        PipelineAddMedium(builder, self.medium)
+        PipelineAddAnswer(builder, self.answer)
+        PipelineAddSignature(builder, self.signature)
+        pipeline = PipelineEnd(builder)
+        return pipeline
 
 
 class Model(object):
@@ -2161,7 +2403,17 @@ class Model(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
         return o == 0
 
-def ModelStart(builder): builder.StartObject(10)
+    # Model
+    def Pipeline(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(24))
+        if o != 0:
+            x = self._tab.Indirect(o + self._tab.Pos)
+            obj = Pipeline()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+def ModelStart(builder): builder.StartObject(11)
 def ModelAddOperators(builder, operators): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(operators), 0)
 def ModelStartOperatorsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def ModelAddConstants(builder, constants): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(constants), 0)
@@ -2181,6 +2433,7 @@ def ModelStartSelfTestsVector(builder, numElems): return builder.StartVector(4, 
 def ModelAddProvenance(builder, provenance): builder.PrependUOffsetTRelativeSlot(8, flatbuffers.number_types.UOffsetTFlags.py_type(provenance), 0)
 def ModelAddText(builder, text): builder.PrependUOffsetTRelativeSlot(9, flatbuffers.number_types.UOffsetTFlags.py_type(text), 0)
 def ModelStartTextVector(builder, numElems): return builder.StartVector(1, numElems, 1)
+def ModelAddPipeline(builder, pipeline): builder.PrependUOffsetTRelativeSlot(10, flatbuffers.number_types.UOffsetTFlags.py_type(pipeline), 0)
 def ModelEnd(builder): return builder.EndObject()
 
 try:
@@ -2202,6 +2455,7 @@ class ModelT(object):
         self.selfTests = None  # type: List[SelfTestT]
         self.provenance = None  # type: Optional[ProvenanceT]
         self.text = None  # type: List[int]
+        self.pipeline = None  # type: Optional[PipelineT]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -2288,6 +2542,8 @@ class ModelT(object):
                     self.text.append(model.Text(i))
             else:
                 self.text = model.TextAsNumpy()
+        if model.Pipeline() is not None:
+            self.pipeline = PipelineT.InitFromObj(model.Pipeline())
 
     # ModelT
     def Pack(self, builder):
@@ -2365,6 +2621,8 @@ class ModelT(object):
                 for i in reversed(range(len(self.text))):
                     builder.PrependUint8(self.text[i])
                 text = builder.EndVector()
+        if self.pipeline is not None:
+            pipeline = self.pipeline.Pack(builder)
         ModelStart(builder)
         if self.operators is not None:
             ModelAddOperators(builder, operators)
@@ -2386,6 +2644,8 @@ class ModelT(object):
             ModelAddProvenance(builder, provenance)
         if self.text is not None:
             ModelAddText(builder, text)
+        if self.pipeline is not None:
+            ModelAddPipeline(builder, pipeline)
         model = ModelEnd(builder)
         return model
 

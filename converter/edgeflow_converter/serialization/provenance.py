@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from edgeflow_converter.ir.provenance import Provenance
+from edgeflow_converter.ir.provenance import Provenance, Scaling
 from edgeflow_converter.serialization import model_generated as schema
 
 _NO_BUDGET = -1.0
@@ -20,6 +20,10 @@ def encode_provenance(provenance: Provenance) -> schema.ProvenanceT:
     table.stateInputs = list(provenance.state_pairs) or None
     table.stateOutputs = list(provenance.state_pairs.values()) or None
     table.labels = None if provenance.labels is None else list(provenance.labels)
+    scaling = provenance.scaling
+    table.sampleScale = None if scaling.scale is None else [scaling.scale]
+    table.sampleMean = list(scaling.mean) or None
+    table.sampleStd = list(scaling.std) or None
     return table
 
 
@@ -35,7 +39,16 @@ def decode_provenance(model: schema.Model) -> Provenance:
         float_layers=_texts(table.floatLayers),
         state_pairs=dict(zip(_texts(table.stateInputs), _texts(table.stateOutputs), strict=True)),
         labels=None if table.labels is None else _texts(table.labels),
+        scaling=Scaling(
+            scale=next(iter(_numbers(table.sampleScale)), None),
+            mean=_numbers(table.sampleMean),
+            std=_numbers(table.sampleStd),
+        ),
     )
+
+
+def _numbers(stored: Iterable[float] | None) -> tuple[float, ...]:
+    return () if stored is None else tuple(map(float, stored))
 
 
 def _texts(stored: Iterable[bytes | None] | None) -> tuple[str, ...]:

@@ -34,12 +34,14 @@ from edgeflow_converter.ir import (
 from edgeflow_converter.ir.facts import Layout
 from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.ir.rebuilder import Inputs
+from edgeflow_converter.ir.task import PipelineEntry
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.ir.value import unfolded_node
 from edgeflow_converter.serialization import model_generated as schema
 from edgeflow_converter.serialization.attributes import decode_attributes
 from edgeflow_converter.serialization.container import FIRST_CONSTANT, LEFT_OUT, read_sections
 from edgeflow_converter.serialization.packing import packed_size, unpack
+from edgeflow_converter.serialization.pipeline import decode_pipeline
 from edgeflow_converter.serialization.provenance import decode_provenance
 
 # What the generated classes and NumPy raise for offsets and indices that lead nowhere.
@@ -177,6 +179,7 @@ def read_program(source: str | os.PathLike[str] | bytes) -> Program:
             {_text(entry.key): _text(entry.value) for entry in _listed(model.metadata)},
             decode_provenance(root),
             None if root.TextIsNone() else TextTables(root.TextAsNumpy().tobytes()),
+            pipeline=decode_pipeline(root),
         )
         verify_program(program)
     return program
@@ -187,3 +190,10 @@ def read_provenance(source: str | os.PathLike[str] | bytes) -> Provenance:
     with _opened(source) as contents:
         graph, _ = read_sections(contents, check_weights=False)
         return decode_provenance(schema.Model.GetRootAs(graph))
+
+
+def read_pipeline(source: str | os.PathLike[str] | bytes) -> PipelineEntry | None:
+    """What task a file holds, if any, without reading its weights."""
+    with _opened(source) as contents:
+        graph, _ = read_sections(contents, check_weights=False)
+        return decode_pipeline(schema.Model.GetRootAs(graph))

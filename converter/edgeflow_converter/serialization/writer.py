@@ -24,6 +24,7 @@ from edgeflow_converter.serialization.container import (
     LEFT_OUT,
     write_sections,
 )
+from edgeflow_converter.serialization.pipeline import encode_pipeline
 from edgeflow_converter.serialization.provenance import encode_provenance
 from edgeflow_converter.serialization.weights import Weights
 from edgeflow_runtime import optional_inputs
@@ -192,6 +193,8 @@ def write_program(program: Program, file: BinaryIO, self_tests: Sequence[SelfTes
     model.provenance = encode_provenance(program.provenance)
     if program.text:
         model.text = np.frombuffer(program.text, np.uint8)  # type: ignore[assignment]
+    if program.pipeline:
+        model.pipeline = encode_pipeline(program.pipeline, list(program.signatures))
     builder = _Builder()
     builder.Finish(model.Pack(builder), IDENTIFIER)
     write_sections(file, bytes(builder.Output()), encoder.weights.pieces())

@@ -12,6 +12,11 @@ class Action(object):
     REPLACE = 2
     PREPEND = 3
     SPLIT = 4
+    SURROUND = 5
+    STRIP_LEFT = 6
+    STRIP_RIGHT = 7
+    MAP_CHARACTERS = 8
+    MAP_CLUSTERS = 9
 
 
 class Delimiter(object):
@@ -30,6 +35,9 @@ class TokenFlags(object):
 class Algorithm(object):
     BYTE_PAIRS = 0
     CHARACTER_PAIRS = 1
+    WORD_PIECE = 2
+    UNIGRAM = 3
+    WORD_LEVEL = 4
 
 
 class Opening(object):
@@ -676,6 +684,249 @@ class NormalFormT(object):
         return normalForm
 
 
+class CharacterMap(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = CharacterMap()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsCharacterMap(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    # CharacterMap
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # CharacterMap
+    def Firsts(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # CharacterMap
+    def FirstsAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint32Flags, o)
+        return 0
+
+    # CharacterMap
+    def FirstsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # CharacterMap
+    def FirstsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        return o == 0
+
+    # CharacterMap
+    def Seconds(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # CharacterMap
+    def SecondsAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint32Flags, o)
+        return 0
+
+    # CharacterMap
+    def SecondsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # CharacterMap
+    def SecondsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        return o == 0
+
+    # CharacterMap
+    def Ends(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # CharacterMap
+    def EndsAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint32Flags, o)
+        return 0
+
+    # CharacterMap
+    def EndsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # CharacterMap
+    def EndsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        return o == 0
+
+    # CharacterMap
+    def Replacements(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # CharacterMap
+    def ReplacementsAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint32Flags, o)
+        return 0
+
+    # CharacterMap
+    def ReplacementsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # CharacterMap
+    def ReplacementsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        return o == 0
+
+def CharacterMapStart(builder): builder.StartObject(4)
+def CharacterMapAddFirsts(builder, firsts): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(firsts), 0)
+def CharacterMapStartFirstsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def CharacterMapAddSeconds(builder, seconds): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(seconds), 0)
+def CharacterMapStartSecondsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def CharacterMapAddEnds(builder, ends): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(ends), 0)
+def CharacterMapStartEndsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def CharacterMapAddReplacements(builder, replacements): builder.PrependUOffsetTRelativeSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(replacements), 0)
+def CharacterMapStartReplacementsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def CharacterMapEnd(builder): return builder.EndObject()
+
+try:
+    from typing import List
+except:
+    pass
+
+class CharacterMapT(object):
+
+    # CharacterMapT
+    def __init__(self):
+        self.firsts = None  # type: List[int]
+        self.seconds = None  # type: List[int]
+        self.ends = None  # type: List[int]
+        self.replacements = None  # type: List[int]
+
+    @classmethod
+    def InitFromBuf(cls, buf, pos):
+        characterMap = CharacterMap()
+        characterMap.Init(buf, pos)
+        return cls.InitFromObj(characterMap)
+
+    @classmethod
+    def InitFromObj(cls, characterMap):
+        x = CharacterMapT()
+        x._UnPack(characterMap)
+        return x
+
+    # CharacterMapT
+    def _UnPack(self, characterMap):
+        if characterMap is None:
+            return
+        if not characterMap.FirstsIsNone():
+            if np is None:
+                self.firsts = []
+                for i in range(characterMap.FirstsLength()):
+                    self.firsts.append(characterMap.Firsts(i))
+            else:
+                self.firsts = characterMap.FirstsAsNumpy()
+        if not characterMap.SecondsIsNone():
+            if np is None:
+                self.seconds = []
+                for i in range(characterMap.SecondsLength()):
+                    self.seconds.append(characterMap.Seconds(i))
+            else:
+                self.seconds = characterMap.SecondsAsNumpy()
+        if not characterMap.EndsIsNone():
+            if np is None:
+                self.ends = []
+                for i in range(characterMap.EndsLength()):
+                    self.ends.append(characterMap.Ends(i))
+            else:
+                self.ends = characterMap.EndsAsNumpy()
+        if not characterMap.ReplacementsIsNone():
+            if np is None:
+                self.replacements = []
+                for i in range(characterMap.ReplacementsLength()):
+                    self.replacements.append(characterMap.Replacements(i))
+            else:
+                self.replacements = characterMap.ReplacementsAsNumpy()
+
+    # CharacterMapT
+    def Pack(self, builder):
+        if self.firsts is not None:
+            if np is not None and type(self.firsts) is np.ndarray:
+                firsts = builder.CreateNumpyVector(self.firsts)
+            else:
+                CharacterMapStartFirstsVector(builder, len(self.firsts))
+                for i in reversed(range(len(self.firsts))):
+                    builder.PrependUint32(self.firsts[i])
+                firsts = builder.EndVector()
+        if self.seconds is not None:
+            if np is not None and type(self.seconds) is np.ndarray:
+                seconds = builder.CreateNumpyVector(self.seconds)
+            else:
+                CharacterMapStartSecondsVector(builder, len(self.seconds))
+                for i in reversed(range(len(self.seconds))):
+                    builder.PrependUint32(self.seconds[i])
+                seconds = builder.EndVector()
+        if self.ends is not None:
+            if np is not None and type(self.ends) is np.ndarray:
+                ends = builder.CreateNumpyVector(self.ends)
+            else:
+                CharacterMapStartEndsVector(builder, len(self.ends))
+                for i in reversed(range(len(self.ends))):
+                    builder.PrependUint32(self.ends[i])
+                ends = builder.EndVector()
+        if self.replacements is not None:
+            if np is not None and type(self.replacements) is np.ndarray:
+                replacements = builder.CreateNumpyVector(self.replacements)
+            else:
+                CharacterMapStartReplacementsVector(builder, len(self.replacements))
+                for i in reversed(range(len(self.replacements))):
+                    builder.PrependUint32(self.replacements[i])
+                replacements = builder.EndVector()
+        CharacterMapStart(builder)
+        if self.firsts is not None:
+            CharacterMapAddFirsts(builder, firsts)
+        if self.seconds is not None:
+            CharacterMapAddSeconds(builder, seconds)
+        if self.ends is not None:
+            CharacterMapAddEnds(builder, ends)
+        if self.replacements is not None:
+            CharacterMapAddReplacements(builder, replacements)
+        characterMap = CharacterMapEnd(builder)
+        return characterMap
+
+
 class AddedToken(object):
     __slots__ = ['_tab']
 
@@ -946,7 +1197,17 @@ class Step(object):
             return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
         return False
 
-def StepStart(builder): builder.StartObject(9)
+    # Step
+    def CharacterMap(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        if o != 0:
+            x = self._tab.Indirect(o + self._tab.Pos)
+            obj = CharacterMap()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+def StepStart(builder): builder.StartObject(10)
 def StepAddAction(builder, action): builder.PrependUint8Slot(0, action, 0)
 def StepAddAddedTokens(builder, addedTokens): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(addedTokens), 0)
 def StepStartAddedTokensVector(builder, numElems): return builder.StartVector(4, numElems, 4)
@@ -958,6 +1219,7 @@ def StepAddUnlessPresent(builder, unlessPresent): builder.PrependBoolSlot(5, unl
 def StepAddOnlyFirst(builder, onlyFirst): builder.PrependBoolSlot(6, onlyFirst, 0)
 def StepAddDelimiter(builder, delimiter): builder.PrependUint8Slot(7, delimiter, 0)
 def StepAddInverted(builder, inverted): builder.PrependBoolSlot(8, inverted, 0)
+def StepAddCharacterMap(builder, characterMap): builder.PrependUOffsetTRelativeSlot(9, flatbuffers.number_types.UOffsetTFlags.py_type(characterMap), 0)
 def StepEnd(builder): return builder.EndObject()
 
 try:
@@ -978,6 +1240,7 @@ class StepT(object):
         self.onlyFirst = False  # type: bool
         self.delimiter = 0  # type: int
         self.inverted = False  # type: bool
+        self.characterMap = None  # type: Optional[CharacterMapT]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -1019,6 +1282,8 @@ class StepT(object):
         self.onlyFirst = step.OnlyFirst()
         self.delimiter = step.Delimiter()
         self.inverted = step.Inverted()
+        if step.CharacterMap() is not None:
+            self.characterMap = CharacterMapT.InitFromObj(step.CharacterMap())
 
     # StepT
     def Pack(self, builder):
@@ -1042,6 +1307,8 @@ class StepT(object):
                 for i in reversed(range(len(self.text))):
                     builder.PrependUint32(self.text[i])
                 text = builder.EndVector()
+        if self.characterMap is not None:
+            characterMap = self.characterMap.Pack(builder)
         StepStart(builder)
         StepAddAction(builder, self.action)
         if self.addedTokens is not None:
@@ -1056,6 +1323,8 @@ class StepT(object):
         StepAddOnlyFirst(builder, self.onlyFirst)
         StepAddDelimiter(builder, self.delimiter)
         StepAddInverted(builder, self.inverted)
+        if self.characterMap is not None:
+            StepAddCharacterMap(builder, characterMap)
         step = StepEnd(builder)
         return step
 
@@ -1302,7 +1571,68 @@ class Vocabulary(object):
             return self._tab.Get(flatbuffers.number_types.Uint8Flags, o + self._tab.Pos)
         return 0
 
-def VocabularyStart(builder): builder.StartObject(12)
+    # Vocabulary
+    def ContinuationMark(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 1))
+        return 0
+
+    # Vocabulary
+    def ContinuationMarkAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint8Flags, o)
+        return 0
+
+    # Vocabulary
+    def ContinuationMarkLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Vocabulary
+    def ContinuationMarkIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        return o == 0
+
+    # Vocabulary
+    def LongestWord(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(30))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # Vocabulary
+    def Scores(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(32))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 1))
+        return 0
+
+    # Vocabulary
+    def ScoresAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(32))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint8Flags, o)
+        return 0
+
+    # Vocabulary
+    def ScoresLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(32))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Vocabulary
+    def ScoresIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(32))
+        return o == 0
+
+def VocabularyStart(builder): builder.StartObject(15)
 def VocabularyAddSpellings(builder, spellings): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(spellings), 0)
 def VocabularyStartSpellingsVector(builder, numElems): return builder.StartVector(1, numElems, 1)
 def VocabularyAddLengths(builder, lengths): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(lengths), 0)
@@ -1322,6 +1652,11 @@ def VocabularyAddFusesUnknown(builder, fusesUnknown): builder.PrependBoolSlot(9,
 def VocabularyAddSpaceMark(builder, spaceMark): builder.PrependUOffsetTRelativeSlot(10, flatbuffers.number_types.UOffsetTFlags.py_type(spaceMark), 0)
 def VocabularyStartSpaceMarkVector(builder, numElems): return builder.StartVector(1, numElems, 1)
 def VocabularyAddOpening(builder, opening): builder.PrependUint8Slot(11, opening, 0)
+def VocabularyAddContinuationMark(builder, continuationMark): builder.PrependUOffsetTRelativeSlot(12, flatbuffers.number_types.UOffsetTFlags.py_type(continuationMark), 0)
+def VocabularyStartContinuationMarkVector(builder, numElems): return builder.StartVector(1, numElems, 1)
+def VocabularyAddLongestWord(builder, longestWord): builder.PrependInt32Slot(13, longestWord, 0)
+def VocabularyAddScores(builder, scores): builder.PrependUOffsetTRelativeSlot(14, flatbuffers.number_types.UOffsetTFlags.py_type(scores), 0)
+def VocabularyStartScoresVector(builder, numElems): return builder.StartVector(1, numElems, 1)
 def VocabularyEnd(builder): return builder.EndObject()
 
 try:
@@ -1345,6 +1680,9 @@ class VocabularyT(object):
         self.fusesUnknown = False  # type: bool
         self.spaceMark = None  # type: List[int]
         self.opening = 0  # type: int
+        self.continuationMark = None  # type: List[int]
+        self.longestWord = 0  # type: int
+        self.scores = None  # type: List[int]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -1416,6 +1754,21 @@ class VocabularyT(object):
             else:
                 self.spaceMark = vocabulary.SpaceMarkAsNumpy()
         self.opening = vocabulary.Opening()
+        if not vocabulary.ContinuationMarkIsNone():
+            if np is None:
+                self.continuationMark = []
+                for i in range(vocabulary.ContinuationMarkLength()):
+                    self.continuationMark.append(vocabulary.ContinuationMark(i))
+            else:
+                self.continuationMark = vocabulary.ContinuationMarkAsNumpy()
+        self.longestWord = vocabulary.LongestWord()
+        if not vocabulary.ScoresIsNone():
+            if np is None:
+                self.scores = []
+                for i in range(vocabulary.ScoresLength()):
+                    self.scores.append(vocabulary.Scores(i))
+            else:
+                self.scores = vocabulary.ScoresAsNumpy()
 
     # VocabularyT
     def Pack(self, builder):
@@ -1475,6 +1828,22 @@ class VocabularyT(object):
                 for i in reversed(range(len(self.spaceMark))):
                     builder.PrependUint8(self.spaceMark[i])
                 spaceMark = builder.EndVector()
+        if self.continuationMark is not None:
+            if np is not None and type(self.continuationMark) is np.ndarray:
+                continuationMark = builder.CreateNumpyVector(self.continuationMark)
+            else:
+                VocabularyStartContinuationMarkVector(builder, len(self.continuationMark))
+                for i in reversed(range(len(self.continuationMark))):
+                    builder.PrependUint8(self.continuationMark[i])
+                continuationMark = builder.EndVector()
+        if self.scores is not None:
+            if np is not None and type(self.scores) is np.ndarray:
+                scores = builder.CreateNumpyVector(self.scores)
+            else:
+                VocabularyStartScoresVector(builder, len(self.scores))
+                for i in reversed(range(len(self.scores))):
+                    builder.PrependUint8(self.scores[i])
+                scores = builder.EndVector()
         VocabularyStart(builder)
         if self.spellings is not None:
             VocabularyAddSpellings(builder, spellings)
@@ -1495,6 +1864,11 @@ class VocabularyT(object):
         if self.spaceMark is not None:
             VocabularyAddSpaceMark(builder, spaceMark)
         VocabularyAddOpening(builder, self.opening)
+        if self.continuationMark is not None:
+            VocabularyAddContinuationMark(builder, continuationMark)
+        VocabularyAddLongestWord(builder, self.longestWord)
+        if self.scores is not None:
+            VocabularyAddScores(builder, scores)
         vocabulary = VocabularyEnd(builder)
         return vocabulary
 
@@ -2432,7 +2806,55 @@ class Text(object):
             return obj
         return None
 
-def TextStart(builder): builder.StartObject(11)
+    # Text
+    def EncodesOnly(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(26))
+        if o != 0:
+            return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
+        return False
+
+    # Text
+    def Prefix(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # Text
+    def PrefixAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint32Flags, o)
+        return 0
+
+    # Text
+    def PrefixLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Text
+    def PrefixIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        return o == 0
+
+    # Text
+    def TruncatesLeft(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(30))
+        if o != 0:
+            return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
+        return False
+
+    # Text
+    def MayBeEmpty(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(32))
+        if o != 0:
+            return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
+        return False
+
+def TextStart(builder): builder.StartObject(15)
 def TextAddVersion(builder, version): builder.PrependUint32Slot(0, version, 0)
 def TextAddVocabulary(builder, vocabulary): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(vocabulary), 0)
 def TextAddSteps(builder, steps): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(steps), 0)
@@ -2450,6 +2872,11 @@ def TextStartStopTokensVector(builder, numElems): return builder.StartVector(4, 
 def TextAddLongestContext(builder, longestContext): builder.PrependUint32Slot(8, longestContext, 0)
 def TextAddChat(builder, chat): builder.PrependUOffsetTRelativeSlot(9, flatbuffers.number_types.UOffsetTFlags.py_type(chat), 0)
 def TextAddSampling(builder, sampling): builder.PrependUOffsetTRelativeSlot(10, flatbuffers.number_types.UOffsetTFlags.py_type(sampling), 0)
+def TextAddEncodesOnly(builder, encodesOnly): builder.PrependBoolSlot(11, encodesOnly, 0)
+def TextAddPrefix(builder, prefix): builder.PrependUOffsetTRelativeSlot(12, flatbuffers.number_types.UOffsetTFlags.py_type(prefix), 0)
+def TextStartPrefixVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def TextAddTruncatesLeft(builder, truncatesLeft): builder.PrependBoolSlot(13, truncatesLeft, 0)
+def TextAddMayBeEmpty(builder, mayBeEmpty): builder.PrependBoolSlot(14, mayBeEmpty, 0)
 def TextEnd(builder): return builder.EndObject()
 
 try:
@@ -2472,6 +2899,10 @@ class TextT(object):
         self.longestContext = 0  # type: int
         self.chat = None  # type: Optional[ChatT]
         self.sampling = None  # type: Optional[SamplingT]
+        self.encodesOnly = False  # type: bool
+        self.prefix = None  # type: List[int]
+        self.truncatesLeft = False  # type: bool
+        self.mayBeEmpty = False  # type: bool
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -2540,6 +2971,16 @@ class TextT(object):
             self.chat = ChatT.InitFromObj(text.Chat())
         if text.Sampling() is not None:
             self.sampling = SamplingT.InitFromObj(text.Sampling())
+        self.encodesOnly = text.EncodesOnly()
+        if not text.PrefixIsNone():
+            if np is None:
+                self.prefix = []
+                for i in range(text.PrefixLength()):
+                    self.prefix.append(text.Prefix(i))
+            else:
+                self.prefix = text.PrefixAsNumpy()
+        self.truncatesLeft = text.TruncatesLeft()
+        self.mayBeEmpty = text.MayBeEmpty()
 
     # TextT
     def Pack(self, builder):
@@ -2597,6 +3038,14 @@ class TextT(object):
             chat = self.chat.Pack(builder)
         if self.sampling is not None:
             sampling = self.sampling.Pack(builder)
+        if self.prefix is not None:
+            if np is not None and type(self.prefix) is np.ndarray:
+                prefix = builder.CreateNumpyVector(self.prefix)
+            else:
+                TextStartPrefixVector(builder, len(self.prefix))
+                for i in reversed(range(len(self.prefix))):
+                    builder.PrependUint32(self.prefix[i])
+                prefix = builder.EndVector()
         TextStart(builder)
         TextAddVersion(builder, self.version)
         if self.vocabulary is not None:
@@ -2618,6 +3067,11 @@ class TextT(object):
             TextAddChat(builder, chat)
         if self.sampling is not None:
             TextAddSampling(builder, sampling)
+        TextAddEncodesOnly(builder, self.encodesOnly)
+        if self.prefix is not None:
+            TextAddPrefix(builder, prefix)
+        TextAddTruncatesLeft(builder, self.truncatesLeft)
+        TextAddMayBeEmpty(builder, self.mayBeEmpty)
         text = TextEnd(builder)
         return text
 

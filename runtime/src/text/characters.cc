@@ -40,16 +40,26 @@ Utf8 read_utf8(Bytes bytes) {
   return {Utf8::kWhole, length, character};
 }
 
+Index utf8_length(Character character) {
+  const Character point = code_point(character);
+  return point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+}
+
 Status append_utf8(Character character, List<char>& bytes) {
   constexpr uint8_t kLeadByLength[] = {0, 0, 0xC0, 0xE0, 0xF0};
   Character rest = code_point(character);
-  const Index length = rest < 0x80 ? 1 : rest < 0x800 ? 2 : rest < 0x10000 ? 3 : 4;
+  const Index length = utf8_length(character);
   char encoded[4];
   for (Index i = length - 1; i > 0; --i, rest >>= 6) {
     encoded[i] = static_cast<char>(0x80 | (rest & 0x3F));
   }
   encoded[0] = static_cast<char>(kLeadByLength[length] | rest);
   return bytes.extend({encoded, length});
+}
+
+Status append_utf8(Characters text, List<char>& bytes) {
+  for (const Character character : text) EF_TRY(append_utf8(character, bytes));
+  return {};
 }
 
 Status append_characters(Bytes text, Character flags, List<Character>& characters) {

@@ -46,7 +46,10 @@ struct Utf8 {
 
 // `bytes` is not empty.
 Utf8 read_utf8(Bytes bytes);
+inline bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+Index utf8_length(Character character);
 Status append_utf8(Character character, List<char>& bytes);
+Status append_utf8(Characters text, List<char>& bytes);
 // Fails if the text is not UTF-8.
 Status append_characters(Bytes text, Character flags, List<Character>& characters);
 // Moves bytes to `text`, with U+FFFD for those that are no character. Unless `is_last`, the start

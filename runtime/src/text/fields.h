@@ -9,6 +9,9 @@ struct Pattern {
 struct NormalForm {
   enum { kDecomposed, kEnds, kExpansions, kMarks, kMarkClasses, kFirsts, kSeconds, kComposites };
 };
+struct CharacterMap {
+  enum { kFirsts, kSeconds, kEnds, kReplacements };
+};
 struct AddedToken {
   enum { kContent, kId, kStripsLeft, kStripsRight, kSingleWord };
 };
@@ -22,7 +25,8 @@ struct Step {
     kUnlessPresent,
     kOnlyFirst,
     kDelimiter,
-    kInverted
+    kInverted,
+    kCharacterMap
   };
 };
 struct Vocabulary {
@@ -38,7 +42,10 @@ struct Vocabulary {
     kUnknown,
     kFusesUnknown,
     kSpaceMark,
-    kOpening
+    kOpening,
+    kContinuationMark,
+    kLongestWord,
+    kScores
   };
 };
 struct Joint {
@@ -65,7 +72,11 @@ struct Text {
     kStopTokens,
     kLongestContext,
     kChat,
-    kSampling
+    kSampling,
+    kEncodesOnly,
+    kPrefix,
+    kTruncatesLeft,
+    kMayBeEmpty
   };
 };
 

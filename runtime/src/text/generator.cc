@@ -17,6 +17,9 @@ Status Generator::create(Index context) {
     return fail(EF_BAD_MODEL, "the model has no text tables, so it cannot generate text");
   }
   EF_TRY(load_tables(model_.text, heap_, tables_));
+  if (tables_.encodes_only) {
+    return fail(EF_BAD_MODEL, "the model reads text but does not write it; run it as a pipeline");
+  }
   const Index longest = tables_.longest_context;
   EF_REQUIRE(context >= 0 && context <= longest,
              "the context cannot be {} tokens; this model's longest is {}", context, longest);

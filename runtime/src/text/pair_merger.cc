@@ -5,6 +5,7 @@
 namespace edgeflow::text {
 
 Status PairMerger::create() {
+  if (!table_.merged.size) return {};
   EF_TRY(last_merge_.fill(vocabulary_.size(), kNone));
   EF_TRY(earlier_merge_.resize(table_.merged.size));
   for (int32_t rank = 0; rank < table_.merged.size; ++rank) {
@@ -27,10 +28,8 @@ Status PairMerger::add_symbol(Token token, Bytes bytes) {
 }
 
 Status PairMerger::add_stand_ins(Bytes unit) {
-  const auto token_of = [&](char byte) { return table_.byte_tokens[static_cast<uint8_t>(byte)]; };
-  const auto has_token = [&](char byte) { return token_of(byte) != kNoToken; };
-  if (table_.byte_tokens.size && std::all_of(unit.begin(), unit.end(), has_token)) {
-    for (const char byte : unit) EF_TRY(add_symbol(token_of(byte), {}));
+  if (vocabulary_.has_byte_tokens(unit)) {
+    for (const char byte : unit) EF_TRY(add_symbol(vocabulary_.byte_token(byte), {}));
     return {};
   }
   const bool follows_unknown = symbols_.size() && symbols_.last().token == table_.unknown;
@@ -97,7 +96,7 @@ Status PairMerger::encode(Characters word, List<Token>& tokens) {
   const Token whole = table_.whole_words ? find(word_.span()) : kNoToken;
   if (whole != kNoToken) return tokens.append(whole);
   EF_TRY(start_symbols());
-  EF_TRY(merge_symbols());
+  if (table_.merged.size) EF_TRY(merge_symbols());
   for (const Symbol& symbol : symbols_) {
     if (symbol.token != kNoToken) EF_TRY(tokens.append(symbol.token));
   }

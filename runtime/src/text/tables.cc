@@ -11,7 +11,7 @@ namespace {
 
 using Table = FlatBuffer::Table;
 
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 constexpr Index kMostTokens = 1 << 24;
 constexpr Index kMostSteps = 32;
 constexpr Index kLongestInsertion = 64;
@@ -32,6 +32,16 @@ Status read_enum(const Table& table, int field, Enum last, Enum& value) {
   value = static_cast<Enum>(table.scalar<uint8_t>(field));
   EF_VALID(value <= last, "a choice");
   return {};
+}
+
+// Whether `ends` cuts all of `whole` into short parts.
+bool cuts_into_parts(Span<uint32_t> ends, Characters whole) {
+  int64_t start = 0;
+  for (const int64_t end : ends) {
+    if (end < start || end - start > kLongestInsertion) return false;
+    start = end;
+  }
+  return start == whole.size;
 }
 
 class Loader {
@@ -105,6 +115,10 @@ class Loader {
     EF_TRY(read_tokens(root, Field::kStopTokens, tables_.stop_tokens));
     tables_.longest_context = root.scalar<int32_t>(Field::kLongestContext);
     EF_VALID(tables_.longest_context > 0, "the longest context");
+    tables_.encodes_only = read_flag(root, Field::kEncodesOnly);
+    EF_TRY(read_characters(root, Field::kPrefix, tables_.prefix));
+    tables_.truncates_left = read_flag(root, Field::kTruncatesLeft);
+    tables_.may_be_empty = read_flag(root, Field::kMayBeEmpty);
     EF_TRY(read(root.table(Field::kChat), tables_.chat));
     return read(root.table(Field::kSampling), tables_.defaults);
   }
@@ -121,7 +135,7 @@ class Loader {
     EF_VALID(total == words.spellings.size, "a token's length");
     for (const uint8_t flags : words.flags) EF_VALID(flags <= (kInWords | kSpecial), "a flag");
 
-    EF_TRY(read_enum(table, Field::kAlgorithm, Algorithm::kCharacterPairs, words.algorithm));
+    EF_TRY(read_enum(table, Field::kAlgorithm, Algorithm::kWordLevel, words.algorithm));
     EF_TRY(read_tokens(table, Field::kMerged, words.merged));
     words.cuts = table.vector<uint16_t>(Field::kCuts);
     EF_VALID(words.cuts.size == words.merged.size, "the list of merges");
@@ -129,6 +143,13 @@ class Loader {
       EF_VALID(words.cuts[i] > 0 && words.cuts[i] < words.lengths[words.merged[i]], "a merge");
     }
     words.whole_words = read_flag(table, Field::kWholeWords);
+    words.continuation_mark = table.vector<char>(Field::kContinuationMark);
+    words.longest_word = table.scalar<int32_t>(Field::kLongestWord);
+    EF_VALID(words.continuation_mark.size <= kLongestInsertion && words.longest_word >= 0,
+             "a word's form");
+    words.scores = table.vector<char>(Field::kScores);
+    const Index scored = words.algorithm == Algorithm::kUnigram ? count + 1 : 0;
+    EF_VALID(words.scores.size == scored * Index{sizeof(double)}, "the list of scores");
 
     words.byte_tokens = table.vector<Token>(Field::kByteTokens);
     EF_VALID(words.byte_tokens.size == 0 || words.byte_tokens.size == 256, "the list of bytes");
@@ -144,7 +165,7 @@ class Loader {
 
   Status read(const Table& table, Step& step) {
     using Field = fields::Step;
-    EF_TRY(read_enum(table, Field::kAction, Action::kSplit, step.action));
+    EF_TRY(read_enum(table, Field::kAction, Action::kMapClusters, step.action));
     EF_TRY(read_enum(table, Field::kDelimiter, Delimiter::kContiguous, step.delimiter));
     EF_TRY(read_characters(table, Field::kText, step.text));
     EF_VALID(step.text.size <= kLongestInsertion, "a step's text");
@@ -159,8 +180,16 @@ class Loader {
         return read(table.table(Field::kNormalForm), step.normal_form);
       case Action::kReplace:
       case Action::kSplit:
+      case Action::kSurround:
         return read(table.table(Field::kPattern), step.pattern);
+      case Action::kMapClusters:
+        EF_TRY(read(table.table(Field::kPattern), step.pattern));
+        [[fallthrough]];
+      case Action::kMapCharacters:
+        return read(table.table(Field::kCharacterMap), step.character_map);
       case Action::kPrepend:
+      case Action::kStripLeft:
+      case Action::kStripRight:
         break;
     }
     return {};
@@ -193,12 +222,7 @@ class Loader {
     EF_TRY(read_rising(table, Field::kEnds, form.ends));
     EF_TRY(read_characters(table, Field::kExpansions, form.expansions));
     EF_VALID(form.ends.size == form.decomposed.size, "a normal form");
-    uint32_t start = 0;
-    for (const uint32_t end : form.ends) {
-      EF_VALID(end - start <= kLongestInsertion, "a decomposition");
-      start = end;
-    }
-    EF_VALID(int64_t{start} == form.expansions.size, "a decomposition");
+    EF_VALID(cuts_into_parts(form.ends, form.expansions), "a decomposition");
 
     EF_TRY(read_rising(table, Field::kMarks, form.marks));
     form.mark_classes = table.vector<uint8_t>(Field::kMarkClasses);
@@ -210,6 +234,23 @@ class Loader {
     EF_VALID(form.seconds.size == form.firsts.size && form.composites.size == form.firsts.size &&
                  std::is_sorted(form.firsts.begin(), form.firsts.end()),
              "the list of compositions");
+    return {};
+  }
+
+  Status read(const Table& table, CharacterMap& map) {
+    using Field = fields::CharacterMap;
+    EF_TRY(read_characters(table, Field::kFirsts, map.firsts));
+    EF_TRY(read_characters(table, Field::kSeconds, map.seconds));
+    EF_TRY(read_vector(table, Field::kEnds, map.ends));
+    EF_TRY(read_characters(table, Field::kReplacements, map.replacements));
+    EF_VALID(map.seconds.size == map.firsts.size && map.ends.size == map.firsts.size &&
+                 cuts_into_parts(map.ends, map.replacements),
+             "a map of characters");
+    for (Index i = 1; i < map.firsts.size; ++i) {
+      const bool is_tied = map.firsts[i - 1] == map.firsts[i];
+      const Characters deciding = is_tied ? map.seconds : map.firsts;
+      EF_VALID(deciding[i - 1] < deciding[i], "a list's order");
+    }
     return {};
   }
 

@@ -1,4 +1,4 @@
-// A language model's text tables, checked. schema/text.fbs says what each field means. Everything
+// A model's text tables, checked. schema/text.fbs says what each field means. Everything
 // here points into the file's bytes.
 #pragma once
 
@@ -28,6 +28,13 @@ struct NormalForm {
   Characters composites;
 };
 
+struct CharacterMap {
+  Characters firsts;
+  Characters seconds;
+  Span<uint32_t> ends;
+  Characters replacements;
+};
+
 struct AddedToken {
   Characters content;
   Token id = 0;
@@ -36,7 +43,18 @@ struct AddedToken {
   bool single_word = false;
 };
 
-enum class Action : uint8_t { kFindAddedTokens, kNormalize, kReplace, kPrepend, kSplit };
+enum class Action : uint8_t {
+  kFindAddedTokens,
+  kNormalize,
+  kReplace,
+  kPrepend,
+  kSplit,
+  kSurround,
+  kStripLeft,
+  kStripRight,
+  kMapCharacters,
+  kMapClusters
+};
 enum class Delimiter : uint8_t {
   kIsolated,
   kRemoved,
@@ -55,10 +73,11 @@ struct Step {
   bool only_first = false;
   Delimiter delimiter = Delimiter::kIsolated;
   bool inverted = false;
+  CharacterMap character_map;
 };
 
 enum TokenFlags : uint8_t { kInWords = 1, kSpecial = 2 };
-enum class Algorithm : uint8_t { kBytePairs, kCharacterPairs };
+enum class Algorithm : uint8_t { kBytePairs, kCharacterPairs, kWordPiece, kUnigram, kWordLevel };
 enum class Opening : uint8_t { kKept, kWithoutOneSpace, kWithoutSpaceMarks };
 
 struct VocabularyTable {
@@ -74,6 +93,9 @@ struct VocabularyTable {
   bool fuses_unknown = false;
   Bytes space_mark;
   Opening opening = Opening::kKept;
+  Bytes continuation_mark;
+  Index longest_word = 0;
+  Bytes scores;
 };
 
 struct Joint {
@@ -112,6 +134,10 @@ struct Tables {
   Index longest_context = 0;
   Chat chat;
   ef_reply_options defaults = {};
+  bool encodes_only = false;
+  Characters prefix;
+  bool truncates_left = false;
+  bool may_be_empty = false;
 };
 
 // Checks them in full, so that nothing that walks them needs to.

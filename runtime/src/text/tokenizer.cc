@@ -3,31 +3,10 @@
 #include <algorithm>
 
 #include "text/pattern.h"
+#include "text/rewriting.h"
 
 namespace edgeflow::text {
 namespace {
-
-// Inserted characters count as coming from the same place as `beside`.
-Status insert(Characters text, Character beside, List<Character>& rewritten) {
-  for (const Character character : text) EF_TRY(rewritten.append(character | flags_of(beside)));
-  return {};
-}
-
-Status replace(const Step& step, Characters piece, List<Character>& rewritten) {
-  Segments segments(step.pattern, piece);
-  for (Segments::Segment segment; segments.next(segment);) {
-    EF_TRY(segment.is_match ? insert(step.text, piece[segment.begin], rewritten)
-                            : rewritten.extend(slice(piece, segment.begin, segment.end)));
-  }
-  return {};
-}
-
-Status prepend(const Step& step, Characters piece, List<Character>& rewritten) {
-  const bool is_present = step.unless_present && starts_with(piece, step.text);
-  const bool is_too_late = step.only_first && !(piece[0] & kAtStart);
-  if (!is_present && !is_too_late) EF_TRY(insert(step.text, piece[0], rewritten));
-  return rewritten.extend(piece);
-}
 
 // Whether a segment belongs to the same piece as the one before it.
 bool continues(Delimiter manner, bool follows_delimiter, bool is_delimiter) {
@@ -69,19 +48,54 @@ Status Tokenizer::pass(Index step, Characters piece) {
   if (!piece.size) return {};
   allowance_ -= piece.size;
   if (allowance_ < 0) return fail(EF_BAD_MODEL, "the tokenizer's steps lengthen the text too much");
-  if (step == tables_.steps.size()) return merger_.encode(piece, tokens_);
-  const Action action = tables_.steps[step].action;
-  if (action == Action::kFindAddedTokens) return find_added_tokens(step, piece);
-  if (action == Action::kSplit) return split(step, piece);
-  EF_TRY(rewrite(tables_.steps[step], piece, rewritten_[step]));
-  return pass(step + 1, rewritten_[step].span());
+  if (step == tables_.steps.size()) return encode_word(piece);
+  const Step& own = tables_.steps[step];
+  List<Character>& rewritten = rewritten_[step];
+  rewritten.clear();
+  switch (own.action) {
+    case Action::kFindAddedTokens:
+      return find_added_tokens(step, piece);
+    case Action::kSplit:
+      return split(step, piece);
+    case Action::kStripLeft:
+      return pass(step + 1, strip_left(tables_.spaces, piece));
+    case Action::kStripRight:
+      return pass(step + 1, strip_right(tables_.spaces, piece));
+    case Action::kNormalize:
+      EF_TRY(normalizer_.normalize(own.normal_form, piece, rewritten));
+      break;
+    case Action::kReplace:
+      EF_TRY(replace(own, piece, rewritten));
+      break;
+    case Action::kPrepend:
+      EF_TRY(prepend(own, piece, rewritten));
+      break;
+    case Action::kSurround:
+      EF_TRY(surround(own, piece, rewritten));
+      break;
+    case Action::kMapCharacters:
+      EF_TRY(map_characters(own.character_map, piece, rewritten));
+      break;
+    case Action::kMapClusters:
+      EF_TRY(map_clusters(own, piece, rewritten));
+      break;
+  }
+  return pass(step + 1, rewritten.span());
 }
 
-Status Tokenizer::rewrite(const Step& step, Characters piece, List<Character>& rewritten) {
-  rewritten.clear();
-  if (step.action == Action::kReplace) return replace(step, piece, rewritten);
-  if (step.action == Action::kPrepend) return prepend(step, piece, rewritten);
-  return normalizer_.normalize(step.normal_form, piece, rewritten);
+Status Tokenizer::encode_word(Characters word) {
+  switch (tables_.vocabulary.algorithm) {
+    case Algorithm::kWordPiece:
+      return word_pieces_.encode(word, tokens_);
+    case Algorithm::kWordLevel:
+      return word_pieces_.encode_whole(word, tokens_);
+    case Algorithm::kUnigram:
+      return unigram_.encode(word, tokens_);
+    case Algorithm::kBytePairs:
+    case Algorithm::kCharacterPairs:
+      break;
+  }
+  return merger_.encode(word, tokens_);
 }
 
 Status Tokenizer::split(Index step, Characters piece) {

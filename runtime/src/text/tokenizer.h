@@ -4,6 +4,8 @@
 
 #include "text/normalizer.h"
 #include "text/pair_merger.h"
+#include "text/unigram.h"
+#include "text/word_pieces.h"
 
 namespace edgeflow::text {
 
@@ -14,6 +16,8 @@ class Tokenizer {
         heap_(heap),
         vocabulary_(tables.vocabulary, heap),
         merger_(vocabulary_, heap),
+        word_pieces_(vocabulary_, heap),
+        unigram_(vocabulary_, heap),
         normalizer_(heap),
         tokens_(heap) {}
 
@@ -29,13 +33,15 @@ class Tokenizer {
   Status find_added_tokens(Index step, Characters piece);
   Status split(Index step, Characters piece);
 
-  Status rewrite(const Step& step, Characters piece, List<Character>& rewritten);
+  Status encode_word(Characters word);
   const AddedToken* longest_added_token(const Step& step, Characters text) const;
 
   const Tables& tables_;
   Heap& heap_;
   Vocabulary vocabulary_;
   PairMerger merger_;
+  WordPieces word_pieces_;
+  Unigram unigram_;
   Normalizer normalizer_;
   // For each step, its present piece after rewriting.
   Array<List<Character>> rewritten_;

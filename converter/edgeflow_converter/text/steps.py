@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tokenizers import AddedToken, Tokenizer
 
@@ -10,12 +10,14 @@ from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.text import characters
 from edgeflow_converter.text import text_generated as schema
 from edgeflow_converter.text.automata import compile_pattern
-from edgeflow_converter.text.expressions import Expression, OneOf, literal, parse
-from edgeflow_converter.text.tables import Settings, code_points, table
+from edgeflow_converter.text.characters import CharacterSet
+from edgeflow_converter.text.expressions import Choice, Expression, OneOf, Repeat, literal, parse
+from edgeflow_converter.text.precompiled import grapheme_cluster, read_precompiled
+from edgeflow_converter.text.tables import Settings, character_map, code_points, table
 
 # The runtime's limits.
 _MOST_STEPS = 32
-_LONGEST_INSERTION = 64
+LONGEST_INSERTION = 64
 # GPT-2's pattern, which the ByteLevel pre-tokenizer has built in.
 _BYTE_LEVEL_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 _DELIMITERS = {
@@ -48,9 +50,13 @@ def _expression(pattern: Settings) -> Expression:
     return parse(pattern["Regex"]) if "Regex" in pattern else literal(pattern["String"])
 
 
+def _require_short(inserted: str) -> None:
+    if len(inserted) > LONGEST_INSERTION:
+        raise ConversionError(f"it inserts more than {LONGEST_INSERTION} characters at once")
+
+
 def _inserting(action: int, text: str, **fields: object) -> schema.StepT:
-    if len(text) > _LONGEST_INSERTION:
-        raise ConversionError(f"it inserts more than {_LONGEST_INSERTION} characters at once")
+    _require_short(text)
     return table(schema.StepT, action=action, text=code_points(text), **fields)
 
 
@@ -68,16 +74,69 @@ def _split(expression: Expression, behavior: str, inverted: bool = False) -> sch
     )
 
 
-def _normalizer_step(part: Settings) -> schema.StepT:
+def _runs_of(members: CharacterSet) -> Expression:
+    return Repeat(OneOf(members), 1, None)
+
+
+def _normal_form(name: str) -> schema.StepT:
+    form = characters.normal_form(name)
+    return table(schema.StepT, action=schema.Action.NORMALIZE, normalForm=form)
+
+
+def _mapping(action: int, replacements: Mapping[str, str], **fields: object) -> schema.StepT:
+    _require_short(max(replacements.values(), key=len, default=""))
+    return table(schema.StepT, action=action, characterMap=character_map(replacements), **fields)
+
+
+def _lower_case() -> schema.StepT:
+    return _mapping(schema.Action.MAP_CHARACTERS, characters.lower_case())
+
+
+def _cleaning_steps(kind: str) -> list[schema.StepT]:
+    spaces, unwanted = characters.cleaned(kind)
+    return [_replace(OneOf(spaces), " "), _replace(OneOf(unwanted), "")]
+
+
+def _bert_normalizer_steps(part: Settings) -> Iterator[schema.StepT]:
+    if part["clean_text"]:
+        yield from _cleaning_steps("BertNormalizer")
+    if part["handle_chinese_chars"]:
+        pattern = compile_pattern(OneOf(characters.chinese()))
+        yield _inserting(schema.Action.SURROUND, " ", pattern=pattern)
+    if part["lowercase"] if part["strip_accents"] is None else part["strip_accents"]:
+        yield _normal_form("NFD")
+        yield _replace(OneOf(characters.bert_accents()), "")
+    if part["lowercase"]:
+        yield _lower_case()
+
+
+def _normalizer_steps(part: Settings) -> Iterator[schema.StepT]:
     match part["type"]:
         case "NFC" | "NFD" | "NFKC" | "NFKD" as name:
-            form = characters.normal_form(name)
-            return table(schema.StepT, action=schema.Action.NORMALIZE, normalForm=form)
+            yield _normal_form(name)
         case "Replace":
-            return _replace(_expression(part["pattern"]), part["content"])
+            yield _replace(_expression(part["pattern"]), part["content"])
         case "Prepend":
-            return _inserting(schema.Action.PREPEND, part["prepend"])
-    raise ConversionError(f'the normalizer "{part["type"]}" is not supported')
+            yield _inserting(schema.Action.PREPEND, part["prepend"])
+        case "Lowercase":
+            yield _lower_case()
+        case "StripAccents":
+            yield _replace(OneOf(characters.accents()), "")
+        case "Strip":
+            if part["strip_left"]:
+                yield table(schema.StepT, action=schema.Action.STRIP_LEFT)
+            if part["strip_right"]:
+                yield table(schema.StepT, action=schema.Action.STRIP_RIGHT)
+        case "BertNormalizer":
+            yield from _bert_normalizer_steps(part)
+        case "Nmt":
+            yield from _cleaning_steps("Nmt")
+        case "Precompiled":
+            replacements = read_precompiled(part["precompiled_charsmap"])
+            pattern = compile_pattern(grapheme_cluster())
+            yield _mapping(schema.Action.MAP_CLUSTERS, replacements, pattern=pattern)
+        case other:
+            raise ConversionError(f'the normalizer "{other}" is not supported')
 
 
 def _pre_tokenizer_steps(part: Settings) -> Iterator[schema.StepT]:
@@ -87,6 +146,18 @@ def _pre_tokenizer_steps(part: Settings) -> Iterator[schema.StepT]:
         case "Digits":
             behavior = "Isolated" if part["individual_digits"] else "Contiguous"
             yield _split(OneOf(characters.digits()), behavior)
+        case "WhitespaceSplit":
+            yield _split(OneOf(characters.white_space()), "Removed")
+        case "Whitespace":
+            runs = Choice(tuple(map(_runs_of, characters.words_and_symbols())))
+            yield _split(runs, "Removed", inverted=True)
+        case "Punctuation":
+            yield _split(OneOf(characters.punctuation()), part["behavior"])
+        case "BertPreTokenizer":
+            yield _split(OneOf(characters.white_space()), "Removed")
+            yield _split(OneOf(characters.punctuation()), "Isolated")
+        case "CharDelimiterSplit":
+            yield _split(literal(part["delimiter"]), "Removed")
         case "ByteLevel":
             if part["add_prefix_space"]:
                 yield _inserting(schema.Action.PREPEND, " ", unlessPresent=True)
@@ -136,7 +207,8 @@ def _added_token_steps(tokenizer: Tokenizer, normalized: bool) -> Iterator[schem
 
 def compile_steps(tokenizer: Tokenizer, description: Settings) -> list[schema.StepT]:
     steps = list(_added_token_steps(tokenizer, normalized=False))
-    steps += map(_normalizer_step, in_sequence(description["normalizer"]))
+    for part in in_sequence(description["normalizer"]):
+        steps += _normalizer_steps(part)
     steps += _added_token_steps(tokenizer, normalized=True)
     for part in in_sequence(description["pre_tokenizer"]):
         steps += _pre_tokenizer_steps(part)

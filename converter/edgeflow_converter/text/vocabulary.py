@@ -1,18 +1,23 @@
-"""A tokenizer's tokens, its merges and its decoder."""
+"""A tokenizer's tokens, its way of cutting a word into them, and its decoder."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.text import text_generated as schema
-from edgeflow_converter.text.steps import in_sequence, is_byte_level, sought_text
+from edgeflow_converter.text.steps import LONGEST_INSERTION, in_sequence, is_byte_level, sought_text
 from edgeflow_converter.text.tables import Settings, table
 
 # The runtime's limits.
 _MOST_TOKENS = 1 << 24
 _LONGEST_TOKEN = 2**16 - 1
+_LONGEST_WORD = 2**31 - 1
+# Unigram scores an unknown character this far below its least likely token.
+_UNKNOWN_PENALTY = 10.0
 
 # A byte-level vocabulary writes a byte as its Latin-1 character if that is visible, and gives the
 # others the characters from U+0100 on.
@@ -32,9 +37,7 @@ def _spelling(token: str, byte_level: bool) -> bytes | None:
         return None
 
 
-def _check_model(model: Settings, byte_level: bool) -> None:
-    if model["type"] != "BPE":
-        raise ConversionError(f"its model is {model['type']}, and only BPE is supported")
+def _check_pair_options(model: Settings, byte_level: bool) -> None:
     for option in "dropout", "continuing_subword_prefix", "end_of_word_suffix":
         if model[option]:
             raise ConversionError(f'BPE with "{option}" is not supported')
@@ -76,14 +79,91 @@ def _merges(model: Settings, byte_level: bool, stand_ins: set[int]) -> list[tupl
     return merges
 
 
-def compile_vocabulary(tokenizer: Tokenizer, description: Settings) -> schema.VocabularyT:
+def _byte_tokens(model: Settings, ids: Mapping[str, int]) -> list[int]:
+    fallback = range(256 if model["byte_fallback"] else 0)
+    return [ids.get(f"<0x{byte:02X}>", -1) for byte in fallback]
+
+
+def _pair_fields(model: Settings, byte_level: bool) -> dict[str, object]:
+    _check_pair_options(model, byte_level)
+    byte_tokens = _byte_tokens(model, model["vocab"])
+    unknown = model["vocab"].get(model["unk_token"], -1)
+    merges = _merges(model, byte_level, stand_ins={*byte_tokens, unknown})
+    algorithm = schema.Algorithm.BYTE_PAIRS if byte_level else schema.Algorithm.CHARACTER_PAIRS
+    return {
+        "algorithm": algorithm,
+        "merged": np.array([token for token, _ in merges], np.uint32),
+        "cuts": np.array([cut for _, cut in merges], np.uint16),
+        "wholeWords": model["ignore_merges"],
+        "byteTokens": byte_tokens,
+        "unknown": unknown,
+        "fusesUnknown": model["fuse_unk"],
+    }
+
+
+def _unigram_fields(model: Settings, ids: Mapping[str, int], count: int) -> dict[str, object]:
+    own = np.array([score for _, score in model["vocab"]], np.float64)
+    scores = np.zeros(count + 1, "<f8")
+    scores[: len(own)] = own
+    scores[-1] = own.min(initial=np.inf) - _UNKNOWN_PENALTY
+    return {
+        "algorithm": schema.Algorithm.UNIGRAM,
+        "scores": scores.view(np.uint8),
+        "byteTokens": _byte_tokens(model, ids),
+        "unknown": -1 if model["unk_id"] is None else model["unk_id"],
+        "fusesUnknown": True,
+    }
+
+
+def _algorithm_fields(
+    model: Settings, ids: Mapping[str, int], count: int, byte_level: bool
+) -> dict[str, object]:
+    """The fields of the vocabulary that say how a word is cut."""
+    match model["type"]:
+        case "BPE":
+            return _pair_fields(model, byte_level)
+        case other if byte_level:
+            raise ConversionError(f"ByteLevel with the model {other} is not supported")
+        case "Unigram":
+            return _unigram_fields(model, ids, count)
+        case "WordLevel":
+            unknown = ids.get(model["unk_token"], -1)
+            return {"algorithm": schema.Algorithm.WORD_LEVEL, "unknown": unknown}
+        case "WordPiece":
+            mark = model["continuing_subword_prefix"].encode()
+            if len(mark) > LONGEST_INSERTION:
+                raise ConversionError('its "continuing_subword_prefix" is too long')
+            return {
+                "algorithm": schema.Algorithm.WORD_PIECE,
+                "unknown": ids.get(model["unk_token"], -1),
+                "continuationMark": list(mark),
+                "longestWord": min(model["max_input_chars_per_word"], _LONGEST_WORD),
+            }
+        case other:
+            raise ConversionError(f"its model is {other}, which is not supported")
+
+
+def decoding_fields(description: Settings) -> dict[str, object]:
+    """The further fields of a vocabulary whose tokens are turned back into text."""
+    kind = description["model"]["type"]
+    if kind != "BPE":
+        raise ConversionError(f"its model is {kind}, and only BPE is supported for writing text")
+    space_mark, opening = _decoder(description, is_byte_level(description))
+    return {"spaceMark": list(space_mark.encode()), "opening": opening}
+
+
+def compile_vocabulary(
+    tokenizer: Tokenizer, description: Settings, **fields: object
+) -> schema.VocabularyT:
     model, byte_level = description["model"], is_byte_level(description)
-    _check_model(model, byte_level)
-    ids, added = model["vocab"], tokenizer.get_added_tokens_decoder()
+    ids = tokenizer.get_vocab(with_added_tokens=False)
+    if len(set(ids.values())) < len(ids):
+        raise ConversionError("two of its tokens have the same id")
+    added = tokenizer.get_added_tokens_decoder()
     count = max([*ids.values(), *added], default=-1) + 1
     if not 0 < count <= _MOST_TOKENS:
         raise ConversionError(f"a vocabulary of {count:,} tokens is not supported")
-    spellings, flags = [b""] * count, np.zeros(count, np.uint8)
+    spellings, flags = [b""] * count, bytearray(count)
     for token, number in ids.items():
         spelling = _spelling(token, byte_level)
         spellings[number] = spelling or token.encode()
@@ -94,23 +174,11 @@ def compile_vocabulary(tokenizer: Tokenizer, description: Settings) -> schema.Vo
     if max(map(len, spellings)) > _LONGEST_TOKEN:
         raise ConversionError(f"a token is longer than {_LONGEST_TOKEN:,} bytes")
 
-    fallback = range(256 if model["byte_fallback"] else 0)
-    byte_tokens = [ids.get(f"<0x{byte:02X}>", -1) for byte in fallback]
-    unknown = ids.get(model["unk_token"], -1)
-    merges = _merges(model, byte_level, stand_ins={*byte_tokens, unknown})
-    space_mark, opening = _decoder(description, byte_level)
     return table(
         schema.VocabularyT,
         spellings=np.frombuffer(b"".join(spellings), np.uint8),
         lengths=np.array(list(map(len, spellings)), np.uint16),
-        flags=flags,
-        algorithm=schema.Algorithm.BYTE_PAIRS if byte_level else schema.Algorithm.CHARACTER_PAIRS,
-        merged=np.array([token for token, _ in merges], np.uint32),
-        cuts=np.array([cut for _, cut in merges], np.uint16),
-        wholeWords=model["ignore_merges"],
-        byteTokens=byte_tokens,
-        unknown=unknown,
-        fusesUnknown=model["fuse_unk"],
-        spaceMark=list(space_mark.encode()),
-        opening=opening,
+        flags=np.frombuffer(flags, np.uint8),
+        **_algorithm_fields(model, ids, count, byte_level),
+        **fields,
     )

@@ -20,6 +20,16 @@ Index count_up_to(Span<uint32_t> values, uint32_t limit) {
   return std::upper_bound(values.begin(), values.end(), limit) - values.begin();
 }
 
+Characters trim_start(Characters text, const CharacterSet& set) {
+  while (text.size && set.holds(text[0])) text = slice(text, 1, text.size);
+  return text;
+}
+
+Characters trim_end(Characters text, const CharacterSet& set) {
+  while (text.size && set.holds(text[text.size - 1])) --text.size;
+  return text;
+}
+
 Utf8 read_utf8(Bytes bytes) {
   const auto lead = static_cast<uint8_t>(bytes[0]);
   if (lead < 0x80) return {Utf8::kWhole, 1, lead};

@@ -34,6 +34,9 @@ struct CharacterSet {
   bool holds(Character character) const { return count_up_to(bounds, code_point(character)) % 2; }
 };
 
+Characters trim_start(Characters text, const CharacterSet& set);
+Characters trim_end(Characters text, const CharacterSet& set);
+
 // What stands at the start of some bytes.
 struct Utf8 {
   enum Kind { kWhole, kCutShort, kInvalid };

@@ -27,16 +27,6 @@ Status check_order(const Chat& chat, Role previous, Role next) {
               kRoleNames[next], kRoleNames[previous]);
 }
 
-Characters trim_start(Characters text, const CharacterSet& set) {
-  while (text.size && set.holds(text[0])) text = slice(text, 1, text.size);
-  return text;
-}
-
-Characters trim_end(Characters text, const CharacterSet& set) {
-  while (text.size && set.holds(text[text.size - 1])) --text.size;
-  return text;
-}
-
 // -1 where it is not there, or is empty.
 Index find_last(Characters text, Characters sought) {
   for (Index at = text.size - sought.size; sought.size && at >= 0; --at) {

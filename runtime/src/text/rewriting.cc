@@ -89,15 +89,4 @@ Status map_clusters(const Step& step, Characters piece, List<Character>& rewritt
   return {};
 }
 
-Characters strip_left(const CharacterSet& spaces, Characters piece) {
-  Index begin = 0;
-  while (begin < piece.size && spaces.holds(piece[begin])) ++begin;
-  return slice(piece, begin, piece.size);
-}
-
-Characters strip_right(const CharacterSet& spaces, Characters piece) {
-  while (piece.size && spaces.holds(piece[piece.size - 1])) --piece.size;
-  return piece;
-}
-
 }  // namespace edgeflow::text

@@ -15,7 +15,4 @@ Status map_characters(const CharacterMap& map, Characters piece, List<Character>
 // as a whole, and any other character by character. `piece` is not empty.
 Status map_clusters(const Step& step, Characters piece, List<Character>& rewritten);
 
-Characters strip_left(const CharacterSet& spaces, Characters piece);
-Characters strip_right(const CharacterSet& spaces, Characters piece);
-
 }  // namespace edgeflow::text

@@ -58,9 +58,9 @@ Status Tokenizer::pass(Index step, Characters piece) {
     case Action::kSplit:
       return split(step, piece);
     case Action::kStripLeft:
-      return pass(step + 1, strip_left(tables_.spaces, piece));
+      return pass(step + 1, trim_start(piece, tables_.spaces));
     case Action::kStripRight:
-      return pass(step + 1, strip_right(tables_.spaces, piece));
+      return pass(step + 1, trim_end(piece, tables_.spaces));
     case Action::kNormalize:
       EF_TRY(normalizer_.normalize(own.normal_form, piece, rewritten));
       break;

@@ -17,9 +17,12 @@ class Scaling:
     scale: float | None = None
     mean: tuple[float, ...] = ()
     std: tuple[float, ...] = ()
+    # It is for image files, or else for all other files. An array beside a folder of photos has
+    # usually been scaled already.
+    for_images: bool = False
 
     def __bool__(self) -> bool:
-        return self != Scaling()
+        return self.scale is not None or bool(self.mean or self.std)
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,10 @@ class Provenance:
     # Each input of the source that became state, with the output that feeds it.
     state_pairs: Mapping[str, str] = field(default_factory=dict)
     labels: tuple[str, ...] | None = None
-    # For data that goes through no pipeline, such as a table.
+    # Given to `convert` without a task. Sample files are read with it, and not by a pipeline.
     scaling: Scaling = field(default_factory=Scaling)
+    # The options that replaced a part of the source's own steps.
+    changed_steps: tuple[str, ...] = ()
 
     def as_metadata(self) -> dict[str, str]:
         entries = {}

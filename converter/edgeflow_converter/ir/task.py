@@ -14,6 +14,8 @@ from edgeflow_converter.ir.value import Value
 # From a sample to its answer, and from a sample to the network's inputs.
 PIPELINE_SIGNATURE = "pipeline"
 PREPROCESS_SIGNATURE = "preprocess"
+# In the context of an image's steps: the photo's height and width, as int32.
+IMAGE_SIZE = "image_size"
 
 # A tokenizer, and a language model's chat template, as a FlatBuffer of runtime/schema/text.fbs.
 TextTables = NewType("TextTables", bytes)

@@ -16,7 +16,7 @@ from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.parity.tolerances import Bound
 from edgeflow_converter.samples import Batch, InputSpec, SampleError
 from edgeflow_converter.samples.batch import port_specs
-from edgeflow_converter.samples.fitting import as_real, with_dtype
+from edgeflow_converter.samples.fitting import as_real, retyped
 from edgeflow_runtime import Interpreter
 
 # Looking into a run keeps every tensor of it, about a hundred times the arena for a deep model.
@@ -70,12 +70,8 @@ class Comparison:
         ]
 
     def for_model(self, feeds: Arrays) -> Arrays:
-        return {
-            own.name: feeds[x.name]
-            if x.dtype == own.dtype
-            else with_dtype(as_real(feeds[x.name], x), own)
-            for x, own in zip(self.inputs, self.ports.inputs, strict=True)
-        }
+        pairs = zip(self.inputs, self.ports.inputs, strict=True)
+        return {own.name: retyped(feeds[x.name], x, own) for x, own in pairs}
 
     def reset(self) -> None:
         self.interpreter.reset_state()

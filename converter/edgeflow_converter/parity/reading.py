@@ -21,7 +21,7 @@ from edgeflow_converter.parity.tensors import (
     observe,
 )
 from edgeflow_converter.samples import SampleError, input_specs
-from edgeflow_converter.samples.fitting import as_real, with_dtype
+from edgeflow_converter.samples.fitting import retyped
 from edgeflow_converter.serialization import read_program
 from edgeflow_runtime import Interpreter
 
@@ -76,7 +76,7 @@ class TensorReader:
         ports = zip(
             input_specs(source), self._interpreter.signatures[self._signature].inputs, strict=True
         )
-        inputs = [with_dtype(as_real(np.asarray(feeds[x.name]), own), x) for x, own in ports]
+        inputs = [retyped(np.asarray(feeds[x.name]), own, x) for x, own in ports]
         states = [state.get(each.name, each.initial) for each in source.states]
         return dict(zip(source.inputs, inputs + states, strict=True))
 

@@ -29,6 +29,7 @@ from edgeflow_converter.ir import (
 from edgeflow_converter.ir.rebuilder import Rebuilder
 from edgeflow_converter.ir.rewrite import inline
 from edgeflow_converter.ir.task import (
+    IMAGE_SIZE,
     PIPELINE_SIGNATURE,
     PREPROCESS_SIGNATURE,
     Answer,
@@ -149,7 +150,11 @@ def _prepared(steps: Preprocessing, sample: Mapping[str, Value], source: Program
             feeds = {port.name: _fitted(prepared.feeds, port) for port in ports}
     except OperandError as error:
         raise ConversionError(f"the steps before the network do not fit it: {error}") from None
-    return Prepared(feeds, {name: constant(x) for name, x in prepared.context.items()})
+    context = {name: constant(x) for name, x in prepared.context.items()}
+    if steps.medium is Medium.IMAGE:
+        height_and_width = arrays.size_vector(arrays.sizes(sample["pixels"])[:2])
+        context.setdefault(IMAGE_SIZE, arrays.cast(constant(height_and_width), np.int32))
+    return Prepared(feeds, context)
 
 
 def _fitted(feeds: Mapping[str, Value], port: NetworkInput) -> Value:

@@ -17,7 +17,7 @@ from edgeflow_converter.quantization.calibration import (
     reporting_failure,
 )
 from edgeflow_converter.samples import Batch, input_specs
-from edgeflow_converter.samples.fitting import as_real, with_dtype
+from edgeflow_converter.samples.fitting import as_real, retyped
 from edgeflow_runtime import Interpreter
 
 # Enough to rank the layers. Whether the budget is met is decided on all the data.
@@ -91,12 +91,7 @@ def _results(
     ports = interpreter.signatures[name]
     inputs = list(zip(input_specs(source.signatures[name]), ports.inputs, strict=True))
     for batch in samples[name]:
-        feeds = {
-            own.name: batch.feeds[x.name]
-            if x.dtype == own.dtype
-            else with_dtype(as_real(batch.feeds[x.name], x), own)
-            for x, own in inputs
-        }
+        feeds = {own.name: retyped(batch.feeds[x.name], x, own) for x, own in inputs}
         with reporting_failure():
             outputs = interpreter.run(feeds, name)
         real = {y.name: batch.without_padding(as_real(outputs[y.name], y)) for y in ports.outputs}

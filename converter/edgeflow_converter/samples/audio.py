@@ -27,7 +27,7 @@ def read_audio(path: Path, spec: Spec, sample_rate: int | None) -> Batch:
             f'this is a waveform, but the input "{spec.name}" is {describe(spec)}; '
             "compute its features, and save them as .npy"
         )
-    signal, rate = _decode(path.read_bytes())
+    signal, rate = decode_wav(path.read_bytes())
     if sample_rate is None and rate != _USUAL_RATE:
         raise SampleError(
             f"the sound is at {rate} Hz; say with --sample-rate what rate the model was trained on"
@@ -45,8 +45,8 @@ def read_audio(path: Path, spec: Spec, sample_rate: int | None) -> Batch:
     return Batch({spec.name: rows}, count, names=tuple(names))
 
 
-def _decode(data: bytes) -> tuple[Array, int]:
-    """The standard library's reader knows neither floats nor the extensible header."""
+def decode_wav(data: bytes) -> tuple[Array, int]:
+    """Mono samples and their rate. The standard library reads no floats or extensible header."""
     chunks, place = {}, 12
     while place + 8 <= len(data) and b"data" not in chunks:
         name, size = struct.unpack_from("<4sI", data, place)

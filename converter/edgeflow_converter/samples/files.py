@@ -7,12 +7,14 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from edgeflow_converter.ir import Array, DType
+from edgeflow_converter.ir.provenance import Scaling
 from edgeflow_converter.samples import arrays, audio, fitting, images, tables
 from edgeflow_converter.samples.batch import Batch, SampleError, Spec, names_of
 from edgeflow_runtime.paths import require_local
@@ -34,7 +36,8 @@ class Files:
 
     Values become (x * scale - mean) / std. `layout` says where the model has its channels,
     `sample_rate` what audio it was trained on, and `decimal` how a table writes a fraction.
-    Without `independent_rows`, no files share a batch and no table is cut.
+    Without `independent_rows`, no files share a batch and no table is cut. `stored` is the
+    scaling that a model recorded, which fills in what is not given.
     """
 
     paths: Sequence[str | os.PathLike[str]]
@@ -45,12 +48,28 @@ class Files:
     sample_rate: int | None = None
     decimal: str | None = None
     independent_rows: bool = True
+    stored: Scaling = field(default_factory=Scaling)
 
     def __post_init__(self) -> None:
         if self.layout not in (None, *LAYOUTS):
             raise SampleError(f'the layout is {" or ".join(LAYOUTS)}, not "{self.layout}"')
         if 0 in self.std:
             raise SampleError("a standard deviation of 0 would divide by zero")
+
+    @property
+    def has_options(self) -> bool:
+        """Whether the user said how the files are to be prepared."""
+        given = (self.scale, self.layout, self.sample_rate)
+        return any(each is not None for each in given) or bool(self.mean or self.std)
+
+    def are_images(self) -> bool:
+        """Judged by the first file."""
+        text = os.fspath(self.paths[0])
+        path = split_key(text)[0]
+        path = path if path.exists() else split_key(text.partition("=")[2] or text)[0]
+        first = listing(path)[0] if path.is_dir() else path
+        with reading(first):
+            return kind_of(first) == "image"
 
     def chunks(self, specs: Sequence[Spec]) -> Iterator[Batch]:
         by_name = {spec.name: spec for spec in specs}
@@ -77,7 +96,7 @@ class Files:
         if not path.is_dir():
             yield from self._read_file(path, key, specs)
             return
-        for file in _listing(path):
+        for file in listing(path):
             relative = file.relative_to(path)
             for chunk in self._read_file(file, None, specs):
                 if chunk.labels is None and len(relative.parts) > 1:
@@ -85,15 +104,16 @@ class Files:
                 yield chunk
 
     def _read_file(self, path: Path, key: str | None, specs: Sequence[Spec]) -> Iterator[Batch]:
-        try:
+        with reading(path):
             kind = kind_of(path)
+            scaled = self._with_stored_scaling(kind)
             if kind in ("image", "audio") and len(specs) != 1:
                 raise SampleError(
                     f"the model has the inputs {names_of(specs)}: write each as INPUT=PATH"
                 )
             chunks: Iterable[Batch]
             if kind == "image":
-                image = images.read_image(path, specs[0], self.layout, self.scale)
+                image = images.read_image(path, specs[0], self.layout, scaled.scale)
                 chunks = [Batch({specs[0].name: image.values[None]}, names=(str(path),))]
                 # Measurements have no range to be scaled by, so they are treated as an array is.
                 kind = "image" if image.is_pixels else "array"
@@ -107,12 +127,17 @@ class Files:
                 feeds = dict(chunk.feeds)
                 for spec in specs:
                     if spec.name in feeds:
-                        feeds[spec.name] = self._prepared(feeds[spec.name], spec, kind, len(specs))
+                        feeds[spec.name] = scaled._prepared(
+                            feeds[spec.name], spec, kind, len(specs)
+                        )
                 yield replace(chunk, feeds=feeds)
-        except SampleError as error:
-            raise SampleError(f"{path}: {error}") from None
-        except OSError as error:
-            raise SampleError(f"{path}: {error.strerror or error}") from None
+
+    def _with_stored_scaling(self, kind: str) -> Files:
+        stored = self.stored
+        if stored.for_images != (kind == "image"):
+            return self
+        scale = stored.scale if self.scale is None else self.scale
+        return replace(self, scale=scale, mean=self.mean or stored.mean, std=self.std or stored.std)
 
     def _prepared(self, array: Array, spec: Spec, kind: str, input_count: int) -> Array:
         array = fitting.as_numbers(array, spec)
@@ -146,6 +171,17 @@ class Files:
         if channels != len(vector):
             raise SampleError(f"--mean or --std has {len(vector)} values for {channels} channels")
         return shaped
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever goes wrong becomes one error that names the file."""
+    try:
+        yield
+    except SampleError as error:
+        raise SampleError(f"{path}: {error}") from None
+    except OSError as error:
+        raise SampleError(f"{path}: {error.strerror or error}") from None
 
 
 def kind_of(path: Path) -> str:
@@ -193,17 +229,25 @@ def _covers(text: str, specs: Sequence[Spec]) -> bool:
     return key is None and {spec.name for spec in specs} <= arrays.names_in(path)
 
 
-def _listing(folder: Path) -> list[Path]:
-    """The folder's files of its commonest kind, in natural order. Others are strays."""
+def visible(folder: Path) -> list[Path]:
+    """The files in a folder and below it that are not hidden, in natural order."""
+
+    def is_hidden(path: Path) -> bool:
+        return any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+
+    files = (path for path in folder.rglob("*") if not is_hidden(path) and path.is_file())
+    return sorted(files, key=lambda path: (_natural_order(path), path))
+
+
+def listing(folder: Path) -> list[Path]:
+    """The folder's files of its commonest kind. Others are strays."""
     found: dict[str, list[Path]] = {}
-    for path in folder.rglob("*"):
-        hidden = any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        if (kind := _KINDS_IN_FOLDERS.get(path.suffix.lower())) and not hidden and path.is_file():
+    for path in visible(folder):
+        if kind := _KINDS_IN_FOLDERS.get(path.suffix.lower()):
             found.setdefault(kind, []).append(path)
     if not found:
         raise SampleError(f"{folder}: the folder has no images, WAV, .npy or .npz files")
-    files = max((found[kind] for kind in sorted(found, reverse=True)), key=len)
-    return sorted(files, key=lambda path: (_natural_order(path), path))
+    return max((found[kind] for kind in sorted(found, reverse=True)), key=len)
 
 
 def _natural_order(path: Path) -> list[str | int]:

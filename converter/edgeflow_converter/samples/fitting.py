@@ -98,6 +98,11 @@ def as_real(array: Array, spec: Spec) -> Array:
     return (array.astype(np.float32) - spec.zero_point) * np.float32(spec.scale)
 
 
+def retyped(array: Array, given: Spec, wanted: Spec) -> Array:
+    """The same real numbers for another port, where a conversion changed an input's type."""
+    return array if given.dtype == wanted.dtype else with_dtype(as_real(array, given), wanted)
+
+
 def _value_error(value: float, spec: Spec) -> SampleError:
     return SampleError(
         f'the data for "{spec.name}" holds {value:g}, which is not a value of {spec.dtype.name}'

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from edgeflow_converter.ir import Array
-from edgeflow_converter.samples.batch import SampleError, Spec, describe, warn_about
+from edgeflow_converter.samples.batch import InputSpec, SampleError, Spec, describe, warn_about
 
 if TYPE_CHECKING:
     from PIL.Image import Image as PillowImage
@@ -36,6 +37,7 @@ _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _STEPS_OF_16_BITS_IN_ONE_OF_8 = 65535 / 255
 # A smaller scale, such as 1/4095, was surely meant for the values as they are stored.
 _LEAST_SCALE_FOR_PIXELS = 1 / 1000
+_PIXELS = InputSpec("pixels", np.dtype(np.uint8), (None, None, 3))
 
 
 @dataclass(frozen=True)
@@ -70,30 +72,13 @@ def channels_first(shape: Sequence[int | str | None], layout: str | None) -> boo
     return shape[0] in _MODES and shape[-1] not in _MODES
 
 
-def read_image(path: Path, spec: Spec, layout: str | None, scale: float | None) -> Picture:
-    """Upright, and stretched to the model's size. `scale` is the user's, which is not applied."""
-    from PIL import Image, ImageOps
+@contextmanager
+def _opened(path: Path) -> Iterator[ImageFile]:
+    from PIL import Image
 
-    geometry = _geometry(spec, layout)
-    channels = geometry.channels or 1
     try:
         with Image.open(path, formats=_FORMATS) as opened:
-            _warn_of_losses(path, opened, spec)
-            is_16_bit = opened.mode.startswith("I;16") or (
-                opened.mode == "I" and opened.format != "TIFF"
-            )
-            image = ImageOps.exif_transpose(opened)
-            size = (geometry.width or image.width, geometry.height or image.height)
-            if image.mode.startswith(("I", "F")):
-                grey = Image.fromarray(np.asarray(image, np.float32))
-                values = np.asarray(grey.resize(size, Image.Resampling.BILINEAR))
-                if image.mode != "F" and spec.dtype.kind != "f":
-                    values = np.rint(values)
-                picture = _deep_picture(path, values, is_16_bit, spec, scale)
-                picture = replace(picture, values=_grey_as_channels(picture, channels))
-            else:
-                image = _in_mode(image, _MODES[channels]).resize(size, Image.Resampling.BILINEAR)
-                picture = Picture(np.atleast_3d(np.asarray(image)), is_pixels=True)
+            yield opened
     except Image.UnidentifiedImageError:
         raise SampleError(
             "the file is damaged, or not an image of a known format; "
@@ -101,6 +86,52 @@ def read_image(path: Path, spec: Spec, layout: str | None, scale: float | None) 
         ) from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise SampleError(f"the image cannot be read: {error}") from None
+
+
+def read_pixels(path: Path) -> Array:
+    """uint8 of [height, width, 3], upright and at the photo's own size."""
+    with _opened(path) as opened:
+        _warn_of_losses(path, opened, _PIXELS)
+        return pixels_of(opened)
+
+
+def pixels_of(image: PillowImage) -> Array:
+    from PIL import ImageOps
+
+    is_16_bit, image = _is_16_bit(image), ImageOps.exif_transpose(image)
+    if is_16_bit:
+        grey = np.rint(np.asarray(image) / _STEPS_OF_16_BITS_IN_ONE_OF_8).astype(np.uint8)
+        return np.stack([grey] * 3, -1)
+    if image.mode in ("I", "F"):
+        raise SampleError("it holds measurements, and a pipeline takes pixels; give it as .npy")
+    return np.asarray(_in_mode(image, "RGB"))
+
+
+def _is_16_bit(image: PillowImage) -> bool:
+    return image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF")
+
+
+def read_image(path: Path, spec: Spec, layout: str | None, scale: float | None) -> Picture:
+    """Upright, and stretched to the model's size. `scale` is the user's, which is not applied."""
+    from PIL import Image, ImageOps
+
+    geometry = _geometry(spec, layout)
+    channels = geometry.channels or 1
+    with _opened(path) as opened:
+        _warn_of_losses(path, opened, spec)
+        is_16_bit = _is_16_bit(opened)
+        image = ImageOps.exif_transpose(opened)
+        size = (geometry.width or image.width, geometry.height or image.height)
+        if image.mode.startswith(("I", "F")):
+            grey = Image.fromarray(np.asarray(image, np.float32))
+            values = np.asarray(grey.resize(size, Image.Resampling.BILINEAR))
+            if image.mode != "F" and spec.dtype.kind != "f":
+                values = np.rint(values)
+            picture = _deep_picture(path, values, is_16_bit, spec, scale)
+            picture = replace(picture, values=_grey_as_channels(picture, channels))
+        else:
+            image = _in_mode(image, _MODES[channels]).resize(size, Image.Resampling.BILINEAR)
+            picture = Picture(np.atleast_3d(np.asarray(image)), is_pixels=True)
     if not geometry.channels:
         return replace(picture, values=picture.values[..., 0])
     if geometry.channels_first:

@@ -1892,7 +1892,34 @@ class Provenance(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
         return o == 0
 
-def ProvenanceStart(builder): builder.StartObject(9)
+    # Provenance
+    def ScalesImages(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        if o != 0:
+            return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
+        return False
+
+    # Provenance
+    def ChangedSteps(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(24))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.String(a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return ""
+
+    # Provenance
+    def ChangedStepsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(24))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Provenance
+    def ChangedStepsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(24))
+        return o == 0
+
+def ProvenanceStart(builder): builder.StartObject(11)
 def ProvenanceAddMode(builder, mode): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(mode), 0)
 def ProvenanceAddMaxError(builder, maxError): builder.PrependFloat64Slot(1, maxError, -1.0)
 def ProvenanceAddFloatLayers(builder, floatLayers): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(floatLayers), 0)
@@ -1909,6 +1936,9 @@ def ProvenanceAddSampleMean(builder, sampleMean): builder.PrependUOffsetTRelativ
 def ProvenanceStartSampleMeanVector(builder, numElems): return builder.StartVector(8, numElems, 8)
 def ProvenanceAddSampleStd(builder, sampleStd): builder.PrependUOffsetTRelativeSlot(8, flatbuffers.number_types.UOffsetTFlags.py_type(sampleStd), 0)
 def ProvenanceStartSampleStdVector(builder, numElems): return builder.StartVector(8, numElems, 8)
+def ProvenanceAddScalesImages(builder, scalesImages): builder.PrependBoolSlot(9, scalesImages, 0)
+def ProvenanceAddChangedSteps(builder, changedSteps): builder.PrependUOffsetTRelativeSlot(10, flatbuffers.number_types.UOffsetTFlags.py_type(changedSteps), 0)
+def ProvenanceStartChangedStepsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def ProvenanceEnd(builder): return builder.EndObject()
 
 try:
@@ -1929,6 +1959,8 @@ class ProvenanceT(object):
         self.sampleScale = None  # type: List[float]
         self.sampleMean = None  # type: List[float]
         self.sampleStd = None  # type: List[float]
+        self.scalesImages = False  # type: bool
+        self.changedSteps = None  # type: List[str]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -1985,6 +2017,11 @@ class ProvenanceT(object):
                     self.sampleStd.append(provenance.SampleStd(i))
             else:
                 self.sampleStd = provenance.SampleStdAsNumpy()
+        self.scalesImages = provenance.ScalesImages()
+        if not provenance.ChangedStepsIsNone():
+            self.changedSteps = []
+            for i in range(provenance.ChangedStepsLength()):
+                self.changedSteps.append(provenance.ChangedSteps(i))
 
     # ProvenanceT
     def Pack(self, builder):
@@ -2046,6 +2083,14 @@ class ProvenanceT(object):
                 for i in reversed(range(len(self.sampleStd))):
                     builder.PrependFloat64(self.sampleStd[i])
                 sampleStd = builder.EndVector()
+        if self.changedSteps is not None:
+            changedStepslist = []
+            for i in range(len(self.changedSteps)):
+                changedStepslist.append(builder.CreateString(self.changedSteps[i]))
+            ProvenanceStartChangedStepsVector(builder, len(self.changedSteps))
+            for i in reversed(range(len(self.changedSteps))):
+                builder.PrependUOffsetTRelative(changedStepslist[i])
+            changedSteps = builder.EndVector()
         ProvenanceStart(builder)
         if self.mode is not None:
             ProvenanceAddMode(builder, mode)
@@ -2064,6 +2109,9 @@ class ProvenanceT(object):
             ProvenanceAddSampleMean(builder, sampleMean)
         if self.sampleStd is not None:
             ProvenanceAddSampleStd(builder, sampleStd)
+        ProvenanceAddScalesImages(builder, self.scalesImages)
+        if self.changedSteps is not None:
+            ProvenanceAddChangedSteps(builder, changedSteps)
         provenance = ProvenanceEnd(builder)
         return provenance
 

@@ -24,6 +24,8 @@ def encode_provenance(provenance: Provenance) -> schema.ProvenanceT:
     table.sampleScale = None if scaling.scale is None else [scaling.scale]
     table.sampleMean = list(scaling.mean) or None
     table.sampleStd = list(scaling.std) or None
+    table.scalesImages = scaling.for_images
+    table.changedSteps = list(provenance.changed_steps) or None
     return table
 
 
@@ -43,7 +45,9 @@ def decode_provenance(model: schema.Model) -> Provenance:
             scale=next(iter(_numbers(table.sampleScale)), None),
             mean=_numbers(table.sampleMean),
             std=_numbers(table.sampleStd),
+            for_images=table.scalesImages,
         ),
+        changed_steps=_texts(table.changedSteps),
     )
 
 

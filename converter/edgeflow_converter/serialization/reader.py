@@ -69,6 +69,10 @@ def _primitive(operator: schema.OperatorT) -> Primitive:
     return known
 
 
+def _text_tables(model: schema.Model) -> TextTables | None:
+    return None if model.TextIsNone() else TextTables(model.TextAsNumpy().tobytes())
+
+
 def _port(stored: schema.PortT) -> Port:
     return Port(_text(stored.name), stored.scale, stored.zeroPoint)
 
@@ -178,7 +182,7 @@ def read_program(source: str | os.PathLike[str] | bytes) -> Program:
             {_text(each.name): decoder.signature(each) for each in _listed(model.signatures)},
             {_text(entry.key): _text(entry.value) for entry in _listed(model.metadata)},
             decode_provenance(root),
-            None if root.TextIsNone() else TextTables(root.TextAsNumpy().tobytes()),
+            _text_tables(root),
             pipeline=decode_pipeline(root),
         )
         verify_program(program)
@@ -197,3 +201,9 @@ def read_pipeline(source: str | os.PathLike[str] | bytes) -> PipelineEntry | Non
     with _opened(source) as contents:
         graph, _ = read_sections(contents, check_weights=False)
         return decode_pipeline(schema.Model.GetRootAs(graph))
+
+
+def read_text_tables(source: str | os.PathLike[str] | bytes) -> TextTables | None:
+    with _opened(source) as contents:
+        graph, _ = read_sections(contents, check_weights=False)
+        return _text_tables(schema.Model.GetRootAs(graph))

@@ -44,6 +44,7 @@ _HOMES = {
     "read_tensors": "edgeflow.conversion",
     "Generator": "edgeflow_runtime",
     "Interpreter": "edgeflow_runtime",
+    "Pipeline": "edgeflow_runtime",
 }
 
 __all__ = [

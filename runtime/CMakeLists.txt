@@ -25,7 +25,8 @@ target_compile_options(edgeflow_flags INTERFACE
   -ffunction-sections -fdata-sections -Wall -Wextra -Werror=switch $<$<CONFIG:Release>:-O2>)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-  src/api/*.cc src/base/*.cc src/executor/*.cc src/model/*.cc src/ops/*.cc src/scalar/*.cc)
+  src/api/*.cc src/base/*.cc src/executor/*.cc src/model/*.cc src/ops/*.cc src/pipeline/*.cc
+  src/scalar/*.cc)
 list(APPEND core_sources src/kernels/instruction_sets.cc
   src/platform/cpu.cc src/platform/crc32c.cc src/platform/heap.cc)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cc)

@@ -118,6 +118,10 @@ EF_API ef_status ef_model_state(const ef_model* model, size_t index, ef_port* po
 EF_API size_t ef_model_metadata_count(const ef_model* model);
 EF_API ef_status ef_model_metadata(const ef_model* model, size_t index, const char** key,
                                    const char** value);
+/* The names of the model's classes, in order; the count is 0 where it has none. A label is UTF-8,
+ * and lives as long as the model. Past the last one, it is NULL. */
+EF_API size_t ef_model_label_count(const ef_model* model);
+EF_API const char* ef_model_label(const ef_model* model, size_t index);
 
 /* Interpreters */
 
@@ -306,6 +310,82 @@ EF_API ef_status ef_generator_save_state(const ef_generator* generator, void* by
                                          size_t capacity, size_t* size);
 EF_API ef_status ef_generator_restore_state(ef_generator* generator, const void* bytes,
                                             size_t size);
+
+/* Pipelines: a model's whole task, from pixels, text or sound to the answer. A build without
+ * EDGEFLOW_TEXT refuses those that take or give text.
+ *
+ * One thread at a time may call a pipeline. No answer depends on an earlier call. */
+
+typedef struct ef_pipeline ef_pipeline;
+
+/* What a model's pipeline takes, and what it gives. */
+typedef enum ef_medium { EF_NO_MEDIUM = 0, EF_IMAGE = 1, EF_TEXT = 2, EF_AUDIO = 3 } ef_medium;
+typedef enum ef_answer {
+  EF_NO_ANSWER = 0,
+  EF_CLASSES = 1, /* a prediction for every class; `values` has the scores in the classes' order */
+  EF_DETECTIONS = 2, /* a prediction, with its box, for each thing that was found */
+  EF_VALUES = 3,     /* `values`, such as an embedding */
+  EF_TRANSCRIPT = 4  /* `text` */
+} ef_answer;
+
+/* Rows from the top, of any size. */
+typedef struct ef_image {
+  const uint8_t* pixels;
+  int32_t width;
+  int32_t height;
+  int32_t channels;  /* 1: grey; 3: RGB; 4: RGBA, whose alpha is ignored */
+  size_t row_stride; /* bytes from one row's start to the next; 0 means width * channels */
+} ef_image;
+
+typedef struct ef_audio {
+  const float* samples; /* from -1 to 1, with the channels of each frame side by side */
+  size_t frames;
+  int32_t channels; /* they are averaged */
+  int32_t sample_rate;
+  const char* language; /* of speech, such as "en"; NULL leaves it to the model */
+} ef_audio;
+
+typedef struct ef_prediction {
+  const char* label; /* where the class has no name, its number as text */
+  int32_t index;     /* the class's number */
+  float score;
+  float left, top, right, bottom; /* a detection's box, in the image's pixels */
+} ef_prediction;
+
+/* What the answer does not use is empty. The pointers are valid until the pipeline's next run. */
+typedef struct ef_result {
+  const ef_prediction* predictions; /* best first */
+  size_t prediction_count;
+  const float* values;
+  size_t value_count;
+  int32_t rank; /* and shape, of `values` */
+  int64_t shape[EF_MAX_RANK];
+  ef_text text;
+  size_t read_tokens;    /* of a text, with the model's special tokens */
+  size_t dropped_tokens; /* if not 0, the text was too long, and this many were cut from it */
+} ef_result;
+
+/* EF_NO_MEDIUM and EF_NO_ANSWER where the model has no pipeline. */
+EF_API ef_medium ef_model_medium(const ef_model* model);
+EF_API ef_answer ef_model_answer(const ef_model* model);
+/* The arguments are as for an interpreter. Free a model's pipelines before the model. */
+EF_API ef_status ef_pipeline_create(const ef_model* model, int32_t threads, void* memory,
+                                    size_t memory_size, ef_pipeline** pipeline);
+EF_API void ef_pipeline_free(ef_pipeline* pipeline);
+
+/* Each gives EF_BAD_INPUT if the model takes another medium. Text is UTF-8. */
+EF_API ef_status ef_pipeline_run_image(ef_pipeline* pipeline, const ef_image* image,
+                                       ef_result* result);
+EF_API ef_status ef_pipeline_run_text(ef_pipeline* pipeline, const char* text, size_t size,
+                                      ef_result* result);
+EF_API ef_status ef_pipeline_run_audio(ef_pipeline* pipeline, const ef_audio* audio,
+                                       ef_result* result);
+
+/* As for an interpreter. */
+EF_API size_t ef_pipeline_memory(const ef_pipeline* pipeline);
+EF_API void ef_pipeline_limit_memory(ef_pipeline* pipeline, size_t bytes);
+EF_API void ef_pipeline_cancel(ef_pipeline* pipeline);
+EF_API void ef_pipeline_set_poll(ef_pipeline* pipeline, void (*poll)(void* context), void* context);
 
 #ifdef __cplusplus
 }

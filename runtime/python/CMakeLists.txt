@@ -6,7 +6,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_STATIC NOSTRIP binding.cc generator_binding.cc)
+nanobind_add_module(_native NB_STATIC NOSTRIP
+  binding.cc generator_binding.cc interpreter_binding.cc model_binding.cc pipeline_binding.cc)
 target_link_libraries(_native PRIVATE edgeflow_static)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS _native LIBRARY DESTINATION edgeflow_runtime)

@@ -1,12 +1,9 @@
 // Python's view of the generators of edgeflow.h. edgeflow_runtime.Generator wraps it: that checks
 // the arguments' types, encodes text, and lets one thread in at a time.
-#include <exception>
-#include <utility>
 #include <vector>
 
-#include "binding.h"
-
-namespace nb = nanobind;
+#include "long_call.h"
+#include "model_binding.h"
 
 namespace edgeflow::python {
 namespace {
@@ -51,10 +48,10 @@ class Options {
   std::vector<ef_text> stops_;
 };
 
-class Generator {
+class Generator : public LongCalls<Generator> {
  public:
-  Generator(nb::handle model, int32_t threads, int32_t context, size_t max_memory) {
-    check_status(ef_generator_create(handle_of(model), threads, context, &handle_));
+  Generator(const Model& model, int32_t threads, int32_t context, size_t max_memory) {
+    check_status(ef_generator_create(model.handle, threads, context, &handle_));
     ef_generator_set_poll(handle_, &Generator::poll, this);
     ef_generator_limit_memory(handle_, max_memory);
   }
@@ -131,37 +128,14 @@ class Generator {
   size_t memory() const { return ef_generator_memory(handle_); }
 
  private:
-  template <typename Call>
-  void call(const Call& function) {
-    ef_status status = EF_OK;
-    {
-      const nb::gil_scoped_release released;
-      status = function();
-    }
-    if (raised_) std::rethrow_exception(std::exchange(raised_, nullptr));
-    check_status(status);
-  }
-
-  // An exception must not pass through the runtime, so Ctrl-C cancels and is raised afterwards.
-  static void poll(void* context) {
-    auto& self = *static_cast<Generator*>(context);
-    const nb::gil_scoped_acquire acquired;
-    if (self.raised_ || PyErr_CheckSignals() == 0) return;
-    self.raised_ = std::make_exception_ptr(nb::python_error());
-    self.cancel();
-  }
-
   ef_generator* handle_ = nullptr;
-  std::exception_ptr raised_;
 };
 
 }  // namespace
 
 void bind_generator(nb::module_& module) {
-  module.def("generates_text",
-             [](nb::handle model) { return ef_model_generates_text(handle_of(model)) != 0; });
   nb::class_<Generator>(module, "Generator")
-      .def(nb::init<nb::handle, int32_t, int32_t, size_t>(), nb::keep_alive<1, 2>())
+      .def(nb::init<const Model&, int32_t, int32_t, size_t>(), nb::keep_alive<1, 2>())
       .def("encode", &Generator::encode)
       .def("decode", &Generator::decode)
       .def("feed", &Generator::feed)

@@ -16,6 +16,7 @@ LAYERS = [
     "model",
     "executor",
     "text",
+    "pipeline",
     "api",
 ]
 

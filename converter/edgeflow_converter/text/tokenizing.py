@@ -87,6 +87,7 @@ def compile_encoder(
             f"a longest length of {max_length} leaves no room beside {special} special tokens"
         )
     text.chat = table(schema.ChatT, refusal="it does not write text")
+    text.sampling = table(schema.SamplingT)
     text.prefix = code_points(prefix)
     text.truncatesLeft = truncates_left
     text.mayBeEmpty = may_be_empty

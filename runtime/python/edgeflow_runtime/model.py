@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import TypeAlias
+from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,11 @@ from edgeflow_runtime.errors import InputError, ModelError
 from edgeflow_runtime.specs import Array, Signature, Spec
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+Medium: TypeAlias = Literal["image", "text", "audio"]
+Answer: TypeAlias = Literal["classes", "detections", "values", "transcript"]
+# By ef_medium and ef_answer.
+_MEDIA: tuple[Medium | None, ...] = (None, "image", "text", "audio")
+_ANSWERS: tuple[Answer | None, ...] = (None, "classes", "detections", "values", "transcript")
 _ALIGNMENT = 64
 
 
@@ -40,7 +46,10 @@ class Model:
         else:
             raise InputError(f"a model is a path or bytes, not {type(source).__name__}")
         self.metadata = self._native.metadata()
-        self.generates_text = _native.generates_text(self._native)
+        self.generates_text = self._native.generates_text()
+        # What its pipeline takes and gives, or None where it has none.
+        self.medium = _MEDIA[self._native.medium()]
+        self.answer = _ANSWERS[self._native.answer()]
         self.states = tuple(Spec(*port) for port in self._native.states())
         described = self._native.signatures()
         self.signatures = {
@@ -54,3 +63,8 @@ class Model:
         }
         if len(self.signatures) != len(described):
             raise ModelError("the file is damaged: two signatures have one name")
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The names of its classes, in order. Empty where it has none."""
+        return tuple(self._native.labels())

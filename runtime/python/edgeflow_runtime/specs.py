@@ -9,6 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+# Each is a label and its score, and for a detection also its left, top, right and bottom.
+Predictions: TypeAlias = (
+    list[tuple[str, float]] | list[tuple[str, float, tuple[float, float, float, float]]]
+)
 
 # By ef_type.
 DTYPES: tuple[np.dtype[Any], ...] = tuple(

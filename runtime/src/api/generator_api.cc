@@ -14,14 +14,6 @@ struct ef_generator {
 
 namespace {
 
-template <typename T>
-Status import_span(const T* data, size_t count, Span<T>& span) {
-  EF_REQUIRE(data || !count, "an argument is null");
-  EF_REQUIRE(count <= kMaxBytes / sizeof(T), "an argument's size is over the limit");
-  span = {data, static_cast<Index>(count)};
-  return {};
-}
-
 Status check_text(const ef_text& text) {
   text::Bytes bytes;
   return import_span(text.data, text.size, bytes);
@@ -38,7 +30,9 @@ Status import_options(const ef_generator& handle, const ef_reply_options*& optio
 
 }  // namespace
 
-int32_t ef_model_generates_text(const ef_model* model) { return model && model->model.text.size; }
+int32_t ef_model_generates_text(const ef_model* model) {
+  return model && model->model.text.size && ef_model_medium(model) == EF_NO_MEDIUM;
+}
 
 ef_status ef_generator_create(const ef_model* model, int32_t threads, int32_t context,
                               ef_generator** generator) {

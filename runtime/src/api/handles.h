@@ -57,6 +57,14 @@ inline Status check_index(const char* what, size_t index, Index count) {
   return {};
 }
 
+template <typename T>
+Status import_span(const T* data, size_t count, Span<T>& span) {
+  EF_REQUIRE(data || !count, "an argument is null");
+  EF_REQUIRE(count <= kMaxBytes / sizeof(T), "an argument's size is over the limit");
+  span = {data, static_cast<Index>(count)};
+  return {};
+}
+
 #define EF_CHECK(call)                                                           \
   do {                                                                           \
     if (const ::edgeflow::Status tried = (call); !tried.ok()) return tried.code; \

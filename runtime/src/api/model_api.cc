@@ -2,7 +2,10 @@
 #include <cstring>
 
 #include "api/handles.h"
+#include "base/config.h"
 #include "kernels/instruction_sets.h"
+#include "model/labels.h"
+#include "model/pipeline_table.h"
 #include "text/tables.h"
 
 using namespace edgeflow;  // NOLINT(google-build-using-namespace)
@@ -34,6 +37,17 @@ Status check_text([[maybe_unused]] ef_model& loaded) {
   if (loaded.model.text.size) return text::load_tables(loaded.model.text, loaded.heap, tables);
 #endif
   return {};
+}
+
+// On a microcontroller this waits until a pipeline is made, so that other firmware stays small.
+Status check_task([[maybe_unused]] const Model& model) {
+#if EF_SMALL_MEMORY
+  return {};
+#else
+  EF_TRY(check_labels(model));
+  PipelineTable table;
+  return read_pipeline_table(model, table);
+#endif
 }
 
 }  // namespace
@@ -80,6 +94,7 @@ ef_status ef_model_from_bytes(const void* bytes, size_t size, uint32_t flags, vo
   const bool check_weights = !(flags & EF_SKIP_WEIGHTS_CHECKSUM);
   Status status = load_model(bytes, size, check_weights, made->heap, made->model);
   if (status.ok()) status = check_text(*made);
+  if (status.ok()) status = check_task(made->model);
   if (status.ok()) {
     *model = made;
   } else {
@@ -154,4 +169,11 @@ ef_status ef_model_metadata(const ef_model* model, size_t index, const char** ke
   *key = entry.key;
   *value = entry.value;
   return EF_OK;
+}
+
+size_t ef_model_label_count(const ef_model* model) { return model ? label_count(model->model) : 0; }
+
+const char* ef_model_label(const ef_model* model, size_t index) {
+  if (index >= ef_model_label_count(model)) return nullptr;
+  return label_at(model->model, static_cast<Index>(index));
 }

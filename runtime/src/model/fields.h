@@ -30,6 +30,13 @@ struct Entry {
 struct SelfTest {
   enum { kSignature, kInputs, kDigest };
 };
+// Only the converter reads its later fields.
+struct Provenance {
+  enum { kMode, kMaxError, kFloatLayers, kStateInputs, kStateOutputs, kLabels };
+};
+struct Pipeline {
+  enum { kMedium, kAnswer, kSignature };
+};
 struct Model {
   enum {
     kOperators,
@@ -41,7 +48,8 @@ struct Model {
     kMetadata,
     kSelfTests,
     kProvenance,
-    kText
+    kText,
+    kPipeline
   };
 };
 

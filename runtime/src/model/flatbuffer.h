@@ -45,6 +45,8 @@ class FlatBuffer::Table {
  public:
   Table(FlatBuffer& buffer, uint64_t place) : buffer_(&buffer), place_(place) {}
 
+  bool has(int field) const { return find(field) != 0; }
+
   template <typename T>
   T scalar(int field, T otherwise = {}) const {
     const uint64_t place = find(field);

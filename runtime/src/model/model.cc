@@ -309,6 +309,7 @@ Status load_model(const void* bytes, size_t size, bool check_weights, Heap& heap
   Sections sections;
   EF_TRY(open_container(bytes, size, check_weights, sections));
   model.weights_crc = sections.weights_crc;
+  model.graph_section = {sections.graph, sections.graph_size};
   return Loader(sections, heap, model).load();
 }
 

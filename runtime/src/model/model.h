@@ -60,6 +60,8 @@ struct Model {
   Array<SelfTest> self_tests;
   // A FlatBuffer of its own, which text/ checks and reads. Only a language model has one.
   Span<uint8_t> text;
+  // For the tables that are read on demand. Each reader takes its own copy.
+  FlatBuffer graph_section{nullptr, 0};
   uint32_t weights_crc = 0;
 };
 

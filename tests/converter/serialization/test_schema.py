@@ -43,11 +43,13 @@ def test_the_runtime_numbers_the_fields_as_flatc_does(name, tmp_path):
     ours = re.findall(
         r"struct (\w+) {\s*enum {(.*?)}", (RUNTIME / "src" / name / "fields.h").read_text(), re.S
     )
-    assert {name for name, _ in ours} >= tables.keys() - {"Label", "Provenance"}
+    assert {name for name, _ in ours} >= tables.keys() - {"Label"}
     for table, listed in ours:
         offsets = re.findall(r"VT_(\w+) = (\d+)", tables[table])
         expected = {name.replace("_", ""): int(offset) // 2 - 2 for name, offset in offsets}
         numbers = {name.upper(): i for i, name in enumerate(re.findall(r"\bk(\w+)", listed))}
+        if table == "Provenance":
+            expected = dict(list(expected.items())[: len(numbers)])
         assert numbers == expected, table
 
 

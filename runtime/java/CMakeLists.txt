@@ -1,6 +1,6 @@
 # libedgeflow_jni, which holds the whole runtime; and on a desktop, edgeflow.jar.
 
-add_library(edgeflow_jni SHARED binding.cc)
+add_library(edgeflow_jni SHARED binding.cc pipeline_binding.cc)
 if(EDGEFLOW_TEXT)
   target_sources(edgeflow_jni PRIVATE generator_binding.cc)
 endif()

@@ -1,4 +1,4 @@
-// Java's view of edgeflow.h: the native methods of edgeflow/Native.java, but for generators.
+// Java's view of edgeflow.h: the methods of edgeflow/Native.java for models and interpreters.
 #include <jni.h>
 
 #include <algorithm>
@@ -30,9 +30,7 @@ struct {
 jlongArray shape_to_java(JNIEnv* env, const int64_t* shape, int rank) {
   jlong sizes[EF_MAX_RANK];
   std::copy_n(shape, rank, sizes);
-  jlongArray array = env->NewLongArray(rank);
-  if (array) env->SetLongArrayRegion(array, 0, rank, sizes);
-  return array;
+  return array_to_java(env, sizes, rank);
 }
 
 jobjectArray describe_ports(JNIEnv* env, const ef_model* model, jint signature, size_t count,
@@ -160,6 +158,14 @@ EF_NATIVE(jbyteArray, metadata, jclass, jlong model, jint index, jboolean wants_
   const char* value = nullptr;
   if (!succeeded(env, ef_model_metadata(model_at(model), index, &key, &value))) return nullptr;
   return to_java(env, wants_key ? key : value);
+}
+
+EF_NATIVE(jint, labelCount, jclass, jlong model) {
+  return static_cast<jint>(ef_model_label_count(model_at(model)));
+}
+
+EF_NATIVE(jbyteArray, label, jclass, jlong model, jint index) {
+  return to_java(env, ef_model_label(model_at(model), index));
 }
 
 EF_NATIVE(jlong, create, jclass, jlong model, jint threads) {

@@ -33,6 +33,7 @@ inline ef_interpreter* interpreter_at(jlong handle) {
   return reinterpret_cast<ef_interpreter*>(handle);
 }
 inline ef_generator* generator_at(jlong handle) { return reinterpret_cast<ef_generator*>(handle); }
+inline ef_pipeline* pipeline_at(jlong handle) { return reinterpret_cast<ef_pipeline*>(handle); }
 // NOLINTEND(performance-no-int-to-ptr)
 
 inline jbyteArray to_java(JNIEnv* env, const void* bytes, size_t size) {
@@ -45,6 +46,24 @@ inline jbyteArray to_java(JNIEnv* env, const void* bytes, size_t size) {
 
 inline jbyteArray to_java(JNIEnv* env, const char* text) {
   return to_java(env, text, std::strlen(text));
+}
+
+inline jintArray array_to_java(JNIEnv* env, const jint* values, size_t count) {
+  jintArray array = env->NewIntArray(static_cast<jsize>(count));
+  if (array && count) env->SetIntArrayRegion(array, 0, static_cast<jsize>(count), values);
+  return array;
+}
+
+inline jlongArray array_to_java(JNIEnv* env, const jlong* values, size_t count) {
+  jlongArray array = env->NewLongArray(static_cast<jsize>(count));
+  if (array && count) env->SetLongArrayRegion(array, 0, static_cast<jsize>(count), values);
+  return array;
+}
+
+inline jfloatArray array_to_java(JNIEnv* env, const jfloat* values, size_t count) {
+  jfloatArray array = env->NewFloatArray(static_cast<jsize>(count));
+  if (array && count) env->SetFloatArrayRegion(array, 0, static_cast<jsize>(count), values);
+  return array;
 }
 
 inline std::vector<char> from_java(JNIEnv* env, jbyteArray array) {

@@ -64,10 +64,7 @@ EF_NATIVE(jintArray, encode, jclass, jlong handle, jbyteArray given) {
   size_t count = 0;
   const ef_status status = ef_generator_encode(
       generator_at(handle), text.empty() ? "" : text.data(), text.size(), &tokens, &count);
-  if (!succeeded(env, status)) return nullptr;
-  jintArray array = env->NewIntArray(static_cast<jsize>(count));
-  if (array && count) env->SetIntArrayRegion(array, 0, static_cast<jsize>(count), tokens);
-  return array;
+  return succeeded(env, status) ? array_to_java(env, tokens, count) : nullptr;
 }
 
 EF_NATIVE(jbyteArray, decode, jclass, jlong handle, jintArray given) {
@@ -84,10 +81,7 @@ EF_NATIVE(jfloatArray, feed, jclass, jlong handle, jintArray given) {
   size_t count = 0;
   const ef_status status =
       ef_generator_feed(generator_at(handle), tokens.data(), tokens.size(), &scores, &count);
-  if (!succeeded(env, status)) return nullptr;
-  jfloatArray array = env->NewFloatArray(static_cast<jsize>(count));
-  if (array) env->SetFloatArrayRegion(array, 0, static_cast<jsize>(count), scores);
-  return array;
+  return succeeded(env, status) ? array_to_java(env, scores, count) : nullptr;
 }
 
 EF_NATIVE(void, begin, jclass, jlong handle, jobjectArray given_roles, jobjectArray given_texts,

@@ -1,5 +1,7 @@
 package edgeflow;
 
+import java.util.LinkedHashMap;
+import java.util.Map;
 import java.util.Objects;
 
 /**
@@ -30,22 +32,49 @@ public final class Interpreter implements AutoCloseable {
 
   /** Runs the default signature. Inputs and outputs are in the model's order. */
   public Tensor[] run(Tensor... inputs) {
-    return run(model.signatures.keySet().iterator().next(), inputs);
+    return run(defaultSignature(), inputs);
   }
 
   /** The outputs are copies, which later runs leave alone. */
   public synchronized Tensor[] run(String signature, Tensor... inputs) {
-    Signature entry = model.signatures.get(signature);
-    if (entry == null) {
-      throw EdgeflowException.badInput(
-          "the model has no signature \"" + signature + "\"; it has " + model.signatures.keySet());
-    }
+    Signature entry = find(signature);
     Tensor[] given = inputs.clone();
     for (Tensor input : given) {
       Objects.requireNonNull(input, "an input is null");
     }
     Tensor[] outputs = new Tensor[entry.outputs.size()];
     Native.run(open(), entry.index, given, outputs);
+    return outputs;
+  }
+
+  /** Runs the default signature. Inputs and outputs are by name. */
+  public Map<String, Tensor> run(Map<String, Tensor> inputs) {
+    return run(defaultSignature(), inputs);
+  }
+
+  /** The outputs are in the model's order. */
+  public Map<String, Tensor> run(String signature, Map<String, Tensor> inputs) {
+    Signature entry = find(signature);
+    Map<String, Tensor> unused = new LinkedHashMap<>(inputs);
+    Tensor[] given = new Tensor[entry.inputs.size()];
+    for (int i = 0; i < given.length; ++i) {
+      given[i] = unused.remove(entry.inputs.get(i).name);
+    }
+    if (!unused.isEmpty()) {
+      String unknown = unused.keySet().iterator().next();
+      throw EdgeflowException.badInput(
+          "the model has no input \"" + unknown + "\"; it has " + entry.inputs);
+    }
+    for (int i = 0; i < given.length; ++i) {
+      if (given[i] == null) {
+        throw EdgeflowException.badInput("missing input " + entry.inputs.get(i));
+      }
+    }
+    Tensor[] results = run(signature, given);
+    Map<String, Tensor> outputs = new LinkedHashMap<>();
+    for (int i = 0; i < results.length; ++i) {
+      outputs.put(entry.outputs.get(i).name, results[i]);
+    }
     return outputs;
   }
 
@@ -85,6 +114,19 @@ public final class Interpreter implements AutoCloseable {
         model.release();
       }
     }
+  }
+
+  private String defaultSignature() {
+    return model.signatures.keySet().iterator().next();
+  }
+
+  private Signature find(String signature) {
+    Signature entry = model.signatures.get(signature);
+    if (entry == null) {
+      throw EdgeflowException.badInput(
+          "the model has no signature \"" + signature + "\"; it has " + model.signatures.keySet());
+    }
+    return entry;
   }
 
   private long open() {

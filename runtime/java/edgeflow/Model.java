@@ -1,8 +1,10 @@
 package edgeflow;
 
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 
 /** A .eflow file, checked in full. Any number of interpreters and threads may share it. */
@@ -15,11 +17,14 @@ public final class Model implements AutoCloseable {
 
   public final Map<String, String> metadata;
 
+  /** The names of its classes, in order. Empty where it has none. */
+  public final List<String> labels;
+
   private final long handle;
   // The runtime reads the weights from here, so it must not be collected.
   private ByteBuffer contents;
   private boolean closed;
-  // The owner until it closes the model, and each open interpreter and generator.
+  // The owner until it closes the model, and each open interpreter, pipeline and generator.
   private int users = 1;
 
   private Model(long handle, ByteBuffer contents) {
@@ -35,6 +40,11 @@ public final class Model implements AutoCloseable {
       String key = Native.text(Native.metadata(handle, i, true));
       entries.put(key, Native.text(Native.metadata(handle, i, false)));
     }
+    List<String> names = new ArrayList<>();
+    for (int i = 0, count = Native.labelCount(handle); i < count; ++i) {
+      names.add(Native.text(Native.label(handle, i)));
+    }
+    labels = Collections.unmodifiableList(names);
     signatures = Collections.unmodifiableMap(byName);
     metadata = Collections.unmodifiableMap(entries);
   }
@@ -63,7 +73,7 @@ public final class Model implements AutoCloseable {
     return new Model(Native.load(contents, size), contents);
   }
 
-  /** Its memory is freed once its interpreters and generators are closed too. */
+  /** Its memory is freed once its interpreters, pipelines and generators are closed too. */
   @Override
   public synchronized void close() {
     if (!closed) {
@@ -76,6 +86,12 @@ public final class Model implements AutoCloseable {
     long interpreter = Native.create(openHandle(), threads);
     ++users;
     return interpreter;
+  }
+
+  synchronized long newPipeline(int threads) {
+    long pipeline = Native.createPipeline(openHandle(), threads);
+    ++users;
+    return pipeline;
   }
 
   synchronized long newGenerator(int threads, int context) {

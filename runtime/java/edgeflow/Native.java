@@ -51,6 +51,10 @@ final class Native {
 
   static native byte[] metadata(long model, int index, boolean key);
 
+  static native int labelCount(long model);
+
+  static native byte[] label(long model, int index);
+
   static native long create(long model, int threads);
 
   static native void freeInterpreter(long interpreter);
@@ -66,6 +70,22 @@ final class Native {
   static native byte[] saveState(long interpreter);
 
   static native void restoreState(long interpreter, byte[] saved);
+
+  // pipeline_binding.cc has these. Each run gives the fields of a Result.
+
+  static native long createPipeline(long model, int threads);
+
+  static native void freePipeline(long pipeline);
+
+  static native void cancelPipeline(long pipeline);
+
+  static native Object[] runImage(
+      long pipeline, byte[] pixels, int width, int height, int channels, int rowStride);
+
+  static native Object[] runText(long pipeline, byte[] text);
+
+  static native Object[] runAudio(
+      long pipeline, float[] samples, int channels, int sampleRate, byte[] language);
 
   // generator_binding.cc has the rest.
 

@@ -46,6 +46,25 @@ public final class Tensor {
     return tensor;
   }
 
+  /** UINT8, such as pixels. */
+  public static Tensor of(byte[] values, long... shape) {
+    return of(DataType.UINT8, values, shape);
+  }
+
+  /** {@code type} is UINT8, INT8 or BOOL. */
+  public static Tensor of(DataType type, byte[] values, long... shape) {
+    requireOneByte(type);
+    Tensor tensor = sizedFor(type, values.length, shape);
+    tensor.buffer().put(values);
+    return tensor;
+  }
+
+  private static void requireOneByte(DataType type) {
+    if (type.size != 1) {
+      throw EdgeflowException.badInput("a byte[] holds UINT8, INT8 or BOOL, not " + type);
+    }
+  }
+
   private static Tensor sizedFor(DataType type, int count, long[] shape) {
     Tensor tensor = zeros(type, shape);
     if (tensor.count() != count) {
@@ -82,6 +101,14 @@ public final class Tensor {
   public long[] toLongArray() {
     long[] values = new long[count()];
     bufferOf(DataType.INT64).asLongBuffer().get(values);
+    return values;
+  }
+
+  /** Of UINT8, INT8 or BOOL. */
+  public byte[] toByteArray() {
+    requireOneByte(type);
+    byte[] values = new byte[count()];
+    buffer().get(values);
     return values;
   }
 

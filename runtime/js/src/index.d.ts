@@ -62,6 +62,8 @@ export class Interpreter {
   readonly states: readonly Spec[];
   readonly signatures: Readonly<Record<string, Signature>>;
   readonly metadata: Readonly<Record<string, string>>;
+  /** The names of the classes, in order. Empty where the model has none. */
+  readonly labels: readonly string[];
   /**
    * Whether this device fuses multiply-adds, and so gives the bytes that every other device does.
    * If not, the plain SIMD build runs, whose float results differ by rounding.
@@ -151,6 +153,74 @@ export class Generator {
   saveState(): Uint8Array;
   /** Takes what `saveState` gave for this model. If it is damaged, nothing is changed. */
   restoreState(saved: ArrayBuffer | ArrayBufferView): void;
+}
+
+/** Rows from the top, such as an ImageData. The length says if they are grey, RGB or RGBA. */
+export interface Pixels {
+  readonly data: Uint8Array | Uint8ClampedArray;
+  readonly width: number;
+  readonly height: number;
+}
+
+/** What is used of an AudioBuffer. */
+export interface Sound {
+  readonly length: number;
+  readonly numberOfChannels: number;
+  readonly sampleRate: number;
+  getChannelData(channel: number): Float32Array;
+}
+
+export interface Prediction {
+  /** Where the class has no name, its number as text. */
+  label: string;
+  /** The class's number. */
+  index: number;
+  score: number;
+  /** Of a detection, in the image's pixels. */
+  box?: { left: number; top: number; right: number; bottom: number };
+}
+
+/** A pipeline's answer for one sample. What the model's task does not use is empty. */
+export interface Result {
+  /** Every class, or each thing that was detected, best first. */
+  predictions: Prediction[];
+  /** Row-major: an embedding, or the scores in the classes' order. */
+  values: Float32Array;
+  /** Of `values`. */
+  shape: number[];
+  /** A transcript. */
+  text: string;
+  /** Of a text, with the model's special tokens. */
+  readTokens: number;
+  /** If not 0, the text was too long for the model, and this many tokens were cut from it. */
+  droppedTokens: number;
+}
+
+/** Runs the task that is stored in a model, on the calling thread. */
+export class Pipeline {
+  private constructor();
+
+  /** As `Interpreter.load`. A ModelError if the model has no pipeline. */
+  static load(
+    source: string | URL | Response | Blob | ArrayBuffer | ArrayBufferView,
+  ): Promise<Pipeline>;
+
+  /** What it takes, and what it gives. */
+  readonly medium: "image" | "text" | "audio";
+  readonly answer: "classes" | "detections" | "values" | "transcript";
+  /** As for `Interpreter`. */
+  readonly labels: readonly string[];
+  readonly sameBits: boolean;
+
+  run(sample: Pixels | string): Result;
+  run(texts: readonly string[]): Result[];
+  /** `language`, such as "en", says which is spoken. By default that is left to the model. */
+  run(sound: Sound, options?: { language?: string }): Result;
+  /** Floats go from -1 to 1. The channels of each frame lie side by side, and are averaged. */
+  run(
+    samples: Float32Array | Float64Array | Int16Array,
+    options: { sampleRate: number; channels?: number; language?: string },
+  ): Result;
 }
 
 /** A file that is missing, cut, damaged, foreign, or newer than this runtime. */

@@ -117,7 +117,7 @@ export class Instance {
   readTensor(first, index = 0) {
     const at = first + index * TENSOR.size;
     const dtype = DTYPES[this.word(at + TENSOR.type)];
-    const shape = [...this.#sizes(at + TENSOR.shape, this.word(at + TENSOR.rank))];
+    const shape = [...this.sizes(at + TENSOR.shape, this.word(at + TENSOR.rank))];
     const data = new ARRAY_TYPES[dtype](countOf(shape));
     asBytes(data).set(this.bytes(this.word(at + TENSOR.data), data.byteLength));
     return { dtype, shape, data };
@@ -127,7 +127,7 @@ export class Instance {
   port(name, ...values) {
     const at = this.result;
     this.call(name, ...values, at);
-    const sizes = this.#sizes(at + PORT.shape, this.word(at + PORT.rank));
+    const sizes = this.sizes(at + PORT.shape, this.word(at + PORT.rank));
     const sizeName = (axis) => this.text(this.word(at + PORT.sizeNames + 4 * axis)) || null;
     return Object.freeze({
       name: this.text(this.word(at + PORT.name)),
@@ -160,6 +160,11 @@ export class Instance {
     return places.map((place) => this.text(this.word(place)));
   }
 
+  labels(model) {
+    const { ef_model_label_count: count, ef_model_label: label } = this.exports;
+    return listOf(count(model), (i) => this.text(label(model, i) >>> 0));
+  }
+
   /** Calls the function that saves the state of `handle`, an interpreter or a generator. */
   saveState(name, handle) {
     return this.scope(() => {
@@ -177,7 +182,7 @@ export class Instance {
     this.scope(() => this.call(name, handle, this.write(bytes), bytes.length));
   }
 
-  #sizes(address, rank) {
+  sizes(address, rank) {
     return listOf(rank, (axis) => Number(this.view.getBigInt64(address + 8 * axis, true)));
   }
 }

@@ -50,6 +50,7 @@ export class Interpreter {
     }
     this.inputs = signatures[0][1].inputs;
     this.outputs = signatures[0][1].outputs;
+    this.labels = instance.labels(model);
     this.metadata = recordOf(
       listOf(exports.ef_model_metadata_count(model), (i) => instance.metadataEntry(model, i)),
     );

@@ -21,7 +21,7 @@ export const DTYPES = Object.keys(ARRAY_TYPES);
 export const countOf = (shape) => shape.reduce((count, size) => count * size, 1);
 const isFixed = (size) => typeof size === "number";
 // Unlike instanceof, this knows arrays from another frame.
-const kindOf = (data) => (ArrayBuffer.isView(data) ? data[Symbol.toStringTag] : undefined);
+export const kindOf = (data) => (ArrayBuffer.isView(data) ? data[Symbol.toStringTag] : undefined);
 const isList = (data) => Array.isArray(data) || kindOf(data) !== undefined;
 
 function inferredShape(count, spec, refuse) {

@@ -27,7 +27,8 @@ Not supported:
 
 {}
 
-Beyond the standard, these operators that ONNX Runtime's tools and tf2onnx write are read.
+Beyond the standard, these operators that ONNX Runtime's tools and tf2onnx write are read, and so
+are those of [scikit-learn's exports](other-sources.md#scikit-learn) that work on numbers.
 Where a schema leaves a case open, they compute what ONNX Runtime computes on a CPU.
 
 {}

@@ -79,7 +79,7 @@ def _load_onnx(source: File | ModelProto, input_shapes: InputShapes | None) -> P
 def _open_onnxruntime(source: File | ModelProto, program: Program) -> Engine:
     from edgeflow_converter.importers.onnx.engine import onnxruntime_engine
 
-    return onnxruntime_engine(source)
+    return onnxruntime_engine(source, program.provenance.labels or ())
 
 
 def _is_tflite(source: object) -> TypeGuard[File]:

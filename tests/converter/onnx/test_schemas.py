@@ -22,7 +22,12 @@ REFUSED = {
     ("Constant", "value_string"),
     ("Constant", "value_strings"),
     ("TfIdfVectorizer", "pool_strings"),
+    ("ai.onnx.ml.LabelEncoder", "keys_strings"),
+    ("ai.onnx.ml.LabelEncoder", "values_strings"),
+    ("ai.onnx.ml.OneHotEncoder", "cats_strings"),
 }
+# Strings that are classes have become numbers before a handler sees them.
+NUMBERED = "classlabels_strings"
 # A node without one of these has nothing but its alternative in strings.
 REQUIRED = {("TfIdfVectorizer", "pool_int64s")}
 # The handler's body supplies the default.
@@ -45,7 +50,9 @@ def standard_schemas():
 def runtime_schemas():
     for schema in get_all_operator_schema():
         name = f"{schema.domain}.{schema.name}" if schema.domain else schema.name
-        if name in HANDLERS and not defs.has(name):
+        # LabelEncoder had only strings in its first version.
+        is_for_strings = name == "ai.onnx.ml.LabelEncoder" and schema.since_version == 1
+        if name in HANDLERS and not defs.has(name) and not is_for_strings:
             yield name, schema.since_version, schema
 
 
@@ -66,7 +73,7 @@ def is_same(ours, theirs):
 def attribute_faults(name, handler, schema):
     for key, attribute in schema.attributes.items():
         if not handler.takes(key):
-            if (name, key) not in REFUSED:
+            if (name, key) not in REFUSED and key != NUMBERED:
                 yield f"lacks {key}"
             continue
         ours = (handler.attributes.get(key) or handler.signature.parameters[key]).default

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -37,23 +38,37 @@ def onnxruntime_session(
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def onnxruntime_engine(source: OnnxSource) -> Engine:
-    """Unoptimized, so that it computes what the specification says, operator by operator."""
+def onnxruntime_engine(source: OnnxSource, labels: Sequence[str] = ()) -> Engine:
+    """Unoptimized, so that it computes what the specification says, operator by operator.
+
+    `labels` are a classifier's, by which its strings and maps become tensors: see `classes`.
+    """
     session = onnxruntime_session(source, optimize=False)
     import onnxruntime
 
     def run(signature: str, feeds: Arrays) -> Arrays:
-        return _outputs(session, feeds)
+        return _outputs(session, feeds, labels)
 
     def intermediates(signature: str, feeds: Arrays) -> Arrays:
-        return _outputs(_session_of_every_tensor(source), feeds)
+        return _outputs(_session_of_every_tensor(source), feeds, labels)
 
     return Engine(f"ONNX Runtime {onnxruntime.__version__}", run, intermediates)
 
 
-def _outputs(session: InferenceSession, feeds: Arrays) -> Arrays:
-    results = zip(session.get_outputs(), session.run(None, feeds), strict=True)
-    return {output.name: array for output, array in results if isinstance(array, np.ndarray)}
+def _outputs(session: InferenceSession, feeds: Arrays, labels: Sequence[str]) -> Arrays:
+    places = {label: place for place, label in enumerate(labels)}
+    tensors = {}
+    for output, result in zip(session.get_outputs(), session.run(None, feeds), strict=True):
+        if output.type.startswith("seq(map("):
+            maps = [{str(key): score for key, score in row.items()} for row in result]
+            scores = np.array([[row[label] for label in labels] for row in maps], np.float32)
+            tensors[output.name] = scores.reshape(len(maps), len(labels))
+        elif output.type == "tensor(string)":
+            indices = [places.get(text, -1) for text in result.flat]
+            tensors[output.name] = np.array(indices, np.int64).reshape(result.shape)
+        elif isinstance(result, np.ndarray):
+            tensors[output.name] = result
+    return tensors
 
 
 def _session_of_every_tensor(source: OnnxSource) -> InferenceSession:

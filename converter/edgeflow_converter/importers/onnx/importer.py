@@ -17,12 +17,14 @@ from edgeflow_converter.analysis.limits import TOO_DEEP
 from edgeflow_converter.errors import ConversionError, OperandError
 from edgeflow_converter.importers.onnx import operators, ports, protos, support  # noqa: F401
 from edgeflow_converter.importers.onnx.axis_names import with_separate_sizes
+from edgeflow_converter.importers.onnx.classes import class_labels, with_numbered_classes
 from edgeflow_converter.importers.onnx.nesting import inlined_node_count
 from edgeflow_converter.importers.onnx.scope import Scope, Shared
 from edgeflow_converter.importers.onnx.tensors import TensorReader
 from edgeflow_converter.ir import Array, Graph, Label, Port, Program, State, Value
 from edgeflow_converter.ir.graph import nodes_behind
 from edgeflow_converter.ir.ports import InputShapes
+from edgeflow_converter.ir.provenance import Provenance
 
 # Branches and loops may import the average node this often, and a small model's nodes more often.
 _IMPORTS_OF_A_NODE = 40
@@ -112,6 +114,8 @@ def _program(model: ModelProto, path: Path | None, shapes: InputShapes) -> Progr
     for graph_or_function in model.graph, *model.functions:
         if any(isinstance(name, bytes) for name in protos.names_in(graph_or_function)):
             raise ConversionError("it is damaged: one of its names is not text")
+    labels = class_labels(model)
+    model = with_numbered_classes(model, labels)
     importer = _Importer(model, TensorReader(path), shapes, inlined_node_count(model))
     support.require_supported(model)
     defaults = ports.input_defaults(model, importer.tensors, shapes)
@@ -124,7 +128,7 @@ def _program(model: ModelProto, path: Path | None, shapes: InputShapes) -> Progr
             raise
         graph = importer.graph(asked_for)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    return Program({ir.DEFAULT_SIGNATURE: graph}, metadata)
+    return Program({ir.DEFAULT_SIGNATURE: graph}, metadata, Provenance(labels=labels or None))
 
 
 def import_onnx(

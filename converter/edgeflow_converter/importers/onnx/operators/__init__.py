@@ -12,6 +12,7 @@ from edgeflow_converter.importers.onnx.operators import (  # noqa: F401
     fused_attention,
     grouped_attention,
     indexing,
+    ml,
     norms,
     products,
     quantized,

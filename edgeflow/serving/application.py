@@ -20,19 +20,20 @@ from starlette.routing import Route
 from edgeflow.serving import (
     metrics,
     open_inference,
+    openai_embeddings,
     openai_replies,
     openai_requests,
     tensorflow_api,
 )
 from edgeflow.serving.bodies import Bodies, until_disconnect
 from edgeflow.serving.coder import MOST_BYTES_CODED_IN_THE_LOOP, Coder
-from edgeflow.serving.completions import Completions
+from edgeflow.serving.completions import Completions, as_refusal, requested_endpoint
 from edgeflow.serving.connections import Connections
 from edgeflow.serving.limits import CLIENT_LEFT, Limits, Refusal
 from edgeflow.serving.models import ServedModel, Version
-from edgeflow.serving.payloads import Call
+from edgeflow.serving.payloads import Call, parse_object
 from edgeflow.serving.replies import expected_bytes, json_reply, refusal_reply
-from edgeflow.serving.scheduler import Arrays, Job, Scheduler
+from edgeflow.serving.scheduler import Arrays, EmbeddingJob, Job, Scheduler
 from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.importers.downloads import local_source
 
@@ -41,6 +42,7 @@ _Decoder = Callable[[str, Version, bytes, Mapping[str, str], Limits], Call]
 # The replies being written or read may add up to this many of the largest.
 _LARGEST_REPLIES_HELD = 2
 _CHATS, _COMPLETIONS = "/v1/chat/completions", "/v1/completions"
+_EMBEDDINGS = "/v1/embeddings"
 _log = logging.getLogger(__name__)
 
 
@@ -81,9 +83,11 @@ class Application:
         async def prometheus(_: Request) -> Response:
             return Response(metrics.exposition(self.models), media_type=metrics.CONTENT_TYPE)
 
-        async def language_models(_: Request) -> Response:
+        async def openai_models(_: Request) -> Response:
             versions = {name: endpoint.model.version for name, endpoint in self.models.items()}
-            listed = [openai_replies.model(name, x) for name, x in versions.items() if x.generators]
+            listed = [
+                openai_replies.model(name, x) for name, x in versions.items() if x.has_openai_route
+            ]
             return json_reply({"object": "list", "data": listed})
 
         shared = (self.models, self._bodies, self._coder, self._limits)
@@ -104,9 +108,10 @@ class Application:
                 for method, root, action, handler in for_each_model
                 for version in ("", "/versions/{version}")
             ),
-            Route("/v1/models", language_models),
+            Route("/v1/models", openai_models),
             Route(_CHATS, chats, methods=["POST"]),
             Route(_COMPLETIONS, completions, methods=["POST"]),
+            Route(_EMBEDDINGS, self._embeddings, methods=["POST"]),
             Route("/v2", fixed(open_inference.SERVER)),
             Route("/v2/health/live", fixed({"live": True})),
             Route("/v2/health/ready", fixed({"ready": True})),
@@ -153,7 +158,32 @@ class Application:
 
         return handler
 
-    async def _results(self, scheduler: Scheduler, job: Job, request: Request) -> Arrays:
+    async def _embeddings(self, request: Request) -> Response:
+        started, endpoint = time.perf_counter(), None
+        try:
+            async with self._bodies.received(request) as body:
+                parse = partial(parse_object, body, self._limits)
+                fields = openai_requests.Fields(await self._coder.run(len(body), parse))
+                endpoint = requested_endpoint(fields, self.models)
+                name, embedders = endpoint.model.name, endpoint.model.version.embedders
+                if embedders is None:
+                    raise Refusal(
+                        f'"{name}" has no pipeline from text to embeddings', field="model"
+                    )
+                decode = partial(openai_embeddings.decode, fields, name, embedders.size)
+                call = await self._coder.run(len(body), decode)
+                job = EmbeddingJob(embedders, call.texts)
+                results = await self._results(endpoint.scheduler, job, request)
+                reply = await self._reply(call, results)
+        except Exception as error:
+            reply = _error_reply(request, as_refusal(error))
+        if endpoint is not None:
+            endpoint.record(reply.status_code, time.perf_counter() - started)
+        return reply
+
+    async def _results(
+        self, scheduler: Scheduler, job: Job | EmbeddingJob, request: Request
+    ) -> Arrays:
         """The job is stopped if it takes too long, or if its client leaves."""
         scheduler.submit(job)
         result = asyncio.wrap_future(job.result)
@@ -172,7 +202,9 @@ class Application:
             if result.cancel():
                 scheduler.abandon(job)
 
-    async def _reply(self, call: Call, results: Arrays) -> Response:
+    async def _reply(
+        self, call: Call | openai_embeddings.EmbeddingCall, results: Arrays
+    ) -> Response:
         size, limit = expected_bytes(results, call.outputs), self._limits.reply_bytes
         if size > limit:
             raise Refusal(f"the reply would be about {size} bytes, over the limit of {limit}", 413)
@@ -190,13 +222,13 @@ class Application:
 def _status(name: str, version: Version) -> dict[str, object]:
     """TensorFlow Serving and OpenAI both have this route. Their replies share no field."""
     status = tensorflow_api.status(name, version)
-    return status | openai_replies.model(name, version) if version.generators else status
+    return status | openai_replies.model(name, version) if version.has_openai_route else status
 
 
 def _error_reply(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         error = Refusal(error.detail, error.status_code)
     assert isinstance(error, Refusal)
-    is_openai = request.scope["path"] in (_CHATS, _COMPLETIONS)
+    is_openai = request.scope["path"] in (_CHATS, _COMPLETIONS, _EMBEDDINGS)
     content = openai_replies.error(error) if is_openai else {"error": str(error)}
     return refusal_reply(content, error.status)

@@ -68,7 +68,7 @@ class Completions:
             async with self.bodies.received(request) as body:
                 parse = partial(parse_object, body, self.limits)
                 fields = Fields(await self.coder.run(len(body), parse))
-                endpoint = self._find(fields.required("model", str))
+                endpoint = requested_endpoint(fields, self.endpoints)
                 completion = await self.coder.run(len(body), partial(self.decode, fields))
                 answer = self.answer(endpoint.model.name)
                 async with aclosing(self._written(endpoint, completion, request)) as written:
@@ -77,7 +77,7 @@ class Completions:
                     else:
                         await json_reply(await _whole(written, answer))(scope, receive, send)
         except Exception as error:
-            refusal = _as_refusal(error)
+            refusal = as_refusal(error)
             status, content = refusal.status, openai_replies.error(refusal)
             if stream.has_begun:
                 await stream.write(to_json(content), is_last=True)
@@ -85,12 +85,6 @@ class Completions:
                 await refusal_reply(content, status)(scope, receive, send)
         if endpoint is not None:
             endpoint.record(status, time.perf_counter() - started)
-
-    def _find(self, name: str) -> Endpoint:
-        if name not in self.endpoints:
-            known = ", ".join(self.endpoints)
-            raise Refusal(f'there is no model "{name}"; there are {known}', 404, field="model")
-        return self.endpoints[name]
 
     async def _written(
         self, endpoint: Endpoint, completion: Completion, request: Request
@@ -133,6 +127,14 @@ class Completions:
                 endpoint.scheduler.abandon(job)
 
 
+def requested_endpoint(request: Fields, endpoints: Mapping[str, Endpoint]) -> Endpoint:
+    name = request.required("model", str)
+    if name not in endpoints:
+        known = ", ".join(endpoints)
+        raise Refusal(f'there is no model "{name}"; there are {known}', 404, field="model")
+    return endpoints[name]
+
+
 async def _whole(written: AsyncIterator[str | Reply], answer: Answer) -> openai_replies.Content:
     pieces = []
     while isinstance(piece := await anext(written), str):
@@ -151,8 +153,8 @@ async def _stream(
     await stream.write(b"[DONE]", is_last=True)
 
 
-def _as_refusal(error: Exception) -> Refusal:
+def as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
-    _log.error("a request for a completion failed", exc_info=error)
+    _log.error("a request on OpenAI's routes failed", exc_info=error)
     return Refusal(f"the server failed with {type(error).__name__}", 500)

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from edgeflow.serving.embedders import Embedders, embedding_size
 from edgeflow.serving.generators import Generators
 from edgeflow.serving.limits import Limits, Refusal
 from edgeflow_converter.base.text_tables import one_line
@@ -31,8 +32,14 @@ class Version:
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from None
         self.generators = Generators(self._model, limits) if self._model.generates_text else None
+        size = embedding_size(self._model)
+        self.embedders = Embedders(self._model, size, limits) if size else None
         self.idle = [] if self.generators else [self.new_interpreter()]
         self.signatures: dict[str, Signature] = self._model.signatures
+
+    @property
+    def has_openai_route(self) -> bool:
+        return bool(self.generators or self.embedders)
 
     def new_interpreter(self) -> Interpreter:
         return Interpreter(self._model, self._limits.threads, max_memory=self._limits.memory_bytes)

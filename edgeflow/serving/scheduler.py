@@ -11,13 +11,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from edgeflow.serving.embedders import Embedders
 from edgeflow.serving.generators import Generators
 from edgeflow.serving.limits import Limits, Refusal
 from edgeflow.serving.models import Version
 from edgeflow_converter.ir import Array
-from edgeflow_runtime import Error, Generator, Interpreter, OutOfMemory, Reply
+from edgeflow_runtime import Error, Generator, Interpreter, OutOfMemory, Pipeline, Reply
 
 Arrays = dict[str, Array]
+_Engine = Interpreter | Generator | Pipeline
 _SECONDS_BETWEEN_CANCELS = 0.1
 
 
@@ -30,7 +32,7 @@ class Job:
     # Jobs with equal keys may share a run; None never does.
     key: Hashable = None
     rows: int = 0
-    running_on: Interpreter | Generator | None = None
+    running_on: _Engine | None = None
     abandoned: bool = False
 
     def __post_init__(self) -> None:
@@ -52,11 +54,28 @@ class TextJob:
     begin: Callable[[Generator], Reply]
     deliver: Callable[[str], object]
     result: Future[Reply] = field(default_factory=Future)
-    running_on: Interpreter | Generator | None = None
+    running_on: _Engine | None = None
     abandoned: bool = False
 
     def __post_init__(self) -> None:
         self.result.set_running_or_notify_cancel()
+
+
+@dataclass(eq=False)
+class EmbeddingJob:
+    """Its results have a row for each text: "embeddings", "read_tokens" and "dropped_tokens"."""
+
+    embedders: Embedders
+    texts: Sequence[str]
+    result: Future[Arrays] = field(default_factory=Future)
+    running_on: _Engine | None = None
+    abandoned: bool = False
+
+    def __post_init__(self) -> None:
+        self.result.set_running_or_notify_cancel()
+
+
+AnyJob = Job | TextJob | EmbeddingJob
 
 
 class Scheduler:
@@ -64,7 +83,7 @@ class Scheduler:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._queue: deque[Job | TextJob] = deque()
+        self._queue: deque[AnyJob] = deque()
         self._changed = threading.Condition()
         self._closed = False
         self.runs = 0
@@ -78,14 +97,14 @@ class Scheduler:
     def waiting(self) -> int:
         return len(self._queue)
 
-    def submit(self, job: Job | TextJob) -> None:
+    def submit(self, job: AnyJob) -> None:
         with self._changed:
             if len(self._queue) >= self._limits.queue_length:
                 raise Refusal(f"the queue is full, at {len(self._queue)} requests; try again", 503)
             self._queue.append(job)
             self._changed.notify()
 
-    def abandon(self, job: Job | TextJob) -> None:
+    def abandon(self, job: AnyJob) -> None:
         """Stops a job that nobody waits for. Any that shared its run are run again.
 
         A run that is only just starting misses a cancellation, so this repeats until it has ended.
@@ -112,18 +131,20 @@ class Scheduler:
         while work := self._next_work():
             if isinstance(work, TextJob):
                 self._write(work)
+            elif isinstance(work, EmbeddingJob):
+                self._embed(work)
             elif len(work) == 1 or not self._ran_together(work):
                 self._run_apart(work)
             del work  # or an idle worker would keep a replaced model alive
 
-    def _next_work(self) -> list[Job] | TextJob:
-        """A batch or a reply; an empty batch once the scheduler is closed."""
+    def _next_work(self) -> list[Job] | TextJob | EmbeddingJob:
+        """A batch, or a job that runs alone; an empty batch once the scheduler is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closed)
             if not self._queue:
                 return []
             first = self._queue.popleft()
-            if isinstance(first, TextJob):
+            if not isinstance(first, Job):
                 return first
             jobs, rows = [first], first.rows
             others = self._queue if first.key is not None else ()
@@ -162,9 +183,7 @@ class Scheduler:
         return Refusal(str(error)) if isinstance(error, Error) else error
 
     @contextmanager
-    def _running(
-        self, jobs: Sequence[Job | TextJob], engine: Interpreter | Generator
-    ) -> Iterator[None]:
+    def _running(self, jobs: Sequence[AnyJob], engine: _Engine) -> Iterator[None]:
         """Within the block, `abandon` cancels the engine."""
         with self._changed:
             if any(job.abandoned for job in jobs):
@@ -191,6 +210,20 @@ class Scheduler:
                         raise Refusal(f"the reply is over the limit of {limit} bytes", 413)
                     job.deliver(piece)
             job.result.set_result(reply)
+        except Exception as error:
+            job.result.set_exception(self._for_the_client(error))
+
+    def _embed(self, job: EmbeddingJob) -> None:
+        try:
+            with job.embedders.lent() as pipeline, self._running([job], pipeline):
+                results = pipeline._results(job.texts)
+            job.result.set_result(
+                {
+                    "embeddings": np.stack([each.values for each in results]),
+                    "read_tokens": np.array([each.read_tokens for each in results]),
+                    "dropped_tokens": np.array([each.dropped_tokens for each in results]),
+                }
+            )
         except Exception as error:
             job.result.set_exception(self._for_the_client(error))
 

@@ -1,22 +1,17 @@
 """OpenAI's routes through its own client, against servers on a free port of 127.0.0.1."""
 
 import json
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from types import SimpleNamespace
+from contextlib import contextmanager
 
-import httpx
 import openai
 import pytest
-import uvicorn
 
 import edgeflow as ef
-from edgeflow.serving import Limits, _bound
-from edgeflow.serving.application import Application
 from support import small_models
 from support.conversations import endless_model, tiny_model
+from support.openai_server import openai_server
 
 HELLO = [{"role": "user", "content": "Hello"}]
 SAMPLING = {"max_tokens": 20, "temperature": 1.5, "top_p": 0.9, "seed": 5}
@@ -30,33 +25,12 @@ def serving(folder, model, **limits):
     (folder / "lm.eflow").write_bytes(model)
     ef.convert(small_models.affine(), folder / "affine.eflow")
     paths = [str(folder / "lm.eflow"), str(folder / "affine.eflow")]
-    with (
-        closing(Application(paths, Limits(**limits))) as application,
-        _bound("127.0.0.1", 0) as listener,
-    ):
-        protocol = application.connections.protocol()
-        server = uvicorn.Server(uvicorn.Config(application.routes, http=protocol, log_config=None))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        direct = openai.DefaultHttpxClient(trust_env=False)
-        options = {"api_key": "made-up", "max_retries": 0, "timeout": 60, "http_client": direct}
-        try:
-            with (
-                openai.OpenAI(base_url=f"{url}/v1", **options) as client,
-                httpx.Client(base_url=url, trust_env=False, timeout=60) as http,
-            ):
-                yield SimpleNamespace(
-                    client=client,
-                    http=http,
-                    endpoint=application.models["lm"],
-                    chat=lambda messages=HELLO, **fields: client.chat.completions.create(
-                        **{"model": "lm", "messages": messages, **fields}
-                    ),
-                )
-        finally:
-            server.should_exit = True
-            thread.join()
+    with openai_server(paths, **limits) as server:
+        server.endpoint = server.models["lm"]
+        server.chat = lambda messages=HELLO, **fields: server.client.chat.completions.create(
+            **{"model": "lm", "messages": messages, **fields}
+        )
+        yield server
 
 
 @pytest.fixture(scope="module")

@@ -56,7 +56,7 @@ def changed_tables(path, value):
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (["version"], 2, "text tables have version 2"),
+        (["version"], 3, "text tables have version 3"),
         (["vocabulary"], None, "an offset"),
         (["vocabulary", "lengths", 0], 2, "a token's length"),
         (["vocabulary", "merged", 0], 10**6, "a token"),

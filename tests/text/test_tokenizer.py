@@ -9,6 +9,7 @@ from tokenizers import pre_tokenizers as pre
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.text import compile_text
+from edgeflow_converter.text.text_generated import Text
 from edgeflow_runtime import Generator
 from support.toy_language import silent_model, tables_of, toy_model
 from support.trained_tokenizers import SHAPES, byte_level, strings, trained_tokenizer
@@ -38,6 +39,14 @@ def test_a_published_tokenizer_gives_the_same_tokens_from_under_a_megabyte(name)
     assert len(tables) < 1_000_000
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     assert_same_tokens(Generator(toy_model(tables, [0])), tokenizer, strings(100_000))
+
+
+@pytest.mark.parametrize(
+    ("normalizer", "version"), [(normalizers.NFC(), 1), (normalizers.Lowercase(), 2)]
+)
+def test_only_tables_with_a_newer_step_are_closed_to_older_runtimes(normalizer, version):
+    tables = tables_of(byte_level(normalizer=normalizer, size=260))
+    assert Text.GetRootAs(tables).Version() == version
 
 
 def test_long_runs_are_encoded_alike():
@@ -86,9 +95,13 @@ def test_a_pattern_cuts_where_a_backtracking_matcher_does(pattern, behavior, inv
 @pytest.mark.parametrize(
     ("part", "value", "message"),
     [
-        ("normalizer", normalizers.Lowercase(), 'the normalizer "Lowercase" is not supported'),
+        ("normalizer", normalizers.ByteLevel(), 'the normalizer "ByteLevel" is not supported'),
         ("pre_tokenizer", pre.Whitespace(), "decoder \\(ByteLevel\\) is not supported"),
-        ("pre_tokenizer", pre.Sequence([pre.Whitespace(), pre.ByteLevel()]), '"Whitespace" is not'),
+        (
+            "pre_tokenizer",
+            pre.Sequence([pre.UnicodeScripts(), pre.ByteLevel()]),
+            '"UnicodeScripts"',
+        ),
         ("pre_tokenizer", pre.Sequence([pre.ByteLevel(), pre.Digits()]), "after ByteLevel"),
         ("decoder", None, r"decoder \(none\) is not supported"),
         ("model", models.Unigram([("a", 0.0)]), "its model is Unigram"),

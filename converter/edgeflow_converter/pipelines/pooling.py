@@ -134,6 +134,6 @@ def _as_vector(y: Value) -> Value:
     if sum(size != 1 for size in y.shape) > 1:
         raise ConversionError(
             f"the output has the shape {list(y.shape)} for one sample, which is not one vector: "
-            f"say how to pool it ({', '.join(POOLINGS)}), with pooling= (--pooling)"
+            f"say how to pool it ({', '.join(POOLINGS)}), with the postprocess option pooling"
         )
     return arrays.reshape(y, [-1])

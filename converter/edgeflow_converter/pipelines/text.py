@@ -46,7 +46,7 @@ def roles_of(ports: Sequence[NetworkInput], stated: Mapping[str, Role]) -> dict[
     if unknown := [name for name in names if name not in known]:
         raise ConversionError(
             f'say what the input "{unknown[0]}" takes ({choices}), '
-            f"with text_inputs= (--text-input {unknown[0]}=ROLE)"
+            f"with the preprocess option text_inputs.{unknown[0]}"
         )
     roles = {name: known[name] for name in names}
     if "ids" not in roles.values():

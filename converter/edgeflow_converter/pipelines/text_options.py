@@ -66,7 +66,7 @@ def _stated_length(tokenizer: Tokenizer, config: Settings) -> int:
     if not isinstance(length, int) or length > _LONGEST_STATED_LENGTH:
         raise ConversionError(
             "the tokenizer does not say how many tokens the network can take; "
-            "give max_length= (--max-length)"
+            "give the preprocess option max_length"
         )
     return length
 

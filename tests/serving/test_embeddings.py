@@ -81,7 +81,7 @@ def test_what_cannot_be_honoured_is_refused(server, fields, message):
 def test_half_a_surrogate_pair_and_an_unknown_model_are_refused(server):
     reply = server.http.post("/v1/embeddings", content=rb'{"model": "words", "input": "\ud800"}')
     assert reply.status_code == 400 and "surrogate" in reply.json()["error"]["message"]
-    with pytest.raises(openai.NotFoundError, match="model_not_found"):
+    with pytest.raises(openai.NotFoundError, match='no model "other"'):
         embed(server, "a", model="other")
 
 

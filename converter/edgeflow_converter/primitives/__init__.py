@@ -12,6 +12,7 @@ from edgeflow_converter.primitives.fused import *
 from edgeflow_converter.primitives.indexing import *
 from edgeflow_converter.primitives.integer_arithmetic import *
 from edgeflow_converter.primitives.integer_products import *
+from edgeflow_converter.primitives.pixels import *
 from edgeflow_converter.primitives.products import *
 from edgeflow_converter.primitives.quantization import *
 from edgeflow_converter.primitives.randomness import *

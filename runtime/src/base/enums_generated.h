@@ -64,6 +64,16 @@ enum class Scope : uint8_t {
 };
 constexpr int kScopeCount = 4;
 
+enum class PixelFilter : uint8_t {
+  kNearest = 0,
+  kBox = 1,
+  kBilinear = 2,
+  kHamming = 3,
+  kBicubic = 4,
+  kLanczos = 5,
+};
+constexpr int kPixelFilterCount = 6;
+
 // What the elementwise kernels compute, numbered by opcode.
 enum class Operation : uint8_t {
   kAbsolute = 1,

@@ -15,6 +15,7 @@
 #include "kernels/integer/blocks.h"
 #include "kernels/integer/depthwise.h"
 #include "kernels/integer/elementwise.h"
+#include "kernels/integer/pixels.h"
 #include "kernels/integer/product.h"
 #include "kernels/integer/quantization.h"
 #include "kernels/integer/staging.h"

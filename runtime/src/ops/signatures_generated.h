@@ -1985,4 +1985,27 @@ constexpr OpSignature kSignature = {
 };
 }  // namespace cache_length
 
+namespace resize_pixels {
+enum Operand { kX, kSize, kStart, kExtent, kFill };
+struct Attributes {
+  PixelFilter filter = {};
+
+  void read(AttributeReader& reader) {
+    filter = reader.choice<PixelFilter>(kPixelFilterCount);
+  }
+};
+constexpr OpSignature kSignature = {
+  /*opcode=*/190,
+  /*version=*/1,
+  /*fewest_operands=*/5,
+  /*most_operands=*/5,
+  /*results=*/1,
+  /*optional=*/0,
+  /*read_when_planning=*/only_operand(kSize) | only_operand(kStart) | only_operand(kExtent),
+  /*any_layout=*/0,
+  /*in_place=*/0,
+  /*read_attributes=*/read_and_drop<Attributes>,
+};
+}  // namespace resize_pixels
+
 }  // namespace edgeflow::ops

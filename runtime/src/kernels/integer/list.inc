@@ -15,6 +15,10 @@ EF_KERNEL(combine_bytes)
 EF_KERNEL(look_up)
 EF_KERNEL(average_bytes)
 
+// kernels/integer/pixels.h
+EF_KERNEL(filter_columns)
+EF_KERNEL(filter_rows)
+
 // kernels/integer/product.h
 EF_KERNEL(analyze_weights)
 EF_KERNEL(wide_weight_bytes)

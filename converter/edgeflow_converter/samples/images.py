@@ -52,7 +52,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class _Geometry:
+class ImageGeometry:
     """A size is None where it is free, and `channels` where the input has no such axis."""
 
     height: int | None
@@ -115,7 +115,7 @@ def read_image(path: Path, spec: Spec, layout: str | None, scale: float | None) 
     """Upright, and stretched to the model's size. `scale` is the user's, which is not applied."""
     from PIL import Image, ImageOps
 
-    geometry = _geometry(spec, layout)
+    geometry = image_geometry(spec, layout)
     channels = geometry.channels or 1
     with _opened(path) as opened:
         _warn_of_losses(path, opened, spec)
@@ -186,10 +186,10 @@ def unscaled(pixels: Array, spec: Spec) -> Array:
     return pixels.astype(np.int16) - 128 if spec.dtype == np.int8 else pixels
 
 
-def _geometry(spec: Spec, layout: str | None) -> _Geometry:
+def image_geometry(spec: Spec, layout: str | None) -> ImageGeometry:
     shape = [size if isinstance(size, int) else None for size in spec.shape]
     if len(shape) == 3 and not {shape[0], shape[-1]} & {3, 4}:
-        return _Geometry(shape[1], shape[2], channels=None, channels_first=False)
+        return ImageGeometry(shape[1], shape[2], channels=None, channels_first=False)
     if len(shape) in (3, 4):
         first = channels_first(shape[-3:], layout)
         channels, height, width = shape[-3:] if first else (shape[-1], *shape[-3:-1])
@@ -199,7 +199,7 @@ def _geometry(spec: Spec, layout: str | None) -> _Geometry:
                 "give --layout"
             )
         if channels is None or channels in _MODES:
-            return _Geometry(height, width, channels or 3, first)
+            return ImageGeometry(height, width, channels or 3, first)
     raise SampleError(f'this is an image, but the input "{spec.name}" is {describe(spec)}')
 
 

@@ -17,7 +17,7 @@ from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.errors import ConversionError, OperandError
 from edgeflow_converter.importers.tflite import operators as _operators  # noqa: F401 (fills HANDLERS)
 from edgeflow_converter.importers.tflite.handlers import HANDLERS
-from edgeflow_converter.importers.tflite.labels import appended_labels
+from edgeflow_converter.importers.tflite.metadata import with_metadata
 from edgeflow_converter.importers.tflite.model import (
     ABSENT,
     NARROW_BITS,
@@ -34,7 +34,6 @@ from edgeflow_converter.importers.tflite.variables import uses_of
 from edgeflow_converter.importers.tflite.versions import is_known_version
 from edgeflow_converter.ir import Array, Graph, Port, Program, State, Value
 from edgeflow_converter.ir.ports import InputShapes
-from edgeflow_converter.ir.provenance import Provenance
 
 
 def supported_operators() -> list[str]:
@@ -177,7 +176,6 @@ def import_tflite(
     states = {name: State(name, initial[name]) for name in changed}
     constants = {name: ir.constant(array) for name, array in initial.items()}
     signatures = {s.name: _graph(model, s, shapes, constants, states) for s in model.signatures}
-    labels = appended_labels(content)
-    program = Program(signatures, provenance=Provenance(labels=tuple(labels) or None))
+    program = Program(signatures)
     verify_program(program)
-    return program
+    return with_metadata(program, model.signatures[0], content)

@@ -12,16 +12,18 @@ _END_OF_ARCHIVE = b"PK\x05\x06"
 _END_RECORD_BYTES = 22
 
 
-def appended_labels(content: bytes | mmap) -> list[str]:
-    """The lines of the first file that is named for labels; none if that cannot be read."""
+def _first_named_for_labels(names: list[str]) -> str:
+    return next((x for x in names if "label" in x.lower() and x.lower().endswith(".txt")), "")
+
+
+def appended_labels(content: bytes | mmap, wanted: str | None = None) -> list[str]:
+    """The lines of that file, or else of the first that is named for labels; none if unreadable."""
     if bytes(content[-_END_RECORD_BYTES:][:4]) != _END_OF_ARCHIVE:
         return []
     try:
         with zipfile.ZipFile(io.BytesIO(content[-_MOST_BYTES:])) as archive:
-            for name in archive.namelist():
-                if "label" in name.lower() and name.lower().endswith(".txt"):
-                    with archive.open(name) as file:
-                        return file.read(_MOST_BYTES).decode("utf-8-sig").rstrip().splitlines()
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
-        pass
-    return []
+            name = wanted or _first_named_for_labels(archive.namelist())
+            with archive.open(name) as file:
+                return file.read(_MOST_BYTES).decode("utf-8-sig").rstrip().splitlines()
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError):
+        return []

@@ -37,17 +37,19 @@ def convert(
     *,
     quantize: str | None = None,
     calibration: Any = None,
+    example: object = None,
     **options: Any,
 ) -> Conversion:
     """Converts a model to a .eflow file, or to ONNX if `output` ends in ".onnx", unverified.
 
     `source` is a Keras model, an `ef.function`, a dict of those by signature, an onnx.ModelProto,
     the path of an ONNX, TFLite or Keras file, or a language model's folder or hf:// repository.
-    `options` are `edgeflow_converter.convert`'s.
+    It may also be a PyTorch `ExportedProgram`, a .pt2 file, or a module with an `example` of its
+    arguments. `options` are `edgeflow_converter.convert`'s.
     """
     from edgeflow_converter import conversion
 
-    loaded = convertible(source).source
+    loaded = convertible(source, example).source
     return conversion.convert(loaded, output, quantize=quantize, calibration=calibration, **options)
 
 
@@ -62,6 +64,7 @@ def verify(
     trace: bool = False,
     report: str | os.PathLike[str] | None = None,
     trace_seconds: float | None = None,
+    example: object = None,
     **options: Any,
 ) -> Report:
     """Compares a .eflow file with its source, on `inputs` or else on seeded noise.
@@ -69,20 +72,26 @@ def verify(
     With `labels` it also gives the accuracy of both. `tolerance` is one for all outputs, or a dict
     by their names. A failure is traced to its layer, for at most `trace_seconds` (60). `trace`
     lists every layer's error in any case, as does `report`, the path of an HTML page to write.
+    A PyTorch module needs the `example` that it was converted with.
     """
     options |= {"labels": labels, "signature": signature, "tolerance": tolerance}
-    with verifying(source, model, inputs, **options) as verification:
+    with verifying(source, model, inputs, example=example, **options) as verification:
         return verification.traced(trace, report, trace_seconds)
 
 
 @contextmanager
 def verifying(
-    source: object, model: str | os.PathLike[str] | bytes, inputs: object, **options: Any
+    source: object,
+    model: str | os.PathLike[str] | bytes,
+    inputs: object,
+    *,
+    example: object = None,
+    **options: Any,
 ) -> Iterator[AnyVerification]:
     """The verdict, with the source's engine kept open so that a loss can still be traced."""
     from edgeflow_converter.parity.verification import verification_of
 
-    loaded = convertible(source)
+    loaded = convertible(source, example)
     with _engine(source, loaded) as engine:
         yield verification_of(
             loaded.source,
@@ -120,10 +129,12 @@ def _name_of(source: Any) -> str:
     return str(getattr(source, "name", None) or getattr(source, "__name__", "the source"))
 
 
-def convertible(source: Any) -> Loaded:
+def convertible(source: Any, example: object = None) -> Loaded:
     from edgeflow_converter.importers.downloads import convertible_source
     from edgeflow_converter.importers.formats import source_kind
+    from edgeflow_converter.importers.torch.sources import is_torch, with_example
 
+    source = with_example(source, example)
     source, from_keras_file = convertible_source(source), None
     if isinstance(source, str | os.PathLike) and source_kind(source) == "keras":
         from edgeflow.keras.models import load_model
@@ -135,7 +146,7 @@ def convertible(source: Any) -> Loaded:
     named = source if isinstance(source, Mapping) else {DEFAULT_SIGNATURE: source}
     if not named:
         raise ConversionError("there is nothing to convert: the dict of signatures is empty")
-    if not any(map(callable, named.values())):
+    if not any(callable(each) and not is_torch(each) for each in named.values()):
         return Loaded(source)
     try:
         signatures = {name: _signature_of(each) for name, each in named.items()}
@@ -152,7 +163,7 @@ def _signature_of(source: Any) -> tuple[Callable[..., Any], Sequence[Any]]:
         return source.signature()
     package = type(source).__module__.partition(".")[0]
     advice = {
-        "torch": 'export it with torch.onnx.export(module, (example,), "model.onnx")',
+        "torch": "export it with torch.export.export(module, (example,))",
         "keras": 'save it with model.save("model.keras")',
     }
     if package in advice:

@@ -23,8 +23,8 @@ def zipped(*names):
 
 
 FILES = {
-    "checkpoint": (zipped("archive/data.pkl", "archive/data/0"), "torch.onnx.export"),
-    "old checkpoint": (pickle.dumps({"weight": 1}, 2), "torch.onnx.export"),
+    "checkpoint": (zipped("archive/data.pkl", "archive/data/0"), "example=example_input"),
+    "old checkpoint": (pickle.dumps({"weight": 1}, 2), "example=example_input"),
     "weights": (safetensors.numpy.save({"w": np.ones(2)}), r"safetensors file(.|\n)*onnx\.export"),
     "pointer": (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"),
     "page": (b"\n<!DOCTYPE html><html>", "web page"),

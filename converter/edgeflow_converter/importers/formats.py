@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import zipfile
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TypeGuard
 from edgeflow_converter.errors import ConversionError
 
 _HEAD_SIZE = 256
+_ZIP = b"PK\x03\x04"
 
 _SAVED_MODEL = """it is a TensorFlow SavedModel. Export it to TFLite, and convert that:
   import tensorflow as tf
@@ -17,16 +19,17 @@ _SAVED_MODEL = """it is a TensorFlow SavedModel. Export it to TFLite, and conver
   open("model.tflite", "wb").write(converter.convert())"""
 _GRAPH_DEF = """it is a frozen TensorFlow graph. Export it to ONNX, and convert that:
   python -m tf2onnx.convert --graphdef {path} --inputs IN:0 --outputs OUT:0 --output model.onnx"""
-_PYTORCH = """it is a PyTorch file, which needs its Python code. Export the module to ONNX, \
-and convert that:
-  import torch
-  torch.onnx.export(module.eval(), (example_input,), "model.onnx")"""
-_SAFETENSORS = """it is a safetensors file, which holds weights but no graph. For a language \
-model, name the folder that also has its config.json. Else load it into its model, export that to \
-ONNX, and convert the result:
-  import safetensors.torch, torch
+_PYTORCH = """it is a PyTorch checkpoint or TorchScript file, which needs its Python code. Load it \
+into its module, and convert that:
+  import edgeflow as ef
+  ef.convert(module, "model.eflow", example=example_input)"""
+_SAFETENSORS = """it is a safetensors file, which holds weights but no graph. For a model of \
+transformers, name the folder that also has its config.json. Else load it into its module, and \
+convert that:
+  import edgeflow as ef, safetensors.torch
   safetensors.torch.load_model(module, {path})
-  torch.onnx.export(module.eval(), (example_input,), "model.onnx")"""
+  ef.convert(module, "model.eflow", example=example_input)"""
+_EXPORTED_PROGRAM = "it is a program that torch.export saved"
 _EFLOW = "it is a .eflow file already. Convert the model that it was made from"
 _LFS_POINTER = """it is a Git LFS pointer, not the model itself. Fetch the model:
   git lfs install && git lfs pull"""
@@ -44,19 +47,21 @@ _BY_IDENTIFIER = {
     b"EFLW": _EFLOW,
     b"ORTM": "it is in ONNX Runtime's own format. Convert the .onnx file that it was made from",
 }
-_KINDS = {_KERAS: "keras", _EFLOW: "eflow"}
+_KINDS = {_KERAS: "keras", _EFLOW: "eflow", _EXPORTED_PROGRAM: "torch"}
 ADVICE_BY_KIND = {kind: advice for advice, kind in _KINDS.items()}
 
 
-def _archive_advice(path: Path) -> str:
+def _archive_advice(file: Path | io.BytesIO) -> str:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             names = [name.rpartition("/")[2] for name in archive.namelist()]
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
         return "it is a zip archive that is damaged or cut short"
     if "model.weights.h5" in names:
         return _KERAS
-    if {"data.pkl", "archive_format", "serialized_exported_program.json"} & set(names):
+    if {"archive_format", "serialized_exported_program.json"} & set(names):
+        return _EXPORTED_PROGRAM
+    if "data.pkl" in names:
         return _PYTORCH
     models = [name for name in names if name.lower().endswith((".onnx", ".tflite"))]
     return f"it is a zip archive. Unpack it, and convert {models[0] if models else 'the model'}"
@@ -83,8 +88,9 @@ def _advice(head: bytes, path: Path | None) -> str | None:
     """Why a file that starts with `head` is not read, or None if it may be ONNX."""
     if not head:
         return "it is empty"
-    if head.startswith(b"PK\x03\x04"):
-        return _archive_advice(path) if path else "it is a zip archive"
+    if head.startswith(_ZIP):
+        advice = _archive_advice(path or io.BytesIO(head))
+        return advice if path or advice == _EXPORTED_PROGRAM else "it is a zip archive"
     if head[8:9] == b"{" and head[4:8] == bytes(4):
         return _SAFETENSORS
     if head.lstrip().lower().startswith((b"<!doctype", b"<html")):
@@ -99,12 +105,12 @@ def _advice(head: bytes, path: Path | None) -> str | None:
 
 
 def source_kind(source: str | os.PathLike[str] | bytes) -> str:
-    """Gives "tflite", "keras", "eflow", "language" or "onnx", which takes whatever has no mark.
+    """Gives "tflite", "torch", "keras", "eflow", "language" or "onnx", which takes whatever has no mark.
 
     Other formats that are recognised raise a ConversionError that says how to export them.
     """
     if isinstance(source, bytes):
-        path, head = None, source[:_HEAD_SIZE]
+        path, head = None, source if source.startswith(_ZIP) else source[:_HEAD_SIZE]
     else:
         path, head = Path(source), b""
     try:

@@ -21,6 +21,7 @@ from edgeflow_converter.importers.engine import (
 from edgeflow_converter.importers.formats import ADVICE_BY_KIND, is_language_folder, source_kind
 from edgeflow_converter.importers.language import import_language_model
 from edgeflow_converter.importers.language.engine import transformers_engine
+from edgeflow_converter.importers.torch.sources import import_torch, is_torch, torch_engine
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
 from edgeflow_converter.ir.ports import (
     InputShapes,
@@ -126,6 +127,13 @@ FORMATS: tuple[SourceFormat[Any], ...] = (
         engine_package="ai-edge-litert",
     ),
     SourceFormat(
+        recognises=is_torch,
+        load=import_torch,
+        open_engine=torch_engine,
+        engine_name="PyTorch",
+        engine_package="torch",
+    ),
+    SourceFormat(
         recognises=is_language_folder,
         load=_load_language_model,
         open_engine=_open_transformers,
@@ -191,8 +199,8 @@ def _why_not_read(source: object) -> str:
         name = "the model" if isinstance(source, bytes) else source
         return f"cannot convert {name}: {ADVICE_BY_KIND[kind]}"
     return (
-        f"cannot convert a {type(source).__name__}: give the path of an ONNX or TFLite file, "
-        "or an onnx.ModelProto"
+        f"cannot convert a {type(source).__name__}: give the path of an ONNX, TFLite or .pt2 "
+        "file, an onnx.ModelProto or a torch.export.ExportedProgram"
     )
 
 

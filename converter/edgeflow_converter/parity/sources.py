@@ -8,6 +8,7 @@ from dataclasses import replace
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.engine import with_feedback
 from edgeflow_converter.importers.registry import Imported, import_source
+from edgeflow_converter.importers.torch.sources import ModuleCall
 from edgeflow_converter.ir import Graph, Program
 from edgeflow_converter.ir.ports import make_state
 from edgeflow_converter.samples import SampleError, Spec
@@ -17,6 +18,9 @@ from edgeflow_runtime import Interpreter
 
 def imported_like(source: object, interpreter: Interpreter) -> Imported:
     """A source that needed its shapes given takes them from the model."""
+    if isinstance(source, ModuleCall):
+        network = next(iter(interpreter.signatures.values()))
+        return import_source(source, input_shapes={x.name: x.shape for x in network.inputs})
     try:
         return import_source(source)
     except ConversionError as error:

@@ -10,9 +10,10 @@ from typing import TypeAlias, TypedDict, Unpack
 import numpy as np
 
 from edgeflow_converter import primitives as p
-from edgeflow_converter.compose import arrays, convolution, reductions, sampling, selection
+from edgeflow_converter.compose import arrays, convolution, sampling, selection
 from edgeflow_converter.compose.convolution import Geometry
 from edgeflow_converter.compose.norms import affine
+from edgeflow_converter.compose.pooling import places_of_maxima
 from edgeflow_converter.compose.rearranging import quotient
 from edgeflow_converter.compose.value_sizes import ValueSize, larger, pad_or_crop
 from edgeflow_converter.errors import ConversionError
@@ -20,7 +21,6 @@ from edgeflow_converter.importers.onnx import operands
 from edgeflow_converter.importers.onnx.operands import channels_first, channels_last
 from edgeflow_converter.importers.onnx.registry import handles
 from edgeflow_converter.ir import Value, constant, dims
-from edgeflow_converter.primitives.reductions import extreme
 
 Ints: TypeAlias = Sequence[int] | None
 _PADDINGS = {
@@ -210,23 +210,6 @@ def fold_columns(
     return pad_or_crop(y, [0, 0, *(-n for n in before)], [0, 0, *(-n for n in after)])
 
 
-def _places_of_maxima(x: Value, geometry: Geometry, column_major: bool) -> Value:
-    """Where in the flattened x each window's first maximum is, channels last."""
-    batch, channels, *image = arrays.sizes(x)
-    # Numbered from 1, since padding reads as 0.
-    numbers = p.iota(batch * channels * arrays.size_product(image)) + 1
-    numbers = arrays.reshape(
-        numbers, [batch, channels, *(reversed(image) if column_major else image)]
-    )
-    if column_major:
-        numbers = arrays.transpose(numbers, [0, 1, *range(x.ndim - 1, 1, -1)])
-    values, places = (convolution.patches(channels_last(y), **vars(geometry)) for y in (x, numbers))
-    values = p.select(places > 0, values, extreme(x.dtype, largest=False))
-    beaten = values < arrays.reduce(p.reduce_max, values, -2, keepdims=True)
-    first = reductions.argmax(~beaten & (places > 0), -2, keepdims=True)
-    return arrays.squeeze(arrays.take_along_axis(places, first, -2), -2) - 1
-
-
 @handles("MaxPool", passes_to=[window])
 def max_pool(
     x: Value,
@@ -237,7 +220,7 @@ def max_pool(
 ) -> tuple[Value, Value]:
     geometry = window(kernel_shape, **sliding)
     y = convolution.max_pool(channels_last(x), **vars(geometry))
-    return channels_first(y), channels_first(_places_of_maxima(x, geometry, bool(storage_order)))
+    return channels_first(y), channels_first(places_of_maxima(x, geometry, bool(storage_order)))
 
 
 @handles("MaxUnpool", passes_to=[window])

@@ -1,0 +1,108 @@
+"""The tasks that a pretrained model may have, and the choice among them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.pretrained import sentences, tensors, text, vision
+from edgeflow_converter.importers.pretrained.loading import (
+    has_head,
+    model_class,
+    require_packages,
+)
+from edgeflow_converter.importers.pretrained.reading import Reading, Request
+from edgeflow_converter.importers.pretrained.repository import Repository
+from edgeflow_converter.ir.ports import InputShapes
+
+# A file's metadata keeps the choices under these keys, so that `verify` reads the source alike.
+TASK_KEY = "source.task"
+LANGUAGE_KEY = "source.language"
+_NO_TASK = "none"
+_SPEECH_TASK = "automatic-speech-recognition"
+
+
+@dataclass(frozen=True)
+class TaskReader:
+    """A model suits the task if it has one of `heads`, which are tables of `has_head`.
+
+    A task with no heads uses the base model, and suits every model whose input is `main_input`.
+    """
+
+    read: Callable[[Request], Reading]
+    heads: tuple[str, ...] = ()
+    main_input: str | None = None
+
+
+# The names are those of transformers' pipelines.
+TASKS: Mapping[str, TaskReader] = {
+    "image-classification": TaskReader(
+        vision.read_classifier, heads=("MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES",)
+    ),
+    "object-detection": TaskReader(
+        vision.read_detector, heads=("MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES",)
+    ),
+    "text-classification": TaskReader(
+        text.read_classifier, heads=("MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES",)
+    ),
+    "image-feature-extraction": TaskReader(vision.read_encoder, main_input="pixel_values"),
+    "feature-extraction": TaskReader(text.read_encoder, main_input="input_ids"),
+}
+
+
+def _readers(repository: Repository) -> dict[str, Callable[[Request], Reading]]:
+    """For the tasks that suit the model. The first is the one that it was made for."""
+    kind = repository.sentence_model_type
+    if kind == "SentenceTransformer":
+        return {"feature-extraction": sentences.read_model, _NO_TASK: sentences.read_network}
+    if kind is not None and (kind != "CrossEncoder" or repository.modules[1:]):
+        modules = ", ".join(module.kind for module in repository.modules)
+        raise ConversionError(f"sentence-transformers' {kind!r} of {modules} is not supported")
+    main_input = model_class(repository).main_input_name
+    by_head = {
+        name: task.read
+        for name, task in TASKS.items()
+        if any(has_head(repository, head) for head in task.heads)
+    }
+    by_input = {name: task.read for name, task in TASKS.items() if task.main_input == main_input}
+    if by_head or has_head(repository, "MODEL_MAPPING_NAMES"):
+        return by_head | by_input | {_NO_TASK: tensors.read_network}
+    return {_NO_TASK: tensors.read_network} | by_input
+
+
+def import_pretrained(
+    folder: Path,
+    input_shapes: InputShapes | None = None,
+    task: str | None = None,
+    language: str | None = None,
+) -> Reading:
+    """With the steps of `task`, or else of the task that the model was made for."""
+    try:
+        repository = Repository.read(folder)
+        require_packages("torch", "transformers")
+        readers = _readers(repository)
+        name = task or next(iter(readers))
+        if name not in readers:
+            raise ConversionError(
+                f"the task {name!r} does not suit a {repository.architecture}; "
+                f"those that do are {', '.join(readers)}"
+            )
+        if language is not None and name != _SPEECH_TASK:
+            raise ConversionError(f"language is for {_SPEECH_TASK}, and its task is {name}")
+        reading = readers[name](Request(repository, input_shapes, language))
+    except ConversionError as error:
+        raise ConversionError(f"cannot convert {_name_of(folder)}: {error}") from error.__cause__
+    if name == _NO_TASK and task is None:
+        reading = reading.without_steps(f"edgeflow has no steps for a {repository.architecture}")
+    choices = {TASK_KEY: name} | ({LANGUAGE_KEY: language} if language else {})
+    program = replace(reading.program, metadata=reading.program.metadata | choices)
+    return replace(reading, program=program)
+
+
+def _name_of(folder: Path) -> str:
+    """The Hub's cache keeps a repository in models--OWNER--NAME/snapshots/COMMIT."""
+    kind, *parts = folder.parent.parent.name.split("--")
+    is_cached = folder.parent.name == "snapshots" and kind == "models"
+    return f"hf://{'/'.join(parts)}" if is_cached else str(folder)

@@ -53,7 +53,7 @@ def test_a_text_without_tokens_has_a_mean_of_zeros():
 
 
 def test_an_output_that_is_pooled_already_is_only_normalized():
-    pipeline = pipeline_of(embedding_steps("none", normalize=True), echo(), padded_with=0)
+    pipeline = pipeline_of(embedding_steps(normalize=True), echo(), padded_with=0)
     np.testing.assert_allclose(pipeline("b c"), [0.6, 0.8, 0, 0, 0, 0], atol=1e-7)
 
 
@@ -67,4 +67,4 @@ def test_an_output_that_is_pooled_already_is_only_normalized():
 )
 def test_a_pooling_that_does_not_fit_is_refused(pooling, program, message):
     with pytest.raises(ConversionError, match=message):
-        pipeline_of(embedding_steps(pooling, normalize=False), program)
+        pipeline_of(embedding_steps(pooling=pooling), program)

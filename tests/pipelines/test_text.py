@@ -26,7 +26,7 @@ def steps_for(tokenizer, tmp_path):
     def make(program, tokenizer=tokenizer, config=None, **options):
         tokenizer.save(str(tmp_path / "tokenizer.json"))
         (tmp_path / "tokenizer_config.json").write_text(json.dumps(config or {}))
-        return text_steps(tmp_path, network_inputs(program), **options)
+        return text_steps(network_inputs(program), tokenizer=tmp_path, **options)
 
     return make
 
@@ -110,4 +110,4 @@ def test_a_file_that_is_no_tokenizer_is_refused(contents, message, tmp_path):
     if contents:
         (tmp_path / "words.json").write_bytes(contents)
     with pytest.raises(ConversionError, match=message):
-        text_steps(tmp_path / "words.json", network_inputs(echo()), max_length=8)
+        text_steps(network_inputs(echo()), tokenizer=tmp_path / "words.json", max_length=8)

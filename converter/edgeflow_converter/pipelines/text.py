@@ -78,13 +78,15 @@ class TextSteps:
     # Put in front of each text, such as "query: ".
     prefix: str = ""
     lower_case: bool = False
-    # By the name of an input. Those with the names that transformers uses need no entry.
-    roles: Mapping[str, Role] = field(default_factory=dict)
+    # The role of each input by its name. Those with the names that transformers uses need none.
+    text_inputs: Mapping[str, Role] = field(default_factory=dict)
     # Pads on the right with this id: to the network's length if that is fixed, else to max_length.
     padded_with: int | None = None
     medium: ClassVar[Medium] = Medium.TEXT
 
     def __post_init__(self) -> None:
+        if self.padded_with is not None and self.padded_with < 0:
+            raise ConversionError(f"no token has the id {self.padded_with}")
         if self.truncation_side not in get_args(Side):
             raise ConversionError(
                 f'the side to truncate must be "right" or "left", not {self.truncation_side!r}'
@@ -113,7 +115,7 @@ class TextSteps:
         )
 
     def apply(self, sample: Mapping[str, Value], ports: Sequence[NetworkInput]) -> Prepared:
-        roles = roles_of(ports, self.roles)
+        roles = roles_of(ports, self.text_inputs)
         if "type_ids" in roles.values():
             self._require_one_type()
         ids, count = sample["ids"], arrays.size(sample["ids"], 0)

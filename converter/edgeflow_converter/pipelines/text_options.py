@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Literal
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.ir.task import NetworkInput
@@ -22,11 +22,13 @@ _LONGEST_STATED_LENGTH = 2**31 - 1
 
 
 def text_steps(
-    tokenizer: str | os.PathLike[str],
     ports: Sequence[NetworkInput],
     *,
+    tokenizer: str | os.PathLike[str],
     max_length: int | None = None,
+    truncation_side: Side | None = None,
     prefix: str = "",
+    lower_case: bool = False,
     text_inputs: Mapping[str, Role] | None = None,
 ) -> TextSteps:
     """`tokenizer` is a tokenizer.json or its folder. The settings beside it are read too."""
@@ -43,22 +45,28 @@ def text_steps(
         length = (loaded.padding or {}).get("length")
     if max_length is None:
         max_length = _stated_length(loaded, config) if length is None else length
-    elif type(max_length) is not int or max_length < 1:
+    elif max_length < 1:
         raise ConversionError(f"max_length must be a positive whole number, not {max_length!r}")
     side = (loaded.truncation or {}).get("direction", config.get("truncation_side", "right"))
     return TextSteps(
         loaded.to_str(),
         max_length,
-        truncation_side=cast(Side, side),
+        truncation_side=truncation_side or side,
         prefix=prefix,
-        roles=roles,
+        lower_case=lower_case,
+        text_inputs=roles,
         padded_with=None if length is None else _padding_token(loaded, config, has_mask),
     )
 
 
-def embedding_steps(pooling: str, *, normalize: bool, output: str | None = None) -> Embedding:
+def embedding_steps(
+    *,
+    pooling: Pooling | Literal["none"] = "none",
+    normalize: bool = False,
+    output: str | None = None,
+) -> Embedding:
     """`pooling` is "none" for an output that is one vector already."""
-    return Embedding(() if pooling == "none" else (cast(Pooling, pooling),), normalize, output)
+    return Embedding(() if pooling == "none" else (pooling,), normalize, output)
 
 
 def _stated_length(tokenizer: Tokenizer, config: Settings) -> int:

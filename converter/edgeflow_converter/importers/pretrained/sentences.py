@@ -55,8 +55,8 @@ def _load(repository: Repository) -> SentenceTransformer:
 
 
 def _network(request: Request, model: SentenceTransformer) -> Reading:
-    def embed(module: SentenceTransformer, tokens: dict[str, Tensor]) -> dict[str, Tensor]:
-        return {_OUTPUT: module(tokens)[_OUTPUT][:, : module.truncate_dim]}
+    def embed(tokens: dict[str, Tensor]) -> dict[str, Tensor]:
+        return {_OUTPUT: model(tokens)[_OUTPUT][:, : model.truncate_dim]}
 
     inputs = text_inputs(model[0].model, model.tokenizer)
     return import_network(model, inputs, [_OUTPUT], request.input_shapes, call=embed)

@@ -1,0 +1,96 @@
+"""A pretrained model's network, exported with a free batch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.pretrained.loading import quietly
+from edgeflow_converter.importers.pretrained.reading import Reading
+from edgeflow_converter.importers.torch.sources import ModuleCall, import_torch, torch_engine
+from edgeflow_converter.ir.ports import InputShapes
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Module
+
+# Runs a model on its inputs, and gives its results by name.
+Call: TypeAlias = Callable[[dict[str, "Tensor"]], Mapping[str, object]]
+
+
+@dataclass(frozen=True)
+class Input:
+    """An example of an input. `shape` is without the batch, which is axis 0 for `free`."""
+
+    dtype: type[np.generic]
+    shape: tuple[int, ...]
+    # The name of each further axis that takes any size.
+    free: Mapping[int, str] = field(default_factory=dict)
+    fill: int = 0
+
+    @property
+    def port_shape(self) -> list[int | str]:
+        return ["batch", *(self.free.get(axis, x) for axis, x in enumerate(self.shape, 1))]
+
+
+def _shapes(inputs: Mapping[str, Input], given: InputShapes) -> dict[str, list[int | str]]:
+    """The user may fix or rename the free sizes. Inputs that share a size follow."""
+    chosen: dict[int | str, int | str] = {}
+    for name, shape in given.items():
+        if name not in inputs:
+            listed = ", ".join(f'"{each}"' for each in inputs)
+            raise ConversionError(f'the model has no input "{name}"; it has {listed}')
+        own = inputs[name].port_shape
+        clash = ConversionError(f'the input "{name}" has the shape {own}, not {list(shape)}')
+        if len(shape) != len(own):
+            raise clash
+        for size, wanted in zip(own, shape, strict=True):
+            if wanted is None or wanted == -1:
+                continue
+            if (size if isinstance(size, int) else chosen.setdefault(size, wanted)) != wanted:
+                raise clash
+    return {name: [chosen.get(size, size) for size in x.port_shape] for name, x in inputs.items()}
+
+
+def _giving_tensors(model: Module, call: Call, outputs: Sequence[str] | None) -> Module:
+    import torch
+
+    class Network(torch.nn.Module):
+        def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
+            results = call(inputs)
+            named = {name: results.get(name) for name in outputs or results}
+            return {name: y for name, y in named.items() if isinstance(y, torch.Tensor)}
+
+    # It shares the model's parts instead of containing the model, so layers keep their own names.
+    network = Network()
+    network._modules, network._parameters = model._modules, model._parameters
+    network._buffers = model._buffers
+    network._non_persistent_buffers_set = model._non_persistent_buffers_set
+    return network.eval()
+
+
+def import_network(
+    model: Module,
+    inputs: Mapping[str, Input],
+    outputs: Sequence[str] | None,
+    input_shapes: InputShapes | None = None,
+    call: Call | None = None,
+) -> Reading:
+    """With those of `outputs` that the model gives, or with all its tensors if that is None.
+
+    Unless there is a `call`, the model takes its inputs as keyword arguments.
+    """
+    network = _giving_tensors(model, call or (lambda x: model(**x, return_dict=True)), outputs)
+    example = {name: np.full((1, *x.shape), x.fill, x.dtype) for name, x in inputs.items()}
+    source, shapes = ModuleCall(network, example), _shapes(inputs, input_shapes or {})
+    try:
+        with quietly():
+            program = import_torch(source, shapes)
+    except ConversionError as error:
+        # Its cause has the same words without the name of the class above.
+        raise ConversionError(str(error.__cause__ or error)) from error
+    return Reading(program, lambda: torch_engine(source, program))

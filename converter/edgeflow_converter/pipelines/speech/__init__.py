@@ -1,0 +1,7 @@
+"""The steps from sound to a network's input, and from its results to a transcript."""
+
+from edgeflow_converter.pipelines.speech.audio import AudioSteps
+from edgeflow_converter.pipelines.speech.ctc import Ctc
+from edgeflow_converter.pipelines.speech.log_mel import LogMel
+
+__all__ = ["AudioSteps", "Ctc", "LogMel"]

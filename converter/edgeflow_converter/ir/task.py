@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import NewType, Protocol, TypeAlias
 
 from edgeflow_converter.ir.dims import Shape
+from edgeflow_converter.ir.transcription import Transcription
 from edgeflow_converter.ir.types import Array, DType
 from edgeflow_converter.ir.value import Value
 
@@ -100,6 +101,7 @@ class PipelineEntry:
     medium: Medium
     answer: Answer
     signature: str = PIPELINE_SIGNATURE
+    transcription: Transcription | None = None
 
 
 def network_signatures(names: Iterable[str], pipeline: PipelineEntry | None) -> list[str]:

@@ -43,6 +43,7 @@ from edgeflow_converter.ir.task import (
 )
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes import optimize
+from edgeflow_converter.pipelines.speech import Ctc, WhisperLoop
 
 _OUTPUT_NAMES = {
     Answer.CLASSES: ("scores",),
@@ -84,6 +85,14 @@ def with_pipeline(finished: Program, source: Program, task: Task) -> Program:
     for name in (PIPELINE_SIGNATURE, PREPROCESS_SIGNATURE):
         if name in finished.signatures:
             raise ConversionError(f'a pipeline needs the name "{name}", which a signature has')
+    entry = PipelineEntry(task.before.medium, task.after.answer)
+    if isinstance(task.after, WhisperLoop):
+        features = preprocessing_graph(task.before, source)
+        return replace(
+            finished,
+            signatures=finished.signatures | {PIPELINE_SIGNATURE: features},
+            pipeline=replace(entry, transcription=task.after.transcription),
+        )
     network = next(iter(finished.signatures.values()))
     sample = sample_inputs(task.before.medium)
     copy = _Unlabelled()
@@ -102,6 +111,8 @@ def with_pipeline(finished: Program, source: Program, task: Task) -> Program:
         outputs=(*whole.outputs, *results[len(network.output_ports) :]),
         states=network.states,
     )
+    if isinstance(task.after, Ctc):
+        entry = replace(entry, transcription=task.after.transcription(context))
     added = {
         PIPELINE_SIGNATURE: whole,
         PREPROCESS_SIGNATURE: preprocessing_graph(task.before, source),
@@ -110,7 +121,7 @@ def with_pipeline(finished: Program, source: Program, task: Task) -> Program:
         finished,
         signatures=finished.signatures | added,
         text=task.before.text,
-        pipeline=PipelineEntry(task.before.medium, task.after.answer),
+        pipeline=entry,
     )
 
 

@@ -2116,6 +2116,729 @@ class ProvenanceT(object):
         return provenance
 
 
+class CtcDecoding(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = CtcDecoding()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsCtcDecoding(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def CtcDecodingBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x45\x46\x4C\x57", size_prefixed=size_prefixed)
+
+    # CtcDecoding
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # CtcDecoding
+    def LongestSeconds(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Float64Flags, o + self._tab.Pos)
+        return 0.0
+
+    # CtcDecoding
+    def WindowSeconds(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Float64Flags, o + self._tab.Pos)
+        return 0.0
+
+def CtcDecodingStart(builder): builder.StartObject(2)
+def CtcDecodingAddLongestSeconds(builder, longestSeconds): builder.PrependFloat64Slot(0, longestSeconds, 0.0)
+def CtcDecodingAddWindowSeconds(builder, windowSeconds): builder.PrependFloat64Slot(1, windowSeconds, 0.0)
+def CtcDecodingEnd(builder): return builder.EndObject()
+
+
+class CtcDecodingT(object):
+
+    # CtcDecodingT
+    def __init__(self):
+        self.longestSeconds = 0.0  # type: float
+        self.windowSeconds = 0.0  # type: float
+
+    @classmethod
+    def InitFromBuf(cls, buf, pos):
+        ctcDecoding = CtcDecoding()
+        ctcDecoding.Init(buf, pos)
+        return cls.InitFromObj(ctcDecoding)
+
+    @classmethod
+    def InitFromObj(cls, ctcDecoding):
+        x = CtcDecodingT()
+        x._UnPack(ctcDecoding)
+        return x
+
+    # CtcDecodingT
+    def _UnPack(self, ctcDecoding):
+        if ctcDecoding is None:
+            return
+        self.longestSeconds = ctcDecoding.LongestSeconds()
+        self.windowSeconds = ctcDecoding.WindowSeconds()
+
+    # CtcDecodingT
+    def Pack(self, builder):
+        CtcDecodingStart(builder)
+        CtcDecodingAddLongestSeconds(builder, self.longestSeconds)
+        CtcDecodingAddWindowSeconds(builder, self.windowSeconds)
+        ctcDecoding = CtcDecodingEnd(builder)
+        return ctcDecoding
+
+
+class WhisperDecoding(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = WhisperDecoding()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsWhisperDecoding(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def WhisperDecodingBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x45\x46\x4C\x57", size_prefixed=size_prefixed)
+
+    # WhisperDecoding
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # WhisperDecoding
+    def Encoder(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, o + self._tab.Pos)
+        return 0
+
+    # WhisperDecoding
+    def Decoder(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, o + self._tab.Pos)
+        return 0
+
+    # WhisperDecoding
+    def Prompt(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # WhisperDecoding
+    def PromptAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Int32Flags, o)
+        return 0
+
+    # WhisperDecoding
+    def PromptLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # WhisperDecoding
+    def PromptIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        return o == 0
+
+    # WhisperDecoding
+    def Languages(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.String(a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return ""
+
+    # WhisperDecoding
+    def LanguagesLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # WhisperDecoding
+    def LanguagesIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        return o == 0
+
+    # WhisperDecoding
+    def LanguageTokens(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # WhisperDecoding
+    def LanguageTokensAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Int32Flags, o)
+        return 0
+
+    # WhisperDecoding
+    def LanguageTokensLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # WhisperDecoding
+    def LanguageTokensIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        return o == 0
+
+    # WhisperDecoding
+    def TaskToken(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # WhisperDecoding
+    def EndToken(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # WhisperDecoding
+    def NoTimestampsToken(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # WhisperDecoding
+    def Suppressed(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # WhisperDecoding
+    def SuppressedAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Int32Flags, o)
+        return 0
+
+    # WhisperDecoding
+    def SuppressedLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # WhisperDecoding
+    def SuppressedIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
+        return o == 0
+
+    # WhisperDecoding
+    def SuppressedAtStart(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # WhisperDecoding
+    def SuppressedAtStartAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Int32Flags, o)
+        return 0
+
+    # WhisperDecoding
+    def SuppressedAtStartLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # WhisperDecoding
+    def SuppressedAtStartIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        return o == 0
+
+    # WhisperDecoding
+    def LatestFirstTimestamp(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(24))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # WhisperDecoding
+    def AlwaysTimestamps(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(26))
+        if o != 0:
+            return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
+        return False
+
+    # WhisperDecoding
+    def Positions(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # WhisperDecoding
+    def MostNewTokens(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(30))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+def WhisperDecodingStart(builder): builder.StartObject(14)
+def WhisperDecodingAddEncoder(builder, encoder): builder.PrependUint32Slot(0, encoder, 0)
+def WhisperDecodingAddDecoder(builder, decoder): builder.PrependUint32Slot(1, decoder, 0)
+def WhisperDecodingAddPrompt(builder, prompt): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(prompt), 0)
+def WhisperDecodingStartPromptVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def WhisperDecodingAddLanguages(builder, languages): builder.PrependUOffsetTRelativeSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(languages), 0)
+def WhisperDecodingStartLanguagesVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def WhisperDecodingAddLanguageTokens(builder, languageTokens): builder.PrependUOffsetTRelativeSlot(4, flatbuffers.number_types.UOffsetTFlags.py_type(languageTokens), 0)
+def WhisperDecodingStartLanguageTokensVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def WhisperDecodingAddTaskToken(builder, taskToken): builder.PrependInt32Slot(5, taskToken, 0)
+def WhisperDecodingAddEndToken(builder, endToken): builder.PrependInt32Slot(6, endToken, 0)
+def WhisperDecodingAddNoTimestampsToken(builder, noTimestampsToken): builder.PrependInt32Slot(7, noTimestampsToken, 0)
+def WhisperDecodingAddSuppressed(builder, suppressed): builder.PrependUOffsetTRelativeSlot(8, flatbuffers.number_types.UOffsetTFlags.py_type(suppressed), 0)
+def WhisperDecodingStartSuppressedVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def WhisperDecodingAddSuppressedAtStart(builder, suppressedAtStart): builder.PrependUOffsetTRelativeSlot(9, flatbuffers.number_types.UOffsetTFlags.py_type(suppressedAtStart), 0)
+def WhisperDecodingStartSuppressedAtStartVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def WhisperDecodingAddLatestFirstTimestamp(builder, latestFirstTimestamp): builder.PrependInt32Slot(10, latestFirstTimestamp, 0)
+def WhisperDecodingAddAlwaysTimestamps(builder, alwaysTimestamps): builder.PrependBoolSlot(11, alwaysTimestamps, 0)
+def WhisperDecodingAddPositions(builder, positions): builder.PrependInt32Slot(12, positions, 0)
+def WhisperDecodingAddMostNewTokens(builder, mostNewTokens): builder.PrependInt32Slot(13, mostNewTokens, 0)
+def WhisperDecodingEnd(builder): return builder.EndObject()
+
+try:
+    from typing import List
+except:
+    pass
+
+class WhisperDecodingT(object):
+
+    # WhisperDecodingT
+    def __init__(self):
+        self.encoder = 0  # type: int
+        self.decoder = 0  # type: int
+        self.prompt = None  # type: List[int]
+        self.languages = None  # type: List[str]
+        self.languageTokens = None  # type: List[int]
+        self.taskToken = 0  # type: int
+        self.endToken = 0  # type: int
+        self.noTimestampsToken = 0  # type: int
+        self.suppressed = None  # type: List[int]
+        self.suppressedAtStart = None  # type: List[int]
+        self.latestFirstTimestamp = 0  # type: int
+        self.alwaysTimestamps = False  # type: bool
+        self.positions = 0  # type: int
+        self.mostNewTokens = 0  # type: int
+
+    @classmethod
+    def InitFromBuf(cls, buf, pos):
+        whisperDecoding = WhisperDecoding()
+        whisperDecoding.Init(buf, pos)
+        return cls.InitFromObj(whisperDecoding)
+
+    @classmethod
+    def InitFromObj(cls, whisperDecoding):
+        x = WhisperDecodingT()
+        x._UnPack(whisperDecoding)
+        return x
+
+    # WhisperDecodingT
+    def _UnPack(self, whisperDecoding):
+        if whisperDecoding is None:
+            return
+        self.encoder = whisperDecoding.Encoder()
+        self.decoder = whisperDecoding.Decoder()
+        if not whisperDecoding.PromptIsNone():
+            if np is None:
+                self.prompt = []
+                for i in range(whisperDecoding.PromptLength()):
+                    self.prompt.append(whisperDecoding.Prompt(i))
+            else:
+                self.prompt = whisperDecoding.PromptAsNumpy()
+        if not whisperDecoding.LanguagesIsNone():
+            self.languages = []
+            for i in range(whisperDecoding.LanguagesLength()):
+                self.languages.append(whisperDecoding.Languages(i))
+        if not whisperDecoding.LanguageTokensIsNone():
+            if np is None:
+                self.languageTokens = []
+                for i in range(whisperDecoding.LanguageTokensLength()):
+                    self.languageTokens.append(whisperDecoding.LanguageTokens(i))
+            else:
+                self.languageTokens = whisperDecoding.LanguageTokensAsNumpy()
+        self.taskToken = whisperDecoding.TaskToken()
+        self.endToken = whisperDecoding.EndToken()
+        self.noTimestampsToken = whisperDecoding.NoTimestampsToken()
+        if not whisperDecoding.SuppressedIsNone():
+            if np is None:
+                self.suppressed = []
+                for i in range(whisperDecoding.SuppressedLength()):
+                    self.suppressed.append(whisperDecoding.Suppressed(i))
+            else:
+                self.suppressed = whisperDecoding.SuppressedAsNumpy()
+        if not whisperDecoding.SuppressedAtStartIsNone():
+            if np is None:
+                self.suppressedAtStart = []
+                for i in range(whisperDecoding.SuppressedAtStartLength()):
+                    self.suppressedAtStart.append(whisperDecoding.SuppressedAtStart(i))
+            else:
+                self.suppressedAtStart = whisperDecoding.SuppressedAtStartAsNumpy()
+        self.latestFirstTimestamp = whisperDecoding.LatestFirstTimestamp()
+        self.alwaysTimestamps = whisperDecoding.AlwaysTimestamps()
+        self.positions = whisperDecoding.Positions()
+        self.mostNewTokens = whisperDecoding.MostNewTokens()
+
+    # WhisperDecodingT
+    def Pack(self, builder):
+        if self.prompt is not None:
+            if np is not None and type(self.prompt) is np.ndarray:
+                prompt = builder.CreateNumpyVector(self.prompt)
+            else:
+                WhisperDecodingStartPromptVector(builder, len(self.prompt))
+                for i in reversed(range(len(self.prompt))):
+                    builder.PrependInt32(self.prompt[i])
+                prompt = builder.EndVector()
+        if self.languages is not None:
+            languageslist = []
+            for i in range(len(self.languages)):
+                languageslist.append(builder.CreateString(self.languages[i]))
+            WhisperDecodingStartLanguagesVector(builder, len(self.languages))
+            for i in reversed(range(len(self.languages))):
+                builder.PrependUOffsetTRelative(languageslist[i])
+            languages = builder.EndVector()
+        if self.languageTokens is not None:
+            if np is not None and type(self.languageTokens) is np.ndarray:
+                languageTokens = builder.CreateNumpyVector(self.languageTokens)
+            else:
+                WhisperDecodingStartLanguageTokensVector(builder, len(self.languageTokens))
+                for i in reversed(range(len(self.languageTokens))):
+                    builder.PrependInt32(self.languageTokens[i])
+                languageTokens = builder.EndVector()
+        if self.suppressed is not None:
+            if np is not None and type(self.suppressed) is np.ndarray:
+                suppressed = builder.CreateNumpyVector(self.suppressed)
+            else:
+                WhisperDecodingStartSuppressedVector(builder, len(self.suppressed))
+                for i in reversed(range(len(self.suppressed))):
+                    builder.PrependInt32(self.suppressed[i])
+                suppressed = builder.EndVector()
+        if self.suppressedAtStart is not None:
+            if np is not None and type(self.suppressedAtStart) is np.ndarray:
+                suppressedAtStart = builder.CreateNumpyVector(self.suppressedAtStart)
+            else:
+                WhisperDecodingStartSuppressedAtStartVector(builder, len(self.suppressedAtStart))
+                for i in reversed(range(len(self.suppressedAtStart))):
+                    builder.PrependInt32(self.suppressedAtStart[i])
+                suppressedAtStart = builder.EndVector()
+        WhisperDecodingStart(builder)
+        WhisperDecodingAddEncoder(builder, self.encoder)
+        WhisperDecodingAddDecoder(builder, self.decoder)
+        if self.prompt is not None:
+            WhisperDecodingAddPrompt(builder, prompt)
+        if self.languages is not None:
+            WhisperDecodingAddLanguages(builder, languages)
+        if self.languageTokens is not None:
+            WhisperDecodingAddLanguageTokens(builder, languageTokens)
+        WhisperDecodingAddTaskToken(builder, self.taskToken)
+        WhisperDecodingAddEndToken(builder, self.endToken)
+        WhisperDecodingAddNoTimestampsToken(builder, self.noTimestampsToken)
+        if self.suppressed is not None:
+            WhisperDecodingAddSuppressed(builder, suppressed)
+        if self.suppressedAtStart is not None:
+            WhisperDecodingAddSuppressedAtStart(builder, suppressedAtStart)
+        WhisperDecodingAddLatestFirstTimestamp(builder, self.latestFirstTimestamp)
+        WhisperDecodingAddAlwaysTimestamps(builder, self.alwaysTimestamps)
+        WhisperDecodingAddPositions(builder, self.positions)
+        WhisperDecodingAddMostNewTokens(builder, self.mostNewTokens)
+        whisperDecoding = WhisperDecodingEnd(builder)
+        return whisperDecoding
+
+
+class Transcription(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Transcription()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsTranscription(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def TranscriptionBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x45\x46\x4C\x57", size_prefixed=size_prefixed)
+
+    # Transcription
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Transcription
+    def Spellings(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 1))
+        return 0
+
+    # Transcription
+    def SpellingsAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint8Flags, o)
+        return 0
+
+    # Transcription
+    def SpellingsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Transcription
+    def SpellingsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        return o == 0
+
+    # Transcription
+    def Ends(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return 0
+
+    # Transcription
+    def EndsAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint32Flags, o)
+        return 0
+
+    # Transcription
+    def EndsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Transcription
+    def EndsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        return o == 0
+
+    # Transcription
+    def Replaced(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.String(a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return ""
+
+    # Transcription
+    def ReplacedLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Transcription
+    def ReplacedIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        return o == 0
+
+    # Transcription
+    def Replacements(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.String(a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return ""
+
+    # Transcription
+    def ReplacementsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Transcription
+    def ReplacementsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        return o == 0
+
+    # Transcription
+    def Ctc(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            x = self._tab.Indirect(o + self._tab.Pos)
+            obj = CtcDecoding()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # Transcription
+    def Whisper(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            x = self._tab.Indirect(o + self._tab.Pos)
+            obj = WhisperDecoding()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+def TranscriptionStart(builder): builder.StartObject(6)
+def TranscriptionAddSpellings(builder, spellings): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(spellings), 0)
+def TranscriptionStartSpellingsVector(builder, numElems): return builder.StartVector(1, numElems, 1)
+def TranscriptionAddEnds(builder, ends): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(ends), 0)
+def TranscriptionStartEndsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def TranscriptionAddReplaced(builder, replaced): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(replaced), 0)
+def TranscriptionStartReplacedVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def TranscriptionAddReplacements(builder, replacements): builder.PrependUOffsetTRelativeSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(replacements), 0)
+def TranscriptionStartReplacementsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def TranscriptionAddCtc(builder, ctc): builder.PrependUOffsetTRelativeSlot(4, flatbuffers.number_types.UOffsetTFlags.py_type(ctc), 0)
+def TranscriptionAddWhisper(builder, whisper): builder.PrependUOffsetTRelativeSlot(5, flatbuffers.number_types.UOffsetTFlags.py_type(whisper), 0)
+def TranscriptionEnd(builder): return builder.EndObject()
+
+try:
+    from typing import List, Optional
+except:
+    pass
+
+class TranscriptionT(object):
+
+    # TranscriptionT
+    def __init__(self):
+        self.spellings = None  # type: List[int]
+        self.ends = None  # type: List[int]
+        self.replaced = None  # type: List[str]
+        self.replacements = None  # type: List[str]
+        self.ctc = None  # type: Optional[CtcDecodingT]
+        self.whisper = None  # type: Optional[WhisperDecodingT]
+
+    @classmethod
+    def InitFromBuf(cls, buf, pos):
+        transcription = Transcription()
+        transcription.Init(buf, pos)
+        return cls.InitFromObj(transcription)
+
+    @classmethod
+    def InitFromObj(cls, transcription):
+        x = TranscriptionT()
+        x._UnPack(transcription)
+        return x
+
+    # TranscriptionT
+    def _UnPack(self, transcription):
+        if transcription is None:
+            return
+        if not transcription.SpellingsIsNone():
+            if np is None:
+                self.spellings = []
+                for i in range(transcription.SpellingsLength()):
+                    self.spellings.append(transcription.Spellings(i))
+            else:
+                self.spellings = transcription.SpellingsAsNumpy()
+        if not transcription.EndsIsNone():
+            if np is None:
+                self.ends = []
+                for i in range(transcription.EndsLength()):
+                    self.ends.append(transcription.Ends(i))
+            else:
+                self.ends = transcription.EndsAsNumpy()
+        if not transcription.ReplacedIsNone():
+            self.replaced = []
+            for i in range(transcription.ReplacedLength()):
+                self.replaced.append(transcription.Replaced(i))
+        if not transcription.ReplacementsIsNone():
+            self.replacements = []
+            for i in range(transcription.ReplacementsLength()):
+                self.replacements.append(transcription.Replacements(i))
+        if transcription.Ctc() is not None:
+            self.ctc = CtcDecodingT.InitFromObj(transcription.Ctc())
+        if transcription.Whisper() is not None:
+            self.whisper = WhisperDecodingT.InitFromObj(transcription.Whisper())
+
+    # TranscriptionT
+    def Pack(self, builder):
+        if self.spellings is not None:
+            if np is not None and type(self.spellings) is np.ndarray:
+                spellings = builder.CreateNumpyVector(self.spellings)
+            else:
+                TranscriptionStartSpellingsVector(builder, len(self.spellings))
+                for i in reversed(range(len(self.spellings))):
+                    builder.PrependUint8(self.spellings[i])
+                spellings = builder.EndVector()
+        if self.ends is not None:
+            if np is not None and type(self.ends) is np.ndarray:
+                ends = builder.CreateNumpyVector(self.ends)
+            else:
+                TranscriptionStartEndsVector(builder, len(self.ends))
+                for i in reversed(range(len(self.ends))):
+                    builder.PrependUint32(self.ends[i])
+                ends = builder.EndVector()
+        if self.replaced is not None:
+            replacedlist = []
+            for i in range(len(self.replaced)):
+                replacedlist.append(builder.CreateString(self.replaced[i]))
+            TranscriptionStartReplacedVector(builder, len(self.replaced))
+            for i in reversed(range(len(self.replaced))):
+                builder.PrependUOffsetTRelative(replacedlist[i])
+            replaced = builder.EndVector()
+        if self.replacements is not None:
+            replacementslist = []
+            for i in range(len(self.replacements)):
+                replacementslist.append(builder.CreateString(self.replacements[i]))
+            TranscriptionStartReplacementsVector(builder, len(self.replacements))
+            for i in reversed(range(len(self.replacements))):
+                builder.PrependUOffsetTRelative(replacementslist[i])
+            replacements = builder.EndVector()
+        if self.ctc is not None:
+            ctc = self.ctc.Pack(builder)
+        if self.whisper is not None:
+            whisper = self.whisper.Pack(builder)
+        TranscriptionStart(builder)
+        if self.spellings is not None:
+            TranscriptionAddSpellings(builder, spellings)
+        if self.ends is not None:
+            TranscriptionAddEnds(builder, ends)
+        if self.replaced is not None:
+            TranscriptionAddReplaced(builder, replaced)
+        if self.replacements is not None:
+            TranscriptionAddReplacements(builder, replacements)
+        if self.ctc is not None:
+            TranscriptionAddCtc(builder, ctc)
+        if self.whisper is not None:
+            TranscriptionAddWhisper(builder, whisper)
+        transcription = TranscriptionEnd(builder)
+        return transcription
+
+
 class Pipeline(object):
     __slots__ = ['_tab']
 
@@ -2159,12 +2882,27 @@ class Pipeline(object):
             return self._tab.Get(flatbuffers.number_types.Uint32Flags, o + self._tab.Pos)
         return 0
 
-def PipelineStart(builder): builder.StartObject(3)
+    # Pipeline
+    def Transcription(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            x = self._tab.Indirect(o + self._tab.Pos)
+            obj = Transcription()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+def PipelineStart(builder): builder.StartObject(4)
 def PipelineAddMedium(builder, medium): builder.PrependUint8Slot(0, medium, 0)
 def PipelineAddAnswer(builder, answer): builder.PrependUint8Slot(1, answer, 0)
 def PipelineAddSignature(builder, signature): builder.PrependUint32Slot(2, signature, 0)
+def PipelineAddTranscription(builder, transcription): builder.PrependUOffsetTRelativeSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(transcription), 0)
 def PipelineEnd(builder): return builder.EndObject()
 
+try:
+    from typing import Optional
+except:
+    pass
 
 class PipelineT(object):
 
@@ -2173,6 +2911,7 @@ class PipelineT(object):
         self.medium = 0  # type: int
         self.answer = 0  # type: int
         self.signature = 0  # type: int
+        self.transcription = None  # type: Optional[TranscriptionT]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -2193,13 +2932,19 @@ class PipelineT(object):
         self.medium = pipeline.Medium()
         self.answer = pipeline.Answer()
         self.signature = pipeline.Signature()
+        if pipeline.Transcription() is not None:
+            self.transcription = TranscriptionT.InitFromObj(pipeline.Transcription())
 
     # PipelineT
     def Pack(self, builder):
+        if self.transcription is not None:
+            transcription = self.transcription.Pack(builder)
         PipelineStart(builder)
         PipelineAddMedium(builder, self.medium)
         PipelineAddAnswer(builder, self.answer)
         PipelineAddSignature(builder, self.signature)
+        if self.transcription is not None:
+            PipelineAddTranscription(builder, transcription)
         pipeline = PipelineEnd(builder)
         return pipeline
 

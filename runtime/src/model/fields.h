@@ -34,8 +34,32 @@ struct SelfTest {
 struct Provenance {
   enum { kMode, kMaxError, kFloatLayers, kStateInputs, kStateOutputs, kLabels };
 };
+struct CtcDecoding {
+  enum { kLongestSeconds, kWindowSeconds };
+};
+struct WhisperDecoding {
+  enum {
+    kEncoder,
+    kDecoder,
+    kPrompt,
+    kLanguages,
+    kLanguageTokens,
+    kTaskToken,
+    kEndToken,
+    kNoTimestampsToken,
+    kSuppressed,
+    kSuppressedAtStart,
+    kLatestFirstTimestamp,
+    kAlwaysTimestamps,
+    kPositions,
+    kMostNewTokens
+  };
+};
+struct Transcription {
+  enum { kSpellings, kEnds, kReplaced, kReplacements, kCtc, kWhisper };
+};
 struct Pipeline {
-  enum { kMedium, kAnswer, kSignature };
+  enum { kMedium, kAnswer, kSignature, kTranscription };
 };
 struct Model {
   enum {

@@ -40,7 +40,7 @@ Status Pipeline::run_image(const ef_image& image, ef_result& result) {
 #if defined(EF_HAS_TEXT)
 
 Status Pipeline::create_text() {
-  if (table_.answer == EF_TRANSCRIPT) return fail(EF_BAD_MODEL, "this runtime cannot transcribe");
+  if (table_.answer == EF_TRANSCRIPT) return transcriber_.create(table_.signature);
   return encoder_.create(runner_.model().text);
 }
 
@@ -71,6 +71,11 @@ Status Pipeline::run_audio(const ef_audio& audio, ef_result& result) {
              "this model does not transcribe, so it takes no language");
   Span<float> samples;
   EF_TRY(as_mono(audio, heap_, input_, samples));
+#if defined(EF_HAS_TEXT)
+  if (table_.answer == EF_TRANSCRIPT) {
+    return transcriber_.transcribe({samples, audio.sample_rate}, audio.language, result);
+  }
+#endif
   return answer({tensor_over(samples.data, EF_FLOAT32, {samples.size}),
                  tensor_over(&audio.sample_rate, EF_INT32, {})},
                 result);

@@ -5,6 +5,7 @@
 #include "model/pipeline_table.h"
 #include "pipeline/predictions.h"
 #include "pipeline/runner.h"
+#include "pipeline/speech/transcriber.h"
 #include "text/encoder.h"
 
 namespace edgeflow::pipeline {
@@ -34,6 +35,7 @@ class Pipeline {
   Buffer input_;
 #if defined(EF_HAS_TEXT)
   text::Encoder encoder_{heap_};
+  Transcriber transcriber_{runner_, heap_};
 #endif
 };
 

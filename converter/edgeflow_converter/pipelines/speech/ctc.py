@@ -79,3 +79,18 @@ class Ctc:
             decoding=CtcDecoding(longest, window),
             replacements=tuple((self.replacements or {}).items()),
         )
+
+
+def ctc_steps(
+    labels: Sequence[str] | None,
+    *,
+    blank: int = 0,
+    word_delimiter: str | None = None,
+    output: str | None = None,
+) -> Ctc:
+    """From a user's options. The model's labels are the texts of its tokens."""
+    if not labels:
+        raise ConversionError(
+            "speech recognition needs the text of each token, in order: give labels= (--labels)"
+        )
+    return Ctc(tuple(labels), blank, word_delimiter, output=output)

@@ -171,7 +171,9 @@ class LogMel:
         corners_hz = self._to_hz(corners_mels)
         # Kaldi's triangles are straight on the mel scale, and the others' in hertz.
         is_kaldi = self.mel_scale == "kaldi"
-        bins, corners = (self._to_mels(bins_hz), corners_mels) if is_kaldi else (bins_hz, corners_hz)
+        bins, corners = (
+            (self._to_mels(bins_hz), corners_mels) if is_kaldi else (bins_hz, corners_hz)
+        )
         triangles = [np.interp(bins, corners[i : i + 3], [0, 1, 0]) for i in range(self.bands)]
         heights = 2 / (corners_hz[2:] - corners_hz[:-2]) if self.equal_area else 1
         return np.asarray(np.stack(triangles, 1) * heights, FLOAT32)

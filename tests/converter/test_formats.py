@@ -25,7 +25,7 @@ def zipped(*names):
 FILES = {
     "checkpoint": (zipped("archive/data.pkl", "archive/data/0"), "example=example_input"),
     "old checkpoint": (pickle.dumps({"weight": 1}, 2), "example=example_input"),
-    "weights": (safetensors.numpy.save({"w": np.ones(2)}), r"safetensors file(.|\n)*onnx\.export"),
+    "weights": (safetensors.numpy.save({"w": np.ones(2)}), r"safetensors file(.|\n)*example=example_input"),
     "pointer": (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"),
     "page": (b"\n<!DOCTYPE html><html>", "web page"),
     "compressed": (gzip.compress(ONNX), "gzip"),

@@ -16,7 +16,7 @@ from edgeflow_converter.analysis.limits import (
 )
 from edgeflow_converter.base.atomic import atomic_path
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.importers.downloads import convertible_source
+from edgeflow_converter.importers.downloads import convertible_source, local_source
 from edgeflow_converter.importers.formats import is_language_folder
 from edgeflow_converter.importers.language import load_decoder
 from edgeflow_converter.importers.registry import load_source
@@ -26,11 +26,14 @@ from edgeflow_converter.ir.ports import (
     make_state,
     state_pairs,
 )
-from edgeflow_converter.ir.provenance import Provenance, foreign_metadata
+from edgeflow_converter.ir.provenance import Provenance, Scaling, foreign_metadata
 from edgeflow_converter.parity.self_test import self_tests
 from edgeflow_converter.passes import fuse, optimize
 from edgeflow_converter.passes.stages import Stage, StageDump
 from edgeflow_converter.pipelines.assembly import with_pipeline
+from edgeflow_converter.pipelines.feeding import network_data
+from edgeflow_converter.pipelines.options import Steps, require_valid_options, with_task
+from edgeflow_converter.pipelines.scaling import with_scaling
 from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
 from edgeflow_converter.quantization.language import quantized_language_model
 from edgeflow_converter.serialization import write_program
@@ -118,6 +121,24 @@ def _annotated(
     )
 
 
+def _with_steps(
+    program: Program, task: str | None, preprocess: Steps | Scaling, postprocess: Steps
+) -> Program:
+    if isinstance(preprocess, Mapping) and isinstance(preprocess.get("tokenizer"), str):
+        preprocess = {**preprocess, "tokenizer": local_source(str(preprocess["tokenizer"]))}
+    if isinstance(preprocess, Scaling):
+        return with_task(with_scaling(program, preprocess), task, None, postprocess)
+    return with_task(program, task, preprocess, postprocess)
+
+
+def _callers_states(program: Program) -> tuple[str, ...]:
+    """Those that the caller must know of. A Generator or a Pipeline looks after its own caches."""
+    if program.text:
+        return ()
+    states = (x for graph in program.signatures.values() for x in graph.states)
+    return tuple(dict.fromkeys(x.name for x in states if not x.is_optional_input))
+
+
 def convert(
     source: Any,
     output: str | os.PathLike[str],
@@ -135,6 +156,10 @@ def convert(
     metadata: Mapping[str, str] | None = None,
     self_test: Any = False,
     dump_stages: str | os.PathLike[str] | None = None,
+    task: str | None = None,
+    preprocess: Steps | Scaling = None,
+    postprocess: Steps = None,
+    language: str | None = None,
 ) -> Conversion:
     """Converts a model to a .eflow file, or raises ConversionError and writes nothing.
 
@@ -147,7 +172,14 @@ def convert(
     `state` maps inputs to the outputs that feed them between runs. `self_test` stores a run that
     a device can check: on noise if it is True, else on the first sample of the data that it is.
     `dump_stages` names a new or empty folder, which gets the graph as text after each stage.
+
+    `task`, such as "image-classification", stores the steps around the network, for a `Pipeline`.
+    `preprocess` and `postprocess` are dicts of those steps' options, or functions. `language` is
+    the one that a model which transcribes several is to expect.
     """
+    require_valid_options(
+        task, None if isinstance(preprocess, Scaling) else preprocess, postprocess
+    )
     recipe = _recipe(
         quantize,
         equalize,
@@ -160,20 +192,27 @@ def convert(
     tested = self_test is not False and self_test is not None
     is_onnx = Path(output).suffix.lower() == ".onnx"
     dump = None if dump_stages is None else StageDump(dump_stages)
-    for option, given in ("quantize", recipe), ("self_test", tested), ("dump_stages", dump):
+    steps = {"task": task, "preprocess": preprocess, "postprocess": postprocess}
+    for option, given in {
+        "quantize": recipe,
+        "self_test": tested,
+        "dump_stages": dump,
+        **steps,
+    }.items():
         if is_onnx and given:
             raise ConversionError(f"{option} is for .eflow files, not for {os.fspath(output)}")
     source = convertible_source(source)
     comes_quantized = is_language_folder(source) and recipe is not None
     if is_language_folder(source):
         unsuited = {"calibration": calibration, "input_shapes": input_shapes, "state": state}
-        program = _language_model(source, recipe, Path(output), unsuited)
+        program = _language_model(source, recipe, Path(output), unsuited | steps)
     else:
         program = load_source(source, input_shapes=input_shapes)
     state = state_pairs(program, state or {})
     program = make_state(program, state) if state else program
     provenance = program.provenance if comes_quantized else Provenance()
     program = _annotated(program, state, labels, metadata, provenance)
+    program = _with_steps(program, task, preprocess, postprocess)
     if is_onnx:
         from edgeflow_converter.exporters.onnx import export_onnx
 
@@ -182,11 +221,11 @@ def convert(
     require_shallow(program)
     IMPORT.done(program, dump)
     if recipe and not comes_quantized:
-        with recorded(calibration, program) as samples:
+        with recorded(network_data(calibration, program), program) as samples:
             finished = quantize_program(fuse(program, dump), recipe, samples, dump)
     else:
         finished = optimize(program, dump)
-    tests = self_tests(program, finished, self_test) if tested else []
+    tests = self_tests(program, finished, network_data(self_test, program)) if tested else []
     if program.task:
         finished = with_pipeline(finished, program, program.task)
     require_within_limits(finished)
@@ -195,7 +234,5 @@ def convert(
             write_program(finished, file, tests)
             size = file.tell()
         require_runnable(finished, path)
-    states = (x for graph in finished.signatures.values() for x in graph.states)
-    names = dict.fromkeys(x.name for x in states if not x.is_optional_input)
     float_layers = finished.provenance.float_layers
-    return Conversion(Path(output), size, float_layers, tuple(names), program.notes)
+    return Conversion(Path(output), size, float_layers, _callers_states(program), program.notes)

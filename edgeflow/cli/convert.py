@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from edgeflow.cli import options, reporting
+from edgeflow.cli import options, reporting, steps
 from edgeflow.cli.terminal import PARITY_FAILED, progress, say, say_json
 from edgeflow_converter.base.text_tables import format_bytes, one_line
 
@@ -60,6 +60,10 @@ def convert(
     class_names: Annotated[
         str | None, Option(metavar="FILE", help="Store the classes' names: one a line, or JSON.")
     ] = None,
+    task: steps.Task = None,
+    preprocess: steps.Preprocess = None,
+    postprocess: steps.Postprocess = None,
+    language: steps.Language = None,
     self_test: Annotated[
         bool, Option("--self-test", help="Store a run, of the first sample, for devices.")
     ] = False,
@@ -100,10 +104,10 @@ def convert(
     checks: dict[str, object] = {"inputs": inputs, "tolerance": tolerance, "report": report}
     checks |= {"strict": strict or None, "trace_seconds": trace_seconds}
     options.require_with(verify and not is_onnx, "the verification of a .eflow file", **checks)
-    options.require_with(inputs or calibration, "data to scale", scale=scale, mean=mean, std=std)
-    reading = (scale, mean, std, layout, sample_rate, decimal)
-    calibrating = options.sample_files(calibration, *reading)
-    data = options.sample_files(inputs, *reading) or calibrating
+    flags = options.reading_flags(scale, mean, std, layout, sample_rate, decimal)
+    has_task = task != "none" and bool(task or preprocess or postprocess)
+    calibrating = steps.files_of(calibration, flags, has_task=has_task)
+    data = steps.files_of(inputs, flags, has_task=has_task) or calibrating
     chosen: dict[str, Any] = {
         "quantize": quantize.value if quantize else None,
         "calibration": calibrating,
@@ -117,6 +121,12 @@ def convert(
         "labels": read_class_names(class_names) if class_names else None,
         "self_test": self_test and (data or True),
         "dump_stages": dump_stages,
+        "task": task,
+        "preprocess": steps.preprocess_of(
+            preprocess, flags, calibrating or data, has_task=has_task
+        ),
+        "postprocess": steps.step_options(postprocess, "--postprocess") or None,
+        "language": language,
     }
     convertible_source(source)  # before our own bar, since the download has one
     tolerances = reporting.tolerances(tolerance)
@@ -156,6 +166,7 @@ def convert(
             "size": result.size,
             "float_layers": result.float_layers,
             "states": result.states,
+            "notes": result.notes,
             "parity": None if parity is None else parity.to_dict(),
         })  # fmt: skip
     if parity is not None and reporting.fails(parity, strict):

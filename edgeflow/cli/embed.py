@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from edgeflow.cli import options
 from edgeflow.cli.terminal import UsageError, say
 from edgeflow_converter.ir import Program
+from edgeflow_converter.ir.task import network_signatures
 
 
 def embed(
@@ -56,13 +57,17 @@ def embed(
     say(f"ops: {', '.join(c_source.used_ops(embedded).values()) or 'none'}")
 
 
-def _arena_bytes(path: str, program: Program, shapes: Any) -> int:
+def _arena_bytes(path: str, program: Program, shapes: options.InputShapes) -> int:
     from edgeflow.cli.arena import microcontroller_arena
     from edgeflow.cli.workload import shapes_for, trial_run
     from edgeflow_runtime import InputError, Interpreter
 
     interpreter, runs = Interpreter(path, threads=1), {}
+    networks = network_signatures(program.signatures, program.pipeline)
     for name, graph in program.signatures.items():
+        # A pipeline takes samples of any size, so it gets room only where --shape gives one.
+        if name not in networks and not any(port.name in shapes for port in graph.input_ports):
+            continue
         own = shapes_for(shapes, [graph], program.signatures.values())
         try:
             runs[name] = trial_run(interpreter, graph, name, own)

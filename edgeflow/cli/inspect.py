@@ -55,6 +55,7 @@ class Summary(TypedDict):
     size: int
     weight_bytes: int
     language_model: bool
+    task: str | None
     signatures: dict[str, _Signature]
     ops: dict[str, int]
     metadata: dict[str, str]
@@ -97,6 +98,7 @@ def model_summary(path: str, shapes: options.InputShapes, with_layers: bool) -> 
     from edgeflow_converter.analysis.weight_sizes import weight_bytes_by_layer
     from edgeflow_converter.importers.formats import source_kind
     from edgeflow_converter.importers.registry import load_source
+    from edgeflow_converter.pipelines.options import task_name
     from edgeflow_converter.serialization import read_program
 
     kind = source_kind(path)
@@ -108,7 +110,8 @@ def model_summary(path: str, shapes: options.InputShapes, with_layers: bool) -> 
         "format": kind,
         "size": os.path.getsize(path),
         "weight_bytes": sum(weights.values()),
-        "language_model": program.text is not None,
+        "language_model": program.text is not None and program.pipeline is None,
+        "task": task_name(program),
         "signatures": {name: _signature(graph) for name, graph in graphs.items()},
         "ops": dict(Counter(node.primitive.name for node in nodes).most_common()),
         "metadata": dict(program.metadata),
@@ -186,6 +189,8 @@ def _as_text(file: str, summary: Summary) -> str:
     lines = [f"{one_line(file)}: {summary['format']}, {size}, with {weights} of weights"]
     if summary["language_model"]:
         lines.append("a language model, for `edgeflow chat`, `run --text` and `serve`")
+    if summary["task"]:
+        lines.append(f"a whole task, for `edgeflow run` and Pipeline: {summary['task']}")
     for name, signature in summary["signatures"].items():
         rows = [
             *(_tensor_row("input", tensor) for tensor in signature["inputs"]),

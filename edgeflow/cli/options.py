@@ -7,6 +7,7 @@ import mimetypes
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,7 +34,7 @@ _OTHER_FORMATS = (
     ".eflow", ".flac", ".gguf", ".gz", ".keras", ".md", ".npy", ".npz", ".ogg", ".onnx", ".parquet",
     ".pb", ".pkl", ".pt", ".pth", ".safetensors", ".tflite", ".webp", ".xlsx", ".yaml", ".yml",
 )  # fmt: skip
-DATA_HELP = ".npy, .npz, CSV, JSON, an image, a WAV file or a folder; INPUT=PATH names the input"
+DATA_HELP = ".npy, .npz, CSV, JSON, an image, WAV, text or a folder; INPUT=PATH names the input"
 InputShapes = Mapping[str, Sequence[int | str | None]]
 
 # Paths stay strings, since pathlib would rewrite hf://.
@@ -91,12 +92,24 @@ def sample_files(
     sample_rate: int | None,
     decimal: DecimalMarks | None,
 ) -> Files | None:
-    from edgeflow_converter.samples import Files
-
     if not paths:
         return None
+    return replace(reading_flags(scale, mean, std, layout, sample_rate, decimal), paths=paths)
+
+
+def reading_flags(
+    scale: str | None,
+    mean: str | None,
+    std: str | None,
+    layout: Layouts | None,
+    sample_rate: int | None,
+    decimal: DecimalMarks | None,
+) -> Files:
+    """How files are to be read, with no files yet."""
+    from edgeflow_converter.samples import Files
+
     return Files(
-        paths,
+        (),
         scale=None if scale is None else _number(scale, "--scale"),
         mean=[_number(x, "--mean") for x in mean.split(",")] if mean else (),
         std=[_number(x, "--std") for x in std.split(",")] if std else (),

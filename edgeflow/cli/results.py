@@ -1,24 +1,27 @@
-"""The outputs of `edgeflow run`: joining those of several runs, and saving them."""
+"""The outputs of `edgeflow run`: joining those of several runs, ranking and saving them."""
 
 from __future__ import annotations
 
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edgeflow.cli.terminal import UsageError
+from edgeflow.cli.terminal import UsageError, json_values
+from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.ir import Array
 
 if TYPE_CHECKING:
     from edgeflow_converter.samples import Batch
+    from edgeflow_runtime import Spec
 
 # A .npz file is a zip archive, and is also what a name without a suffix gets.
 _SUFFIXES = (".npz", ".npy", ".zip", "")
 _SAMPLE_FILES = "sample_files"
+CLASSES_SHOWN = 3
 
 
 @dataclass
@@ -96,3 +99,53 @@ class Results:
 def require_array_suffix(path: str | None) -> None:
     if os.path.splitext(path or "")[1].lower() not in _SUFFIXES:
         raise UsageError(f"cannot write {path}: the formats are .npz and .npy")
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A sample's best classes with their scores, of which None is one that is not finite."""
+
+    sample: str
+    best: list[tuple[str, float | None]]
+
+    def as_json(self) -> dict[str, object]:
+        top = [{"class": name, "score": score} for name, score in self.best]
+        return {"sample": self.sample, "top": top}
+
+    def __str__(self) -> str:
+        best = ", ".join(f"{name} ({score})" for name, score in self.best)
+        return one_line(f"{self.sample}: {best}")
+
+
+def described(array: Array, with_values: bool) -> dict[str, object]:
+    entry: dict[str, object] = {"dtype": array.dtype.name, "shape": array.shape}
+    if with_values:
+        entry["values"] = json_values(array)
+    return entry
+
+
+def rankings_of(
+    outputs: Mapping[str, Array],
+    specs: Sequence[Spec],
+    classes: Sequence[str],
+    samples: Sequence[str],
+    count: int,
+) -> list[Ranking]:
+    """From the first output that has one score for each class."""
+    from edgeflow_converter.samples.fitting import as_real
+
+    for spec in specs:
+        array = outputs.get(spec.name)
+        if classes and array is not None and array.squeeze().shape[-1:] == (len(classes),):
+            rows = as_real(array, spec).reshape(-1, len(classes)).astype(np.float64)
+            names = samples if len(samples) == len(rows) else map(str, range(len(rows)))
+            best = np.argsort(-rows, kind="stable")[:, :count]
+            return [
+                Ranking(name, [(classes[place], rounded(row[place])) for place in places])
+                for name, row, places in zip(names, rows, best, strict=True)
+            ]
+    return []
+
+
+def rounded(score: float) -> float | None:
+    return float(f"{score:.4g}") if np.isfinite(score) else None

@@ -2,40 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
 from typer import Argument, Option
 
-from edgeflow.cli import generation, options
-from edgeflow.cli.results import Results, require_array_suffix
-from edgeflow.cli.terminal import UsageError, array_text, json_values, progress, say, say_json
-from edgeflow_converter.base.text_tables import one_line
-from edgeflow_converter.ir import Array
+from edgeflow.cli import generation, options, steps
+from edgeflow.cli.results import (
+    require_array_suffix,
+)
+from edgeflow.cli.terminal import UsageError, warn
+from edgeflow_converter.ir.task import Answer, Medium
+from edgeflow_runtime import Model
 from edgeflow_runtime.text_arguments import ReplyOptions
 
 if TYPE_CHECKING:
-    from edgeflow_runtime import Spec
+    from edgeflow_converter.ir.task import PipelineEntry
+    from edgeflow_converter.samples import Files
 
-_CLASSES_SHOWN = 3
-
-
-@dataclass(frozen=True)
-class _Ranking:
-    """A sample's best classes with their scores, of which None is one that is not finite."""
-
-    sample: str
-    best: list[tuple[str, float | None]]
-
-    def as_json(self) -> dict[str, object]:
-        top = [{"class": name, "score": score} for name, score in self.best]
-        return {"sample": self.sample, "top": top}
-
-    def __str__(self) -> str:
-        best = ", ".join(f"{name} ({score})" for name, score in self.best)
-        return one_line(f"{self.sample}: {best}")
+_FILES = {
+    Medium.IMAGE: "image files",
+    Medium.TEXT: "--text, or a file with a text on each line",
+    Medium.AUDIO: "WAV files",
+}
 
 
 def run(
@@ -67,7 +55,7 @@ def run(
     as_json: options.Json = False,
     text: Annotated[
         str | None,
-        Option("--text", metavar="TEXT", help="For a language model to continue; - reads it in."),
+        Option("--text", metavar="TEXT", help="For a model that reads text; - reads it in."),
     ] = None,
     max_tokens: generation.MaxTokens = None,
     temperature: generation.Temperature = None,
@@ -78,19 +66,18 @@ def run(
     seed: generation.Seed = None,
     stop: generation.Stop = None,
     context: generation.Context = None,
+    language: steps.Language = None,
 ) -> None:
-    """Run a .eflow file on sample data, or a language model on --text.
+    """Run a .eflow file on sample data, or on --text.
 
-    It prints the top classes if the model has their names.
+    A file that holds a whole task prepares photos, texts and sounds itself, and its answers are
+    printed. For any other, the outputs are, or the top classes if it has their names.
     """
-    from edgeflow.conversion import convertible
+    from edgeflow.cli import answers
+    from edgeflow.cli.network_run import NetworkRun
     from edgeflow_converter.importers.downloads import local_source
-    from edgeflow_converter.parity.reading import TensorReader
-    from edgeflow_converter.parity.tensors import known_signature
-    from edgeflow_converter.samples import batches
-    from edgeflow_converter.samples.batch import names_of
-    from edgeflow_converter.serialization import read_provenance
-    from edgeflow_runtime import Interpreter, Model
+    from edgeflow_converter.samples.raw import named_text, raw_samples
+    from edgeflow_converter.serialization import read_pipeline, read_provenance
 
     sampling = ReplyOptions(
         max_tokens=max_tokens,
@@ -107,91 +94,52 @@ def run(
         if inputs:
             raise UsageError("give input files or --text, not both")
         options.refuse_with(
-            "--text", output=output, top=top, tensor=tensor, source=source, signature=signature,
-            scale=scale, mean=mean, std=std, layout=layout, sample_rate=sample_rate,
-            decimal=decimal,
+            "--text", tensor=tensor, source=source, signature=signature, scale=scale, mean=mean,
+            std=std, layout=layout, sample_rate=sample_rate, decimal=decimal, language=language,
         )  # fmt: skip
-        generator = generation.open_generator(model, threads, context)
-        generation.continue_text(generator, text, sampling, as_json)
-        return
+        generation.require_converted(model)
     options.require_distinct(output, [model, source, *(inputs or ())])
     require_array_suffix(output)
     options.require_with(tensor, "--tensor", source=source)
     path = local_source(model)
-    loaded = Model(path)
+    loaded, entry = Model(path), read_pipeline(path)
+    if text is not None and entry is None:
+        options.refuse_with("--text", output=output, top=top)
+        generator = generation.open_generator(model, threads, context)
+        generation.continue_text(generator, text, sampling, as_json)
+        return
     if loaded.generates_text and not inputs:
         raise UsageError(f"{model} is a language model: give it --text, or use `edgeflow chat`")
-    interpreter = Interpreter(loaded, threads=threads)
-    signature = known_signature(signature, interpreter.signatures)
-    ports = interpreter.signatures[signature]
+
     files = options.sample_files(inputs, scale, mean, std, layout, sample_rate, decimal)
-    if files is None and ports.inputs:
-        raise UsageError(f"give a file for the model's input {names_of(ports.inputs)}")
-    data: object = replace(files, independent_rows=ports.independent_rows) if files else {}
-    imported = convertible(source).source if source else None
-    reader = TensorReader(interpreter, path, signature, tensor, imported) if tensor else None
-    collected = Results()
-    with progress("running", "samples") as advance:
-        for batch in batches(data, ports.inputs, batch_size=32 if ports.independent_rows else None):
-            if reader is None:
-                results = interpreter.run(batch.feeds, signature)
-            else:
-                found, results = reader.run(batch.feeds)
-                results |= {name: array for name, array in found.items() if name not in results}
-            collected.add(batch, results)
-            advance(batch.count)
-    if output:
-        collected.save(output)
-    outputs, samples = collected.joined(), collected.sample_files
-    class_names = read_provenance(path).labels or ()
-    rankings = _rankings(outputs, ports.outputs, class_names, samples, top or _CLASSES_SHOWN)
-    is_one_array = output is not None and output.lower().endswith(".npy")
-    shown = outputs if is_one_array else outputs | collected.origins()
-    if as_json:
-        described = {name: _described(array, not output) for name, array in shown.items()}
-        classes = [ranking.as_json() for ranking in rankings]
-        say_json({"outputs": described, "samples": samples, "classes": classes})
+    scaling, samples = read_provenance(path).scaling, None
+    if entry and text is not None:
+        options.require_with(False, "a language model", **sampling, context=context)
+        if entry.medium is not Medium.TEXT:
+            raise UsageError(f"{model} takes {_FILES[entry.medium]}, and not --text")
+        samples = iter([named_text(generation.standard_input().read() if text == "-" else text)])
+    elif entry and not scaling.for_images:
+        if files is None:
+            raise UsageError(f"{model} takes {_FILES[entry.medium]}")
+        samples, _ = raw_samples(files, entry.medium)
+        _warn_of_unused_steps(files, entry)
+    is_transcribing = entry and samples and entry.answer is Answer.TRANSCRIPT
+    options.require_with(is_transcribing, "speech to transcribe", language=language)
+    if entry and samples and not tensor and signature in (None, entry.signature):
+        request = answers.Request(output, top, language, threads, as_json)
+        answers.run_pipeline(loaded, entry, samples, request)
         return
-    for ranking in rankings:
-        say(ranking)
-    if output or tensor or not rankings or len(outputs) > 1:
-        for name, array in shown.items():
-            say(f"{one_line(name)}: {array.dtype.name}{list(array.shape)}")
-            if not output:
-                say(array_text(array))
-    if output:
-        say(f"wrote {one_line(output)}")
+    network = NetworkRun(path, loaded, signature, threads)
+    if entry and samples:
+        network.run(network.through_steps(samples, entry), tensor, source)
+    else:
+        network.run(network.data_in(files), tensor, source)
+    network.report(output, top, as_json)
 
 
-def _described(array: Array, with_values: bool) -> dict[str, object]:
-    described: dict[str, object] = {"dtype": array.dtype.name, "shape": array.shape}
-    if with_values:
-        described["values"] = json_values(array)
-    return described
+def _warn_of_unused_steps(files: Files, entry: PipelineEntry) -> None:
+    from edgeflow_converter.samples import Files
+    from edgeflow_converter.samples.raw import raw_samples
 
-
-def _rankings(
-    outputs: Mapping[str, Array],
-    specs: Sequence[Spec],
-    classes: Sequence[str],
-    samples: Sequence[str],
-    count: int,
-) -> list[_Ranking]:
-    """From the first output that has one score for each class."""
-    from edgeflow_converter.samples.fitting import as_real
-
-    for spec in specs:
-        array = outputs.get(spec.name)
-        if classes and array is not None and array.squeeze().shape[-1:] == (len(classes),):
-            rows = as_real(array, spec).reshape(-1, len(classes)).astype(np.float64)
-            names = samples if len(samples) == len(rows) else map(str, range(len(rows)))
-            best = np.argsort(-rows, kind="stable")[:, :count]
-            return [
-                _Ranking(name, [(classes[place], _rounded(row[place])) for place in places])
-                for name, row, places in zip(names, rows, best, strict=True)
-            ]
-    return []
-
-
-def _rounded(score: float) -> float | None:
-    return float(f"{score:.4g}") if np.isfinite(score) else None
+    if files.has_options and raw_samples(Files(files.paths), entry.medium)[0]:
+        warn("warning: the model's own steps are not used, since flags say how to read the files")

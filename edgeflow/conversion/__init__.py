@@ -47,8 +47,12 @@ def convert(
     It may also be a PyTorch `ExportedProgram`, a .pt2 file, or a module with an `example` of its
     arguments. `options` are `edgeflow_converter.convert`'s.
     """
+    from edgeflow.conversion.steps import traced
     from edgeflow_converter import conversion
 
+    for role in ("preprocess", "postprocess"):
+        if callable(options.get(role)):
+            options[role] = traced(options[role], role)
     loaded = convertible(source, example).source
     return conversion.convert(loaded, output, quantize=quantize, calibration=calibration, **options)
 

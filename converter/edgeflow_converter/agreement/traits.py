@@ -28,7 +28,7 @@ class Traits:
 def output_traits(graph: Graph, *, lossy: bool, made_up: bool = False) -> list[Traits]:
     """For each output port of a signature's graph."""
     return [
-        Traits(port.scale or step_of(value), _has_probabilities(value), lossy, made_up)
+        Traits(port.scale or step_of(value), has_probabilities(value), lossy, made_up)
         for port, value in zip(graph.output_ports, graph.outputs, strict=False)
     ]
 
@@ -52,7 +52,7 @@ def _is_rounded_activation(dequantize: Node) -> bool:
     return operands.scale.array is not None and bool(step_of(operands.x))
 
 
-def _has_probabilities(value: Value) -> bool:
+def has_probabilities(value: Value) -> bool:
     return any(
         maker.primitive is p.softmax or maker.attributes.get("activation") == p.Activation.SIGMOID
         for maker in _makers(value, through=(Kind.MOVEMENT, Kind.CAST, Kind.QUANTIZATION))

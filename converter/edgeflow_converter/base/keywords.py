@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
 import math
 import numbers
@@ -9,6 +10,8 @@ import os
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -16,6 +19,10 @@ import numpy as np
 
 class OptionError(ValueError):
     """An option is unknown, missing, or of the wrong type."""
+
+
+class Written(str):
+    """A value from the command line, which is read as whatever type its option has."""
 
 
 class _Misfit(Exception):
@@ -30,7 +37,7 @@ def checked_keywords(
 ) -> dict[str, object]:
     """The options as the types that `function` declares. Without `complete`, any may be missing."""
     parameters = inspect.signature(function).parameters
-    hints = typing.get_type_hints(function)
+    hints = typing.get_type_hints(function.func if isinstance(function, partial) else function)
     checked = {}
     for name, value in options.items():
         if name not in parameters:
@@ -60,6 +67,12 @@ def _as_declared(value: object, hint: object) -> object:
             except _Misfit:
                 continue
         raise _Misfit
+    if isinstance(value, Written):
+        value = _parsed(value, origin)
+    if isinstance(value, Mapping) and isinstance(origin, type) and dataclasses.is_dataclass(origin):
+        return origin(**checked_keywords(origin, value))
+    if isinstance(value, Mapping) and origin is Mapping:
+        return {key: _as_declared(each, arguments[1]) for key, each in value.items()}
     if origin is Literal:
         if not isinstance(value, str | int) or value not in arguments:
             raise _Misfit
@@ -73,6 +86,17 @@ def _as_declared(value: object, hint: object) -> object:
     if isinstance(origin, type) and not isinstance(value, origin):
         raise _Misfit
     return value
+
+
+def _parsed(text: Written, kind: object) -> object:
+    if kind in (tuple, Sequence):
+        return [Written(part.strip()) for part in text.strip("[]() ").split(",")]
+    if kind is bool:
+        return {"true": True, "false": False}.get(text.lower(), text)
+    try:
+        return int(text) if kind is int else float(Fraction(text)) if kind is float else str(text)
+    except (ValueError, ZeroDivisionError, OverflowError):
+        raise _Misfit from None
 
 
 def _as_number(value: object, *, whole: bool) -> float:
@@ -104,6 +128,8 @@ def _described(hint: object) -> str:
     if origin in (tuple, Sequence):
         count = f"{len(arguments)} " if origin is tuple and arguments[-1] is not ... else ""
         return f"a list of {count}values, each {_described(arguments[0])}"
+    if dataclasses.is_dataclass(origin):
+        return f"a dict of {', '.join(field.name for field in dataclasses.fields(origin))}"
     others = {os.PathLike: "a path", np.ndarray: "an array", Mapping: "a dict"}
     names: dict[object, str] = {**_DESCRIPTIONS, **others}
     return names.get(origin, f"a {getattr(origin, '__name__', origin)}")

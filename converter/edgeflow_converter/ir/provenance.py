@@ -18,8 +18,8 @@ class Scaling:
     mean: tuple[float, ...] = ()
     std: tuple[float, ...] = ()
     # It is for image files, or else for all other files. An array beside a folder of photos has
-    # usually been scaled already.
-    for_images: bool = False
+    # usually been scaled already. None leaves that to `convert`, which looks at the network.
+    for_images: bool | None = False
 
     def __bool__(self) -> bool:
         return self.scale is not None or bool(self.mean or self.std)

@@ -16,7 +16,7 @@ from edgeflow_converter.importers.engine import Engine
 from edgeflow_converter.importers.formats import is_language_folder
 from edgeflow_converter.ir import Program
 from edgeflow_converter.ir.task import network_signatures
-from edgeflow_converter.parity import made_up, tracing
+from edgeflow_converter.parity import made_up, tracing, whole_way
 from edgeflow_converter.parity.advice import Situation
 from edgeflow_converter.parity.clock import Clock
 from edgeflow_converter.parity.comparison import Comparison
@@ -31,6 +31,8 @@ from edgeflow_converter.parity.tolerances import (
     precision_of,
 )
 from edgeflow_converter.parity.verdict import Verdict, judge
+from edgeflow_converter.parity.whole_way import WholeWay
+from edgeflow_converter.pipelines.feeding import Feeder, with_stored_scaling
 from edgeflow_converter.samples import Batch, Files, SampleError, batches, by_signature
 from edgeflow_converter.serialization import read_pipeline, read_program, read_provenance
 from edgeflow_runtime import Interpreter
@@ -110,6 +112,8 @@ class Verification:
         self._trainable = trainable
         interpreter, provenance = Interpreter(self.model), read_provenance(self.model)
         outputs = [y.name for each in interpreter.signatures.values() for y in each.outputs]
+        entry = read_pipeline(self.model)
+        outputs += [whole_way.OUTPUT_NAME] if entry else []
         given = given_tolerances(tolerance, dict.fromkeys(outputs))
         imported = imported_like(source, interpreter)
         if engine is not None:
@@ -117,15 +121,21 @@ class Verification:
         imported = with_states(imported, provenance.state_pairs)
         self._source, reference = imported.program, imported.open_engine()
 
-        data = _data_by_signature(inputs, signature, self._source)
+        steps = None
+        if entry and not provenance.scaling.for_images:
+            feeder = Feeder.of_file(self.model, interpreter, entry)
+            steps = WholeWay(self.model, entry, provenance, feeder, reference, self._source)
+        prepared = steps.network_data(inputs) if steps else inputs
+        prepared = with_stored_scaling(prepared, provenance.scaling)
+        data = _data_by_signature(prepared, signature, self._source)
         self._verdicts: list[Verdict] = []
         unchecked, tolerances = list(reference.unchecked), []
-        for name in network_signatures(interpreter.signatures, read_pipeline(self.model)):
+        for name in network_signatures(interpreter.signatures, entry):
             graph = source_graph(self._source, interpreter, name)
             bounds = output_bounds(graph, provenance, given)
             tolerances += [bound.tolerance for bound in bounds]
             comparison = Comparison(interpreter, provenance, reference, graph, name, bounds)
-            about = f'"{name}" is unverified: ' if len(interpreter.signatures) > 1 else ""
+            about = f'"{name}" is unverified: ' if len(self._source.signatures) > 1 else ""
             if name not in data:
                 unchecked += [] if signature else [f"{about}no data was given for it"]
             elif data[name] is not None:
@@ -138,6 +148,8 @@ class Verification:
                 except made_up.Unverifiable as reason:
                     unchecked.append(f"{about}{reason}; give real samples (--inputs)")
 
+        whole = steps.finish(given) if steps else None
+        unchecked += steps.unchecked if steps else []
         blank = Report(
             "unverified",
             *names,
@@ -150,6 +162,8 @@ class Verification:
             unchecked=tuple(unchecked),
         )
         self.report = _with_verdicts(blank, self._verdicts)
+        if whole:
+            self.report = whole_way.with_answer(self.report, whole)
         if labels is not None and all(y.accuracy_before is None for y in self.report.outputs):
             raise SampleError(
                 "the labels fit no output: give each sample's class as a number, a one-hot row, "

@@ -15,6 +15,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.errors import ConversionError, OperandError
 from edgeflow_converter.ir import (
+    Dim,
     Graph,
     Label,
     Node,
@@ -105,6 +106,8 @@ def with_pipeline(finished: Program, source: Program, task: Task) -> Program:
         raise ConversionError(f"the network does not take what its steps give: {error}") from None
     results = [copy[y] for y in network.outputs]
     whole = _signature(sample, _answers(task.after, network.output_ports, results, context))
+    if task.after.answer is Answer.CLASSES:
+        _require_label_count(whole.outputs[0].shape[0], finished.provenance.labels)
     whole = replace(
         whole,
         inputs=(*whole.inputs, *states),
@@ -123,6 +126,11 @@ def with_pipeline(finished: Program, source: Program, task: Task) -> Program:
         text=task.before.text,
         pipeline=entry,
     )
+
+
+def _require_label_count(classes: Dim, labels: Sequence[str] | None) -> None:
+    if labels and not dims.may_equal(classes, len(labels)):
+        raise ConversionError(f"there are {len(labels)} class names for {classes} scores")
 
 
 class _Unlabelled(Rebuilder):

@@ -6,13 +6,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
+from edgeflow_converter.agreement.traits import has_probabilities
 from edgeflow_converter.compose import activations, arrays, reductions
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Value
+from edgeflow_converter.ir import Program, Value
 from edgeflow_converter.ir.task import Answer
 from edgeflow_converter.ir.types import FLOAT32
 
 ScoreFunction: TypeAlias = Literal["softmax", "sigmoid", "none"]
+
+
+def outputs_of(program: Program) -> dict[str, Value]:
+    """Those of the default signature."""
+    graph = next(iter(program.signatures.values()))
+    return {port.name: y for port, y in zip(graph.output_ports, graph.outputs, strict=False)}
 
 
 def chosen_output(results: Mapping[str, Value], name: str | None) -> Value:
@@ -21,7 +28,7 @@ def chosen_output(results: Mapping[str, Value], name: str | None) -> Value:
     if name is None and len(results) != 1:
         raise ConversionError(
             f"the network has the outputs {listed}: say which holds the answer, "
-            "with output_name= (--output-name)"
+            "with the postprocess option output"
         )
     if name is not None and name not in results:
         raise ConversionError(f'the network has no output "{name}"; it has {listed}')
@@ -55,6 +62,20 @@ class Classification:
         if self.binary:
             scores = arrays.concatenate([1.0 - scores, scores], 0)
         return {"scores": scores}
+
+
+def classification_steps(
+    source: Program, function: ScoreFunction | None = None, output: str | None = None
+) -> Classification:
+    """Unless `function` is given, an output that is probabilities already is left as it is.
+
+    A lone score is that of the second class, if two classes are named.
+    """
+    y = chosen_output(outputs_of(source), output)
+    is_lone = y.shape[-1:] == (1,) and y.ndim <= 2
+    if function is None:
+        function = "none" if has_probabilities(y) else "sigmoid" if is_lone else "softmax"
+    return Classification(function, output, is_lone and len(source.provenance.labels or ()) == 2)
 
 
 @dataclass(frozen=True)

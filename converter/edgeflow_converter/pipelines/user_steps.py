@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.reductions import top_k
 from edgeflow_converter.errors import ConversionError
@@ -49,7 +50,17 @@ class FunctionBefore:
 
 
 def _with_batch(x: Value, port: NetworkInput) -> Value:
-    return arrays.expand_dims(x, 0) if x.ndim == len(port.shape) - 1 else x
+    """Sizes that follow from the sample's are checked in each run, and are then known."""
+    x = arrays.expand_dims(x, 0) if x.ndim == len(port.shape) - 1 else x
+    if x.ndim != len(port.shape):
+        return x
+    sizes = arrays.sizes(x)
+    for axis, wanted in enumerate(port.shape):
+        if isinstance(wanted, int) and isinstance(sizes[axis], Value):
+            message = f'preprocess does not give "{port.name}" a size of {wanted} on axis {axis}'
+            x = p.check(x, p.equal(sizes[axis], wanted), message=message)
+            sizes[axis] = wanted
+    return arrays.reshape(x, sizes)
 
 
 @dataclass(frozen=True)

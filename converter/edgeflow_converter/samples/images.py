@@ -12,6 +12,8 @@ import numpy as np
 
 from edgeflow_converter.ir import Array
 from edgeflow_converter.samples.batch import InputSpec, SampleError, Spec, describe, warn_about
+from edgeflow_runtime import InputError
+from edgeflow_runtime.media import as_pixels
 
 if TYPE_CHECKING:
     from PIL.Image import Image as PillowImage
@@ -95,20 +97,13 @@ def read_pixels(path: Path) -> Array:
         return pixels_of(opened)
 
 
-def pixels_of(image: PillowImage) -> Array:
-    from PIL import ImageOps
-
-    is_16_bit, image = _is_16_bit(image), ImageOps.exif_transpose(image)
-    if is_16_bit:
-        grey = np.rint(np.asarray(image) / _STEPS_OF_16_BITS_IN_ONE_OF_8).astype(np.uint8)
-        return np.stack([grey] * 3, -1)
-    if image.mode in ("I", "F"):
-        raise SampleError("it holds measurements, and a pipeline takes pixels; give it as .npy")
-    return np.asarray(_in_mode(image, "RGB"))
-
-
-def _is_16_bit(image: PillowImage) -> bool:
-    return image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF")
+def pixels_of(image: object) -> Array:
+    """What a `Pipeline` makes of an image from Pillow. It ignores transparency."""
+    try:
+        pixels = as_pixels(image)
+    except InputError as error:
+        raise SampleError(str(error)) from None
+    return pixels.repeat(3, -1) if pixels.shape[-1] == 1 else pixels[..., :3]
 
 
 def read_image(path: Path, spec: Spec, layout: str | None, scale: float | None) -> Picture:
@@ -119,7 +114,9 @@ def read_image(path: Path, spec: Spec, layout: str | None, scale: float | None) 
     channels = geometry.channels or 1
     with _opened(path) as opened:
         _warn_of_losses(path, opened, spec)
-        is_16_bit = _is_16_bit(opened)
+        is_16_bit = opened.mode.startswith("I;16") or (
+            opened.mode == "I" and opened.format != "TIFF"
+        )
         image = ImageOps.exif_transpose(opened)
         size = (geometry.width or image.width, geometry.height or image.height)
         if image.mode.startswith(("I", "F")):

@@ -97,9 +97,7 @@ def _in_memory(item: object, place: int, medium: Medium) -> Raw:
         return named_text(item)
     if isinstance(item, tuple):
         return Raw((_mono(np.asarray(item[0]), name), item[1]), name)
-    if isinstance(item, np.ndarray):
-        return Raw(item, name)
-    return Raw(images.pixels_of(item), name)  # type: ignore[arg-type]
+    return Raw(images.pixels_of(item), name)
 
 
 def _mono(sound: Array, name: str) -> Array:

@@ -24,7 +24,7 @@ def encode_provenance(provenance: Provenance) -> schema.ProvenanceT:
     table.sampleScale = None if scaling.scale is None else [scaling.scale]
     table.sampleMean = list(scaling.mean) or None
     table.sampleStd = list(scaling.std) or None
-    table.scalesImages = scaling.for_images
+    table.scalesImages = bool(scaling.for_images)
     table.changedSteps = list(provenance.changed_steps) or None
     return table
 

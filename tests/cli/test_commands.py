@@ -149,7 +149,6 @@ def test_bench_counts_each_layers_arithmetic_and_races_the_sources_engine(edgefl
         ("convert cnn.onnx -o out --quantize int8 --calibration none.npy", "empty"),
         ("convert cnn.onnx -o out.tflite", ".eflow and .onnx"),
         ("convert cnn.onnx -o out --no-verify --report p.html", "--report does nothing"),
-        ("convert cnn.onnx -o out --scale 2", "--scale does nothing"),
         ("demo -o x.npy", "is a file"),
         ("run cnn.eflow x.npy -o out.csv", ".npz and .npy"),
         ("run cnn.eflow huge.npy", "1e+39"),

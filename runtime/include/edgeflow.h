@@ -119,7 +119,8 @@ EF_API size_t ef_model_metadata_count(const ef_model* model);
 EF_API ef_status ef_model_metadata(const ef_model* model, size_t index, const char** key,
                                    const char** value);
 /* The names of the model's classes, in order; the count is 0 where it has none. A label is UTF-8,
- * and lives as long as the model. Past the last one, it is NULL. */
+ * and lives as long as the model. Past the last one, it is NULL. A file of version 0.1 has labels
+ * only where the model is on the heap. */
 EF_API size_t ef_model_label_count(const ef_model* model);
 EF_API const char* ef_model_label(const ef_model* model, size_t index);
 
@@ -363,6 +364,9 @@ typedef struct ef_result {
   ef_text text;
   size_t read_tokens;    /* of a text, with the model's special tokens */
   size_t dropped_tokens; /* if not 0, the text was too long, and this many were cut from it */
+  /* If not 0, a transcript may lack words: the model reached its length limit in this many of the
+   * windows that the sound was cut into. */
+  size_t unfinished_windows;
 } ef_result;
 
 /* EF_NO_MEDIUM and EF_NO_ANSWER where the model has no pipeline. */

@@ -26,8 +26,9 @@ jobjectArray fields_of(JNIEnv* env, const ef_result& result) {
     numbers.insert(numbers.end(), {each.score, each.left, each.top, each.right, each.bottom});
   }
   const std::vector<jlong> shape(result.shape, result.shape + result.rank);
-  const jlong tokens[] = {static_cast<jlong>(result.read_tokens),
-                          static_cast<jlong>(result.dropped_tokens)};
+  const jlong counts[] = {static_cast<jlong>(result.read_tokens),
+                          static_cast<jlong>(result.dropped_tokens),
+                          static_cast<jlong>(result.unfinished_windows)};
 
   constexpr jsize kFields = 6;
   jclass object = env->FindClass("java/lang/Object");
@@ -42,7 +43,7 @@ jobjectArray fields_of(JNIEnv* env, const ef_result& result) {
                      add(array_to_java(env, result.values, result.value_count)) &&
                      add(array_to_java(env, shape.data(), shape.size())) &&
                      add(to_java(env, result.text.data, result.text.size)) &&
-                     add(array_to_java(env, tokens, std::size(tokens)));
+                     add(array_to_java(env, counts, std::size(counts)));
   return whole ? fields : nullptr;
 }
 

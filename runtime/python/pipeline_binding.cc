@@ -88,7 +88,7 @@ class Pipeline : public LongCalls<Pipeline> {
     std::copy_n(result.shape, result.rank, values.shape);
     return nb::make_tuple(predictions, array_of(values),
                           nb::str(result.text.data, result.text.size), result.read_tokens,
-                          result.dropped_tokens);
+                          result.dropped_tokens, result.unfinished_windows);
   }
 
   // Made once, since a ranking names every class.

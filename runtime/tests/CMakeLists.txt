@@ -8,6 +8,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 link_libraries(edgeflow_static)
 add_compile_options(-Wall -Wextra -Wno-format-zero-length $<$<CONFIG:Release>:-O1>)
 
+add_executable(answer answer.c)
 add_executable(replay replay.c)
 if(EDGEFLOW_TEXT)
   add_executable(converse converse.c)

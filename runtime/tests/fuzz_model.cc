@@ -1,5 +1,6 @@
-// A libFuzzer target: loads a file, plans and runs all that it holds, and chats with it. The build
-// bypasses the checksums, so the graph's checksum is free to seed the inputs.
+// A libFuzzer target: loads a file, plans and runs all that it holds, and tries it as a pipeline
+// and a generator. The build bypasses the checksums, so the graph's checksum is free to seed the
+// inputs.
 #include <string>
 #include <vector>
 
@@ -157,6 +158,43 @@ void converse(const ef_model* model, Random& random) {
   ef_generator_free(generator);
 }
 
+void touch(const ef_result& result) {
+  for (size_t i = 0; i < result.prediction_count; ++i) {
+    CHECK(std::strlen(result.predictions[i].label) < kLargestInput);
+  }
+  touch({EF_FLOAT32, 1, {static_cast<int64_t>(result.value_count)}, result.values});
+  CHECK(result.text.data[result.text.size] == 0);
+}
+
+// It offers every medium, of which a pipeline takes one.
+void answer(const ef_model* model, Random& random) {
+  ef_pipeline* pipeline = nullptr;
+  if (ef_pipeline_create(model, 1, nullptr, 0, &pipeline) != EF_OK) return;
+  ef_pipeline_set_poll(
+      pipeline, [](void* self) { ef_pipeline_cancel(static_cast<ef_pipeline*>(self)); }, pipeline);
+  const auto below = [&](size_t end) { return static_cast<int32_t>(random.below(end)); };
+  ef_result result = {};
+
+  ef_image image = {nullptr, below(9), below(9), 1 + below(4), 0};
+  std::vector<uint8_t> pixels(static_cast<size_t>(image.width) * image.height * image.channels);
+  for (uint8_t& pixel : pixels) pixel = static_cast<uint8_t>(random.bits());
+  image.pixels = pixels.data();
+  ef_pipeline_run_image(pipeline, &image, &result);
+  touch(result);
+
+  const std::string text = random_text(random);
+  ef_pipeline_run_text(pipeline, text.data(), text.size(), &result);
+  touch(result);
+
+  ef_audio audio = {nullptr, random.below(500), 1 + below(2), 8000 * below(4), nullptr};
+  std::vector<float> samples(audio.frames * audio.channels);
+  for (float& sample : samples) sample = random.real();
+  audio.samples = samples.data();
+  ef_pipeline_run_audio(pipeline, &audio, &result);
+  touch(result);
+  ef_pipeline_free(pipeline);
+}
+
 }  // namespace
 
 // A file that asks for much memory must be refused, not end the process.
@@ -228,6 +266,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
   ef_interpreter_free(interpreter);
   converse(model, random);
+  answer(model, random);
+  for (size_t i = 0; i < ef_model_label_count(model); ++i) {
+    CHECK(std::strlen(ef_model_label(model, i)) < size);
+  }
   ef_model_free(model);
   return 0;
 }

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import edgeflow_runtime
+from support import pipeline_cases
 from support.conversations import tiny_model
 from support.device_models import cnn_model
 from support.native_builds import RUNTIME, build, run
@@ -46,6 +47,11 @@ def test_a_c_project_finds_and_links_both_installed_libraries(tmp_path):
     reply = "".join(edgeflow_runtime.Generator(tiny_model()).chat(messages, max_tokens=256))
     printed = run(folder / "reply", "model", "Hello", cwd=tmp_path)
     assert printed.splitlines() == f"{reply}\n".splitlines()
+
+    classifier, frame, encoder = pipeline_cases.prepare_examples(tmp_path)
+    with frame.open("rb") as pixels:
+        label = run(folder / "label", classifier, stdin=pixels)
+    pipeline_cases.check_examples(label, run(folder / "embed", encoder, pipeline_cases.SENTENCE))
 
 
 def test_the_shared_library_exports_the_header_and_nothing_else():

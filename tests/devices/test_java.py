@@ -4,21 +4,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from edgeflow_runtime import Interpreter, instruction_set
-from support import conversations
+from support import conversations, pipeline_cases
 from support.device_models import cnn_model, sample_model
-from support.native_builds import build, run
+from support.native_builds import RUNTIME, build, run
+from support.pipeline_models import write_toy_models
 from support.small_models import images
 from support.toolchains import require
 
 
-def java(program, *arguments):
+def java(program, *arguments, source=Path(__file__).parent):
     require("javac", "java")
     folder = build("native")
     printed = run(
         *("java", "-ea", "-Xcheck:jni", "-XX:TieredStopAtLevel=1", f"-Djava.library.path={folder}"),
-        *("-cp", folder / "edgeflow.jar", Path(__file__).with_name(f"{program}.java"), *arguments),
+        *("-cp", folder / "edgeflow.jar", source / f"{program}.java", *arguments),
         timeout=600,
     )
     assert "WARNING" not in printed
@@ -55,3 +57,24 @@ def test_a_conversation_has_pythons_bytes(family, quantize, tmp_path):
     conversations.prepare(tmp_path, family, quantize)
     java("Converse", tmp_path, 2, 37)
     assert conversations.differences(tmp_path, family, quantize) == []
+
+
+def test_the_pipelines_interface(tmp_path):
+    write_toy_models(tmp_path)
+    assert java("PipelineTest", tmp_path) == ""
+
+
+def test_pipelines_give_pythons_bytes(tmp_path):
+    pipeline_cases.prepare(tmp_path)
+    java("Answer", tmp_path)
+    pipeline_cases.check_answers((tmp_path / "answers").read_text())
+
+
+def test_the_examples_give_pythons_label_and_embedding(tmp_path):
+    classifier, _, encoder = pipeline_cases.prepare_examples(tmp_path)
+    photo, examples = tmp_path / "photo.png", RUNTIME / "examples/java"
+    Image.fromarray(pipeline_cases.photo()).save(photo)
+    pipeline_cases.check_examples(
+        java("Label", classifier, photo, source=examples),
+        java("Embed", encoder, pipeline_cases.SENTENCE, source=examples),
+    )

@@ -49,6 +49,10 @@ def test_the_seeds_hold_text_tables():
     assert sum(Model(model).generates_text for model in seeds().values()) == len(text_tables())
 
 
+def test_the_seeds_hold_pipelines_of_every_medium():
+    assert {Model(model).medium for model in seeds().values()} == {None, "image", "text", "audio"}
+
+
 def test_a_short_seeded_run_finds_nothing(seed_folder, tmp_path):
     target = Target("portable-fuzzer")
     assert fuzz(target, tmp_path, seed_folder, "-seed=1", "-runs=20000") == 20000

@@ -1,6 +1,7 @@
 """Small valid models for the fuzzer to start from. Most store inputs that they take."""
 
 import functools
+import json
 
 import numpy as np
 from tokenizers import AddedToken, Regex, normalizers, pre_tokenizers
@@ -21,6 +22,7 @@ from support.device_models import (
     sample_model,
     written,
 )
+from support.pipeline_models import COLOURS, first_version_model, toy_models
 from support.toy_language import tables_of, toy_model
 from support.trained_tokenizers import byte_level, sentence_piece
 
@@ -82,4 +84,6 @@ def seeds():
     found |= {f"chain-{mode}": cnn_model(mode, side=LARGE_SIDE) for mode in (None, "int8")}
     found |= {"sample": sample_model(), "learner": converted(learner())}
     found |= {f"text-{kind}": toy_model(x, np.arange(320) % 7) for kind, x in text_tables().items()}
+    found |= {f"pipeline-{name}": model for name, model in toy_models().items()}
+    found["listed-labels"] = first_version_model(json.dumps(COLOURS, ensure_ascii=False))
     return {name: model for name, model in found.items() if len(model) <= LARGEST_SEED}

@@ -46,11 +46,11 @@ BUILDS = {
 }
 
 
-def run(*command, status=0, environment=None, **options):
+def run(*command, status=0, environment=None, stdin=subprocess.DEVNULL, **options):
     """What the command printed. It must end with `status`."""
     result = subprocess.run(
         [str(word) for word in command],
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         env=os.environ | (environment or {}),

@@ -1,6 +1,8 @@
 """Tiny pipelines whose answers can be worked out by hand, for the tests of every binding."""
 
 import functools
+from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
@@ -13,7 +15,8 @@ from edgeflow_converter.ir.task import Answer, Medium, PipelineEntry
 from edgeflow_converter.passes import optimize
 from edgeflow_converter.pipelines.assembly import sample_inputs
 from edgeflow_converter.pipelines.text import TextSteps
-from support.device_models import written
+from edgeflow_converter.serialization import writer
+from support.device_models import sample_model, sample_program, written
 
 COLOURS = ("red", 'gr"ün', "青 🔵")
 WORDS = ("?", "<s>", "one", "二")
@@ -97,3 +100,25 @@ def word_model(answer=Answer.VALUES):
         return {name: arrays.reduce(p.reduce_sum, floats(matches), 0)}
 
     return pipeline_model(Medium.TEXT, answer, counts, WORDS, text_tables())
+
+
+def toy_models():
+    return {
+        "colour": colour_model(),
+        "pixel": pixel_model(),
+        "detector": detector_model(),
+        "sound": sound_model(),
+        "word": word_model(),
+    }
+
+
+def write_toy_models(folder):
+    """Each as NAME.eflow, and a model without a pipeline as other.eflow."""
+    for name, model in {**toy_models(), "other": sample_model()}.items():
+        (folder / f"{name}.eflow").write_bytes(model)
+
+
+def first_version_model(labels_entry):
+    """A file as version 0.1 wrote it: with no provenance, and its labels as text."""
+    with mock.patch.object(writer, "encode_provenance", return_value=None):
+        return written(replace(sample_program(), metadata={"labels": labels_entry}))

@@ -1,6 +1,7 @@
 """The WebAssembly build, Node, and the demo in a phone-sized Chromium."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +53,16 @@ def node(package):
         return run("node", *([flag] * has_flag if relaxed else hiding), *arguments, **options)
 
     return start
+
+
+@pytest.fixture
+def site(package, tmp_path):
+    """A copy of the package and an empty page. A script there can import "edgeflow"."""
+    for name in ("src", "wasm"):
+        shutil.copytree(package / name, tmp_path / name)
+    shutil.copy(package / "package.json", tmp_path)
+    (tmp_path / "index.html").write_text('<!doctype html><link rel="icon" href="data:,">')
+    return tmp_path
 
 
 @pytest.fixture(scope="module")

@@ -33,14 +33,10 @@ def test_the_interface(node, tmp_path):
 
 
 @pytest.fixture
-def site(package, tmp_path):
-    for name in ("src", "wasm"):
-        shutil.copytree(package / name, tmp_path / name)
-    shutil.copy(package / "package.json", tmp_path)
-    shutil.copy(HERE / "converse.mjs", tmp_path)
-    (tmp_path / "main.mjs").write_text(IN_NODE)
-    (tmp_path / "index.html").write_text('<!doctype html><link rel="icon" href="data:,">')
-    return tmp_path
+def site(site):
+    shutil.copy(HERE / "converse.mjs", site)
+    (site / "main.mjs").write_text(IN_NODE)
+    return site
 
 
 def differences(printed, site, family, quantize):

@@ -13,6 +13,7 @@ from edgeflow_converter.serialization import SelfTest, read_program, write_progr
 from support import small_models
 from support.conversations import tiny_model
 from support.native_builds import build, run
+from support.pipeline_models import colour_model
 
 HERE = Path(__file__).parent
 MODULES = ["edgeflow-relaxed-simd.wasm", "edgeflow-simd.wasm"]
@@ -75,6 +76,8 @@ def test_the_tarball_installs_compiles_with_typescript_and_runs(package, build_l
     shutil.copy(HERE / "consumer.mts", tmp_path)
     ef.convert(small_models.affine(), tmp_path / "model.eflow")
     (tmp_path / "language.eflow").write_bytes(tiny_model())
+    (tmp_path / "colour.eflow").write_bytes(colour_model())
     options = ["--strict", "--module", "nodenext", "--target", "es2022"]
     run(tmp_path / "node_modules/.bin/tsc", *options, "consumer.mts", cwd=tmp_path)
-    assert run("node", "consumer.mjs", cwd=tmp_path).split() == ["3,5,7", "refused", "max_tokens"]
+    printed = run("node", "consumer.mjs", cwd=tmp_path)
+    assert printed.split() == ["3,5,7", "refused", "max_tokens", "red"]

@@ -12,3 +12,9 @@ target_link_libraries(classify_static PRIVATE edgeflow::static)
 # It needs a library that was built with EDGEFLOW_TEXT, as it is by default.
 add_executable(reply reply.c)
 target_link_libraries(reply PRIVATE edgeflow::edgeflow)
+
+# From pixels to a label, and from a sentence to an embedding.
+foreach(program label embed)
+  add_executable(${program} ${program}.c)
+  target_link_libraries(${program} PRIVATE edgeflow::edgeflow)
+endforeach()

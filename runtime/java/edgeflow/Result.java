@@ -27,6 +27,9 @@ public final class Result {
   /** If not 0, the text was too long for the model, and this many tokens were cut from it. */
   public final long droppedTokens;
 
+  /** If not 0, a transcript may lack words: the model reached its length limit this many times. */
+  public final long unfinishedWindows;
+
   /** {@code fields} are the arrays that pipeline_binding.cc makes of an ef_result. */
   Result(Object[] fields, List<String> labels) {
     int[] indices = (int[]) fields[0];
@@ -42,8 +45,9 @@ public final class Result {
     values = (float[]) fields[2];
     shape = (long[]) fields[3];
     text = Native.text((byte[]) fields[4]);
-    long[] tokens = (long[]) fields[5];
-    readTokens = tokens[0];
-    droppedTokens = tokens[1];
+    long[] counts = (long[]) fields[5];
+    readTokens = counts[0];
+    droppedTokens = counts[1];
+    unfinishedWindows = counts[2];
   }
 }

@@ -194,6 +194,8 @@ export interface Result {
   readTokens: number;
   /** If not 0, the text was too long for the model, and this many tokens were cut from it. */
   droppedTokens: number;
+  /** If not 0, a transcript may lack words: the model reached its length limit this many times. */
+  unfinishedWindows: number;
 }
 
 /** Runs the task that is stored in a model, on the calling thread. */

@@ -14,7 +14,7 @@ const BOX = { left: 12, top: 16, right: 20, bottom: 24 };
 // prettier-ignore
 const RESULT = {
   predictions: 0, predictionCount: 4, values: 8, valueCount: 12, rank: 16, shape: 24, text: 88,
-  readTokens: 96, droppedTokens: 100,
+  readTokens: 96, droppedTokens: 100, unfinishedWindows: 104,
 };
 
 export class Pipeline {
@@ -77,6 +77,7 @@ export class Pipeline {
       text: instance.readText(at + RESULT.text),
       readTokens: field("readTokens"),
       droppedTokens: field("droppedTokens"),
+      unfinishedWindows: field("unfinishedWindows"),
     };
   }
 

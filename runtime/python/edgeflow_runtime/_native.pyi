@@ -9,8 +9,8 @@ from edgeflow_runtime.specs import Array, Predictions
 _Port: TypeAlias = tuple[str, np.dtype[np.generic], tuple[int | str | None, ...], float, int]
 # Its name, inputs, outputs, the indices of its states, and whether its rows are independent.
 _Signature: TypeAlias = tuple[str, list[_Port], list[_Port], list[int], bool]
-# The predictions, values, text, read tokens and dropped tokens of an ef_result.
-_Result: TypeAlias = tuple[Predictions, Array, str, int, int]
+# The predictions, values, text and three counts of an ef_result.
+_Result: TypeAlias = tuple[Predictions, Array, str, int, int, int]
 
 def instruction_set() -> str:
     """The kernels that a new interpreter gets, such as "avx2". EDGEFLOW_ISA caps the choice."""

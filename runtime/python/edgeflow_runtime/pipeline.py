@@ -35,6 +35,7 @@ class Result(NamedTuple):
     text: str
     read_tokens: int
     dropped_tokens: int
+    unfinished_windows: int
 
 
 class Pipeline:
@@ -77,6 +78,7 @@ class Pipeline:
         if self.model.answer == "values":
             return self._stacked(results) if is_batch else results[0].values
         if self.model.answer == "transcript":
+            _warn_of_unfinished_windows(results[0].unfinished_windows)
             return results[0].text
         return [result.predictions for result in results] if is_batch else results[0].predictions
 
@@ -156,6 +158,15 @@ def _warn_of_truncation(results: list[Result]) -> None:
         f"{first.read_tokens + first.dropped_tokens} tokens to {first.read_tokens}{others}",
         stacklevel=3,
     )
+
+
+def _warn_of_unfinished_windows(count: int) -> None:
+    if count:
+        warnings.warn(
+            "the transcript may lack words, since the model reached its length limit in "
+            f"{count} of the sound's windows",
+            stacklevel=3,
+        )
 
 
 def _after_fork() -> None:

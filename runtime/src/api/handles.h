@@ -1,7 +1,9 @@
 // What the C interface's opaque types are.
 #pragma once
 
+#include "base/config.h"
 #include "executor/interpreter.h"
+#include "model/listed_labels.h"
 #include "platform/platform.h"
 
 struct ef_model {
@@ -10,6 +12,9 @@ struct ef_model {
   edgeflow::Heap& heap;
   edgeflow::platform::Mapping mapping;
   edgeflow::Model model;
+#if !EF_SMALL_MEMORY
+  edgeflow::ListedLabels listed_labels;
+#endif
 };
 
 struct ef_interpreter {

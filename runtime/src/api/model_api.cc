@@ -39,15 +39,16 @@ Status check_text([[maybe_unused]] ef_model& loaded) {
   return {};
 }
 
-// On a microcontroller this waits until a pipeline is made, so that other firmware stays small.
-Status check_task([[maybe_unused]] const Model& model) {
-#if EF_SMALL_MEMORY
-  return {};
-#else
-  EF_TRY(check_labels(model));
+// A microcontroller checks these when it makes a pipeline, so that other firmware stays small.
+Status load_task([[maybe_unused]] ef_model& loaded, [[maybe_unused]] bool is_on_heap) {
+#if !EF_SMALL_MEMORY
   PipelineTable table;
-  return read_pipeline_table(model, table);
+  EF_TRY(check_labels(loaded.model));
+  EF_TRY(read_pipeline_table(loaded.model, table));
+  // A caller's own block may have been sized before labels took any of it.
+  if (is_on_heap) return loaded.listed_labels.read(loaded.model, loaded.heap);
 #endif
+  return {};
 }
 
 }  // namespace
@@ -94,7 +95,7 @@ ef_status ef_model_from_bytes(const void* bytes, size_t size, uint32_t flags, vo
   const bool check_weights = !(flags & EF_SKIP_WEIGHTS_CHECKSUM);
   Status status = load_model(bytes, size, check_weights, made->heap, made->model);
   if (status.ok()) status = check_text(*made);
-  if (status.ok()) status = check_task(made->model);
+  if (status.ok()) status = load_task(*made, /*is_on_heap=*/!memory);
   if (status.ok()) {
     *model = made;
   } else {
@@ -171,9 +172,18 @@ ef_status ef_model_metadata(const ef_model* model, size_t index, const char** ke
   return EF_OK;
 }
 
-size_t ef_model_label_count(const ef_model* model) { return model ? label_count(model->model) : 0; }
+size_t ef_model_label_count(const ef_model* model) {
+  if (!model) return 0;
+#if !EF_SMALL_MEMORY
+  if (model->listed_labels.size()) return model->listed_labels.size();
+#endif
+  return label_count(model->model);
+}
 
 const char* ef_model_label(const ef_model* model, size_t index) {
   if (index >= ef_model_label_count(model)) return nullptr;
+#if !EF_SMALL_MEMORY
+  if (model->listed_labels.size()) return model->listed_labels[static_cast<Index>(index)];
+#endif
   return label_at(model->model, static_cast<Index>(index));
 }

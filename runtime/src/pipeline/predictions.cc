@@ -49,6 +49,9 @@ void Predictions::add_labels(Index count, ef_result& result) {
 
 Status Predictions::rank(const Tensor& scores, ef_result& result) {
   const Index count = scores.count();
+  if (const Index labels = label_count(model_); labels && labels != count) {
+    return fail(EF_BAD_MODEL, "the model gave {} scores, but it has {} labels", count, labels);
+  }
   EF_TRY(make_room(count));
   for (Index i = 0; i < count; ++i) {
     list()[i] = {nullptr, static_cast<int32_t>(i), scores.as<float>()[i], 0, 0, 0, 0};

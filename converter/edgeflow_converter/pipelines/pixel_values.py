@@ -41,11 +41,11 @@ def input_values(
     """(pixels * scale - mean) / std. With none of them, an integer input takes the pixels."""
     is_plain = scale is None and not np.size(mean) and not np.size(std)
     if is_plain and port.dtype == np.int8:
-        # Flipping the top bit takes 128 off.
-        return p.bitcast(pixels ^ 0x80, dtype=np.int8)
+        return p.look_up(pixels, np.arange(-128, 128, dtype=np.int8))
     if is_plain and (port.dtype == np.uint8 or (port.dtype.kind in "iu" and not port.scale)):
         return pixels
-    channels = int(arrays.size(pixels, -1))  # type: ignore[arg-type]  # the count is fixed
+    channels = pixels.shape[-1]
+    assert isinstance(channels, int)
     deviations = _per_channel("std", std, 1, channels)
     factors = (1 / 255 if scale is None else scale) / deviations
     offsets = -_per_channel("mean", mean, 0, channels) / deviations

@@ -40,6 +40,7 @@ _FROM_KERAS = ("initializers", "losses", "metrics", "optimizers")
 _HOMES = {
     **dict.fromkeys(_FROM_KERAS, "edgeflow.keras"),
     "convert": "edgeflow.conversion",
+    "custom_operator": "edgeflow.conversion.operators",
     "verify": "edgeflow.conversion",
     "read_tensors": "edgeflow.conversion",
     "Generator": "edgeflow_runtime",

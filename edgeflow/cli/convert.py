@@ -82,6 +82,7 @@ def convert(
     layout: options.Layout = None,
     sample_rate: options.SampleRate = None,
     decimal: options.Decimal = None,
+    operators: options.Operators = None,
     as_json: options.Json = False,
 ) -> None:
     """Convert a model to a .eflow file, and verify it.
@@ -128,6 +129,7 @@ def convert(
         "postprocess": steps.step_options(postprocess, "--postprocess") or None,
         "language": language,
     }
+    options.define_operators(operators)
     convertible_source(source)  # before our own bar, since the download has one
     tolerances = reporting.tolerances(tolerance)
     parity = verification = None

@@ -42,7 +42,7 @@ Source = Annotated[
     str,
     Argument(
         metavar="SOURCE",
-        help="An ONNX, TFLite or Keras file, a language model's folder, or hf://OWNER/REPO[/PATH].",
+        help="An ONNX, TFLite or Keras file, a model's folder, or hf://OWNER/REPO[/PATH].",
     ),
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A .eflow file, or hf://OWNER/REPO/PATH.")]
@@ -55,6 +55,10 @@ Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Threa
 Shapes = Annotated[
     list[str] | None,
     Option("--shape", metavar="INPUT=1,3,224,224", help="Set an input's free sizes."),
+]
+Operators = Annotated[
+    list[str] | None,
+    Option(metavar="FILE.py", help="Run this file of yours, which defines operators."),
 ]
 ReportPage = Annotated[
     str | None, Option("--report", metavar="PAGE.html", help="Write a page on every layer.")
@@ -187,3 +191,10 @@ def require_distinct(output: str | None, inputs: Iterable[str | None]) -> None:
         for path in (split_key(text)[0], split_key(text.partition("=")[2] or text)[0]):
             if path.exists() and path.samefile(output):
                 raise UsageError(f"writing {output} would overwrite an input; choose another name")
+
+
+def define_operators(paths: Sequence[str] | None) -> None:
+    from edgeflow.conversion.operators import run_definitions
+
+    for path in dict.fromkeys(paths or ()):
+        run_definitions(path)

@@ -31,6 +31,7 @@ def verify(
     layout: options.Layout = None,
     sample_rate: options.SampleRate = None,
     decimal: options.Decimal = None,
+    operators: options.Operators = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare a .eflow file with its source, and trace any loss."""
@@ -41,6 +42,7 @@ def verify(
     options.require_distinct(report, [source, model, labels, *(inputs or ())])
     options.require_suffix(report, ".html")
     options.require_with(inputs, "--inputs", scale=scale, mean=mean, std=std)
+    options.define_operators(operators)
     # Before our own bar, since a download has one.
     convertible_source(source)
     local_source(model)

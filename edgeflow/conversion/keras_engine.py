@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import pickle
 import shutil
-import subprocess
-import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -24,6 +20,7 @@ from edgeflow.keras.functional.versions import as_meant
 from edgeflow.keras.models import Model
 from edgeflow.keras.saving import container
 from edgeflow_converter.importers.engine import Arrays, Engine, first_line
+from edgeflow_converter.importers.worker import Worker, WorkerError
 
 _BACKENDS = ("tensorflow", "jax", "torch")
 
@@ -43,8 +40,8 @@ def keras_engine(path: Path, model: Model) -> Iterator[Engine]:
         raise KerasUnavailable("Keras is not installed (pip install keras, and a back end)")
     if reason := hazard(path, description):
         raise KerasUnavailable(f"the file is not handed to Keras, since {reason}")
-    with _Worker.started(package, path) as worker:
-        version = str(worker.reply())
+    with _started(package, path) as worker:
+        version = str(_answer(worker))
         if _depends_on_version(description, written_by, version):
             raise KerasUnavailable(
                 f"Keras {version} computes this model otherwise than Keras {written_by}, "
@@ -55,11 +52,11 @@ def keras_engine(path: Path, model: Model) -> Iterator[Engine]:
 
         def run(signature: str, feeds: Arrays) -> Arrays:
             arrays = {placeholder: feeds[name] for name, placeholder in placeholders.items()}
-            outputs = worker.ask(symbolic.substituted(structure, arrays))
+            outputs = _answer(worker, symbolic.substituted(structure, arrays))
             return {name: np.asarray(y) for name, y in model._named_outputs(outputs).items()}
 
         def reset() -> None:
-            worker.ask(None)
+            _answer(worker, None)
 
         yield Engine(f"Keras {version}", run, reset=reset)
 
@@ -77,48 +74,23 @@ def _depends_on_version(description: dict[str, Any], written_by: str | None, ver
     return bool(as_meant(description, written_by) != as_meant(description, version))
 
 
-class _Worker:
-    """The other end of keras_worker.py."""
+@contextmanager
+def _started(package: str, path: Path) -> Iterator[Worker]:
+    backend = next((name for name in _BACKENDS if find_spec(name)), _BACKENDS[0])
+    with tempfile.TemporaryDirectory() as folder:
+        # Keras tells the format by the name.
+        copy = Path(folder, "model.keras" if zipfile.is_zipfile(path) else "model.h5")
+        shutil.copyfile(path, copy)
+        script = Path(__file__).with_name("keras_worker.py")
+        with closing(
+            Worker(script, package, copy, environment={"KERAS_BACKEND": backend})
+        ) as worker:
+            yield worker
 
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
-        assert process.stdin and process.stdout
-        self._requests, self._replies = process.stdin, process.stdout
 
-    @classmethod
-    @contextmanager
-    def started(cls, package: str, path: Path) -> Iterator[_Worker]:
-        backend = next((name for name in _BACKENDS if find_spec(name)), _BACKENDS[0])
-        # On the CPU, since accelerators multiply with fewer bits.
-        on_cpu = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu", "KERAS_TORCH_DEVICE": "cpu"}
-        environment = {"KERAS_BACKEND": backend, **os.environ, **on_cpu}
-        with tempfile.TemporaryDirectory() as folder:
-            # Keras tells the format by the name.
-            copy = Path(folder, "model.keras" if zipfile.is_zipfile(path) else "model.h5")
-            shutil.copyfile(path, copy)
-            script = Path(__file__).with_name("keras_worker.py")
-            process = subprocess.Popen(
-                [sys.executable, "-P", script, package, copy],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=environment,
-            )
-            with process:
-                try:
-                    yield cls(process)
-                finally:
-                    process.kill()
-
-    def ask(self, request: object) -> object:
-        pickle.dump(request, self._requests)
-        self._requests.flush()
-        return self.reply()
-
-    def reply(self) -> object:
-        try:
-            succeeded, result = pickle.load(self._replies)
-        except EOFError:
-            raise KerasUnavailable("Keras stopped without an answer") from None
-        if not succeeded:
-            raise KerasUnavailable(f"Keras cannot run the file ({first_line(Exception(result))})")
-        return result
+def _answer(worker: Worker, *request: object) -> object:
+    """The answer to the request, or without one the first that Keras gives."""
+    try:
+        return worker.ask(*request) if request else worker.reply()
+    except WorkerError as error:
+        raise KerasUnavailable(f"Keras cannot run the file ({first_line(error)})") from None

@@ -1,18 +1,17 @@
 """A program that runs a Keras file in Keras itself: `keras_worker.py PACKAGE PATH`.
 
-It is a process of its own because Keras's back ends are slow to import, print as they start, and
-clash with the other engines. It reads pickled requests from standard input, and answers each with
-(True, result) or (False, message). A request is the model's inputs, or None to reset its state.
+It is the other end of a `Worker`. A request is the model's inputs, or None to reset its state.
 """
 
 from __future__ import annotations
 
 import importlib
-import os
 import pickle
 import sys
 
 import numpy as np
+
+from edgeflow_converter.importers.worker import replier
 
 
 def _as_arrays(outputs: object) -> object:
@@ -25,13 +24,7 @@ def _as_arrays(outputs: object) -> object:
 
 
 def main(package: str, path: str) -> None:
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-
-    def reply(succeeded: bool, result: object) -> None:
-        pickle.dump((succeeded, result), replies)
-        replies.flush()
-
+    reply = replier()
     try:
         keras = importlib.import_module(package)
         model = keras.models.load_model(path, compile=False, safe_mode=True)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import pickle
+import sys
 import zipfile
 
 import numpy as np
@@ -25,7 +26,10 @@ def zipped(*names):
 FILES = {
     "checkpoint": (zipped("archive/data.pkl", "archive/data/0"), "example=example_input"),
     "old checkpoint": (pickle.dumps({"weight": 1}, 2), "example=example_input"),
-    "weights": (safetensors.numpy.save({"w": np.ones(2)}), r"safetensors file(.|\n)*example=example_input"),
+    "weights": (
+        safetensors.numpy.save({"w": np.ones(2)}),
+        r"safetensors file(.|\n)*example=example_input",
+    ),
     "pointer": (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"),
     "page": (b"\n<!DOCTYPE html><html>", "web page"),
     "compressed": (gzip.compress(ONNX), "gzip"),
@@ -46,11 +50,11 @@ def test_a_file_of_another_kind_gets_advice_whatever_its_name(kind, tmp_path):
 
 
 @pytest.mark.parametrize("given", ["", "saved_model.pb"])
-def test_a_saved_model_gets_the_lines_that_export_it(given, tmp_path):
+def test_a_saved_model_says_that_it_needs_tensorflow(given, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
     (tmp_path / "saved_model.pb").write_bytes(b"\x08\x01")
-    with pytest.raises(ConversionError) as refusal:
+    with pytest.raises(ConversionError, match=r"SavedModel.*pip install tensorflow"):
         convert(tmp_path / given, tmp_path / "model.eflow")
-    assert f"TFLiteConverter.from_saved_model({str(tmp_path)!r})" in str(refusal.value)
 
 
 def test_a_model_with_the_wrong_extension_converts_and_its_result_does_not(tmp_path):

@@ -50,7 +50,7 @@ def test_without_keras_the_report_says_that_the_importer_is_unchecked(tmp_path, 
 def test_a_file_that_names_what_we_would_not_load_never_reaches_keras(
     tmp_path, monkeypatch, stored
 ):
-    monkeypatch.setattr(keras_engine, "_Worker", None)
+    monkeypatch.setattr(keras_engine, "Worker", None)
     with (
         zipfile.ZipFile(FILES / "cnn.keras") as old,
         zipfile.ZipFile(tmp_path / "m.keras", "w") as new,

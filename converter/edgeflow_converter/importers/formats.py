@@ -13,10 +13,6 @@ from edgeflow_converter.errors import ConversionError
 _HEAD_SIZE = 256
 _ZIP = b"PK\x03\x04"
 
-_SAVED_MODEL = """it is a TensorFlow SavedModel. Export it to TFLite, and convert that:
-  import tensorflow as tf
-  converter = tf.lite.TFLiteConverter.from_saved_model({path})
-  open("model.tflite", "wb").write(converter.convert())"""
 _GRAPH_DEF = """it is a frozen TensorFlow graph. Export it to ONNX, and convert that:
   python -m tf2onnx.convert --graphdef {path} --inputs IN:0 --outputs OUT:0 --output model.onnx"""
 _PYTORCH = """it is a PyTorch checkpoint or TorchScript file, which needs its Python code. Load it \
@@ -69,8 +65,6 @@ def _archive_advice(file: Path | io.BytesIO) -> str:
 
 def _folder_advice(path: Path) -> str:
     names = sorted(entry.name for entry in path.iterdir())
-    if "saved_model.pb" in names:
-        return _SAVED_MODEL
     if models := [name for name in names if name.lower().endswith((".onnx", ".tflite", ".keras"))]:
         return f"it is a folder. Name a model in it, such as {path / models[0]}"
     return "it is a folder, not a model"
@@ -80,8 +74,18 @@ def is_language_folder(source: object) -> TypeGuard[str | os.PathLike[str]]:
     """Whether it is a folder as transformers saves one. Its config then tells the family."""
     if not isinstance(source, str | os.PathLike) or not os.path.isfile(Path(source, "config.json")):
         return False
+    if is_saved_model(source):
+        return False
     suffixes = {entry.suffix.lower() for entry in Path(source).iterdir()}
     return ".safetensors" in suffixes or suffixes.isdisjoint({".h5", ".keras", ".onnx", ".tflite"})
+
+
+def is_saved_model(source: object) -> TypeGuard[str | os.PathLike[str]]:
+    """Whether it is a folder as TensorFlow saves one, or the graph's file in that folder."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    graph = Path(source, "saved_model.pb") if os.path.isdir(source) else Path(source)
+    return graph.name == "saved_model.pb" and os.path.isfile(graph)
 
 
 def _advice(head: bytes, path: Path | None) -> str | None:
@@ -95,8 +99,6 @@ def _advice(head: bytes, path: Path | None) -> str | None:
         return _SAFETENSORS
     if head.lstrip().lower().startswith((b"<!doctype", b"<html")):
         return "it is a web page, not the model. Download the raw file"
-    if path and path.name == "saved_model.pb":
-        return _SAVED_MODEL
     # A TensorFlow graph starts with a node, where ONNX starts with its version.
     if head[:1] == b"\n" and (b"Placeholder" in head or b"Const" in head):
         return _GRAPH_DEF
@@ -105,7 +107,7 @@ def _advice(head: bytes, path: Path | None) -> str | None:
 
 
 def source_kind(source: str | os.PathLike[str] | bytes) -> str:
-    """Gives "tflite", "torch", "keras", "eflow", "language" or "onnx", which takes whatever has no mark.
+    """Gives "tflite", "torch", "keras", "eflow", "language", "saved_model", or else "onnx".
 
     Other formats that are recognised raise a ConversionError that says how to export them.
     """
@@ -114,6 +116,8 @@ def source_kind(source: str | os.PathLike[str] | bytes) -> str:
     else:
         path, head = Path(source), b""
     try:
+        if is_saved_model(path):
+            return "saved_model"
         if is_language_folder(path):
             return "language"
         if path and not path.is_dir():
@@ -128,6 +132,5 @@ def source_kind(source: str | os.PathLike[str] | bytes) -> str:
         return "onnx"
     if advice in _KINDS:
         return _KINDS[advice]
-    named = path.parent if path and path.name == "saved_model.pb" else path
-    advice = advice.replace("{path}", repr(str(named or "model")))
+    advice = advice.replace("{path}", repr(str(path or "model")))
     raise ConversionError(f"cannot convert {path or 'the model'}: {advice}")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeGuard, TypeVar
 from edgeflow_converter import primitives as p
 from edgeflow_converter.analysis.verifier import verify_program
 from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.custom import definitions_used
 from edgeflow_converter.importers.downloads import convertible_source
 from edgeflow_converter.importers.engine import (
     Engine,
@@ -18,9 +19,15 @@ from edgeflow_converter.importers.engine import (
     joined,
     numpy_engine,
 )
-from edgeflow_converter.importers.formats import ADVICE_BY_KIND, is_language_folder, source_kind
+from edgeflow_converter.importers.formats import (
+    ADVICE_BY_KIND,
+    is_language_folder,
+    is_saved_model,
+    source_kind,
+)
 from edgeflow_converter.importers.language import import_language_model
 from edgeflow_converter.importers.language.engine import transformers_engine
+from edgeflow_converter.importers.saved_model import import_saved_model, tensorflow_engine
 from edgeflow_converter.importers.torch.sources import import_torch, is_torch, torch_engine
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
 from edgeflow_converter.ir.ports import (
@@ -134,6 +141,13 @@ FORMATS: tuple[SourceFormat[Any], ...] = (
         engine_package="torch",
     ),
     SourceFormat(
+        recognises=is_saved_model,
+        load=import_saved_model,
+        open_engine=tensorflow_engine,
+        engine_name="TensorFlow",
+        engine_package="tensorflow",
+    ),
+    SourceFormat(
         recognises=is_language_folder,
         load=_load_language_model,
         open_engine=_open_transformers,
@@ -189,9 +203,10 @@ def _import_foreign(source: object, input_shapes: InputShapes | None) -> Importe
     source_format = next((each for each in FORMATS if each.recognises(source)), None)
     if source_format is None:
         raise ConversionError(_why_not_read(source))
-    program = source_format.load(source, input_shapes)
+    with definitions_used() as defined:
+        program = source_format.load(source, input_shapes)
     verify_program(program)
-    return Imported(program, lambda: _reference(source_format, source, program))
+    return Imported(program, lambda: _reference(source_format, source, program, defined))
 
 
 def _why_not_read(source: object) -> str:
@@ -204,8 +219,13 @@ def _why_not_read(source: object) -> str:
     )
 
 
-def _reference(source_format: SourceFormat[Source], source: Source, program: Program) -> Engine:
-    """The format's own engine, or else the import on NumPy, saying why."""
+def _reference(
+    source_format: SourceFormat[Source], source: Source, program: Program, defined: set[str]
+) -> Engine:
+    """The format's own engine, or else the import on NumPy, saying why.
+
+    `defined` names the operators that the import took from the user's definitions.
+    """
     name = source_format.engine_name
     nodes = (node for graph in program.signatures.values() for node in graph.all_nodes())
     if any(node.primitive is p.random_uniform for node in nodes):
@@ -217,4 +237,5 @@ def _reference(source_format: SourceFormat[Source], source: Source, program: Pro
             reason = f"{name} is not installed (pip install {source_format.engine_package})"
         except Exception as error:  # no engine has one base class for its errors
             reason = f"{name} cannot load the source ({first_line(error)})"
-    return numpy_engine(program, importer_unchecked(reason))
+    own = (f"nothing has checked that your definition of {each} is right" for each in defined)
+    return numpy_engine(program, (*importer_unchecked(reason), *sorted(own)))

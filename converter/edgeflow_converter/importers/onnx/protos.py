@@ -13,6 +13,7 @@ from onnx import (
     OperatorSetIdProto,
     TypeProto,
     defs,
+    helper,
 )
 
 from edgeflow_converter.analysis.onnx_dependencies import subgraphs_of
@@ -56,6 +57,22 @@ def require_attribute_type(name: str, given: AttributeProto, schema: defs.OpSche
         if given.type not in (wanted, _WHOLE_NUMBERS.get(wanted)):
             found, expected = map(AttributeProto.AttributeType.Name, (given.type, wanted))
             raise ConversionError(f"its attribute {name} is {found}, not {expected}")
+
+
+def attribute_summary(attribute: AttributeProto) -> object:
+    """Its numbers or text, for a message. Anything else is `...`."""
+    match attribute.type:
+        case _ if attribute.ref_attr_name:
+            return ...
+        case AttributeProto.STRING:
+            return attribute.s.decode(errors="replace")
+        case AttributeProto.STRINGS:
+            return [text.decode(errors="replace") for text in attribute.strings]
+        case (
+            AttributeProto.INT | AttributeProto.INTS | AttributeProto.FLOAT | AttributeProto.FLOATS
+        ):
+            return helper.get_attribute_value(attribute)
+    return ...
 
 
 def declared_rank(type: TypeProto) -> int | None:

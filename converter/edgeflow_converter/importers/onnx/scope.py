@@ -35,6 +35,7 @@ from edgeflow_converter.analysis.onnx_dependencies import (
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.value_sizes import ValueSize
 from edgeflow_converter.errors import ConversionError, OperandError
+from edgeflow_converter.importers.custom import DEFINITIONS, Definition
 from edgeflow_converter.importers.onnx import protos, support
 from edgeflow_converter.importers.onnx.branching import Branching, Item, TooMuchWork, decided
 from edgeflow_converter.importers.onnx.containers import Content, Form, Maybe
@@ -250,6 +251,9 @@ class Site:
         return ir.constant(arrays.size_vector(key))
 
     def results(self) -> Sequence[Item]:
+        definition = DEFINITIONS.get(protos.operator_name(self.node))
+        if definition and self.scope.in_model:
+            return self._defined(definition)
         if function := self.shared.functions.get(support.function_key(self.node)):
             return self._call(function, function.attribute_proto, in_model=True)
         handler, schema = support.resolve(self.node, self.scope.opsets)
@@ -263,10 +267,19 @@ class Site:
         defaults = (each.default_value for each in schema.attributes.values())
         return self._call(self._body(schema), [x for x in defaults if x.type], in_model=False)
 
-    def _handled(self, handler: Handler) -> Item | tuple[Item, ...]:
+    def _given_inputs(self) -> list[Content]:
+        """Without those that are left out at the end."""
         inputs = list(self._inputs)
         while inputs and not self.node.input[len(inputs) - 1]:
             inputs.pop()
+        return inputs
+
+    def _defined(self, definition: Definition) -> list[Value]:
+        attributes = {name: _decoded(*each) for name, each in self._attributes.items()}
+        return definition.apply(self._given_inputs(), attributes, len(self.node.output))
+
+    def _handled(self, handler: Handler) -> Item | tuple[Item, ...]:
+        inputs = self._given_inputs()
         options: dict[str, Attribute | Site] = (
             {"site": self} if "site" in handler.signature.parameters else {}
         )

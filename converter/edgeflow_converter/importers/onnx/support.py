@@ -15,6 +15,7 @@ from edgeflow_converter.analysis.onnx_dependencies import (
 )
 from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.custom import DEFINITIONS, NOT_TAKEN, how_to_define
 from edgeflow_converter.importers.onnx import protos
 from edgeflow_converter.importers.onnx.registry import (
     HANDLERS,
@@ -57,6 +58,10 @@ def resolve(
 
 def _gaps_of(node: NodeProto, opsets: Mapping[str, int]) -> Iterator[str]:
     name, (handler, schema) = protos.operator_name(node), resolve(node, opsets)
+    if definition := DEFINITIONS.get(name):
+        refused = (each.name for each in node.attribute if not definition.takes(each.name))
+        yield from (f"{name} with {attribute}{NOT_TAKEN}" for attribute in refused)
+        return
     if not handler and not has_body(schema):
         yield name
         return
@@ -71,7 +76,7 @@ def _gaps_of(node: NodeProto, opsets: Mapping[str, int]) -> Iterator[str]:
             yield f"{name} with {attribute.name}"
 
 
-def _find_gaps(model: ModelProto) -> dict[str, list[str]]:
+def _find_gaps(model: ModelProto) -> dict[str, list[NodeProto]]:
     """For each operator or attribute that is not supported, the nodes that have it."""
     functions, gaps = local_functions(model), defaultdict(list)
     visited: set[FunctionKey] = set()
@@ -79,9 +84,9 @@ def _find_gaps(model: ModelProto) -> dict[str, list[str]]:
     def visit(nodes: Sequence[NodeProto], outputs: Sequence[str], opsets: dict[str, int]) -> None:
         for node in needed_nodes(nodes, outputs):
             key = function_key(node)
-            if key not in functions:
+            if key not in functions or protos.operator_name(node) in DEFINITIONS:
                 for gap in _gaps_of(node, opsets):
-                    gaps[one_line(gap)].append(one_line(node_name(node)))
+                    gaps[one_line(gap)].append(node)
             elif key not in visited:
                 visited.add(key)
                 body = functions[key]
@@ -94,8 +99,13 @@ def _find_gaps(model: ModelProto) -> dict[str, list[str]]:
     return gaps
 
 
-def _advice(gaps: Mapping[str, Sequence[str]]) -> str:
-    cut = f'cut the model before "{next(iter(gaps.values()))[0]}"'
+def _outline(node: NodeProto) -> str:
+    attributes = {each.name: protos.attribute_summary(each) for each in node.attribute}
+    return how_to_define(protos.operator_name(node), node.input, attributes, len(node.output))
+
+
+def _advice(gaps: Mapping[str, Sequence[NodeProto]]) -> str:
+    cut = f'cut the model before "{one_line(node_name(next(iter(gaps.values()))[0]))}"'
     if any(name.endswith(_TOO_OLD) for name in gaps):
         return "Raise the model's opset with onnx.version_converter.convert_version(model, 13)."
     if any(name.startswith(_LAYOUT_DOMAINS) for name in gaps):
@@ -122,8 +132,11 @@ def require_supported(model: ModelProto) -> None:
         lines = [f"{len(gaps)} operator{' is' if len(gaps) == 1 else 's are'} not supported"]
         for name, nodes in gaps.items():
             counted = "node," if len(nodes) == 1 else "nodes, first"
-            lines.append(f'  {name:{width}} {len(nodes):4} {counted} "{nodes[0]}"')
-        raise ConversionError("\n".join([*lines, _advice(gaps)]))
+            first = one_line(node_name(nodes[0]))
+            lines.append(f'  {name:{width}} {len(nodes):4} {counted} "{first}"')
+        lines.append(_advice(gaps))
+        unknown = [nodes[0] for gap, nodes in gaps.items() if gap == protos.operator_name(nodes[0])]
+        raise ConversionError("\n".join([*lines, *map(_outline, unknown[:1])]))
 
 
 def supported_operators() -> dict[str, bool]:

@@ -43,8 +43,23 @@ class Complex(NamedTuple):
     imaginary: Value
 
 
+@dataclass(frozen=True)
+class RanklessList:
+    """A list of tensors that is reserved, and whose first element will tell their rank."""
+
+    length: Value
+
+
+@dataclass(frozen=True)
+class DeferredWrites:
+    """Stands for a list in a loop's body. The items are set all at once, after the loop."""
+
+    indices: tuple[Value, ...] = ()
+    elements: tuple[Value, ...] = ()
+
+
 # What a tensor of the file stands for while it is translated. None is an operand that is left out.
-Item: TypeAlias = Value | Complex | Resource | None
+Item: TypeAlias = Value | Complex | Resource | RanklessList | DeferredWrites | None
 # Its parameters differ from operator to operator.
 HandlerFunction: TypeAlias = Callable[..., Value | Complex | Sequence[Item]]
 F = TypeVar("F", bound=HandlerFunction)

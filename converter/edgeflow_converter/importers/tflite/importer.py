@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import mmap
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import zip_longest
 from pathlib import Path
 
@@ -13,25 +12,20 @@ import numpy as np
 
 from edgeflow_converter import ir
 from edgeflow_converter.analysis.verifier import verify_program
-from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.errors import ConversionError, OperandError
 from edgeflow_converter.importers.tflite import operators as _operators  # noqa: F401 (fills HANDLERS)
 from edgeflow_converter.importers.tflite.handlers import HANDLERS
 from edgeflow_converter.importers.tflite.metadata import with_metadata
 from edgeflow_converter.importers.tflite.model import (
-    ABSENT,
     NARROW_BITS,
     Model,
-    Operator,
     Signature,
-    Subgraph,
     Tensor,
 )
 from edgeflow_converter.importers.tflite.reader import read_model
-from edgeflow_converter.importers.tflite.schema import NEWER_FIELD, UPGRADE_ADVICE
+from edgeflow_converter.importers.tflite.support import reachable, require_supported
 from edgeflow_converter.importers.tflite.translation import translate
 from edgeflow_converter.importers.tflite.variables import uses_of
-from edgeflow_converter.importers.tflite.versions import is_known_version
 from edgeflow_converter.ir import Array, Graph, Port, Program, State, Value
 from edgeflow_converter.ir.ports import InputShapes
 
@@ -41,53 +35,9 @@ def supported_operators() -> list[str]:
     return sorted(HANDLERS, key=lambda name: (not name.isupper(), name))
 
 
-def _reachable(model: Model) -> Iterator[tuple[Subgraph, Operator]]:
-    found = list(dict.fromkeys(signature.subgraph for signature in model.signatures))
-    for subgraph in found:
-        for operator in subgraph.operators:
-            yield subgraph, operator
-            callees = dict.fromkeys(model.subgraphs[index] for index in operator.callees)
-            found.extend(callee for callee in callees if callee not in found)
-
-
-def _obstacles(subgraph: Subgraph, operator: Operator) -> list[str]:
-    if operator.name not in HANDLERS:
-        return [operator.name]
-    used = (subgraph.tensors[i] for i in operator.inputs + operator.outputs if i != ABSENT)
-    types = {tensor.type for tensor in used if tensor.dtype is None} - {"RESOURCE", "COMPLEX64"}
-    options = HANDLERS[operator.name].unknown_options(operator)
-    obstacles = [f"{operator.name} on {type}" for type in sorted(types)]
-    obstacles += [f"{operator.name} with {option}" for option in options]
-    if not is_known_version(operator.name, operator.version):
-        obstacles.append(f"{operator.name} of version {operator.version}")
-    return obstacles
-
-
-def _require_supported(model: Model) -> None:
-    layers = defaultdict(list)
-    for subgraph, operator in _reachable(model):
-        for obstacle in _obstacles(subgraph, operator):
-            layers[one_line(obstacle)].append(one_line(operator.layer))
-    if not layers:
-        return
-    lines = [f"{len(layers)} operator{' is' if len(layers) == 1 else 's are'} not supported"]
-    for name, places in layers.items():
-        count = f"{len(places):3} nodes, first" if len(places) > 1 else "  1 node,"
-        lines.append(f'  {name:{max(map(len, layers))}} {count} "{places[0]}"')
-    if any(name.startswith("Flex") for name in layers):
-        lines.append("Flex operators need TensorFlow itself: convert without SELECT_TF_OPS.")
-    elif any(name.endswith(NEWER_FIELD) for name in layers):
-        lines.append(UPGRADE_ADVICE)
-    else:
-        lines.append(
-            f'Export the model without them, or cut it before "{min(layers.values())[0]}".'
-        )
-    raise ConversionError("\n".join(lines))
-
-
 def _initial_values(model: Model) -> dict[str, Array]:
     """Every variable's value once the initializing subgraphs have run."""
-    once = [i for _, op in _reachable(model) if op.name == "CALL_ONCE" for i in op.callees]
+    once = [i for _, op in reachable(model) if op.name == "CALL_ONCE" for i in op.callees]
     entries = [signature.subgraph.index for signature in model.signatures]
     touched = uses_of(model, once + entries).touched
     variables = {name: ir.constant(array) for name, array in touched.items()}
@@ -164,7 +114,7 @@ def import_tflite(
     """A signature for each of the file's. Variables that no signature changes become constants."""
     content, shapes = _content(source), input_shapes or {}
     model = read_model(content, Path(source) if isinstance(source, str | os.PathLike) else None)
-    _require_supported(model)
+    require_supported(model)
     names = list(dict.fromkeys(name for each in model.signatures for name in each.inputs))
     if unknown := [name for name in shapes if name not in names]:
         raise ConversionError(f'there is no input "{unknown[0]}"; there are: {", ".join(names)}')

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Collection, Iterable, Sequence
 from mmap import mmap
 from pathlib import Path
@@ -22,6 +21,7 @@ from edgeflow_converter.importers.tflite.model import (
 )
 from edgeflow_converter.importers.tflite.options import builtin_options, custom_options
 from edgeflow_converter.importers.tflite.schema import (
+    MALFORMED,
     Fields,
     Table,
     classes,
@@ -45,17 +45,6 @@ _IGNORED_OPERATOR_FIELDS = (
     "debug_metadata_index",
     "mutating_variable_inputs",  # the tensors say which of them are variables
     "intermediates",  # the scales of an integer LSTM's gates, which are computed in float here
-)
-# The generated classes check nothing, so a wrong offset or index surfaces as any of these.
-MALFORMED = (
-    struct.error,
-    ArithmeticError,
-    AssertionError,
-    AttributeError,
-    LookupError,
-    RecursionError,
-    TypeError,
-    ValueError,
 )
 
 

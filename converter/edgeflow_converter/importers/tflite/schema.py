@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 import re
+import struct
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -28,6 +29,17 @@ NEWER_FIELD = "a field that is newer than the installed schema"
 UPGRADE_ADVICE = "Convert it where the newest ai-edge-litert is installed."
 _HELPER_SUFFIXES = ("AsNumpy", "Length", "IsNone")
 _FIRST_SLOT = 4  # a vtable starts with two 16-bit sizes, and then has one offset for each field
+# The generated classes check nothing, so a wrong offset or index surfaces as any of these.
+MALFORMED = (
+    struct.error,
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 Table = Any  # an instance of a generated class
 

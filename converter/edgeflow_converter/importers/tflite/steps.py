@@ -10,10 +10,11 @@ import numpy as np
 from edgeflow_converter import ir
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.errors import ConversionError, OperandError
-from edgeflow_converter.importers.tflite.handlers import HANDLERS, Complex, Item, Operands
+from edgeflow_converter.importers.custom import DEFINITIONS
+from edgeflow_converter.importers.tflite.handlers import HANDLERS, Complex, Handler, Item, Operands
 from edgeflow_converter.importers.tflite.model import ABSENT, Model, Operator, Subgraph, Tensor
 from edgeflow_converter.importers.tflite.quantized import hybrid_weights, to_integers, to_real
-from edgeflow_converter.importers.tflite.reader import MALFORMED
+from edgeflow_converter.importers.tflite.schema import MALFORMED
 from edgeflow_converter.importers.tflite.variables import variable_name
 from edgeflow_converter.ir import Label, Value
 
@@ -48,12 +49,16 @@ def tensors_of(items: Iterable[Item]) -> list[Value]:
     tensors = []
     for item in items:
         if not isinstance(item, Value):
-            raise OperandError("control flow cannot choose among complex tensors or resources")
+            raise OperandError(
+                "control flow cannot choose among complex tensors, resources or rankless lists"
+            )
         tensors.append(item)
     return tensors
 
 
 def _as_declared(result: Value, tensor: Tensor, *, real: bool) -> Value:
+    if tensor.type == "VARIANT":  # a list, which has the type of its elements
+        return result
     if real and tensor.quantization and result.dtype == np.float32:
         return to_integers(result, tensor.quantization, tensor.type)
     if tensor.dtype is not None and {result.dtype.kind, tensor.dtype.kind} <= set("iu"):
@@ -69,8 +74,25 @@ def _keeps_integers(site: Site) -> bool:
     return all(q is not None and q.same_as(scales[0]) for q in scales)
 
 
+def _as_defined(*operands: Item, site: Site) -> list[Value]:
+    """An operator of the user's own, which gets the options that it takes or that the file sets."""
+    operator, definition = site.operator, DEFINITIONS[site.operator.name]
+    options = {
+        name: value
+        for name, value in operator.options.items()
+        if name in operator.chosen or name in definition.signature.parameters
+    }
+    try:
+        return definition.apply(operands, options, len(operator.outputs))
+    except ConversionError as error:
+        raise OperandError(error) from error
+
+
+_DEFINED = Handler(_as_defined, Operands.REAL, ignores=())
+
+
 def _apply(site: Site, operands: Sequence[Item]) -> list[Item]:
-    handler = HANDLERS[site.operator.name]
+    handler = _DEFINED if site.operator.name in DEFINITIONS else HANDLERS[site.operator.name]
     given = site.operator.options | {"site": site}
     keywords = {name: given[name] for name in handler.keywords & given.keys()}
 

@@ -31,8 +31,13 @@ _DTYPES: dict[str, DType] = {dtype.name.upper(): dtype for dtype in DTYPES} | {
 }
 # For tensors that the file describes without storing each element.
 MOST_IMPLIED_ELEMENTS = 2**30
-# Old converters never set has_rank. An operator on a variant is refused by that type.
+# Old converters never set has_rank. What a list holds follows from the operators on it.
 _IGNORED_FIELDS = ("has_rank", "variant_tensors")
+
+
+def dtype_of_code(code: int) -> DType:
+    """For a type that an option names by the schema's number."""
+    return _DTYPES[names_in(classes.TensorType)[code]]
 
 
 def _elements(raw: Array, type: str, count: int) -> Array:

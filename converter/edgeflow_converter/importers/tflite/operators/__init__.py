@@ -6,6 +6,7 @@ from edgeflow_converter.importers.tflite.operators import (  # noqa: F401
     detection,
     elementwise,
     indexing,
+    lists,
     mediapipe,
     products,
     randomness,
@@ -14,5 +15,6 @@ from edgeflow_converter.importers.tflite.operators import (  # noqa: F401
     rotations,
     shaping,
     spectra,
+    stablehlo,
     windows,
 )

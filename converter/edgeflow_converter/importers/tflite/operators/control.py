@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from edgeflow_converter.compose import arrays, control
-from edgeflow_converter.importers.tflite.handlers import Item, Operands, handles
+from edgeflow_converter.importers.tflite.handlers import DeferredWrites, Item, Operands, handles
+from edgeflow_converter.importers.tflite.operators import lists
 from edgeflow_converter.importers.tflite.steps import Site, tensors_of
 from edgeflow_converter.importers.tflite.translation import translate
 from edgeflow_converter.importers.tflite.variables import Resource, resource_named, uses_of
@@ -33,14 +34,29 @@ def if_(
     return results[: len(site.outputs)]
 
 
+def _steps_joined(x: Value) -> Value:
+    """[steps, writes in a step, ...] as [writes, ...]."""
+    steps, writes, *others = arrays.sizes(x)
+    return arrays.reshape(x, [steps * writes, *others])
+
+
 @handles("WHILE", operands=Operands.STORED)
 def while_(
     *operands: Item, site: Site, cond_subgraph_index: int, body_subgraph_index: int
 ) -> list[Item]:
-    """Operands that the body returns untouched are not carried, so that weights stay constants."""
-    body = site.model.subgraphs[body_subgraph_index]
+    """Operands that the body returns untouched are not carried, so that weights stay constants.
+
+    Nor is a list that the loop only writes, which would be copied in every step. The body emits
+    its items instead, and they are set after the loop.
+    """
+    test, body = (site.model.subgraphs[i] for i in (cond_subgraph_index, body_subgraph_index))
+    filled = [i for i in range(len(operands)) if lists.only_writes((test, body), i)]
     ends = enumerate(zip(body.inputs, body.outputs, operands, strict=True))
-    carried = [i for i, (first, last, x) in ends if first != last and not isinstance(x, Resource)]
+    carried = [
+        i
+        for i, (first, last, x) in ends
+        if first != last and not isinstance(x, Resource) and i not in filled
+    ]
     uses = uses_of(site.model, [cond_subgraph_index, body_subgraph_index], operands)
     changed = sorted(uses.changed)
 
@@ -55,11 +71,19 @@ def while_(
 
     def step(*state: Value) -> list[Value]:
         values, updated = unpacked(state)
+        values = [DeferredWrites() if i in filled else x for i, x in enumerate(values)]
         variables = site.variables | updated
-        return tested(translate(site.model, body_subgraph_index, values, variables), variables)
+        results = translate(site.model, body_subgraph_index, values, variables)
+        writes = (x for x in results if isinstance(x, DeferredWrites))
+        emitted = [arrays.stack(part) for x in writes for part in (x.indices, x.elements)]
+        return tested(results, variables) + emitted
 
     flag, *initial = tested(operands, site.variables)
-    results, updated = unpacked(control.while_loop(flag, step, initial) if initial else [])
+    final = control.while_loop(flag, step, initial) if initial else ()
+    results, updated = unpacked(final[: len(initial)])
+    emitted = map(_steps_joined, final[len(initial) :])
+    for i in filled:
+        results[i] = lists.written(results[i], next(emitted), next(emitted))
     site.variables.update(updated)
     return results
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from edgeflow_converter.ir.provenance import Provenance
-from edgeflow_converter.ir.task import PipelineEntry, Task, TextTables
+from edgeflow_converter.ir.task import PipelineEntry, Preprocessing, Task, TextTables
 from edgeflow_converter.ir.types import Array
 from edgeflow_converter.ir.value import Node, Value
 
@@ -90,6 +90,8 @@ class Program:
     text: TextTables | None = field(default=None, repr=False)
     # An importer that knows what the network is for says so here. It is not stored.
     task: Task | None = None
+    # For a source that says how to prepare a sample, but not what its outputs mean.
+    preprocessing: Preprocessing | None = None
     # Set once the signatures hold the task's steps.
     pipeline: PipelineEntry | None = None
     # What the importer has to tell the user. They are not stored.

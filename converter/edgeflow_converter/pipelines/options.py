@@ -87,6 +87,8 @@ def with_task(source: Program, name: str | None, preprocess: Steps, postprocess:
         before: Preprocessing = _function_before(preprocess, medium)
     elif own and keeps_before:
         before = _changed(own.before, preprocess, "preprocess")
+    elif source.preprocessing and source.preprocessing.medium is medium:
+        before = _changed(source.preprocessing, preprocess, "preprocess")
     else:
         before = _new_before(source, medium, preprocess or {})
     if isinstance(postprocess, Traced):

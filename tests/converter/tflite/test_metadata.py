@@ -8,7 +8,7 @@ import pytest
 
 from edgeflow_converter import convert
 from edgeflow_converter.importers.tflite import import_tflite
-from edgeflow_runtime import Pipeline
+from edgeflow_runtime import Interpreter, Pipeline
 
 FIXTURES = Path(__file__).parent / "fixtures" / "metadata"
 ANSWERS = json.loads((FIXTURES / "answers.json").read_text())
@@ -68,3 +68,10 @@ def test_damaged_metadata_never_stops_the_import():
         assert program.task or program.notes
         notes += program.notes
     assert any("damaged" in note for note in notes)
+
+
+def test_a_task_that_the_user_names_keeps_the_metadatas_normalization(tmp_path):
+    convert(FIXTURES / "calibrated.tflite", tmp_path / "own.eflow", task="image-classification")
+    feeds = Interpreter(tmp_path / "own.eflow").run({"pixels": PHOTO}, "preprocess")
+    (image,) = feeds.values()
+    np.testing.assert_allclose(image[0, 0, 0], (PHOTO[0, 0] - 127.5) / 127.5, atol=1e-6)

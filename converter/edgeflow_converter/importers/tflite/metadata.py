@@ -46,10 +46,11 @@ def with_metadata(program: Program, signature: Signature, content: bytes | mmap)
     if metadata is None or not any(each.is_image for each in metadata.inputs):
         return program
     try:
-        if files and not labels:
-            raise ConversionError(f'its labels, "{files[0]}", are missing or cannot be read')
         graph = program.signatures[signature.name]
         before = _image_steps(metadata, graph)
+        program = replace(program, preprocessing=before)
+        if files and not labels:
+            raise ConversionError(f'its labels, "{files[0]}", are missing or cannot be read')
         task = Task(before, _steps_after(metadata, signature, graph), labels or None)
         with_pipeline(program, program, task)  # raises if the steps do not fit the network
     except ConversionError as error:
@@ -62,7 +63,7 @@ def _labelled(program: Program, labels: list[str]) -> Program:
 
 
 def _noted(program: Program, reason: str) -> Program:
-    note = one_line(f"The source's metadata gives no pipeline: {reason}.")
+    note = one_line(f"The source's metadata does not describe a whole task: {reason}.")
     return replace(program, notes=(*program.notes, note))
 
 
@@ -91,11 +92,7 @@ def _steps_after(metadata: Metadata, signature: Signature, graph: Graph) -> Post
         is_vector = sum(size != 1 for size in graph.outputs[0].shape) <= 1
         return Classification("none", name) if output.label_file and is_vector else RawOutput(name)
     if not any(each.box_format for each in outputs.values()):
-        (image,) = metadata.inputs
-        raise ConversionError(
-            f"it does not say what the {len(outputs)} outputs mean. For steps of your own, it "
-            f"gives scale 1, mean {list(image.mean or [0])} and std {list(image.std or [1])}"
-        )
+        raise ConversionError(f"it does not say what the {len(outputs)} outputs mean")
     detector = _detector(outputs, metadata.decoding)
     stated = [each.threshold for each in outputs.values() if each.threshold is not None]
     return replace(detector, threshold=stated[0]) if stated else detector

@@ -13,7 +13,7 @@ import pytest
 from edgeflow_converter.primitives import TABLE
 from edgeflow_converter.serialization import read_program
 from edgeflow_runtime import Model
-from support.fuzz_seeds import LARGEST_SEED, seeds, text_tables
+from support.fuzz_seeds import LARGEST_SEED, seeds, text_pipelines, text_tables
 from support.native_builds import build
 from support.targets import Target, capped
 
@@ -47,6 +47,7 @@ def test_the_seeds_hold_every_op():
 
 def test_the_seeds_hold_text_tables():
     assert sum(Model(model).generates_text for model in seeds().values()) == len(text_tables())
+    assert set(text_pipelines().values()) <= set(seeds().values())
 
 
 def test_the_seeds_hold_pipelines_of_every_medium():

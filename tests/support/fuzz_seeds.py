@@ -8,6 +8,7 @@ from tokenizers import AddedToken, Regex, normalizers, pre_tokenizers
 
 from edgeflow_converter.ir import Program
 from edgeflow_converter.passes import optimize
+from edgeflow_converter.pipelines.text import TextSteps
 from edgeflow_converter.primitives import TABLE
 from edgeflow_converter.serialization import SelfTest
 from edgeflow_converter.text.tables import packed
@@ -23,6 +24,7 @@ from support.device_models import (
     written,
 )
 from support.pipeline_models import COLOURS, first_version_model, toy_models
+from support.text_pipelines import echo, encoder_tokenizer, pipeline_file
 from support.toy_language import tables_of, toy_model
 from support.trained_tokenizers import byte_level, sentence_piece
 
@@ -48,7 +50,7 @@ def _primitive_seeds(name):
 
 @functools.cache
 def text_tables():
-    """Between them they have every kind of step. Their patterns and normal forms are kept small."""
+    """Those of language models. Their patterns and normal forms are kept small."""
     template = (
         "{% for m in messages %}<s>{{ m.content.split('</think>')[-1] | trim "
         "if m.role == 'assistant' else m.content }}<|end|>{% endfor %}"
@@ -61,17 +63,34 @@ def text_tables():
     }
     tokenizers["bytes"].add_tokens([AddedToken("the", lstrip=True, rstrip=True)])
     return {
-        kind: _with_short_normal_forms(tables_of(tokenizer, chat_template=template))
+        kind: _with_short_maps(tables_of(tokenizer, chat_template=template))
         for kind, tokenizer in tokenizers.items()
     }
 
 
-def _with_short_normal_forms(tables, kept=64):
+@functools.cache
+def text_pipelines():
+    """By the shape of their tokenizers, which between them have the other steps and algorithms."""
+    steps = {
+        shape: TextSteps(encoder_tokenizer(shape, size=150).to_str(), 12, prefix="a ")
+        for shape in ("bert", "xlm-roberta", "words")
+    }
+    return {
+        shape: pipeline_file(echo(), before, change_tables=_with_short_maps)
+        for shape, before in steps.items()
+    }
+
+
+def _with_short_maps(tables, kept=64):
     text = TextT.InitFromObj(Text.GetRootAs(tables))
     for form in filter(None, (step.normalForm for step in text.steps)):
         expansions = form.expansions[: form.ends[kept - 1]]
         vars(form).update({name: values[:kept] for name, values in vars(form).items()})
         form.expansions = expansions
+    for mapped in filter(None, (step.characterMap for step in text.steps)):
+        replacements = mapped.replacements[: mapped.ends[:kept][-1]]
+        vars(mapped).update({name: values[:kept] for name, values in vars(mapped).items()})
+        mapped.replacements = replacements
     return packed(text)
 
 
@@ -86,4 +105,5 @@ def seeds():
     found |= {f"text-{kind}": toy_model(x, np.arange(320) % 7) for kind, x in text_tables().items()}
     found |= {f"pipeline-{name}": model for name, model in toy_models().items()}
     found["listed-labels"] = first_version_model(json.dumps(COLOURS, ensure_ascii=False))
+    found |= {f"text-{shape}": model for shape, model in text_pipelines().items()}
     return {name: model for name, model in found.items() if len(model) <= LARGEST_SEED}

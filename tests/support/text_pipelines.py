@@ -4,6 +4,7 @@ import functools
 import io
 import random
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, processors
@@ -37,10 +38,11 @@ def lookup(table, length="length"):
     return network(lambda ids: arrays.take(constant(table), ids), length=length)
 
 
-def pipeline_file(program, before, after=None):
+def pipeline_file(program, before, after=None, change_tables=bytes):
     file = io.BytesIO()
     task = Task(before, after or RawOutput())
-    write_program(with_pipeline(optimize(program), program, task), file)
+    whole = with_pipeline(optimize(program), program, task)
+    write_program(replace(whole, text=change_tables(whole.text)), file)
     return file.getvalue()
 
 
@@ -131,6 +133,7 @@ def keras_form(words, length):
 def _sentence_piece_map():
     return precompiled({
         "\n": " ", "\r": " ", "\t": " ", "\xa0": " ", "\x1c": "", "\ufeff": "", "ﬁ": "fi",
+        "\u0958": "k",
         "T": "t", "e\u0301": "é", "a\u0323": "ạ", "a\u0323\u0307": "never", "\u1112\u1161": "하",
     })  # fmt: skip
 

@@ -10,11 +10,13 @@ import random
 import numpy as np
 import pytest
 
+from edgeflow_converter.pipelines.text import TextSteps
 from edgeflow_converter.serialization.container import read_sections, write_sections
 from edgeflow_converter.text.tables import packed
 from edgeflow_converter.text.text_generated import Text, TextT
-from edgeflow_runtime import Generator, InputError, Model, ModelError
+from edgeflow_runtime import Generator, InputError, Model, ModelError, Pipeline
 from support.fuzz_seeds import text_tables
+from support.text_pipelines import echo, encoder_tokenizer, pipeline_file
 from support.toy_language import toy_model
 from support.trained_tokenizers import strings
 
@@ -44,9 +46,9 @@ def test_changed_numbers_are_refused_or_harmless(kind):
     assert 100 < loaded < 1400
 
 
-def changed_tables(path, value):
+def changed_tables(tables, path, value):
     """`path` leads through the schema's fields and lists."""
-    text = part = TextT.InitFromObj(Text.GetRootAs(bytearray(text_tables()["bytes"])))
+    text = part = TextT.InitFromObj(Text.GetRootAs(bytearray(tables)))
     for key in path[:-1]:
         part = part[key] if isinstance(key, int) else getattr(part, key)
     (part.__setitem__ if isinstance(path[-1], int) else part.__setattr__)(path[-1], value)
@@ -72,4 +74,25 @@ def changed_tables(path, value):
 )
 def test_a_table_that_breaks_a_rule_is_refused_at_load(path, value, message):
     with pytest.raises(ModelError, match=f"damaged.*{message}"):
-        Model(toy_model(changed_tables(path, value), SCORES))
+        Model(toy_model(changed_tables(text_tables()["bytes"], path, value), SCORES))
+
+
+@pytest.mark.parametrize(
+    ("shape", "path", "value", "message"),
+    [
+        ("bert", ["vocabulary", "longestWord"], -1, "a word's form"),
+        ("bert", ["vocabulary", "continuationMark"], [35] * 65, "a word's form"),
+        ("bert", ["steps", 0, "action"], 10, "a choice"),
+        ("xlm-roberta", ["vocabulary", "scores"], [0] * 8, "the list of scores"),
+        ("xlm-roberta", ["steps", 1, "characterMap", "ends", 1], 0, "a map of characters"),
+        ("xlm-roberta", ["steps", 1, "characterMap", "seconds"], [], "a map of characters"),
+        ("xlm-roberta", ["steps", 1, "characterMap", "firsts", 1], 0, "a list's order"),
+        ("words", ["prefix"], [0x110000], "a character"),
+        ("words", ["longestContext"], 2, "leaves a text no room"),
+    ],
+)
+def test_a_pipelines_table_that_breaks_a_rule_is_refused(shape, path, value, message):
+    before = TextSteps(encoder_tokenizer(shape, size=150).to_str(), 12)
+    file = pipeline_file(echo(), before, change_tables=lambda x: changed_tables(x, path, value))
+    with pytest.raises(ModelError, match=f"damaged.*{message}"):
+        Pipeline(file)

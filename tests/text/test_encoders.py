@@ -16,6 +16,7 @@ from support.trained_tokenizers import strings, trained_tokenizer
 AWKWARD = [
     "", " ", "   \n", "\0", "a\0b", "\ufeffThe", "\x1c a", "ΟΔΟΣ İstanbul ǅ", "##a ## #", "a" * 101,
     "\r\n\r\u0301", "T\u0301 e\u0301\u0301 e\u0301\u0301\u0301", "\u0600T\u0301", "™\u200d™\u0301",
+    "\u0915\u094d\u0958\u064e \u0915\u0958\u064e", "\u1100\u1161\u0301", "™\u200d\u200d™\u0301",
     "ｶﾞ ①½ Ⅻ ＡＢＣ", "[MASK] <mask>[CLS] </s> <extra_id_7>", "don't pay $3.50—ever…", "𠀀中丽x",
 ]  # fmt: skip
 PUBLISHED = [

@@ -11,6 +11,7 @@ by character. So only short keys that hold no shorter one matter.
 from __future__ import annotations
 
 import base64
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -37,9 +38,12 @@ _LABEL = 0x800000FF
 _ENDS_KEY = 1 << 8
 _HAS_LONG_OFFSET = 1 << 9
 _OFFSET_SHIFT = 10
-_VALUE = 0x7FFFFFFF
-_BYTES = np.arange(1, 256)
+_HOLDS_VALUE = 1 << 31
+# A node's children lie in one block of units.
+_BLOCK = 256
+_BYTES = np.arange(1, _BLOCK)
 
+_HANGUL = re.compile("[\u1100-\u11ff\ua960-\ua97f\uac00-\ud7ff]")
 _CONTROLS = r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]"
 
 
@@ -57,7 +61,7 @@ def _shortest_keys(units: Array) -> Iterator[tuple[bytes, int]]:
             key, unit = start + bytes([byte]), int(units[base ^ byte])
             below = base ^ byte ^ _offset(unit)
             if unit & _ENDS_KEY:
-                yield key, int(units[below]) & _VALUE
+                yield key, int(units[below]) & ~_HOLDS_VALUE
             elif len(key) < _LONGEST_KEY:
                 nodes.append((key, below))
 
@@ -72,53 +76,71 @@ def read_precompiled(charsmap: str) -> dict[str, str]:
             replacements[key.decode()] = texts[place : texts.index(0, place)].decode()
     except (ValueError, IndexError):
         raise ConversionError("the map of its Precompiled normalizer is damaged") from None
-    if longer := [key for key in replacements if len(key) > 2]:
-        raise ConversionError(f"a Precompiled normalizer that maps {longer[0]!a} is not supported")
+    # The tables hold no longer keys, and no rules for where a cluster of Hangul starts.
+    if beyond := [key for key in replacements if len(key) > 2 or _HANGUL.match(key)]:
+        raise ConversionError(f"a Precompiled normalizer that maps {beyond[0]!a} is not supported")
     return replacements
 
 
-def _marker() -> normalizers.Normalizer:
-    """It replaces a short cluster that starts with "a" by "b"."""
-    units = np.zeros(1024, "<u4")
-    place, value_place = 256 ^ ord("a"), 512
-    units[0] = 256 << _OFFSET_SHIFT
-    units[place] = (place ^ value_place) << _OFFSET_SHIFT | _ENDS_KEY | ord("a")
-    units[value_place] = _VALUE + 1
+def _marker(character: str) -> normalizers.Normalizer:
+    """It replaces a short cluster that starts with this character by "b"."""
+    key = character.encode()
+    units = np.zeros(_BLOCK * (len(key) + 2), "<u4")
+    units[0] = _BLOCK << _OFFSET_SHIFT
+    for depth, byte in enumerate(key, 1):
+        place, below = (_BLOCK * depth) ^ byte, _BLOCK * (depth + 1)
+        units[place] = (place ^ below) << _OFFSET_SHIFT | byte
+    units[place] |= _ENDS_KEY
+    units[below] = _HOLDS_VALUE
     return normalizers.Precompiled(units.nbytes.to_bytes(4, "little") + units.tobytes() + b"b\0")
 
 
+def _marked(character: str, trial: str, candidates: str) -> str:
+    """The candidates for which the marker replaces the last cluster of the trial."""
+    trials = "\n".join(trial.format(each) for each in candidates)
+    results = _marker(character).normalize_str(trials).split("\n")
+    return "".join(x for x, result in zip(candidates, results, strict=True) if result[-1] == "b")
+
+
+def _joined(character: str, before: str, candidates: str) -> str:
+    """The candidates for which `character` joins the cluster before it, and so starts none."""
+    apart = set(_marked(character, f"{before}{character}\u0301", candidates))
+    return "".join(each for each in candidates if each not in apart)
+
+
+def _any_number_of(members: str) -> Expression:
+    return Repeat(OneOf(characters.set_of(members)), 0, None)
+
+
+def _chain(part: Expression, link: Expression) -> Expression:
+    return Series((part, Repeat(Series((link, part)), 1, None)))
+
+
+def _indic_conjunct(candidates: str, extending: str) -> Expression:
+    """Consonants with a linking mark between each two, tried out beside Devanagari's."""
+    consonant, virama = "\u0915", "\u094d"
+    consonants = _joined(consonant, "{}" + virama, candidates)
+    linkers = _joined(consonant, consonant + "{}", extending)
+    inner_marks = _any_number_of(_joined(consonant, consonant + virama + "{}", extending))
+    link = Series((inner_marks, OneOf(characters.set_of(linkers)), inner_marks))
+    return _chain(OneOf(characters.set_of(consonants)), link)
+
+
+def _joined_emoji(extending: str) -> Expression:
+    emoji, joiner = "\u203c", "\u200d"
+    inner_marks = _any_number_of(_joined(emoji, emoji + "{}" + joiner, extending))
+    pictures = OneOf(characters.matched_by(r"\p{Extended_Pictographic}"))
+    return _chain(pictures, Series((inner_marks, literal(joiner))))
+
+
 @cache
-def _joining_characters() -> tuple[str, str]:
-    """Those that join the next character's cluster, and those that join the previous one's."""
-    candidates = characters.characters_with_marks()[ord("\x7f") :]
-
-    def changed(trials: list[str]) -> list[str]:
-        results: list[str] = _marker().normalize_str("\n".join(trials)).split("\n")
-        return results
-
-    # The accent is lost with its "a", unless the candidate makes that cluster start otherwise.
-    before = changed([each + "a\u0301" for each in candidates])
-    after = changed(["a" + each for each in candidates])
-    return (
-        "".join(x for x, result in zip(candidates, before, strict=True) if result[-1] != "b"),
-        "".join(x for x, result in zip(candidates, after, strict=True) if result == "b"),
-    )
-
-
 def grapheme_cluster() -> Expression:
-    """As in Unicode's annex 29, without three rules that only join parts of three bytes or more.
-
-    Those are for Hangul syllables, flags and Indic conjuncts.
-    """
-    prepended, extending = _joining_characters()
+    """As in Unicode's annex 29, without the rules for Hangul and flags, which change no result."""
+    candidates = characters.characters_with_marks()[ord("\x7f") :]
+    prepended, extending = _joined("a", "{}", candidates), _marked("a", "a{}", candidates)
     joining = "".join(f"\\x{{{ord(each):x}}}" for each in prepended + extending)
     control = OneOf(characters.matched_by(f"[{_CONTROLS}&&[^{joining}]]"))
     ordinary = OneOf(characters.matched_by(f"[[^{_CONTROLS}]{joining}]"))
-    marks = Repeat(OneOf(characters.set_of(extending)), 0, None)
-    picture = OneOf(characters.matched_by(r"\p{Extended_Pictographic}"))
-    joined_picture = Series((marks, literal("\u200d"), picture))
-    pictures = Series((picture, Repeat(joined_picture, 1, None)))
-    openers = Repeat(OneOf(characters.set_of(prepended)), 0, None)
-    return Choice(
-        (literal("\r\n"), control, Series((openers, Choice((pictures, ordinary)), marks)))
-    )
+    marks = _any_number_of(extending)
+    core = Choice((_joined_emoji(extending), _indic_conjunct(candidates, extending), ordinary))
+    return Choice((literal("\r\n"), control, Series((_any_number_of(prepended), core, marks))))

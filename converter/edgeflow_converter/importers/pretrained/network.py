@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -56,15 +57,20 @@ def _shapes(inputs: Mapping[str, Input], given: InputShapes) -> dict[str, list[i
     return {name: [chosen.get(size, size) for size in x.port_shape] for name, x in inputs.items()}
 
 
-def _giving_tensors(model: Module, call: Call, outputs: Sequence[str] | None) -> Module:
+def _giving_tensors(
+    model: Module, call: Call, inputs: Iterable[str], outputs: Sequence[str] | None
+) -> Module:
     import torch
 
     class Network(torch.nn.Module):
-        def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
-            results = call(inputs)
+        def forward(self, **given: Tensor) -> dict[str, Tensor]:
+            results = call(given)
             named = {name: results.get(name) for name in outputs or results}
             return {name: y for name, y in named.items() if isinstance(y, torch.Tensor)}
 
+    # torch.export matches free sizes to parameters by their names.
+    parameters = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in ("self", *inputs)]
+    Network.forward.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     # It shares the model's parts instead of containing the model, so layers keep their own names.
     network = Network()
     network._modules, network._parameters = model._modules, model._parameters
@@ -84,7 +90,8 @@ def import_network(
 
     Unless there is a `call`, the model takes its inputs as keyword arguments.
     """
-    network = _giving_tensors(model, call or (lambda x: model(**x, return_dict=True)), outputs)
+    call = call or (lambda given: model(**given, return_dict=True))
+    network = _giving_tensors(model, call, inputs, outputs)
     example = {name: np.full((1, *x.shape), x.fill, x.dtype) for name, x in inputs.items()}
     source, shapes = ModuleCall(network, example), _shapes(inputs, input_shapes or {})
     try:

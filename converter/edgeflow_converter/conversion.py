@@ -205,9 +205,11 @@ def convert(
     comes_quantized = is_language_folder(source) and recipe is not None
     if is_language_folder(source):
         unsuited = {"calibration": calibration, "input_shapes": input_shapes, "state": state}
-        program = _language_model(source, recipe, Path(output), unsuited | steps)
+        program = _language_model(
+            source, recipe, Path(output), unsuited | steps | {"language": language}
+        )
     else:
-        program = load_source(source, input_shapes=input_shapes)
+        program = load_source(source, input_shapes=input_shapes, task=task, language=language)
     state = state_pairs(program, state or {})
     program = make_state(program, state) if state else program
     provenance = program.provenance if comes_quantized else Provenance()

@@ -1,5 +1,6 @@
 """The Hub's client is replaced at its calls, with their real signatures. Nothing is sent."""
 
+import json
 import sys
 from pathlib import Path
 from unittest.mock import create_autospec
@@ -11,6 +12,7 @@ import pytest
 
 import edgeflow as ef
 from edgeflow.cli import main
+from edgeflow_converter.importers.downloads import convertible_source
 from edgeflow_runtime.hub import parse_address
 from support import small_models as models
 from support.language_models import write_language_model
@@ -170,3 +172,31 @@ def test_the_command_converts_an_address_again_over_its_earlier_file(hub, tmp_pa
     with pytest.raises(SystemExit, match="0"):
         main(command)
     assert ef.Interpreter(tmp_path / "m.eflow")(np.ones((1, 3))).tolist() == [[3, 3, 3]]
+
+
+def test_a_sentence_model_fetches_its_modules_and_one_form_of_its_weights(hub, tmp_path):
+    remote, _ = hub
+    kinds = {"": "Transformer", "1_Pooling": "Pooling", "2_Dense": "Dense"}
+    modules = [{"type": f"sentence_transformers.models.{x}", "path": at} for at, x in kinds.items()]
+    needed = {
+        "config.json": '{"architectures": ["BertModel"]}',
+        "modules.json": json.dumps(modules),
+        "model.safetensors": "",
+        "tokenizer.json": "",
+        "sentence_bert_config.json": "",
+        "1_Pooling/config.json": "",
+        "2_Dense/config.json": "",
+        "2_Dense/pytorch_model.bin": "",
+    }
+    others = dict.fromkeys(["pytorch_model.bin", "vocab.txt", "onnx/model.onnx", "train.py"], "")
+    for name, text in (needed | others).items():
+        (remote / name).parent.mkdir(exist_ok=True)
+        (remote / name).write_text(text)
+    folder = Path(convertible_source("hf://me/repo"))
+    assert {x.relative_to(folder).as_posix() for x in folder.rglob("*.*")} == set(needed)
+
+
+def test_a_repository_of_onnx_files_is_told_to_name_one(hub, tmp_path):
+    (hub[0] / "config.json").write_text('{"architectures": ["BertModel"]}')
+    with pytest.raises(ef.ConversionError, match=r"hf://me/repo: it has no weights .* name one"):
+        ef.convert("hf://me/repo", tmp_path / "m.eflow")

@@ -4,7 +4,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from edgeflow_runtime.extras import EXTRAS, missing_extra
+from edgeflow_runtime.extras import EXTRAS, LARGE_EXTRAS, missing_extra
 
 ROOT = Path(__file__).parents[2]
 
@@ -15,6 +15,7 @@ def test_the_advised_packages_are_the_declared_ones():
     (everything,) = declared["all"]
     names = everything.removeprefix("edgeflow[").removesuffix("]").split(",")
     assert {name: tuple(declared[name]) for name in names} == EXTRAS
+    assert {name: tuple(declared[name]) for name in LARGE_EXTRAS} == LARGE_EXTRAS
     assert f'pip install "{declared["xla"][0]}"' in str(missing_extra("compiling", "xla"))
 
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.formats import source_kind
+from edgeflow_converter.importers.language.config import read_json
 from edgeflow_converter.importers.language.fetching import fetch_language_model
+from edgeflow_converter.importers.pretrained import repository
+from edgeflow_converter.importers.pretrained.fetching import fetch_pretrained
 from edgeflow_runtime import hub
 from edgeflow_runtime.paths import require_local
 
@@ -45,14 +49,44 @@ def local_source(source: Source) -> Source | str:
 
 
 def convertible_source(source: Source) -> Source | str:
-    """As `local_source`, but a whole repository's address gives its language model's folder."""
+    """As `local_source`, but a whole repository's address gives the folder of its model."""
     try:
         address = hub.parse_address(source)
         if address is None or address.path or not address.is_model:
             return local_source(source)
-        return str(fetch_language_model(address))
+        return str(_fetch_repository(address))
     except OSError as error:
         raise ConversionError(f"cannot fetch {error.filename}: {error.strerror}") from None
+
+
+def _description_file(address: hub.Address) -> Path:
+    """config.json, or modules.json where sentence-transformers keeps that in a subfolder."""
+    try:
+        return Path(hub.download(address._replace(path=repository.CONFIG_FILE)))
+    except OSError as error:
+        with suppress(OSError):
+            return Path(hub.download(address._replace(path=repository.MODULES_FILE)))
+        raise ConversionError(
+            f"cannot fetch {error.filename}: {error.strerror}. If it is no model of transformers, "
+            "sentence-transformers or timm, name a file in the repository"
+        ) from None
+
+
+def _fetch_repository(address: hub.Address) -> Path:
+    """The folder in the Hub's cache, with the files that a conversion reads."""
+    described = _description_file(address)
+    # The cache names the folder after the commit, so every file comes from the same one.
+    folder, pinned = described.parent, address._replace(revision=described.parent.name)
+    try:
+        if described.name == repository.CONFIG_FILE and "architectures" in read_json(described):
+            hub.download_if_present(pinned._replace(path=repository.MODULES_FILE))
+        if repository.holds_language_model(folder):
+            fetch_language_model(pinned, described)
+        else:
+            fetch_pretrained(pinned, folder)
+    except ConversionError as error:
+        raise ConversionError(f"cannot convert {str(address).rstrip('/')}: {error}") from None
+    return folder
 
 
 def _weight_files(path: Path) -> list[str]:

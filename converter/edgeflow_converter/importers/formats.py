@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeGuard
 
 from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.pretrained import repository
 
 _HEAD_SIZE = 256
 _ZIP = b"PK\x03\x04"
@@ -70,14 +71,26 @@ def _folder_advice(path: Path) -> str:
     return "it is a folder, not a model"
 
 
-def is_language_folder(source: object) -> TypeGuard[str | os.PathLike[str]]:
-    """Whether it is a folder as transformers saves one. Its config then tells the family."""
-    if not isinstance(source, str | os.PathLike) or not os.path.isfile(Path(source, "config.json")):
+def _is_model_folder(source: object) -> TypeGuard[str | os.PathLike[str]]:
+    """Whether it is a folder as transformers, sentence-transformers or timm saves one."""
+    if not isinstance(source, str | os.PathLike) or is_saved_model(source):
         return False
-    if is_saved_model(source):
+    marks = (repository.CONFIG_FILE, repository.MODULES_FILE)
+    if not any(os.path.isfile(Path(source, name)) for name in marks):
         return False
     suffixes = {entry.suffix.lower() for entry in Path(source).iterdir()}
-    return ".safetensors" in suffixes or suffixes.isdisjoint({".h5", ".keras", ".onnx", ".tflite"})
+    has_weights = ".safetensors" in suffixes or Path(source, "pytorch_model.bin").is_file()
+    return has_weights or suffixes.isdisjoint({".h5", ".keras", ".onnx", ".tflite"})
+
+
+def is_language_folder(source: object) -> TypeGuard[str | os.PathLike[str]]:
+    """Whether it holds a decoder that continues a text. Its config then tells the family."""
+    return _is_model_folder(source) and repository.holds_language_model(Path(source))
+
+
+def is_pretrained_folder(source: object) -> TypeGuard[str | os.PathLike[str]]:
+    """Whether it holds any other model of transformers, sentence-transformers or timm."""
+    return _is_model_folder(source) and not repository.holds_language_model(Path(source))
 
 
 def is_saved_model(source: object) -> TypeGuard[str | os.PathLike[str]]:
@@ -107,7 +120,7 @@ def _advice(head: bytes, path: Path | None) -> str | None:
 
 
 def source_kind(source: str | os.PathLike[str] | bytes) -> str:
-    """Gives "tflite", "torch", "keras", "eflow", "language", "saved_model", or else "onnx".
+    """The name of a source's format, such as "tflite". "onnx" takes whatever has no mark.
 
     Other formats that are recognised raise a ConversionError that says how to export them.
     """
@@ -120,6 +133,8 @@ def source_kind(source: str | os.PathLike[str] | bytes) -> str:
             return "saved_model"
         if is_language_folder(path):
             return "language"
+        if is_pretrained_folder(path):
+            return "pretrained"
         if path and not path.is_dir():
             with path.open("rb") as file:
                 head = file.read(_HEAD_SIZE)

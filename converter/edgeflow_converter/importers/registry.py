@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeGuard, TypeVar
 
 from edgeflow_converter import primitives as p
@@ -22,11 +23,13 @@ from edgeflow_converter.importers.engine import (
 from edgeflow_converter.importers.formats import (
     ADVICE_BY_KIND,
     is_language_folder,
+    is_pretrained_folder,
     is_saved_model,
     source_kind,
 )
 from edgeflow_converter.importers.language import import_language_model
 from edgeflow_converter.importers.language.engine import transformers_engine
+from edgeflow_converter.importers.pretrained.tasks import import_pretrained
 from edgeflow_converter.importers.saved_model import import_saved_model, tensorflow_engine
 from edgeflow_converter.importers.torch.sources import import_torch, is_torch, torch_engine
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Graph, Program
@@ -157,21 +160,43 @@ FORMATS: tuple[SourceFormat[Any], ...] = (
 )
 
 
-def import_source(source: object, *, input_shapes: InputShapes | None = None) -> Imported:
-    """A file, its bytes, a model in memory, a Graph or a Program; or a dict of those."""
+def import_source(
+    source: object,
+    *,
+    input_shapes: InputShapes | None = None,
+    task: str | None = None,
+    language: str | None = None,
+) -> Imported:
+    """A file, its bytes, a model in memory, a Graph or a Program; or a dict of those.
+
+    For a pretrained model, `task` and `language` choose what is imported.
+    """
+    source = convertible_source(source)
+    if is_pretrained_folder(source):
+        reading = import_pretrained(Path(source), input_shapes, task, language)
+        verify_program(reading.program)
+        return Imported(reading.program, reading.open_engine)
+    if language is not None:
+        raise ConversionError("language is for a model of transformers that transcribes speech")
     if isinstance(source, Mapping):
         imported = _import_signatures(source)
     elif isinstance(source, Graph | Program):
         imported = _import_own(source)
     else:
-        return _import_foreign(convertible_source(source), input_shapes)
+        return _import_foreign(source, input_shapes)
     program = pin_shapes(imported.program, input_shapes) if input_shapes else imported.program
     verify_program(program)
     return Imported(program, imported.open_engine)
 
 
-def load_source(source: object, *, input_shapes: InputShapes | None = None) -> Program:
-    return import_source(source, input_shapes=input_shapes).program
+def load_source(
+    source: object,
+    *,
+    input_shapes: InputShapes | None = None,
+    task: str | None = None,
+    language: str | None = None,
+) -> Program:
+    return import_source(source, input_shapes=input_shapes, task=task, language=language).program
 
 
 def _import_own(source: Graph | Program) -> Imported:

@@ -10,11 +10,21 @@ EXTRAS = {
     "serve": ("starlette>=0.40", "uvicorn>=0.30"),
     "xla": ("jax>=0.8",),
 }
+# These are large, so the extra "all" leaves them out.
+LARGE_EXTRAS = {
+    "pretrained": (
+        "huggingface_hub>=1.13",
+        "torch>=2.13",
+        "transformers>=5.27",
+        "sentence-transformers>=6.3",
+        "timm>=1.0.32",
+    ),
+}
 
 
 def missing_extra(feature: str, extra: str) -> ImportError:
     """The error to raise when `feature` cannot import the packages of `extra`."""
-    requirements = " ".join(f'"{requirement}"' for requirement in EXTRAS[extra])
+    requirements = " ".join(f'"{requirement}"' for requirement in (EXTRAS | LARGE_EXTRAS)[extra])
     return ImportError(
         f"{feature} needs more packages: pip install {requirements} "
         f'(or, in a clone of edgeflow, pip install ".[{extra}]")'

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.language.architecture import read_architecture
 from edgeflow_converter.importers.language.checkpoint import INDEX_FILE, SINGLE_FILE, shard_names
 from edgeflow_runtime import hub
@@ -19,25 +18,12 @@ _TEXT_FILES = (
 )
 
 
-def fetch_language_model(address: hub.Address) -> Path:
-    """The folder in the Hub's cache. A config that is refused costs no download of weights."""
-    try:
-        config = Path(hub.download(address._replace(path="config.json")))
-    except OSError as error:
-        raise ConversionError(
-            f"cannot fetch {error.filename}: {error.strerror}. If it is no language model, name a "
-            "file in the repository"
-        ) from None
-    # The cache names the folder after the commit, so every file comes from the same one.
-    pinned = address._replace(revision=config.parent.name)
-    try:
-        read_architecture(config)
-        for name in _TEXT_FILES:
-            hub.download_if_present(pinned._replace(path=name))
-        if not hub.download_if_present(pinned._replace(path=SINGLE_FILE)):
-            index = hub.download_if_present(pinned._replace(path=INDEX_FILE))
-            for name in shard_names(Path(index)) if index else ():
-                hub.download(pinned._replace(path=name))
-    except ConversionError as error:
-        raise ConversionError(f"cannot convert {str(address).rstrip('/')}: {error}") from None
-    return config.parent
+def fetch_language_model(address: hub.Address, config: Path) -> None:
+    """Fills the folder of `config` in the Hub's cache. A refused config costs no download."""
+    read_architecture(config)
+    for name in _TEXT_FILES:
+        hub.download_if_present(address._replace(path=name))
+    if not hub.download_if_present(address._replace(path=SINGLE_FILE)):
+        index = hub.download_if_present(address._replace(path=INDEX_FILE))
+        for name in shard_names(Path(index)) if index else ():
+            hub.download(address._replace(path=name))

@@ -1,56 +1,24 @@
 #include "text/tables.h"
 
-#include <algorithm>
 #include <cfloat>
 
-#include "model/flatbuffer.h"
 #include "text/fields.h"
+#include "text/step_tables.h"
 
 namespace edgeflow::text {
 namespace {
 
-using Table = FlatBuffer::Table;
-
 constexpr uint32_t kVersion = 2;
 constexpr Index kMostTokens = 1 << 24;
 constexpr Index kMostSteps = 32;
-constexpr Index kLongestInsertion = 64;
 
-Status malformed(const char* what) {
-  return fail(EF_BAD_MODEL, "the file is damaged: {} in its text tables is not valid", what);
-}
-
-#define EF_VALID(condition, what)             \
-  do {                                        \
-    if (!(condition)) return malformed(what); \
-  } while (false)
-
-bool read_flag(const Table& table, int field) { return table.scalar<uint8_t>(field) != 0; }
-
-template <typename Enum>
-Status read_enum(const Table& table, int field, Enum last, Enum& value) {
-  value = static_cast<Enum>(table.scalar<uint8_t>(field));
-  EF_VALID(value <= last, "a choice");
-  return {};
-}
-
-// Whether `ends` cuts all of `whole` into short parts.
-bool cuts_into_parts(Span<uint32_t> ends, Characters whole) {
-  int64_t start = 0;
-  for (const int64_t end : ends) {
-    if (end < start || end - start > kLongestInsertion) return false;
-    start = end;
-  }
-  return start == whole.size;
-}
-
-class Loader {
+class Loader : TableReader {
  public:
   Loader(Span<uint8_t> bytes, Heap& heap, Tables& tables)
-      : buffer_(bytes.data, bytes.size),
+      : TableReader(bytes, tables.vocabulary),
+        buffer_(bytes.data, bytes.size),
         heap_(heap),
-        tables_(tables),
-        allowance_(int64_t{16} * bytes.size) {}
+        tables_(tables) {}
 
   Status load() {
     const Table root = buffer_.root();
@@ -67,41 +35,14 @@ class Loader {
   }
 
  private:
-  // Offsets may share their targets, so a small file could otherwise take very long to check.
-  template <typename T>
-  Status read_vector(const Table& table, int field, Span<T>& values) {
-    values = table.vector<T>(field);
-    allowance_ -= values.size + 1;
-    EF_VALID(allowance_ >= 0, "a list's length");
-    return {};
-  }
-
-  Status read_characters(const Table& table, int field, Characters& characters) {
-    EF_TRY(read_vector(table, field, characters));
-    for (const Character each : characters) EF_VALID(each < kEndOfUnicode, "a character");
-    return {};
-  }
-
-  Status read_rising(const Table& table, int field, Span<uint32_t>& values) {
-    EF_TRY(read_vector(table, field, values));
-    for (Index i = 1; i < values.size; ++i) EF_VALID(values[i - 1] < values[i], "a list's order");
-    return {};
-  }
-
-  bool is_token(Token token) const { return token >= 0 && token < tables_.vocabulary.lengths.size; }
-
-  Status read_tokens(const Table& table, int field, Tokens& tokens) {
-    EF_TRY(read_vector(table, field, tokens));
-    for (const Token token : tokens) EF_VALID(is_token(token), "a token");
-    return {};
-  }
-
   template <typename T>
   Status read_all(const Table& parent, int field, Array<T>& items) {
     EF_TRY(items.create(heap_, parent.count(field)));
     for (Index i = 0; i < items.size(); ++i) EF_TRY(read(parent.table(field, i), items[i]));
     return {};
   }
+
+  Status read(const Table& table, Step& step) { return load_step(*this, table, heap_, step); }
 
   Status read(const Table& root) {
     using Field = fields::Text;
@@ -163,113 +104,6 @@ class Loader {
     return read_enum(table, Field::kOpening, Opening::kWithoutSpaceMarks, words.opening);
   }
 
-  Status read(const Table& table, Step& step) {
-    using Field = fields::Step;
-    EF_TRY(read_enum(table, Field::kAction, Action::kMapClusters, step.action));
-    EF_TRY(read_enum(table, Field::kDelimiter, Delimiter::kContiguous, step.delimiter));
-    EF_TRY(read_characters(table, Field::kText, step.text));
-    EF_VALID(step.text.size <= kLongestInsertion, "a step's text");
-    step.unless_present = read_flag(table, Field::kUnlessPresent);
-    step.only_first = read_flag(table, Field::kOnlyFirst);
-    step.inverted = read_flag(table, Field::kInverted);
-    switch (step.action) {
-      case Action::kFindAddedTokens:
-        EF_TRY(read_all(table, Field::kAddedTokens, step.added_tokens));
-        return check_order(step.added_tokens);
-      case Action::kNormalize:
-        return read(table.table(Field::kNormalForm), step.normal_form);
-      case Action::kReplace:
-      case Action::kSplit:
-      case Action::kSurround:
-        return read(table.table(Field::kPattern), step.pattern);
-      case Action::kMapClusters:
-        EF_TRY(read(table.table(Field::kPattern), step.pattern));
-        [[fallthrough]];
-      case Action::kMapCharacters:
-        return read(table.table(Field::kCharacterMap), step.character_map);
-      case Action::kPrepend:
-      case Action::kStripLeft:
-      case Action::kStripRight:
-        break;
-    }
-    return {};
-  }
-
-  Status read(const Table& table, AddedToken& token) {
-    using Field = fields::AddedToken;
-    EF_TRY(read_characters(table, Field::kContent, token.content));
-    token.id = table.scalar<Token>(Field::kId);
-    EF_VALID(token.content.size > 0 && is_token(token.id), "an added token");
-    token.strips_left = read_flag(table, Field::kStripsLeft);
-    token.strips_right = read_flag(table, Field::kStripsRight);
-    token.single_word = read_flag(table, Field::kSingleWord);
-    return {};
-  }
-
-  static Status check_order(const Array<AddedToken>& tokens) {
-    for (Index i = 1; i < tokens.size(); ++i) {
-      const Characters a = tokens[i - 1].content;
-      const Characters b = tokens[i].content;
-      EF_VALID(std::lexicographical_compare(a.begin(), a.end(), b.begin(), b.end()),
-               "the order of the added tokens");
-    }
-    return {};
-  }
-
-  Status read(const Table& table, NormalForm& form) {
-    using Field = fields::NormalForm;
-    EF_TRY(read_rising(table, Field::kDecomposed, form.decomposed));
-    EF_TRY(read_rising(table, Field::kEnds, form.ends));
-    EF_TRY(read_characters(table, Field::kExpansions, form.expansions));
-    EF_VALID(form.ends.size == form.decomposed.size, "a normal form");
-    EF_VALID(cuts_into_parts(form.ends, form.expansions), "a decomposition");
-
-    EF_TRY(read_rising(table, Field::kMarks, form.marks));
-    form.mark_classes = table.vector<uint8_t>(Field::kMarkClasses);
-    EF_VALID(form.mark_classes.size == form.marks.size, "the list of marks");
-
-    EF_TRY(read_characters(table, Field::kFirsts, form.firsts));
-    EF_TRY(read_characters(table, Field::kSeconds, form.seconds));
-    EF_TRY(read_characters(table, Field::kComposites, form.composites));
-    EF_VALID(form.seconds.size == form.firsts.size && form.composites.size == form.firsts.size &&
-                 std::is_sorted(form.firsts.begin(), form.firsts.end()),
-             "the list of compositions");
-    return {};
-  }
-
-  Status read(const Table& table, CharacterMap& map) {
-    using Field = fields::CharacterMap;
-    EF_TRY(read_characters(table, Field::kFirsts, map.firsts));
-    EF_TRY(read_characters(table, Field::kSeconds, map.seconds));
-    EF_TRY(read_vector(table, Field::kEnds, map.ends));
-    EF_TRY(read_characters(table, Field::kReplacements, map.replacements));
-    EF_VALID(map.seconds.size == map.firsts.size && map.ends.size == map.firsts.size &&
-                 cuts_into_parts(map.ends, map.replacements),
-             "a map of characters");
-    for (Index i = 1; i < map.firsts.size; ++i) {
-      const bool is_tied = map.firsts[i - 1] == map.firsts[i];
-      const Characters deciding = is_tied ? map.seconds : map.firsts;
-      EF_VALID(deciding[i - 1] < deciding[i], "a list's order");
-    }
-    return {};
-  }
-
-  Status read(const Table& table, Pattern& pattern) {
-    using Field = fields::Pattern;
-    EF_TRY(read_rising(table, Field::kStarts, pattern.starts));
-    EF_TRY(read_vector(table, Field::kClasses, pattern.classes));
-    EF_TRY(read_vector(table, Field::kTransitions, pattern.transitions));
-    pattern.columns = table.scalar<int32_t>(Field::kColumns);
-    EF_VALID(pattern.starts.size > 0 && pattern.starts[0] == 0 &&
-                 pattern.classes.size == pattern.starts.size && pattern.columns > 1,
-             "a pattern");
-    for (const uint8_t each : pattern.classes) EF_VALID(each < pattern.columns - 1, "a class");
-    const Index states = pattern.transitions.size / pattern.columns;
-    EF_VALID(states >= 2, "a pattern");
-    for (const uint16_t entry : pattern.transitions) EF_VALID(entry / 2 < states, "a transition");
-    return {};
-  }
-
   Status read(const Table& table, Chat& chat) {
     using Field = fields::Chat;
     chat.refusal = table.string(Field::kRefusal);
@@ -315,7 +149,6 @@ class Loader {
   FlatBuffer buffer_;
   Heap& heap_;
   Tables& tables_;
-  int64_t allowance_;
 };
 
 // False for NaN.

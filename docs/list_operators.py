@@ -13,7 +13,8 @@ PAGE = """# Operators
 
 What `edgeflow convert` reads. `python docs/list_operators.py` writes this page from the importers.
 [Converting](converting.md#limits) lists the limits on types, ranks and attributes. A model with
-anything else is refused at conversion, in one message that names every such operator.
+anything else is refused at conversion, in one message that names every such operator. You can then
+[define the operator yourself](other-sources.md#an-operator-of-your-own).
 
 ## ONNX
 
@@ -37,7 +38,8 @@ Where a schema leaves a case open, they compute what ONNX Runtime computes on a 
 
 {}
 
-Custom operators:
+Custom operators, and those of TensorFlow that a [SavedModel](other-sources.md#savedmodel) may use
+besides the ones that TFLite has:
 
 {}
 

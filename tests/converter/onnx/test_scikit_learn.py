@@ -1,5 +1,7 @@
 """Real exports of skl2onnx give the answers of scikit-learn, and of ONNX Runtime."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -28,6 +30,7 @@ from support.onnx_models import assert_matches_peer, converted, noise
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
+BOOSTED = sorted(Path(__file__).with_name("boosted").glob("*.onnx"))
 TRAINING, UNSEEN = noise(90, 4), noise(40, 4)
 TARGET = TRAINING[:, 0] + TRAINING[:, 1] * TRAINING[:, 2]
 CLASSES = {
@@ -137,3 +140,11 @@ def test_the_source_is_left_as_it_was_and_a_wrong_class_fails_verification(tmp_p
     other = to_onnx(model.fit(TRAINING, CLASSES["three names"][::-1]), TRAINING[:1])
     report = ef.verify(other, tmp_path / "model.eflow", UNSEEN)
     assert [output.passed for output in report.outputs] == [False, False]
+
+
+@pytest.mark.parametrize("path", BOOSTED, ids=lambda path: path.stem)
+def test_exports_of_xgboost_and_lightgbm_give_their_own_answers(path):
+    x, expected = np.load(path.with_suffix(".npz")).values()
+    *labels, scores = converted(path)(x)
+    np.testing.assert_allclose(scores, expected, atol=1e-6)
+    assert all(np.array_equal(label, expected.argmax(1)) for label in labels)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Of the operations that TensorFlow marks as having side effects, those that stay in its memory.
 _HARMLESS = (
-    "Assert", "Case", "DisableCopyOnRead", "If", "Multinomial", "ReadVariableOp", "ResourceGather",
+    "Assert", "Case", "CheckNumerics", "DisableCopyOnRead", "If", "Multinomial", "ReadVariableOp", "ResourceGather",
     "ResourceGatherNd", "ResourceStridedSliceAssign", "RngReadAndSkip", "StatefulPartitionedCall",
     "TruncatedNormal", "VarHandleOp", "VarIsInitializedOp", "Variable", "VariableShape",
     "VariableV2", "While",

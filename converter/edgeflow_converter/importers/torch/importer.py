@@ -17,6 +17,7 @@ from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.torch import operators  # noqa: F401
+from edgeflow_converter.importers.torch.custom import definition_of, outline
 from edgeflow_converter.importers.torch.exports import Export, reason_of, tracing
 from edgeflow_converter.importers.torch.guards import size_conditions
 from edgeflow_converter.importers.torch.handlers import Item, find_handler, operator_name
@@ -43,7 +44,7 @@ class Import:
 def _lowered(program: ExportedProgram) -> ExportedProgram:
     """With each operator that has no handler written in those of Core ATen."""
     table = torch.export.default_decompositions()
-    for target in [target for target in table if find_handler(target)]:
+    for target in [target for target in table if find_handler(target) or definition_of(target)]:
         table.pop(target)
     try:
         with tracing():
@@ -62,9 +63,10 @@ def _calls(module: GraphModule) -> Iterator[Node]:
 
 
 def _require_supported(module: GraphModule) -> None:
-    gaps = defaultdict(list)
+    gaps, advice = defaultdict(list), None
     for node in _calls(module):
-        if find_handler(node.target) is None:
+        if not find_handler(node.target) and not definition_of(node.target):
+            advice = advice or outline(node)
             gaps[operator_name(node.target)].append(one_line(layer_name(node)))
     if gaps:
         width = max(map(len, gaps))
@@ -72,7 +74,7 @@ def _require_supported(module: GraphModule) -> None:
         for name, layers in gaps.items():
             counted = "node," if len(layers) == 1 else "nodes, first"
             lines.append(f'  {name:{width}} {len(layers):4} {counted} "{layers[0]}"')
-        raise ConversionError("\n".join([*lines, "Do that work outside the module."]))
+        raise ConversionError("\n".join([*lines, advice or "Do that work outside the module."]))
 
 
 def stored_tensor(program: ExportedProgram, spec: InputSpec) -> torch.Tensor:

@@ -19,6 +19,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.value_sizes import ValueSize, dim_of
 from edgeflow_converter.errors import ConversionError, OperandError
+from edgeflow_converter.importers.torch.custom import as_defined, definition_of
 from edgeflow_converter.importers.torch.handlers import Item, find_handler, operator_name
 from edgeflow_converter.importers.torch.operands import Complex
 from edgeflow_converter.importers.torch.operators.spectra import complex_handler
@@ -152,6 +153,8 @@ class _Site:
 
     def call(self, positional: Sequence[object], keywords: dict[str, object]) -> Item:
         target, traced = self.node.target, self.node.meta.get("val")
+        if definition := definition_of(target):
+            return as_defined(definition, self.node, positional, keywords)
         handler = find_handler(target)
         if handler is None:
             raise ConversionError("the operator is not supported")

@@ -27,6 +27,7 @@ from torch.utils import _pytree as pytree
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.torch import operators  # noqa: F401
+from edgeflow_converter.importers.torch.custom import definition_of
 from edgeflow_converter.importers.torch.handlers import find_handler
 
 # What `json.loads` gives.
@@ -131,11 +132,15 @@ def _target(text: str) -> str:
             suffix = "" if overload == "default" else f".{overload}"
             if torch._C._dispatch_has_kernel(f"{library}::{name}{suffix}"):
                 operator = getattr(getattr(getattr(torch.ops, library), name), overload)
-                if find_handler(operator) or (library == "aten" and name not in _WITH_EFFECTS):
+                is_harmless = (
+                    name not in _WITH_EFFECTS if library == "aten" else definition_of(operator)
+                )
+                if find_handler(operator) or is_harmless:
                     return text
     raise ConversionError(
         f"it calls {text.removeprefix('torch.ops.')[:80]!r}, which is not a supported operator of "
-        "ATen. An operator of your own must be registered with PyTorch, and defined for edgeflow"
+        "ATen. An operator of your own must be registered with PyTorch, and defined with "
+        "ef.custom_operator; on the command line, do both in the file that --operators names"
     )
 
 

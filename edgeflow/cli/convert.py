@@ -93,6 +93,7 @@ def convert(
     from edgeflow import conversion
     from edgeflow_converter.base.atomic import atomic_path
     from edgeflow_converter.importers.downloads import convertible_source
+    from edgeflow_converter.importers.pretrained.tasks import reusing_imports
     from edgeflow_converter.samples.labels import read_class_names
 
     for written in (output, report):
@@ -133,7 +134,7 @@ def convert(
     convertible_source(source)  # before our own bar, since the download has one
     tolerances = reporting.tolerances(tolerance)
     parity = verification = None
-    with ExitStack() as stack:
+    with reusing_imports(), ExitStack() as stack:
         if not verify or is_onnx:
             with progress("converting"):
                 result = conversion.convert(source, output, **chosen)

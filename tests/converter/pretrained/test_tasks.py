@@ -88,7 +88,7 @@ def test_another_head_gives_raw_tensors_with_a_note(tmp_path):
     expected = transformers.BertForTokenClassification.from_pretrained(tmp_path)(**tokens).logits
     got = ef.Interpreter(result.path).run({name: x.numpy() for name, x in tokens.items()})
     np.testing.assert_allclose(got["logits"], expected.detach(), atol=1e-4)
-    assert list(ef.Model(result.path).labels) == ["cat", "dog", "café"]
+    assert list(ef.Interpreter(result.path).model.labels) == ["cat", "dog", "café"]
 
 
 @pytest.mark.slow

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,6 +24,9 @@ TASK_KEY = "source.task"
 LANGUAGE_KEY = "source.language"
 _NO_TASK = "none"
 _SPEECH_TASK = "automatic-speech-recognition"
+
+# By folder, task and language. It is set only within `reusing_imports`.
+_kept: ContextVar[dict[tuple[Path, str | None, str | None], Reading]] = ContextVar("kept")
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,16 @@ def _readers(repository: Repository) -> dict[str, Callable[[Request], Reading]]:
     return {_NO_TASK: tensors.read_network} | by_input
 
 
+@contextmanager
+def reusing_imports() -> Iterator[None]:
+    """Exporting is slow, so within this a verification gets the import that its conversion made."""
+    token = _kept.set({})
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
 def import_pretrained(
     folder: Path,
     input_shapes: InputShapes | None = None,
@@ -79,6 +94,9 @@ def import_pretrained(
     language: str | None = None,
 ) -> Reading:
     """With the steps of `task`, or else of the task that the model was made for."""
+    kept = _kept.get({})
+    if input_shapes is None and (folder, task, language) in kept:
+        return kept[folder, task, language]
     try:
         repository = Repository.read(folder)
         require_packages("torch", "transformers")
@@ -98,7 +116,8 @@ def import_pretrained(
         reading = reading.without_steps(f"edgeflow has no steps for a {repository.architecture}")
     choices = {TASK_KEY: name} | ({LANGUAGE_KEY: language} if language else {})
     program = replace(reading.program, metadata=reading.program.metadata | choices)
-    return replace(reading, program=program)
+    kept[folder, name, language] = replace(reading, program=program)
+    return kept[folder, name, language]
 
 
 def _name_of(folder: Path) -> str:

@@ -34,6 +34,7 @@ from edgeflow_converter.pipelines.assembly import with_pipeline
 from edgeflow_converter.pipelines.feeding import network_data
 from edgeflow_converter.pipelines.options import Steps, require_valid_options, with_task
 from edgeflow_converter.pipelines.scaling import with_scaling
+from edgeflow_converter.pipelines.speech import WhisperLoop
 from edgeflow_converter.quantization import PortTypes, Recipe, quantize_program, recorded
 from edgeflow_converter.quantization.language import quantized_language_model
 from edgeflow_converter.serialization import write_program
@@ -131,9 +132,24 @@ def _with_steps(
     return with_task(program, task, preprocess, postprocess)
 
 
+def _require_suited_to_whisper(
+    recipe: Recipe | None, is_onnx: bool, unsuited: Mapping[str, object]
+) -> None:
+    """Its network runs in a loop of the runtime, which calibration does not follow."""
+    if recipe and recipe.mode == "int8":
+        raise ConversionError('the 8-bit mode of Whisper is "dynamic", not "int8"')
+    if is_onnx:
+        raise ConversionError("Whisper is written as a .eflow file, and not as ONNX")
+    for name, value in unsuited.items():
+        if value is not None:
+            raise ConversionError(
+                f"{name} is not for Whisper, which has its own steps and is quantized without data"
+            )
+
+
 def _callers_states(program: Program) -> tuple[str, ...]:
     """Those that the caller must know of. A Generator or a Pipeline looks after its own caches."""
-    if program.text:
+    if program.text or (program.task and isinstance(program.task.after, WhisperLoop)):
         return ()
     states = (x for graph in program.signatures.values() for x in graph.states)
     return tuple(dict.fromkeys(x.name for x in states if not x.is_optional_input))
@@ -214,6 +230,9 @@ def convert(
     program = make_state(program, state) if state else program
     provenance = program.provenance if comes_quantized else Provenance()
     program = _annotated(program, state, labels, metadata, provenance)
+    if program.task and isinstance(program.task.after, WhisperLoop):
+        unsuited = {"calibration": calibration, "max_error": max_error, "labels": labels}
+        _require_suited_to_whisper(recipe, is_onnx, unsuited | steps | {"task": None})
     program = _with_steps(program, task, preprocess, postprocess)
     if is_onnx:
         from edgeflow_converter.exporters.onnx import export_onnx

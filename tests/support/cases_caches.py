@@ -50,3 +50,15 @@ def cached_attention(draw, primitive):
 @cases(p.cache_length)
 def cache_length(draw, primitive):
     return Case([draw.array([draw.size() for _ in range(4)], draw.dtype("f"))])
+
+
+@cases(p.tiled_attention)
+def tiled_attention(draw, primitive):
+    tokens, heads = draw.choice([0, 1, 1, 4, 33]), draw.integer(1, 3)
+    depth, value_depth = draw.choice([2, 7, 64, 80]), draw.choice([64, 128])
+    length = draw.in_turn(PAST_LENGTHS[1:])
+    tiles, dtype = -(-length // 64), draw.choice([np.float16, np.float32])
+    queries = draw.array((tokens, heads, depth), np.float32)
+    keys = draw.array((heads, tiles, depth, 64), dtype)
+    values = draw.array((heads, tiles, 64, value_depth), dtype)
+    return Case([queries, keys, values], {"length": length, "scale": depth**-0.5}, spread=32)

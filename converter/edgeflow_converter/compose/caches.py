@@ -11,6 +11,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.ir import Array, Graph, State, Value, dims, parameter
 from edgeflow_converter.ir.types import FLOAT32
+from edgeflow_converter.primitives.caches import TILE
 
 
 @dataclass(frozen=True)
@@ -94,3 +95,25 @@ class KeyValueCaches:
             outputs=(*graph.outputs, *self._presents),
             states=(*graph.states, *self._states),
         )
+
+
+def in_tiles(keys: Value, values: Value) -> tuple[Value, Value]:
+    """From a fixed [positions, heads, depth] to what `attend_to_tiles` takes."""
+
+    def tiled(x: Value, added_depth: arrays.Size) -> Value:
+        positions, heads, depth = arrays.sizes(x)
+        x = arrays.pad(x, [0, 0, 0], [-positions % TILE, 0, added_depth])
+        return arrays.reshape(x, [-1, TILE, heads, depth + added_depth])
+
+    return (
+        arrays.transpose(tiled(keys, 0), [2, 0, 3, 1]),
+        arrays.transpose(tiled(values, -arrays.size(values, 2) % TILE), [2, 0, 1, 3]),
+    )
+
+
+def attend_to_tiles(
+    queries: Value, keys: Value, values: Value, *, length: int, scale: float
+) -> Value:
+    """Cross-attention. The queries and the result are [tokens, heads, depth]."""
+    y = p.tiled_attention(queries, keys, values, length=length, scale=scale)
+    return arrays.slice_axis(y, 2, 0, arrays.size(queries, 2))

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NewType, Protocol, TypeAlias
 
 from edgeflow_converter.ir.dims import Shape
-from edgeflow_converter.ir.transcription import Transcription
+from edgeflow_converter.ir.transcription import Transcription, WhisperDecoding
 from edgeflow_converter.ir.types import Array, DType
 from edgeflow_converter.ir.value import Value
 
@@ -107,4 +107,7 @@ class PipelineEntry:
 def network_signatures(names: Iterable[str], pipeline: PipelineEntry | None) -> list[str]:
     """The signatures that came from the source."""
     added = (pipeline.signature, PREPROCESS_SIGNATURE) if pipeline else ()
+    decoding = pipeline.transcription.decoding if pipeline and pipeline.transcription else None
+    if isinstance(decoding, WhisperDecoding):
+        return [name for name in names if name not in (*added, decoding.encoder, decoding.decoder)]
     return [name for name in names if name not in added]

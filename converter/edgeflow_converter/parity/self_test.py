@@ -47,6 +47,8 @@ def self_tests(source: Program, finished: Program, data: object) -> list[SelfTes
     interpreter, tests = interpreter_of(finished), []
     given = dict.fromkeys(finished.signatures) if data is True else by_signature(data, finished)
     for name, samples in given.items():
+        if not finished.signatures[name].output_ports:  # it only sets states
+            continue
         specs = input_specs(finished.signatures[name])
         try:
             if data is True:

@@ -44,7 +44,7 @@ from edgeflow_converter.ir.task import (
 )
 from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes import optimize
-from edgeflow_converter.pipelines.speech import Ctc, WhisperLoop
+from edgeflow_converter.pipelines.speech import Ctc, WhisperFeatures, WhisperLoop
 
 _OUTPUT_NAMES = {
     Answer.CLASSES: ("scores",),
@@ -87,11 +87,10 @@ def with_pipeline(finished: Program, source: Program, task: Task) -> Program:
         if name in finished.signatures:
             raise ConversionError(f'a pipeline needs the name "{name}", which a signature has')
     entry = PipelineEntry(task.before.medium, task.after.answer)
-    if isinstance(task.after, WhisperLoop):
-        features = preprocessing_graph(task.before, source)
+    if isinstance(task.before, WhisperFeatures) and isinstance(task.after, WhisperLoop):
         return replace(
             finished,
-            signatures=finished.signatures | {PIPELINE_SIGNATURE: features},
+            signatures=finished.signatures | _whisper_signatures(task.before, source),
             pipeline=replace(entry, transcription=task.after.transcription),
         )
     network = next(iter(finished.signatures.values()))
@@ -131,6 +130,17 @@ def with_pipeline(finished: Program, source: Program, task: Task) -> Program:
 def _require_label_count(classes: Dim, labels: Sequence[str] | None) -> None:
     if labels and not dims.may_equal(classes, len(labels)):
         raise ConversionError(f"there are {len(labels)} class names for {classes} scores")
+
+
+def _whisper_signatures(steps: WhisperFeatures, source: Program) -> dict[str, Graph]:
+    """The runtime's loop joins the network to the features, so no graph holds both."""
+    sample = sample_inputs(steps.medium)
+    with layer("preprocess"):
+        features = steps.of_recording(sample, network_inputs(source))
+    return {
+        PIPELINE_SIGNATURE: _optimized(_signature(sample, features)),
+        PREPROCESS_SIGNATURE: preprocessing_graph(steps, source),
+    }
 
 
 class _Unlabelled(Rebuilder):

@@ -14,7 +14,7 @@ from edgeflow_converter.ir import dims
 from edgeflow_converter.ir.dims import Dim
 from edgeflow_converter.ir.facts import EVERY_TYPE, IntegerForm, Kind
 from edgeflow_converter.ir.primitive import MultiResult, Primitive
-from edgeflow_converter.ir.signature import Range, Role
+from edgeflow_converter.ir.signature import Count, Range, Role
 from edgeflow_converter.ir.types import FLOAT32, INT64, Array, TensorType, Typed
 from edgeflow_converter.primitives import axes
 from edgeflow_converter.primitives.checks import (
@@ -25,10 +25,12 @@ from edgeflow_converter.primitives.checks import (
     unify_shapes,
 )
 
-__all__ = ["cache_length", "cached_attention"]
+__all__ = ["cache_length", "cached_attention", "tiled_attention"]
 
 CACHE_DTYPES = frozenset({np.dtype(np.float16), FLOAT32})
 LENGTH_AXIS = 2
+# The positions in a tile of keys or values.
+TILE = 64
 
 
 def _cached_attention_rule(
@@ -209,6 +211,56 @@ cache_length = Primitive(
     axes=axes.mixes_all,
     native_dtypes=EVERY_TYPE,
     numpy_exact=True,
+    integer_form=IntegerForm.NONE,
+    layouts={},
+    in_place=(),
+    traced=False,
+)
+
+
+def _tiled_attention_rule(
+    queries: Typed, keys: Typed, values: Typed, *, length: Count, scale: float
+) -> TensorType:
+    """softmax(scale * queries @ keys.T) @ values, for keys and values that many runs only read.
+
+    The queries and the result are float32 of [tokens, heads, depth]. The keys and values are
+    float16 or float32, and lie in tiles as a cache's do: [heads, tiles, depth, 64] and [heads,
+    tiles, 64, depth]. The values' depth is a multiple of 64. Only `length` positions count.
+    """
+    require(queries.dtype == FLOAT32, "it computes in float32")
+    require({keys.dtype, values.dtype} <= CACHE_DTYPES, "the tiles are float16 or float32")
+    ranks = tuple(len(x.shape) for x in (queries, keys, values))
+    require(ranks == (3, 4, 4), "it takes queries of three axes and tiles of four")
+    (tokens, heads, depth), value_depth = queries.shape, values.shape[3]
+    require(isinstance(value_depth, int) and value_depth % TILE == 0, "the values are not padded")
+    tiles = -(-length // TILE)
+    unify_shapes(keys.shape, (heads, tiles, depth, TILE), "the keys do not fit")
+    unify_shapes(values.shape, (heads, tiles, TILE, value_depth), "the values do not fit")
+    return TensorType(FLOAT32, (tokens, heads, value_depth))
+
+
+def _tiled_attention(
+    queries: Array, keys: Array, values: Array, *, length: int, scale: float
+) -> Array:
+    heads, tiles = keys.shape[:2]
+    k, v = (
+        x.astype(queries.dtype).reshape(heads, tiles * TILE, x.shape[3])[:, :length]
+        for x in (keys.swapaxes(2, 3), values)
+    )
+    scores = queries.swapaxes(0, 1) @ k.swapaxes(1, 2) * scale
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    return np.asarray(weights @ v / weights.sum(-1, keepdims=True)).swapaxes(0, 1)
+
+
+tiled_attention = Primitive(
+    "tiled_attention",
+    172,
+    _tiled_attention_rule,
+    _tiled_attention,
+    kind=Kind.PRODUCT,
+    axes=axes.mixes_all,
+    native_dtypes=CACHE_DTYPES,
+    numpy_exact=False,
     integer_form=IntegerForm.NONE,
     layouts={},
     in_place=(),

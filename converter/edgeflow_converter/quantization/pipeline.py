@@ -23,6 +23,7 @@ from edgeflow_converter.quantization.learned import has_learned_ranges, take_lea
 from edgeflow_converter.quantization.listing import float_layers
 from edgeflow_converter.quantization.placement import PortTypes
 from edgeflow_converter.quantization.search import fewest_exceptions
+from edgeflow_converter.quantization.tiles import with_float16_tiles
 from edgeflow_converter.quantization.weights import Weights
 
 _FORMS = {"float16": compression.float16, "dynamic": compression.dynamic, "int4": compression.int4}
@@ -166,6 +167,7 @@ def quantize_program(
 ) -> Program:
     """`program` is a result of `passes.fuse`. The provenance says what was done."""
     program = WIDEN.done(_with_float32_weights(program), observer)
+    program = with_float16_tiles(program)
     _require_inputs(program, recipe, samples)
     exempt = layers_matching(program, recipe.keep_float)
     model = _prepared(program, recipe, samples, exempt, observer)

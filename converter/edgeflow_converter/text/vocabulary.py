@@ -27,7 +27,7 @@ _BYTE_OF = {chr(byte): byte for byte in _VISIBLE}
 _BYTE_OF |= {chr(0x100 + place): byte for place, byte in enumerate(_INVISIBLE)}
 
 
-def _spelling(token: str, byte_level: bool) -> bytes | None:
+def spelling_of(token: str, byte_level: bool) -> bytes | None:
     """The bytes of text that a token stands for; None if no word can hold it."""
     if not byte_level:
         return token.encode()
@@ -74,7 +74,7 @@ def _merges(model: Settings, byte_level: bool, stand_ins: set[int]) -> list[tupl
     for left, right in model["merges"]:
         if ids[left] in stand_ins or ids[right] in stand_ins:
             raise ConversionError(f"merging {left!r} and {right!r} is not supported")
-        if _spelling(left + right, byte_level) is not None:
+        if spelling_of(left + right, byte_level) is not None:
             merges.append((ids[left + right], len(left if byte_level else left.encode())))
     return merges
 
@@ -165,7 +165,7 @@ def compile_vocabulary(
         raise ConversionError(f"a vocabulary of {count:,} tokens is not supported")
     spellings, flags = [b""] * count, bytearray(count)
     for token, number in ids.items():
-        spelling = _spelling(token, byte_level)
+        spelling = spelling_of(token, byte_level)
         spellings[number] = spelling or token.encode()
         flags[number] = schema.TokenFlags.IN_WORDS if spelling else 0
     for number, token in added.items():

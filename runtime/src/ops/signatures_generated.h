@@ -1985,6 +1985,31 @@ constexpr OpSignature kSignature = {
 };
 }  // namespace cache_length
 
+namespace tiled_attention {
+enum Operand { kQueries, kKeys, kValues };
+struct Attributes {
+  int length = {};
+  double scale = {};
+
+  void read(AttributeReader& reader) {
+    length = reader.integer(1, INT32_MAX);
+    scale = reader.real();
+  }
+};
+constexpr OpSignature kSignature = {
+  /*opcode=*/172,
+  /*version=*/1,
+  /*fewest_operands=*/3,
+  /*most_operands=*/3,
+  /*results=*/1,
+  /*optional=*/0,
+  /*read_when_planning=*/0,
+  /*any_layout=*/0,
+  /*in_place=*/0,
+  /*read_attributes=*/read_and_drop<Attributes>,
+};
+}  // namespace tiled_attention
+
 namespace resize_pixels {
 enum Operand { kX, kSize, kStart, kExtent, kFill };
 struct Attributes {

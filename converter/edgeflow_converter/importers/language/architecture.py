@@ -11,7 +11,7 @@ from edgeflow_converter.importers.language.families import FAMILIES, Family, Win
 from edgeflow_converter.importers.language.rotary import read_frequencies
 from edgeflow_converter.primitives import Activation
 
-_ACTIVATIONS = {
+ACTIVATIONS = {
     "gelu": Activation.GELU,
     "gelu_fast": Activation.GELU_TANH,
     "gelu_new": Activation.GELU_TANH,
@@ -83,7 +83,7 @@ def read_architecture(path: Path) -> Architecture:
 def _architecture(config: Config, family: Family, stop_tokens: tuple[int, ...]) -> Architecture:
     hidden_size = config.count(family.key("hidden_size"))
     usual_inner_size = None if family.gated else 4 * hidden_size
-    activation = _ACTIVATIONS[config.choice(family.key("hidden_act"), _ACTIVATIONS)]
+    activation = ACTIVATIONS[config.choice(family.key("hidden_act"), ACTIVATIONS)]
     attentions = _attentions(config, family, hidden_size)
     contexts = [each.frequencies.longest_context for each in attentions if each.frequencies]
 

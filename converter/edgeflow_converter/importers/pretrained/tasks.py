@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.importers.pretrained import sentences, tensors, text, vision
+from edgeflow_converter.importers.pretrained import sentences, speech, tensors, text, vision
 from edgeflow_converter.importers.pretrained.loading import (
     has_head,
     model_class,
@@ -51,6 +51,12 @@ TASKS: Mapping[str, TaskReader] = {
     ),
     "text-classification": TaskReader(
         text.read_classifier, heads=("MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES",)
+    ),
+    _SPEECH_TASK: TaskReader(
+        speech.read_recognizer, heads=(speech.CTC_HEAD, "MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING_NAMES")
+    ),
+    "audio-classification": TaskReader(
+        speech.read_classifier, heads=("MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING_NAMES",)
     ),
     "image-feature-extraction": TaskReader(vision.read_encoder, main_input="pixel_values"),
     "feature-extraction": TaskReader(text.read_encoder, main_input="input_ids"),

@@ -21,8 +21,8 @@ from edgeflow_converter.pipelines.classification import chosen_output
 from edgeflow_converter.pipelines.speech.audio import FIXED_SECONDS, SOUNDING_SHARE
 
 # A network's memory grows with the length of its sound, and its attention's time with the square.
-_LONGEST_SECONDS = 60.0
-_WINDOW_SECONDS = 30.0
+LONGEST_SECONDS = 60.0
+WINDOW_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Ctc:
         if self.word_delimiter:
             texts = [text.replace(self.word_delimiter, " ") for text in texts]
         texts[self.blank] = ""
-        longest, window = _LONGEST_SECONDS, _WINDOW_SECONDS
+        longest, window = LONGEST_SECONDS, WINDOW_SECONDS
         if FIXED_SECONDS in context:
             longest = window = float(np.asarray(context[FIXED_SECONDS].array))
         return Transcription(

@@ -19,9 +19,9 @@ from edgeflow_converter.ir.types import FLOAT32, INT64
 
 # With these, the response is flat up to 90% of the lower rate's Nyquist frequency, and about
 # 100 dB down from that frequency on.
-_HALF_WIDTH = 64  # in samples of the lower rate
-_CUTOFF = 0.95
-_WINDOW_SHARPNESS = 10.0
+HALF_WIDTH = 64  # in samples of the lower rate
+CUTOFF = 0.95
+SHARPNESS = 10.0
 # These bound the size of one product, whatever the rates and the length are.
 _MOST_PHASES_IN_GROUP = 128
 _MOST_PERIODS_IN_BLOCK = 1024
@@ -42,13 +42,13 @@ def _divided_up(count: int | Value, divisor: int | Value) -> Value:
 
 def _weights(distances: Value, band: Value) -> Value:
     """For distances in old samples. `band` is the lower rate as a share of the old one."""
-    angles = distances * (band * (math.pi * _CUTOFF))
+    angles = distances * (band * (math.pi * CUTOFF))
     sinc = p.select(p.equal(angles, 0.0), 1.0, p.sin(angles) / angles)
     # The exponential of a semicircle is close to Kaiser's window, and needs no Bessel function.
-    across = distances * (band / _HALF_WIDTH)
+    across = distances * (band / HALF_WIDTH)
     inside = 1.0 - across * across
-    window = p.exp((p.sqrt(p.maximum(inside, 0.0)) - 1.0) * _WINDOW_SHARPNESS)
-    return p.select(inside > 0.0, sinc * window * (band * _CUTOFF), 0.0)
+    window = p.exp((p.sqrt(p.maximum(inside, 0.0)) - 1.0) * SHARPNESS)
+    return p.select(inside > 0.0, sinc * window * (band * CUTOFF), 0.0)
 
 
 def _filtered(samples: Value, rate: Value, target: int) -> Value:
@@ -68,7 +68,7 @@ def _filtered(samples: Value, rate: Value, target: int) -> Value:
     block_periods = _divided_up(periods, blocks)
 
     band = p.minimum(target / arrays.cast(rate, FLOAT32), 1.0)
-    reach = _divided_up(p.maximum(rate, target) * _HALF_WIDTH, target)
+    reach = _divided_up(p.maximum(rate, target) * HALF_WIDTH, target)
     span = _divided_up(rate * group_size, target) + 2 * reach + 1
     covered = blocks * block_periods * old_period
     padded = arrays.pad(samples, [reach], [covered + span - old_count])

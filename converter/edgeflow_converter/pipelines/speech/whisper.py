@@ -6,25 +6,38 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
+
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import Value, dims
+from edgeflow_converter.ir import Value, constant, dims
 from edgeflow_converter.ir.task import Answer, Medium, NetworkInput, Prepared
-from edgeflow_converter.ir.transcription import Transcription
+from edgeflow_converter.ir.transcription import DETECTED_LANGUAGE, Transcription, WhisperDecoding
 from edgeflow_converter.pipelines.speech.audio import AudioSteps
 
 
 @dataclass(frozen=True)
 class WhisperFeatures:
-    """The log-mel of a whole recording, of which the encoder then takes one window at a time."""
+    """For a network that takes a window of features and the decoder's tokens."""
 
-    _steps: AudioSteps
+    steps: AudioSteps
+    decoding: WhisperDecoding
     medium: ClassVar[Medium] = Medium.AUDIO
     text: ClassVar[None] = None
 
     def apply(self, sample: Mapping[str, Value], ports: Sequence[NetworkInput]) -> Prepared:
-        (port,) = ports
-        of_any_length = replace(port, shape=(*port.shape[:-1], dims.unknown()))
-        return self._steps.apply(sample, [of_any_length])
+        """The first window, and a prompt. One that would detect its language has the commonest."""
+        features, tokens = ports
+        commonest = min(self.decoding.languages.values())
+        prompt = [commonest if x == DETECTED_LANGUAGE else x for x in self.decoding.prompt]
+        ids = constant(np.array([[*prompt, self.decoding.no_timestamps_token]]))
+        return Prepared({**self.steps.apply(sample, [features]).feeds, tokens.name: ids})
+
+    def of_recording(
+        self, sample: Mapping[str, Value], ports: Sequence[NetworkInput]
+    ) -> Mapping[str, Value]:
+        """All the features, of which the loop then gives the encoder one window at a time."""
+        of_any_length = replace(ports[0], shape=(*ports[0].shape[:-1], dims.unknown()))
+        return self.steps.apply(sample, [of_any_length]).feeds
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ Status Transcriber::decode_ctc(const Sound& sound) {
 Status Transcriber::decode_whisper(const Sound& sound, ef_result& result) {
   Tensor features;
   EF_TRY(run(sound, EF_FLOAT32, 3, features));
-  return whisper_.decode(features, tokens_, result.dropped_tokens);
+  return whisper_.decode(features, tokens_, result.unfinished_windows);
 }
 
 Status Transcriber::spell(ef_text& text) {

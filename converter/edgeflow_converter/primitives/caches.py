@@ -232,7 +232,7 @@ def _tiled_attention_rule(
     ranks = tuple(len(x.shape) for x in (queries, keys, values))
     require(ranks == (3, 4, 4), "it takes queries of three axes and tiles of four")
     (tokens, heads, depth), value_depth = queries.shape, values.shape[3]
-    require(isinstance(value_depth, int) and value_depth % TILE == 0, "the values are not padded")
+    require(not isinstance(value_depth, int) or value_depth % TILE == 0, "values are not padded")
     tiles = -(-length // TILE)
     unify_shapes(keys.shape, (heads, tiles, depth, TILE), "the keys do not fit")
     unify_shapes(values.shape, (heads, tiles, TILE, value_depth), "the values do not fit")

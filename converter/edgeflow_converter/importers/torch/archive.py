@@ -73,7 +73,7 @@ class _Archive:
         layout, record = payload.tensor_meta, f"data/{kind}/{payload.path_name}"
         if payload.use_pickle or layout is None:
             raise ConversionError(
-                f"{name!r} is a pickled object and not a plain tensor, and to unpickle it could run code"
+                f"{name!r} is pickled and not a plain tensor, and to unpickle it could run code"
             )
         dtype = serialize.deserialize_scalar_type(layout.dtype)
         sizes, strides = (

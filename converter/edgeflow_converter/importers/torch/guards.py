@@ -8,10 +8,10 @@ from __future__ import annotations
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 
-import numpy as np
 import torch
 
 from edgeflow_converter import ir
@@ -38,6 +38,8 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
 }  # fmt: skip
 # A larger bound only says that a size fits one of PyTorch's integer types.
 _LARGEST_REAL_BOUND = 2**31 - 2
+_ASSUMED = "PyTorch traced the model for"
+_SYMBOL = re.compile(r"[a-z]+[0-9]+")
 
 
 class _AboutMemory(Exception):
@@ -100,73 +102,59 @@ def _is_about_integer_types(guard: ast.expr) -> bool:
     return any(isinstance(each, int) and each > _LARGEST_REAL_BOUND for each in numbers)
 
 
-def _free_sizes(
-    export: Export, ports: Mapping[str, Value]
-) -> Iterator[tuple[torch.SymInt, ValueSize, str]]:
-    """Each free size of an input as it was traced, in the graph, and in words."""
+def _free_sizes(export: Export) -> Iterator[tuple[torch.SymInt, str]]:
+    """Each free size of an input, with an expression for it such as those in the guards."""
+    references = {name: text for text, name in export.references.items()}
     for name, traced in export.ports.items():
         if isinstance(traced, torch.SymInt):
-            yield traced, ports[name], f'"{name}"'
+            yield traced, references[name]
             continue
         for axis, size in enumerate(traced.shape):
-            if isinstance(size, torch.SymInt):
-                yield size, arrays.size(ports[name], axis), f'axis {axis} of "{name}"'
+            if isinstance(size, torch.SymInt) and size.node.expr.free_symbols:
+                yield size, f"{references[name]}.size()[{axis}]"
 
 
-def _bounds(
-    export: Export, traced: torch.SymInt, size: ValueSize, words: str
-) -> Iterator[tuple[Value, str]]:
-    bounds = export.program.range_constraints.get(traced.node.expr)
-    # The tracer gives every free size a lower bound of 2, which it does not hold a run to.
-    if bounds is not None and bounds.lower > 2:
-        yield (
-            ON_NUMBERS[operator.ge](size, int(bounds.lower)),
-            f"{words} must be at least {bounds.lower}",
-        )
-    if bounds is not None and bounds.upper <= _LARGEST_REAL_BOUND:
-        yield (
-            ON_NUMBERS[operator.le](size, int(bounds.upper)),
-            f"{words} must be at most {bounds.upper}",
-        )
+def _implied_guards(export: Export) -> Iterator[str]:
+    """Those that lie in the inputs' ranges, and in their formulas, such as 2 * s0 + 1."""
+    free = list(_free_sizes(export))
+    symbols = {size.node.expr: text for size, text in reversed(free) if size.node.expr.is_Symbol}
+    for size, text in free:
+        formula = size.node.expr
+        bounds = export.program.range_constraints.get(formula)
+        if bounds is not None and symbols.get(formula, text) == text:
+            # The tracer gives each free size a lower bound of 2, and holds no run to that.
+            if bounds.lower > 2:
+                yield f"{text} >= {bounds.lower}"
+            if bounds.upper <= _LARGEST_REAL_BOUND:
+                yield f"{text} <= {bounds.upper}"
+        if formula.is_Symbol or not formula.is_polynomial():
+            continue
+        if formula.free_symbols <= symbols.keys():
+            texts = {str(symbol): f"({each})" for symbol, each in symbols.items()}
+            yield f"{text} == {_SYMBOL.sub(lambda match: texts[match[0]], str(formula))}"  # noqa: B023
+        elif len(formula.free_symbols) == 1:
+            (symbol,) = formula.free_symbols
+            offset, factor = formula.subs(symbol, 0), formula.coeff(symbol)
+            if formula == factor * symbol + offset:
+                symbols[symbol] = f"({text} - {offset}) // {factor}"
+                yield f"{text} % {factor} == {offset % factor}"
 
 
-def _formula(
-    traced: torch.SymInt, size: ValueSize, words: str, symbols: dict[str, ValueSize]
-) -> Iterator[tuple[Value, str]]:
-    """For a size such as 2 * s0 + 1. Where no input has the size s0 itself, this gives it."""
-    formula = traced.node.expr
-    unknown = [symbol for symbol in formula.free_symbols if str(symbol) not in symbols]
-    if len(unknown) == 1 and len(formula.free_symbols) == 1:
-        offset, factor = formula.subs(unknown[0], 0), formula.coeff(unknown[0])
-        if factor and formula == factor * unknown[0] + offset:
-            symbols[str(unknown[0])] = ON_NUMBERS[operator.floordiv](
-                size - int(offset), int(factor)
-            )
-    if formula.is_polynomial() and all(str(symbol) in symbols for symbol in formula.free_symbols):
-        values = {name: ir.constant(each, np.int64) for name, each in symbols.items()}
-        expected = _evaluated(_parsed(str(formula)), values)
-        yield ON_NUMBERS[operator.eq](size, expected), f"{words} must have the form {formula}"
+def _referable(export: Export, ports: Mapping[str, Value]) -> dict[str, Value]:
+    return {text: ports[name] for text, name in export.references.items() if name in ports}
 
 
-def size_conditions(
-    export: Export, ports: Mapping[str, Value]
-) -> tuple[dict[str, ValueSize], list[tuple[Value, str]]]:
-    """The sizes that PyTorch's symbols stand for, and the conditions, each with its message."""
-    free, conditions = list(_free_sizes(export, ports)), []
-    symbols: dict[str, ValueSize] = {}
-    for traced, size, words in free:
-        if traced.node.expr.is_Symbol and str(traced) not in symbols:
-            symbols[str(traced)] = size
-            conditions += _bounds(export, traced, size, words)
-    derived = dict(symbols)
-    for traced, size, words in free:
-        if not traced.node.expr.is_Symbol:
-            conditions += [
-                *_bounds(export, traced, size, words),
-                *_formula(traced, size, words, derived),
-            ]
-    inputs = {text: ports[name] for text, name in export.references.items() if name in ports}
-    for text in dict.fromkeys(export.guards):
+def input_sizes(export: Export, ports: Mapping[str, Value]) -> dict[str, ValueSize]:
+    """The sizes that PyTorch's symbols stand for, by the symbols' names."""
+    inputs = _referable(export, ports)
+    free = [(size, text) for size, text in _free_sizes(export) if size.node.expr.is_Symbol]
+    return {str(size): _evaluated(_parsed(text), inputs) for size, text in reversed(free)}  # type: ignore[misc]
+
+
+def size_conditions(export: Export, ports: Mapping[str, Value]) -> list[tuple[Value, str]]:
+    """What only a run can check, as one flag with its message, or else nothing."""
+    inputs, flags = _referable(export, ports), {}
+    for text in [*_implied_guards(export), *export.guards]:
         guard = _parsed(text)
         if _only_excludes_one(guard) or _is_about_integer_types(guard):
             continue
@@ -176,17 +164,11 @@ def size_conditions(
             continue
         for reference in sorted(inputs, key=len, reverse=True):
             text = text.replace(reference, export.references[reference])
-        conditions.append((flag, f"the sizes must have {text.replace('.size()', '.shape')}"))
-    return symbols, [
-        (flag, f"{words}, as PyTorch assumed when it traced the model")
-        for flag, words in conditions
-        if _is_open(flag, words)
-    ]
-
-
-def _is_open(flag: Value, words: str) -> bool:
-    """Whether only a run can tell if the condition holds."""
-    fixed = ir.constant_of(flag)
-    if fixed is not None and not fixed:
-        raise ConversionError(f"it does not take these input shapes: {words}")
-    return fixed is None
+        words, fixed = text.replace(".size()", ".shape"), ir.constant_of(flag)
+        if fixed is None:
+            flags[words] = flag
+        elif not fixed:
+            raise ConversionError(f"it does not take these input shapes: {_ASSUMED} {words}")
+    if not flags:
+        return []
+    return [(reduce(operator.and_, flags.values()), f"{_ASSUMED} {', and '.join(flags)}")]

@@ -18,6 +18,7 @@ from typing import Protocol, TypeAlias, TypeVar
 import torch
 from torch._ops import HigherOrderOperator, OpOverload
 
+from edgeflow_converter.compose.value_sizes import ValueSize
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.torch.operands import Complex
 from edgeflow_converter.ir import Value
@@ -37,6 +38,9 @@ class Site(Protocol):
 
     @property
     def node(self) -> torch.fx.Node: ...
+
+    def traced_size(self, axis: int) -> ValueSize | None:
+        """A size of the result, if PyTorch knows it to be fixed or to be that of an input."""
 
     def require(self, flag: Value | bool, message: str) -> None:
         """Makes a run fail with `message` unless the flag holds."""

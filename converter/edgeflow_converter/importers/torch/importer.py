@@ -19,7 +19,7 @@ from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.torch import operators  # noqa: F401
 from edgeflow_converter.importers.torch.custom import definition_of, outline
 from edgeflow_converter.importers.torch.exports import Export, reason_of, tracing
-from edgeflow_converter.importers.torch.guards import size_conditions
+from edgeflow_converter.importers.torch.guards import input_sizes, size_conditions
 from edgeflow_converter.importers.torch.handlers import Item, find_handler, operator_name
 from edgeflow_converter.importers.torch.operands import Complex, as_type
 from edgeflow_converter.importers.torch.scope import Scope, checked, layer_name, needed_nodes
@@ -152,8 +152,8 @@ def _graph(export: Export, lowered: ExportedProgram, shapes: InputShapes) -> Gra
             arguments.append(None)
 
     draw = ir.parameter(np.int64, ())
-    input_sizes, conditions = size_conditions(export, ports)
-    results = Scope(lowered.graph_module, draw, input_sizes)(*arguments)
+    conditions = size_conditions(export, ports)
+    results = Scope(lowered.graph_module, draw, input_sizes(export, ports))(*arguments)
     returned = lowered.graph.output_node().args[0]
     output_names, outputs, updates = iter(export.output_names), {}, {}
     for spec, item, node in zip(signature.output_specs, results, returned, strict=True):  # type: ignore[arg-type, assignment]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from inspect import Parameter
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +91,30 @@ def _resized(x: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
     return x.clone(memory_format=torch.contiguous_format) if x.numel() else x.new_zeros(shape)
 
 
+def _with_named_keywords(
+    module: torch.nn.Module, count: int, keywords: Iterable[str]
+) -> torch.nn.Module:
+    """The module, or a copy whose `forward` names all its arguments, of which `count` are positional.
+
+    torch.export cannot free the sizes of the tensors that `**kwargs` collects.
+    """
+    own = inspect.signature(module.forward).parameters
+    if all(name in own for name in keywords):
+        return module
+    twin = copy.copy(module)
+    parameters = [
+        Parameter(f"input_{place}", Parameter.POSITIONAL_OR_KEYWORD) for place in range(count)
+    ]
+    parameters += [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in keywords]
+
+    def forward(*positional: object, **named: object) -> object:
+        return type(module).forward(twin, *positional, **named)
+
+    forward.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    twin.forward = forward
+    return twin
+
+
 def _exported(module: torch.nn.Module, example: _Example, shapes: InputShapes) -> Export:
     """An axis that `shapes` gives no number is free, if the module allows that."""
     leaves, free_axes, example_sizes = dict(example.leaves), torch.export.ShapesCollection(), {}
@@ -106,7 +132,8 @@ def _exported(module: torch.nn.Module, example: _Example, shapes: InputShapes) -
     positional, keywords = pytree.tree_unflatten(leaves.values(), example.structure)
     try:
         with tracing(), evaluating(module), torch.no_grad():
-            program = torch.export.export(module, positional, keywords, dynamic_shapes=free_axes)
+            traced = _with_named_keywords(module, len(positional), keywords)
+            program = torch.export.export(traced, positional, keywords, dynamic_shapes=free_axes)
     except Exception as error:  # the module's own code may raise anything
         raise ConversionError(_why_not_exported(error)) from error
     return Export.of(program, list(leaves))

@@ -111,13 +111,12 @@ class Scope:
                 f'in "{layer}" ({operator_name(node.target)}): {error}'
             ) from error
 
-    def _as_traced(self, y: Value, traced: torch.Tensor) -> Value:
-        """Checks a result against PyTorch's trace, and takes the sizes that only the trace knows.
+    def size_of(self, traced: int | torch.SymInt) -> ValueSize | None:
+        return int(traced) if str(traced).isdigit() else self.input_sizes.get(str(traced))
 
-        PyTorch may know that `table[:length]` has `length` rows, where the graph knows no more
-        than that it has the smaller of two sizes.
-        """
-        known = [s if isinstance(s, int) else self.input_sizes.get(str(s)) for s in traced.shape]
+    def _as_traced(self, y: Value, traced: torch.Tensor) -> Value:
+        """Checks a result against PyTorch's trace, and takes the sizes that only that knows."""
+        known = list(map(self.size_of, traced.shape))
         pairs = [(a, dim_of(b)) for a, b in zip(y.shape, known, strict=False) if b is not None]
         fits = y.ndim == traced.ndim and all(dims.may_equal(*pair) for pair in pairs)
         if not fits or y.dtype != computed_dtype(traced.dtype):
@@ -141,6 +140,9 @@ class _Site:
     scope: Scope
     node: Node
     conditions: list[tuple[Value, str]]
+
+    def traced_size(self, axis: int) -> ValueSize | None:
+        return self.scope.size_of(self.node.meta["val"].shape[axis])
 
     def require(self, flag: Value | bool, message: str) -> None:
         fixed = ir.constant_of(flag) if isinstance(flag, Value) else flag

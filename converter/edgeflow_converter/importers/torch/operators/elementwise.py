@@ -1,4 +1,4 @@
-"""Operators that work element by element. Operands are cast to the type that PyTorch computes in."""
+"""Operators that work element by element, in the type that PyTorch promotes their operands to."""
 
 from __future__ import annotations
 
@@ -13,12 +13,7 @@ import numpy as np
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import math as functions
 from edgeflow_converter.importers.torch.handlers import handles
-from edgeflow_converter.importers.torch.operands import (
-    Number,
-    as_type,
-    promoted,
-    scaled,
-)
+from edgeflow_converter.importers.torch.operands import Number, as_type, is_number, promoted, scaled
 from edgeflow_converter.ir import DType, Value
 
 Unary: TypeAlias = Callable[[Value], Value]
@@ -131,6 +126,8 @@ def absolute(x: Value) -> Value:
 
 @handles("add")
 def add(x: Number, other: Number, alpha: Number, result: DType) -> Value:
+    if is_number(other, 0) and result.kind == "i":
+        return as_type(x, result)
     return _add(as_type(x, result), scaled(as_type(other, result), alpha))
 
 

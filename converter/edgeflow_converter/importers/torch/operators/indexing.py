@@ -21,7 +21,7 @@ from edgeflow_converter.importers.torch.operands import (
     promoted,
     with_an_axis,
 )
-from edgeflow_converter.ir import DType, Value
+from edgeflow_converter.ir import DType, Value, dims
 from edgeflow_converter.primitives.reductions import extreme
 
 Indices: TypeAlias = Sequence[Value | None]
@@ -124,6 +124,15 @@ def _inverse(order: Sequence[int]) -> list[int]:
     return [order.index(axis) for axis in range(len(order))]
 
 
+def _counts_along(index: Value, size: dims.Dim) -> int | None:
+    """If the index is `arange(size)` with further axes of size 1, the axis that it lies along."""
+    source = index
+    while reshape := source.made_by(p.reshape):
+        source = reshape.operands.x
+    is_range = source.made_by(p.iota) and source.shape == (size,) and size in index.shape
+    return index.shape.index(size) if is_range else None
+
+
 @handles("index.Tensor", "_unsafe_index.Tensor")
 def index(x: Value, indices: Indices) -> Value:
     by_axis = _by_axis(indices)
@@ -131,6 +140,14 @@ def index(x: Value, indices: Indices) -> Value:
     if len(axes) == 1:
         return arrays.take(x, by_axis[axes[0]], axes[0])
     places = _coordinates(list(by_axis.values()))
+    # transformers reads a mask as mask[rows, columns] with two ranges. That only adds axes, and as
+    # a reshape it keeps the proof that the rows of a batch are independent.
+    along = [_counts_along(each, x.shape[axis]) for axis, each in by_axis.items()]
+    is_in_order = None not in along and along == sorted(set(along))  # type: ignore[type-var]
+    if is_in_order and [each.ndim for each in by_axis.values()] == [places.ndim - 1] * x.ndim:
+        return arrays.expand_dims(
+            x, *(axis for axis in range(places.ndim - 1) if axis not in along)
+        )
     picked = p.gather_nd(arrays.transpose(x, _indexed_first(axes, x.ndim)), places)
     return arrays.transpose(picked, _result_order(axes, picked, places.ndim - 1))
 

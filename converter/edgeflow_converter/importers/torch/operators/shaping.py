@@ -36,8 +36,13 @@ def copy(x: Value, src: Number) -> Value:
 
 
 @handles("view.default", "_unsafe_view", "view_copy.default")
-def view(x: Value, size: Sequence[ValueSize]) -> Value:
-    return arrays.reshape(x, size)
+def view(x: Value, size: Sequence[ValueSize], site: Site) -> Value:
+    """A size of -1 is replaced where the trace knows it, so that an empty batch has a shape too."""
+    sizes = list(size)
+    for axis, given in enumerate(size):
+        if is_number(given, -1) and (known := site.traced_size(axis)) is not None:
+            sizes[axis] = known
+    return arrays.reshape(x, sizes)
 
 
 @handles("view.dtype")
@@ -85,10 +90,16 @@ def concatenate(tensors: Sequence[Value], dim: int, result: DType) -> Value:
 
 @handles("slice.Tensor", "slice_copy.Tensor")
 def slice_axis(
-    x: Value, dim: int, start: ValueSize | None, end: ValueSize | None, step: ValueSize
+    x: Value, dim: int, start: ValueSize | None, end: ValueSize | None, step: ValueSize, site: Site
 ) -> Value:
     start, end = 0 if start is None else start, arrays.END if end is None else end
-    return arrays.slice_axis(x, dim, start, end, step)
+    y, count = arrays.slice_axis(x, dim, start, end, step), site.traced_size(dim)
+    # `table[:length]` has the smaller of two sizes, where the trace assumed that it has `length`.
+    # As a lookup it has that size, which lets the passes see that later shapes are equal.
+    is_assumed = isinstance(count, Value) and dim_of(count) != y.shape[dim]
+    if is_assumed and isinstance(x.shape[dim], int) and dims.never_negative(dim_of(start)):
+        return arrays.take(x, p.iota(count) * step + start, dim)
+    return y
 
 
 @handles("select.int", "select_copy.int")

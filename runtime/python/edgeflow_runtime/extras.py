@@ -12,6 +12,7 @@ EXTRAS = {
 }
 # These are large, so the extra "all" leaves them out.
 LARGE_EXTRAS = {
+    "torch": ("torch>=2.13",),
     "pretrained": (
         "huggingface_hub>=1.13",
         "torch>=2.13",

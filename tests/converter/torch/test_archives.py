@@ -13,6 +13,7 @@ from torch import nn
 
 import edgeflow as ef
 from edgeflow_converter.errors import ConversionError
+from edgeflow_runtime import Error
 from support.torch_models import assert_agrees, noise, run
 
 Pair = collections.namedtuple("Pair", ["scores", "doubled"])
@@ -101,7 +102,7 @@ def test_a_file_keeps_its_names_sizes_and_guards(saved, module, tmp_path):
     ef.convert(source, path)
     assert list(run(path, noise(1, 3))) == ["scores", "doubled"]
     assert_agrees(path, module, noise(3, 3))
-    with pytest.raises(ef.Error, match="% 5"):
+    with pytest.raises(Error, match="% 5"):
         run(path, noise(4, 3))
     report = ef.verify(source, path, {"x": noise(3, 3).numpy()})
     assert report.passed

@@ -10,6 +10,7 @@ from torch import nn
 import edgeflow as ef
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.serialization import read_program
+from edgeflow_runtime import Error
 from support.torch_architectures import TOLERANCE, largest_error
 from support.torch_models import Lambda, assert_agrees, noise, run
 
@@ -99,7 +100,7 @@ def test_a_size_at_which_python_takes_another_branch_is_refused(
     module = Lambda(lambda x: x + 1 if condition(x.shape[0]) else x - 1)
     ef.convert(module, path, example=noise(4))
     assert_agrees(path, module, noise(taken))
-    with pytest.raises(ef.Error, match=f"PyTorch traced the model for .*{words}"):
+    with pytest.raises(Error, match=f"PyTorch traced the model for .*{words}"):
         run(path, noise(refused))
 
 
@@ -111,7 +112,7 @@ def test_sizes_that_follow_from_others_are_checked(path):
     shapes = (({0: 2 * count + 1}, {0: count}),)
     ef.convert(torch.export.export(module, (noise(7), noise(3)), dynamic_shapes=shapes), path)
     assert_agrees(path, module, noise(11), noise(5))
-    with pytest.raises(ef.Error, match="PyTorch traced the model for"):
+    with pytest.raises(Error, match="PyTorch traced the model for"):
         run(path, noise(11), noise(4))
 
 

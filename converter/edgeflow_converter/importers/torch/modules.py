@@ -94,7 +94,7 @@ def _resized(x: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
 def _with_named_keywords(
     module: torch.nn.Module, count: int, keywords: Iterable[str]
 ) -> torch.nn.Module:
-    """The module, or a copy whose `forward` names all its arguments, of which `count` are positional.
+    """The module, or a copy whose `forward` names its `count` positional and all other arguments.
 
     torch.export cannot free the sizes of the tensors that `**kwargs` collects.
     """

@@ -13,6 +13,7 @@ from edgeflow_converter.importers.engine import Engine
 from edgeflow_converter.importers.formats import source_kind
 from edgeflow_converter.ir import Program
 from edgeflow_converter.ir.ports import InputShapes
+from edgeflow_runtime.extras import missing_extra
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -71,9 +72,8 @@ def import_torch(source: TorchSource, input_shapes: InputShapes | None = None) -
     try:
         import torch  # noqa: F401
     except ImportError:
-        raise ConversionError(
-            f"cannot convert {_name_of(source)}: it needs PyTorch (pip install 'edgeflow[torch]')"
-        ) from None
+        advice = missing_extra("a PyTorch model", "torch")
+        raise ConversionError(f"cannot convert {_name_of(source)}: {advice}") from None
     from edgeflow_converter.importers.torch import archive, exports, importer, modules
 
     try:

@@ -8,6 +8,8 @@ from edgeflow_converter.importers import onnx, tflite
 from edgeflow_converter.importers.onnx.protos import standard_schema
 from edgeflow_converter.importers.onnx.registry import NEWEST_OPSET, OLDEST_OPSET
 from edgeflow_converter.importers.tflite.schema import classes
+from edgeflow_converter.importers.torch import operators  # noqa: F401
+from edgeflow_converter.importers.torch.handlers import HANDLERS
 
 PAGE = """# Operators
 
@@ -46,6 +48,14 @@ besides the ones that TFLite has:
 Not supported: TensorFlow's own ("Flex") operators, the other `STABLEHLO_*` ones, and
 
 {}
+
+## PyTorch
+
+These operators of ATen are read as they are, and so is every operator that PyTorch decomposes into
+them. They cover the Core ATen set, apart from its `*_backward` operators, `resize_` and
+`sym_is_contiguous`. A name without an overload stands for all of its overloads.
+
+{}
 """
 
 
@@ -62,6 +72,7 @@ def page() -> str:
     unread = {name for name in builtins - read if not name.startswith("STABLEHLO_")}
     groups = [standard - missing, missing, known.keys() - standard]
     groups += [read & builtins, read - builtins, unread]
+    groups.append({name for name in HANDLERS if isinstance(name, str)})
     return PAGE.format(*map(_listed, groups), oldest=OLDEST_OPSET, newest=NEWEST_OPSET)
 
 

@@ -192,6 +192,15 @@ def test_a_string_that_would_become_code_is_refused(old, new, message, saved, tr
         ef.convert(replaced(saved, old, new.format(code=trap.code)), trap.output)
 
 
+def test_text_in_the_place_of_a_number_is_refused(saved, trap):
+    def change(document):
+        size = document["graph_module"]["graph"]["tensor_values"]["x"]["sizes"][0]
+        size["as_expr"]["hint"] = {"as_int": trap.code}
+
+    with pytest.raises(ConversionError, match="text in the place of a number"):
+        ef.convert(altered(saved, {MODEL: change}), trap.output)
+
+
 @pytest.mark.parametrize(
     "changes",
     [

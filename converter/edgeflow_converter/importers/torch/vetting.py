@@ -7,6 +7,7 @@ PyTorch turns several of its strings into code. Each is either checked here or l
 | A size's formula | `eval`, through SymPy | Only calls of known functions on literals |
 | A node's target | Looks up any attribute of `torch`, and calls it | Only known operators |
 | Names of values, arguments and weights | Writes them into Python source | Only plain names |
+| Text in the place of a number | May pass it to SymPy | Refused |
 | Guards | `exec` | Left out; `guards.py` parses them |
 | The structure of arguments and results | Imports the modules that it names | Replaced by tuples |
 | Metadata, verifiers | Looks up attributes and classes | Left out, but for submodules' names |
@@ -80,10 +81,15 @@ def _name(text: str) -> str:
     return text
 
 
+def _is_quotable(text: str) -> bool:
+    """Whether it stays a string when PyTorch writes it between quotes into Python source."""
+    return text.isprintable() and not any(mark in text for mark in "\"'\\")
+
+
 def attribute_path(text: str) -> str:
-    """Such as "blocks.0.weight". PyTorch writes its parts between quotes into Python source."""
+    """Such as "blocks.0.weight"."""
     is_special = any(part.startswith("__") and part.endswith("__") for part in text.split("."))
-    if is_special or not text.isprintable() or any(mark in text for mark in "\"'\\"):
+    if is_special or not _is_quotable(text):
         raise _refusal("a weight's name that is not plain", text)
     return text
 
@@ -155,13 +161,21 @@ def _field(key: str, value: Json) -> Json:
         return {name: str(text) for name, text in value.items() if name == "nn_module_stack"}
     if key == "as_device" or key == "device":
         return {"type": "cpu", "index": None}
+    if key in ("as_string", "as_strings"):
+        return value
+    if key in ("as_float", "as_floats"):
+        # JSON has no infinity or NaN, so those are stored as text.
+        return list(map(float, value)) if isinstance(value, list) else float(value)
     checks = dict.fromkeys(_NAME_FIELDS, _name) | dict.fromkeys(_PATH_FIELDS, attribute_path)
     return (checks | {"expr_str": _formula, "target": _target}).get(key, _walked)(value)
 
 
 def _walked(value: Json) -> Json:
+    """It takes no string but those that `_field` has a check for."""
     if isinstance(value, dict):
         return {key: _field(key, each) for key, each in value.items()}
+    if isinstance(value, str):
+        raise _refusal("text in the place of a number", value)
     return list(map(_walked, value)) if isinstance(value, list) else value
 
 
@@ -214,6 +228,9 @@ def outer_call(document: Json) -> Call:
 def vetted(document: Json) -> Json:
     """A new document with only what was checked. Its arguments and results are flat tuples."""
     module, call = document["graph_module"], outer_call(document)
+    for argument in module["graph"]["inputs"]:
+        if not _is_quotable(argument.get("as_string", "")):
+            raise _refusal("an argument's text that is not plain", argument["as_string"])
     flat_call = {
         "inputs": [],
         "outputs": [],
@@ -229,7 +246,9 @@ def vetted(document: Json) -> Json:
             "module_call_graph": [{"fqn": "", "signature": flat_call}],
         },
         "opset_version": document["opset_version"],
-        "range_constraints": document["range_constraints"],
+        "range_constraints": {
+            name: _walked(each) for name, each in document["range_constraints"].items()
+        },
         "schema_version": document["schema_version"],
         "verifiers": ["TRAINING"],
     }

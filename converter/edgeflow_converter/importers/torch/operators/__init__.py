@@ -1,4 +1,4 @@
-"""Importing this package registers every handler."""
+"""Importing this package registers every handler. Each module holds one family of operators."""
 
 from edgeflow_converter.importers.torch.operators import (  # noqa: F401
     activations,

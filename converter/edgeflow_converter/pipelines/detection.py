@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
@@ -38,7 +39,7 @@ def _best_scores(per_class: Value) -> Value:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Detection:
+class _Detection(ABC):
     # Only what scores above this is kept.
     threshold: float = 0.5
     answer: ClassVar[Answer] = Answer.DETECTIONS
@@ -52,9 +53,9 @@ class _Detection:
         found = self._detect(results, frame)
         return replace(found, boxes=self._in_photo(found.boxes, frame)).as_answer()
 
+    @abstractmethod
     def _detect(self, results: Mapping[str, Value], frame: Frame) -> Detections:
         """With boxes in fractions of the frame."""
-        raise NotImplementedError
 
     def _in_photo(self, boxes: Value, frame: Frame) -> Value:
         return frame.in_photo(boxes)

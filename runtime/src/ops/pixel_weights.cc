@@ -9,6 +9,8 @@ namespace {
 constexpr double kPi = 3.14159265358979323846;
 constexpr int32_t kOne = 1 << kPixelFractionBits;
 
+Index rounded(double x) { return static_cast<Index>(__builtin_floor(x + 0.5)); }
+
 double sinc(double x) { return x == 0 ? 1 : float64::sin(x * kPi) / (x * kPi); }
 
 double radius_of(PixelFilter filter) {
@@ -43,12 +45,8 @@ class Footprint {
         stretch_(step_ > 1 ? step_ : 1),
         reach_(radius_of(filter) * stretch_) {}
 
-  Index begin(Index result) const {
-    return greater(static_cast<Index>(centre(result) - reach_ + 0.5), 0);
-  }
-  Index end(Index result) const {
-    return lesser(static_cast<Index>(centre(result) + reach_ + 0.5), length_);
-  }
+  Index begin(Index result) const { return greater(rounded(centre(result) - reach_), 0); }
+  Index end(Index result) const { return lesser(rounded(centre(result) + reach_), length_); }
 
   // Of the `taps` pixels from `first` on, which include all of those from `begin` up to `end`.
   void write_weights(Index result, Index first, Index taps, int32_t* weights) const {

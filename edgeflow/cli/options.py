@@ -42,7 +42,7 @@ Source = Annotated[
     str,
     Argument(
         metavar="SOURCE",
-        help="An ONNX, TFLite or Keras file, a model's folder, or hf://OWNER/REPO[/PATH].",
+        help="An ONNX, TFLite, .pt2 or Keras file, a model's folder, or hf://OWNER/REPO[/PATH].",
     ),
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A .eflow file, or hf://OWNER/REPO/PATH.")]

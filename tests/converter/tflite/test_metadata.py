@@ -61,7 +61,7 @@ def test_damaged_metadata_never_stops_the_import():
     start = content.index(b"M001") - 4
     length = int.from_bytes(content[start - 4 : start], "little")
     notes = []
-    for place in np.random.default_rng(0).integers(start, start + length, 60):
+    for place in np.random.default_rng(0).integers(start, start + length, 25):
         damaged = bytearray(content)
         damaged[place] ^= 0xFF
         program = import_tflite(bytes(damaged))

@@ -96,6 +96,8 @@ class Program:
     pipeline: PipelineEntry | None = None
     # What the importer has to tell the user. They are not stored.
     notes: tuple[str, ...] = ()
+    # Other names under which the source offers its default signature. They share its sample data.
+    aliases: tuple[str, ...] = ()
 
 
 def subgraphs(node: Node) -> dict[str, Graph]:

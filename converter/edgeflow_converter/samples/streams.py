@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import tee
 from typing import TypeGuard
 
 import numpy as np
@@ -23,12 +24,15 @@ _ENDLESS = -1
 
 
 def by_signature(data: object, program: Program) -> Mapping[str, object]:
-    """`data` is for the first signature, or else a dict from signatures' names to theirs."""
+    """`data` is for the first signature and its aliases, or else a dict by signature."""
     default, graph = next(iter(program.signatures.items()))
     names = {port.name for port in graph.input_ports}
     if isinstance(data, Mapping) and data and set(data) <= set(program.signatures) - names:
         return data
-    return {default: data}
+    takers = [default, *program.aliases]
+    if program.aliases and isinstance(data, Iterator):
+        return dict(zip(takers, tee(data, len(takers)), strict=True))
+    return dict.fromkeys(takers, data)
 
 
 def batches(

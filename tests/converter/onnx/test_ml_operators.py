@@ -140,6 +140,11 @@ def test_an_unknown_category_fails_the_run_where_the_model_says_so():
         run(np.array([2]))
 
 
+def test_a_newer_opset_is_refused():
+    with pytest.raises(ConversionError, match=r"opset of ai\.onnx\.ml is 6"):
+        converted(one_node("Binarizer", SPECIAL, opset=6))
+
+
 def test_strings_are_only_names_of_classes():
     with pytest.raises(ConversionError, match="OneHotEncoder with cats_strings"):
         converted(one_node("OneHotEncoder", np.array([1]), cats_strings=["a"]))

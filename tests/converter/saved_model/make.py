@@ -43,6 +43,23 @@ class Counter(tf.Module):
         return {"scaled": x * self.total}
 
 
+def operations(x):
+    """Those that TFLite has no builtin operator for."""
+    names = "acos acosh asin asinh atan atanh cosh sinh tan erf erfc rint is_finite is_inf".split()
+    small, volume = tf.sigmoid(x), tf.reshape(tf.tile(x, [1, 8]), [-1, 2, 3, 4, 1])
+    return {name: getattr(tf.math, name)(small + (name == "acosh")) for name in names} | {
+        "einsum": tf.einsum("ab,cb,cd->ad", x, x, x),
+        "product": tf.math.cumprod(x, 1, exclusive=True, reverse=True),
+        "band": tf.linalg.band_part(x, 1, 0),
+        "roll": tf.roll(x, [1, -4], [0, 1]),
+        "checked": tf.debugging.check_numerics(x, "x"),
+        "mask": (x > 0)[None, None, :, 1:],
+        "largest": tf.tensor_scatter_nd_max(x, [[0, 1], [0, 1]], [0.5, -0.5]),
+        "max_pool": tf.nn.max_pool3d(volume, 2, 2, "SAME"),
+        "average_pool": tf.nn.avg_pool3d(volume, 2, 1, "SAME"),
+    }
+
+
 def running_sums(x):
     sums, total = tf.TensorArray(tf.float32, tf.shape(x)[0]), tf.zeros_like(x[0])
     for step in tf.range(tf.shape(x)[0]):
@@ -71,6 +88,7 @@ def main():
     save("tensor_array", running_sums, tf.TensorSpec([None, None]))
     save("unknown_operator", lambda x: tf.linalg.inv(x, adjoint=True) + 1, ROWS)
     save("mapped", lambda x: tf.map_fn(lambda row: tf.math.erf(row) * 2, x), ROWS)
+    save("operations", operations, ROWS)
     save("no_rank", lambda x: x * 2, tf.TensorSpec(None))
     save("python", lambda x: tf.py_function(lambda y: y, [x], tf.float32), ROWS)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import edgeflow as ef
+from support.onnx_models import noise
 
 pytestmark = [
     pytest.mark.slow,
@@ -47,7 +48,7 @@ def test_one_quiet_command_converts_a_keras_export_and_verifies_it(saved, name):
     model, (x, y) = ef.Interpreter(saved / "keras.eflow"), np.load(saved / f"{name}.npz").values()
     assert list(model.signatures) == ["serving_default", "serve"]
     np.testing.assert_allclose(model.run({"features": x})["output_0"], y, atol=1e-5)
-    np.testing.assert_allclose(model(x[:1]), y[:1], atol=1e-5)
+    np.testing.assert_allclose(model(x[:1], signature="serve"), y[:1], atol=1e-5)
 
 
 def test_signatures_keep_their_order_and_share_their_variables(saved):
@@ -65,6 +66,12 @@ def test_signatures_keep_their_order_and_share_their_variables(saved):
 def test_loops_over_a_free_length(saved):
     np.testing.assert_array_equal(converted(saved, "tensor_array")(ROWS), ROWS.cumsum(0))
     np.testing.assert_allclose(converted(saved, "mapped")(ROWS), 2 * np.vectorize(erf)(ROWS), 1e-5)
+
+
+def test_operations_that_tflite_lacks_agree_with_tensorflow(saved):
+    converted(saved, "operations")
+    report = ef.verify(saved / "operations", saved / "model.eflow", noise(5, 3))
+    assert report.passed and report.reference.startswith("TensorFlow") and not report.unchecked
 
 
 def test_a_model_of_tensorflow_1(saved):

@@ -171,5 +171,5 @@ def test_a_damaged_file_imports_or_is_refused(name):
 
 def test_the_listed_operators_are_the_schemas_or_known_custom_ones():
     custom = [name for name in supported_operators() if not hasattr(schema.BuiltinOperator, name)]
-    assert len([name for name in custom if not name.startswith("TensorList")]) == 8
+    assert len(custom) == 40
     assert not any(name.isupper() for name in custom)

@@ -27,6 +27,7 @@ from edgeflow_converter.importers.onnx.registry import (
 
 FunctionKey = tuple[str, str, str]
 _PYTORCH_DOMAINS = ("org.pytorch.", "ATen", "prim.")
+_NEWEST_ML_OPSET = 5
 _TOO_OLD = f" before opset {OLDEST_OPSET}"
 _LAYOUT_DOMAINS = ("com.microsoft.nchwc.", "com.ms.internal.nhwc.")
 _RUNTIME_DOMAINS = ("com.microsoft.", "com.ms.")
@@ -126,6 +127,10 @@ def require_supported(model: ModelProto) -> None:
         raise ConversionError(
             f"its opset is {opset}, and the installed onnx package knows "
             f"{defs.onnx_opset_version()} at most. Upgrade that, or export with an older opset"
+        )
+    if (opset := protos.opset_versions(model.opset_import).get("ai.onnx.ml", 1)) > _NEWEST_ML_OPSET:
+        raise ConversionError(
+            f"its opset of ai.onnx.ml is {opset}. Export with {_NEWEST_ML_OPSET} at most"
         )
     if gaps := _find_gaps(model):
         width = max(map(len, gaps))

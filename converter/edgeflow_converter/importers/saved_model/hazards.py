@@ -1,8 +1,8 @@
 """Finding what a SavedModel would do besides arithmetic, before TensorFlow runs any of it.
 
 A graph can call Python, and read or write any file. It does so as soon as it is loaded, since
-restoring and initializing are part of it. So everything that loading or a signature can reach is
-examined. The one access that is let through is the restoring of the model's own variables.
+restoring and initializing are part of it. So every node is examined. Two accesses are let through:
+the restoring of the model's own variables, and their saving, where nothing can set that off.
 """
 
 from __future__ import annotations
@@ -18,15 +18,16 @@ if TYPE_CHECKING:
 
 # Of the operations that TensorFlow marks as having side effects, those that stay in its memory.
 _HARMLESS = (
-    "Assert", "Case", "CheckNumerics", "DisableCopyOnRead", "If", "Multinomial", "ReadVariableOp", "ResourceGather",
-    "ResourceGatherNd", "ResourceStridedSliceAssign", "RngReadAndSkip", "StatefulPartitionedCall",
-    "TruncatedNormal", "VarHandleOp", "VarIsInitializedOp", "Variable", "VariableShape",
-    "VariableV2", "While",
+    "Assert", "Case", "CheckNumerics", "DisableCopyOnRead", "If", "Multinomial", "ReadVariableOp",
+    "ResourceGather", "ResourceGatherNd", "ResourceStridedSliceAssign", "RngReadAndSkip",
+    "StatefulPartitionedCall", "TruncatedNormal", "VarHandleOp", "VarIsInitializedOp", "Variable",
+    "VariableShape", "VariableV2", "While",
 )  # fmt: skip
 _HARMLESS_FAMILIES = ("Assign", "Random", "ResourceApply", "ResourceScatter", "TensorArray")
 # These run code or name a file in an attribute, and not all of them are marked.
 _RUNS_PYTHON = ("PyFunc", "EagerPyFunc")
 _UNMARKED = ("Abort", "Debug", "ImmutableConst")
+_SAVING = ("MergeV2Checkpoints", "SaveV2", "ShardedFilename", "StaticRegexFullMatch", "StringJoin")
 
 
 def _hazard_of(operation: str) -> str | None:
@@ -107,13 +108,25 @@ class _Model:
         return live
 
     def _exported(self) -> list[str]:
-        return list(self._meta_graph.object_graph_def.concrete_functions)
+        """The functions that Python's loader can call."""
+        objects = self._meta_graph.object_graph_def
+        names = list(objects.concrete_functions)
+        for each in objects.nodes:
+            names += each.function.concrete_functions
+            names.append(each.bare_concrete_function.concrete_function_name)
+        return names
 
     def hazards(self) -> dict[str, tuple[str, str]]:
-        live, found = self._live(), {}
+        live = self._live()
+        inner = (node for function in self._functions.values() for node in function.node_def)
+        suspects = [
+            x for x in (*self._nodes.values(), *inner) if x.op not in (*_SAVING, "RestoreV2")
+        ]
         for node, function in live:
-            if node.op == "RestoreV2" and self._reads_own_checkpoint(node, function, live):
-                continue
+            if node.op != "RestoreV2" or not self._reads_own_checkpoint(node, function, live):
+                suspects.append(node)
+        found: dict[str, tuple[str, str]] = {}
+        for node in suspects:
             if hazard := self._hazard(node):
                 found.setdefault(node.op, (node.name, hazard))
         return found

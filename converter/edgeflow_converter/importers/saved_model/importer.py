@@ -23,12 +23,13 @@ _NO_TENSORFLOW = (
 
 
 @dataclass(frozen=True)
-class _Signature:
-    """Names in the source's order."""
+class Signature:
+    """Names in the source's order, and that of the saved function that the signature wraps."""
 
     inputs: list[str]
     outputs: list[str]
     inputs_without_rank: list[str]
+    function: str
 
 
 def _folder_of(source: str | os.PathLike[str]) -> Path:
@@ -43,12 +44,11 @@ def _worker(folder: Path) -> Worker:
 
 
 @lru_cache(maxsize=1)
-def _lowered(folder: Path, stamps: tuple[object, ...]) -> tuple[bytes, dict[str, _Signature]]:
+def _lowered(folder: Path, stamps: tuple[object, ...]) -> tuple[bytes, dict[str, Signature]]:
     """Kept while the files' `stamps` stay the same, since verifying imports the source again."""
     with closing(_worker(folder)) as worker:
         worker.reply()
-        content, signatures = worker.ask(("lower",))
-    return content, {name: _Signature(*lists) for name, lists in signatures.items()}
+        return worker.ask(("lower",))
 
 
 def _stamps(folder: Path) -> tuple[object, ...]:
@@ -67,7 +67,7 @@ def _ordered(
     return tuple(ports[i] for i in order), (*(values[i] for i in order), *values[len(ports) :])
 
 
-def _in_source_order(graph: Graph, signature: _Signature) -> Graph:
+def _in_source_order(graph: Graph, signature: Signature) -> Graph:
     input_ports, inputs = _ordered(graph.input_ports, graph.inputs, signature.inputs)
     output_ports, outputs = _ordered(graph.output_ports, graph.outputs, signature.outputs)
     return Graph(inputs, outputs, input_ports, output_ports, graph.states)
@@ -85,11 +85,15 @@ def _program(folder: Path, shapes: InputShapes) -> Program:
                 f'the input "{unknown[0]}" has no rank. Give its shape with input_shapes or --shape'
             )
     program = import_tflite(content, input_shapes=shapes)
+    if lost := signatures.keys() - program.signatures.keys():
+        raise ConversionError(f'TensorFlow\'s converter left out the signature "{min(lost)}"')
     graphs = {
         name: _in_source_order(program.signatures[name], signature)
         for name, signature in signatures.items()
     }
-    return replace(program, signatures=graphs)
+    default, *others = signatures
+    aliases = tuple(name for name in others if signatures[name] == signatures[default])
+    return replace(program, signatures=graphs, aliases=aliases)
 
 
 def import_saved_model(source: str | os.PathLike[str], input_shapes: InputShapes | None) -> Program:

@@ -18,9 +18,11 @@ from edgeflow_converter.base.text_tables import one_line
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.engine import Arrays, first_line
 from edgeflow_converter.importers.saved_model.hazards import hazards
+from edgeflow_converter.importers.saved_model.importer import Signature
 from edgeflow_converter.importers.worker import replier
 
 if TYPE_CHECKING:
+    from tensorflow import Operation
     from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
     from tensorflow.types.experimental import ConcreteFunction
 
@@ -60,12 +62,15 @@ def _in_natural_order(names: list[str]) -> list[str]:
     return sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
 
 
+def _calls(function: ConcreteFunction) -> list[Operation]:
+    return [x for x in function.graph.get_operations() if x.type.endswith("PartitionedCall")]
+
+
 def _input_names(function: ConcreteFunction) -> list[str]:
     """A signature sorts its inputs by name, but passes them on in the order of the source."""
     names = sorted(function.structured_input_signature[1])
     by_tensor = {tensor.name: name for tensor, name in zip(function.inputs, names, strict=False)}
-    calls = [x for x in function.graph.get_operations() if x.type.endswith("PartitionedCall")]
-    passed = [by_tensor.get(tensor.name) for call in calls[:1] for tensor in call.inputs]
+    passed = [by_tensor.get(tensor.name) for call in _calls(function)[:1] for tensor in call.inputs]
     return list(dict.fromkeys([*filter(None, passed), *_in_natural_order(names)]))
 
 
@@ -103,33 +108,40 @@ class _SavedModel:
         results = self._loaded.signatures[signature](**tensors)
         return {name: np.asarray(y) for name, y in results.items()}
 
-    def lower(self) -> tuple[bytes, dict[str, tuple[list[str], ...]]]:
-        """The model as TFLite, and each signature's inputs, outputs and inputs without a rank."""
-        import tensorflow as tf
+    def lower(self) -> tuple[bytes, dict[str, Signature]]:
+        """The model as TFLite, and what that does not keep of each signature."""
+        # The public `from_saved_model` keeps only one signature of a model that Keras exported.
+        from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2
 
-        converter = tf.lite.TFLiteConverter.from_saved_model(self._folder, self._names, self._tags)
+        converter = TFLiteSavedModelConverterV2(self._folder, self._tags, self._names, self._loaded)
         # What TFLite lacks keeps TensorFlow's name, for the importer to handle or to report.
         converter.allow_custom_ops = True
         # TFLite's own lowering of lists needs a fixed batch, which recurrent layers do not have.
         converter._experimental_lower_tensor_list_ops = False
         converter.legalize_custom_tensor_list_ops = True
-        signatures = {}
-        for name in self._names:
-            definition = self._graph.signature_def[name]
-            signatures[name] = (
-                _input_names(self._loaded.signatures[name]),
-                _in_natural_order(list(definition.outputs)),
-                [key for key, port in definition.inputs.items() if port.tensor_shape.unknown_rank],
-            )
-        return converter.convert(), signatures
+        return converter.convert(), {name: self._described(name) for name in self._names}
+
+    def _described(self, name: str) -> Signature:
+        definition, function = self._graph.signature_def[name], self._loaded.signatures[name]
+        return Signature(
+            _input_names(function),
+            _in_natural_order(list(definition.outputs)),
+            [key for key, port in definition.inputs.items() if port.tensor_shape.unknown_rank],
+            next((call.get_attr("f").name for call in _calls(function)), name),
+        )
+
+
+def _quoted(error: Exception) -> str:
+    """TensorFlow's converter puts a long location before the cause, and a stack after it."""
+    message = re.sub(r"^.*error: loc\(.*\): ", "", str(error).strip())
+    return f"TensorFlow says: {one_line(first_line(Exception(message or repr(error))))}"
 
 
 def main(folder: str) -> None:
     reply = replier()
 
     def refuse(error: Exception) -> None:
-        is_ours = isinstance(error, ConversionError)
-        reply(False, str(error) if is_ours else f"TensorFlow says: {one_line(first_line(error))}")
+        reply(False, str(error) if isinstance(error, ConversionError) else _quoted(error))
 
     try:
         import tensorflow as tf

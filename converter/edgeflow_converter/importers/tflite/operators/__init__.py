@@ -16,5 +16,6 @@ from edgeflow_converter.importers.tflite.operators import (  # noqa: F401
     shaping,
     spectra,
     stablehlo,
+    tensorflow,
     windows,
 )

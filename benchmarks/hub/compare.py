@@ -1,6 +1,6 @@
 """Converts published models from their hub addresses, and compares them with their own packages.
 
-    python benchmarks/hub_models.py [--quantize] [--photos FOLDER] [REPOSITORY ...]
+    python benchmarks/hub/compare.py [--quantize] [--photos FOLDER] [REPOSITORY ...]
 
 Each model is converted by one `edgeflow convert` command, which also verifies it. Its answers are
 then compared with transformers' pipeline, or with sentence-transformers. With --quantize, models

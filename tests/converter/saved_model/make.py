@@ -45,7 +45,22 @@ class Counter(tf.Module):
 
 def operations(x):
     """Those that TFLite has no builtin operator for."""
-    names = "acos acosh asin asinh atan atanh cosh sinh tan erf erfc rint is_finite is_inf".split()
+    names = [
+        "acos",
+        "acosh",
+        "asin",
+        "asinh",
+        "atan",
+        "atanh",
+        "cosh",
+        "sinh",
+        "tan",
+        "erf",
+        "erfc",
+        "rint",
+        "is_finite",
+        "is_inf",
+    ]
     small, volume = tf.sigmoid(x), tf.reshape(tf.tile(x, [1, 8]), [-1, 2, 3, 4, 1])
     return {name: getattr(tf.math, name)(small + (name == "acosh")) for name in names} | {
         "einsum": tf.einsum("ab,cb,cd->ad", x, x, x),

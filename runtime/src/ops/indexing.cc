@@ -69,6 +69,19 @@ Status prepare_gather(Op& op) {
   return {};
 }
 
+// Single four-byte elements of a vector. Decision trees spend their time on such lookups.
+void look_up_words(const Op& op, const Tensor& table, const Tensor& indices, uint32_t* out) {
+  op.parallel(indices.count(), [&](Index begin, Index end, int /*thread*/) {
+    const Index length = table.count();
+    const char* words = table.as<char>();
+    const int32_t* places = indices.as<int32_t>();
+    for (Index i = begin; i < end; ++i) {
+      const Index place = places[i] < 0 ? places[i] + length : places[i];
+      std::memcpy(out + i, words + place * 4, 4);
+    }
+  });
+}
+
 Status run_gather(Op& op) {
   using namespace ops::gather;
   const Tensor& x = op.input(kX);
@@ -77,6 +90,10 @@ Status run_gather(Op& op) {
   EF_TRY(check_indices(indices, about.length));
   const Index bytes = about.inner * size_of(x.type);
   const bool panels = x.layout == Layout::kPanels;
+  if (x.shape.rank == 1 && bytes == 4 && indices.type == EF_INT32 && !panels) {
+    look_up_words(op, x, indices, op.output().as<uint32_t>());
+    return {};
+  }
   char* out = op.output().as<char>();
   about.each(op, indices.count(), [&](Index block, Index i, Index at) {
     const Index index = index_at(indices, i, about.length);

@@ -171,5 +171,5 @@ def test_a_damaged_file_imports_or_is_refused(name):
 
 def test_the_listed_operators_are_the_schemas_or_known_custom_ones():
     custom = [name for name in supported_operators() if not hasattr(schema.BuiltinOperator, name)]
-    assert len(custom) == 40
+    assert len(custom) == 36
     assert not any(name.isupper() for name in custom)

@@ -26,8 +26,7 @@ _PADDINGS = {"SAME": p.Padding.SAME_UPPER, "VALID": p.Padding.EXPLICIT}
 _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
     "Acos": composed.acos, "Acosh": composed.acosh, "Asin": composed.asin, "Asinh": composed.asinh,
     "Atan": p.atan, "Atanh": composed.atanh, "Cosh": composed.cosh, "Sinh": composed.sinh,
-    "Tan": composed.tan, "Erf": p.erf, "Erfc": lambda x: 1 - p.erf(x), "Rint": p.round_even,
-    "IsFinite": lambda x: abs(x) < np.inf, "IsInf": composed.is_infinite,
+    "Tan": composed.tan, "Erf": p.erf, "Erfc": lambda x: 1 - p.erf(x),
 }  # fmt: skip
 for _name, _function in _FUNCTIONS.items():
     handles(_name)(_function)
@@ -76,12 +75,6 @@ def roll(x: Value, shifts: Value, axes: Value) -> Value:
         size = arrays.size(x, axis)
         x = arrays.take(x, composed.floor_modulo(p.iota(size) - shift, size), axis)
     return x
-
-
-@handles("CheckNumerics")
-def check_numerics(x: Value, *, message: str) -> Value:
-    faults = arrays.reduce(p.reduce_sum, arrays.cast(~(abs(x) < np.inf), np.int32))
-    return p.check(x, p.equal(faults, 0), message=f"{message}: a tensor has a NaN or an infinity")
 
 
 def _pool(function: Callable[..., Value]) -> Callable[..., Value]:

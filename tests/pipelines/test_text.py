@@ -82,6 +82,7 @@ def test_the_longest_length_is_the_first_that_is_stated(tokenizer, steps_for):
         (echo(), {"text_inputs": {"input_ids": "words"}}, "must be one of ids, mask"),
         (echo(("attention_mask",)), {}, "none of the network's inputs takes the ids"),
         (echo(), {"config": {"model_max_length": 10**30}}, "option max_length"),
+        (echo(), {"max_length": 8, "prefix": "\udcff"}, "not valid Unicode"),
         (echo(), {"max_length": 0}, "must be a positive whole number"),
         (echo(STANDARD, 8), {"max_length": 9}, "takes 8 tokens, so a text cannot have 9"),
         (echo(length=8), {}, "which token fills the rest"),

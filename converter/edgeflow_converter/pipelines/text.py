@@ -87,6 +87,8 @@ class TextSteps:
     def __post_init__(self) -> None:
         if self.padded_with is not None and self.padded_with < 0:
             raise ConversionError(f"no token has the id {self.padded_with}")
+        if any("\ud800" <= each <= "\udfff" for each in self.prefix):
+            raise ConversionError(f"the prefix {self.prefix!a} is not valid Unicode")
         if self.truncation_side not in get_args(Side):
             raise ConversionError(
                 f'the side to truncate must be "right" or "left", not {self.truncation_side!r}'

@@ -47,7 +47,8 @@ def text_steps(
         max_length = _stated_length(loaded, config) if length is None else length
     elif max_length < 1:
         raise ConversionError(f"max_length must be a positive whole number, not {max_length!r}")
-    side = (loaded.truncation or {}).get("direction", config.get("truncation_side", "right"))
+    truncation: Settings = loaded.truncation or {}
+    side: Side = truncation.get("direction") or config.get("truncation_side") or "right"
     return TextSteps(
         loaded.to_str(),
         max_length,

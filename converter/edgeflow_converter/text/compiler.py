@@ -74,6 +74,7 @@ def compile_text(
     text = compile_tokenizer(tokenizer, longest_context, decodes=True)
     text.chat, after_reply = _compile_chat(folder, config)
     stops = {*stop_tokens, *_stop_tokens(tokenizer, config, generation, after_reply)}
+    assert text.vocabulary is not None
     # An id beyond the vocabulary is never written, so it stops nothing.
     text.stopTokens = sorted(x for x in stops if 0 <= x < len(text.vocabulary.lengths))
     text.sampling = compile_sampling(generation)

@@ -88,7 +88,7 @@ def compile_encoder(
         )
     text.chat = table(schema.ChatT, refusal="it does not write text")
     text.sampling = table(schema.SamplingT)
-    text.prefix = code_points(prefix)
+    text.prefix = code_points(prefix).tolist()
     text.truncatesLeft = truncates_left
     text.mayBeEmpty = may_be_empty
     return packed(text)

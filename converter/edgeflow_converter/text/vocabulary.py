@@ -168,9 +168,9 @@ def compile_vocabulary(
         spelling = spelling_of(token, byte_level)
         spellings[number] = spelling or token.encode()
         flags[number] = schema.TokenFlags.IN_WORDS if spelling else 0
-    for number, token in added.items():
-        spellings[number] = spellings[number] or sought_text(tokenizer, token).encode()
-        flags[number] |= schema.TokenFlags.SPECIAL if token.special else 0
+    for number, added_token in added.items():
+        spellings[number] = spellings[number] or sought_text(tokenizer, added_token).encode()
+        flags[number] |= schema.TokenFlags.SPECIAL if added_token.special else 0
     if max(map(len, spellings)) > _LONGEST_TOKEN:
         raise ConversionError(f"a token is longer than {_LONGEST_TOKEN:,} bytes")
 

@@ -1,6 +1,6 @@
 """Times published models that were converted from PyTorch beside the same ones from ONNX.
 
-    python benchmarks/pytorch_speed.py FOLDER [--threads 1]
+    python benchmarks/pytorch/speed.py FOLDER [--threads 1]
 
 The ONNX files and the inputs are the zoo's (benchmarks/zoo/build.py resnet50 minilm). FOLDER keeps
 the converted files, so a second run only times them. The two files take turns.

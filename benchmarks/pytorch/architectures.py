@@ -1,6 +1,6 @@
 """Converts tiny random models of transformers and timm, and compares each with PyTorch.
 
-    python benchmarks/pytorch_architectures.py [NAME ...]
+    python benchmarks/pytorch/architectures.py [NAME ...]
 
 The batch is free, and so is the length of a text or a sound. timm's are left out without timm.
 """
@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from edgeflow_converter.errors import ConversionError
 from support.torch_architectures import TIMM, TOLERANCE, TRANSFORMERS, largest_error

@@ -81,6 +81,11 @@ def test_a_pillow_image_gives_the_pixels_of_pillows_own_conversion(mode):
     np.testing.assert_array_equal(Pipeline(pixel_model())(image), expected)
 
 
+@pytest.mark.parametrize("mode", Image.MODES)
+def test_no_mode_of_pillow_is_refused(mode):
+    assert Pipeline(pixel_model())(Image.new(mode, (4, 2))).shape == (2, 4, 3)
+
+
 @pytest.mark.parametrize("orientation", range(10))
 def test_a_photo_is_turned_upright(orientation):
     file, exif = io.BytesIO(), Image.Exif()

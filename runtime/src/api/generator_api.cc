@@ -31,7 +31,9 @@ Status import_options(const ef_generator& handle, const ef_reply_options*& optio
 }  // namespace
 
 int32_t ef_model_generates_text(const ef_model* model) {
-  return model && model->model.text.size && ef_model_medium(model) == EF_NO_MEDIUM;
+  Span<uint8_t> tables;
+  return model && find_text_tables(model->model, tables).ok() && tables.size &&
+         ef_model_medium(model) == EF_NO_MEDIUM;
 }
 
 ef_status ef_generator_create(const ef_model* model, int32_t threads, int32_t context,

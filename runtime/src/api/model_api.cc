@@ -34,7 +34,9 @@ ef_status describe_port(const ef_model* model, size_t signature, Array<Port> Sig
 Status check_text([[maybe_unused]] ef_model& loaded) {
 #if defined(EF_HAS_TEXT)
   text::Tables tables;
-  if (loaded.model.text.size) return text::load_tables(loaded.model.text, loaded.heap, tables);
+  Span<uint8_t> stored;
+  EF_TRY(find_text_tables(loaded.model, stored));
+  if (stored.size) return text::load_tables(stored, loaded.heap, tables);
 #endif
   return {};
 }

@@ -69,7 +69,6 @@ class Loader {
       EF_TRY(read_all(root_, Field::kStates, model_.states));
       EF_TRY(read_all(root_, Field::kSignatures, model_.signatures));
       EF_TRY(read_all(root_, Field::kMetadata, model_.metadata));
-      model_.text = root_.vector<uint8_t>(Field::kText);
       return read_all(root_, Field::kSelfTests, model_.self_tests);
     }();
     EF_VALID(!buffer_.damaged(), "an offset");
@@ -319,6 +318,13 @@ bool fits_port(const Tensor& tensor, const Port& port) {
     if (port.shape[axis] >= 0 && port.shape[axis] != tensor.shape[axis]) return false;
   }
   return true;
+}
+
+Status find_text_tables(const Model& model, Span<uint8_t>& tables) {
+  FlatBuffer buffer = model.graph_section;
+  tables = buffer.root().vector<uint8_t>(fields::Model::kText);
+  EF_VALID(!buffer.damaged(), "an offset");
+  return {};
 }
 
 }  // namespace edgeflow

@@ -58,8 +58,6 @@ struct Model {
   Array<Signature> signatures;
   Array<Entry> metadata;
   Array<SelfTest> self_tests;
-  // A FlatBuffer of its own, which text/ checks and reads. Only a language model has one.
-  Span<uint8_t> text;
   // For the tables that are read on demand. Each reader takes its own copy.
   FlatBuffer graph_section{nullptr, 0};
   uint32_t weights_crc = 0;
@@ -70,5 +68,8 @@ Status load_model(const void* bytes, size_t size, bool check_weights, Heap& heap
 
 // Whether a tensor has the port's type and rank, and its fixed sizes.
 bool fits_port(const Tensor& tensor, const Port& port);
+
+// A FlatBuffer of its own, which text/ checks and reads. Empty where the model has no tokenizer.
+Status find_text_tables(const Model& model, Span<uint8_t>& tables);
 
 }  // namespace edgeflow

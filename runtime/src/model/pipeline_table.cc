@@ -69,7 +69,9 @@ Status check(const Model& model, const PipelineTable& pipeline) {
   EF_TRY(require(takes(signature.inputs, pipeline.medium), "list of inputs"));
   EF_TRY(require(gives(signature.outputs, pipeline.answer), "list of outputs"));
   EF_TRY(require(pipeline.answer != EF_TRANSCRIPT || pipeline.medium == EF_AUDIO, "answer"));
-  EF_TRY(require(pipeline.medium != EF_TEXT || model.text.size, "tokenizer"));
+  Span<uint8_t> text_tables;
+  EF_TRY(find_text_tables(model, text_tables));
+  EF_TRY(require(pipeline.medium != EF_TEXT || text_tables.size, "tokenizer"));
   if (pipeline.answer != EF_CLASSES) return {};
   const Index classes = signature.outputs[0].shape[0];
   const Index labels = label_count(model);

@@ -41,7 +41,9 @@ Status Pipeline::run_image(const ef_image& image, ef_result& result) {
 
 Status Pipeline::create_text() {
   if (table_.answer == EF_TRANSCRIPT) return transcriber_.create(table_.signature);
-  return encoder_.create(runner_.model().text);
+  Span<uint8_t> tables;
+  EF_TRY(find_text_tables(runner_.model(), tables));
+  return encoder_.create(tables);
 }
 
 Status Pipeline::run_text(Span<char> text, ef_result& result) {

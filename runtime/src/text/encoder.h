@@ -10,7 +10,7 @@ class Encoder {
   explicit Encoder(Heap& heap)
       : heap_(heap), tokenizer_(tables_, heap), characters_(heap), ids_(heap) {}
 
-  // `tables` is Model::text, and outlives the encoder.
+  // `tables` are the model's, and outlive the encoder.
   Status create(Span<uint8_t> tables);
   // The ids have the special tokens around them, and are valid until the next call.
   // `dropped_tokens` counts those that did not fit in the longest length.

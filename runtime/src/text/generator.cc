@@ -13,10 +13,12 @@ constexpr Index kDefaultContext = 4096;
 }  // namespace
 
 Status Generator::create(Index context) {
-  if (!model_.text.size) {
+  Span<uint8_t> stored;
+  EF_TRY(find_text_tables(model_, stored));
+  if (!stored.size) {
     return fail(EF_BAD_MODEL, "the model has no text tables, so it cannot generate text");
   }
-  EF_TRY(load_tables(model_.text, heap_, tables_));
+  EF_TRY(load_tables(stored, heap_, tables_));
   if (tables_.encodes_only) {
     return fail(EF_BAD_MODEL, "the model reads text but does not write it; run it as a pipeline");
   }

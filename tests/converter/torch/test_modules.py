@@ -92,7 +92,7 @@ def test_a_batch_that_the_module_fixes_stays_the_examples(path):
 
 @pytest.mark.parametrize(
     ("condition", "taken", "refused", "words"),
-    [(lambda n: n < 10, 9, 10, r"\[0\] <= 9"), (lambda n: n % 3 == 1, 7, 8, "% 3")],
+    [(lambda n: n < 10, 9, 10, "(<= 9|< 10)"), (lambda n: n % 3 == 1, 7, 8, "% 3")],
 )
 def test_a_size_at_which_python_takes_another_branch_is_refused(
     condition, taken, refused, words, path
@@ -214,8 +214,8 @@ def test_a_wrong_example_is_named(options, message, path):
         ef.convert(nn.ReLU(), path, **options)
 
 
-_QUICK = ("bert", "llama")
-_OTHERS = ("convnext", "deberta-v2", "gpt2", "swin", "t5", "wav2vec2")
+_QUICK = ("bert",)
+_OTHERS = ("convnext", "deberta-v2", "gpt2", "llama", "mixtral", "swin", "t5", "wavlm")
 
 
 @pytest.mark.parametrize(
@@ -223,3 +223,17 @@ _OTHERS = ("convnext", "deberta-v2", "gpt2", "swin", "t5", "wav2vec2")
 )
 def test_an_architecture_of_transformers_agrees(name, path):
     assert largest_error(name, path) < TOLERANCE
+
+
+def test_a_mask_as_transformers_builds_it_keeps_the_rows_independent(path):
+    def model(x, valid):
+        rows, places = torch.arange(x.shape[0]), torch.arange(x.shape[2])
+        mask = (places[:, None] >= 0) & valid[rows[:, None, None, None], places[None, None, None]]
+        return nn.functional.scaled_dot_product_attention(x, x, x, mask)
+
+    shapes = {"input_0": ["batch", 2, "length", 4], "input_1": ["batch", "length"]}
+    ef.convert(
+        Lambda(model), path, example=(noise(2, 2, 5, 4), noise(2, 5) > 0), input_shapes=shapes
+    )
+    assert signature(path).independent_rows
+    assert_agrees(path, Lambda(model), noise(3, 2, 6, 4), noise(3, 6) > 0)

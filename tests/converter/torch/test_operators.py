@@ -227,6 +227,21 @@ def reductions(x):
     ]
 
 
+def counting(x):
+    whole = (x.abs() * 2).long()
+    return [
+        x.histc(5, -1, 2),
+        x.histc(4),
+        whole.flatten().bincount(minlength=3),
+        *whole.unique(return_inverse=True, return_counts=True),
+        *whole.unique_consecutive(return_inverse=True, return_counts=True),
+        *x.kthvalue(3, 2, True),
+        *x.median(1),
+        x.median(),
+        x.log().median(1).values,
+    ]
+
+
 def products(x):
     attend, keys = F.scaled_dot_product_attention, x[:, :2, :5]
     blind = noise_of(7, 7).tril(-1) != 0
@@ -338,15 +353,19 @@ FAMILIES = (
     shaping,
     indexing,
     reductions,
+    counting,
     products,
     norms,
     windows,
     resizing,
     spectra,
 )
+SLOW = elementwise, shaping, indexing, counting, resizing, spectra
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "family", [pytest.param(each, marks=[pytest.mark.slow] * (each in SLOW)) for each in FAMILIES]
+)
 def test_operators_agree_with_pytorch_at_a_free_batch(family, tmp_path):
     module, path = Lambda(family), tmp_path / "model.eflow"
     ef.convert(

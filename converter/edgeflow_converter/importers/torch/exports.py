@@ -91,13 +91,17 @@ def references_to(
     """`arguments` is the structure of the pair of positional and keyword arguments."""
     references = {f"L['flat_args'][{place}]": name for place, name in enumerate(names)}
     for name, (is_keyword, first, *rest) in zip(names, leaf_paths(arguments), strict=True):
-        inner = "".join(f"[{key!r}]" for key in rest)
         if is_keyword:
-            references[f"L[{first!r}]{inner}"] = references[f"L['kwargs'][{first!r}]{inner}"] = name
+            stems = [f"L[{first!r}]", f"L['kwargs'][{first!r}]"]
         else:
-            references[f"L['args'][{first}]{inner}"] = name
-            if argument_names and isinstance(first, int) and first < len(argument_names):
-                references[f"L[{argument_names[first]!r}]{inner}"] = name
+            stems = [f"L['args'][{first}]"]
+            for own in (argument_names or ())[first : first + 1]:  # type: ignore[misc, operator]
+                # What `*inputs` collects is listed as inputs_0, inputs_1 and so on.
+                collector, _, place = own.rpartition("_")
+                stems += [f"L[{collector!r}][{place}]", f"L[{own!r}]"]
+        for key in rest:
+            stems = [stem + step for stem in stems for step in (f".{key}", f"[{key!r}]")]
+        references |= dict.fromkeys(stems, name)
     return references
 
 

@@ -9,6 +9,7 @@ import ast
 import math
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 
@@ -42,10 +43,6 @@ _ASSUMED = "PyTorch traced the model for"
 _SYMBOL = re.compile(r"[a-z]+[0-9]+")
 
 
-class _AboutMemory(Exception):
-    """A guard that is about strides, or about something that is not an input."""
-
-
 def _evaluated(node: ast.expr, inputs: Mapping[str, Value]) -> Number:
     """`inputs` has the tensors and the numbers that the expression may refer to, by their text."""
 
@@ -71,8 +68,6 @@ def _evaluated(node: ast.expr, inputs: Mapping[str, Value]) -> Number:
             return arrays.size(_evaluated(tensor, inputs), axis)  # type: ignore[type-var]
     if ast.unparse(node) in inputs:
         return inputs[ast.unparse(node)]
-    if ast.unparse(node).startswith("L["):
-        raise _AboutMemory
     raise ConversionError(
         f"its sizes must meet a condition that is not supported: {ast.unparse(node)!r}"
     )
@@ -85,21 +80,39 @@ def _parsed(text: str) -> ast.expr:
         raise ConversionError(f"one of its guards is not an expression: {text[:80]!r}") from None
 
 
+def _factors(node: ast.expr) -> Counter[str]:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+        return _factors(node.left) + _factors(node.right)
+    return Counter({ast.unparse(node)} - {"1"})
+
+
 def _only_excludes_one(guard: ast.expr) -> bool:
-    """The tracer asks of most sizes whether they are 0 or 1, to choose strides and broadcasts."""
+    """The tracer asks of most sizes whether they are 0 or 1, to choose strides and broadcasts.
+
+    It may do so beside other factors, as in `batch * length != length`.
+    """
     match guard:
         case ast.Compare(left, [ast.NotEq()], [right]):
-            return any(ast.unparse(side) in ("0", "1") for side in (left, right))
-        case ast.Compare(left, [op], [right]):
-            comparison = ast.unparse(left), type(op), ast.unparse(right)
-            is_lower = comparison[:2] in (("2", ast.LtE), ("1", ast.Lt))
-            return is_lower or comparison[1:] in ((ast.GtE, "2"), (ast.Gt, "1"))
+            first, second = _factors(left), _factors(right)
+            return first < second or second < first or "0" in first + second
+        case ast.Compare(large, [ast.Gt()], [small]) | ast.Compare(small, [ast.Lt()], [large]):
+            return _factors(small) < _factors(large)
+        case ast.Compare(_, [ast.GtE()], [ast.Constant(2)]) | ast.Compare(
+            ast.Constant(2), [ast.LtE()]
+        ):
+            return True
     return False
 
 
-def _is_about_integer_types(guard: ast.expr) -> bool:
-    numbers = (node.value for node in ast.walk(guard) if isinstance(node, ast.Constant))
-    return any(isinstance(each, int) and each > _LARGEST_REAL_BOUND for each in numbers)
+def _is_about_memory(guard: ast.expr) -> bool:
+    """Whether it is about strides, or about the integer type that can index a tensor."""
+    for node in ast.walk(guard):
+        match node:
+            case ast.Attribute(attr="stride" | "storage_offset"):
+                return True
+            case ast.Constant(int() as number) if number > _LARGEST_REAL_BOUND:
+                return True
+    return False
 
 
 def _free_sizes(export: Export) -> Iterator[tuple[torch.SymInt, str]]:
@@ -152,16 +165,13 @@ def input_sizes(export: Export, ports: Mapping[str, Value]) -> dict[str, ValueSi
 
 
 def size_conditions(export: Export, ports: Mapping[str, Value]) -> list[tuple[Value, str]]:
-    """What only a run can check, as one flag with its message, or else nothing."""
+    """What only a run can check, as flags with their messages."""
     inputs, flags = _referable(export, ports), {}
     for text in [*_implied_guards(export), *export.guards]:
         guard = _parsed(text)
-        if _only_excludes_one(guard) or _is_about_integer_types(guard):
+        if _only_excludes_one(guard) or _is_about_memory(guard):
             continue
-        try:
-            flag = ir.constant(_evaluated(guard, inputs))
-        except _AboutMemory:
-            continue
+        flag = ir.constant(_evaluated(guard, inputs))
         for reference in sorted(inputs, key=len, reverse=True):
             text = text.replace(reference, export.references[reference])
         words, fixed = text.replace(".size()", ".shape"), ir.constant_of(flag)
@@ -169,6 +179,4 @@ def size_conditions(export: Export, ports: Mapping[str, Value]) -> list[tuple[Va
             flags[words] = flag
         elif not fixed:
             raise ConversionError(f"it does not take these input shapes: {_ASSUMED} {words}")
-    if not flags:
-        return []
-    return [(reduce(operator.and_, flags.values()), f"{_ASSUMED} {', and '.join(flags)}")]
+    return [(flag, f"{_ASSUMED} {words}") for words, flag in flags.items()]

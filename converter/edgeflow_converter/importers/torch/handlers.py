@@ -83,6 +83,8 @@ def handles(
 ) -> Callable[[Function], Function]:
     """Registers a handler for operators such as "max.dim", or "add" with all of its overloads.
 
+    An operator of another library is written "library::name".
+
     PyTorch does not decompose an operator that has a handler. `ignores` gives, for each argument
     that the handler lacks, the reason why no result depends on it.
     """
@@ -107,6 +109,8 @@ def find_handler(target: str | Callable[..., object]) -> Handler | None:
     """The one place where an operator is looked up."""
     if not isinstance(target, OpOverload):
         return HANDLERS.get(target)
-    if target.namespace != "aten" or target._schema.is_mutable:
+    if target._schema.is_mutable:
         return None
+    if target.namespace != "aten":
+        return HANDLERS.get(target.name())
     return HANDLERS.get(target.__name__) or HANDLERS.get(target.overloadpacket.__name__)

@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from numpy.typing import DTypeLike
 
+from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.importers.torch.tensors import TORCH_TYPES, computed_dtype
-from edgeflow_converter.ir import Value, constant
+from edgeflow_converter.ir import Dim, Value, constant
 
 # A tensor, or a number. One that is known only at run time is a Value without axes.
 Number: TypeAlias = Value | float
@@ -45,6 +46,13 @@ def promoted(x: Number, y: Number) -> tuple[Value, Value]:
 def is_number(x: Number | None, number: float) -> bool:
     """Whether x is this Python number."""
     return not isinstance(x, Value) and x == number
+
+
+def range_length(x: Value) -> Dim | None:
+    """n, if x is `arange(n)` in any shape."""
+    while reshape := x.made_by(p.reshape):
+        x = reshape.operands.x
+    return x.shape[0] if x.made_by(p.iota) else None
 
 
 def scaled(x: Value, factor: Number) -> Value:

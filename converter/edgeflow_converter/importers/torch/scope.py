@@ -6,7 +6,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import torch
@@ -60,12 +60,14 @@ def needed_nodes(module: GraphModule) -> list[Node]:
 def checked(results: Sequence[Item], conditions: Sequence[tuple[Value, str]]) -> list[Item]:
     """The results, of which the first tensor is an error unless all the conditions hold."""
     results = list(results)
-    for place, y in enumerate(results):
-        if isinstance(y, Value):
-            for flag, message in conditions:
-                y = p.check(y, flag, message=message)
-            results[place] = y
-            break
+    place = next((place for place, y in enumerate(results) if isinstance(y, Value)), None)
+    if conditions and place is not None:
+        # A check copies its operand, so the result gets one, and the other flags check themselves.
+        flags = [p.check(flag, flag, message=message) for flag, message in conditions[1:]]
+        first, message = conditions[0]
+        results[place] = p.check(
+            results[place], reduce(operator.and_, flags, first), message=message
+        )
     return results
 
 

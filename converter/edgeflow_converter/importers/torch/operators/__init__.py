@@ -4,6 +4,7 @@ from edgeflow_converter.importers.torch.operators import (  # noqa: F401
     activations,
     control,
     convolution,
+    counting,
     creation,
     elementwise,
     indexing,

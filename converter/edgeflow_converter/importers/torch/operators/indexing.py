@@ -19,6 +19,7 @@ from edgeflow_converter.importers.torch.operands import (
     Number,
     as_type,
     promoted,
+    range_length,
     with_an_axis,
 )
 from edgeflow_converter.ir import DType, Value, dims
@@ -126,11 +127,7 @@ def _inverse(order: Sequence[int]) -> list[int]:
 
 def _counts_along(index: Value, size: dims.Dim) -> int | None:
     """If the index is `arange(size)` with further axes of size 1, the axis that it lies along."""
-    source = index
-    while reshape := source.made_by(p.reshape):
-        source = reshape.operands.x
-    is_range = source.made_by(p.iota) and source.shape == (size,) and size in index.shape
-    return index.shape.index(size) if is_range else None
+    return index.shape.index(size) if range_length(index) == size and size in index.shape else None
 
 
 @handles("index.Tensor", "_unsafe_index.Tensor")

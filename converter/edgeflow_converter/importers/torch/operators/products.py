@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,10 +22,11 @@ from edgeflow_converter.importers.torch.operands import (
     Number,
     as_type,
     is_number,
+    range_length,
     scaled,
 )
 from edgeflow_converter.importers.torch.operators.activations import TRAINING_ADVICE
-from edgeflow_converter.ir import Value
+from edgeflow_converter.ir import Value, constant
 
 
 @handles("matmul")
@@ -57,6 +60,48 @@ def add_products(x: Value, batch1: Value, batch2: Value, beta: Number, alpha: Nu
 @handles("einsum", ignores={"path": "it only orders the products"})
 def einsum(equation: str, tensors: Sequence[Value]) -> Value:
     return products.einsum(equation, *tensors)
+
+
+@handles("_grouped_mm", "transformers::grouped_mm_fallback")
+def grouped_product(
+    x: Value, offs: Value | None, mat2: Value | None = None, weight: Value | None = None
+) -> Value:
+    """A mixture of experts: each group of rows, which ends at one of `offs`, has its matrix."""
+    matrices = weight if mat2 is None else mat2
+    if (
+        offs is None
+        or matrices is None
+        or (x.ndim, matrices.ndim) != (2, 3)
+        or not isinstance(matrices.shape[0], int)
+    ):
+        raise ConversionError("it takes rows with their offsets, and a fixed number of matrices")
+    ends = [as_type(arrays.take(offs, group), np.int64) for group in range(matrices.shape[0])]
+    parts = [
+        arrays.slice_axis(x, 0, start, end) @ arrays.take(matrices, group)
+        for group, (start, end) in enumerate(pairwise([0, *ends]))
+    ]
+    # Rows after the last offset belong to no group.
+    rows, columns = arrays.size(x, 0), arrays.size(matrices, 2)
+    y = arrays.pad(arrays.concatenate(parts, 0), [0, 0], [rows - ends[-1], 0])
+    return arrays.reshape(y, [rows, columns])
+
+
+def _without_repeats(mask: Value) -> Value:
+    """A smaller bool mask that broadcasts to this one, and so is faster to make and to read.
+
+    transformers spreads a mask of keys over the queries as `(arange(queries) >= 0) & mask`.
+    """
+    if broadcast := mask.made_by(p.broadcast):
+        return _without_repeats(broadcast.operands.x)
+    if both := mask.made_by(p.bitwise_and):
+        return reduce(p.bitwise_and, map(_without_repeats, both.inputs))
+    if (comparison := mask.made_by(p.less_equal)) and range_length(
+        comparison.operands.y
+    ) is not None:
+        lowest = comparison.operands.x.array
+        if lowest is not None and (lowest <= 0).all():
+            return constant(True)
+    return mask
 
 
 def _in_four_axes(x: Value, leading: Sequence[ValueSize]) -> Value:
@@ -99,7 +144,7 @@ def attention(
     value = _broadcast_leading(value, [key], 2)
     zero, mask = np.zeros((), query.dtype), attn_mask
     if mask is not None and mask.dtype == np.bool_:
-        mask = p.select(mask, zero, -np.inf)
+        mask = p.select(_without_repeats(mask), zero, -np.inf)
     if is_causal:
         is_seen = selection.diagonals(arrays.size(query, -2), arrays.size(key, -2)) <= 0
         mask = p.select(is_seen, zero if mask is None else mask, -np.inf)

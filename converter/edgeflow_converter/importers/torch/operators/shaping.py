@@ -93,6 +93,8 @@ def slice_axis(
     x: Value, dim: int, start: ValueSize | None, end: ValueSize | None, step: ValueSize, site: Site
 ) -> Value:
     start, end = 0 if start is None else start, arrays.END if end is None else end
+    if is_number(start, 0) and is_number(end, arrays.END) and is_number(step, 1):
+        return x
     y, count = arrays.slice_axis(x, dim, start, end, step), site.traced_size(dim)
     # `table[:length]` has the smaller of two sizes, where the trace assumed that it has `length`.
     # As a lookup it has that size, which lets the passes see that later shapes are equal.
@@ -173,7 +175,7 @@ def storage_offset_of(_: Value, site: Site) -> int:
     return 0
 
 
-def strided_places(
+def _strided_places(
     size: Sequence[ValueSize], stride: Sequence[ValueSize], offset: ValueSize | None
 ) -> Value:
     places = as_type(0 if offset is None else offset, np.int64)
@@ -191,7 +193,7 @@ def as_strided(
     site: Site,
 ) -> Value:
     memory = selection.flatten(arrays.transpose(x, _memory_order(site)))
-    return arrays.take(memory, strided_places(size, stride, storage_offset))
+    return arrays.take(memory, _strided_places(size, stride, storage_offset))
 
 
 def _padded(x: Value, amounts: Sequence[ValueSize], value: Number, mode: p.PadMode) -> Value:

@@ -15,12 +15,13 @@ from edgeflow.core.frames import Trace, entered
 from edgeflow.core.loops import share_loops
 from edgeflow.core.markers import without_markers
 from edgeflow.core.tensor import operand
+from edgeflow.core.types import TensorLike
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.custom import DEFINITIONS, Definition
 from edgeflow_converter.ir import Graph, Value
 from edgeflow_converter.ir.rewrite import inline
 
-Function = TypeVar("Function", bound=Callable[..., object])
+Function = TypeVar("Function", bound=Callable[..., TensorLike])
 
 
 def custom_operator(name: str) -> Callable[[Function], Function]:
@@ -71,7 +72,7 @@ class _StatelessTrace(Trace):
 
 
 def _traced(
-    function: Callable[..., object], inputs: Sequence[object], attributes: Mapping[str, object]
+    function: Callable[..., TensorLike], inputs: Sequence[object], attributes: Mapping[str, object]
 ) -> list[Value]:
     """Constant inputs stay constants, so that the function can read them as Python numbers."""
     frame = _StatelessTrace()

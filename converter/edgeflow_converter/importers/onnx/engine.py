@@ -57,7 +57,7 @@ def onnxruntime_engine(source: OnnxSource, labels: Sequence[str] = ()) -> Engine
 
 def _outputs(session: InferenceSession, feeds: Arrays, labels: Sequence[str]) -> Arrays:
     places = {label: place for place, label in enumerate(labels)}
-    tensors = {}
+    tensors: Arrays = {}
     for output, result in zip(session.get_outputs(), session.run(None, feeds), strict=True):
         if output.type.startswith("seq(map("):
             maps = [{str(key): score for key, score in row.items()} for row in result]

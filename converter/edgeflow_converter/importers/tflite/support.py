@@ -48,7 +48,8 @@ def _outline(subgraph: Subgraph, operator: Operator) -> str:
 
 
 def require_supported(model: Model) -> None:
-    layers, outlines = defaultdict(list), []
+    layers = defaultdict(list)
+    outlines: list[str] = []
     for subgraph, operator in reachable(model):
         for obstacle in _obstacles(subgraph, operator):
             layers[one_line(obstacle)].append(one_line(operator.layer))

@@ -20,6 +20,7 @@ from edgeflow_converter.importers.tflite.handlers import (
     handles,
 )
 from edgeflow_converter.importers.tflite.model import Subgraph
+from edgeflow_converter.importers.tflite.operators.shaping import entries
 from edgeflow_converter.importers.tflite.tensors import dtype_of_code
 from edgeflow_converter.ir import Value
 
@@ -68,12 +69,8 @@ def reserve(element_shape: Value, length: Value, *, element_dtype: int) -> list[
     length = arrays.reshape(length, [])
     if not element_shape.ndim:
         return [RanklessList(length)]
-    shape = arrays.concatenate([arrays.size_vector([length]), _known_sizes(element_shape)], 0)
-    return [arrays.full(shape, 0, dtype_of_code(element_dtype))]
-
-
-def _known_sizes(element_shape: Value) -> Value:
-    return p.maximum(arrays.cast(element_shape, np.int64), 0)
+    sizes = entries(p.maximum(element_shape, 0))
+    return [arrays.full([length, *sizes], 0, dtype_of_code(element_dtype))]
 
 
 @handles("TensorListSetItem", operands=Operands.STORED, ignores=["element_dtype"])

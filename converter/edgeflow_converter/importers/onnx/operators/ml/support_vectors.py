@@ -135,7 +135,7 @@ def _coupled(contests: Value, count: int) -> Value:
         return goes_on, p.select(is_moving, moved, estimate), step + 1
 
     uniform = arrays.full_like(diagonal, 1 / count)
-    return control.while_loop(True, sweep, [uniform, np.array(1)])[0]
+    return control.while_loop(constant(True), sweep, [uniform, constant(1, np.int64)])[0]
 
 
 @handles("ai.onnx.ml.SVMClassifier")

@@ -27,6 +27,7 @@ def assert_refused(folder, message, **options):
         ({"architectures": ["NoSuchModel"]}, "has no class 'NoSuchModel'"),
         ({"architectures": ["OwnModel"], "auto_map": {"AutoModel": "own.OwnModel"}}, "never runs"),
         ({"architectures": ["T5ForConditionalGeneration"], "is_encoder_decoder": True}, "writes"),
+        ({"architectures": ["CLIPModel"], "text_config": {}, "vision_config": {}}, "takes both"),
         ({"quantization_config": {"bits": 4}}, "weights are quantized"),
         ({"num_hidden_layers": 2}, r'weights lack "bert.encoder.layer.1.* and 15 more'),
         ({"intermediate_size": 8}, r"is \[24\], and the config implies \[8\]"),

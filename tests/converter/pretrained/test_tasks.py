@@ -56,6 +56,7 @@ def test_a_text_classifier_scores_as_its_pipeline_does(tmp_path, config):
         assert_same_ranking(ours(text), theirs(text, top_k=None, truncation=True, max_length=24))
 
 
+@pytest.mark.slow
 def test_a_text_is_cut_to_the_positions_that_roberta_has(tmp_path):
     save_bert(tmp_path, "RobertaForSequenceClassification", pad_token_id=0)
     ours = ef.Pipeline(converted(tmp_path).path)

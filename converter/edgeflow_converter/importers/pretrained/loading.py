@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # For every call of `from_pretrained`.
 LOCAL_ONLY = {"local_files_only": True, "trust_remote_code": False}
+# A table of `has_head`.
+TEXT_ENCODERS = "MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES"
 _PACKAGE_LOGGERS = ("transformers", "sentence_transformers", "timm", "huggingface_hub")
 
 
@@ -160,7 +162,9 @@ def load_base_model(repository: Repository) -> PreTrainedModel:
     """Without its head."""
     from transformers import AutoModel
 
-    return load_model(repository, AutoModel)
+    # AutoModel would give T5's encoder a decoder.
+    is_encoder = has_head(repository, TEXT_ENCODERS)
+    return load_model(repository, model_class(repository) if is_encoder else AutoModel)
 
 
 def labels_of(model: PreTrainedModel) -> tuple[str, ...]:

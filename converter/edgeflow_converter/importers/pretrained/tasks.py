@@ -11,6 +11,7 @@ from pathlib import Path
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.pretrained import sentences, speech, tensors, text, vision
 from edgeflow_converter.importers.pretrained.loading import (
+    TEXT_ENCODERS,
     has_head,
     model_class,
     require_packages,
@@ -22,6 +23,7 @@ from edgeflow_converter.ir.ports import InputShapes
 # A file's metadata keeps the choices under these keys, so that `verify` reads the source alike.
 TASK_KEY = "source.task"
 LANGUAGE_KEY = "source.language"
+_BASE_MODELS = ("MODEL_MAPPING_NAMES", TEXT_ENCODERS)
 _NO_TASK = "none"
 _SPEECH_TASK = "automatic-speech-recognition"
 
@@ -63,6 +65,18 @@ TASKS: Mapping[str, TaskReader] = {
 }
 
 
+def _require_one_input(repository: Repository) -> None:
+    """A network that is exported here reads one photo, text or sound, and nothing beside it."""
+    config, name = repository.config, repository.architecture
+    if "text_config" in config and "vision_config" in config:
+        raise ConversionError(f"a {name} takes both a text and an image, which is not supported")
+    if config.get("is_encoder_decoder") and model_class(repository).can_generate():
+        raise ConversionError(
+            f"a {name} writes text with an encoder and a decoder, "
+            "and of such models only Whisper is supported"
+        )
+
+
 def _readers(repository: Repository) -> dict[str, Callable[[Request], Reading]]:
     """For the tasks that suit the model. The first is the one that it was made for."""
     kind = repository.sentence_model_type
@@ -78,7 +92,9 @@ def _readers(repository: Repository) -> dict[str, Callable[[Request], Reading]]:
         if any(has_head(repository, head) for head in task.heads)
     }
     by_input = {name: task.read for name, task in TASKS.items() if task.main_input == main_input}
-    if by_head or has_head(repository, "MODEL_MAPPING_NAMES"):
+    if not by_head:
+        _require_one_input(repository)
+    if by_head or any(has_head(repository, table) for table in _BASE_MODELS):
         return by_head | by_input | {_NO_TASK: tensors.read_network}
     return {_NO_TASK: tensors.read_network} | by_input
 

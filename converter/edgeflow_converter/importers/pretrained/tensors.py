@@ -26,11 +26,6 @@ _LABELLED_HEADS = tuple(
 def read_network(request: Request) -> Reading:
     repository = request.repository
     model_class = loading.model_class(repository)
-    if model_class.can_generate() and repository.config.get("is_encoder_decoder"):
-        raise ConversionError(
-            f"a {model_class.__name__} writes text with an encoder and a decoder, "
-            "and of such models only Whisper is supported"
-        )
     main_input = model_class.main_input_name
     if main_input not in ("input_ids", "pixel_values", "input_values"):
         raise ConversionError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, TypeAlias
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 # Runs a model on its inputs, and gives its results by name.
 Call: TypeAlias = Callable[[dict[str, "Tensor"]], Mapping[str, object]]
 
+_BATCH = "batch"
+
 
 @dataclass(frozen=True)
 class Input:
@@ -35,7 +38,7 @@ class Input:
 
     @property
     def port_shape(self) -> list[int | str]:
-        return ["batch", *(self.free.get(axis, x) for axis, x in enumerate(self.shape, 1))]
+        return [_BATCH, *(self.free.get(axis, x) for axis, x in enumerate(self.shape, 1))]
 
 
 def _shapes(inputs: Mapping[str, Input], given: InputShapes) -> dict[str, list[int | str]]:
@@ -95,9 +98,20 @@ def import_network(
     example = {name: np.full((1, *x.shape), x.fill, x.dtype) for name, x in inputs.items()}
     source, shapes = ModuleCall(network, example), _shapes(inputs, input_shapes or {})
     try:
+        return _imported(source, shapes)
+    except ConversionError:
+        if any(shape[0] == _BATCH for shape in shapes.values()):
+            with suppress(ConversionError):
+                reading = _imported(source, {name: [1, *x[1:]] for name, x in shapes.items()})
+                return reading.with_note("it does not export with a free batch, so its batch is 1")
+        raise
+
+
+def _imported(source: ModuleCall, shapes: InputShapes) -> Reading:
+    try:
         with quietly():
             program = import_torch(source, shapes)
     except ConversionError as error:
-        # Its cause has the same words without the name of the class above.
+        # Its cause has the same words, without the name of the class that wraps the model.
         raise ConversionError(str(error.__cause__ or error)) from error
     return Reading(program, lambda: torch_engine(source, program))

@@ -8,8 +8,8 @@ from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.pretrained import loading
 from edgeflow_converter.importers.pretrained.network import Input, import_network
 from edgeflow_converter.importers.pretrained.reading import Reading, Request
-from edgeflow_converter.importers.pretrained.text import text_inputs
-from edgeflow_converter.importers.pretrained.vision import image_inputs
+from edgeflow_converter.importers.pretrained.text import text_network
+from edgeflow_converter.importers.pretrained.vision import image_network
 
 # A second of sound at the usual rate.
 _EXAMPLE_SAMPLES = 16000
@@ -33,13 +33,13 @@ def read_network(request: Request) -> Reading:
             "Load the model yourself and give it to edgeflow.convert with example="
         )
     model = loading.load_model(repository)
-    if main_input == "input_ids":
-        inputs = text_inputs(model, loading.load_tokenizer(repository))
-    elif main_input == "pixel_values":
-        inputs = image_inputs(model, loading.load_image_processor(repository))
+    if main_input == "pixel_values":
+        network = image_network(request, model, loading.load_image_processor(repository), None)
+    elif main_input == "input_ids":
+        network = text_network(request, model, loading.load_tokenizer(repository), None)
     else:
         inputs = {main_input: Input(np.float32, (_EXAMPLE_SAMPLES,), {1: "length"})}
-    network = import_network(model, inputs, None, request.input_shapes)
+        network = import_network(model, inputs, None, request.input_shapes)
     if any(loading.has_head(repository, head) for head in _LABELLED_HEADS):
         return network.with_labels(loading.labels_of(model))
     return network

@@ -76,11 +76,11 @@ def text_steps(
     )
 
 
-def _network(
+def text_network(
     request: Request,
     model: PreTrainedModel,
     tokenizer: PreTrainedTokenizerBase | None,
-    outputs: Sequence[str],
+    outputs: Sequence[str] | None,
 ) -> Reading:
     return import_network(model, text_inputs(model, tokenizer), outputs, request.input_shapes)
 
@@ -94,7 +94,7 @@ def read_classifier(request: Request) -> Reading:
     tokenizer = loading.load_tokenizer(request.repository)
     model = loading.load_model(request.repository)
     labels = loading.labels_of(model)
-    network = _network(request, model, tokenizer, ["logits"]).with_labels(labels)
+    network = text_network(request, model, tokenizer, ["logits"]).with_labels(labels)
     if tokenizer is None:
         return network.without_steps(_NO_TOKENIZER)
     if _is_cross_encoder(request.repository):
@@ -118,7 +118,7 @@ def read_encoder(request: Request) -> Reading:
     """The embedding is the mean of the tokens, which is also sentence-transformers' default."""
     tokenizer = loading.load_tokenizer(request.repository)
     model = loading.load_base_model(request.repository)
-    network = _network(request, model, tokenizer, ["last_hidden_state"])
+    network = text_network(request, model, tokenizer, ["last_hidden_state"])
     if tokenizer is None:
         return network.without_steps(_NO_TOKENIZER)
     before = text_steps(model, tokenizer, network)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.engine import Arrays
 from edgeflow_converter.importers.pretrained import loading
 from edgeflow_converter.importers.pretrained.network import Input, import_network
@@ -14,6 +15,7 @@ from edgeflow_converter.importers.pretrained.processors import detection_steps, 
 from edgeflow_converter.importers.pretrained.reading import Reading, Request
 from edgeflow_converter.importers.pretrained.scores import classification_steps, pipeline_scores
 from edgeflow_converter.ir import DEFAULT_SIGNATURE
+from edgeflow_converter.ir.ports import pin_shapes
 from edgeflow_converter.ir.task import RawSample, Task
 from edgeflow_converter.pipelines.classification import RawOutput
 from edgeflow_converter.pipelines.pooling import Embedding
@@ -24,8 +26,8 @@ if TYPE_CHECKING:
     from transformers.utils import ModelOutput
 
 _NO_PROCESSOR = "the folder has no preprocessor_config.json"
-# Heights and widths. If the processor gives these two different sizes, the network's are free.
-_TRIAL_PHOTOS = ((480, 640), (640, 480))
+# Heights and widths, in different proportions.
+_TRIAL_PHOTOS = ((480, 640), (640, 416))
 
 
 def _photo(pixels: RawSample) -> Image:
@@ -34,28 +36,41 @@ def _photo(pixels: RawSample) -> Image:
     return Image.fromarray(np.asarray(pixels))
 
 
-def image_inputs(model: PreTrainedModel, processor: BaseImageProcessor | None) -> dict[str, Input]:
-    """Of the size that the processor gives, or else that the config names."""
+def _input_shapes(
+    model: PreTrainedModel, processor: BaseImageProcessor | None
+) -> list[tuple[int, ...]]:
+    """For each trial photo, what the processor gives, or else what the config names."""
     if processor is not None:
         with loading.loading("image processor"):
             photos = (_photo(np.zeros((*size, 3), np.uint8)) for size in _TRIAL_PHOTOS)
-            wide, tall = (processor(x, return_tensors="pt")["pixel_values"].shape for x in photos)
-        shape, is_free = tuple(wide[1:]), wide != tall
-    else:
-        size = getattr(model.config, "image_size", None)
-        edges = (size, size) if isinstance(size, int) else size or _TRIAL_PHOTOS[0]
-        shape, is_free = (getattr(model.config, "num_channels", 3), *edges), size is None
-    free = {len(shape) - 1: "height", len(shape): "width"} if is_free else {}
-    return {"pixel_values": Input(np.float32, shape, free)}
+            batches = [processor(x, return_tensors="pt")["pixel_values"] for x in photos]
+        return [tuple(batch.shape[1:]) for batch in batches]
+    size = getattr(model.config, "image_size", None)
+    fixed = (size, size) if isinstance(size, int) else size
+    return [(getattr(model.config, "num_channels", 3), *(fixed or x)) for x in _TRIAL_PHOTOS]
 
 
-def _network(
+def image_network(
     request: Request,
     model: PreTrainedModel,
     processor: BaseImageProcessor | None,
-    outputs: Sequence[str],
+    outputs: Sequence[str] | None,
 ) -> Reading:
-    return import_network(model, image_inputs(model, processor), outputs, request.input_shapes)
+    """The height and width are free if the processor gives more than one size."""
+    shape, other = _input_shapes(model, processor)
+    free = {} if shape == other else {len(shape) - 1: "height", len(shape): "width"}
+    inputs = {"pixel_values": Input(np.float32, shape, free)}
+    network = import_network(model, inputs, outputs, request.input_shapes)
+    if free and not request.input_shapes:
+        # A trace may keep a size free, and yet have fixed one that follows from it.
+        try:
+            pin_shapes(network.program, {"pixel_values": (1, *other)})
+        except ConversionError:
+            raise ConversionError(
+                "its code exports for only one size of image. Convert the network with the task "
+                f'"none" and a shape, such as --shape pixel_values=1,{",".join(map(str, shape))}'
+            ) from None
+    return network
 
 
 def _results(
@@ -72,7 +87,7 @@ def read_classifier(request: Request) -> Reading:
     before = processor and image_steps(processor)
     model = loading.load_model(request.repository)
     labels = loading.labels_of(model)
-    network = _network(request, model, processor, ["logits"]).with_labels(labels)
+    network = image_network(request, model, processor, ["logits"]).with_labels(labels)
     if before is None:
         return network.without_steps(_NO_PROCESSOR)
 
@@ -91,7 +106,7 @@ def read_detector(request: Request) -> Reading:
     steps = processor and (image_steps(processor), detection_steps(processor))
     model = loading.load_model(request.repository)
     labels = loading.labels_of(model)
-    network = _network(request, model, processor, ["logits", "pred_boxes"]).with_labels(labels)
+    network = image_network(request, model, processor, ["logits", "pred_boxes"]).with_labels(labels)
     if processor is None or steps is None:
         return network.without_steps(_NO_PROCESSOR)
     before, after = steps
@@ -115,7 +130,7 @@ def read_encoder(request: Request) -> Reading:
     processor = loading.load_image_processor(request.repository)
     before = processor and image_steps(processor)
     model = loading.load_base_model(request.repository)
-    network = _network(request, model, processor, ["last_hidden_state", "pooler_output"])
+    network = image_network(request, model, processor, ["last_hidden_state", "pooler_output"])
     if processor is None or before is None:
         return network.without_steps(_NO_PROCESSOR)
     output = network.program.signatures[DEFAULT_SIGNATURE].output_ports[-1].name

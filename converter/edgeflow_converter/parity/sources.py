@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.engine import with_feedback
-from edgeflow_converter.importers.pretrained.tasks import LANGUAGE_KEY, TASK_KEY
+from edgeflow_converter.importers.pretrained.tasks import LANGUAGE_KEY, TASK_KEY, recorded_shapes
 from edgeflow_converter.importers.registry import Imported, import_source
 from edgeflow_converter.importers.torch.sources import ModuleCall
 from edgeflow_converter.ir import Graph, Program
@@ -25,7 +25,8 @@ def imported_like(source: object, interpreter: Interpreter) -> Imported:
     metadata = interpreter.metadata
     task, language = metadata.get(TASK_KEY), metadata.get(LANGUAGE_KEY)
     try:
-        return import_source(source, task=task, language=language)
+        given = recorded_shapes(metadata)
+        return import_source(source, input_shapes=given, task=task, language=language)
     except ConversionError as error:
         shapes = {x.name: x.shape for each in interpreter.signatures.values() for x in each.inputs}
         try:

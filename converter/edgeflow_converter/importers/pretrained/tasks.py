@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,6 +24,7 @@ from edgeflow_converter.ir.ports import InputShapes
 # A file's metadata keeps the choices under these keys, so that `verify` reads the source alike.
 TASK_KEY = "source.task"
 LANGUAGE_KEY = "source.language"
+_SHAPES_KEY = "source.input_shapes"
 _BASE_MODELS = ("MODEL_MAPPING_NAMES", TEXT_ENCODERS)
 _NO_TASK = "none"
 _SPEECH_TASK = "automatic-speech-recognition"
@@ -117,7 +119,7 @@ def import_pretrained(
 ) -> Reading:
     """With the steps of `task`, or else of the task that the model was made for."""
     kept = _kept.get({})
-    if input_shapes is None and (folder, task, language) in kept:
+    if (folder, task, language) in kept:
         return kept[folder, task, language]
     try:
         repository = Repository.read(folder)
@@ -137,9 +139,20 @@ def import_pretrained(
     if name == _NO_TASK and task is None:
         reading = reading.without_steps(f"edgeflow has no steps for a {repository.architecture}")
     choices = {TASK_KEY: name} | ({LANGUAGE_KEY: language} if language else {})
+    if input_shapes:
+        shapes = {port: list(shape) for port, shape in input_shapes.items()}
+        choices[_SHAPES_KEY] = json.dumps(shapes, default=int)
     program = replace(reading.program, metadata=reading.program.metadata | choices)
     kept[folder, name, language] = replace(reading, program=program)
     return kept[folder, name, language]
+
+
+def recorded_shapes(metadata: Mapping[str, str]) -> InputShapes | None:
+    """Those that a conversion was given. A fixed length is also where its steps cut a text."""
+    try:
+        return json.loads(metadata.get(_SHAPES_KEY, "null"))
+    except ValueError:
+        raise ConversionError(f'the entry "{_SHAPES_KEY}" of the metadata is not JSON') from None
 
 
 def _name_of(folder: Path) -> str:

@@ -138,7 +138,7 @@ TIMM = {
         )
     },
     "eva02_tiny_patch14_224": {"img_size": 64, "patch_size": 16, "depth": 1},
-    "mixer_s16_224": {"img_size": 64, "num_blocks": 1},
+    "mixer_s16_224": {"img_size": 64},
     "mobilenetv3_small_050": {},
     "pit_ti_224": {"img_size": 64, "depth": [1, 1, 1]},
     "vit_tiny_patch16_224": {"img_size": 64, "depth": 1},

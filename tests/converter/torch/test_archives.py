@@ -130,7 +130,7 @@ def test_sample_inputs_classes_and_compiled_code_are_not_loaded(saved, trap, mon
         }
         spec |= {"type": "collections.defaultdict", "context": context}
         signature["out_spec"] = json.dumps([version, spec])
-        signature["forward_arg_names"] = [f"x={trap.code}"]
+        signature["forward_arg_names"].append(f"y={trap.code}")
 
     changes = {
         MODEL: name_a_module,

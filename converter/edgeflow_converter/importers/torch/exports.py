@@ -61,16 +61,20 @@ class Export:
         return self.size_names.get(str(size), str(size)) if size.node.expr.is_Symbol else None
 
 
-def leaf_paths(spec: pytree.TreeSpec) -> list[tuple[object, ...]]:
+def child_keys(context: object, count: int) -> Sequence[str | int]:
+    """The keys or fields that a container's context lists, or else its children's places."""
+    if isinstance(context, list) and context and isinstance(context[0], list):
+        context = context[0]  # a dataclass lists its fields, and then those that are None
+    if not isinstance(context, list | tuple) or len(context) != count:
+        return range(count)
+    return context if all(isinstance(key, str | int) for key in context) else range(count)
+
+
+def leaf_paths(spec: pytree.TreeSpec) -> list[tuple[str | int, ...]]:
     """For each leaf of a nested structure, the keys, fields and places that lead to it."""
     if spec.is_leaf():
         return [()]
-    keys = getattr(spec.context, "_fields", spec.context)
-    if isinstance(keys, list) and keys and isinstance(keys[0], list):
-        keys = keys[0]  # a dataclass lists its fields, and then those that are None
-    is_named = isinstance(keys, list | tuple) and len(keys) == spec.num_children
-    if not is_named or not all(isinstance(key, str | int) for key in keys):
-        keys = range(spec.num_children)
+    keys = child_keys(getattr(spec.context, "_fields", spec.context), spec.num_children)
     children = zip(keys, spec.children(), strict=True)
     return [(key, *path) for key, child in children for path in leaf_paths(child)]
 
@@ -95,7 +99,7 @@ def references_to(
             stems = [f"L[{first!r}]", f"L['kwargs'][{first!r}]"]
         else:
             stems = [f"L['args'][{first}]"]
-            for own in (argument_names or ())[first : first + 1]:  # type: ignore[misc, operator]
+            for own in (argument_names or ())[int(first) : int(first) + 1]:
                 # What `*inputs` collects is listed as inputs_0, inputs_1 and so on.
                 collector, _, place = own.rpartition("_")
                 stems += [f"L[{collector!r}][{place}]", f"L[{own!r}]"]

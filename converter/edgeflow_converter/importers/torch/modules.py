@@ -117,7 +117,8 @@ def _with_named_keywords(
 
 def _exported(module: torch.nn.Module, example: _Example, shapes: InputShapes) -> Export:
     """An axis that `shapes` gives no number is free, if the module allows that."""
-    leaves, free_axes, example_sizes = dict(example.leaves), torch.export.ShapesCollection(), {}
+    leaves, free_axes = dict(example.leaves), torch.export.ShapesCollection()
+    example_sizes: dict[str, int] = {}
     for name, x in example.tensors.items():
         sizes, free = [], {}
         for axis, wanted in enumerate(shapes.get(name, x.shape)):
@@ -133,7 +134,7 @@ def _exported(module: torch.nn.Module, example: _Example, shapes: InputShapes) -
     try:
         with tracing(), evaluating(module), torch.no_grad():
             traced = _with_named_keywords(module, len(positional), keywords)
-            program = torch.export.export(traced, positional, keywords, dynamic_shapes=free_axes)
+            program = torch.export.export(traced, positional, keywords, dynamic_shapes=free_axes)  # type: ignore[arg-type]
     except Exception as error:  # the module's own code may raise anything
         raise ConversionError(_why_not_exported(error)) from error
     return Export.of(program, list(leaves))
@@ -181,10 +182,8 @@ def _with_free_batch(
 ) -> Export | None:
     """The batch is the first axis of the first tensor, and of those others that have its size."""
     tensors = {name: x for name, x in example.tensors.items() if x.ndim}
-    first = next(iter(tensors), None)
-    batched = [
-        name for name, x in tensors.items() if len(x) == len(tensors[first]) and name not in shapes
-    ]  # type: ignore[index]
+    batch = next(map(len, tensors.values()), None)
+    batched = [name for name, x in tensors.items() if len(x) == batch and name not in shapes]
     # A table or a mask may have that size by chance.
     for names in [batched, batched[:1]][: len(batched)]:
         batches = {name: (BATCH, *tensors[name].shape[1:]) for name in names}

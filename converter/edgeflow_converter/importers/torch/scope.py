@@ -95,7 +95,7 @@ class Scope:
                 items[node] = replace(self, module=inner, is_outermost=False)  # type: ignore[arg-type]
             elif node.op == "call_function":
                 items[node] = self._results(_Site(self, node, conditions), items.__getitem__)
-        (returned,) = map_arg(self.module.graph.output_node().args, items.__getitem__)
+        (returned,) = map_arg(self.module.graph.output_node().args, items.__getitem__)  # type: ignore[arg-type]
         return checked(returned if isinstance(returned, Sequence) else [returned], conditions)  # type: ignore[arg-type, list-item]
 
     def _results(self, site: _Site, item_of: Callable[[Node], Item | Scope]) -> Item:

@@ -29,6 +29,7 @@ from torch.utils import _pytree as pytree
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.torch import operators  # noqa: F401
 from edgeflow_converter.importers.torch.custom import definition_of
+from edgeflow_converter.importers.torch.exports import child_keys
 from edgeflow_converter.importers.torch.handlers import find_handler
 
 # What `json.loads` gives.
@@ -180,7 +181,7 @@ def _walked(value: Json) -> Json:
 
 
 def _skeleton(spec: Json) -> object:
-    """Nested dicts and tuples with the structure of a stored one, whatever classes that names."""
+    """Nested dicts with the structure of a stored one, whatever classes that names."""
     if spec["type"] is None:
         return 0
     children = [_skeleton(child) for child in spec["children_spec"]]
@@ -188,12 +189,7 @@ def _skeleton(spec: Json) -> object:
         keys = json.loads(spec["context"])
     except (TypeError, ValueError):
         keys = None
-    if isinstance(keys, list) and keys and isinstance(keys[0], list):
-        keys = keys[0]
-    is_named = isinstance(keys, list) and len(keys) == len(children)
-    if is_named and all(isinstance(key, str | int) for key in keys):
-        return dict(zip(keys, children, strict=True))
-    return tuple(children)
+    return dict(zip(child_keys(keys, len(children)), children, strict=True))
 
 
 @dataclass(frozen=True)

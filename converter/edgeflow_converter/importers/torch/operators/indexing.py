@@ -169,7 +169,6 @@ def index_put(x: Value, indices: Indices, values: Value, accumulate: bool = Fals
 
 
 _COMBINES = {
-    None: p.Combine.REPLACE,
     **dict.fromkeys(["sum", "add", "mean"], p.Combine.ADD),
     **dict.fromkeys(["prod", "multiply"], p.Combine.MULTIPLY),
     **dict.fromkeys(["amax", "max"], p.Combine.MAXIMUM),
@@ -181,7 +180,7 @@ def _combined(
     x: Value, places: Value, updates: Value, reduction: str | None, *, include_self: bool = True
 ) -> Value:
     """`scatter_nd` with one of PyTorch's reductions."""
-    combine = _COMBINES[reduction]
+    combine = p.Combine.REPLACE if reduction is None else _COMBINES[reduction]
     if x.dtype == np.bool_ and reduction:
         x, updates = as_type(x, np.int64), as_type(updates, np.int64)
         return as_type(

@@ -78,7 +78,7 @@ def grouped_product(
     ends = [as_type(arrays.take(offs, group), np.int64) for group in range(matrices.shape[0])]
     parts = [
         arrays.slice_axis(x, 0, start, end) @ arrays.take(matrices, group)
-        for group, (start, end) in enumerate(pairwise([0, *ends]))
+        for group, (start, end) in enumerate(pairwise([as_type(0, np.int64), *ends]))
     ]
     # Rows after the last offset belong to no group.
     rows, columns = arrays.size(x, 0), arrays.size(matrices, 2)

@@ -63,13 +63,17 @@ def _concatenate(tensors: Sequence[Operand], dim: int, result: DType) -> Complex
     return Complex(arrays.concatenate(reals, dim), arrays.concatenate(imaginaries, dim))
 
 
+def _exponential(x: Complex, result: DType) -> Complex:
+    return polar(p.exp(as_type(x.real, result)), x.imaginary)
+
+
 _ARITHMETIC: dict[str, HandlerFunction] = {
     "_to_copy": lambda x, result: Complex(*_parts(x, result)),
     "abs": lambda x: p.sqrt(x.real * x.real + x.imaginary * x.imaginary),
     "add": _add,
     "cat": _concatenate,
     "div": _divide,
-    "exp": lambda x, result: polar(p.exp(as_type(x.real, result)), x.imaginary),
+    "exp": _exponential,
     "mul": _multiply,
     "sub": lambda x, other, alpha, result: _add(x, other, -alpha, result),
     "sym_size": lambda x, dim: arrays.size(x.real, dim),

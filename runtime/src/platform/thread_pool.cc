@@ -1,40 +1,41 @@
 #include "platform/thread_pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <atomic>
-#include <csignal>
 #include <new>
 
 #include "platform/cpu.h"
+#include "platform/threads.h"
 
 namespace edgeflow {
 namespace {
 
 // An idle worker spins this long before it sleeps: past the gaps within and between runs.
-constexpr double kSpinSeconds = 1e-3;
-constexpr int kSpinsPerYield = 512;
+constexpr double kIdleSeconds = 1e-3;
+// The caller spins this long for the workers' last chunks. A worker that takes longer has probably
+// lost its core, so the caller sleeps, and the system can move the worker onto the caller's.
+constexpr double kPatienceSeconds = 2e-4;
+// A worker offers its core to other programs this often, between chunks. That is sooner than the
+// system would take it away, in the middle of a chunk that the caller is going to wait for.
+constexpr double kTurnSeconds = 5e-4;
 
-// A forked child has none of its parent's threads.
-std::atomic<int> forks{0};
-
-void count_forks() {
-  static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
-  static_cast<void>(registered);
-}
-
-// Gives true now and then, after offering the core to other threads.
-bool relax(int& spins) {
+// Spins until done(), or gives false after about `seconds`. It calls meanwhile() now and then.
+template <typename Done, typename Meanwhile>
+bool spin_until(double seconds, const Done& done, const Meanwhile& meanwhile) {
+  constexpr int kSpinsBetweenChecks = 512;
+  for (double deadline = 0;;) {
+    for (int spin = 0; spin < kSpinsBetweenChecks; ++spin) {
+      if (done()) return true;
 #if defined(__x86_64__)
-  __builtin_ia32_pause();
+      __builtin_ia32_pause();
 #elif defined(__aarch64__)
-  asm volatile("yield");
+      asm volatile("yield");
 #endif
-  if (++spins < kSpinsPerYield) return false;
-  spins = 0;
-  sched_yield();
-  return true;
+    }
+    meanwhile();
+    const double now = platform::seconds();
+    if (deadline == 0) deadline = now + seconds;
+    if (now >= deadline) return false;
+  }
 }
 
 }  // namespace
@@ -45,28 +46,21 @@ bool relax(int& spins) {
 class ThreadPool::Workers {
  public:
   explicit Workers(int threads) {
-    count_forks();
-    // The application's signals are not for these threads.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     for (; started_ < threads; ++started_) {
       Worker& worker = all_[started_];
       worker.owner = this;
-      if (pthread_create(&worker.thread, nullptr, &Workers::serve, &worker) != 0) break;
+      if (!worker.thread.start(&Workers::start, &worker)) break;
     }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
 
   ~Workers() {
     stopping_ = true;
     gate_ += kRound;
-    wake();
-    for (int i = 1; i < started_; ++i) pthread_join(all_[i].thread, nullptr);
+    idle_workers_.wake();
+    for (int i = 1; i < started_; ++i) all_[i].thread.join();
   }
 
-  bool lost_in_fork() const { return forks_ != forks.load(std::memory_order_relaxed); }
+  bool lost_in_fork() const { return forks_ != platform::fork_count(); }
 
   void run(int threads, Index count, const void* body, Call call) {
     threads_ = static_cast<int>(lesser(threads, count));
@@ -78,10 +72,12 @@ class ThreadPool::Workers {
       all_[i].smallest_chunk = divide_up(count, Index{threads_} * kMostChunks);
     }
     gate_ += kRound + kOpen;
-    if (sleepers_) wake();
-    work(0);
+    idle_workers_.wake();
+    work(0, [] { return false; });
     gate_ -= kOpen;
-    for (int spins = 0; gate_.load(std::memory_order_acquire) & kInside;) relax(spins);
+    // The caller never yields, since on a busy machine that would cost it a whole time slice.
+    const auto all_left = [this] { return !(gate_ & kInside); };
+    if (!spin_until(kPatienceSeconds, all_left, [] {})) waiting_caller_.sleep_until(all_left);
   }
 
  private:
@@ -90,7 +86,7 @@ class ThreadPool::Workers {
     Index end = 0;
     Index smallest_chunk = 1;
     Workers* owner = nullptr;
-    pthread_t thread = {};
+    platform::Thread thread;
   };
 
   // Each loop is a round. The gate is one word that holds, from its high bits down, the round's
@@ -104,7 +100,9 @@ class ThreadPool::Workers {
     return static_cast<Index>(int64_t{count} * thread / threads_);
   }
 
-  void work(int thread) {
+  // Takes chunks until none is left, and then gives true; or until must_pause() after one.
+  template <typename MustPause>
+  bool work(int thread, const MustPause& must_pause) {
     for (int turn = 0; turn < threads_; ++turn) {
       Worker& share = all_[(thread + turn) % threads_];
       Index begin = share.next.load(std::memory_order_relaxed);
@@ -113,48 +111,47 @@ class ThreadPool::Workers {
             lesser(begin + greater((share.end - begin) / 2, share.smallest_chunk), share.end);
         if (!share.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
         call_(body_, begin, end, thread);
+        if (must_pause()) return false;
         begin = share.next.load(std::memory_order_relaxed);
       }
     }
+    return true;
   }
 
-  void wake() {
-    pthread_mutex_lock(&mutex_);
-    pthread_cond_broadcast(&woken_);
-    pthread_mutex_unlock(&mutex_);
-  }
-
-  uint32_t await_round_after(uint32_t round) {
-    double deadline = 0;
-    for (int spins = 0;;) {
-      const uint32_t gate = gate_.load(std::memory_order_acquire);
-      if (gate / kRound != round) return gate;
-      if (!relax(spins)) continue;
-      const double now = platform::seconds();
-      if (deadline == 0) deadline = now + kSpinSeconds;
-      if (now < deadline) continue;
-      pthread_mutex_lock(&mutex_);
-      ++sleepers_;
-      while (gate_ / kRound == round) pthread_cond_wait(&woken_, &mutex_);
-      --sleepers_;
-      pthread_mutex_unlock(&mutex_);
+  void serve(int thread) {
+    double turn_end = 0;
+    const auto yield = [&] {
+      platform::yield_core();
+      turn_end = platform::seconds() + kTurnSeconds;
+    };
+    const auto turn_is_over = [&] { return platform::seconds() >= turn_end; };
+    for (uint32_t finished_round = 0; !stopping_;) {
+      const auto has_work = [&] { return gate_ / kRound != finished_round; };
+      if (!spin_until(kIdleSeconds, has_work, yield)) {
+        idle_workers_.sleep_until(has_work);
+        turn_end = platform::seconds() + kTurnSeconds;
+      }
+      uint32_t gate = gate_;
+      while ((gate & kOpen) && !gate_.compare_exchange_weak(gate, gate + 1)) {
+      }
+      bool finished = true;
+      if (gate & kOpen) {
+        finished = thread >= threads_ || work(thread, turn_is_over);
+        --gate_;
+        waiting_caller_.wake();
+      }
+      if (finished) {
+        finished_round = gate / kRound;
+      } else {
+        yield();
+      }
     }
   }
 
-  static void* serve(void* argument) {
+  static void* start(void* argument) {
     const StandardFloatMode mode;
     auto* worker = static_cast<Worker*>(argument);
-    Workers& workers = *worker->owner;
-    const auto thread = static_cast<int>(worker - workers.all_);
-    for (uint32_t round = 0; !workers.stopping_;) {
-      uint32_t gate = workers.await_round_after(round);
-      while ((gate & kOpen) && !workers.gate_.compare_exchange_weak(gate, gate + 1)) {
-      }
-      round = gate / kRound;
-      if (!(gate & kOpen)) continue;
-      if (thread < workers.threads_) workers.work(thread);
-      --workers.gate_;
-    }
+    worker->owner->serve(static_cast<int>(worker - worker->owner->all_));
     return nullptr;
   }
 
@@ -162,12 +159,11 @@ class ThreadPool::Workers {
   int threads_ = 0;
   const void* body_ = nullptr;
   Call call_ = nullptr;
-  alignas(kCacheLine) std::atomic<int> sleepers_{0};
+  alignas(kCacheLine) platform::Sleepers idle_workers_;
+  platform::Sleepers waiting_caller_;
   std::atomic<bool> stopping_{false};
   int started_ = 1;
-  int forks_ = forks;
-  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
-  pthread_cond_t woken_ = PTHREAD_COND_INITIALIZER;
+  int forks_ = platform::fork_count();
   Worker all_[kMaxThreads];
 };
 

@@ -15,14 +15,26 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# Clang's driver in the style of MSVC takes GCC's options after a prefix, and has its own for some.
+if(MSVC)
+  set(gcc_style /clang:)
+  set(warnings /W4)
+  set(plain_cxx /EHs-c- /GR-)
+else()
+  set(gcc_style "")
+  set(warnings -Wall -Wextra)
+  set(plain_cxx -fno-exceptions -fno-rtti)
+endif()
+
 # Contraction would fuse a multiply and an add on some targets only, and so change the bits.
 # Ops move elements of any type through pointers to float, so aliasing is not strict.
 # A switch that lacks a case is an error, so that no kernel forgets a new value of an enum.
 add_library(edgeflow_flags INTERFACE)
 target_include_directories(edgeflow_flags INTERFACE include src)
 target_compile_options(edgeflow_flags INTERFACE
-  -ffp-contract=off -fno-math-errno -fno-strict-aliasing -fno-exceptions -fno-rtti
-  -ffunction-sections -fdata-sections -Wall -Wextra -Werror=switch $<$<CONFIG:Release>:-O2>)
+  ${gcc_style}-ffp-contract=off ${gcc_style}-fno-math-errno -fno-strict-aliasing ${plain_cxx}
+  ${gcc_style}-ffunction-sections ${gcc_style}-fdata-sections ${warnings} -Werror=switch
+  $<$<CONFIG:Release>:-O2>)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
   src/api/*.cc src/base/*.cc src/executor/*.cc src/model/*.cc src/ops/*.cc src/pipeline/*.cc
@@ -32,7 +44,7 @@ list(APPEND core_sources src/kernels/instruction_sets.cc
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cc)
 list(FILTER kernel_sources EXCLUDE REGEX "/instruction_sets.cc$")
 set_source_files_properties(src/scalar/convert.cc src/kernels/random.cc
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:${gcc_style}-O3>)
 
 include(cmake/text.cmake)
 include(cmake/package.cmake)

@@ -15,7 +15,11 @@ extern "C" {
 #endif
 
 #ifndef EF_API
+#ifdef _WIN32
+#define EF_API /* the DLL is linked with a list of these functions */
+#else
 #define EF_API __attribute__((visibility("default")))
+#endif
 #endif
 
 #define EF_VERSION_MAJOR 0
@@ -73,7 +77,8 @@ typedef struct ef_model ef_model;
 /* Flags for loading. */
 enum { EF_SKIP_WEIGHTS_CHECKSUM = 1 };
 
-/* Maps a file and checks it. Replace such a file by renaming, never by writing into it. */
+/* Maps a file and checks it. Replace such a file by renaming, never by writing into it. On Windows,
+ * the path is UTF-8. */
 EF_API ef_status ef_model_open(const char* path, uint32_t flags, ef_model** model);
 /* Checks a file's bytes, which must outlive the model and be aligned to 8 (64 is faster). With
  * `memory` the model lives in those `memory_size` bytes; with NULL, on the heap. */

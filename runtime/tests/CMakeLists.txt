@@ -6,7 +6,7 @@ endif()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 link_libraries(edgeflow_static)
-add_compile_options(-Wall -Wextra -Wno-format-zero-length $<$<CONFIG:Release>:-O1>)
+add_compile_options(${warnings} -Wno-format-zero-length $<$<CONFIG:Release>:-O1>)
 
 add_executable(answer answer.c)
 add_executable(replay replay.c)
@@ -26,10 +26,16 @@ add_executable(simd_test simd_test.cc)
 target_link_libraries(kernel_test PRIVATE edgeflow_flags)
 target_link_libraries(simd_test PRIVATE edgeflow_flags)
 
-add_executable(decoding_test decoding_test.cc)
-target_link_libraries(decoding_test PRIVATE edgeflow_flags)
-target_link_options(decoding_test PRIVATE
-  LINKER:--wrap=_ZN8edgeflow2Op7prepareEv,--wrap=_ZN8edgeflow8platform8allocateEl)
+if(WIN32)
+  add_executable(windows_test windows_test.cc)
+  set_target_properties(windows_test PROPERTIES LINK_LIBRARIES edgeflow_shared)
+  target_link_options(windows_test PRIVATE $<$<BOOL:${MINGW}>:-municode>)
+else()
+  add_executable(decoding_test decoding_test.cc)
+  target_link_libraries(decoding_test PRIVATE edgeflow_flags)
+  target_link_options(decoding_test PRIVATE
+    LINKER:--wrap=_ZN8edgeflow2Op7prepareEv,--wrap=_ZN8edgeflow8platform8allocateEl)
+endif()
 
 # The probe is compiled as the kernels are, once for each instruction set.
 foreach(isa ${instruction_sets})

@@ -1,7 +1,6 @@
 /* answer THREADS: runs the pipelines that ./cases lists, and writes ./answers.
  * tests/support/pipeline_cases.py describes both files. */
 #include <edgeflow.h>
-#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,13 +10,18 @@ enum { kRowPadding = 5 };
 static char sample[1 << 21] __attribute__((aligned(4)));
 static FILE* answers;
 
+static void stop(const char* problem) {
+  fprintf(stderr, "answer: %s\n", problem);
+  exit(2);
+}
+
 static void check(ef_status status) {
-  if (status != EF_OK) errx(2, "%s", ef_last_error());
+  if (status != EF_OK) stop(ef_last_error());
 }
 
 static size_t read_sample(const char* name) {
   FILE* file = fopen(name, "rb");
-  if (!file) err(2, "%s", name);
+  if (!file) stop("a sample is missing");
   const size_t size = fread(sample, 1, sizeof(sample), file);
   fclose(file);
   return size;
@@ -52,7 +56,7 @@ static void run_image(ef_pipeline* pipeline, size_t size, int width, int channel
   const size_t stride = row + kRowPadding;
   const size_t height = size / row;
   uint8_t* pixels = calloc(height * stride - kRowPadding, 1);
-  if (!pixels) errx(2, "out of memory");
+  if (!pixels) stop("out of memory");
   for (size_t y = 0; y < height; ++y) memcpy(pixels + y * stride, sample + y * row, row);
   const ef_image image = {pixels, width, (int32_t)height, channels, stride};
   ef_result result;
@@ -86,9 +90,9 @@ static void run(const char* path, int threads, size_t size, int width_or_rate, i
 }
 
 int main(int argc, char** argv) {
-  FILE* cases = fopen("cases", "r");
-  answers = fopen("answers", "w");
-  if (argc != 2 || !cases || !answers) errx(2, "usage: answer THREADS");
+  FILE* cases = fopen("cases", "rb");
+  answers = fopen("answers", "wb");
+  if (argc != 2 || !cases || !answers) stop("usage: answer THREADS");
   char model[64];
   char input[64];
   int width_or_rate;

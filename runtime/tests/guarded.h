@@ -1,22 +1,45 @@
 // An array that ends where its pages do, so that a read or write past it faults on any processor.
 #pragma once
 
+#if defined(_WIN32)
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include "base/index.h"
 #include "check.h"
+
+// Pages of which only the first `usable` bytes may be touched.
+#if defined(_WIN32)
+inline edgeflow::Index page_size() { return 4096; }
+inline void* take_pages(size_t usable, size_t size) {
+  void* pages = VirtualAlloc(nullptr, size, MEM_RESERVE, PAGE_NOACCESS);
+  CHECK(pages && (!usable || VirtualAlloc(pages, usable, MEM_COMMIT, PAGE_READWRITE)));
+  return pages;
+}
+inline void free_pages(void* pages, size_t /*size*/) { VirtualFree(pages, 0, MEM_RELEASE); }
+#else
+inline edgeflow::Index page_size() { return sysconf(_SC_PAGESIZE); }
+inline void* take_pages(size_t usable, size_t size) {
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(pages != MAP_FAILED);
+  CHECK(mprotect(static_cast<char*>(pages) + usable, size - usable, PROT_NONE) == 0);
+  return pages;
+}
+inline void free_pages(void* pages, size_t size) { munmap(pages, size); }
+#endif
 
 template <typename T>
 class Guarded {
  public:
   explicit Guarded(edgeflow::Index count) : count_(count) {
-    const edgeflow::Index page = sysconf(_SC_PAGESIZE);
+    const edgeflow::Index page = page_size();
     const edgeflow::Index usable = edgeflow::round_up(count * sizeof(T), page);
     size_ = usable + page;
-    pages_ = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pages_ = take_pages(usable, size_);
     char* end = static_cast<char*>(pages_) + usable;
-    CHECK(pages_ != MAP_FAILED && mprotect(end, page, PROT_NONE) == 0);
     data_ = reinterpret_cast<T*>(end) - count;
   }
   Guarded(edgeflow::Index count, Random& random) : Guarded(count) {
@@ -24,7 +47,7 @@ class Guarded {
   }
   Guarded(const Guarded&) = delete;
   Guarded& operator=(const Guarded&) = delete;
-  ~Guarded() { munmap(pages_, size_); }
+  ~Guarded() { free_pages(pages_, size_); }
 
   T* begin() const { return data_; }
   T* end() const { return data_ + count_; }

@@ -8,6 +8,15 @@
 namespace edgeflow {
 namespace {
 
+#if defined(_WIN32)
+// MinGW's fmaf rounds twice, so this is the processor's own instruction.
+__attribute__((target("fma"))) float reference_fma(float a, float b, float c) {
+  return __builtin_fmaf(a, b, c);
+}
+#else
+float reference_fma(float a, float b, float c) { return std::fma(a, b, c); }
+#endif
+
 void check_product(const Kernels& kernels, Index rows, Index depth, Index columns, Random& random) {
   const Guarded<float> left(rows * depth, random);
   const Guarded<float> right(depth * columns, random);
@@ -34,7 +43,7 @@ void check_product(const Kernels& kernels, Index rows, Index depth, Index column
       float sum = bias[column];
       for (Index k = 0; k < depth; ++k) {
         const float x = left[transposed ? k * rows + row : row * depth + k];
-        sum = std::fma(x, right[k * columns + column], sum);
+        sum = reference_fma(x, right[k * columns + column], sum);
       }
       const Index at = row * columns + column;
       CHECK(same_bits(out[at], sum + residual[at]), "(%td, %td) of %td x %td x %td\n", row, column,

@@ -1,9 +1,12 @@
 // process_test MODEL TEST: the runtime among an app's threads, forks and long life.
+#if !defined(_WIN32)
 #include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <thread>
 
@@ -40,7 +43,9 @@ void another_thread_cancels(const char* path) {
   count(user.handle, 1);
   std::atomic<bool> ended{false};
   std::thread other([&] {
-    for (; !ended; usleep(1000)) ef_interpreter_cancel(user.handle);
+    for (; !ended; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+      ef_interpreter_cancel(user.handle);
+    }
   });
   CHECK_FAILS(spin(user.handle, true), EF_CANCELLED, "cancelled");
   ended = true;
@@ -48,6 +53,7 @@ void another_thread_cancels(const char* path) {
   CHECK(count(user.handle, 1) == 2);
 }
 
+#if !defined(_WIN32)
 void both_sides_of_a_fork_go_on(const char* path) {
   const Model model(path);
   const Interpreter user(model, 3);
@@ -110,6 +116,7 @@ void runs_and_loads_leak_nothing(const char* path) {
     CHECK_OK(spin(other.handle, false));
   });
 }
+#endif
 
 }  // namespace
 
@@ -118,9 +125,11 @@ int main(int argc, char** argv) {
   const std::string name = argv[2];
   const auto test = name == "threads"  ? threads_share_a_model
                     : name == "cancel" ? another_thread_cancels
-                    : name == "fork"   ? both_sides_of_a_fork_go_on
-                    : name == "leaks"  ? runs_and_loads_leak_nothing
-                                       : nullptr;
+#if !defined(_WIN32)
+                    : name == "fork"  ? both_sides_of_a_fork_go_on
+                    : name == "leaks" ? runs_and_loads_leak_nothing
+#endif
+                                      : nullptr;
   CHECK(test);
   test(argv[1]);
 }

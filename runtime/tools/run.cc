@@ -7,6 +7,10 @@
 #include <string>
 #include <vector>
 
+#if defined(_WIN32)
+#include <windows.h>
+#endif
+
 #include "edgeflow.h"
 #include "files.h"
 #include "npy.h"
@@ -244,5 +248,14 @@ int main(const Options& options) {
 }  // namespace edgeflow::tools
 
 int main(int count, char** words) {
+#if defined(_WIN32)
+  // Names and paths are printed in UTF-8. The console outlives the program, so it is set back.
+  static const UINT console_encoding = GetConsoleOutputCP();
+  SetConsoleOutputCP(CP_UTF8);
+  std::atexit([] {
+    std::fflush(nullptr);
+    SetConsoleOutputCP(console_encoding);
+  });
+#endif
   return edgeflow::tools::main(edgeflow::tools::read_options({words + 1, words + count}));
 }

@@ -24,7 +24,9 @@ def test_clangs_arm64_code_gives_the_same_bytes(core, tmp_path):
 def test_every_source_compiles_for_ios(tmp_path):
     zig = importlib.util.find_spec("ziglang") or missing("needs ziglang, from PyPI")
     headers = Path(zig.origin).parent / "lib/libc/include/any-darwin-any"
-    sources = [x for x in (RUNTIME / "src").rglob("*.cc") if x.stem not in ("bare", "wasm")]
+    sources = [
+        x for x in (RUNTIME / "src").rglob("*.cc") if x.stem not in ("bare", "wasm", "windows")
+    ]
     for source in sources:
         run(
             *(sys.executable, "-m", "ziglang", "c++", "-target", "aarch64-ios.13.0", "-std=c++17"),

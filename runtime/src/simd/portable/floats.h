@@ -6,6 +6,10 @@
 #include "base/index.h"
 #include "simd/portable/tuning.h"
 
+#if defined(_WIN32)
+#include "simd/portable/exact_fma.h"
+#endif
+
 namespace edgeflow::EF_ISA {
 
 using F = float;
@@ -19,7 +23,11 @@ EF_INLINE void store_first(float* to, F x, Index count) {
   if (count) *to = x;
 }
 EF_INLINE F splat(float x) { return x; }
+#if defined(_WIN32)
+EF_INLINE F fma(F a, F b, F c) { return exact_fma(a, b, c); }
+#else
 EF_INLINE F fma(F a, F b, F c) { return __builtin_fmaf(a, b, c); }
+#endif
 EF_INLINE F sqrt(F x) { return __builtin_sqrtf(x); }
 EF_INLINE F round_even(F x) { return __builtin_rintf(x); }
 EF_INLINE F floor(F x) { return __builtin_floorf(x); }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import signal
 import sys
@@ -13,7 +12,14 @@ import typer
 
 from edgeflow import __version__
 from edgeflow.cli import bench, chat, convert, demo, embed, inspect, run, serve, verify
-from edgeflow.cli.terminal import BAD_INPUT, describe_error, plain_warnings, warn
+from edgeflow.cli.terminal import (
+    BAD_INPUT,
+    describe_error,
+    is_broken_pipe,
+    plain_warnings,
+    prepare_streams,
+    warn,
+)
 
 __all__ = ["main"]
 
@@ -61,20 +67,18 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        # A name that the terminal's encoding lacks must not fail a finished conversion.
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    prepare_streams()
     # An exception, unlike the default, lets a half-written temporary file be removed.
     earlier = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     try:
         with plain_warnings():
-            app(arguments, prog_name="edgeflow")
+            # Left to read them itself, Click on Windows expands *, ~ and %NAME% even in a prompt.
+            app(sys.argv[1:] if arguments is None else arguments, prog_name="edgeflow")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
-    except BrokenPipeError:
-        sys.exit(_BROKEN_PIPE)
     except Exception as error:
+        if is_broken_pipe(error):
+            sys.exit(_BROKEN_PIPE)
         if os.environ.get("EDGEFLOW_TRACEBACK"):
             raise
         warn(f"error: {describe_error(error)}")

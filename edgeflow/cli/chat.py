@@ -15,7 +15,8 @@ from edgeflow_runtime import Generator, InputError
 from edgeflow_runtime.text_arguments import ReplyOptions
 
 _RESET = "/reset"
-_KEYS = f"Ctrl-C stops a reply, {_RESET} starts anew, and Ctrl-D leaves."
+_END_OF_INPUT = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+_KEYS = f"Ctrl-C stops a reply, {_RESET} starts anew, and {_END_OF_INPUT} leaves."
 
 
 def chat(

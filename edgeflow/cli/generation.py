@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import io
-import shlex
 import sys
 from typing import Annotated, TextIO
 
 from typer import Option
 
 from edgeflow.cli.terminal import UsageError, say_json, say_piece, warn
+from edgeflow_converter.base.shell import shell_word
 from edgeflow_runtime import Generator, Model, hub
 from edgeflow_runtime.text_arguments import ReplyOptions
 
@@ -46,7 +46,7 @@ def require_converted(model: str) -> None:
     if is_language_folder(model) or (address is not None and not address.path):
         raise UsageError(
             f"{model} is not a .eflow file. Convert it first:\n"
-            f"edgeflow convert {shlex.quote(model)} -o model.eflow --quantize int4"
+            f"edgeflow convert {shell_word(model)} -o model.eflow --quantize int4"
         )
 
 

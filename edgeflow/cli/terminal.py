@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import errno
+import io
 import json
+import os
 import re
 import sys
 import warnings
@@ -24,6 +27,27 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 class UsageError(ValueError):
     """Arguments that do not go together, or do not parse."""
+
+
+def prepare_streams() -> None:
+    # Windows gives pipes and files an old code page, which lacks most of the world's letters.
+    needs_utf8 = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+    for stream in (sys.stdout, sys.stderr):
+        # A name that the terminal's encoding lacks must not fail a finished conversion.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8" if needs_utf8 else None, errors="backslashreplace")
+
+
+def is_broken_pipe(error: Exception) -> bool:
+    """Whether the error says that the reader of standard output has left."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        # Many things give this error there. If it was the pipe, the text is still waiting.
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+            return True
+    return isinstance(error, BrokenPipeError)
 
 
 def say(text: object) -> None:

@@ -77,7 +77,7 @@ def _depends_on_version(description: dict[str, Any], written_by: str | None, ver
 @contextmanager
 def _started(package: str, path: Path) -> Iterator[Worker]:
     backend = next((name for name in _BACKENDS if find_spec(name)), _BACKENDS[0])
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         # Keras tells the format by the name.
         copy = Path(folder, "model.keras" if zipfile.is_zipfile(path) else "model.h5")
         shutil.copyfile(path, copy)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import weakref
+
+from edgeflow_runtime.forks import after_each_fork
 
 
 class ForkSafeLock:
@@ -40,4 +41,4 @@ def _after_fork() -> None:
         lock._free_if_orphaned()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+after_each_fork(_after_fork)

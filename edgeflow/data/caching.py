@@ -18,6 +18,7 @@ from edgeflow.data import cache_file
 from edgeflow.data.elements import Element
 from edgeflow.data.fingerprint import fingerprint
 from edgeflow.data.stage import UNKNOWN_CARDINALITY, Pass, Step
+from edgeflow_converter.base.files_in_use import open_replaceable
 from edgeflow_runtime.paths import require_local
 
 _SUFFIX = ".efcache"
@@ -97,7 +98,7 @@ class FileCache(Step):
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
         if self.path.exists():
-            with self.path.open("rb") as file:
+            with open_replaceable(self.path) as file:
                 if self._can_serve(file):
                     yield from cache_file.reading(file, start)
                     return

@@ -80,7 +80,7 @@ class TFLiteConverter:
 
     def convert(self) -> bytes:
         """The bytes of a .eflow file. They run on edgeflow's runtime, not on TensorFlow Lite's."""
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             result = convert(self._source, Path(folder, "model.eflow"), **self._quantization())
             if result.float_layers:
                 warnings.warn(f"left in float: {', '.join(result.float_layers)}", stacklevel=2)

@@ -22,6 +22,7 @@ def serve(paths: Sequence[str], *, host: str, port: int, limits: Limits) -> None
     """Serves until SIGINT or SIGTERM, and then answers the requests that it has accepted."""
     try:
         import uvicorn
+        from uvicorn.server import HANDLED_SIGNALS
 
         from edgeflow.serving.application import Application
         from edgeflow.serving.connections import AcceptFailures
@@ -50,7 +51,7 @@ def serve(paths: Sequence[str], *, host: str, port: int, limits: Limits) -> None
         )
         server = uvicorn.Server(settings)
         # uvicorn raises the signal again once it has stopped, which would end the process early.
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in HANDLED_SIGNALS:
             signal.signal(number, server.handle_exit)
         address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         print(f"serving {one_line(', '.join(application.models))} at http://{address}", flush=True)

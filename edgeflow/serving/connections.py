@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import ctypes
 import logging
-import resource
+import math
+import sys
 import time
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -18,6 +19,17 @@ _RESERVED_DESCRIPTORS = 32
 _PATIENCE_PER_TIMEOUT = 1.25
 _LEAST_PATIENCE_SECONDS = 2.0
 _SECONDS_BETWEEN_COMPLAINTS = 60
+
+
+def _most_connections() -> float:
+    if sys.platform == "win32":  # its sockets are not descriptors
+        return math.inf
+    import resource  # noqa: TID251
+
+    descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if descriptors == resource.RLIM_INFINITY:
+        return math.inf
+    return max(descriptors - _RESERVED_DESCRIPTORS, descriptors // 2)
 
 
 class Connections:
@@ -40,9 +52,7 @@ class Connections:
 
     def add(self, connection: Connection) -> None:
         """If descriptors run short, an idle or half-sent connection makes way for the new one."""
-        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        most = max(descriptors - _RESERVED_DESCRIPTORS, descriptors // 2)
-        if descriptors != resource.RLIM_INFINITY and len(self._open) >= most:
+        if len(self._open) >= _most_connections():
             stalest = next((each for each in self._open if not each.awaits_result), None)
             if stalest is not None:
                 stalest.drop()
@@ -128,7 +138,7 @@ class Connection(H11Protocol):
 
 def _return_freed_memory() -> None:
     """glibc keeps freed blocks of up to 32 MB in the process unless it is asked."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 

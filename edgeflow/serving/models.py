@@ -12,6 +12,7 @@ from pathlib import Path
 from edgeflow.serving.embedders import Embedders, embedding_size
 from edgeflow.serving.generators import Generators
 from edgeflow.serving.limits import Limits, Refusal
+from edgeflow_converter.base.files_in_use import open_replaceable
 from edgeflow_converter.base.text_tables import one_line
 from edgeflow_runtime import Error, Interpreter, Model, ModelError, Signature
 
@@ -28,7 +29,8 @@ class Version:
         self._limits = limits
         try:
             # Bytes and not a mapping, which would kill the process if the file were overwritten.
-            self._model = Model(path.read_bytes())
+            with open_replaceable(path) as file:
+                self._model = Model(file.read())
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from None
         self.generators = Generators(self._model, limits) if self._model.generates_text else None

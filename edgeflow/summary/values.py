@@ -101,5 +101,10 @@ def embedding(
     make_mat(points, folder)
     if rows is not None:
         make_tsv(rows, folder)
-    append_pbtxt(rows, None, writer.logdir, inner, number, tag)
+    append_pbtxt(rows, None, writer.logdir, _escaped(inner), number, _escaped(tag))
     return True
+
+
+def _escaped(text: str) -> str:
+    """As ASCII in protobuf's text format, since tensorboardX writes in the locale's encoding."""
+    return "".join(chr(byte) if byte < 128 else f"\\{byte:03o}" for byte in text.encode())

@@ -230,7 +230,7 @@ def kernel_list() -> str:
     ]
     for path in sorted((SOURCE / "kernels").glob("*.h")):
         block = re.search(
-            r"^namespace EF_ISA \{(.*?)^\}  // namespace", path.read_text(), re.M | re.S
+            r"^namespace EF_ISA \{(.*?)^\}  // namespace", path.read_text("utf-8"), re.M | re.S
         )
         if block and path.name != "table.h":
             names = re.findall(r"^\w+ (\w+)\(", block[1], re.M)
@@ -250,5 +250,5 @@ def generated_files() -> dict[Path, str]:
 if __name__ == "__main__":
     for path, text in generated_files().items():
         # An untouched file is not compiled again.
-        if not path.exists() or path.read_text() != text:
-            path.write_text(text)
+        if not path.exists() or path.read_text("utf-8") != text:
+            path.write_text(text, "utf-8", newline="\n")

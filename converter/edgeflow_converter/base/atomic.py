@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from edgeflow_converter.base import files_in_use
 from edgeflow_runtime.paths import require_local
 
 
@@ -38,10 +39,10 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             os.fsync(file.fileno())
         if temporary.stat().st_mode != mode:
             temporary.chmod(stat.S_IMODE(mode))
-        temporary.replace(target)
+        files_in_use.replace(temporary, target)
     except BaseException as error:
         with suppress(OSError):
-            temporary.unlink()
+            files_in_use.remove(temporary)
         if isinstance(error, OSError) and error.errno and error.filename in (None, str(temporary)):
             error.filename = os.fspath(path)
         raise

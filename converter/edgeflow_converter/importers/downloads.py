@@ -16,7 +16,7 @@ from edgeflow_converter.importers.language.fetching import fetch_language_model
 from edgeflow_converter.importers.pretrained import repository
 from edgeflow_converter.importers.pretrained.fetching import fetch_pretrained
 from edgeflow_runtime import hub
-from edgeflow_runtime.paths import require_local
+from edgeflow_runtime.paths import require_local, stays_inside
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
@@ -104,7 +104,7 @@ def _weight_files(path: Path) -> list[str]:
     except DecodeError:
         return []
     names = {entry.value for entry in _external_entries(model) if entry.key == "location"}
-    return sorted(x for x in names if not x.startswith("/") and ".." not in x.split("/"))
+    return sorted(filter(stays_inside, names))
 
 
 def _external_entries(message: Message) -> Iterator[StringStringEntryProto]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgeflow_converter.base.files_in_use import open_replaceable
 from edgeflow_converter.ir import Array
 
 
@@ -41,6 +42,9 @@ class WeightFiles:
     def _map(self, location: str) -> Array:
         if self._path is None:
             raise ValueError(f'its data is in "{location}". Convert the model by its path')
+        # On Windows, merely resolving a path on another machine connects to that machine.
+        if Path(location).drive:
+            raise ValueError(f'"{location}" is outside the model\'s folder')
         path = (self._path.parent / location.replace("\\", "/")).resolve()
         if not any(path.is_relative_to(folder) for folder in _data_folders(self._path)):
             raise ValueError(f'"{location}" is outside the model\'s folder')
@@ -49,6 +53,7 @@ class WeightFiles:
         try:
             if not path.stat().st_size:
                 return np.zeros(0, np.uint8)
-            return np.asarray(np.memmap(path, np.uint8, "r"))
+            with open_replaceable(path) as file:
+                return np.asarray(np.memmap(file, np.uint8, "r"))
         except OSError as error:
             raise ValueError(f'"{location}": {error.strerror}') from None

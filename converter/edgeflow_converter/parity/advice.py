@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import glob
 import math
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from edgeflow_converter.agreement import Tally, norms
+from edgeflow_converter.base.shell import shell_word
 from edgeflow_converter.parity.attribution import Attribution, Finding
 from edgeflow_converter.parity.verdict import Verdict
 
@@ -45,7 +45,7 @@ class Situation:
         """What loses less, starting with the cheapest. `layers` are those that lose most."""
         if self.verdict.comparison.provenance.mode is None:
             return ""
-        options = [f"--keep-float {shlex.quote(glob.escape(name))}" for name in layers]
+        options = [f"--keep-float {shell_word(glob.escape(name))}" for name in layers]
         remedies = [" ".join(options)] if options else []
         with_data = "" if self.mode == "int8" else " with --calibration data"
         budget = f"--max-error {self.missed_tolerance:g}{with_data}"

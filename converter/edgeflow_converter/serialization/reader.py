@@ -15,6 +15,7 @@ import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.analysis.verifier import verify_program
+from edgeflow_converter.base.files_in_use import open_replaceable
 from edgeflow_converter.compose.subgraphs import build_subgraph
 from edgeflow_converter.errors import ConversionError, OperandError
 from edgeflow_converter.ir import (
@@ -160,7 +161,9 @@ def _opened(source: str | os.PathLike[str] | bytes) -> Iterator[Array]:
         if isinstance(source, bytes):
             yield np.frombuffer(source, np.uint8)
         elif Path(source).stat().st_size:
-            yield np.asarray(np.memmap(source, mode="r"))
+            with open_replaceable(source) as file:
+                mapped = np.memmap(file, mode="r")
+            yield np.asarray(mapped)
         else:
             yield np.zeros(0, np.uint8)
     except OSError as error:

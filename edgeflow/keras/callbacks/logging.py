@@ -38,7 +38,8 @@ class CSVLogger(Remembering):
             return
         path = Path(self.filename)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a" if self.append or self._columns else "w", newline="") as file:
+        mode = "a" if self.append or self._columns else "w"
+        with path.open(mode, encoding="utf-8", newline="") as file:
             self._columns = self._columns or ["epoch", *sorted(logs)]
             writer = csv.DictWriter(file, self._columns, "NA", "ignore", delimiter=self.separator)
             if not file.tell():

@@ -35,7 +35,7 @@ def require_readable(source: Path | bytes, limit: int) -> None:
             input=content,
             capture_output=True,
             env=os.environ | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"},
-            timeout=None if hasattr(signal, "setitimer") else 10 * seconds,
+            timeout=10 * seconds if sys.platform == "win32" else None,
             check=False,
         )
     except subprocess.TimeoutExpired:
@@ -49,10 +49,12 @@ def require_readable(source: Path | bytes, limit: int) -> None:
 
 
 def _confine(limit: int, seconds: int) -> None:
-    with contextlib.suppress(ImportError, OSError, ValueError):
-        import resource
+    if sys.platform == "win32":  # there the parent's timeout is the only bound
+        return
+    import resource  # noqa: TID251
 
-        signal.setitimer(signal.ITIMER_PROF, seconds)
+    with contextlib.suppress(OSError, ValueError):
+        signal.setitimer(signal.ITIMER_PROF, seconds)  # noqa: TID251
         for kind, most in (resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, _SPARE_MEMORY + limit):
             resource.setrlimit(kind, (most, most))
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from edgeflow_runtime.extras import missing_extra
-from edgeflow_runtime.paths import require_local, split_scheme
+from edgeflow_runtime.paths import require_local, split_scheme, stays_inside
 
 _NO_SUCH_FILE = "the repository has no such file"
 
@@ -58,7 +58,7 @@ def parse_address(source: object) -> Address | None:
         raise invalid(getattr(error, "msg", str(error))) from None
     if uri.is_bucket:
         raise invalid("Buckets are not supported")
-    if ".." in uri.path_in_repo.split("/"):
+    if not stays_inside(uri.path_in_repo):
         raise invalid("The path leaves the repository")
     repository = uri.id if uri.type == "model" else f"{uri.type}s/{uri.id}"
     return Address(repository, uri.revision, uri.path_in_repo)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,11 +9,12 @@ from typing import Any
 from edgeflow_runtime import _native
 from edgeflow_runtime.arguments import MOST_THREADS, as_port_array, require_count, unknown_name
 from edgeflow_runtime.errors import InputError, ModelError
+from edgeflow_runtime.forks import after_each_fork
 from edgeflow_runtime.model import Model, Source
 from edgeflow_runtime.optional_inputs import OptionalInputs, optional_input_names
 from edgeflow_runtime.specs import Array, NodeTime, Signature
 
-os.register_at_fork(after_in_child=_native.after_fork)
+after_each_fork(_native.after_fork)
 
 
 class _Entry:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import re
+from pathlib import PureWindowsPath
 
 # pathlib turns the two slashes into one. A single letter is a drive on Windows.
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):[/\\]+")
@@ -30,3 +31,9 @@ def require_local(path: str | os.PathLike[str]) -> None:
         remedy = _REMEDIES.get(scheme, "mount that storage as a folder, or copy the files yourself")
         message = f"{scheme}:// is not a local path: {remedy}"
         raise OSError(errno.EINVAL, message, f"{scheme}://{rest}")
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a path that a file names, joined to a folder, is within that folder on any system."""
+    path = PureWindowsPath(name)  # it knows both separators, and drives
+    return not path.anchor and ".." not in path.parts

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import threading
 import warnings
@@ -16,6 +15,7 @@ import numpy as np
 from edgeflow_runtime import _native
 from edgeflow_runtime.arguments import MOST_THREADS, require_count
 from edgeflow_runtime.errors import Cancelled, InputError
+from edgeflow_runtime.forks import after_each_fork
 from edgeflow_runtime.media import as_language, as_pixels, as_sample_rate, as_samples, as_texts
 from edgeflow_runtime.model import Model, Source
 from edgeflow_runtime.specs import Array, Predictions
@@ -175,4 +175,4 @@ def _after_fork() -> None:
         pipeline._forget_other_threads()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+after_each_fork(_after_fork)

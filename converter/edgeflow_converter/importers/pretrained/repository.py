@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.language.config import read_json
 from edgeflow_converter.importers.language.families import FAMILIES
+from edgeflow_runtime.paths import stays_inside
 
 CONFIG_FILE = "config.json"
 MODULES_FILE = "modules.json"
@@ -92,7 +93,7 @@ def sentence_modules(folder: Path) -> list[SentenceModule]:
                 f"{MODULES_FILE} names the module {name!r}; those that are supported are "
                 f"sentence-transformers' own {', '.join(_SENTENCE_MODULES)}"
             )
-        if path.is_absolute() or ".." in path.parts or "\\" in str(path):
+        if not stays_inside(str(path)) or "\\" in str(path):
             raise ConversionError(f"{MODULES_FILE} names {str(path)!r}, outside the model's folder")
         modules.append(SentenceModule(kind, path))
     if not modules or modules[0].kind != "Transformer":

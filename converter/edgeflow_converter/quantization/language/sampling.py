@@ -62,7 +62,7 @@ def written_text(draft: Decoder, scratch: Scratch) -> Array:
     chances = np.random.Generator(np.random.PCG64(_SEED)).random((_ROUNDS, length, _SEQUENCES))
     with (
         stage("writing calibration text", _ROUNDS * length) as advance,
-        tempfile.TemporaryDirectory(dir=scratch.folder) as folder,
+        tempfile.TemporaryDirectory(dir=scratch.folder, ignore_cleanup_errors=True) as folder,
     ):
         path = Path(folder, "draft.eflow")
         with path.open("wb") as file:

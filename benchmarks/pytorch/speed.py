@@ -23,7 +23,7 @@ MODELS = {
     "resnet50": ("AutoModelForImageClassification", "microsoft/resnet-50", {}),
     "minilm": ("AutoModel", "sentence-transformers/all-MiniLM-L6-v2", {"add_pooling_layer": False}),
 }
-TURNS = 60
+TURNS = 30
 
 
 def convert_from_pytorch(name: str, inputs: dict[str, np.ndarray], path: Path) -> None:

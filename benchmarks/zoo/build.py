@@ -146,10 +146,29 @@ def tokens(repo: str, length: int) -> dict[str, Array]:
     return {name: ids.astype(np.int64) for name, ids in encoded.items()}
 
 
+def planes(count: int, size: int) -> Array:
+    """The photographs as PyTorch takes them, channels first."""
+    return np.ascontiguousarray(photos(count, size).transpose(0, 3, 1, 2))
+
+
+def sweep(seconds: int) -> Array:
+    """A rising tone, sampled at 16 kHz."""
+    time = np.arange(16000 * seconds) / 16000
+    return np.sin(2 * np.pi * (200 + 300 * time) * time)
+
+
+def seeded_network(kind: str, argument: str, sample: Callable[[], Array], out: Path) -> None:
+    import networks
+    import torch
+
+    x = sample().astype(np.float32)
+    export_torch(networks.seeded(getattr(networks, kind), torch.from_numpy(x)), {argument: x}, out)
+
+
 def image_model(repo: str, out: Path, kind: str = "AutoModelForImageClassification") -> None:
     import transformers
 
-    pixels = np.ascontiguousarray(photos(1, 224).transpose(0, 3, 1, 2))
+    pixels = planes(1, 224)
     export_torch(getattr(transformers, kind).from_pretrained(repo), {"pixel_values": pixels}, out)
 
 
@@ -158,7 +177,7 @@ def resnet50_qdq(out: Path) -> None:
     from onnxruntime import quantization as q
 
     build(MODELS, ["resnet50"])
-    images = np.ascontiguousarray(photos(8, 224).transpose(0, 3, 1, 2))
+    images = planes(8, 224)
     batches = ({"pixel_values": image[None]} for image in images)
 
     class Reader(q.CalibrationDataReader):
@@ -189,10 +208,8 @@ def minilm(file: str, out: Path) -> None:
 def whisper_encoder(out: Path) -> None:
     from transformers import WhisperFeatureExtractor, WhisperModel
 
-    seconds = np.arange(16000 * 5) / 16000
-    sweep = np.sin(2 * np.pi * (200 + 300 * seconds) * seconds)
     extract = WhisperFeatureExtractor.from_pretrained("openai/whisper-tiny")
-    mel = extract(sweep, sampling_rate=16000, return_tensors="np").input_features
+    mel = extract(sweep(5), sampling_rate=16000, return_tensors="np").input_features
     encoder = WhisperModel.from_pretrained("openai/whisper-tiny").encoder
     export_torch(encoder, {"input_features": mel}, out)
 
@@ -220,6 +237,9 @@ MODELS = {
     "minilm_int8": partial(minilm, "onnx/model_quantized.onnx"),
     "whisper_encoder": whisper_encoder,
     "distilgpt2": distilgpt2,
+    "detector": partial(seeded_network, "Detector", "image", lambda: planes(1, 320)),
+    "segmenter": partial(seeded_network, "Segmenter", "image", lambda: planes(1, 192)),
+    "sounds": partial(seeded_network, "SoundClassifier", "samples", lambda: sweep(1)[None, None]),
 }
 if tiny := os.environ.get("MLPERF_TINY"):
     MODELS |= {

@@ -1,4 +1,4 @@
-"""Time edgeflow beside LiteRT, ONNX Runtime and OpenVINO on the zoo's models.
+"""Time edgeflow beside LiteRT, ONNX Runtime, OpenVINO, MNN and ncnn on the zoo's models.
 
     python benchmarks/zoo/race.py [NAME ...] [--threads 1] [--edgeflow VENV] [--json FILE]
 
@@ -10,6 +10,7 @@ best peer's figure over edgeflow's: above 1, edgeflow leads.
 import argparse
 import json
 import os
+import runpy
 import statistics
 import subprocess
 import sys
@@ -25,7 +26,15 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 ZOO = Path(os.environ.get("EDGEFLOW_ZOO", "~/.cache/edgeflow-zoo")).expanduser()
-PEERS = {"litert": [".tflite"], "onnxruntime": [".onnx"], "openvino": [".onnx", ".tflite"]}
+PEERS = {
+    "litert": [".tflite"],
+    "onnxruntime": [".onnx"],
+    "openvino": [".onnx", ".tflite"],
+    "mnn": [".onnx", ".tflite"],
+    "ncnn": [".onnx"],
+}
+# Read by its path, since the peers' environment has no edgeflow.
+MOBILE = runpy.run_path(str(Path(__file__).parents[2] / "edgeflow/cli/mobile_engines.py"))
 TURN_SECONDS = 0.25
 STARTS = 3
 # An int8 model amplifies a rounding tie; each bound is above what two right engines differ by.
@@ -86,6 +95,18 @@ def openvino() -> Load:
     return load
 
 
+def mnn() -> Load:
+    import MNN  # noqa: F401 (here, so that importing it is not timed)
+
+    return MOBILE["load_mnn"]
+
+
+def ncnn() -> Load:
+    import ncnn  # noqa: F401
+
+    return MOBILE["load_ncnn"]
+
+
 def edgeflow() -> Load:
     from edgeflow_runtime import Interpreter
 
@@ -97,7 +118,7 @@ def edgeflow() -> Load:
     return load
 
 
-ENGINES = {engine.__name__: engine for engine in (litert, onnxruntime, openvino, edgeflow)}
+ENGINES = {each.__name__: each for each in (litert, onnxruntime, openvino, mnn, ncnn, edgeflow)}
 
 
 def relative_error(outputs: list[Any], expected: list[Any]) -> float:
@@ -149,7 +170,15 @@ def entrants(folder: Path, venv: Path, scratch: Path) -> Iterator[tuple[str, str
     """Yield (engine, python, model file) for every engine that can read this model."""
     files = {path.suffix: path for path in folder.glob("model.*")}
     for engine, suffixes in PEERS.items():
-        if path := next((files[s] for s in suffixes if s in files), None):
+        path = next((files[s] for s in suffixes if s in files), None)
+        if path and engine in ("mnn", "ncnn"):
+            inputs = dict(np.load(folder / "inputs.npz"))
+            try:
+                path = MOBILE["converted"](engine, path, inputs, scratch)
+            except RuntimeError as error:
+                print(f"{folder.name} is raced without {engine}: {error}")
+                continue
+        if path:
             yield engine, sys.executable, path
     if (venv / "bin/edgeflow").exists():
         source, converted = files.get(".onnx") or files[".tflite"], scratch / "model.eflow"

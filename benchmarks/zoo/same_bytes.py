@@ -20,7 +20,8 @@ from race import ZOO
 from edgeflow_converter import convert
 from edgeflow_runtime import Interpreter, instruction_set
 
-SIMD = ["neon"] if platform.machine() in ("aarch64", "arm64") else ["avx512", "avx512bw", "avx2"]
+X86 = ["avx512", "avx512bw", "avxvnni", "avx2"]
+SIMD = ["neon"] if platform.machine() in ("aarch64", "arm64") else X86
 
 
 def digest(outputs: list[np.ndarray]) -> str:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
+import os
 import statistics
 import sys
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 
+from edgeflow.cli import mobile_engines
+from edgeflow.cli.mobile_engines import Run
 from edgeflow_converter.agreement.norms import relative_error
 from edgeflow_converter.importers.engine import first_line
 from edgeflow_converter.importers.formats import source_kind
 from edgeflow_converter.ir import Array, Program
-
-# Gives the outputs in the model's order.
-Run = Callable[[], Sequence[Array]]
 
 
 class PeerSummary(TypedDict):
@@ -79,10 +85,42 @@ def installed_peers(
         arrays = list(feeds.values())
         return lambda: list(request.infer(arrays, share_inputs=True, share_outputs=True).values())
 
-    own = ("LiteRT", "ai-edge-litert", litert)
+    def mobile(engine: str, load: Callable[[str, int, dict[str, Array]], Run], *needs: str) -> Run:
+        if not all(map(find_spec, needs)):
+            raise ImportError(engine)
+        with tempfile.TemporaryDirectory() as folder, _native_output_hidden():
+            file = mobile_engines.converted(engine, Path(path), feeds, Path(folder))
+            return load(str(file), threads, feeds)
+
+    engines: list[tuple[str, str, Callable[[], Run]]] = [
+        ("OpenVINO", "openvino", openvino),
+        ("MNN", "mnn", partial(mobile, "mnn", mobile_engines.load_mnn, "MNN")),
+    ]
     if source_kind(path) == "onnx":
-        own = ("ONNX Runtime", "onnxruntime", onnxruntime)
-    return [_started(*each, outputs) for each in (own, ("OpenVINO", "openvino", openvino))]
+        ncnn = partial(mobile, "ncnn", mobile_engines.load_ncnn, "ncnn", "pnnx")
+        engines = [
+            ("ONNX Runtime", "onnxruntime", onnxruntime),
+            *engines,
+            ("ncnn", "ncnn pnnx", ncnn),
+        ]
+    else:
+        engines = [("LiteRT", "ai-edge-litert", litert), *engines]
+    return [_started(*each, outputs) for each in engines]
+
+
+@contextmanager
+def _native_output_hidden() -> Iterator[None]:
+    """MNN prints the processor's features from C, which would spoil the report."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def _started(name: str, package: str, start: Callable[[], Run], outputs: dict[str, Array]) -> Peer:

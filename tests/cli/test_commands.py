@@ -126,8 +126,10 @@ def test_bench_counts_each_layers_arithmetic_and_races_the_sources_engine(edgefl
     result = edgeflow("bench cnn.onnx --profile --compare --seconds 0 --json").json
     flops = {layer["name"]: layer["flops"] for layer in result["layers"]}
     assert flops["stem"] == 2 * (8 * 8 * 8) * (3 * 3 * 3)
-    assert result["peers"][0]["name"] == "ONNX Runtime"
+    assert [peer["name"] for peer in result["peers"]] == ["ONNX Runtime", "OpenVINO", "MNN", "ncnn"]
     assert result["peers"][0]["difference"] < 1e-5
+    for peer in result["peers"][1:]:
+        assert peer["problem"].startswith("not installed") or peer["difference"] < 1e-4
     assert "GFLOP/s" in edgeflow("bench cnn.eflow --profile --seconds 0").out
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -113,6 +114,36 @@ def residual(node: Node, rewriter: Rewriter) -> Results:
 def activation(node: Node, rewriter: Rewriter) -> Results:
     product = _open_product(node.operands.x, rewriter)
     return product.changed(**node.attributes) if product else None
+
+
+def _only_rearranges(fold: Node) -> bool:
+    """Whether the windows lie side by side, and cover the image."""
+    given = fold.attributes
+    counts, image = fold.operands.windows.shape[1:3], fold.output.shape[1:3]
+    covers = image == tuple(count * size for count, size in zip(counts, given["size"], strict=True))
+    plain = given["dilations"] == (1, 1) and not any(given["pads"])
+    return covers and plain and given["size"] == given["strides"]
+
+
+@RULES.on(p.add, p.subtract, p.multiply, p.divide, p.activation)
+def after_transposed_convolution(node: Node, rewriter: Rewriter) -> Results:
+    """A step on each channel moves ahead of a `fold` that adds nothing up, to its product."""
+    fold = rewriter.sole(node.operands.x, p.fold)
+    product = fold and _only_rearranges(fold) and _open_product(fold.operands.windows, rewriter)
+    if not fold or not product or not product.view:
+        return None
+    changes = {"x": product.node.output}
+    if node.primitive is not p.activation:
+        other, channels = node.operands.y, fold.output.shape[-1]
+        if other.array is None or not lies_along_last_axis(other, fold.output.shape):
+            return None
+        if other.shape[-1:] != (channels,) or node.output.shape != fold.output.shape:
+            return None
+        changes["y"] = constant(np.tile(other.array.ravel(), math.prod(fold.attributes["size"])))
+    columns = product.node.output.shape[-1]
+    if columns != math.prod(fold.attributes["size"]) * fold.output.shape[-1]:
+        return None
+    return changed(fold, windows=changed(product.view, x=changed(node, **changes)))
 
 
 @RULES.on(p.matmul, p.convolution)

@@ -29,6 +29,18 @@ def test_the_padding_of_a_channels_first_input_goes_into_a_convolution():
     assert_fuses(model, "transpose convolution transpose")
 
 
+@pytest.mark.parametrize(
+    ("size", "expected"), [(2, "matmul fold"), (3, "matmul fold add multiply add activation")]
+)
+def test_a_transposed_convolution_takes_the_steps_after_it_unless_its_windows_overlap(
+    size, expected
+):
+    nodes = """c = ConvTranspose <strides=[2, 2]> (f, w, b)
+        n = BatchNormalization (c, g, b, m, v)  e = Relu (n)"""
+    model = model_of("n, h, l, 3", channels_last(nodes, 4), w=noise(3, 4, size, size), **NORM)
+    assert_fuses(model, expected)
+
+
 def test_scales_on_both_sides_and_two_biases_go_into_a_dense_layer():
     nodes = "s = Div (x, 3.0)  p = Gemm <alpha=0.5> (s, w, b)  q = Sub (p, m)  y = Tanh (q)"
     assert_fuses(model_of("n, 4", nodes, w=noise(4, 4), **NORM), "matmul")

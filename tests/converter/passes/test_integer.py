@@ -295,6 +295,12 @@ def test_compressed_weights_are_read_as_stored_and_a_row_does_not_depend_on_its_
     assert interpreter.arena_bytes < 512 * 256 * 4 / 8
 
 
+def test_a_float16_window_over_the_whole_image_is_read_as_stored():
+    kernel = p.cast((noise(3, 2, 40, 256) / 16).astype(np.float16), dtype=np.float32)
+    compiled = Compiled(lambda x: p.convolution(x, kernel, strides=(3, 3)), noise(2, 3, 2, 40))
+    compiled.assert_right(p.compressed_product)
+
+
 @each("size", [1, 3])
 def test_float16_convolutions_are_not_all_held_widened(size):
     kernels = [

@@ -106,18 +106,27 @@ def product(node: Node, rewriter: Rewriter) -> Results:
 
 
 @RULES.on(p.convolution)
-def pointwise(node: Node, rewriter: Rewriter) -> Results:
-    """A 1x1 convolution becomes a matrix product, which needs no float32 copy of its weights."""
+def convolution_as_product(node: Node, rewriter: Rewriter) -> Results:
+    """A convolution becomes a matrix product, which needs no float32 copy of its weights.
+
+    That is so if its window is one pixel, or the whole image.
+    """
     x, weights = node.operands.x, node.operands.weights
     addends = node.operands.bias, node.operands.residual
     if weights.array is not None or not is_stored(weights) or node.attributes["groups"] != 1:
         return None
     shape = dims.static(weights.shape) or ()
     window = Window(shape[:2], **node.attributes_named(*GEOMETRY))
-    if not is_pointwise(window) or math.prod(shape) <= _MOST_WIDENED_ONCE:
+    if math.prod(shape) <= _MOST_WIDENED_ONCE:
         return None
+    depth = math.prod(shape[:3])
+    if not is_pointwise(window):
+        unpadded = window.padding == p.Padding.EXPLICIT and not any(window.pads)
+        if not unpadded or x.shape[1:3] != window.size or node.output.shape[1:3] != (1, 1):
+            return None
+        x = p.reshape(x, [-1, 1, 1, depth])
     activation = node.attributes_named(*ACTIVATION)
-    return p.matmul(x, p.reshape(weights, weights.shape[2:]), *addends, **activation)
+    return p.matmul(x, p.reshape(weights, [depth, shape[3]]), *addends, **activation)
 
 
 def _columns(matrix: _Matrix, indices: Value) -> Value:

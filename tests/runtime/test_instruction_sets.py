@@ -13,6 +13,7 @@ AVX512 = {"avx2", "fma", "avx512f", "avx512bw", "avx512dq", "avx512vl"}
 LINUX_FLAGS = {
     "avx512": AVX512 | {"avx512_vnni"},
     "avx512bw": AVX512,
+    "avxvnni": {"avx2", "fma", "avx_vnni"},
     "avx2": {"avx2", "fma"},
     "neon": {"asimd"},
 }

@@ -43,6 +43,28 @@ def test_neighbouring_products_never_saturate(instruction_set, pair):
     assert sums[:, 20].tolist() == [255 * sum(pair)] * 7
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("size", [1, 15, 16, 17, 31, 32, 42, 43, 63, 64])
+def test_sums_that_are_held_in_16_bits_never_overflow(instruction_set, size, sign):
+    """255 / size weights of that size fill an int16, where the activations are all 0 or all 255."""
+    rng = np.random.default_rng(size)
+    weights = np.full((1, 600, 37), sign * size, np.int8)
+    weights[..., 16:] = rng.integers(-size, size + 1, (600, 21))
+    x = rng.choice(np.uint8([0, 255]), (71, 600))
+    x[0], x[1], x[2] = 0, 255, np.where(weights[0, :, 20] > 0, 255, 0)
+    expected = x.astype(np.int64) @ weights[0]
+    np.testing.assert_array_equal(sums_on(instruction_set, weights, x), expected)
+
+
+@pytest.mark.parametrize("depth", [4, 32, 36, 100])
+def test_a_lone_row_is_exact_with_the_largest_weights(instruction_set, depth):
+    weights = np.random.default_rng(0).integers(-128, 128, (1, depth, 40), np.int8)
+    weights[..., :2] = -128, 127
+    for x in np.full((1, depth), 255, np.uint8), np.arange(depth, dtype=np.uint8)[None] * 37:
+        expected = x.astype(np.int64) @ weights[0]
+        np.testing.assert_array_equal(sums_on(instruction_set, weights, x), expected)
+
+
 # 9 * 128 * 255 * 114 is just below 2^25, and with 115 just above.
 @pytest.mark.parametrize("weight", [114, -114, 115, -115, -128])
 def test_a_3x3_convolution_is_exact_on_either_side_of_winograds_limit(instruction_set, weight):

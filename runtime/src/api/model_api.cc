@@ -5,6 +5,7 @@
 #include "base/config.h"
 #include "kernels/instruction_sets.h"
 #include "model/labels.h"
+#include "model/mapped_weights.h"
 #include "model/pipeline_table.h"
 #include "text/tables.h"
 
@@ -77,7 +78,12 @@ ef_status ef_model_open(const char* path, uint32_t flags, ef_model** model) {
   platform::Mapping mapping;
   ef_status status = platform::map_file(path, mapping).code;
   if (status == EF_OK) {
-    status = ef_model_from_bytes(mapping.data, mapping.size, flags, nullptr, 0, model);
+    const uint32_t unchecked = flags | EF_SKIP_WEIGHTS_CHECKSUM;
+    status = ef_model_from_bytes(mapping.data, mapping.size, unchecked, nullptr, 0, model);
+  }
+  if (status == EF_OK && !(flags & EF_SKIP_WEIGHTS_CHECKSUM)) {
+    status = check_mapped_weights((*model)->model).code;
+    if (status != EF_OK) destroy_handle(std::exchange(*model, nullptr));
   }
   if (status == EF_OK) {
     (*model)->mapping = mapping;

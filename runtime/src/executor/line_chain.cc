@@ -7,8 +7,10 @@ namespace {
 
 // Where threads meet, each op of a chain computes a few lines twice.
 constexpr int kLongestChain = 8;
-// A thread's rings should fit the L2 cache.
-constexpr Index kRingBytes = Index{192} * 1024;
+// A thread's rings should fit the L2 cache, beside the weights and the chain's input and result.
+constexpr Index kMostRingBytes = Index{192} * 1024;
+// A step that works in place takes so few lines at a time that they are still in the L1 cache.
+constexpr Index kInPlaceBytes = Index{12} * 1024;
 constexpr Index kTallestBand = 64;
 constexpr Index kFewestLinesPerThread = 4;
 
@@ -28,6 +30,11 @@ Index line_bytes(const Tensor& images) { return images.shape.product(2, 4) * siz
 bool offers_lines(const Step& step) { return step.op.requests().run_lines != nullptr; }
 const WindowAxis& axis_of(const Step& step) { return *step.op.requests().line_axis; }
 
+bool can_work_in_place(const Step& step) {
+  return step.op.requests().allows_in_place(0) && axis_of(step).extent() == 1 &&
+         step.op.input(0).bytes() == step.op.output().bytes();
+}
+
 // Whether `producer` makes a large tensor that only `consumer` needs, as its operand 0.
 bool can_chain(const Step& producer, const Step& consumer, const ValueFacts* facts,
                Index consumer_index) {
@@ -39,7 +46,8 @@ bool can_chain(const Step& producer, const Step& consumer, const ValueFacts* fac
     if ((inputs[i] == result) != (i == 0)) return false;
   }
   const Index threads = greater(producer.op.threads(), consumer.op.threads());
-  return producer.op.output().bytes() > kSmallestChainedTensor &&
+  const Index smallest = can_work_in_place(consumer) ? 2 * kInPlaceBytes : kSmallestChainedTensor;
+  return producer.op.output().bytes() > smallest &&
          consumer.op.output().shape.product(0, 2) >= kFewestLinesPerThread * threads;
 }
 
@@ -58,8 +66,8 @@ Index size_rings(Step& last, Index band_lines) {
   for (Step* step = &last; step->chain.producer; step = step->chain.producer) {
     const WindowAxis& axis = axis_of(*step);
     Step& producer = *step->chain.producer;
-    const Index lines = lesser(axis.span(step->chain.band_lines), axis.length);
-    producer.chain.band_lines = lines;
+    band_lines = lesser(axis.span(band_lines), axis.length);
+    const Index lines = producer.chain.band_lines = step->chain.in_place ? 0 : band_lines;
     bytes = lesser(bytes + lines * line_bytes(producer.op.output()), kMaxBytes);
   }
   return bytes;
@@ -68,8 +76,9 @@ Index size_rings(Step& last, Index band_lines) {
 // Chooses the tallest band whose rings fit, and gives all the steps the same threads.
 void finish_chain(Step& last) {
   const Index tallest = lesser(axis_of(last).count, kTallestBand);
+  const Index most_bytes = lesser(kMostRingBytes, last.op.kernels().cache_bytes * 3 / 8);
   Index band_lines = 1;
-  while (band_lines < tallest && size_rings(last, band_lines + 1) <= kRingBytes) ++band_lines;
+  while (band_lines < tallest && size_rings(last, band_lines + 1) <= most_bytes) ++band_lines;
   size_rings(last, band_lines);
   Index threads = 1;
   for (Step* step = &last; step; step = step->chain.producer) {
@@ -87,17 +96,36 @@ Ring& ring_of(const Step& step, int thread) {
 
 LineRing fill_ring(const Step& step, const LineBand& wanted, bool keeps_lines);
 
-// Computes a band of a step's result, after the lines of its producer that the band reads.
-void compute_band(const Step& step, const LineBand& band) {
-  const Op& op = step.op;
-  const RunLines run_lines = op.requests().run_lines;
-  if (!step.chain.producer) return run_lines(op, whole_image(op, band.image), band);
+// The lines of operand 0 that a band of the step reads. They are computed now if they must be.
+LineRing lines_under(const Step& step, const LineBand& band) {
+  if (step.chain.in_place) return lines_under(*step.chain.producer, band);
+  if (!step.chain.producer) return whole_image(step.op, band.image);
   const WindowAxis& axis = axis_of(step);
   LineBand wanted = band;
   wanted.first = clamped(axis.start(band.first), 0, axis.length);
   wanted.end = clamped(axis.start(band.end - 1) + axis.extent(), 0, axis.length);
   const bool windows_overlap = axis.extent() > axis.stride;
-  run_lines(op, fill_ring(*step.chain.producer, wanted, windows_overlap), band);
+  return fill_ring(*step.chain.producer, wanted, windows_overlap);
+}
+
+void run_step(const Step& step, LineRing image, const LineBand& band) {
+  if (step.chain.in_place) {
+    run_step(*step.chain.producer, image, band);
+    image = {band.out, band.first, band.end - band.first};
+  }
+  step.op.requests().run_lines(step.op, image, band);
+}
+
+// Computes a band of a step's result, after the lines of its producer that the band reads.
+void compute_band(const Step& step, const LineBand& band) {
+  const LineRing image = lines_under(step, band);
+  if (!step.chain.in_place) return run_step(step, image, band);
+  const Index bytes = line_bytes(step.op.output());
+  for (LineBand piece = band; piece.first < band.end; piece.first = piece.end) {
+    piece.end = lesser(piece.first + divide_up(kInPlaceBytes, bytes), band.end);
+    piece.out = static_cast<char*>(band.out) + (piece.first - band.first) * bytes;
+    run_step(step, image, piece);
+  }
 }
 
 // Makes the step's ring hold the wanted lines. Unless it `keeps_lines` from the band before, it
@@ -130,6 +158,7 @@ void link_line_chains(Step* steps, const ValueFacts* facts, Index first, Index e
     if (step.stage != Stage::kRun || (previous && can_run_after(*previous, step))) continue;
     if (previous && length < kLongestChain && can_chain(*previous, step, facts, i)) {
       step.chain.producer = previous;
+      step.chain.in_place = can_work_in_place(step);
       ++length;
     } else {
       if (length > 1) finish_chain(*previous);

@@ -11,6 +11,9 @@
 // If A is fed by a chained op too, each of its bands is filled in the same way. Where two threads'
 // shares meet, both compute the lines that they have in common. Bands change no result.
 //
+// An elementwise step, such as a PReLU, needs no ring before it. Its producer writes a few lines
+// straight to where its own results go, and it changes them there.
+//
 // An op joins chains by calling `offer_lines` in its `prepare`.
 #pragma once
 

@@ -21,10 +21,12 @@ struct Step;
 struct ChainLink {
   // The step whose lines this one reads, or null for the first of the chain.
   Step* producer = nullptr;
-  // The most lines that this step computes at once. Its ring holds as many.
+  // The lines that its ring holds; for the last step, the most that it computes at once.
   Index band_lines = 0;
   // How many nodes later the chain's last step is. This one runs only then.
   int32_t delay = 0;
+  // This step works in place on its producer's lines, so the producer has no ring.
+  bool in_place = false;
 };
 
 // One node's op, and what the executor has decided about it.

@@ -7,6 +7,10 @@ namespace edgeflow::EF_ISA {
 
 void activate(const Activation& activation, const float* from, float* to, Index rows, Index columns,
               Index stride) {
+  if (columns == stride) {
+    columns *= rows;
+    rows = 1;
+  }
   const auto apply = [=](auto function) EF_LAMBDA {
     for (Index row = 0; row < rows; ++row) {
       const float* source = from + row * stride;

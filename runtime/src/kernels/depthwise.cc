@@ -6,6 +6,8 @@ namespace edgeflow::EF_ISA {
 namespace {
 
 // A run is neighbouring results that are computed together, and share the loads of their inputs.
+// Most lines are a multiple of one of the two long ones.
+constexpr int kLongestRun = 8;
 constexpr int kLongRun = 7;
 constexpr int kShortRun = tuning::kSpecializes ? 4 : 1;
 // A run goes down this many lines in this many channels, so that the L1 cache still holds the
@@ -34,7 +36,7 @@ struct Band {
 // kTaps is the window's width and kStride its stride. Such a run has whole vectors, all its
 // results, and at most half a window of padding on each side. With 0 for both, anything goes.
 template <int kTaps, int kStride, int kRun>
-void convolve_run(const Band& band, Index first) {
+[[gnu::noinline]] void convolve_run(const Band& band, Index first) {
   constexpr int kPlaces = (kRun - 1) * kStride + kTaps;
   const WindowAxis x = band.window.x;
   const Index channels = band.window.channels;
@@ -74,6 +76,15 @@ void convolve_run(const Band& band, Index first) {
       } else {
         for (Index t = 0; t < x.size; ++t, weights += channels) {
           const F tap = lanes.load(weights);
+          const Index leftmost = start + t * x.dilation;
+          if (kRun > 1 && leftmost >= 0 && leftmost + (kRun - 1) * x.stride < x.length) {
+            const float* pixel = ring + (from + t * x.dilation * channels);
+            EF_UNROLL for (F& sum : sums) {
+              sum = fma(lanes.load(pixel), tap, sum);
+              pixel += x.stride * channels;
+            }
+            continue;
+          }
           EF_UNROLL for (int i = 0; i < kRun; ++i) {
             const Index place = i * x.stride + t * x.dilation;
             const bool inside = static_cast<size_t>(start + place) < static_cast<size_t>(x.length);
@@ -120,7 +131,11 @@ template <int kTaps, int kStride>
 void convolve_runs(const Band& band) {
   const Index count = band.window.x.count;
   for (Index first = 0; first < count;) {
-    if (count >= kLongRun && count - first > kShortRun) {
+    const Index left = count - first;
+    if (left >= kLongestRun && left % kLongRun != 0) {
+      convolve_run<kTaps, kStride, kLongestRun>(band, first);
+      first += kLongestRun;
+    } else if (count >= kLongRun && left > kShortRun) {
       convolve_run<kTaps, kStride, kLongRun>(band, lesser(first, count - kLongRun));
       first += kLongRun;
     } else {
@@ -147,14 +162,15 @@ void convolve_by_shape(const Band& band) {
     if (is(5, 2)) return convolve_runs<5, 2>(band);
     if (is(7, 1)) return convolve_runs<7, 1>(band);
   }
-  constexpr int kRun = tuning::kSpecializes ? kLongRun : 1;
+  constexpr int kRun = tuning::kSpecializes ? kLongestRun : 1;
   for (Index first = 0; first < x.count; first += kRun) convolve_run<0, 0, kRun>(band, first);
 }
 
 }  // namespace
 
 void depthwise_lines(const Window& window, const LineRing& image, Index first, Index end,
-                     const float* weights, const Epilogue& epilogue, float* out) {
+                     Index first_channel, Index end_channel, const float* weights,
+                     const Epilogue& epilogue, float* out) {
   const WindowAxis& y = window.y;
   const Index channels = window.channels;
   const Index out_size = window.x.count * channels;
@@ -176,15 +192,17 @@ void depthwise_lines(const Window& window, const LineRing& image, Index first, I
       const Index slot = rows > 0 ? image.slot(y.start(first + i) + tap * y.dilation) : 0;
       band.lines[i] = {slot * window.line_size(), weights + tap * window.x.size * channels, rows};
     }
-    for (band.end_channel = 0; band.end_channel < channels;) {
+    for (band.end_channel = first_channel; band.end_channel < end_channel;) {
       band.first_channel = band.end_channel;
       band.end_channel += kMostChannels;
-      if (channels - band.end_channel < kMostChannels / 2) band.end_channel = channels;
+      if (end_channel - band.end_channel < kMostChannels / 2) band.end_channel = end_channel;
       convolve_by_shape(band);
     }
     const Index size = band.line_count * out_size;
     if (!applies_in_registers(own.activation)) {
-      activate(own.activation, band.out, band.out, 1, size, 0);
+      float* results = band.out + first_channel;
+      activate(own.activation, results, results, band.line_count * window.x.count,
+               end_channel - first_channel, channels);
     }
     band.out += size;
     if (own.residual) own.residual += size;

@@ -9,10 +9,12 @@ namespace edgeflow {
 
 namespace EF_ISA {
 
-// The lines of results from `first` to `end`. `out` and the residual point at the first of
-// them. Weights are [taps, channels].
+// The lines of results from `first` to `end`, in the channels from `first_channel` to
+// `end_channel`. `out` and the residual point at the start of the first line. Weights are [taps,
+// channels].
 void depthwise_lines(const Window& window, const LineRing& image, Index first, Index end,
-                     const float* weights, const Epilogue& epilogue, float* out);
+                     Index first_channel, Index end_channel, const float* weights,
+                     const Epilogue& epilogue, float* out);
 
 }  // namespace EF_ISA
 }  // namespace edgeflow

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "kernels/movement.h"
 #include "scalar/float64_math.h"
 #include "simd/lanes.h"
 #include "simd/math.h"
@@ -27,6 +28,51 @@ void map_rows(const ElementwiseOperand* operands, float* out, Index out_step, In
       lanes.store(out + i, function(lanes.load(starts[kOperand] + i * steps[kOperand])...));
     });
   }
+}
+
+// The commonest case, of two operands without repeats along a row, in a loop with less overhead.
+template <typename Function>
+void map_pairs(const ElementwiseOperand* operands, float* out, Index out_step, Index rows,
+               Index columns, Function function) {
+  constexpr int kUnrolled = 4;
+  const ElementwiseOperand x = operands[0];
+  const ElementwiseOperand y = operands[1];
+  for (Index row = 0; row < rows; ++row, out += out_step) {
+    const float* left = x.data + row * x.row_step;
+    const float* right = y.data + row * y.row_step;
+    const auto step = [&](Index i, auto lanes) EF_LAMBDA {
+      lanes.store(out + i, function(lanes.load(left + i), lanes.load(right + i)));
+    };
+    Index done = 0;
+    for (; done + Index{kUnrolled} * kWidth <= columns; done += Index{kUnrolled} * kWidth) {
+      EF_UNROLL for (int v = 0; v < kUnrolled; ++v) step(done + v * kWidth, AllLanes{});
+    }
+    each_vector(columns - done, [&](Index i, auto lanes) EF_LAMBDA { step(done + i, lanes); });
+  }
+}
+
+// Where all the rows share the second operand, as pixels share a number for each channel, it is
+// repeated, and short rows are joined into long ones. Gives false if these rows do not suit that.
+bool joins_rows(Operation operation, const ElementwiseOperand* operands, float* out, Index out_step,
+                Index rows, Index columns) {
+  constexpr Index kLongRow = 256;
+  if (arity_of(operation) != 2 || !columns || 2 * columns > kLongRow) return false;
+  const ElementwiseOperand& x = operands[0];
+  const ElementwiseOperand& shared = operands[1];
+  const Index together = kLongRow / columns;
+  if (rows < 4 * together || !x.step || x.row_step != columns || out_step != columns ||
+      !shared.step || shared.row_step) {
+    return false;
+  }
+  alignas(kCacheLine) float repeated[kLongRow];
+  copy_words(shared.data, 0, repeated, columns, together, columns);
+  const Index length = together * columns;
+  ElementwiseOperand joined[] = {{x.data, 1, length}, {repeated, 1, 0}};
+  elementwise(operation, {}, joined, out, length, rows / together, length);
+  const Index done = rows / together * length;
+  joined[0].data += done;
+  elementwise(operation, {}, joined, out + done, 0, 1, rows * columns - done);
+  return true;
 }
 
 void activate_rows(const Activation& activation, const ElementwiseOperand& x, float* out,
@@ -76,10 +122,14 @@ void narrow_flags(const float* from, uint8_t* to, Index count) {
 void elementwise(Operation operation, const Activation& activation,
                  const ElementwiseOperand* operands, float* out, Index out_step, Index rows,
                  Index columns) {
+  if (tuning::kSpecializes && joins_rows(operation, operands, out, out_step, rows, columns)) return;
   const auto unary = [&](auto function) {
     map_rows(operands, out, out_step, rows, columns, function, std::make_index_sequence<1>());
   };
   const auto binary = [&](auto function) {
+    if (tuning::kSpecializes && operands[0].step && operands[1].step) {
+      return map_pairs(operands, out, out_step, rows, columns, function);
+    }
     map_rows(operands, out, out_step, rows, columns, function, std::make_index_sequence<2>());
   };
   switch (operation) {

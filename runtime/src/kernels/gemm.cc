@@ -4,7 +4,10 @@
 
 #include "kernels/cheap_activations.h"
 #include "kernels/movement.h"
+#include "kernels/row_cursor.h"
+#include "kernels/sparse.h"
 #include "kernels/tile_columns.h"
+#include "platform/cpu.h"
 
 namespace edgeflow::EF_ISA {
 namespace {
@@ -17,8 +20,6 @@ constexpr Index kTileColumns = Index{kMostVectors} * kWidth;
 constexpr Index kDepthBlock = 512;
 // Up to this many floats of the right operand are all kept in the cache, for a few rows at a time.
 constexpr Index kSmallRight = Index{48} * 1024;
-// Else this many floats of the left operand are, for one block of the right operand at a time.
-constexpr Index kLeftBlock = tuning::kLeftBlockFloats;
 
 // One block of the depth and of the columns.
 struct Block {
@@ -43,7 +44,9 @@ struct Tiles {
   Index step;
   float* out;
   const float* residual;
+  // Each step along the depth fetches from here, and moves on by this many floats.
   const float* prefetch;
+  Index prefetch_step;
 };
 
 template <int kRows, int kVectors>
@@ -68,6 +71,7 @@ EF_INLINE void multiply_tile(const Block& block, const Tiles& tiles, Index place
 
   const float* right = block.right;
   const float* prefetch = tiles.prefetch;
+  const Index prefetch_step = tiles.prefetch_step;
   const Index panel_step = block.panel_step;
   const Index row_step = block.row_step;
   const Index depth_step = block.depth_step;
@@ -80,7 +84,7 @@ EF_INLINE void multiply_tile(const Block& block, const Tiles& tiles, Index place
       }
       if constexpr (kVectors == kMostVectors && tuning::kPrefetchesInTiles) {
         __builtin_prefetch(prefetch, 0, 2);
-        prefetch += kPanelWidth;
+        prefetch += prefetch_step;
       }
       EF_UNROLL for (int r = 0; r < kRows; ++r) {
         const F x = splat(tiles.rows[r][at]);
@@ -127,53 +131,8 @@ TileKernel tile_kernel(Index rows, Index vectors, std::index_sequence<kPlace...>
   return kKernels[(vectors - 1) * kMostRows + rows - 1];
 }
 
-// Walks the left operand's rows in order.
-class RowCursor {
- public:
-  EF_INLINE RowCursor(const LeftRows& left, Index row) : left_(left), x_(row) {
-    if (row >= left.width) {
-      const Index line = row / left.width;
-      x_ = row % left.width;
-      y_ = line % left.height;
-      line_ = line / left.height * left.image_step + y_ * left.line_step;
-    }
-  }
-
-  // How many rows from here on are evenly spaced.
-  EF_INLINE Index evenly_spaced() const { return left_.width - x_; }
-
-  // Gives the next rows, and passes `count`: at most kMostRows unless they are evenly spaced.
-  EF_INLINE void take(Index count, const float** rows) {
-    if (count <= evenly_spaced()) {
-      const float* first = left_.data + line_ + x_ * left_.row_step;
-      EF_UNROLL for (int r = 0; r < kMostRows; ++r) rows[r] = first + r * left_.row_step;
-      pass(count);
-      return;
-    }
-    for (Index r = 0; r < count; ++r) {
-      rows[r] = left_.data + line_ + x_ * left_.row_step;
-      pass(1);
-    }
-  }
-
- private:
-  EF_INLINE void pass(Index count) {
-    x_ += count;
-    if (x_ < left_.width) return;
-    x_ = 0;
-    line_ += left_.line_step;
-    if (++y_ < left_.height) return;
-    y_ = 0;
-    line_ += left_.image_step - left_.height * left_.line_step;
-  }
-
-  const LeftRows& left_;
-  Index x_;
-  Index y_ = 0;
-  Index line_ = 0;
-};
-
-// Passes the rows over one block. Its last tiles each prefetch a panel of the block at `next`.
+// Passes the rows over one block. Its last tiles each prefetch a part of the block at `next`: the
+// more of them there are, the more time the memory has to deliver it.
 void multiply_block(const MatrixProduct& product, const Block& block, bool finishes,
                     Index first_row, Index end_row, Index column, Index columns,
                     const float* next) {
@@ -186,10 +145,16 @@ void multiply_block(const MatrixProduct& product, const Block& block, bool finis
   // The rows are shared evenly among the fewest tiles, since a thin tile cannot fill the pipelines.
   Index remaining = divide_up(end_row - first_row, most_rows);
   const Index lacking = remaining * most_rows - (end_row - first_row);
-  const Index short_tiles = lesser(lesser(lacking, remaining), 3);
-  const Index single_tiles = next ? greater(short_tiles, kPanels) : short_tiles;
+  const Index short_tiles = lesser(lacking, remaining);
+  const Index panel_parts = remaining >= 8 * kPanels   ? 8
+                            : remaining >= 4 * kPanels ? 4
+                            : remaining >= 2 * kPanels ? 2
+                                                       : 1;
+  const Index fetching_tiles = next ? kPanels * panel_parts : 0;
+  const Index single_tiles = greater(short_tiles, fetching_tiles);
   const Index most_repeats = activate_after ? 4 : kMaxBytes;
   Tiles tiles;
+  tiles.prefetch_step = kPanelWidth / panel_parts;
   tiles.step = most_rows * product.left.row_step;
   for (Index row = first_row; remaining > 0; remaining -= tiles.count) {
     const Index height = remaining > short_tiles ? most_rows : divide_up(end_row - row, remaining);
@@ -202,8 +167,11 @@ void multiply_block(const MatrixProduct& product, const Block& block, bool finis
     cursor.take(rows, tiles.rows);
     tiles.out = product.out + place;
     tiles.residual = residual ? residual + place : nullptr;
-    tiles.prefetch =
-        next && remaining <= kPanels ? next + (remaining - 1) * block.panel_step : block.right;
+    tiles.prefetch = block.right;
+    if (const Index part = fetching_tiles - remaining; part >= 0) {
+      tiles.prefetch = next + part % kPanels * block.panel_step +
+                       part / kPanels * block.runs * block.length * tiles.prefetch_step;
+    }
     tile_kernel(height, vectors, std::make_index_sequence<size_t{kMostRows} * kMostVectors>())(
         block, tiles);
     if (activate_after) {
@@ -257,17 +225,16 @@ void multiply_columns(const MatrixProduct& product, Index first_row, Index end_r
   }
 }
 
-}  // namespace
-
-void multiply(const MatrixProduct& product, Index first_row, Index end_row, Index first_column,
-              Index end_column) {
+void multiply_dense(const MatrixProduct& product, Index first_row, Index end_row,
+                    Index first_column, Index end_column) {
   const Index depth = greater(product.left.runs * product.left.length, 1);
   const Index width = end_column - first_column;
   Index row_block = end_row - first_row;
   if (width > kTileColumns && depth * width <= kSmallRight) {
     row_block = 2 * kRowGrain;
   } else if (row_block > kRowGrain * 8) {
-    const Index most = greater(kLeftBlock / depth, kRowGrain * 8);
+    // These rows fill half of the L2 cache, while the right operand passes a block at a time.
+    const Index most = greater(cache_bytes() / 2 / Index{sizeof(float)} / depth, kRowGrain * 8);
     row_block = round_up(divide_up(row_block, divide_up(row_block, most)), kRowGrain);
   }
   const bool prefetches = product.right.cold && product.right.row_step == kPanelWidth;
@@ -281,6 +248,20 @@ void multiply(const MatrixProduct& product, Index first_row, Index end_row, Inde
     }
     row = end;
   }
+}
+
+}  // namespace
+
+void multiply(const MatrixProduct& product, Index first_row, Index end_row, Index first_column,
+              Index end_column) {
+  if constexpr (tuning::kSpecializes) {
+    if (end_row - first_row == 1) {
+      first_column = multiply_lone_row(product, first_row, first_column, end_column);
+    } else if (is_sparse(product, first_row, end_row, end_column - first_column)) {
+      return multiply_sparse(product, first_row, end_row, first_column, end_column, multiply_dense);
+    }
+  }
+  multiply_dense(product, first_row, end_row, first_column, end_column);
 }
 
 void pack_panels(const float* from, Index row_step, Index column_step, Index depth, Index columns,

@@ -3,6 +3,7 @@
 // features that it needs. See docs/adding-an-instruction-set.md.
 EF_INSTRUCTION_SET("avx512", avx512, avx512vnni, kAvx2 | kAvx512 | kAvx512Vnni)
 EF_INSTRUCTION_SET("avx512bw", avx512, avx512, kAvx2 | kAvx512)
+EF_INSTRUCTION_SET("avxvnni", avx2, avxvnni, kAvx2 | kAvxVnni)
 EF_INSTRUCTION_SET("avx2", avx2, avx2, kAvx2)
 EF_INSTRUCTION_SET("neon", neon, neon, kNeon)
 EF_INSTRUCTION_SET("portable", portable, portable, kNone)

@@ -35,6 +35,10 @@ EF_KERNEL(layer_norm_row)
 EF_KERNEL(column_moments)
 EF_KERNEL(normalize_columns)
 
+// kernels/planar.h
+EF_KERNEL(planar_is_faster)
+EF_KERNEL(planar_lines)
+
 // kernels/pooling.h
 EF_KERNEL(max_pool_line)
 EF_KERNEL(max_pool_bytes)
@@ -58,5 +62,6 @@ EF_KERNEL(widen_column)
 EF_KERNEL(multiply_row)
 
 // kernels/winograd.h
+EF_KERNEL(winograd_weights)
 EF_KERNEL(winograd_inputs)
 EF_KERNEL(winograd_strip)

@@ -66,6 +66,24 @@ EF_INLINE F largest(const AnyTaps& taps, const float* image, Lanes lanes) {
   return best;
 }
 
+// Calls step(i, how many vectors, lanes) over `count` elements. A window's taps are one long chain
+// in each vector, so several vectors go side by side.
+template <typename Step>
+EF_INLINE void each_few_vectors(Index count, const Step& step) {
+  Index done = 0;
+  const auto take = [&](auto vectors) EF_LAMBDA {
+    for (; done + vectors * kWidth <= count; done += vectors * kWidth)
+      step(done, vectors, AllLanes{});
+  };
+  if constexpr (tuning::kSpecializes) {
+    take(std::integral_constant<int, 4>{});
+    take(std::integral_constant<int, 2>{});
+  }
+  each_vector(count - done, [&](Index i, auto lanes) EF_LAMBDA {
+    step(done + i, std::integral_constant<int, 1>{}, lanes);
+  });
+}
+
 Index padded_taps(const WindowAxis& axis, Index window) {
   return axis.tap_from(window, axis.length + axis.after);
 }
@@ -75,8 +93,18 @@ Index padded_taps(const WindowAxis& axis, Index window) {
 void max_pool_line(const Window& window, Index line, const float* image, float* out) {
   const Index channels = window.channels;
   each_window_unrolled(window, line, [&](Index column, const auto& taps) EF_LAMBDA {
-    each_vector(channels, [&](Index channel, auto lanes) EF_LAMBDA {
-      lanes.store(out + column * channels + channel, largest(taps, image + channel, lanes));
+    each_few_vectors(channels, [&](Index channel, auto vectors, auto lanes) EF_LAMBDA {
+      constexpr int kVectors = decltype(vectors)::value;
+      F best[kVectors];
+      EF_UNROLL for (F& x : best) x = splat(-kInfinity);
+      taps.each([&](Index at) EF_LAMBDA {
+        EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+          best[v] = maximum(lanes.load(image + at + channel + v * kWidth), best[v]);
+        }
+      });
+      EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+        lanes.store(out + column * channels + channel + v * kWidth, best[v]);
+      }
     });
   });
 }
@@ -144,11 +172,19 @@ void average_pool_line(const Window& window, Index line, const float* image, boo
   each_window(window, line, [&](Index column, const Taps& taps) EF_LAMBDA {
     const Index count = count_padding ? padded_taps(window.y, line) * padded_taps(window.x, column)
                                       : taps.rows * taps.columns;
-    each_vector(channels, [&](Index channel, auto lanes) EF_LAMBDA {
-      F sum = zero();
-      taps.each([&](Index at) EF_LAMBDA { sum += lanes.load(image + at + channel); });
-      lanes.store(out + column * channels + channel, sum / static_cast<float>(count));
-    });
+    const auto average = [&](Index channel, auto vectors, auto lanes) EF_LAMBDA {
+      constexpr int kVectors = decltype(vectors)::value;
+      F sums[kVectors] = {};
+      taps.each([&](Index at) EF_LAMBDA {
+        EF_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] +=
+            lanes.load(image + at + channel + v * kWidth);
+      });
+      EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+        lanes.store(out + column * channels + channel + v * kWidth,
+                    sums[v] / static_cast<float>(count));
+      }
+    };
+    each_few_vectors(channels, average);
   });
 }
 

@@ -1,7 +1,5 @@
 #include "kernels/reduction.h"
 
-#include <type_traits>
-
 #include "simd/lanes.h"
 
 namespace edgeflow::EF_ISA {
@@ -110,18 +108,24 @@ void add_products(const float* a, Index a_step, const float* b, Index rows, Inde
 
 void blend_rows(const float* from, Index row_count, const int64_t* rows, const float* weights,
                 Index taps, Index count, Index columns, float* out) {
-  const auto blend = [&](auto fixed_taps) EF_LAMBDA {
-    each_vector(columns, [&](Index i, auto lanes) EF_LAMBDA {
-      F sum = zero();
-      for (Index t = 0; t < fixed_taps; ++t) {
-        const Index row = static_cast<Index>(rows[t]) + (rows[t] < 0 ? row_count : 0);
-        sum = fma(splat(weights[t]), lanes.load(from + row * columns + i), sum);
-      }
-      lanes.store(out + i, sum);
-    });
+  const auto row_of = [&](Index tap) EF_LAMBDA {
+    return from + (static_cast<Index>(rows[tap]) + (rows[tap] < 0 ? row_count : 0)) * columns;
   };
   for (; count > 0; --count, rows += taps, weights += taps, out += columns) {
-    taps == 2 ? blend(std::integral_constant<Index, 2>()) : blend(taps);
+    if (taps == 2) {
+      const float* const sources[] = {row_of(0), row_of(1)};
+      const F shares[] = {splat(weights[0]), splat(weights[1])};
+      each_vector(columns, [&](Index i, auto lanes) EF_LAMBDA {
+        const F first = fma(shares[0], lanes.load(sources[0] + i), zero());
+        lanes.store(out + i, fma(shares[1], lanes.load(sources[1] + i), first));
+      });
+      continue;
+    }
+    each_vector(columns, [&](Index i, auto lanes) EF_LAMBDA {
+      F sum = zero();
+      for (Index t = 0; t < taps; ++t) sum = fma(splat(weights[t]), lanes.load(row_of(t) + i), sum);
+      lanes.store(out + i, sum);
+    });
   }
 }
 

@@ -22,6 +22,7 @@
 #include "kernels/integer/winograd.h"
 #include "kernels/movement.h"
 #include "kernels/normalization.h"
+#include "kernels/planar.h"
 #include "kernels/pooling.h"
 #include "kernels/random.h"
 #include "kernels/reduction.h"
@@ -53,6 +54,8 @@ struct Kernels {
   // The widest tiles.
   Tile float_tile;
   Tile integer_tile;
+  // The second-level cache that ops size their blocks for.
+  Index cache_bytes = 0;
 
 #define EF_KERNEL EF_KERNEL_MEMBER
 #include "kernels/integer/list.inc"

@@ -79,6 +79,16 @@ struct Piece {
   Index columns;  // whole vectors
 };
 
+EF_INLINE Piece first_piece(const Winograd& layer, Index column) {
+  const RightPanels& right = layer.weights;
+  return {right.data + column / kPanelWidth * right.panel_step,
+          layer.window.channels * right.row_step,
+          right.row_step,
+          right.panel_step,
+          0,
+          round_up(lesser(layer.outputs - column, kStrip), kWidth)};
+}
+
 // Calls use(a function from the first tap of some weights to the six points of their `row`).
 template <typename Use>
 EF_INLINE void with_row_of_points(Index tap_step, int row, const Use& use) {
@@ -111,8 +121,8 @@ EF_INLINE const float* taps_of(const Piece& piece, Index column) {
   return piece.taps + column / kPanelWidth * piece.panel_step + column % kPanelWidth;
 }
 
-// The six points of one row, each as [kStrip, kStrip].
-void transform_weights(const Piece& piece, int row, float* points) {
+// The six points of one row, each as [depth, kStrip], and `step` apart.
+EF_INLINE void transform_weights(const Piece& piece, int row, float* points, Index step) {
   const Index row_step = piece.row_step;
   with_row_of_points(piece.tap_step, row, [&](auto transform) EF_LAMBDA {
     for (Index column = 0; column < piece.columns; column += kWidth) {
@@ -121,7 +131,7 @@ void transform_weights(const Piece& piece, int row, float* points) {
       for (Index left = piece.depth; left > 0; --left, from += row_step, to += kStrip) {
         F u[kSide];
         transform(from, u);
-        EF_UNROLL for (int i = 0; i < kSide; ++i) store(to + i * kWeightStep, u[i]);
+        EF_UNROLL for (int i = 0; i < kSide; ++i) store(to + i * step, u[i]);
       }
     }
   });
@@ -257,6 +267,19 @@ EF_INLINE void prefetch_share(const Piece& piece, Index point) {
 
 }  // namespace
 
+void winograd_weights(const Winograd& layer, Index column, float* transformed) {
+  const Index channels = layer.window.channels;
+  Piece piece = first_piece(layer, column);
+  for (Index channel = 0; channel < channels; channel += kStrip) {
+    piece.depth = lesser(channels - channel, kStrip);
+    const Index step = piece.depth * kStrip;
+    for (int row = 0; row < kSide; ++row, transformed += kSide * step) {
+      transform_weights(piece, row, transformed, step);
+    }
+    piece.taps += kStrip * piece.row_step;
+  }
+}
+
 void winograd_inputs(const Winograd& layer, Index first_tile, Index tiles, float* inputs) {
   const Window& window = layer.window;
   const Index channels = window.channels;
@@ -269,14 +292,19 @@ void winograd_inputs(const Winograd& layer, Index first_tile, Index tiles, float
     const Index top = y - window.y.before;
     const Index left = x - window.x.before;
     const Index corner = image * window.image_size() + top * line_size + left * channels;
+    const bool is_inside =
+        top >= 0 && left >= 0 && top + kSide <= window.y.length && left + kSide <= window.x.length;
     each_vector(channels, [&](Index channel, auto lanes) EF_LAMBDA {
       F half[kSide][kSide];
       for (int j = 0; j < kSide; ++j) {
+        const Index row = corner + j * line_size + channel;
         F d[kSide] = {};
-        if (static_cast<size_t>(top + j) < height) {
+        if (is_inside) {
+          EF_UNROLL for (int i = 0; i < kSide; ++i) d[i] = lanes.load(images + row + i * channels);
+        } else if (static_cast<size_t>(top + j) < height) {
           EF_UNROLL for (int i = 0; i < kSide; ++i) {
-            if (static_cast<size_t>(left + i) >= width) continue;
-            d[i] = lanes.load(images + (corner + j * line_size + i * channels + channel));
+            if (static_cast<size_t>(left + i) < width)
+              d[i] = lanes.load(images + (row + i * channels));
           }
         }
         transform_input(d, half[j]);
@@ -310,8 +338,10 @@ void winograd_strip(const Winograd& layer, Index first_tile, Index tiles, Index 
   const Index fewest_rows = tiles / passes;
   const Index longer_passes = tiles % passes;
 
-  const float* strip = right.data + column / kPanelWidth * right.panel_step;
-  Piece piece = {strip, channels * right.row_step, right.row_step, right.panel_step, 0, columns};
+  Piece piece = first_piece(layer, column);
+  const float* const strip = piece.taps;
+  const float* ready = layer.transformed;
+  if (ready) ready += column / kStrip * layer.transformed_strip_floats();
   for (Index channel = 0; channel < channels; channel += kStrip) {
     piece.depth = lesser(channels - channel, kStrip);
     Piece next = piece;
@@ -322,19 +352,23 @@ void winograd_strip(const Winograd& layer, Index first_tile, Index tiles, Index 
       const float* from = inputs + point * input_step + channel * tiles;
       float* to = sums + point * sum_step;
       if constexpr (tuning::kWinogradKeepsSums) {
-        if (tiles == kFewTiles) {
+        if (tiles == kFewTiles && !ready) {
           if (point % kSide == 0)
             accumulate_row<kFewTiles>(piece, next, row, from, input_step, channel > 0, to);
           continue;
         }
       }
-      if (right.cold) prefetch_share(next, point);
-      if (point % kSide == 0) transform_weights(piece, row, weights);
+      const float* own = ready ? ready : weights + point % kSide * kWeightStep;
+      if (ready) {
+        ready += piece.depth * kStrip;
+      } else {
+        if (right.cold) prefetch_share(next, point);
+        if (point % kSide == 0) transform_weights(piece, row, weights, kWeightStep);
+      }
       for (Index pass = 0; pass < passes; ++pass) {
         const Index rows = fewest_rows + (pass < longer_passes);
         for (Index at = 0; at < columns; at += kTileColumns) {
-          kernels[rows - 1](from, weights + point % kSide * kWeightStep + at, piece.depth,
-                            channel > 0, to + at);
+          kernels[rows - 1](from, own + at, piece.depth, channel > 0, to + at);
         }
         from += rows * kStrip;
         to += rows * kStrip;

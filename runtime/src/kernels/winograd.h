@@ -1,8 +1,9 @@
 // 3x3 convolution as Winograd's F(4x4, 3x3): a tile of 4x4 results takes 36 multiplications for
 // each pair of channels, where the direct sum takes 144.
 //
-// The weights are transformed as they are needed, a piece at a time in the L1 cache. Keeping
-// them transformed would take four times their memory, and reading that is about as slow.
+// Transformed weights take four times the memory, so none are kept from run to run. Small ones that
+// many tiles share are transformed once in a run. Others are transformed as they are needed, a
+// piece at a time in the L1 cache, which is about as fast as reading them from memory.
 #pragma once
 
 #include "kernels/gemm.h"
@@ -22,6 +23,8 @@ struct Winograd {
   Index outputs = 0;
   const float* images = nullptr;
   RightPanels weights;
+  // Null, or what `winograd_weights` has made of each strip, one after the other.
+  const float* transformed = nullptr;
   Epilogue epilogue;
   float* out = nullptr;
 
@@ -31,12 +34,16 @@ struct Winograd {
   static EF_INLINE constexpr Index point_step(Index tiles, Index channels) {
     return tiles * round_up(channels, kStrip) + kPanelWidth;
   }
+  EF_INLINE Index transformed_strip_floats() const { return kPoints * window.channels * kStrip; }
   static EF_INLINE Index work_floats(Index tiles) {
     return kSide * kWeightStep + kPoints * point_step(tiles, kStrip);
   }
 };
 
 namespace EF_ISA {
+
+// Fills transformed_strip_floats() for the strip of output channels that starts at `column`.
+void winograd_weights(const Winograd& layer, Index column, float* transformed);
 
 // Tiles are numbered across, down and then through the batch.
 

@@ -9,7 +9,6 @@ namespace edgeflow {
 namespace {
 
 constexpr uint32_t kFormatVersion = 1;
-constexpr size_t kSlack = 64;
 constexpr size_t kLargestGraph = size_t{1} << 30;
 
 struct Trailer {
@@ -50,6 +49,8 @@ bool has_checksum(const void* bytes, size_t size, uint32_t crc) {
 #endif
 }
 
+Status damaged_weights() { return damaged("the weights' checksum is wrong"); }
+
 Status open_container(const void* data, size_t size, bool check_weights, Sections& sections) {
   const auto* bytes = static_cast<const uint8_t*>(data);
   const bool starts_well = has_text(bytes, size, 4, "EFLW");
@@ -69,16 +70,16 @@ Status open_container(const void* data, size_t size, bool check_weights, Section
   }
   if (trailer.graph_size > body || trailer.weights_size != body - trailer.graph_size ||
       trailer.graph_size % kCacheLine != 0 || trailer.graph_size > kLargestGraph ||
-      trailer.weights_size < kSlack) {
+      trailer.weights_size < kWeightsSlack) {
     return damaged("its size is not the one that it records");
   }
   const auto graph_size = static_cast<size_t>(trailer.graph_size);
   if (!has_checksum(bytes, graph_size, trailer.graph_crc))
     return damaged("the graph's checksum is wrong");
   if (check_weights && !has_checksum(bytes + graph_size, body - graph_size, trailer.weights_crc)) {
-    return damaged("the weights' checksum is wrong");
+    return damaged_weights();
   }
-  sections = {bytes, graph_size, bytes + graph_size, body - graph_size - kSlack,
+  sections = {bytes, graph_size, bytes + graph_size, body - graph_size - kWeightsSlack,
               trailer.weights_crc};
   return {};
 }

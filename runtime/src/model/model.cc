@@ -35,21 +35,6 @@ Status read_shape(Span<int64_t> sizes, Shape& shape) {
   return {};
 }
 
-// How many bytes a constant takes in the file; -1 if its type cannot have its layout.
-Index stored_bytes(const Tensor& constant) {
-  if (constant.layout == Layout::kPlain) return constant.bytes();
-  if (constant.shape.rank < 2) return -1;
-  const Index rows = constant.shape.product(0, constant.shape.rank - 1);
-  const Index columns = round_up(constant.shape.last(), kPanelWidth);
-  if (constant.layout == Layout::kPanels) {
-    const bool allowed = constant.type == EF_FLOAT32 || constant.type == EF_FLOAT16;
-    return allowed ? capped_product(rows, columns, size_of(constant.type)) : -1;
-  }
-  if (constant.type != EF_INT8) return -1;
-  if (constant.layout == Layout::kInt4Panels) return capped_product(divide_up(rows, 8), columns, 4);
-  return capped_product(divide_up(rows, 4), constant.shape.last(), 4);
-}
-
 class Loader {
  public:
   Loader(const Sections& sections, Heap& heap, Model& model)
@@ -309,7 +294,22 @@ Status load_model(const void* bytes, size_t size, bool check_weights, Heap& heap
   EF_TRY(open_container(bytes, size, check_weights, sections));
   model.weights_crc = sections.weights_crc;
   model.graph_section = {sections.graph, sections.graph_size};
+  model.weights = {sections.weights, static_cast<Index>(sections.weights_size + kWeightsSlack)};
   return Loader(sections, heap, model).load();
+}
+
+Index stored_bytes(const Tensor& constant) {
+  if (constant.layout == Layout::kPlain) return constant.bytes();
+  if (constant.shape.rank < 2) return -1;
+  const Index rows = constant.shape.product(0, constant.shape.rank - 1);
+  const Index columns = round_up(constant.shape.last(), kPanelWidth);
+  if (constant.layout == Layout::kPanels) {
+    const bool allowed = constant.type == EF_FLOAT32 || constant.type == EF_FLOAT16;
+    return allowed ? capped_product(rows, columns, size_of(constant.type)) : -1;
+  }
+  if (constant.type != EF_INT8) return -1;
+  if (constant.layout == Layout::kInt4Panels) return capped_product(divide_up(rows, 8), columns, 4);
+  return capped_product(divide_up(rows, 4), constant.shape.last(), 4);
 }
 
 bool fits_port(const Tensor& tensor, const Port& port) {

@@ -61,10 +61,15 @@ struct Model {
   // For the tables that are read on demand. Each reader takes its own copy.
   FlatBuffer graph_section{nullptr, 0};
   uint32_t weights_crc = 0;
+  // All that this checksum covers.
+  Span<uint8_t> weights;
 };
 
 // Checks the file in full, but for what depends on shapes: ops check that when they are prepared.
 Status load_model(const void* bytes, size_t size, bool check_weights, Heap& heap, Model& model);
+
+// How many bytes a constant takes in the file; -1 if its type cannot have its layout.
+Index stored_bytes(const Tensor& constant);
 
 // Whether a tensor has the port's type and rank, and its fixed sizes.
 bool fits_port(const Tensor& tensor, const Port& port);

@@ -268,7 +268,7 @@ Status run_scatter_nd(Op& op) {
 
 }  // namespace
 
-EF_DEFINE_OP(gather, prepare_gather, run_gather);
+EF_DEFINE_OP(gather, prepare_gather, run_gather, OpDefinition::kLookup);
 EF_DEFINE_OP(gather_nd, prepare_gather_nd, run_gather_nd);
 EF_DEFINE_OP(scatter_nd, prepare_scatter_nd, run_scatter_nd);
 EF_DEFINE_OP(interpolate, prepare_interpolate, run_interpolate);

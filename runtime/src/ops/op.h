@@ -34,6 +34,8 @@ struct OpDefinition {
     kWidening,
     // Its first two operands may be caches. Their length changes without a new `prepare`.
     kTakesCaches,
+    // A run reads only a few rows or columns of its constant operands.
+    kLookup,
   };
 
   OpSignature signature;

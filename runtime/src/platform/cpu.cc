@@ -1,6 +1,9 @@
 #include "platform/cpu.h"
 
+#include "platform/platform.h"
+
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <xmmintrin.h>
 #elif defined(__aarch64__) && defined(__APPLE__)
 #include <sys/sysctl.h>
@@ -11,7 +14,14 @@
 namespace edgeflow {
 namespace {
 
-#if defined(__aarch64__) && defined(__APPLE__)
+#if defined(__x86_64__)
+// Older compilers' __builtin_cpu_supports does not know this feature.
+bool reports_avx_vnni() {
+  unsigned eax = 0;
+  unsigned unused = 0;
+  return __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) && (eax >> 4 & 1);
+}
+#elif defined(__aarch64__) && defined(__APPLE__)
 bool system_reports(int /*linux_bit*/, const char* apple_name) {
   int present = 0;
   size_t size = sizeof(present);
@@ -72,6 +82,12 @@ bool is_standard(uintptr_t mode) { return (mode & ~kStatusBits) == kStandardMode
 Features cpu_features() {
   static const Features features = detect_features();
   return features;
+}
+
+Index cache_bytes() {
+  static const Index reported = platform::second_level_cache();
+  return reported ? clamped(reported, kUsualCacheBytes / 2, 4 * kUsualCacheBytes)
+                  : kUsualCacheBytes;
 }
 
 StandardFloatMode::StandardFloatMode() : saved_(float_mode()) {

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/index.h"
+
 namespace edgeflow {
 
 // What a processor has beyond the base of its architecture, as a set of bits.
@@ -48,8 +50,17 @@ constexpr bool includes(Features features, Features wanted) {
 // Of the processor that this is running on.
 Features cpu_features();
 
+// The size of a core's second-level cache, within the range that blocks are worth fitting to. It is
+// the usual one where the system does not say. It changes no result.
+constexpr Index kUsualCacheBytes = Index{512} * 1024;
+Index cache_bytes();
+
 // CRC-32C, with the processor's instruction if `features` has it.
 uint32_t crc32c(const void* data, size_t size, Features features = cpu_features());
+
+// The CRC-32C of some bytes and then these, from `crc`, which is that of the first ones.
+uint32_t extend_crc32c(uint32_t crc, const void* data, size_t size,
+                       Features features = cpu_features());
 
 // While it lives, this thread rounds to nearest, keeps denormals and does not trap.
 class StandardFloatMode {

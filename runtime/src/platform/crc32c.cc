@@ -122,9 +122,14 @@ __attribute__((noinline)) uint32_t over_piece(uint32_t crc, const uint8_t* bytes
 
 }  // namespace
 
-uint32_t crc32c(const void* data, size_t size, [[maybe_unused]] Features features) {
+uint32_t crc32c(const void* data, size_t size, Features features) {
+  return extend_crc32c(0, data, size, features);
+}
+
+uint32_t extend_crc32c(uint32_t crc, const void* data, size_t size,
+                       [[maybe_unused]] Features features) {
   const auto* bytes = static_cast<const uint8_t*>(data);
-  uint32_t crc = ~uint32_t{0};
+  crc = ~crc;
 #if defined(EF_CRC_TARGET)
   if (features & (feature::kSse42 | feature::kArmCrc32)) crc = over_words(crc, bytes, size);
 #elif defined(__wasm__)

@@ -16,7 +16,13 @@ struct Mapping {
 };
 Status map_file(const char* path, Mapping& mapping);
 void unmap_file(const Mapping& mapping);
+// Hints about a part of a mapped file, which change none of its bytes: that it is about to be read,
+// and that it need not stay in this process's memory.
+void fetch_pages(const void* start, Index bytes);
+void drop_pages(const void* start, Index bytes);
 
+// The bytes of a core's second-level cache, or 0 where the system does not say.
+Index second_level_cache();
 // How many threads can run at once, given the process's affinity and quota.
 int usable_cores();
 // A steady clock.

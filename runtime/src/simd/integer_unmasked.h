@@ -3,6 +3,9 @@
 
 namespace edgeflow::EF_ISA {
 
+// Whether a part of a vector is loaded and stored as fast as a whole one.
+constexpr bool kMasksBytes = false;
+
 // Reads from 1 to kBytes bytes. The others are 0.
 EF_INLINE I load_first_bytes(const void* from, Index count) {
   if (count == kBytes) return load_bytes(from);

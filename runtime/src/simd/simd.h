@@ -70,7 +70,9 @@ EF_INLINE void each_vector(Index count, const Step& step) {
 // For lambdas on the inside of a kernel.
 #define EF_LAMBDA __attribute__((always_inline))
 
-EF_INLINE void transpose(F (&rows)[kWidth]) {
+// A template, so that an instruction set's own `transpose` is preferred to it.
+template <typename Vector>
+EF_INLINE void transpose(Vector (&rows)[kWidth]) {
   EF_UNROLL for (int size = 1; size < kWidth; size *= 2) {
     F mixed[kWidth];
     EF_UNROLL for (int i = 0; i < kWidth / 2; ++i) {

@@ -38,19 +38,23 @@ EF_INLINE void each_window(const Channels& channels, const uint8_t* staged, Inde
   const F scale = load_first(depthwise.scales + channels.first, lanes);
   const F bias = load_first(depthwise.bias + channels.first, lanes);
   const Narrower narrow(depthwise.range);
+  // Summing and rounding are both long chains. In separate loops, each overlaps with the next.
+  constexpr Index kBatch = tuning::kSpecializes ? 16 : 1;
   for (Index line = 0; line < lines; ++line) {
     const uint8_t* from = staged + line * line_step + channels.first;
     uint8_t* to = out + line * count * pixel + channels.first;
-    for (Index left = count; left > 0; left -= kWindowsAtOnce) {
-      F totals[kWindowsAtOnce];
-      sum(from, totals);
-      const auto rounded = [&](int i) EF_LAMBDA { return nearest((totals[i] + bias) * scale); };
-      const I bytes = narrow(rounded(0), rounded(1), rounded(2), rounded(3));
-      unrolled<kWindowsAtOnce>([&](auto i) EF_LAMBDA {
-        if (i < left) store_quarters<decltype(i)::value, 1>(to + i * pixel, bytes, lanes);
-      });
-      from += step;
-      to += kWindowsAtOnce * pixel;
+    for (Index left = count; left > 0;) {
+      const Index batch = lesser(divide_up(left, kWindowsAtOnce), kBatch);
+      F totals[kBatch][kWindowsAtOnce];
+      for (Index b = 0; b < batch; ++b, from += step) sum(from, totals[b]);
+      for (Index b = 0; b < batch; ++b, left -= kWindowsAtOnce, to += kWindowsAtOnce * pixel) {
+        const auto rounded = [&](int i)
+                                 EF_LAMBDA { return nearest((totals[b][i] + bias) * scale); };
+        const I bytes = narrow(rounded(0), rounded(1), rounded(2), rounded(3));
+        unrolled<kWindowsAtOnce>([&](auto i) EF_LAMBDA {
+          if (i < left) store_quarters<decltype(i)::value, 1>(to + i * pixel, bytes, lanes);
+        });
+      }
     }
   }
 }
@@ -64,8 +68,8 @@ void slide(const Channels& channels, const uint8_t* staged, Index lines, uint8_t
   F weights[kSize * kSize];
   for (int tap = 0; tap < kSize * kSize; ++tap) weights[tap] = to_float(channels.weights(tap));
   const F start = to_float(channels.start());
-  each_window(channels, staged, lines, out, [&](const uint8_t* from, F* sums) EF_LAMBDA {
-    EF_UNROLL for (int i = 0; i < kWindowsAtOnce; ++i) sums[i] = start;
+  each_window(channels, staged, lines, out, [&](const uint8_t* from, F* totals) EF_LAMBDA {
+    F sums[kWindowsAtOnce] = {start, start, start, start};
     EF_UNROLL for (int x = 0; x < (kWindowsAtOnce - 1) * kStride + kSize; ++x, from += pixel) {
       EF_UNROLL for (int y = 0; y < kSize; ++y) {
         const F value = to_float(load_unsigned(from + y * line));
@@ -75,6 +79,7 @@ void slide(const Channels& channels, const uint8_t* staged, Index lines, uint8_t
         }
       }
     }
+    EF_UNROLL for (int i = 0; i < kWindowsAtOnce; ++i) totals[i] = sums[i];
   });
 }
 

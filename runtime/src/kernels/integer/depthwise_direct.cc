@@ -131,7 +131,7 @@ void slide(const IntegerDepthwise& depthwise, const LineRing& image, Index first
     const Slider<Dot, kSize, kStride> slider(depthwise, channel);
     for (Index line = 0; line < lines; ++line) {
       uint8_t* to = out + line * line_size + channel;
-      if (channels >= kBytes) {
+      if (!kMasksBytes || channels >= kBytes) {
         slider.compute_line(image, channel, first + line, kBytes, narrow, to);
       } else {
         slider.compute_line(image, 0, first + line, channels, narrow, to);
@@ -145,6 +145,7 @@ DirectDepthwise kernel_for([[maybe_unused]] const IntegerDepthwise& depthwise) {
   if constexpr (Dot::kSuitsDepthwise) {
     const Window& window = depthwise.window;
     if (!Dot::available() || !slides(window) || depthwise.weight_zero_points) return nullptr;
+    if (!kMasksBytes && window.channels < kBytes) return nullptr;
     if (window.x.size == 3) return window.x.stride == 1 ? slide<Dot, 3, 1> : slide<Dot, 3, 2>;
     return window.x.stride == 1 ? slide<Dot, 5, 1> : slide<Dot, 5, 2>;
   }

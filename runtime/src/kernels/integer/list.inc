@@ -21,7 +21,7 @@ EF_KERNEL(filter_rows)
 
 // kernels/integer/product.h
 EF_KERNEL(analyze_weights)
-EF_KERNEL(wide_weight_bytes)
+EF_KERNEL(product_scratch_bytes)
 EF_KERNEL(multiply_integers)
 
 // kernels/integer/quantization.h

@@ -56,17 +56,17 @@ struct IntegerProduct {
   // The number of columns.
   Index out_step = 0;
 
-  // Room for a sum of each row if the weights have zero points, and `wide_weight_bytes` if the
-  // encoding is wide and there are several rows.
+  // Room for a sum of each row if the weights have zero points, and for `product_scratch_bytes`.
   int32_t* row_sums = nullptr;
-  int8_t* wide_weights = nullptr;
+  int8_t* scratch = nullptr;
 };
 
 namespace EF_ISA {
 
 // Sums each column, in whole panels, and gives the fastest encoding that is exact with them.
 Encoding analyze_weights(const int8_t* weights, Index quads, Index columns, int32_t* sums);
-Index wide_weight_bytes(Index quads, Index columns);
+// For up to `rows` rows of the product's quads and encoding.
+Index product_scratch_bytes(const IntegerProduct& product, Index rows, Index columns);
 // `first_column` is a multiple of 16.
 void multiply_integers(const IntegerProduct& product, Index first_column, Index end_column);
 // Turns sums into results, for Winograd's kernel. `sums` has `rows` rows of two vectors, which are

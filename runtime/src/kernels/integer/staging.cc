@@ -5,11 +5,8 @@
 namespace edgeflow::EF_ISA {
 namespace {
 
-using Bytes = VectorOf<uint8_t, kBytes>::Type;
-using Shorts = VectorOf<uint16_t, kBytes>::Type;
-
 // Writes whole vectors, so each run overwrites what the one before it left past its end.
-template <Encoding kEncoding>
+template <Encoding kEncoding, typename Dot = PairDot>
 class Writer {
  public:
   EF_INLINE Writer(uint8_t* to, uint8_t fill)
@@ -34,8 +31,10 @@ class Writer {
  private:
   EF_INLINE void put(Index at, I x) {
     if constexpr (kEncoding == Encoding::kWide) {
-      const Shorts wide = __builtin_convertvector(bits_as<Bytes>(x), Shorts);
-      std::memcpy(to_ + 2 * at, &wide, sizeof(wide));
+      I halves[2];
+      Dot::widen_bytes(x, halves[0], halves[1]);
+      store_bytes(to_ + 2 * at, halves[0]);
+      store_bytes(to_ + 2 * at + kBytes, halves[1]);
     } else {
       store_bytes(to_ + at, kEncoding == Encoding::kSigned ? x ^ ~0x7F7F7F7F : x);
     }

@@ -13,6 +13,39 @@ EF_INLINE bool all_at_most(I x, int32_t limit) {
   return all;
 }
 
+// Sums quads of weights, and notes whether any pair of neighbours would saturate the dot product.
+template <typename Dot>
+class PairSums {
+ public:
+  EF_INLINE I add_up(I quads) {
+    const I ones = splat_int(0x01010101);
+    if constexpr (Dot::kSaturates) {
+      const I pairs = add_nibbles(I{}, ones, quads);
+      const auto shorts = bits_as<Shorts>(pairs);
+      least_ = shorts < least_ ? shorts : least_;
+      greatest_ = shorts > greatest_ ? shorts : greatest_;
+      return nibble_total(pairs);
+    } else if constexpr (Dot::kDepth == 4 && Dot::kAlwaysAvailable) {
+      return Dot::total(Dot::add(Dot::start(I{}), ones, quads));
+    } else {
+      return signed_field(quads, 0, 8) + signed_field(quads, 8, 8) + signed_field(quads, 16, 8) +
+             signed_field(quads, 24, 8);
+    }
+  }
+
+  EF_INLINE bool are_small() const {
+    bool small = true;
+    for (int i = 0; i < 2 * kWidth; ++i) small &= least_[i] >= -128 && greatest_[i] <= 128;
+    return small;
+  }
+
+ private:
+  using Shorts = VectorOf<int16_t, 2 * kWidth>::Type;
+
+  Shorts least_ = {};
+  Shorts greatest_ = {};
+};
+
 template <typename Dot>
 Encoding encoding_for(bool small_pairs) {
   if constexpr (Dot::kDepth == 4) {
@@ -27,25 +60,18 @@ Encoding encoding_for(bool small_pairs) {
 
 Encoding analyze_weights(const int8_t* weights, Index quads, Index columns, int32_t* sums) {
   constexpr int kVectors = kPanelWidth / kWidth;
-  I least = {};
-  I greatest = {};
+  PairSums<QuadDot> pairs;
   for (Index column = 0; column < columns; column += kPanelWidth, sums += kPanelWidth) {
     const Index step = 4 * panel_width(column, columns);
     I totals[kVectors] = {};
     for (Index q = 0; q < quads; ++q, weights += step) {
-      for (int v = 0; v < kVectors; ++v) {
-        const I x = load_bytes(weights + v * kBytes);
-        EF_UNROLL for (int bit = 0; bit < 32; bit += 16) {
-          const I pair = signed_field(x, bit, 8) + signed_field(x, bit + 8, 8);
-          totals[v] = wrapping_add(totals[v], pair);
-          least = pair < least ? pair : least;
-          greatest = pair > greatest ? pair : greatest;
-        }
+      EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+        totals[v] = wrapping_add(totals[v], pairs.add_up(load_bytes(weights + v * kBytes)));
       }
     }
     std::memcpy(sums, totals, sizeof(totals));
   }
-  return encoding_for<QuadDot>(all_at_most(-least, 128) && all_at_most(greatest, 128));
+  return encoding_for<QuadDot>(pairs.are_small());
 }
 
 bool winograd_is_exact(const int8_t* weights, Index quads, Index columns) {

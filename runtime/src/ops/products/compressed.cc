@@ -109,6 +109,6 @@ Status run_gather(Op& op) {
 }  // namespace
 
 EF_DEFINE_OP(compressed_product, prepare_compressed, run_compressed);
-EF_DEFINE_OP(compressed_gather, prepare_gather, run_gather);
+EF_DEFINE_OP(compressed_gather, prepare_gather, run_gather, OpDefinition::kLookup);
 
 }  // namespace edgeflow

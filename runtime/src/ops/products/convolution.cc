@@ -1,7 +1,9 @@
-// Convolution: depthwise or Winograd by their own kernels, else a product whose rows are windows.
+// Convolution: depthwise, planar or Winograd by their own kernels, else a product whose rows are
+// windows.
 #include "kernels/depthwise.h"
 #include "ops/operands.h"
 #include "ops/products/float_product.h"
+#include "ops/products/planar.h"
 #include "ops/products/window_runs.h"
 #include "ops/products/winograd.h"
 
@@ -12,6 +14,7 @@ using namespace ops::convolution;
 
 enum class Method : uint8_t {
   kDepthwise,
+  kPlanar,
   kWinograd,
   // A product for each band of lines, which each thread pads for itself.
   kPaddedBands,
@@ -27,12 +30,13 @@ struct Plan {
   LeftRows left;
   Buffer run_offsets;
   RightOperand right;
-  // For kPaddedBands, and for a pointwise convolution in a line chain.
+  // For the methods that go by lines, and for a pointwise convolution in a line chain.
   Partition bands;
   // For kWholeProduct. The shared scratch holds the padded images if any, then the packed weights.
   ParallelProduct parallel;
   Index padded_bytes;
   WinogradPlan winograd;
+  PlanarConvolution planar;
 };
 
 // The padded lines of one band should stay in the L1 cache.
@@ -45,10 +49,40 @@ Epilogue epilogue_at(const Op& op, const LineBand& band) {
   return epilogue_of(op, kBias, op.plan<Plan>().activation).from(row, 0, shape[3]);
 }
 
+void run_depthwise_block(const Op& op, const LineRing& image, const Block& block) {
+  op.kernels().depthwise_lines(op.plan<Plan>().window, image, block.first, block.end,
+                               block.first_column, block.end_column, op.input(kWeights).as<float>(),
+                               epilogue_at(op, block), static_cast<float*>(block.out));
+}
+
 void run_depthwise_lines(const Op& op, const LineRing& image, const LineBand& band) {
-  op.kernels().depthwise_lines(op.plan<Plan>().window, image, band.first, band.end,
-                               op.input(kWeights).as<float>(), epilogue_at(op, band),
-                               static_cast<float*>(band.out));
+  run_depthwise_block(op, image, {band, 0, op.plan<Plan>().window.channels});
+}
+
+Status plan_depthwise(Op& op, Plan& plan) {
+  EF_REQUIRE(op.input(kWeights).layout == Layout::kPlain, "depthwise weights are plain");
+  plan.method = Method::kDepthwise;
+  op.offer_lines(plan.window.y, run_depthwise_lines);
+  plan.bands = Partition(op.output());
+  // A sequence is one line, so its threads share out the channels.
+  if (op.output().shape.product(0, 2) < op.threads() && plan.window.channels % kPanelWidth == 0) {
+    plan.bands.cut_strips(round_up(divide_up(plan.window.channels, op.threads()), kPanelWidth));
+  }
+  return {};
+}
+
+void run_planar_block(const Op& op, const LineRing& image, const Block& block) {
+  PlanarConvolution layer = op.plan<Plan>().planar;
+  layer.weights = op.input(kWeights).as<float>();
+  op.kernels().planar_lines(layer, image, block.first, block.end, epilogue_at(op, block),
+                            op.scratch<float>(block.thread), static_cast<float*>(block.out));
+}
+
+Status plan_planar_lines(Op& op, Plan& plan) {
+  plan.method = Method::kPlanar;
+  plan.bands = Partition(op.output());
+  plan.bands.cut_bands(plan.planar.patch_lines, 1);
+  return op.request_scratch(plan.planar.scratch_floats() * Index{sizeof(float)});
 }
 
 void run_product_lines(const Op& op, const LineRing& image, const LineBand& band) {
@@ -131,6 +165,9 @@ Status plan_product(Op& op, Algorithm algorithm, Plan& plan) {
     plan.method = Method::kWinograd;
     return plan.winograd.plan(op, plan.window, packed_bytes);
   }
+  if (plan_planar(op, plan.window, plan.groups, weights, plan.planar)) {
+    return plan_planar_lines(op, plan);
+  }
   plan.method = Method::kWholeProduct;
   plan.parallel.plan(op, rows, plan.right);
   EF_TRY(plan_rows(op, plan));
@@ -170,11 +207,7 @@ Status prepare(Op& op) {
   op.set_work(2 * count * static_cast<double>(weights.shape.product(0, 3)),
               count + static_cast<double>(weights.count()));
   const bool depthwise = plan->groups > 1 && weights.shape[2] == 1 && outputs == plan->groups;
-  if (!depthwise) return plan_product(op, algorithm, *plan);
-  plan->method = Method::kDepthwise;
-  EF_REQUIRE(weights.layout == Layout::kPlain, "depthwise weights are plain");
-  op.offer_lines(window.y, run_depthwise_lines);
-  return {};
+  return depthwise ? plan_depthwise(op, *plan) : plan_product(op, algorithm, *plan);
 }
 
 void run_whole_product(const Op& op, const Plan& plan) {
@@ -205,12 +238,26 @@ void run_winograd(const Op& op, const Plan& plan) {
 
 Status run(Op& op) {
   const Plan& plan = op.plan<Plan>();
-  if (plan.method == Method::kWinograd) {
-    run_winograd(op, plan);
-  } else if (plan.method == Method::kWholeProduct) {
-    run_whole_product(op, plan);
-  } else {
-    run_offered_lines(op);
+  const auto each_block = [&](auto compute) {
+    plan.bands.run(op,
+                   [&](const Block& block) { compute(op, whole_image(op, block.image), block); });
+  };
+  switch (plan.method) {
+    case Method::kDepthwise:
+      each_block(run_depthwise_block);
+      break;
+    case Method::kPlanar:
+      each_block(run_planar_block);
+      break;
+    case Method::kWinograd:
+      run_winograd(op, plan);
+      break;
+    case Method::kPaddedBands:
+      run_offered_lines(op);
+      break;
+    case Method::kWholeProduct:
+      run_whole_product(op, plan);
+      break;
   }
   return {};
 }

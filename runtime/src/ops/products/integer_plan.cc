@@ -168,9 +168,8 @@ Status request_direct_scratch(Op& op, Plan& plan, bool may_stage) {
   const Index row_sums = op.optional(kZeroPoints) ? rows * Index{sizeof(int32_t)} : 0;
   plan.row_sums_at = may_stage ? round_up(staged, kCacheLine) : 0;
   plan.kernel_scratch_at = plan.row_sums_at + round_up(row_sums, kCacheLine);
-  const bool widens = product.encoding == Encoding::kWide && rows > 1;
-  const Index wide = widens ? op.kernels().wide_weight_bytes(product.quads, plan.columns) : 0;
-  return op.request_scratch(plan.kernel_scratch_at + wide);
+  return op.request_scratch(plan.kernel_scratch_at +
+                            op.kernels().product_scratch_bytes(product, rows, plan.columns));
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ struct IntegerPlan {
   Exactness winograd_with_these_weights;
   // Where these start in a thread's scratch, after the staged band.
   Index row_sums_at;
-  Index kernel_scratch_at;  // the widened weights, or Winograd's scratch
+  Index kernel_scratch_at;
 
   // All but what differs from block to block.
   IntegerProduct product;

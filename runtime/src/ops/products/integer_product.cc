@@ -70,7 +70,7 @@ void multiply_block(const Op& op, const LineRing& image, const Block& block) {
   }
   product.left = read_or_stage(op, plan, staging, scratch);
   product.row_sums = reinterpret_cast<int32_t*>(scratch + plan.row_sums_at);
-  product.wide_weights = reinterpret_cast<int8_t*>(scratch + plan.kernel_scratch_at);
+  product.scratch = reinterpret_cast<int8_t*>(scratch + plan.kernel_scratch_at);
   for (Index group = 0; group < plan.groups; ++group) {
     const Index column = group * plan.columns;
     op.kernels().multiply_integers(product, column + block.first_column, column + block.end_column);

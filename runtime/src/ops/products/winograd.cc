@@ -7,6 +7,8 @@ namespace {
 constexpr Index kLargestGroup = 60;
 // With few channels it matters more that a group's transformed inputs and sums stay near.
 constexpr Index kLargestNarrowGroup = 36;
+// Groups that share their transformed weights have nothing to repay.
+constexpr Index kSharingGroup = 24;
 
 }  // namespace
 
@@ -19,7 +21,14 @@ Status WinogradPlan::plan(Op& op, const Window& window, Index shared_bytes) {
   layer_.outputs = op.output().shape[3];
   tiles_ = op.output().shape[0] * layer_.tiles_down() * layer_.tiles_across();
   const Index strips = divide_up(layer_.outputs, Winograd::kStrip);
-  Index groups = divide_up(tiles_, window.channels <= 64 ? kLargestNarrowGroup : kLargestGroup);
+  const Index weight_bytes =
+      capped_product(strips, layer_.transformed_strip_floats(), sizeof(float));
+  const Index largest = window.channels <= 64 ? kLargestNarrowGroup : kLargestGroup;
+  // Weights that are much larger than the cache take as long to read as to transform.
+  shares_weights_ = tiles_ > largest && weight_bytes <= op.kernels().cache_bytes * 5 / 4;
+  Index groups = divide_up(tiles_, shares_weights_ ? kSharingGroup : largest);
+  weights_at_ = round_up(shared_bytes, kCacheLine);
+  if (shares_weights_) shared_bytes = weights_at_ + weight_bytes;
   if (groups > 1 || strips < op.threads()) groups = round_up(groups, op.threads());
   group_size_ = divide_up(tiles_, groups);
   const Index input_floats =
@@ -35,6 +44,16 @@ void WinogradPlan::run(const Op& op, const RightPanels& weights, const Epilogue&
   layer.epilogue = epilogue;
   layer.out = op.output().as<float>();
   const Index strips = divide_up(layer.outputs, Winograd::kStrip);
+  if (shares_weights_) {
+    auto* transformed = reinterpret_cast<float*>(op.shared_scratch<char>() + weights_at_);
+    op.parallel(strips, [&](Index strip, Index end, int /*thread*/) {
+      for (; strip < end; ++strip) {
+        op.kernels().winograd_weights(layer, strip * Winograd::kStrip,
+                                      transformed + strip * layer.transformed_strip_floats());
+      }
+    });
+    layer.transformed = transformed;
+  }
   // A thread's scratch starts with the number of the group whose inputs it holds.
   for (int thread = 0; thread < op.threads(); ++thread) *op.scratch<Index>(thread) = -1;
   op.parallel(divide_up(tiles_, group_size_) * strips, [&](Index begin, Index end, int thread) {

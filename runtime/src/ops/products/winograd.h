@@ -16,6 +16,9 @@ class WinogradPlan {
   Winograd layer_;
   Index tiles_ = 0;
   Index group_size_ = 0;
+  // Where the transformed weights are in the shared scratch, if they are made once for all groups.
+  bool shares_weights_ = false;
+  Index weights_at_ = 0;
 };
 
 }  // namespace edgeflow

@@ -24,11 +24,14 @@ class Narrower {
         high_(_mm256_set1_epi8(static_cast<char>(range.high))) {}
 
   EF_INLINE I operator()(I a, I b, I c, I d) const {
+    const I order = {0, 4, 1, 5, 2, 6, 3, 7};
+    return I(_mm256_permutevar8x32_epi32(__m256i(from_quads(a, b, c, d)), __m256i(order)));
+  }
+  EF_INLINE I from_quads(I a, I b, I c, I d) const {
     const __m256i bytes = _mm256_packus_epi16(
         _mm256_adds_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)), zero_point_),
         _mm256_adds_epi16(_mm256_packs_epi32(__m256i(c), __m256i(d)), zero_point_));
-    return I(_mm256_permutevar8x32_epi32(_mm256_min_epu8(_mm256_max_epu8(bytes, low_), high_),
-                                         __m256i(I{0, 4, 1, 5, 2, 6, 3, 7})));
+    return I(_mm256_min_epu8(_mm256_max_epu8(bytes, low_), high_));
   }
 
  private:
@@ -55,6 +58,12 @@ EF_INLINE void widen_quads(I quads, I& first, I& second) {
   first = I(_mm256_srai_epi16(_mm256_shuffle_epi8(__m256i(quads), __m256i(places)), 8));
   second =
       I(_mm256_srai_epi16(_mm256_shuffle_epi8(__m256i(quads), __m256i(places + 0x02020202)), 8));
+}
+
+// PairDot::widen_bytes.
+EF_INLINE void widen_halves(I bytes, I& first, I& second) {
+  first = I(_mm256_cvtepu8_epi16(_mm256_castsi256_si128(__m256i(bytes))));
+  second = I(_mm256_cvtepu8_epi16(_mm256_extracti128_si256(__m256i(bytes), 1)));
 }
 
 }  // namespace edgeflow::EF_ISA

@@ -55,11 +55,34 @@ EF_INLINE F to_float(I x) { return _mm256_cvtepi32_ps(__m256i(x)); }
 // These instructions give their second operand unless the first is strictly beyond it.
 EF_INLINE F at_least(F x, F low) { return _mm256_max_ps(low, x); }
 EF_INLINE F at_most(F x, F high) { return _mm256_min_ps(high, x); }
+EF_INLINE uint64_t nonzero_lanes(F x) {
+  return static_cast<unsigned>(_mm256_movemask_ps(F(x != 0.0F)));
+}
 EF_INLINE void zip(F a, F b, F& low, F& high) {
   const F first = _mm256_unpacklo_ps(a, b);
   const F second = _mm256_unpackhi_ps(a, b);
   low = _mm256_permute2f128_ps(first, second, 0x20);
   high = _mm256_permute2f128_ps(first, second, 0x31);
+}
+// With a third as many moves across the halves as `zip` would take.
+EF_INLINE void transpose(F (&rows)[kWidth]) {
+  F quads[kWidth];
+#pragma GCC unroll 2
+  for (int i = 0; i < kWidth; i += 4) {
+    const F top_low = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+    const F top_high = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+    const F bottom_low = _mm256_unpacklo_ps(rows[i + 2], rows[i + 3]);
+    const F bottom_high = _mm256_unpackhi_ps(rows[i + 2], rows[i + 3]);
+    quads[i] = _mm256_shuffle_ps(top_low, bottom_low, 0x44);
+    quads[i + 1] = _mm256_shuffle_ps(top_low, bottom_low, 0xEE);
+    quads[i + 2] = _mm256_shuffle_ps(top_high, bottom_high, 0x44);
+    quads[i + 3] = _mm256_shuffle_ps(top_high, bottom_high, 0xEE);
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
+    rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+  }
 }
 
 }  // namespace edgeflow::EF_ISA

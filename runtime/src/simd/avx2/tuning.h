@@ -10,8 +10,12 @@ constexpr int kChains = 4;
 
 constexpr int kProductVectors = 2;
 constexpr int product_rows(int vectors) { return vectors == kProductVectors ? 6 : 8; }
-constexpr Index kLeftBlockFloats = Index{64} * 1024;
 constexpr bool kAvoidsNarrowTiles = false;
+
+constexpr int kSparseVectors = 12;
+constexpr int kSparsePercent = 58;
+
+constexpr bool kSparesMultiplier = true;
 
 constexpr int kBlockRows = 4;
 constexpr int kBlockVectors = 2;

@@ -4,6 +4,8 @@
 
 namespace edgeflow::EF_ISA {
 
+constexpr bool kMasksBytes = true;
+
 EF_INLINE __m128i load_quarter(const void* from) {
   return _mm_loadu_si128(static_cast<const __m128i*>(from));
 }
@@ -132,6 +134,10 @@ struct PairDot : QuadDot {
     const auto later = __m512i(I(places) + 0x02020202);
     first = I(_mm512_srai_epi16(_mm512_shuffle_epi8(__m512i(quads), places), 8));
     second = I(_mm512_srai_epi16(_mm512_shuffle_epi8(__m512i(quads), later), 8));
+  }
+  static EF_INLINE void widen_bytes(I bytes, I& first, I& second) {
+    first = I(_mm512_cvtepu8_epi16(_mm512_castsi512_si256(__m512i(bytes))));
+    second = I(_mm512_cvtepu8_epi16(_mm512_extracti64x4_epi64(__m512i(bytes), 1)));
   }
 };
 

@@ -44,6 +44,7 @@ EF_INLINE F to_float(I x) { return _mm512_cvtepi32_ps(__m512i(x)); }
 // These instructions give their second operand unless the first is strictly beyond it.
 EF_INLINE F at_least(F x, F low) { return _mm512_max_ps(low, x); }
 EF_INLINE F at_most(F x, F high) { return _mm512_min_ps(high, x); }
+EF_INLINE uint64_t nonzero_lanes(F x) { return _mm512_cmp_ps_mask(x, F{}, _CMP_NEQ_UQ); }
 EF_INLINE void zip(F a, F b, F& low, F& high) {
   const I places = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
   low = _mm512_permutex2var_ps(a, __m512i(places), b);

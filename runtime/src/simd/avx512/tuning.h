@@ -10,8 +10,12 @@ constexpr int kChains = 4;
 
 constexpr int kProductVectors = 4;
 constexpr int product_rows(int vectors) { return vectors == kProductVectors ? 6 : 8; }
-constexpr Index kLeftBlockFloats = Index{128} * 1024;
 constexpr bool kAvoidsNarrowTiles = true;
+
+constexpr int kSparseVectors = 8;
+constexpr int kSparsePercent = 40;
+
+constexpr bool kSparesMultiplier = false;
 
 constexpr int kBlockRows = 6;
 constexpr int kBlockVectors = 2;

@@ -111,6 +111,10 @@ struct PairDot : DotInLanes {
     first = I(vmovl_s8(vget_low_s8(by_depth)));
     second = I(vmovl_high_s8(by_depth));
   }
+  static EF_INLINE void widen_bytes(I bytes, I& first, I& second) {
+    first = I(vmovl_u8(vget_low_u8(uint8x16_t(bytes))));
+    second = I(vmovl_high_u8(uint8x16_t(bytes)));
+  }
 
   static EF_INLINE Sum add(Sum sum, RepeatedWord left, I right) {
     const int16x4_t pair = vreinterpret_s16_s32(int32x2_t{left.word, 0});

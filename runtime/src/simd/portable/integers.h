@@ -105,8 +105,9 @@ struct QuadDot {
 };
 
 // PairDot has kDepth 2, both sides in int16, and kShift 0. Its `widen(quads, first, second)` makes
-// a lane's first two weights and its last two. See avx2/integers.h. Where one of the two ways is
-// missing, its name stands for the other.
+// a lane's first two weights and its last two, and `widen_bytes` likewise the two halves of a
+// vector of activations. See avx2/integers.h. Where one of the two ways is missing, its name stands
+// for the other.
 using PairDot = QuadDot;
 
 // As QuadDot::add, of weights from 0 to 15 and signed activations. A partial sum starts as 0 and is

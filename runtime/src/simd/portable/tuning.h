@@ -18,10 +18,18 @@ constexpr int kChains = 1;
 // high. Its sums, one row of the right operand and one element of the left fill the registers.
 constexpr int kProductVectors = 4;
 constexpr int product_rows(int /*vectors*/) { return 2; }
-// The floats of a product's left operand that stay in the L2 cache while the right operand passes.
-constexpr Index kLeftBlockFloats = Index{64} * 1024;
 // A tile of one vector waits on its loads. If this is set, five vectors go as three and two.
 constexpr bool kAvoidsNarrowTiles = false;
+
+// A product skips the zeros of its left operand where at most kSparsePercent of it is not zero. It
+// then sums one row of up to kSparseVectors, and loads a vector for each multiply-add. With 0 it
+// never does; else floats.h gives nonzero_lanes(x), with bit i set where lane i is not 0.
+constexpr int kSparseVectors = 0;
+constexpr int kSparsePercent = 0;
+
+// Where QuadDot saturates, whether to trade multiplications for additions. The set's integers.h
+// then gives what kernels/integer/fewer_multiplies.h needs.
+constexpr bool kSparesMultiplier = false;
 
 // The tile of the product in blocks. Each of its sums is held both as integers and as floats.
 constexpr int kBlockRows = 1;

@@ -74,6 +74,10 @@ struct PairDot {
     first = I(wasm_i16x8_extend_low_i8x16(pairs));
     second = I(wasm_i16x8_extend_high_i8x16(pairs));
   }
+  static EF_INLINE void widen_bytes(I bytes, I& first, I& second) {
+    first = I(wasm_u16x8_extend_low_u8x16(v128_t(bytes)));
+    second = I(wasm_u16x8_extend_high_u8x16(v128_t(bytes)));
+  }
 };
 using QuadDot = PairDot;
 

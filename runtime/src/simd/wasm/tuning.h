@@ -11,8 +11,12 @@ constexpr int kChains = 4;
 
 constexpr int kProductVectors = 2;
 constexpr int product_rows(int /*vectors*/) { return 4; }
-constexpr Index kLeftBlockFloats = Index{64} * 1024;
 constexpr bool kAvoidsNarrowTiles = false;
+
+constexpr int kSparseVectors = 0;
+constexpr int kSparsePercent = 0;
+
+constexpr bool kSparesMultiplier = false;
 
 constexpr int kBlockRows = 3;
 constexpr int kBlockVectors = 2;

@@ -11,9 +11,13 @@ engines take turns, and each is given the least of its times.
 """
 
 import argparse
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+# transformers would take kernels.py, in this folder, for a package of that name.
+sys.path.pop(0)
 
 import ctranslate2
 import numpy as np
@@ -193,7 +197,10 @@ def engines(repository: str, folder: Path, threads: int) -> dict[str, Callable[[
         pasts, tokens, read = [x[:, :, :0] for x in cross], list(prompt), 0
         while tokens[-1] != settings.eos_token_id and len(tokens) < MOST_TOKENS:
             feeds |= dict(zip(past_names, pasts, strict=True))
-            feeds |= {"tokens": np.array([tokens[read:]]), "positions": np.arange(read, len(tokens))}
+            feeds |= {
+                "tokens": np.array([tokens[read:]]),
+                "positions": np.arange(read, len(tokens)),
+            }
             scores, *pasts = decoder.run(None, feeds)
             scores[..., settings.suppress_tokens] = -np.inf
             if not read:

@@ -62,3 +62,14 @@ def tiled_attention(draw, primitive):
     keys = draw.array((heads, tiles, depth, 64), dtype)
     values = draw.array((heads, tiles, 64, value_depth), dtype)
     return Case([queries, keys, values], {"length": length, "scale": depth**-0.5}, spread=32)
+
+
+@cases(p.rounded_attention)
+def rounded_attention(draw, primitive):
+    batch, heads, tokens = min(draw.size(), 2), draw.integer(1, 2), draw.choice([0, 1, 7, 13, 50])
+    depth, value_depth = (draw.choice([1, 7, 16, 64, 128]) for _ in range(2))
+    length = draw.in_turn(PAST_LENGTHS[1:])
+    shapes = (tokens, heads, depth), (length, heads, depth), (length, heads, value_depth)
+    operands = [draw.array((batch, *shape), np.float32) for shape in shapes]
+    # A weight that lies between two of its steps may be rounded either way.
+    return Case(operands, {"scale": depth**-0.5}, spread=256)

@@ -24,6 +24,7 @@ from support.device_models import (
     written,
 )
 from support.pipeline_models import COLOURS, first_version_model, toy_models
+from support.speech_models import ctc_model
 from support.text_pipelines import echo, encoder_tokenizer, pipeline_file
 from support.toy_language import tables_of, toy_model
 from support.trained_tokenizers import byte_level, sentence_piece
@@ -104,6 +105,7 @@ def seeds():
     found |= {"sample": sample_model(), "learner": converted(learner())}
     found |= {f"text-{kind}": toy_model(x, np.arange(320) % 7) for kind, x in text_tables().items()}
     found |= {f"pipeline-{name}": model for name, model in toy_models().items()}
+    found["ctc"] = ctc_model()
     found["listed-labels"] = first_version_model(json.dumps(COLOURS, ensure_ascii=False))
     found |= {f"text-{shape}": model for shape, model in text_pipelines().items()}
     return {name: model for name, model in found.items() if len(model) <= LARGEST_SEED}

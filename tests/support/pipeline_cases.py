@@ -28,6 +28,7 @@ from support import small_models
 from support.device_models import converted
 from support.onnx_models import noise, parsed
 from support.pipeline_models import colour_model, detector_model, sound_model, word_model
+from support.speech_models import GOLDEN_WHISPER, RATE, chirps, ctc_model, spoken
 from support.trained_tokenizers import byte_level
 
 SENTENCE = "The same bits on every device."
@@ -78,6 +79,8 @@ def cases():
         (word_model(Answer.CLASSES), "", None),
         (sound_model(), noise(50, 3) / 4, 44100),
         (sound_model(), np.zeros((0, 1), np.float32), 8000),
+        (GOLDEN_WHISPER.read_bytes(), chirps(1.6, 11025)[:, None], 11025),
+        (ctc_model(), spoken("|aa_abé|b")[:, None], RATE),
     ]
 
 

@@ -15,11 +15,12 @@ from edgeflow_converter.importers.engine import Engine, first_line
 from edgeflow_converter.ir import Program
 from edgeflow_converter.ir.provenance import Provenance
 from edgeflow_converter.ir.task import Answer, PipelineEntry
+from edgeflow_converter.ir.transcription import WhisperDecoding
 from edgeflow_converter.parity.report import Report
 from edgeflow_converter.parity.tolerances import OTHER_OUTPUTS, TOLERANCES
 from edgeflow_converter.pipelines.feeding import Feeder
 from edgeflow_converter.samples import SampleError
-from edgeflow_converter.samples.made_up import made_up_samples
+from edgeflow_converter.samples.made_up import made_up_noise, made_up_samples
 from edgeflow_converter.samples.raw import Raw, raw_samples
 from edgeflow_runtime import Pipeline
 
@@ -75,6 +76,10 @@ class WholeWay:
             )
 
     def network_data(self, data: object) -> object:
+        transcription = self._entry.transcription
+        if data is None and transcription and isinstance(transcription.decoding, WhisperDecoding):
+            # Random tokens after random features would be nothing like what its decoder reads.
+            return self._feeder.batches([made_up_noise()])
         samples, data = raw_samples(data, self._entry.medium)
         return data if samples is None else self._feeder.batches(self._watching(samples))
 

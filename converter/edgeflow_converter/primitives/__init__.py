@@ -11,6 +11,7 @@ from edgeflow_converter.primitives.elementwise import *
 from edgeflow_converter.primitives.fused import *
 from edgeflow_converter.primitives.indexing import *
 from edgeflow_converter.primitives.integer_arithmetic import *
+from edgeflow_converter.primitives.integer_attention import *
 from edgeflow_converter.primitives.integer_products import *
 from edgeflow_converter.primitives.pixels import *
 from edgeflow_converter.primitives.products import *

@@ -1,4 +1,4 @@
-"""Attention over keys and values that are kept from run to run. Opcodes 170 to 179.
+"""Attention over keys and values that are kept from run to run. Opcodes 170 to 174.
 
 Here a past is a plain tensor of [batch, heads, length, depth], and the present is a longer copy of
 it. Where the two are one state, the runtime appends in place: see analysis/caches.py.

@@ -14,6 +14,7 @@ from edgeflow_converter.passes import finish
 from edgeflow_converter.passes.matching import is_stored
 from edgeflow_converter.passes.stages import Observer, Stage, each_graph
 from edgeflow_converter.quantization import compression, equalization, layers
+from edgeflow_converter.quantization.attention import with_float16_tiles, with_rounded_attention
 from edgeflow_converter.quantization.budget import judging, with_margin
 from edgeflow_converter.quantization.calibrated import IntegerModel, channel_ranges
 from edgeflow_converter.quantization.calibration import Samples
@@ -23,7 +24,6 @@ from edgeflow_converter.quantization.learned import has_learned_ranges, take_lea
 from edgeflow_converter.quantization.listing import float_layers
 from edgeflow_converter.quantization.placement import PortTypes
 from edgeflow_converter.quantization.search import fewest_exceptions
-from edgeflow_converter.quantization.tiles import with_float16_tiles
 from edgeflow_converter.quantization.weights import Weights
 
 _FORMS = {"float16": compression.float16, "dynamic": compression.dynamic, "int4": compression.int4}
@@ -167,7 +167,6 @@ def quantize_program(
 ) -> Program:
     """`program` is a result of `passes.fuse`. The provenance says what was done."""
     program = WIDEN.done(_with_float32_weights(program), observer)
-    program = with_float16_tiles(program)
     _require_inputs(program, recipe, samples)
     exempt = layers_matching(program, recipe.keep_float)
     model = _prepared(program, recipe, samples, exempt, observer)
@@ -182,7 +181,13 @@ def quantize_program(
     if recipe.max_error is not None:
         groups = _within_budget(program, model, groups, samples, recipe.max_error)
     chosen = {node for group in groups for node in group}
-    result = finish(QUANTIZE.done(model.written(chosen), observer), observer)
+    written = model.written(chosen)
+    # A budget is met by measuring, and these two steps come after the measurements.
+    if recipe.max_error is None:
+        written = with_float16_tiles(written)
+        if recipe.mode in ("dynamic", "int4"):
+            written = with_rounded_attention(written, exempt)
+    result = finish(QUANTIZE.done(written, observer), observer)
     listed = float_layers(model.program, chosen, result, steps=recipe.mode == "int8")
     max_error = None if recipe.max_error is None else float(recipe.max_error)
     provenance = replace(

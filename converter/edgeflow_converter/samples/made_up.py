@@ -29,6 +29,13 @@ def made_up_samples(medium: Medium) -> list[Raw]:
     return [Raw(_picture(*size, random), f"a made-up picture of {size}") for size in _IMAGE_SIZES]
 
 
+def made_up_noise() -> Raw:
+    """Three seconds of hiss, for a network's scores and not for its words."""
+    rate = 16000
+    hiss = np.random.default_rng(0).normal(0, 0.1, 3 * rate).astype(np.float32)
+    return Raw((hiss, rate), "a made-up noise")
+
+
 def _picture(height: int, width: int, random: np.random.Generator) -> Array:
     """Coloured ellipses on a gradient. Noise would turn evenly grey as it is shrunk."""
     rows, columns = np.mgrid[0 : 1 : height * 1j, 0 : 1 : width * 1j]

@@ -18,6 +18,7 @@
 #include "kernels/integer/pixels.h"
 #include "kernels/integer/product.h"
 #include "kernels/integer/quantization.h"
+#include "kernels/integer/shorts.h"
 #include "kernels/integer/staging.h"
 #include "kernels/integer/winograd.h"
 #include "kernels/movement.h"

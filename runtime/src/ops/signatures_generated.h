@@ -2010,6 +2010,29 @@ constexpr OpSignature kSignature = {
 };
 }  // namespace tiled_attention
 
+namespace rounded_attention {
+enum Operand { kQueries, kKeys, kValues };
+struct Attributes {
+  double scale = {};
+
+  void read(AttributeReader& reader) {
+    scale = reader.real();
+  }
+};
+constexpr OpSignature kSignature = {
+  /*opcode=*/175,
+  /*version=*/1,
+  /*fewest_operands=*/3,
+  /*most_operands=*/3,
+  /*results=*/1,
+  /*optional=*/0,
+  /*read_when_planning=*/0,
+  /*any_layout=*/0,
+  /*in_place=*/0,
+  /*read_attributes=*/read_and_drop<Attributes>,
+};
+}  // namespace rounded_attention
+
 namespace resize_pixels {
 enum Operand { kX, kSize, kStart, kExtent, kFill };
 struct Attributes {

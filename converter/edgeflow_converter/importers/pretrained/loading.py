@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 LOCAL_ONLY = {"local_files_only": True, "trust_remote_code": False}
 # A table of `has_head`.
 TEXT_ENCODERS = "MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES"
+# What wav2vec2 and its kin put in place of the frames that training hides.
+_ONLY_FOR_TRAINING = ".masked_spec_embed"
 _PACKAGE_LOGGERS = ("transformers", "sentence_transformers", "timm", "huggingface_hub")
 
 
@@ -146,7 +148,7 @@ def load_model(
         raise ConversionError(
             f'the weight "{name}" is {list(stored)}, and the config implies {list(needed)}'
         )
-    missing = sorted(report["missing_keys"])
+    missing = sorted(x for x in report["missing_keys"] if not x.endswith(_ONLY_FOR_TRAINING))
     if chosen_class and missing and all(name.startswith("pooler.") for name in missing):
         model.pooler = None
     elif missing:

@@ -30,6 +30,12 @@ EF_KERNEL(quantize_bytes)
 EF_KERNEL(quantize_blocks)
 EF_KERNEL(dequantize_bytes)
 
+// kernels/integer/shorts.h
+EF_KERNEL(largest_size)
+EF_KERNEL(round_row)
+EF_KERNEL(round_panels)
+EF_KERNEL(multiply_shorts)
+
 // kernels/integer/staging.h
 EF_KERNEL(stage_lines)
 

@@ -1,20 +1,54 @@
-"""Keeping cross-attention's keys and values in float16, since each token reads all of them."""
+"""What quantization does to attention, which has no weights."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
-from edgeflow_converter.ir import Graph, Node, Program, State, Value, parameter
+from edgeflow_converter.ir import Graph, Node, Program, State, Value, dims, parameter
 from edgeflow_converter.ir.rewrite import Inputs, Results, apply, inline, rewrite
+from edgeflow_converter.ir.types import FLOAT32
 from edgeflow_converter.passes.stages import each_graph
+from edgeflow_converter.primitives.integer_attention import MOST_DEPTH, MOST_KEYS
+
+# With fewer keys, attention is too small a part of a model's time to be worth any error.
+_FEWEST_ROUNDED_KEYS = 1024
+
+
+def with_rounded_attention(program: Program, exempt: Collection[str]) -> Program:
+    """Unmasked attention over many keys, as in Whisper's encoder, multiplies int16.
+
+    It stays float if an `exempt` layer is part of it, as its projections are.
+    """
+
+    def rule(node: Node, operands: Inputs) -> Results:
+        if not _is_worth_rounding(node) or any(name.startswith(node.layer) for name in exempt):
+            return None
+        return p.rounded_attention(*operands[:3], scale=node.attributes["scale"])
+
+    def transform(graph: Graph) -> Graph:
+        return rewrite(graph, rule) if any(map(_is_worth_rounding, graph.nodes)) else graph
+
+    return each_graph(transform, program)
+
+
+def _is_worth_rounding(node: Node) -> bool:
+    if node.primitive is not p.attention or node.operands.mask is not None:
+        return False
+    sizes = dims.static(node.operands.keys.shape[1:])
+    if sizes is None or any(node.attributes["heads_first"]) or node.output.dtype != FLOAT32:
+        return False
+    keys, heads, depth = sizes
+    fits = _FEWEST_ROUNDED_KEYS <= keys <= MOST_KEYS and 0 < depth <= MOST_DEPTH
+    return fits and heads == node.operands.queries.shape[2]
 
 
 def with_float16_tiles(program: Program) -> Program:
-    """Every `tiled_attention` reads float16, and the states that it reads are float16."""
+    """Each token reads all the tiles of a `tiled_attention`, so their states become float16."""
     if not any(_readers(graph) for graph in program.signatures.values()):
         return program
     narrowed = {

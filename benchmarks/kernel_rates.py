@@ -1,6 +1,6 @@
 """Time single float layers on one thread, as shares of the core's peak.
 
-    [EDGEFLOW_ISA=avx2] python benchmarks/kernels.py [WORD ...]
+    [EDGEFLOW_ISA=avx2] python benchmarks/kernel_rates.py [WORD ...]
 
 Words pick the layers whose names hold them. The peak is measured in the same run, which needs a C++
 compiler. Before each timing other memory is read, so that the weights start outside the core's own

@@ -1,4 +1,4 @@
-// Builds the `wasm` preset and copies its two modules into wasm/, where src/engine.js looks.
+// Builds the `wasm` preset and copies its modules into wasm/, where src/engine.js looks.
 import { spawnSync } from "node:child_process";
 import { copyFileSync, mkdirSync, renameSync } from "node:fs";
 import { availableParallelism } from "node:os";
@@ -19,7 +19,7 @@ cmake("--preset", "wasm");
 const jobs = process.env.CMAKE_BUILD_PARALLEL_LEVEL || String(availableParallelism());
 cmake("--build", "--preset", "wasm", "--parallel", jobs);
 mkdirSync(folder, { recursive: true });
-for (const name of ["edgeflow-relaxed-simd.wasm", "edgeflow-simd.wasm"]) {
+for (const name of ["relaxed-simd", "simd", "emulated-fma"].map((x) => `edgeflow-${x}.wasm`)) {
   const partial = new URL(`${name}.${process.pid}`, folder);
   copyFileSync(new URL(`build/wasm/${name}`, runtime), partial);
   renameSync(partial, new URL(name, folder));

@@ -15,15 +15,25 @@ def launch_chromium(playwright):
     )
 
 
-class _QuietHandler(SimpleHTTPRequestHandler):
+class SiteHandler(SimpleHTTPRequestHandler):
+    def __init__(self, *arguments, isolated, **options):
+        self.isolated = isolated
+        super().__init__(*arguments, **options)
+
+    def end_headers(self):
+        if self.isolated:
+            self.send_header("Cross-Origin-Opener-Policy", "same-origin")
+            self.send_header("Cross-Origin-Embedder-Policy", "require-corp")
+        super().end_headers()
+
     def log_message(self, *_):
         pass
 
 
 @contextmanager
-def serving(folder):
-    """Yields the folder's URL."""
-    handler = functools.partial(_QuietHandler, directory=folder)
+def serving(folder, isolated=False, handler=SiteHandler):
+    """Yields the folder's URL. Pages that are cross-origin `isolated` can share memory."""
+    handler = functools.partial(handler, directory=folder, isolated=isolated)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

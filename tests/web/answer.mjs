@@ -18,7 +18,7 @@ export async function answer(Pipeline, read) {
   const lines = [];
   for (const line of decoder.decode(await read("cases")).trim().split("\n")) {
     const [model, , input, ...numbers] = line.split(" ");
-    const pipeline = await Pipeline.load(await read(model));
+    const pipeline = await Pipeline.load(await read(model), { sameBits: true });
     const result = run(pipeline, new Uint8Array(await read(input)), ...numbers.map(Number));
     for (const label of pipeline.labels) lines.push(["label", label]);
     for (const { label, score, box = {} } of result.predictions) {
@@ -28,6 +28,7 @@ export async function answer(Pipeline, read) {
     lines.push(["values", ...bits(result.values)], ["shape", ...result.shape]);
     lines.push(["text", result.text]);
     lines.push(["tokens", result.readTokens, result.droppedTokens, result.unfinishedWindows]);
+    pipeline.dispose();
   }
   return lines.map((words) => words.join(" ")).join("\n");
 }

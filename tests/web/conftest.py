@@ -1,5 +1,6 @@
-"""The WebAssembly build, Node, and the demo in a phone-sized Chromium."""
+"""The WebAssembly build, Node, pages in three browsers, and the demo in a phone-sized Chromium."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from filelock import FileLock
 
 from support.browser import launch_chromium
 from support.native_builds import RUNTIME, run
+from support.pages import Page, in_chromium, in_firefox, in_webkit
 from support.toolchains import missing, require
 
 HERE = Path(__file__).parent
@@ -57,10 +59,11 @@ def node(package):
 
 @pytest.fixture
 def site(package, tmp_path):
-    """A copy of the package and an empty page. A script there can import "edgeflow"."""
+    """The package, the tests' scripts and an empty page. A script there can import "edgeflow"."""
     for name in ("src", "wasm"):
         shutil.copytree(package / name, tmp_path / name)
-    shutil.copy(package / "package.json", tmp_path)
+    for file in [package / "package.json", *HERE.glob("*.mjs")]:
+        shutil.copy(file, tmp_path)
     (tmp_path / "index.html").write_text('<!doctype html><link rel="icon" href="data:,">')
     return tmp_path
 
@@ -75,6 +78,16 @@ def browser():
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
         yield launch_chromium(playwright)
+
+
+@pytest.fixture(
+    params=["chromium", *(pytest.param(x, marks=pytest.mark.slow) for x in ("firefox", "webkit"))]
+)
+def page(request, site):
+    """Runs scripts on the site, in each browser."""
+    if request.param == "chromium":
+        return Page(site, functools.partial(in_chromium, request.getfixturevalue("browser")))
+    return Page(site, {"firefox": in_firefox, "webkit": in_webkit}[request.param])
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 /** `read` gives a file's bytes. The result has each file to write, as a list of bytes. */
 export async function converse(Generator, read, piece) {
-  const generator = await Generator.load(await read("model.eflow"));
+  const generator = await Generator.load(await read("model.eflow"), { sameBits: true });
   const prompt = new TextDecoder().decode(await read("prompt.txt"));
   const tokens = generator.encode(prompt);
   let scores;

@@ -1,45 +1,30 @@
-// The package's interface. test_package.py writes the models into the working folder.
+// The package's interface, in Node and in pages. test_package.py writes the models into the working folder.
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { test } from "node:test";
-import { pathToFileURL } from "node:url";
 import { InputError, Interpreter, ModelError } from "../../runtime/js/src/index.js";
+import { readBytes } from "../../runtime/js/src/sources.js";
 
 const failure = (Kind, pattern) => (error) => error instanceof Kind && pattern.test(error.message);
 const numbers = (tensor) => [...tensor.data];
-const affineBytes = readFileSync("affine é.eflow");
+const affineBytes = await readBytes("affine é.eflow");
 
-test("a model loads from a path, a URL, a response, a blob or any view of bytes", async () => {
-  const server = createServer((request, response) => {
-    response.writeHead(request.url === "/model" ? 200 : 404).end(affineBytes);
-  });
-  await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
-  const url = `http://127.0.0.1:${server.address().port}`;
+test("a model loads from an address, a response, a blob or any view of bytes", async () => {
   const padded = new Uint8Array([7, ...affineBytes, 7]);
-  try {
-    for (const source of [
-      "affine é.eflow",
-      pathToFileURL("affine é.eflow"),
-      `${url}/model`,
-      new Response(affineBytes),
-      new Blob([affineBytes]),
-      padded.slice(1, -1).buffer,
-      padded.subarray(1, -1),
-    ]) {
-      assert.deepEqual(numbers((await Interpreter.load(source)).run({ x: [1, 2, 3] }).y), [3, 5, 7]);
-    }
-    await assert.rejects(Interpreter.load(`${url}/other`), failure(ModelError, /other.*404/));
-  } finally {
-    server.close();
-    server.closeAllConnections();
+  for (const source of [
+    "affine é.eflow",
+    new Response(affineBytes),
+    new Blob([affineBytes]),
+    padded.slice(1, -1).buffer,
+    padded.subarray(1, -1),
+  ]) {
+    assert.deepEqual(numbers((await Interpreter.load(source)).run({ x: [1, 2, 3] }).y), [3, 5, 7]);
   }
 });
 
 test("what is not a whole model is refused with its cause", async () => {
   const flipped = Uint8Array.from(affineBytes, (byte, i) => (i === 40 ? byte ^ 1 : byte));
   for (const [source, pattern] of [
-    ["absent.eflow", /cannot open absent.eflow.*no such file/],
+    ["absent.eflow", /cannot open absent.eflow.*(no such file|404)/],
     [new Uint8Array(0), /empty/],
     [affineBytes.subarray(0, -1), /cut short/],
     [new File([flipped], "sent.eflow"), /sent.eflow.*checksum/],
@@ -71,19 +56,6 @@ test("outputs are the caller's own, also after the memory has grown", async () =
   assert.deepEqual([large.shape, new Set(large.data)], [[1_000_000, 3], new Set([9])]);
   assert.deepEqual(numbers(model.run({ x: first }).y), [7, 11, 15]);
   assert.deepEqual(model.run({ x: [] }).y.shape, [0, 3]);
-});
-
-test("runs, and runs that fail, take no more memory as they go on", async () => {
-  const model = await Interpreter.load("lookup.eflow");
-  const tokens = (id) => ({ data: new BigInt64Array(4096).fill(id), shape: [1, 4096] });
-  const [good, bad] = [1n, 99n].map((id) => ({ ids: tokens(id), mask: tokens(1n) }));
-  const before = process.memoryUsage.rss();
-  for (let i = 0; i < 3000; i++) {
-    model.run(good);
-    assert.throws(() => model.run(bad), failure(InputError, /99/));
-  }
-  // Either kind of run copies 200 MB of inputs in all.
-  assert.ok(process.memoryUsage.rss() - before < 150e6);
 });
 
 test("an input that would lose something is refused by name", async () => {
@@ -127,8 +99,7 @@ test("training changes the shared weights, which are saved, restored and reset",
   assert.deepEqual([model.selfTest(), slopeOf(model), slopeOf(other)], [true, 7, 0]);
 
   const saved = model.saveState();
-  writeFileSync("from_javascript.state", saved);
-  other.restoreState(readFileSync("from_python.state"));
+  other.restoreState(await readBytes("from_python.state"));
   assert.equal(slopeOf(other), 1);
   assert.throws(() => other.restoreState(saved.subarray(0, -1)), InputError);
   assert.throws(() => other.restoreState("text"), InputError);

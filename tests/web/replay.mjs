@@ -1,28 +1,25 @@
-// node replay.mjs REQUESTS RESULTS, in the formats of tests/support/replay.py. Prints `sameBits`.
-import { readFileSync, writeFileSync } from "node:fs";
-import { InputError, Interpreter } from "../../runtime/js/src/index.js";
-import { ARRAY_TYPES, DTYPES } from "../../runtime/js/src/tensors.js";
+// Runs the requests of tests/support/replay.py, in Node or in a page.
+import { InputError, Interpreter } from "./src/index.js";
+import { ARRAY_TYPES, DTYPES } from "./src/tensors.js";
 
-const requests = readFileSync(process.argv[2]);
-const results = [];
-let place = 0;
+let requests, place, results;
 
-const number = () => Number(requests.readBigUInt64LE((place += 8) - 8));
-const putNumbers = (...numbers) => results.push(new Uint8Array(BigUint64Array.from(numbers, BigInt).buffer));
+const number = () => Number(requests.getBigUint64((place += 8) - 8, true));
+const putNumbers = (...numbers) => results.push(BigUint64Array.from(numbers, BigInt));
 
 function bytes() {
   const length = number();
-  return new Uint8Array(requests.subarray(place, (place += length)));
+  return requests.buffer.slice(place, (place += length));
 }
 
 function putBytes(data) {
   putNumbers(data.byteLength);
-  results.push(new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
+  results.push(data);
 }
 
 function tensor() {
   const ArrayType = ARRAY_TYPES[DTYPES[number()]];
-  return { shape: Array.from({ length: number() }, number), data: new ArrayType(bytes().buffer) };
+  return { shape: Array.from({ length: number() }, number), data: new ArrayType(bytes()) };
 }
 
 function replayRun(interpreter) {
@@ -38,15 +35,21 @@ function replayRun(interpreter) {
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     putNumbers(1);
-    putBytes(Buffer.from(error.message));
+    putBytes(new TextEncoder().encode(error.message));
   }
 }
 
-let interpreter;
-for (let jobs = number(); jobs > 0; jobs--) {
-  interpreter = await Interpreter.load(bytes());
-  number(); // the size of an arena, which this build has no use for
-  for (let runs = number(); runs > 0; runs--) replayRun(interpreter);
+/** Gives the results. Each model is loaded with `options`, and must then have those values. */
+export async function replay(requestBytes, options) {
+  [requests, place, results] = [new DataView(new Uint8Array(requestBytes).buffer), 0, []];
+  for (let jobs = number(); jobs > 0; jobs--) {
+    const interpreter = await Interpreter.load(bytes(), options);
+    for (const [name, value] of Object.entries(options)) {
+      if (interpreter[name] !== value) throw new Error(`${name} is ${interpreter[name]}`);
+    }
+    number(); // the size of an arena, which this build has no use for
+    for (let runs = number(); runs > 0; runs--) replayRun(interpreter);
+    interpreter.dispose();
+  }
+  return new Uint8Array(await new Blob(results).arrayBuffer());
 }
-writeFileSync(process.argv[3], Buffer.concat(results));
-console.log(interpreter.sameBits);

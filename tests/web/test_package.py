@@ -1,4 +1,4 @@
-"""runtime/js in Node: its interface, its tarball and its size."""
+"""runtime/js: its interface, its tarball and its size."""
 
 import json
 import shutil
@@ -16,7 +16,7 @@ from support.native_builds import build, run
 from support.pipeline_models import colour_model
 
 HERE = Path(__file__).parent
-MODULES = ["edgeflow-relaxed-simd.wasm", "edgeflow-simd.wasm"]
+MODULES = ["edgeflow-emulated-fma.wasm", "edgeflow-relaxed-simd.wasm", "edgeflow-simd.wasm"]
 
 
 def learner():
@@ -32,19 +32,29 @@ def learner():
     return {"infer": ef.function(lambda x: {"y": slope * x}, input_signature=[row]), "train": train}
 
 
-def test_the_interface_and_weights_that_go_between_python_and_javascript(node, tmp_path):
-    ef.convert(small_models.affine(), tmp_path / "affine é.eflow", metadata={"__proto__": "数字 ✓"})
-    ef.convert(small_models.lookup(), tmp_path / "lookup.eflow")
-    path = ef.convert(learner(), tmp_path / "learner.eflow", self_test=True).path
-    with (tmp_path / "wrong_digest.eflow").open("wb") as file:
+@pytest.fixture
+def learner_here(site):
+    """Writes the models of interpreter.test.mjs, and gives one after a step of training."""
+    ef.convert(small_models.affine(), site / "affine é.eflow", metadata={"__proto__": "数字 ✓"})
+    ef.convert(small_models.lookup(), site / "lookup.eflow")
+    path = ef.convert(learner(), site / "learner.eflow", self_test=True).path
+    with (site / "wrong_digest.eflow").open("wb") as file:
         write_program(read_program(path), file, [SelfTest("infer", [np.float32([1])], 1)])
     interpreter = ef.Interpreter(path)
     interpreter([1.0], [2.0], signature="train")
-    (tmp_path / "from_python.state").write_bytes(interpreter.save_state())
+    (site / "from_python.state").write_bytes(interpreter.save_state())
+    return interpreter
 
-    assert "# fail 0" in node("--test-reporter=tap", HERE / "interpreter.test.mjs", cwd=tmp_path)
-    interpreter.restore_state((tmp_path / "from_javascript.state").read_bytes())
-    assert interpreter([1.0]) == [7]
+
+def test_the_interface_and_weights_that_go_between_python_and_node(node, site, learner_here):
+    for name in ("interpreter.test.mjs", "node.test.mjs"):
+        assert "# fail 0" in node("--test-reporter=tap", HERE / name, cwd=site)
+    learner_here.restore_state((site / "from_javascript.state").read_bytes())
+    assert learner_here([1.0]) == [7]
+
+
+def test_the_interface_in_a_page(page, learner_here):
+    page.passes("interpreter.test.mjs")
 
 
 @pytest.mark.parametrize("name", MODULES)

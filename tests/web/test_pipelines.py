@@ -1,4 +1,4 @@
-"""Pipeline in Node and in Chromium."""
+"""Pipeline in Node and in browsers."""
 
 import shutil
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from support import pipeline_cases
-from support.browser import serving
 from support.native_builds import RUNTIME
 from support.pipeline_models import write_toy_models
 
@@ -24,14 +23,18 @@ IN_A_PAGE = """async () => {
 }"""
 
 
-def test_the_interface(node, tmp_path):
+def test_the_interface_in_node(node, tmp_path):
     write_toy_models(tmp_path)
     assert "# fail 0" in node("--test-reporter=tap", HERE / "pipeline.test.mjs", cwd=tmp_path)
 
 
+def test_the_interface_in_a_page(page, site):
+    write_toy_models(site)
+    page.passes("pipeline.test.mjs")
+
+
 @pytest.fixture
 def cases_site(site):
-    shutil.copy(HERE / "answer.mjs", site)
     pipeline_cases.prepare(site)
     return site
 
@@ -41,10 +44,8 @@ def test_pipelines_give_pythons_bytes_in_node(node, cases_site):
     pipeline_cases.check_answers(node("main.mjs", cwd=cases_site))
 
 
-def test_pipelines_give_pythons_bytes_in_chromium(phone, cases_site):
-    with serving(cases_site) as url:
-        phone.goto(url)
-        pipeline_cases.check_answers(phone.evaluate(IN_A_PAGE))
+def test_pipelines_give_pythons_bytes_in_a_page(page, cases_site):
+    pipeline_cases.check_answers(page.evaluate(IN_A_PAGE).decode())
 
 
 def test_the_examples_give_pythons_label_and_embedding(node, site):

@@ -1,4 +1,4 @@
-// Picks the WebAssembly build that suits this device, and compiles it once.
+// Picks the WebAssembly build that suits this device, and fetches and compiles it once.
 import { readBytes } from "./sources.js";
 
 // (func (export "f") (param f32 f32 f32) (result f32)): the relaxed multiply-add of one lane.
@@ -23,26 +23,50 @@ async function fusesMultiplyAdd() {
   return instance.exports.f(x, x, -1) === 2 ** -12 + 2 ** -26;
 }
 
-async function compile() {
-  const fused = await fusesMultiplyAdd();
-  // Written out in full, so that bundlers find both files.
-  const url = fused
-    ? new URL("../wasm/edgeflow-relaxed-simd.wasm", import.meta.url)
-    : new URL("../wasm/edgeflow-simd.wasm", import.meta.url);
-  try {
-    return { module: await WebAssembly.compile(await readBytes(url)), fused };
-  } catch (cause) {
-    throw new Error(`cannot load the runtime from ${url}: ${cause.message}`, { cause });
+/** Calls `make` once for each key. After a failure, such as a lost connection, it tries again. */
+function remembered(promises, key, make) {
+  if (!promises.has(key)) {
+    const promise = make();
+    promises.set(key, promise);
+    promise.catch(() => promises.delete(key));
   }
+  return promises.get(key);
 }
 
-let pending;
+// The import of env.memory, which the flags of its limits follow: a maximum, and shared.
+const MEMORY_IMPORT = new TextEncoder().encode("\x03env\x06memory\x02");
+const [HAS_MAXIMUM, IS_SHARED] = [1, 2];
 
-/** Gives {module, fused}. After a failure, such as a lost connection, it tries again. */
-export function engine() {
-  pending ??= compile().catch((error) => {
-    pending = undefined;
-    throw error;
-  });
-  return pending;
+/** Atomic instructions work on any memory, so one flag is all that ties a module to a shared one. */
+function withoutSharedMemory(bytes) {
+  const at = bytes.findIndex((_, start) => MEMORY_IMPORT.every((x, i) => bytes[start + i] === x));
+  const flags = at + MEMORY_IMPORT.length;
+  if (at < 0 || bytes[flags] !== (HAS_MAXIMUM | IS_SHARED)) throw new Error("it is another file");
+  return bytes.with(flags, HAS_MAXIMUM);
+}
+
+// Written out in full, so that bundlers find the files.
+function moduleUrl(fused, sameBits) {
+  if (fused) return new URL("../wasm/edgeflow-relaxed-simd.wasm", import.meta.url);
+  if (sameBits) return new URL("../wasm/edgeflow-emulated-fma.wasm", import.meta.url);
+  return new URL("../wasm/edgeflow-simd.wasm", import.meta.url);
+}
+
+const [downloads, modules] = [new Map(), new Map()];
+let fusing;
+
+/** Gives {module, sameBits}, for a memory that is `shared` or not. `sameBits` asks for them. */
+export async function engine(shared, sameBits) {
+  const fused = await (fusing ??= fusesMultiplyAdd());
+  const url = moduleUrl(fused, sameBits);
+  try {
+    const module = await remembered(modules, `${url} ${shared}`, async () => {
+      const bytes = await remembered(downloads, url.href, () => readBytes(url));
+      return WebAssembly.compile(shared ? bytes : withoutSharedMemory(bytes));
+    });
+    return { module, sameBits: fused || sameBits };
+  } catch (cause) {
+    downloads.delete(url.href);
+    throw new Error(`cannot load the runtime from ${url}: ${cause.message}`, { cause });
+  }
 }

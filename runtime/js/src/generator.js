@@ -1,5 +1,5 @@
 // Text from a language model. index.d.ts documents the members.
-import { loadModel } from "./loading.js";
+import { LOAD_OPTIONS, loadModel } from "./loading.js";
 import {
   checkedCount,
   checkKeys,
@@ -31,21 +31,23 @@ export class Generator {
   #reply;
 
   static async load(source, options = {}) {
-    checkKeys(options, ["context"], "the options");
-    const context = options.context === undefined ? 0 : checkedCount(options.context, "context", 1);
-    return loadModel(source, (...loaded) => new Generator(FROM_LOAD, context, ...loaded));
+    checkKeys(options, ["context", ...LOAD_OPTIONS], "the options");
+    const { context: asked, ...others } = options;
+    const context = asked === undefined ? 0 : checkedCount(asked, "context", 1);
+    return loadModel(source, others, (...loaded) => new Generator(FROM_LOAD, context, ...loaded));
   }
 
-  constructor(token, context, instance, model, fused) {
+  constructor(token, context, instance, model, sameBits) {
     if (token !== FROM_LOAD) throw new TypeError("use `await Generator.load(source)`");
     if (!instance.exports.ef_generator_create) {
       throw new Error("this runtime was built without EDGEFLOW_TEXT");
     }
-    instance.call("ef_generator_create", model, 1, context, instance.result);
+    instance.call("ef_generator_create", model, instance.threads, context, instance.result);
     this.#instance = instance;
     this.#handle = instance.word(instance.result);
     this.context = instance.exports.ef_generator_context(this.#handle);
-    this.sameBits = fused;
+    this.sameBits = sameBits;
+    this.threads = instance.threads;
   }
 
   chat(messages, options = {}) {
@@ -56,7 +58,7 @@ export class Generator {
     return this.#begin("generate", () => writeString(this.#instance, text, "the text"), options);
   }
 
-  // Nothing runs beside this thread, so it is enough that the reply asks for no more tokens.
+  // No token is being written during this call, so it is enough that the reply asks for no more tokens.
   cancel() {
     if (this.#reply) this.#reply.ending ??= "cancelled";
   }
@@ -89,6 +91,11 @@ export class Generator {
   restoreState(saved) {
     this.#instance.restoreState("ef_generator_restore_state", this.#handle, saved);
     this.cancel();
+  }
+
+  dispose() {
+    this.cancel();
+    this.#instance.dispose();
   }
 
   #begin(name, writePrompt, options) {

@@ -47,13 +47,25 @@ export interface Signature {
   readonly independentRows: boolean;
 }
 
-/** Runs a model on the calling thread. The garbage collector frees its memory. */
+export interface LoadOptions {
+  /**
+   * How many threads share a run, with the calling one: from 1 to 64. A page that is not
+   * cross-origin isolated always gets one. By default an isolated page gets up to 4, and Node 1.
+   */
+  threads?: number;
+  /** If this device has no fused multiply-add, emulates it: the same bytes, much more slowly. */
+  sameBits?: boolean;
+}
+
+/** Runs a model. The garbage collector frees its memory and its workers, if `dispose` has not. */
 export class Interpreter {
   private constructor();
 
   /** Reads and checks a .eflow file. A string is a URL or, in Node, a path. Bytes are copied. */
   static load(
     source: string | URL | Response | Blob | ArrayBuffer | ArrayBufferView,
+    // `sources.map(load)` passes each index here.
+    options?: LoadOptions | number,
   ): Promise<Interpreter>;
 
   /** The default signature's. */
@@ -65,10 +77,12 @@ export class Interpreter {
   /** The names of the classes, in order. Empty where the model has none. */
   readonly labels: readonly string[];
   /**
-   * Whether this device fuses multiply-adds, and so gives the bytes that every other device does.
+   * Whether multiply-adds are fused or emulated, which gives the bytes that every other device does.
    * If not, the plain SIMD build runs, whose float results differ by rounding.
    */
   readonly sameBits: boolean;
+  /** How many threads it got. The number changes no result. */
+  readonly threads: number;
 
   /** Inputs by name; outputs by name. A run that fails leaves the state as it was. */
   run(feeds: Readonly<Record<string, TensorLike>>, signature?: string): Record<string, Tensor>;
@@ -86,6 +100,9 @@ export class Interpreter {
   saveState(): Uint8Array;
   /** Takes what `saveState` gave for this model. If it is damaged, nothing is changed. */
   restoreState(saved: ArrayBuffer | ArrayBufferView): void;
+
+  /** Ends its workers and lets go of its memory. It cannot be used afterwards. */
+  dispose(): void;
 }
 
 export interface Message {
@@ -120,20 +137,21 @@ export interface Reply extends AsyncIterable<string> {
   readonly writtenTokens: number;
 }
 
-/** One conversation with a language model, on the calling thread. */
+/** One conversation with a language model. */
 export class Generator {
   private constructor();
 
   /** As `Interpreter.load`. `context` is 4096 by default, or the model's longest if that is less. */
   static load(
     source: string | URL | Response | Blob | ArrayBuffer | ArrayBufferView,
-    options?: { context?: number },
+    options?: LoadOptions & { context?: number },
   ): Promise<Generator>;
 
   /** The most tokens in a conversation. */
   readonly context: number;
   /** As for `Interpreter`. If false, a seed may give other text than on other devices. */
   readonly sameBits: boolean;
+  readonly threads: number;
 
   /** Begins the reply to a whole conversation, and reuses what the cache holds of it. */
   chat(messages: readonly Message[], options?: ReplyOptions): Reply;
@@ -153,6 +171,9 @@ export class Generator {
   saveState(): Uint8Array;
   /** Takes what `saveState` gave for this model. If it is damaged, nothing is changed. */
   restoreState(saved: ArrayBuffer | ArrayBufferView): void;
+
+  /** Ends its workers and lets go of its memory. It cannot be used afterwards. */
+  dispose(): void;
 }
 
 /** Rows from the top, such as an ImageData. The length says if they are grey, RGB or RGBA. */
@@ -198,13 +219,15 @@ export interface Result {
   unfinishedWindows: number;
 }
 
-/** Runs the task that is stored in a model, on the calling thread. */
+/** Runs the task that is stored in a model. */
 export class Pipeline {
   private constructor();
 
   /** As `Interpreter.load`. A ModelError if the model has no pipeline. */
   static load(
     source: string | URL | Response | Blob | ArrayBuffer | ArrayBufferView,
+    // `sources.map(load)` passes each index here.
+    options?: LoadOptions | number,
   ): Promise<Pipeline>;
 
   /** What it takes, and what it gives. */
@@ -213,6 +236,7 @@ export class Pipeline {
   /** As for `Interpreter`. */
   readonly labels: readonly string[];
   readonly sameBits: boolean;
+  readonly threads: number;
 
   run(sample: Pixels | string): Result;
   run(texts: readonly string[]): Result[];
@@ -223,6 +247,9 @@ export class Pipeline {
     samples: Float32Array | Float64Array | Int16Array,
     options: { sampleRate: number; channels?: number; language?: string },
   ): Result;
+
+  /** Ends its workers and lets go of its memory. It cannot be used afterwards. */
+  dispose(): void;
 }
 
 /** A file that is missing, cut, damaged, foreign, or newer than this runtime. */

@@ -10,28 +10,47 @@ const RESULT_BYTES = 128;
 const MOST_BYTES = 2 ** 31;
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 const encoder = new TextEncoder();
+// Browsers decode no shared memory, so this makes a copy.
+const decode = (bytes) => decoder.decode(bytes.slice());
 
 export const listOf = (length, make) => Object.freeze(Array.from({ length }, (_, i) => make(i)));
 
 export class Instance {
-  #buffer = new ArrayBuffer(0);
+  #exports;
+  #memory;
   #view;
   #temporaries = [];
+  /** The Workers that share its memory, if any. */
+  workers;
 
-  constructor(exports) {
-    this.exports = exports;
+  constructor(exports, memory) {
+    this.#exports = exports;
+    this.#memory = memory;
     exports._initialize();
     /** Room for what a function of the C interface returns through a pointer. */
     this.result = this.allocate(RESULT_BYTES);
   }
 
-  /** Growing the memory detaches its old buffer, so no view of it may be kept. */
+  /** With the calling one. */
+  get threads() {
+    return 1 + (this.workers?.count ?? 0);
+  }
+
+  get exports() {
+    if (!this.#exports) throw new Error("the model has been disposed of");
+    return this.#exports;
+  }
+
+  /** Growing the memory replaces its buffer, so no view of it may be kept. */
   get view() {
-    if (this.#buffer.byteLength === 0) {
-      this.#buffer = this.exports.memory.buffer;
-      this.#view = new DataView(this.#buffer);
-    }
+    const { buffer } = this.#memory;
+    if (this.#view?.buffer !== buffer) this.#view = new DataView(buffer);
     return this.#view;
+  }
+
+  dispose() {
+    this.workers?.stop();
+    this.#exports = this.#memory = this.#view = undefined;
   }
 
   bytes(address, length) {
@@ -44,12 +63,12 @@ export class Instance {
 
   text(address) {
     const rest = this.bytes(address);
-    return decoder.decode(rest.subarray(0, rest.indexOf(0)));
+    return decode(rest.subarray(0, rest.indexOf(0)));
   }
 
   /** The string of the ef_text at `address`. Unlike a name, it may hold zeros. */
   readText(address) {
-    return decoder.decode(this.bytes(this.word(address), this.word(address + 4)));
+    return decode(this.bytes(this.word(address), this.word(address + 4)));
   }
 
   /** Gives [address, size] of a temporary copy, which ends in a zero that is not counted. */

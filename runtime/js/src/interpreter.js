@@ -25,18 +25,19 @@ export class Interpreter {
   #handle;
   #signatureNames;
 
-  static load(source) {
-    return loadModel(source, (...loaded) => new Interpreter(FROM_LOAD, ...loaded));
+  static load(source, options) {
+    return loadModel(source, options, (...loaded) => new Interpreter(FROM_LOAD, ...loaded));
   }
 
-  constructor(token, instance, model, fused) {
+  constructor(token, instance, model, sameBits) {
     if (token !== FROM_LOAD) throw new TypeError("use `await Interpreter.load(source)`");
     const { exports, result } = instance;
-    instance.call("ef_interpreter_create", model, 1, 0, 0, result);
+    instance.call("ef_interpreter_create", model, instance.threads, 0, 0, result);
     this.#handle = instance.word(result);
     this.#instance = instance;
 
-    this.sameBits = fused;
+    this.sameBits = sameBits;
+    this.threads = instance.threads;
     this.states = listOf(exports.ef_model_state_count(model), (i) =>
       instance.port("ef_model_state", model, i),
     );
@@ -116,6 +117,10 @@ export class Interpreter {
 
   restoreState(saved) {
     this.#instance.restoreState("ef_interpreter_restore_state", this.#handle, saved);
+  }
+
+  dispose() {
+    this.#instance.dispose();
   }
 
   #call(name, ...values) {

@@ -21,19 +21,20 @@ export class Pipeline {
   #instance;
   #handle;
 
-  static load(source) {
-    return loadModel(source, (...loaded) => new Pipeline(FROM_LOAD, ...loaded));
+  static load(source, options) {
+    return loadModel(source, options, (...loaded) => new Pipeline(FROM_LOAD, ...loaded));
   }
 
-  constructor(token, instance, model, fused) {
+  constructor(token, instance, model, sameBits) {
     if (token !== FROM_LOAD) throw new TypeError("use `await Pipeline.load(source)`");
-    instance.call("ef_pipeline_create", model, 1, 0, 0, instance.result);
+    instance.call("ef_pipeline_create", model, instance.threads, 0, 0, instance.result);
     this.#instance = instance;
     this.#handle = instance.word(instance.result);
     this.medium = MEDIA[instance.exports.ef_model_medium(model)];
     this.answer = ANSWERS[instance.exports.ef_model_answer(model)];
     this.labels = instance.labels(model);
-    this.sameBits = fused;
+    this.sameBits = sameBits;
+    this.threads = instance.threads;
   }
 
   run(sample, options = {}) {
@@ -47,6 +48,10 @@ export class Pipeline {
     if (this.medium === "image") return this.#run("image", () => [writeImage(instance, sample)]);
     if (Array.isArray(sample)) return Array.from(sample, (text) => this.#runText(text));
     return this.#runText(sample);
+  }
+
+  dispose() {
+    this.#instance.dispose();
   }
 
   #runText(text) {

@@ -11,7 +11,8 @@ namespace {
 constexpr size_t kCapacity = EF_SMALL_MEMORY ? 256 : 768;
 // Names come from files, and a long one must not crowd out the cause.
 constexpr size_t kLongestName = kCapacity / 4;
-#if EF_HAS_THREADS
+// A WebAssembly instance is called from one thread alone.
+#if EF_HAS_THREADS && !defined(__wasm__)
 thread_local char message[kCapacity];
 #else
 char message[kCapacity];

@@ -1,7 +1,7 @@
 // WebAssembly's 128-bit vectors, with or without relaxed SIMD. See simd/simd.h.
 //
-// Relaxed instructions are used only where their result is defined, but for the multiply-add:
-// runtime/js loads that build only after seeing it fuse.
+// Relaxed instructions are used only where their result is defined, or after a test of this engine.
+// runtime/js loads that build only after seeing the multiply-add fuse.
 #pragma once
 
 #include <wasm_simd128.h>
@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "base/index.h"
+#include "simd/wasm/emulated_fma.h"
 #include "simd/wasm/tuning.h"
 
 namespace edgeflow::EF_ISA {
@@ -23,16 +24,17 @@ EF_INLINE v128_t first_lanes(Index count) {
 
 EF_INLINE F load(const float* from) { return F(wasm_v128_load(from)); }
 EF_INLINE void store(float* to, F x) { wasm_v128_store(to, v128_t(x)); }
-// These two touch a whole vector, and leave the other lanes as they were. That is safe here alone:
-// there is one thread, and platform/wasm.cc keeps every block away from the end of the memory.
+// This reads a whole vector. WebAssembly allows that while another thread writes the lanes that are
+// dropped, and platform/wasm.cc keeps every block away from the end of the memory.
 EF_INLINE F load_first(const float* from, Index count) {
   return F(wasm_v128_load(from) & first_lanes(count));
 }
+// The other lanes may be another thread's, so they are not written, even with their own values.
 EF_INLINE void store_first(float* to, F x, Index count) {
-  if (__builtin_expect(count != kWidth, 0)) {
-    x = F(wasm_v128_bitselect(v128_t(x), wasm_v128_load(to), first_lanes(count)));
-  }
-  store(to, x);
+  if (__builtin_expect(count == kWidth, 1)) return store(to, x);
+  if (count > 0) to[0] = x[0];
+  if (count > 1) to[1] = x[1];
+  if (count > 2) to[2] = x[2];
 }
 EF_INLINE F splat(float x) { return F(wasm_f32x4_splat(x)); }
 #if defined(__wasm_relaxed_simd__)
@@ -41,8 +43,12 @@ EF_INLINE F fma(F a, F b, F c) {
 }
 EF_INLINE I to_int(F x) { return I(wasm_i32x4_relaxed_trunc_f32x4(v128_t(x))); }
 #else
+#if defined(EF_EMULATES_FMA)
+EF_INLINE F fma(F a, F b, F c) { return F(emulated_fma(v128_t(a), v128_t(b), v128_t(c))); }
+#else
 // Rounds twice: the one exception to the same bits.
 EF_INLINE F fma(F a, F b, F c) { return a * b + c; }
+#endif
 EF_INLINE I to_int(F x) { return I(wasm_i32x4_trunc_sat_f32x4(v128_t(x))); }
 #endif
 EF_INLINE F sqrt(F x) { return F(wasm_f32x4_sqrt(v128_t(x))); }

@@ -113,7 +113,7 @@ def read_detector(request: Request) -> Reading:
 
     def answer(pixels: RawSample) -> Arrays:
         (found,) = processor.post_process_object_detection(
-            _results(model, processor, pixels), after.threshold, [np.shape(pixels)[:2]]
+            _results(model, processor, pixels), after.threshold, [np.asarray(pixels).shape[:2]]
         )
         best_first = found["scores"].argsort(descending=True, stable=True)
         return {

@@ -11,13 +11,9 @@ engines take turns, and each is given the least of its times.
 """
 
 import argparse
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-
-# transformers would take kernels.py, in this folder, for a package of that name.
-sys.path.pop(0)
 
 import ctranslate2
 import numpy as np

@@ -92,5 +92,8 @@ def _integers(stored: Iterable[int] | None) -> tuple[int, ...]:
     return () if stored is None else tuple(map(int, stored))
 
 
-def _texts(stored: Iterable[bytes | None] | None) -> tuple[str, ...]:
-    return tuple((each or b"").decode(errors="replace") for each in stored or ())
+def _texts(stored: Iterable[bytes | str | None] | None) -> tuple[str, ...]:
+    """The generated classes declare strings, and read bytes."""
+    return tuple(
+        x.decode(errors="replace") if isinstance(x, bytes) else x or "" for x in stored or ()
+    )

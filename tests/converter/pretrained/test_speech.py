@@ -1,6 +1,7 @@
 """CTC models and audio classifiers, against transformers' own pipelines."""
 
 import json
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.io import wavfile
 
 import edgeflow as ef
 from edgeflow_converter.errors import ConversionError
+from edgeflow_converter.importers.registry import load_source
 from support.pretrained_models import save_model
 from support.speech_models import chirps, converted
 
@@ -42,12 +44,21 @@ def test_a_ctc_model_gives_the_text_of_transformers(tmp_path):
     )
     parts = tokenizer, transformers.Wav2Vec2FeatureExtractor()
     save_model(tmp_path, "Wav2Vec2ForCTC", *parts, vocab_size=7, pad_token_id=6, **WAV2VEC2_SIZES)
-    path = ef.convert(tmp_path, tmp_path / "model.eflow").path
-    ours, theirs = ef.Pipeline(path), reference("automatic-speech-recognition", tmp_path)
+    program = load_source(tmp_path)
+    ours, theirs = (
+        ef.Pipeline(converted(program)),
+        reference("automatic-speech-recognition", tmp_path),
+    )
     for sound, window in (chirps(3), 0), (chirps(61), 30):
         expected = theirs(sound, chunk_length_s=window)["text"]
         assert len(expected) > 20 and ours(sound, sample_rate=16000) == expected
     assert len(ours(chirps(0.001), sample_rate=16000)) <= len("<unk>")
+    expected = theirs(chirps(3))["text"]
+    for mode in "float16", "dynamic", "int8":
+        calibration = [(chirps(3), 16000)] if mode == "int8" else None
+        quantized = ef.Pipeline(converted(program, quantize=mode, calibration=calibration))
+        text = quantized(chirps(3), sample_rate=16000)
+        assert SequenceMatcher(None, text, expected, autojunk=False).ratio() > 0.8
     with pytest.raises(ConversionError, match="cannot be told a language"):
         converted(tmp_path, language="en")
 

@@ -101,7 +101,12 @@ def test_silence_has_no_text(model):
 
 @pytest.mark.parametrize(
     ("mode", "state_type", "tolerance"),
-    [(None, np.float32, 1e-4), ("float16", np.float16, 0.01), ("dynamic", np.float16, 0.1)],
+    [
+        (None, np.float32, 1e-4),
+        ("float16", np.float16, 0.01),
+        ("dynamic", np.float16, 0.1),
+        ("int4", np.float16, 0.5),
+    ],
 )
 def test_the_halves_give_the_scores_of_transformers(folder, mode, state_type, tolerance):
     import torch

@@ -19,6 +19,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.compose.caches import KeyValueCaches, attend_to_tiles, in_tiles
 from edgeflow_converter.compose.convolution import convolve
+from edgeflow_converter.compose.rearranging import quotient
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.language.architecture import ACTIVATIONS
 from edgeflow_converter.importers.language.decoder import columns_at
@@ -64,7 +65,7 @@ class Composer:
             arrays.squeeze(tokens, 0),
             positions,
             self._memory(self._encoded(features)),
-            lambda _, *operands: _attended(*operands, mask=mask),
+            lambda _, queries, keys, values: _attended(queries, keys, values, mask),
         )
         logits = arrays.expand_dims(self._scored(hidden), 0)
         return Graph((features, tokens), (logits,), (Port(FEATURES), Port(TOKENS)), (Port(LOGITS),))
@@ -158,7 +159,8 @@ class Composer:
 
     def _memory(self, encoded: Value) -> list[Value]:
         """The keys and then the values of each layer's cross-attention."""
-        memory, heads = [], self._config.decoder_attention_heads
+        memory: list[Value] = []
+        heads = self._config.decoder_attention_heads
         for index in range(self._config.decoder_layers):
             name = f"{_DECODER}.layers.{index}.encoder_attn"
             with layer(name):
@@ -206,7 +208,7 @@ def _empty_like(x: Value) -> Array:
 
 def _in_heads(x: Value, heads: int) -> Value:
     positions, features = arrays.sizes(x)
-    return arrays.reshape(x, [positions, heads, features // heads])
+    return arrays.reshape(x, [positions, heads, quotient(features, heads)])
 
 
 def _attended(queries: Value, keys: Value, values: Value, mask: Value | None = None) -> Value:

@@ -65,7 +65,7 @@ def read_transcription(
         opening = [language_token, *([] if task_token == _NO_TOKEN else [task_token])]
     else:
         opening = _forced_tokens(settings, model)
-    end_token = settings.get("eos_token_id")
+    end_token = settings.get("eos_token_id", _NO_TOKEN)
     decoding = WhisperDecoding(
         encoder=ENCODE_SIGNATURE,
         decoder=DECODE_SIGNATURE,

@@ -133,9 +133,9 @@ EF_API const char* ef_model_label(const ef_model* model, size_t index);
 
 typedef struct ef_interpreter ef_interpreter;
 
-/* `threads` counts the caller; 0 means every core that the process may use. Results do not depend
- * on it. With `memory` the interpreter lives in those `memory_size` bytes; with NULL, on the heap.
- */
+/* `threads` counts the caller; 0 means every core that the process may use, except for an Arm
+ * processor's little ones. Results do not depend on it. With `memory` the interpreter lives in
+ * those `memory_size` bytes; with NULL, on the heap. */
 EF_API ef_status ef_interpreter_create(const ef_model* model, int32_t threads, void* memory,
                                        size_t memory_size, ef_interpreter** interpreter);
 EF_API void ef_interpreter_free(ef_interpreter* interpreter);

@@ -25,7 +25,7 @@ Runs a .eflow model on one .npy file for each input, and times it.
 
   -o, --output DIR    Write the outputs there, as 0.npy, 1.npy and so on.
   --signature NAME    The entry point. Default: the first.
-  --threads N         Default: every core.
+  --threads N         Default: every big core.
   --runs N            How many runs to time after the first. Default: a second's worth.
   --restore FILE      Start from this saved state.
   --save FILE         Save the state as the first run leaves it.

@@ -17,7 +17,7 @@ public final class Generator implements AutoCloseable {
   private long handle;
   private Reply inProgress;
 
-  /** Uses every core that the process may, and the default context. */
+  /** Uses every big core that the process may, and the default context. */
   public Generator(Model model) {
     this(model, 0, 0);
   }

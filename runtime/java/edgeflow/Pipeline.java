@@ -14,7 +14,7 @@ public final class Pipeline implements AutoCloseable {
   private final Object cancelling = new Object();
   private long handle;
 
-  /** Uses every core that the process may. */
+  /** Uses every big core that the process may. */
   public Pipeline(Model model) {
     this(model, 0);
   }

@@ -4,6 +4,7 @@
 #include "base/config.h"
 #include "executor/interpreter.h"
 #include "model/listed_labels.h"
+#include "platform/cores.h"
 #include "platform/platform.h"
 
 struct ef_model {
@@ -51,8 +52,7 @@ void destroy_handle(Handle* handle) {
 
 inline Status choose_threads(int32_t asked, int& count) {
   EF_REQUIRE(asked >= 0, "{} is not a number of threads", asked);
-  count =
-      static_cast<int>(lesser(asked ? asked : platform::usable_cores(), ThreadPool::kMaxThreads));
+  count = static_cast<int>(lesser(asked ? asked : default_threads(), ThreadPool::kMaxThreads));
   return {};
 }
 

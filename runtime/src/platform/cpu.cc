@@ -29,7 +29,7 @@ bool system_reports(int /*linux_bit*/, const char* apple_name) {
 }
 #elif defined(__aarch64__)
 bool system_reports(int linux_bit, const char* /*apple_name*/) {
-  return getauxval(AT_HWCAP) >> linux_bit & 1;
+  return getauxval(linux_bit < 64 ? AT_HWCAP : AT_HWCAP2) >> linux_bit % 64 & 1;
 }
 #endif
 

@@ -31,6 +31,8 @@ if(WIN32)
   set_target_properties(windows_test PROPERTIES LINK_LIBRARIES edgeflow_shared)
   target_link_options(windows_test PRIVATE $<$<BOOL:${MINGW}>:-municode>)
 else()
+  add_executable(cores_test cores_test.cc)
+  target_link_libraries(cores_test PRIVATE edgeflow_flags)
   add_executable(decoding_test decoding_test.cc)
   target_link_libraries(decoding_test PRIVATE edgeflow_flags)
   target_link_options(decoding_test PRIVATE

@@ -8,16 +8,17 @@ import pytest
 
 from support.device_models import small_jobs
 from support.native_builds import RUNTIME, run
-from support.targets import CORES, Target
+from support.targets import EVERY_CORE, Target
+from support.tile_jobs import tile_jobs
 from support.toolchains import missing, require
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_clangs_arm64_code_gives_the_same_bytes(core, tmp_path):
-    target = Target("arm64-clang", CORES[core].emulator)
+    target = Target("arm64-clang", EVERY_CORE[core].emulator)
     assert target.run("simd_test").startswith("neon")
-    assert target.differences(small_jobs(), tmp_path) == []
+    assert target.differences(small_jobs() + tile_jobs(), tmp_path) == []
 
 
 @pytest.mark.slow

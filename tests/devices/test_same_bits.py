@@ -8,16 +8,16 @@ import pytest
 
 from support.device_models import published_job, published_models, small_jobs
 from support.replay import differences
-from support.targets import CORES, Target, differences_on_cortex_m4
+from support.targets import EVERY_CORE, Target, differences_on_cortex_m4
 
 
 def test_every_small_job_runs_here():
     assert [x for job in small_jobs() for x in job.here[1] if isinstance(x, str)] == []
 
 
-@pytest.mark.parametrize(("core", "threads"), [("cortex-a53", 1), ("cortex-a76", 2)])
+@pytest.mark.parametrize(("core", "threads"), [("cortex-a53", 1), ("cortex-a76", 2), ("max", 1)])
 def test_arm64_gives_the_same_bytes(core, threads, tmp_path):
-    assert CORES[core].differences(small_jobs(), tmp_path, threads) == []
+    assert EVERY_CORE[core].differences(small_jobs(), tmp_path, threads) == []
 
 
 def test_cortex_m4_gives_the_same_bytes_in_the_reported_arena(tmp_path):
@@ -38,5 +38,5 @@ def test_one_changed_bit_counts_as_a_difference(tmp_path):
 def test_a_published_model_gives_the_same_bytes_on_arm64(source, tmp_path):
     job = published_job(source)
     assert not isinstance(job.here[1][0], str)
-    for core, target in CORES.items():
+    for core, target in EVERY_CORE.items():
         assert target.differences([job], tmp_path) == [], core

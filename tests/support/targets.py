@@ -37,6 +37,12 @@ CORES = {
     core: Target("arm64", ("qemu-aarch64", "-cpu", core), "neon")
     for core in ("cortex-a53", "cortex-a76")
 }
+# With the cores that differ from those only in a few loops. qemu 7 has no Cortex-A55, so an A76,
+# which has the same instructions, stands in with the A55's identification.
+EVERY_CORE = CORES | {
+    "cortex-a55": Target("arm64", ("qemu-aarch64", "-cpu", "cortex-a76,midr=0x412fd050"), "neon"),
+    "max": Target("arm64", ("qemu-aarch64", "-cpu", "max"), "neon"),
+}
 
 
 def capped(build_name):

@@ -7,7 +7,12 @@
 #include "kernels/row_cursor.h"
 #include "kernels/sparse.h"
 #include "kernels/tile_columns.h"
+#include "platform/cores.h"
 #include "platform/cpu.h"
+
+#if defined(EF_NEON_LOOPS)
+#include "kernels/neon/in_order.h"
+#endif
 
 namespace edgeflow::EF_ISA {
 namespace {
@@ -49,7 +54,7 @@ struct Tiles {
   Index prefetch_step;
 };
 
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, CoreKind kCore>
 EF_INLINE void multiply_tile(const Block& block, const Tiles& tiles, Index place) {
   const Index out_step = block.out_step;
   float* out = tiles.out + place * kRows * out_step;
@@ -77,7 +82,17 @@ EF_INLINE void multiply_tile(const Block& block, const Tiles& tiles, Index place
   const Index depth_step = block.depth_step;
   for (Index run = 0; run < block.runs; ++run) {
     Index at = block.offsets[run] + place * tiles.step;
-    for (Index left = block.length; left > 0; --left, at += depth_step, right += row_step) {
+    Index left = block.length;
+#if defined(EF_NEON_LOOPS)
+    if constexpr (kCore != CoreKind::kOther) {
+      const auto row = [&](int r) EF_LAMBDA { return tiles.rows[r] + at; };
+      const Index done = add_floats_in_order<kCore, kRows>(row, right, row_step, left, sums);
+      left -= done;
+      at += done;
+      right += done * row_step;
+    }
+#endif
+    for (; left > 0; --left, at += depth_step, right += row_step) {
       F weights[kVectors];
       EF_UNROLL for (int v = 0; v < kVectors; ++v) {
         weights[v] = load(right + v * kWidth / kPanelWidth * panel_step + v * kWidth % kPanelWidth);
@@ -110,10 +125,18 @@ EF_INLINE void multiply_tile(const Block& block, const Tiles& tiles, Index place
 }
 
 // Only tiles of the full height are repeated.
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, CoreKind kCore = CoreKind::kOther>
 void multiply_tiles(const Block& block, const Tiles& tiles) {
+#if defined(EF_NEON_LOOPS)
+  if constexpr (kCore == CoreKind::kOther && has_in_order_loop(kRows, kVectors)) {
+    const auto in_order = for_recent_core(multiply_tiles<kRows, kVectors, CoreKind::kCortexA53>,
+                                          multiply_tiles<kRows, kVectors, CoreKind::kCortexA55>);
+    if (in_order && block.depth_step == 1) return in_order(block, tiles);
+  }
+#endif
   const Index count = kRows == tuning::product_rows(kVectors) ? tiles.count : 1;
-  for (Index place = 0; place < count; ++place) multiply_tile<kRows, kVectors>(block, tiles, place);
+  for (Index place = 0; place < count; ++place)
+    multiply_tile<kRows, kVectors, kCore>(block, tiles, place);
 }
 
 using TileKernel = void (*)(const Block&, const Tiles&);

@@ -3,6 +3,11 @@
 #include <utility>
 
 #include "kernels/cheap_activations.h"
+#include "platform/cores.h"
+
+#if defined(EF_NEON_LOOPS)
+#include "kernels/neon/in_order.h"
+#endif
 
 namespace edgeflow::EF_ISA {
 namespace {
@@ -176,26 +181,43 @@ constexpr int kMostVectors = tuning::kWinogradVectors;
 constexpr int kMostRows = tuning::kWinogradRows;
 
 // A small product whose three matrices all have rows of kStrip floats.
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, CoreKind kCore = CoreKind::kOther>
 void accumulate(const float* inputs, const float* weights, Index depth, bool continues,
                 float* out) {
-  F sums[kRows][kVectors];
-  EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = zero();
+#if defined(EF_NEON_LOOPS)
+  if constexpr (kCore == CoreKind::kOther && has_in_order_loop(kRows, kVectors)) {
+    const auto in_order = for_recent_core(accumulate<kRows, kVectors, CoreKind::kCortexA53>,
+                                          accumulate<kRows, kVectors, CoreKind::kCortexA55>);
+    if (in_order) return in_order(inputs, weights, depth, continues, out);
+  }
+#endif
+  F sums[kRows * kVectors];
+  EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) sums[i] = zero();
   if (continues) {
     EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i / kVectors][i % kVectors] = load(out + i / kVectors * kStrip + i % kVectors * kWidth);
+      sums[i] = load(out + i / kVectors * kStrip + i % kVectors * kWidth);
     }
   }
-  for (const float* end = inputs + depth; inputs != end; ++inputs, weights += kStrip) {
+  const float* const end = inputs + depth;
+#if defined(EF_NEON_LOOPS)
+  if constexpr (kCore != CoreKind::kOther) {
+    const auto row = [&](int r) EF_LAMBDA { return inputs + r * kStrip; };
+    const Index done = add_floats_in_order<kCore, kRows>(row, weights, kStrip, depth, sums);
+    inputs += done;
+    weights += done * kStrip;
+  }
+#endif
+  for (; inputs != end; ++inputs, weights += kStrip) {
     F row[kVectors];
     EF_UNROLL for (int v = 0; v < kVectors; ++v) row[v] = load(weights + v * kWidth);
     EF_UNROLL for (int r = 0; r < kRows; ++r) {
       const F x = splat(inputs[r * kStrip]);
-      EF_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(x, row[v], sums[r][v]);
+      EF_UNROLL for (int v = 0; v < kVectors; ++v) sums[r * kVectors + v] =
+          fma(x, row[v], sums[r * kVectors + v]);
     }
   }
   EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
-    store(out + i / kVectors * kStrip + i % kVectors * kWidth, sums[i / kVectors][i % kVectors]);
+    store(out + i / kVectors * kStrip + i % kVectors * kWidth, sums[i]);
   }
 }
 

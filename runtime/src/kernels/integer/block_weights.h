@@ -136,6 +136,7 @@ template <int kPlaneCount>
 class UnpackedStrip {
  public:
   static constexpr int kPlanes = kPlaneCount;
+  static constexpr int kRows = tuning::kBlockRows;
   static constexpr int kVectors = tile_vectors(kPlanes);
 
   struct GroupWeights {

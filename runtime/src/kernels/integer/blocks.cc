@@ -2,6 +2,10 @@
 
 #include "kernels/integer/block_weights.h"
 
+#if defined(EF_NEON_LOOPS)
+#include "kernels/neon/i8mm_blocks.h"
+#endif
+
 namespace edgeflow::EF_ISA {
 namespace {
 
@@ -63,6 +67,29 @@ EF_INLINE void add_group(const Group* const (&groups)[kRows], const Strip& strip
   }
 }
 
+// Adds `count` groups of each row, and calls fetch(strip) before each.
+template <typename Dot, int kRows, typename Strip, typename Fetch>
+EF_INLINE void add_groups(const Group* (&groups)[kRows], Index count, Strip& strip,
+                          bool has_zero_points, Sums<kRows, Strip::kVectors>& sums,
+                          const Fetch& fetch) {
+  for (Index group = 0; group < count; ++group) {
+    fetch(strip);
+    add_group<Dot>(groups, strip, has_zero_points, sums);
+    strip.next_group();
+    EF_UNROLL for (int r = 0; r < kRows; ++r) groups[r] += 1;
+  }
+}
+
+#if defined(EF_NEON_LOOPS)
+template <typename Dot, int kRows, typename Fetch>
+EF_INLINE void add_groups(const Group* (&groups)[kRows], Index count, I8mmStrip& strip,
+                          bool has_zero_points, Sums<kRows, I8mmStrip::kVectors>& sums,
+                          const Fetch& fetch) {
+  if (has_zero_points) return strip.add_groups<true>(groups, count, sums.at, fetch);
+  strip.add_groups<false>(groups, count, sums.at, fetch);
+}
+#endif
+
 // The sums, from the bias on, of up to kRows rows and the strip that starts at `column`.
 // `fetch(strip)` is called before each group.
 template <typename Dot, int kRows, typename Strip, typename Fetch>
@@ -81,12 +108,7 @@ EF_INLINE Sums<kRows, Strip::kVectors> sum_tile(const BlockProduct& product, Ind
     const F bias = column < end ? bias_at(product.epilogue, column, end) : zero();
     EF_UNROLL for (int r = 0; r < kRows; ++r) sums.at[r][v] = bias;
   }
-  for (Index group = 0; group < count; ++group) {
-    fetch(strip);
-    add_group<Dot>(groups, strip, has_zero_points, sums);
-    strip.next_group();
-    EF_UNROLL for (int r = 0; r < kRows; ++r) groups[r] += 1;
-  }
+  add_groups<Dot>(groups, count, strip, has_zero_points, sums, fetch);
   return sums;
 }
 
@@ -184,7 +206,7 @@ class NextStrip {
 template <typename Dot, typename Unpacked>
 void multiply_unpacked(const BlockProduct& product, Index first_row, Index end_row, Index column,
                        Index end_column, const typename Unpacked::GroupWeights* unpacked) {
-  constexpr int kRows = tuning::kBlockRows;
+  constexpr int kRows = Unpacked::kRows;
   constexpr Index kColumns = Index{Unpacked::kVectors} * kWidth;
   const Index groups = product.weights.depth / kGroupSize;
   NextStrip next[2];
@@ -202,13 +224,9 @@ void multiply_unpacked(const BlockProduct& product, Index first_row, Index end_r
   }
 }
 
-template <typename Dot, int kBits>
-void multiply_with(const BlockProduct& product, Index first_row, Index end_row, Index first_column,
-                   Index end_column, void* scratch) {
-  if (!shares_strips(end_row - first_row)) {
-    return multiply_few_rows<Dot, kBits>(product, first_row, end_row, first_column, end_column);
-  }
-  using Unpacked = UnpackedStrip<planes_for<Dot>(kBits)>;
+template <typename Dot, int kBits, typename Unpacked>
+void share_strips(const BlockProduct& product, Index first_row, Index end_row, Index first_column,
+                  Index end_column, void* scratch) {
   using Packed = PackedStrip<Dot, kBits, Unpacked::kVectors>;
   auto* unpacked = static_cast<typename Unpacked::GroupWeights*>(scratch);
   const Index groups = product.weights.depth / kGroupSize;
@@ -221,12 +239,31 @@ void multiply_with(const BlockProduct& product, Index first_row, Index end_row, 
   }
 }
 
+template <typename Dot, int kBits>
+void multiply_with(const BlockProduct& product, Index first_row, Index end_row, Index first_column,
+                   Index end_column, void* scratch) {
+  if (!shares_strips(end_row - first_row)) {
+    return multiply_few_rows<Dot, kBits>(product, first_row, end_row, first_column, end_column);
+  }
+  auto multiply = share_strips<Dot, kBits, UnpackedStrip<planes_for<Dot>(kBits)>>;
+#if defined(EF_NEON_LOOPS)
+  if constexpr (Dot::kSigned) {
+    if (has_i8mm()) multiply = share_strips<Dot, kBits, I8mmStrip>;
+  }
+#endif
+  multiply(product, first_row, end_row, first_column, end_column, scratch);
+}
+
 }  // namespace
 
 Index unpacked_bytes(const BlockProduct& product, Index rows) {
   if (!shares_strips(rows)) return 0;
   // Two planes take no more room than one, since their strip is half as wide.
+#if defined(EF_NEON_LOOPS)
+  const Index group_bytes = sizeof(I8mmStrip::GroupWeights);  // the largest
+#else
   const Index group_bytes = sizeof(UnpackedStrip<1>::GroupWeights);
+#endif
   return capped_product(product.weights.depth / kGroupSize, group_bytes, product.gated ? 2 : 1);
 }
 

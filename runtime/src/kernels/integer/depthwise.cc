@@ -3,6 +3,10 @@
 #include "kernels/integer/unrolled.h"
 #include "simd/integer.h"
 
+#if defined(EF_NEON_LOOPS)
+#include "kernels/neon/depthwise_shorts.h"
+#endif
+
 namespace edgeflow::EF_ISA {
 namespace {
 
@@ -107,6 +111,9 @@ void convolve_any(const Channels& channels, const uint8_t* staged, Index lines, 
 
 void depthwise_staged(const IntegerDepthwise& depthwise, const uint8_t* staged, Index lines,
                       uint8_t* out) {
+#if defined(EF_NEON_LOOPS)
+  if (convolve_shorts(depthwise, staged, lines, out)) return;
+#endif
   const Window& window = depthwise.window;
   auto kernel = convolve_any;
   if constexpr (tuning::kSpecializes) {

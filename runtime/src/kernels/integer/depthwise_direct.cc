@@ -3,6 +3,10 @@
 #include "kernels/integer/depthwise.h"
 #include "simd/integer.h"
 
+#if defined(EF_NEON_LOOPS)
+#include "kernels/neon/depthwise_line_pairs.h"
+#endif
+
 namespace edgeflow::EF_ISA {
 namespace {
 
@@ -128,6 +132,11 @@ void slide(const IntegerDepthwise& depthwise, const LineRing& image, Index first
   for (Index done = 0; done < channels; done += kBytes) {
     // The last vector goes back over some channels, rather than being a part of one.
     const Index channel = lesser(done, greater(channels - kBytes, 0));
+#if defined(EF_NEON_LOOPS)
+    if constexpr (kSize == 3 && kStride == 1) {
+      if (convolve_line_pairs(depthwise, image, channel, first, lines, out)) continue;
+    }
+#endif
     const Slider<Dot, kSize, kStride> slider(depthwise, channel);
     for (Index line = 0; line < lines; ++line) {
       uint8_t* to = out + line * line_size + channel;

@@ -6,6 +6,10 @@
 #include "kernels/integer/results.h"
 #include "kernels/tile_columns.h"
 
+#if defined(EF_NEON_LOOPS)
+#include "kernels/neon/byte_products.h"
+#endif
+
 namespace edgeflow::EF_ISA {
 namespace {
 
@@ -104,11 +108,35 @@ template <int kRows, int kVectors, typename Loop>
   return row;
 }
 
+#if defined(EF_NEON_LOOPS)
+// Computes whole tiles by a loop for this core, if there is one, and gives the row after them.
+template <typename Dot, int kVectors>
+Index multiply_arm_tiles(const Strip& strip) {
+  const IntegerProduct& product = strip.product;
+  if constexpr (Dot::kDepth == 4 && kVectors > 1) {
+    if (suits_i8mm(product, product.rows) && quads_lie_in_pairs(product)) {
+      return multiply_tiles<kArmTileRows, kVectors>(strip, I8mmLoop<kVectors>(strip), 0);
+    }
+  }
+  if constexpr (has_in_order_loop(kArmTileRows, kVectors)) {
+    if (product.rows < kArmTileRows) return 0;
+    const CoreKind core = recent_core_kind();
+    if (Dot::kDepth == 2 && core == CoreKind::kCortexA53) {
+      return multiply_tiles<kArmTileRows, kVectors>(strip, CortexA53Loop(), 0);
+    }
+    if (Dot::kDepth == 4 && core == CoreKind::kCortexA55 && quads_lie_in_pairs(product)) {
+      return multiply_tiles<kArmTileRows, kVectors>(strip, CortexA55Loop(), 0);
+    }
+  }
+  return 0;
+}
+#endif
+
 template <int kVectors, typename Loop>
-void multiply_rows(const Strip& strip, const Loop& loop) {
+void multiply_rows(const Strip& strip, const Loop& loop, Index row = 0) {
   constexpr int kRows = Loop::kMostRows;
   const Index rows = strip.product.rows;
-  Index row = rows >= kRows ? multiply_tiles<kRows, kVectors>(strip, loop, 0) : 0;
+  if (row + kRows <= rows) row = multiply_tiles<kRows, kVectors>(strip, loop, row);
   if constexpr (kRows > 4) {
     if (row + 4 <= rows) row = multiply_tiles<4, kVectors>(strip, loop, row);
   }
@@ -131,7 +159,12 @@ void multiply_strip(const Strip& strip, Shortcut shortcut) {
     if (shortcut == Shortcut::kNibbles)
       return multiply_rows<kVectors>(strip, NibbleLoop<kVectors>());
   }
-  multiply_rows<kVectors>(strip, DotLoop<Dot, kVectors>(strip));
+  const DotLoop<Dot, kVectors> loop(strip);
+  Index row = 0;
+#if defined(EF_NEON_LOOPS)
+  row = multiply_arm_tiles<Dot, kVectors>(strip);
+#endif
+  multiply_rows<kVectors>(strip, loop, row);
 }
 
 // Without variants there is only the widest tile, which keeps a microcontroller's code small.
@@ -203,6 +236,9 @@ void multiply_integers(const IntegerProduct& product, Index first_column, Index 
 }
 
 Index product_scratch_bytes(const IntegerProduct& product, Index rows, Index columns) {
+#if defined(EF_NEON_LOOPS)
+  if (suits_i8mm(product, rows)) return product.quads * kQuadBytes;
+#endif
   if (product.encoding != Encoding::kWide || rows < 2) return shortcut_scratch_bytes(product);
   const Index strip = lesser(Index{PairDot::kMostVectors} * kWidth, columns);
   return product.quads * 2 * kQuadBytes * divide_up(strip, kPanelWidth);

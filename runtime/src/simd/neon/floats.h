@@ -8,6 +8,9 @@
 #include "base/index.h"
 #include "simd/neon/tuning.h"
 
+// The shared kernels then call the loops in kernels/neon/.
+#define EF_NEON_LOOPS 1
+
 namespace edgeflow::EF_ISA {
 
 using F = float32x4_t;

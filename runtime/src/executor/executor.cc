@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "executor/arena_fence.h"
+#include "executor/frugal_chains.h"
 #include "executor/line_chain.h"
 #include "executor/memory_planner.h"
 
@@ -203,13 +204,20 @@ Status Executor::plan(Segment& segment) {
   }
   const bool is_last = &segment + 1 == segments_.end();
   if (is_last) aliasing_.plan(steps_.begin(), values_.begin(), segment.first_node);
-  if (!planned_for_observer_) {
-    link_line_chains(steps_.begin(), facts_.begin(), segment.first_node, segment.end_node);
-  }
+  if (!planned_for_observer_) link_chains(segment.first_node, segment.end_node);
   MemoryPlanner planner(*graph_, planning_.data(), steps_.begin(), facts_.begin());
   EF_TRY(planner.plan(segment.first_node, segment.end_node, session_->heap, segment.arena));
   if (is_last) aliasing_.remember_arena();
   return {};
+}
+
+void Executor::link_chains(Index first, Index end) {
+  // A microcontroller has no other kind, and need not hold their code.
+  if (EF_SMALL_MEMORY || suits_frugal_chains(steps_.begin(), first, end)) {
+    link_frugal_chains(steps_.begin(), facts_.begin(), first, end, planning_.data());
+  } else {
+    link_line_chains(steps_.begin(), facts_.begin(), first, end);
+  }
 }
 
 Status Executor::compute_early(Step& step) {

@@ -60,6 +60,7 @@ class Executor {
   Status execute(bool shapes_only);
   Status update(Watch& watch, bool& changed);
   Status plan(Segment& segment);
+  void link_chains(Index first, Index end);
   Status compute_early(Step& step);
   Status compute(Step& step);
   Status compute_observed(Index node);

@@ -140,7 +140,8 @@ LineRing fill_ring(const Step& step, const LineBand& wanted, bool keeps_lines) {
   const LineRing lines = {ring.lines(), line_in_slot_0, capacity};
   while (ring.end < wanted.end) {
     const Index slot = lines.slot(ring.end);
-    const Index end = lesser(wanted.end, ring.end + capacity - slot);
+    const Index most_lines = step.op.kernels().saves_memory ? 1 : capacity - slot;
+    const Index end = lesser(wanted.end, ring.end + most_lines);
     char* out = ring.lines() + slot * line_bytes(step.op.output());
     compute_band(step, {wanted.image, ring.end, end, out, wanted.thread});
     ring.end = end;

@@ -14,6 +14,8 @@
 // An elementwise step, such as a PReLU, needs no ring before it. Its producer writes a few lines
 // straight to where its own results go, and it changes them there.
 //
+// Where memory is scarce, frugal_chains.h chooses the chains instead.
+//
 // An op joins chains by calling `offer_lines` in its `prepare`.
 #pragma once
 

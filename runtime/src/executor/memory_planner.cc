@@ -39,6 +39,32 @@ int32_t MemoryPlanner::add_block(Index bytes, Index node) {
   return block_count_++;
 }
 
+// On one thread the steps of a chain take turns, so one block is the scratch of them all.
+int32_t MemoryPlanner::add_scratch(Index node) {
+  const Step& step = steps_[node];
+  const Index bytes = step.op.requests().scratch_bytes();
+  const bool shares = step.chain.producer && step.op.threads() == 1;
+  const int32_t block = shares ? scratch_blocks_[step.chain.producer - steps_] : kNone;
+  if (block == kNone) return bytes ? add_block(bytes, node) : kNone;
+  blocks_[block].bytes = greater(blocks_[block].bytes, round_up(bytes, kCacheLine));
+  return block;
+}
+
+// Whether the node's chain, if it has one, lets its result go over that operand. The chain was
+// linked without knowing of views, so none of its steps may read one of that tensor.
+bool MemoryPlanner::chain_allows_overwriting(Index node, Index operand) const {
+  const ChainLink& chain = steps_[node].chain;
+  if (!chain.producer) return true;
+  if (operand == 0 || operand != chain.overwritten_operand) return false;
+  const Reference tensor = graph_.nodes[node].inputs[operand];
+  for (const Step* step = chain.producer; step; step = step->chain.producer) {
+    for (const Reference input : step->op.node().inputs) {
+      if (input != tensor && block_of(input) == block_of(tensor)) return false;
+    }
+  }
+  return true;
+}
+
 // The block of an operand that the node may compute its result 0 in, or kNone.
 int32_t MemoryPlanner::block_to_overwrite(Index node) const {
   const Op& op = steps_[node].op;
@@ -46,6 +72,7 @@ int32_t MemoryPlanner::block_to_overwrite(Index node) const {
   for (Index i = 0; i < inputs.size; ++i) {
     const int32_t block = op.requests().allows_in_place(i) ? block_of(inputs[i]) : kNone;
     if (block == kNone || blocks_[block].last != node) continue;
+    if (!chain_allows_overwriting(node, i)) continue;
     // A view of a part of the block would be read at other places than the result is written.
     const Tensor& candidate = op.input(i);
     bool safe = candidate.bytes() == op.output().bytes() &&
@@ -67,8 +94,7 @@ void MemoryPlanner::collect_blocks(Index first, Index end) {
     const Step& step = steps_[i];
     const Op& op = step.op;
     const bool computed = is_planned(i) && !step.is_view();
-    const Index scratch_bytes = op.requests().scratch_bytes();
-    scratch_blocks_[i] = computed && scratch_bytes ? add_block(scratch_bytes, i) : kNone;
+    scratch_blocks_[i] = computed ? add_scratch(i) : kNone;
     // The ops of a chain all run when its last one does.
     for (Index j = 0; step.chain.delay && j < node.inputs.size; ++j) {
       const int32_t block = block_of(node.inputs[j]);
@@ -80,7 +106,7 @@ void MemoryPlanner::collect_blocks(Index first, Index end) {
       if (step.chain.delay) {
         block = add_block(capped_product(op.threads(), ring_bytes(step)), i);
       } else if (computed) {
-        block = j == 0 && !step.chain.producer ? block_to_overwrite(i) : kNone;
+        block = j == 0 ? block_to_overwrite(i) : kNone;
         if (block == kNone) block = add_block(op.output(j).bytes(), i);
       } else if (is_planned(i)) {
         block = block_of(node.inputs[0]);

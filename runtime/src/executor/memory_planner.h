@@ -31,6 +31,8 @@ class MemoryPlanner {
   bool is_planned(Index node) const;
   int32_t block_of(Reference reference) const;
   int32_t add_block(Index bytes, Index node);
+  int32_t add_scratch(Index node);
+  bool chain_allows_overwriting(Index node, Index operand) const;
   int32_t block_to_overwrite(Index node) const;
   void collect_blocks(Index first, Index end);
   void sort_by_size();

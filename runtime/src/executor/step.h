@@ -23,6 +23,8 @@ struct ChainLink {
   Step* producer = nullptr;
   // The lines that its ring holds; for the last step, the most that it computes at once.
   Index band_lines = 0;
+  // Unless it is 0, the operand of the last step that the chain's result may go over.
+  uint8_t overwritten_operand = 0;
   // How many nodes later the chain's last step is. This one runs only then.
   int32_t delay = 0;
   // This step works in place on its producer's lines, so the producer has no ring.

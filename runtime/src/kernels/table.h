@@ -30,6 +30,10 @@
 #include "kernels/widening.h"
 #include "kernels/winograd.h"
 
+#if EF_CORTEX_M_KERNELS
+#include "kernels/cortex_m/kernels.h"
+#endif
+
 namespace edgeflow {
 
 // The block of results that a product's innermost loop keeps in registers.
@@ -40,7 +44,10 @@ struct Tile {
 
 // A pointer would keep its kernel in the program. So a build for one instruction set has constants
 // in their place, and the linker drops the kernels that a firmware's ops do not call.
-#if EF_ONE_INSTRUCTION_SET
+#if EF_CORTEX_M_KERNELS
+#define EF_KERNEL_MEMBER(name) static constexpr auto name = &cortex_m::name;
+#define EF_KERNEL_ASSIGNMENT(name)
+#elif EF_ONE_INSTRUCTION_SET
 #define EF_KERNEL_MEMBER(name) static constexpr auto name = &EF_ISA::name;
 #define EF_KERNEL_ASSIGNMENT(name)
 #else
@@ -52,6 +59,9 @@ struct Tile {
 struct Kernels {
   // As EDGEFLOW_ISA spells it.
   const char* instruction_set = "";
+  // Whether ops and line chains are planned for the smallest arena, rather than for a cache. It is
+  // set with the portable kernels, so that a computer can measure a microcontroller's arena.
+  bool saves_memory = false;
   // The widest tiles.
   Tile float_tile;
   Tile integer_tile;

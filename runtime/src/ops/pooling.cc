@@ -32,10 +32,34 @@ Status plan_pool(Op& op) {
   return op.set_output(x.type, {x.shape[0], window.y.count, window.x.count, window.channels});
 }
 
+// The windows do not overlap, so the ring's lines are in order, and are an image of their own.
+void run_max_pool_lines(const Op& op, const LineRing& image, const LineBand& band) {
+  Window window = op.plan<Window>();
+  window.y.before += image.first;
+  window.y.length -= image.first;
+  const Type type = op.input(0).type;
+  auto* out = static_cast<uint8_t*>(band.out);
+  for (Index line = band.first; line < band.end; ++line) {
+    if (type == EF_FLOAT32) {
+      op.kernels().max_pool_line(window, line, static_cast<const float*>(image.data),
+                                 reinterpret_cast<float*>(out));
+    } else {
+      op.kernels().max_pool_bytes(window, line, static_cast<const uint8_t*>(image.data),
+                                  type == EF_INT8 ? 0x80 : 0, out);
+    }
+    out += window.x.count * window.channels * size_of(type);
+  }
+}
+
 Status prepare_max_pool(Op& op) {
   const Tensor& x = op.input(0);
   if (x.type != EF_INT8 && x.type != EF_UINT8) EF_TRY(require_type(x, EF_FLOAT32));
-  return plan_pool<ops::max_pool::Attributes>(op);
+  EF_TRY(plan_pool<ops::max_pool::Attributes>(op));
+  const WindowAxis& y = op.plan<Window>().y;
+  if (op.kernels().saves_memory && y.extent() <= y.stride && x.count() && op.output().count()) {
+    op.offer_lines(y, run_max_pool_lines);
+  }
+  return {};
 }
 
 Status prepare_average_pool(Op& op) {

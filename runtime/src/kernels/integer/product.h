@@ -61,6 +61,12 @@ struct IntegerProduct {
   int8_t* scratch = nullptr;
 };
 
+// The scratch in which the kernels of a Cortex-M gather a tile of up to `rows` rows: four rows of
+// bytes, or two of int16s.
+EF_INLINE constexpr Index gathered_rows_bytes(Index quads, Index rows) {
+  return round_up(quads, 4) * 4 * (rows > 1 ? 4 : 1);
+}
+
 namespace EF_ISA {
 
 // Sums each column, in whole panels, and gives the fastest encoding that is exact with them.

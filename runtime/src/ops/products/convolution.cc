@@ -119,7 +119,8 @@ Status plan_lines(Op& op, Plan& plan) {
   }
   plan.method = Method::kPaddedBands;
   const Index line_size = with_padding_inside(plan.window).line_size();
-  const Index lines = clamped(kBandFloats / line_size / y.stride, 2, y.count);
+  const Index lines =
+      op.kernels().saves_memory ? 1 : clamped(kBandFloats / line_size / y.stride, 2, y.count);
   plan.bands.cut_bands(lines);
   return op.request_scratch(capped_product(y.span(lines), line_size, sizeof(float)));
 }

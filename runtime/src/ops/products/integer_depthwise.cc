@@ -16,8 +16,10 @@ constexpr Index kMostTaps = 8192;
 constexpr float kLargestBias = 0x1p30F;
 // A band is passed once for each vector of channels, so it should stay in the L1 cache; but each
 // pass sets up its weights, which a band of very few windows would not repay.
-constexpr Index kBandBytes = EF_SMALL_MEMORY ? 4 * 1024 : 20 * 1024;
+constexpr Index kBandBytes = Index{20} * 1024;
 constexpr Index kFewWindows = 48;
+// Where memory is scarce, a band has only the lines that hold this many windows.
+constexpr Index kFrugalWindows = 16;
 
 struct Plan {
   StagedWindows windows;
@@ -76,7 +78,10 @@ Status prepare(Op& op) {
   if (has_large_images(op)) op.offer_lines(windows.window.y, run_lines);
   const Index fitting =
       (kBandBytes / windows.padded.line_size() - window.y.extent()) / window.y.stride;
-  EF_TRY(windows.cut(greater(fitting + 1, divide_up(kFewWindows, window.x.count)), op.threads()));
+  const Index lines = op.kernels().saves_memory
+                          ? divide_up(kFrugalWindows, window.x.count)
+                          : greater(fitting + 1, divide_up(kFewWindows, window.x.count));
+  EF_TRY(windows.cut(lines, op.threads()));
   depthwise.window = window;
   depthwise.weights = weights.as<int8_t>();
   depthwise.weight_zero_points = elements_or_null<int8_t>(op, kZeroPoints);

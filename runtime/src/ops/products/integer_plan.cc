@@ -18,6 +18,8 @@ constexpr Index kFewRows = 96;
 // Larger ones are read once for each band, so a band is as much as the L2 cache holds well.
 constexpr Index kLargeBand = Index{256} * 1024;
 constexpr Index kMostRows = 1536;
+// Where memory is scarce, a band has only the lines that hold this many rows.
+constexpr Index kFrugalRows = 32;
 // Winograd's transformed band should fit the L2 cache, yet repay transforming the weights.
 constexpr Index kWinogradBand = Index{640} * 1024;
 constexpr Index kFewestWinogradTiles = 32;
@@ -82,6 +84,7 @@ Status plan_blocks(const Op& op, Plan& plan) {
                                             size_of(plan.product.encoding));
     lines = greater(lesser(kLargeBand / line_bytes, kMostRows / width), lines / 2);
   }
+  if (op.kernels().saves_memory) lines = kFrugalRows / width;
   EF_TRY(windows.cut(lines, by_columns ? 1 : threads));
   // Where each line is one row, a tall band is cut down to whole tiles.
   const Index grain = sharing.row_grain;
@@ -168,8 +171,11 @@ Status request_direct_scratch(Op& op, Plan& plan, bool may_stage) {
   const Index row_sums = op.optional(kZeroPoints) ? rows * Index{sizeof(int32_t)} : 0;
   plan.row_sums_at = may_stage ? round_up(staged, kCacheLine) : 0;
   plan.kernel_scratch_at = plan.row_sums_at + round_up(row_sums, kCacheLine);
-  return op.request_scratch(plan.kernel_scratch_at +
-                            op.kernels().product_scratch_bytes(product, rows, plan.columns));
+  Index kernel_bytes = op.kernels().product_scratch_bytes(product, rows, plan.columns);
+  if (op.kernels().saves_memory) {
+    kernel_bytes = greater(kernel_bytes, gathered_rows_bytes(product.quads, rows));
+  }
+  return op.request_scratch(plan.kernel_scratch_at + kernel_bytes);
 }
 
 }  // namespace

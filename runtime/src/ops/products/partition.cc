@@ -83,8 +83,8 @@ bool suits_bands_of_lines(const Window& window, const Tensor& weights) {
 
 bool has_large_images(const Op& op) {
   const Tensor& x = op.input(0);
-  return x.shape.rank == 4 && x.count() > 0 &&
-         greater(x.bytes(), op.output().bytes()) > kSmallestChainedTensor;
+  const Index smallest = op.kernels().saves_memory ? 0 : kSmallestChainedTensor;
+  return x.shape.rank == 4 && x.count() > 0 && greater(x.bytes(), op.output().bytes()) > smallest;
 }
 
 LineRing whole_image(const Op& op, Index image) {

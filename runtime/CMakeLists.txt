@@ -42,7 +42,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
 list(APPEND core_sources src/kernels/instruction_sets.cc
   src/platform/cpu.cc src/platform/crc32c.cc src/platform/heap.cc)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cc)
-list(FILTER kernel_sources EXCLUDE REGEX "/instruction_sets.cc$")
+list(FILTER kernel_sources EXCLUDE REGEX "/instruction_sets.cc$|/kernels/cortex_m/")
 set_source_files_properties(src/scalar/convert.cc src/kernels/random.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:${gcc_style}-O3>)
 

@@ -1,4 +1,5 @@
-/* Starts `replay` on qemu's mps2-an386, with newlib's semihosting files and the board's 16 MB. */
+/* Starts `replay` on one of qemu's boards, with newlib's semihosting files and the 16 MB at
+ * LARGE_RAM. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,13 +14,13 @@ static void reset(void) {
 
 static void fault(void) { _exit(3); }
 
-__attribute__((section(".vectors"))) void (*const vectors[])(void) = {(void (*)(void))0x20400000,
+__attribute__((section(".vectors"))) void (*const vectors[])(void) = {(void (*)(void))0x20080000,
                                                                       reset, fault, fault};
 
 /* The top megabyte is left to the stack, which newlib's start-up code moves there. */
 void* _sbrk(ptrdiff_t size) {
-  static char* next = (char*)0x21000000;
-  if (size > (char*)0x21F00000 - next) return (void*)-1;
+  static char* next = (char*)LARGE_RAM;
+  if (size > (char*)LARGE_RAM + 0xF00000 - next) return (void*)-1;
   next += size;
   return next - size;
 }

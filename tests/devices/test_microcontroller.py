@@ -1,4 +1,4 @@
-"""`edgeflow embed`, and the digits on an emulated Cortex-M4. Run with -rP to see the figures."""
+"""`edgeflow embed`, and the digits on emulated Cortex-M cores. Run with -rP to see the figures."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from edgeflow_converter.ir import Program
 from edgeflow_runtime import Interpreter
 from support.device_models import cnn_model, converted, sample_program, written
 from support.native_builds import RUNTIME, build, run
-from support.targets import BOARD, link_firmware
+from support.targets import MICROCONTROLLERS
 
 EXAMPLE = RUNTIME / "examples" / "cortex-m4"
 LOADER = r"""
@@ -56,7 +56,10 @@ def arena_in(header):
     return int(re.search(r"_ARENA_BYTES (\d+)", header.read_text())[1])
 
 
-def test_the_int8_digits_give_the_same_bytes_in_100_kb_of_flash_and_64_kb_of_ram(command, tmp_path):
+@pytest.mark.parametrize("device", MICROCONTROLLERS)
+def test_the_int8_digits_give_the_same_bytes_in_100_kb_of_flash_and_64_kb_of_ram(
+    device, command, tmp_path
+):
     (images, digits), (unseen, answers) = demo.load_digits()
     trained = demo.train(images[::8], digits[::8])
     model = converted(trained, quantize="int8", calibration=images[::40], self_test=unseen)
@@ -66,12 +69,12 @@ def test_the_int8_digits_give_the_same_bytes_in_100_kb_of_flash_and_64_kb_of_ram
     inspected = json.loads(command("inspect", "digits.eflow", "--json"))["signatures"]["main"]
     assert inspected["microcontroller_arena_bytes"] == arena_in(tmp_path / "digits.h")
 
-    firmware = link_firmware(
+    firmware = device.link(
         tmp_path / "digits.elf",
         *(EXAMPLE / "main.c", EXAMPLE / "board.c", tmp_path / "digits.c", f"-I{tmp_path}"),
         *("-nostartfiles", f"-T{EXAMPLE / 'board.ld'}"),
     )
-    printed = run(*BOARD, "-kernel", firmware, timeout=600)
+    printed = device.run(firmware)
 
     wanted = Interpreter(model)(unseen[::10])
     assert (tmp_path / "scores.bin").read_bytes() == wanted.tobytes()
@@ -82,6 +85,7 @@ def test_the_int8_digits_give_the_same_bytes_in_100_kb_of_flash_and_64_kb_of_ram
     assert text + data <= 100_000 and data + zeros <= 64_000
     symbols = run("arm-none-eabi-nm", firmware)
     assert not re.search("malloc|sbrk|ef_op_attention", symbols) and "ef_op_" in symbols
+    assert "cortex_m" in symbols
     print(f"flash {text + data:,} bytes with a model of {len(model):,}; RAM {data + zeros:,}")
     print(printed)
 

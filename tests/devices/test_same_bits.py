@@ -8,7 +8,7 @@ import pytest
 
 from support.device_models import published_job, published_models, small_jobs
 from support.replay import differences
-from support.targets import EVERY_CORE, Target, differences_on_cortex_m4
+from support.targets import EVERY_CORE, MICROCONTROLLERS, Target
 
 
 def test_every_small_job_runs_here():
@@ -20,8 +20,9 @@ def test_arm64_gives_the_same_bytes(core, threads, tmp_path):
     assert EVERY_CORE[core].differences(small_jobs(), tmp_path, threads) == []
 
 
-def test_cortex_m4_gives_the_same_bytes_in_the_reported_arena(tmp_path):
-    assert differences_on_cortex_m4(small_jobs(), tmp_path) == []
+@pytest.mark.parametrize("device", MICROCONTROLLERS)
+def test_a_microcontroller_gives_the_same_bytes_in_the_reported_arena(device, tmp_path):
+    assert device.differences(small_jobs(), tmp_path) == []
 
 
 def test_one_changed_bit_counts_as_a_difference(tmp_path):

@@ -40,6 +40,8 @@ BUILDS = {
         CLANG_FOR_ARM64,
     ),
     "cortex-m4": ("cortex-m4", ["arm-none-eabi-g++", "qemu-system-arm"], []),
+    "cortex-m7": ("cortex-m7", ["arm-none-eabi-g++", "qemu-system-arm"], []),
+    "cortex-m55": ("cortex-m55", ["arm-none-eabi-g++", "qemu-system-arm"], []),
     "fuzzer": sanitized("fuzzer"),
     "portable-fuzzer": sanitized("fuzzer", PORTABLE),
     "thread": sanitized("thread", PORTABLE),

@@ -27,7 +27,15 @@ class Job:
     @functools.cached_property
     def here(self):
         """The interpreter after the runs on this machine, and their outputs or messages."""
-        interpreter, results = Interpreter(self.model, threads=1), []
+        return self._run_on(Interpreter(self.model, threads=1))
+
+    @functools.cached_property
+    def microcontroller_arena(self):
+        interpreter, _ = self._run_on(Interpreter(self.model, 1, instruction_set="portable"))
+        return interpreter.arena_bytes
+
+    def _run_on(self, interpreter):
+        results = []
         for signature, arrays in self.runs:
             names = [spec.name for spec in interpreter.signatures[signature].inputs]
             try:
@@ -42,13 +50,13 @@ def _numbers(*numbers):
     return struct.pack(f"<{len(numbers)}Q", *numbers)
 
 
-def write_requests(jobs, path):
+def write_requests(jobs, path, arena_of=lambda job: job.here[0].arena_bytes):
     with path.open("wb") as file:
         file.write(_numbers(len(jobs)))
         for job in jobs:
             interpreter, _ = job.here
             file.write(_numbers(len(job.model)) + job.model)
-            file.write(_numbers(interpreter.arena_bytes, len(job.runs)))
+            file.write(_numbers(arena_of(job), len(job.runs)))
             for signature, arrays in job.runs:
                 file.write(_numbers(list(interpreter.signatures).index(signature)))
                 for x in arrays:

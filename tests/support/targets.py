@@ -1,14 +1,14 @@
 """Processors that the runtime is tested on, real or emulated."""
 
 import functools
+import re
 from dataclasses import dataclass
+
+import pytest
 
 from support.instruction_sets import INSTRUCTION_SETS, require_instruction_set
 from support.native_builds import RUNTIME, build, run
 from support.replay import differences, write_requests
-
-CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
-BOARD = ["qemu-system-arm", "-M", "mps2-an386", "-nographic", "-nic", "none", "-semihosting"]
 
 
 @dataclass(frozen=True)
@@ -50,33 +50,48 @@ def capped(build_name):
     return {name: Target(build_name, instruction_set=name) for name in INSTRUCTION_SETS}
 
 
-def link_firmware(output, *arguments):
-    library = build("cortex-m4") / "libedgeflow.a"
-    run(
-        *("arm-none-eabi-gcc", *CORTEX_M4, "-Os", "-Wall", "-Wextra", "-Werror"),
-        *(f"-I{RUNTIME / 'include'}", "--specs=nano.specs", "-Wl,--gc-sections"),
-        *(*arguments, library, "-lm", "-o", output),
-    )
-    return output
+@dataclass(frozen=True)
+class Microcontroller:
+    core: str
+    board: str
+    # The address of 16 MB on that board.
+    large_ram: str
+
+    def link(self, output, *arguments):
+        toolchain = (RUNTIME / f"cmake/toolchains/{self.core}.cmake").read_text()
+        (flags,) = re.findall(r'CMAKE_C_FLAGS_INIT "(.*)"', toolchain)
+        run(
+            *("arm-none-eabi-gcc", *flags.split(), "-Os", "-Wall", "-Wextra", "-Werror"),
+            *(f"-I{RUNTIME / 'include'}", "--specs=nano.specs", "-Wl,--gc-sections"),
+            *(*arguments, build(self.core) / "libedgeflow.a", "-lm", "-o", output),
+        )
+        return output
+
+    def run(self, firmware, *arguments, **options):
+        emulator = ["qemu-system-arm", "-M", self.board, "-nographic", "-nic", "none"]
+        command = [*emulator, "-semihosting", "-kernel", firmware, *arguments]
+        return run(*command, timeout=900, **options)
+
+    @functools.cached_property
+    def replay(self):
+        sources = [RUNTIME / "tests" / name for name in ("replay.c", "replay_board.c")]
+        options = ["--specs=rdimon.specs", "-Wl,--section-start=.vectors=0,--undefined=vectors"]
+        output = build(self.core) / "replay.elf"
+        return self.link(output, *sources, *options, f"-DLARGE_RAM={self.large_ram}")
+
+    def differences(self, jobs, folder):
+        """Each job gets the arena that this process measures as `embed` does, and no more."""
+        write_requests(jobs, folder / "requests", lambda job: job.microcontroller_arena)
+        self.run(self.replay, "-append", "requests results 0", cwd=folder)
+        return differences(jobs, folder / "results")
 
 
-@functools.cache
-def _replay_firmware():
-    sources = [RUNTIME / "tests" / name for name in ("replay.c", "replay_board.c")]
-    options = ["--specs=rdimon.specs", "-Wl,--section-start=.vectors=0,--undefined=vectors"]
-    return link_firmware(build("cortex-m4") / "replay.elf", *sources, *options)
-
-
-def differences_on_cortex_m4(jobs, folder):
-    """Each job gets the arena that this process reports for it, and no more."""
-    write_requests(jobs, folder / "requests")
-    run(
-        *BOARD,
-        "-kernel",
-        _replay_firmware(),
-        "-append",
-        "requests results 0",
-        cwd=folder,
-        timeout=900,
-    )
-    return differences(jobs, folder / "results")
+# Each build takes about a minute, so only one is among the default tests.
+MICROCONTROLLERS = [
+    pytest.param(Microcontroller(core, board, large_ram), id=core, marks=marks)
+    for core, board, large_ram, marks in [
+        ("cortex-m4", "mps2-an386", "0x21000000", ()),
+        ("cortex-m7", "mps2-an500", "0x60000000", pytest.mark.slow),
+        ("cortex-m55", "mps3-an547", "0x60000000", pytest.mark.slow),
+    ]
+]

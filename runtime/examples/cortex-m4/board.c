@@ -1,4 +1,4 @@
-/* Start-up code for a Cortex-M4, and Arm's semihosting. */
+/* Start-up code for a Cortex-M4, M7 or M55, and Arm's semihosting. */
 #include "board.h"
 
 #include <stdint.h>

@@ -1,7 +1,8 @@
-/* A small part of the memory of qemu's mps2-an386. Firmware that needs more does not link. */
+/* A small part of the memory of qemu's boards. Firmware that needs more does not link, unless the
+ * linker is given --defsym=flash_bytes=N or --defsym=ram_bytes=N. */
 MEMORY {
-  FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 100000
-  RAM (rw) : ORIGIN = 0x20000000, LENGTH = 64000
+  FLASH (rx) : ORIGIN = 0x00000000, LENGTH = DEFINED(flash_bytes) ? flash_bytes : 100000
+  RAM (rw) : ORIGIN = 0x20000000, LENGTH = DEFINED(ram_bytes) ? ram_bytes : 64000
 }
 
 SECTIONS {

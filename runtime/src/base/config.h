@@ -17,3 +17,8 @@
 #ifndef EF_ONE_INSTRUCTION_SET
 #define EF_ONE_INSTRUCTION_SET 0
 #endif
+
+// 1 where the integer kernels of kernels/cortex_m take the place of the portable ones.
+#ifndef EF_CORTEX_M_KERNELS
+#define EF_CORTEX_M_KERNELS 0
+#endif

@@ -52,7 +52,12 @@ constexpr uintptr_t kStatusBits = 0x3F;
 uintptr_t float_mode() { return _mm_getcsr(); }
 void set_float_mode(uintptr_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 #else
+#if defined(__ARM_FEATURE_MVE)
+// The field LTPSIZE is 4 outside Helium's loops. With 0, vector instructions would drop lanes.
+constexpr uintptr_t kStandardMode = 4 << 16;
+#else
 constexpr uintptr_t kStandardMode = 0;
+#endif
 constexpr uintptr_t kStatusBits = 0;
 #if defined(__aarch64__)
 uintptr_t float_mode() {

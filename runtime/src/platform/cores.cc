@@ -93,7 +93,7 @@ uint64_t identify(int core) {
 CoreKind present_core_kind() {
   constexpr int kMostCores = 1024;
   constexpr auto kKnown = uint8_t{0x80};
-  static std::atomic<uint8_t> kinds[kMostCores];
+  static std::atomic<uint8_t> kinds[kMostCores] = {};
   const int core = sched_getcpu();
   if (core < 0 || core >= kMostCores) return CoreKind::kOther;
   if (const uint8_t entry = kinds[core].load(std::memory_order_relaxed)) {
@@ -115,7 +115,7 @@ CoreKind recent_core_kind() {
   thread_local struct {
     unsigned uses;
     CoreKind kind;
-  } recent;
+  } recent = {};
   if (recent.uses++ % kUsesOfAnAnswer == 0) recent.kind = present_core_kind();
   return recent.kind;
 }

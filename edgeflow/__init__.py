@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeflow import config, ops
+from edgeflow import config, errors, ops
 from edgeflow.autodiff import GradientTape, UnconnectedGradients, custom_gradient
 from edgeflow.config import device
 from edgeflow.core import (
@@ -23,6 +23,7 @@ from edgeflow.core import (
     nest,
 )
 from edgeflow.core.markers import name_scope
+from edgeflow.core.shapes import STRING
 from edgeflow.ops import *  # noqa: F403
 from edgeflow_converter.errors import ConversionError
 
@@ -33,6 +34,7 @@ float16, float32, float64 = map(np.dtype, ("float16", "float32", "float64"))
 int8, int16, int32, int64 = map(np.dtype, ("int8", "int16", "int32", "int64"))
 uint8, uint16, uint32, uint64 = map(np.dtype, ("uint8", "uint16", "uint32", "uint64"))
 bool = np.dtype("bool")
+string = STRING
 
 # What is imported on first use, so that `import edgeflow` stays quick.
 _SUBMODULES = ("data", "distribute", "hub", "keras", "lite", "quantization", "summary", "train")
@@ -53,7 +55,7 @@ __all__ = [
     "UnconnectedGradients", "Variable", "as_dtype", "bool", "config", "custom_gradient",
     "device", "executing_eagerly", "float16", "float32", "float64", "function", "init_scope",
     "int8", "int16", "int32", "int64", "is_tensor", "name_scope", "nest", "newaxis", "uint8",
-    "uint16", "uint32", "uint64",
+    "uint16", "uint32", "uint64", "errors", "string",
     *ops.__all__, *_SUBMODULES, *_HOMES,
 ]  # fmt: skip
 

@@ -7,7 +7,8 @@ from edgeflow.core.function import ConcreteFunction, Function, function
 from edgeflow.core.markers import mark, observing, stop_gradient
 from edgeflow.core.module import Module
 from edgeflow.core.shapes import TensorShape, TensorSpec, as_dtype
-from edgeflow.core.tensor import Tensor, constant, convert_to_tensor, is_tensor
+from edgeflow.core.strings import is_tensor
+from edgeflow.core.tensor import Tensor, constant, convert_to_tensor
 from edgeflow.core.tracing import infer_specs, trace_program
 from edgeflow.core.variable import Variable
 

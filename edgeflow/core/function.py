@@ -15,7 +15,8 @@ from edgeflow.core.exchange import in_stages
 from edgeflow.core.frames import EagerOnlyError, current
 from edgeflow.core.location import located
 from edgeflow.core.locks import ForkSafeLock
-from edgeflow.core.shapes import TensorSpec
+from edgeflow.core.shapes import STRING, TensorSpec
+from edgeflow.core.strings import StringTensor, as_strings
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow.core.tracing import Recording, record
 from edgeflow.core.types import Structure
@@ -53,7 +54,7 @@ def _elements(leaf: Tensor | Array) -> Array:
 def _fitted(specs: object, given: Any) -> Any:
     """`given` as tensors of the specs' types, or an error if it does not fit them."""
     if isinstance(specs, TensorSpec):
-        tensor = operand(given, specs.dtype)
+        tensor = as_strings(given) if specs.dtype == STRING else operand(given, specs.dtype)
         if not specs.is_compatible_with(tensor):
             described = f"{tensor.dtype.name}{list(tensor.shape)}"
             raise TypeError(located(f"an argument of {described} does not fit {specs}"))
@@ -255,7 +256,9 @@ class Function:
         given = self.bound(arguments, keywords)
         if self.input_signature is not None:
             given = _fitted((self.input_signature, {}), given)
-        if not _must_inline() and (concrete := self._trace_unless_eager(*given)):
+        # No graph holds text, so a function of string tensors is plain Python.
+        is_traceable = not any(isinstance(leaf, StringTensor) for leaf in nest.flatten(given))
+        if is_traceable and not _must_inline() and (concrete := self._trace_unless_eager(*given)):
             return concrete.call_with(given)
         arguments, keywords = nest.map_structure(lambda x: operand(x) if _is_array(x) else x, given)
         return self.python_function(*arguments, **keywords)

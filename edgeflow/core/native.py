@@ -54,14 +54,16 @@ class Executable:
     The graph's last inputs and outputs are the buffers, which a run reads and updates in place.
     """
 
-    def __init__(self, graph: Graph, buffers: Sequence[Array] = ()) -> None:
+    def __init__(
+        self, graph: Graph, buffers: Sequence[Array] = (), threads: int | None = None
+    ) -> None:
         # The passes and the runtime are slow to import, and eager programs need neither.
         from edgeflow_converter.conversion import compile_program
         from edgeflow_runtime import Interpreter, Model
 
         signature = with_ports(graph, buffers)
         model = Model(compile_program(Program({DEFAULT_SIGNATURE: signature})))
-        self._new_interpreter = partial(Interpreter, model, threads=_Settings.threads)
+        self._new_interpreter = partial(Interpreter, model, threads=threads or _Settings.threads)
         self._interpreter: Interpreter | None = None
         self._states = signature.states
         self._has_one_output = len(signature.output_ports) == 1
@@ -92,7 +94,14 @@ def evaluate_natively(
     primitive: Primitive, arrays: Sequence[Array | None], attributes: Mapping[str, Any]
 ) -> Sequence[Array]:
     """One primitive on the runtime."""
+    graph = one_primitive(primitive, arrays, attributes)
+    return Executable(graph)(*(x for x in arrays if x is not None))
+
+
+def one_primitive(
+    primitive: Primitive, arrays: Sequence[Array | None], attributes: Mapping[str, object]
+) -> Graph:
+    """A graph with an input for each array."""
     operands = [None if x is None else Value(TensorType(x.dtype, x.shape)) for x in arrays]
     results = Value.bind(primitive, operands, attributes)
-    graph = Graph(tuple(x for x in operands if x is not None), results)
-    return Executable(graph)(*(x for x in arrays if x is not None))
+    return Graph(tuple(x for x in operands if x is not None), results)

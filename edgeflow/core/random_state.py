@@ -22,6 +22,10 @@ def mixed(*numbers: int | None) -> int:
     return int.from_bytes(digest, "little", signed=True)
 
 
+def first_key(seed: int | None, stream: int | None) -> tuple[int, int]:
+    return mixed(seed, stream), 0
+
+
 class RandomState:
     """A stream of keys, and one more for each `seed` argument that an operation is given.
 
@@ -29,27 +33,26 @@ class RandomState:
     """
 
     def __init__(self, seed: int | None = None) -> None:
-        self._streams: dict[int | None, Variable] = {}
+        self.streams: dict[int | None, Variable] = {}
         self.reset_from_seed(seed)
 
     def _start(self, stream: int | None) -> Array:
         unseeded = self.seed is None and stream is None
-        return np.array(
-            [secrets.randbits(63) if unseeded else mixed(self.seed, stream), 0], np.int64
-        )
+        key = (secrets.randbits(63), 0) if unseeded else first_key(self.seed, stream)
+        return np.array(key, np.int64)
 
     def reset_from_seed(self, seed: int | None) -> None:
         self.seed = None if seed is None else int(seed)
-        for stream, variable in self._streams.items():
+        for stream, variable in self.streams.items():
             variable.overwrite(self._start(stream))
 
     def _stream(self, stream: int | None) -> Variable:
-        if stream not in self._streams:
+        if stream not in self.streams:
             with init_scope():
                 made = Variable(self._start(stream), trainable=False, name="random_state")
             made.is_random_state = True
-            self._streams.setdefault(stream, made)
-        return self._streams[stream]
+            self.streams.setdefault(stream, made)
+        return self.streams[stream]
 
     @property
     def state(self) -> Variable:
@@ -62,7 +65,7 @@ class RandomState:
         return key
 
     def checkpoint_state(self) -> dict[str, Array]:
-        seeded = {f"seed_{s}": v.numpy() for s, v in self._streams.items() if s is not None}
+        seeded = {f"seed_{s}": v.numpy() for s, v in self.streams.items() if s is not None}
         return {"state": self.state.numpy(), **seeded}
 
     def restore_checkpoint_state(self, state: Mapping[str, Array]) -> None:
@@ -90,10 +93,11 @@ def next_seed() -> int:
 
 
 @contextmanager
-def use_seed(seed: int) -> Iterator[None]:
+def use_seed(seed: int) -> Iterator[RandomState]:
     """In this block and thread, random operations draw from a state of their own."""
-    token = _private.set(RandomState(seed))
+    state = RandomState(seed)
+    token = _private.set(state)
     try:
-        yield
+        yield state
     finally:
         _private.reset(token)

@@ -73,13 +73,17 @@ class TensorShape(tuple[Any, ...]):
     __hash__ = tuple.__hash__
 
 
-_PYTHON_TYPES: dict[object, DTypeLike] = {float: "float32", int: "int32"}
+# A string tensor's elements are `bytes` objects.
+STRING: DType = np.dtype(object)
+_PYTHON_TYPES: dict[object, DTypeLike] = {
+    float: "float32", int: "int32", str: STRING, bytes: STRING, "string": STRING,
+}  # fmt: skip
 
 
 def as_dtype(type_value: DTypeLike) -> DType:
     dtype: DType = np.dtype(_PYTHON_TYPES.get(type_value, type_value))
-    if dtype not in DTYPES:
-        raise TypeError(f"tensors hold numbers and bools, not {dtype}")
+    if dtype not in DTYPES and dtype != STRING:
+        raise TypeError(f"tensors hold numbers, bools and strings, not {dtype}")
     return dtype
 
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from edgeflow.core import native, nest
+from edgeflow.core import eager_runtime, native, nest
 from edgeflow.core.frames import Body, Frame, Trace, current, entered
 from edgeflow.core.location import located, short_location
 from edgeflow.core.shapes import TensorShape, as_dtype
@@ -289,7 +289,8 @@ def _apply(
         with nullcontext() if current_layer() else layer(short_location()):
             return Value.bind(primitive, values, attributes)
     primitive.infer(values, attributes)
-    results = primitive.evaluate([None if x is None else x.array for x in values], attributes)
+    given = [None if x is None else x.array for x in values]
+    results = eager_runtime.evaluate(primitive, given, attributes)
     return [constant_value(y) for y in results]
 
 
@@ -313,7 +314,7 @@ def _measured(size: Symbol) -> Size:
 def _array_of(value: TensorLike, dtype: DType | None) -> Array:
     array = np.asarray(value)
     if array.dtype.kind not in "fiub":
-        raise TypeError(located(f"tensors hold numbers and bools, not {value!r:.60}"))
+        raise TypeError(located(f"numbers or bools are needed here, not {value!r:.60}"))
     # A copy, since its owner may change an array that a tensor or a tape still needs.
     array = array.astype(array.dtype.newbyteorder("="), order="C")
     if dtype is None:
@@ -419,7 +420,3 @@ def constant(
     if dims.product(tensor.shape) == 1:
         return operand(arrays.broadcast(arrays.reshape(tensor, []), sizes))
     return operand(p.reshape(tensor, np.array(sizes, np.int64)))
-
-
-def is_tensor(x: object) -> bool:
-    return isinstance(x, Tensor)

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edgeflow.core import nest
-from edgeflow.core.frames import Trace, entered
+from edgeflow.core.frames import EagerOnlyError, Trace, entered
 from edgeflow.core.loops import share_loops
 from edgeflow.core.markers import without_markers
 from edgeflow.core.shapes import TensorSpec
+from edgeflow.core.strings import is_text
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow.core.types import Structure
 from edgeflow.core.variable import Variable
@@ -57,6 +58,8 @@ def record(
     with entered(frame):
         positional, named = nest.map_structure(stand_in, (arguments, keywords or {}))
         returned = function(*positional, **named)
+        if any(map(is_text, nest.flatten(returned))):
+            raise EagerOnlyError("returning a string")
         results = nest.map_structure(lambda y: y if y is None else operand(y), returned)
         outputs = [frame.admit(y) for y in nest.flatten(results) if y is not None]
     variables = tuple(frame.initial)

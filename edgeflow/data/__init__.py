@@ -3,9 +3,26 @@
 from types import SimpleNamespace
 
 from edgeflow.data.dataset import AUTOTUNE, Dataset
+from edgeflow.data.elements import element_of
+from edgeflow.data.options import Options
+from edgeflow.data.readers import CsvDataset, TextLineDataset
+from edgeflow.data.sources import Listed
 from edgeflow.data.stage import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
 
 # Where older programs look for these.
-experimental = SimpleNamespace(AUTOTUNE=AUTOTUNE, cardinality=Dataset.cardinality)
+experimental = SimpleNamespace(
+    AUTOTUNE=AUTOTUNE,
+    INFINITE_CARDINALITY=INFINITE_CARDINALITY,
+    UNKNOWN_CARDINALITY=UNKNOWN_CARDINALITY,
+    Counter=Dataset.counter,
+    CsvDataset=CsvDataset,
+    cardinality=Dataset.cardinality,
+    choose_from_datasets=Dataset.choose_from_datasets,
+    from_list=lambda elements, name=None: Dataset(Listed(list(map(element_of, elements)))),
+    sample_from_datasets=Dataset.sample_from_datasets,
+)
 
-__all__ = ["AUTOTUNE", "INFINITE_CARDINALITY", "UNKNOWN_CARDINALITY", "Dataset", "experimental"]
+__all__ = [
+    "AUTOTUNE", "INFINITE_CARDINALITY", "UNKNOWN_CARDINALITY", "Dataset", "Options",
+    "TextLineDataset", "experimental",
+]  # fmt: skip

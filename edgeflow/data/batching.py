@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from edgeflow.core.shapes import STRING
+from edgeflow.core.strings import as_strings
 from edgeflow.core.types import DeclaredShape
-from edgeflow.data.elements import Element, ElementArray, Layout, leaves_of
+from edgeflow.data.elements import Element, ElementArray, Layout, leaves_of, stacked
 from edgeflow.data.sources import Slices
 from edgeflow.data.stage import UNKNOWN_CARDINALITY, Pass, Step
 from edgeflow_converter.ir import Array, DType
@@ -52,7 +54,7 @@ class Batch(Step):
                 raise ValueError(
                     f"a batch cannot hold the shapes {shapes[0]} and {shapes[-1]}: use padded_batch"
                 )
-        return [np.array(column, _common_dtype(column)) for column in columns]
+        return [stacked(column, _common_dtype(column)) for column in columns]
 
 
 def _padded(
@@ -72,7 +74,9 @@ def _padded(
     if value is not None and dtype.kind in "SU":
         dtype = np.result_type(dtype, np.array(value, dtype.kind))
     batch = np.zeros((len(items), *sizes), dtype)
-    if value is not None:
+    if dtype == STRING:
+        batch[...] = as_strings(b"" if value is None else value).array  # type: ignore[arg-type]
+    elif value is not None:
         batch[...] = np.asarray(value)
     for index, item in enumerate(items):
         batch[index, ...][tuple(map(slice, item.shape))] = item

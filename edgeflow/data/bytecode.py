@@ -9,6 +9,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Set
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType
 
@@ -56,6 +57,26 @@ def _instructions(function: FunctionType) -> list[dis.Instruction]:
 def used_names(function: FunctionType) -> set[str]:
     """The globals and the attributes that the function mentions."""
     return {name for code in _nested_code(function.__code__) for name in code.co_names}
+
+
+def loaded_globals(function: FunctionType) -> set[str]:
+    """The builtins among them too."""
+    return {step.argval for step in _instructions(function) if step.opname == "LOAD_GLOBAL"}
+
+
+def attributes_of(function: FunctionType, name: str) -> set[str]:
+    """The attributes in `name.attribute`. Any other use of the name gives an empty one."""
+    steps = _instructions(function)
+    return {
+        str(then.argval) if then.opname in ("LOAD_ATTR", "LOAD_METHOD") else ""
+        for step, then in pairwise(steps)
+        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval == name
+    }
+
+
+def imports_or_catches(function: FunctionType) -> bool:
+    """Whether it has an `import`, a `try` or a `with`."""
+    return any(step.opname in ("IMPORT_NAME", "PUSH_EXC_INFO") for step in _instructions(function))
 
 
 def assigned_globals(function: FunctionType) -> set[str]:

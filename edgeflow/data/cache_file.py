@@ -2,6 +2,8 @@
 
 A head (identifier, version, the pipeline's fingerprint), a record for each element, and the CRC-32C
 of all that. A record is a length, that much JSON (layout, types and shapes), then the arrays.
+A string tensor is stored as the lengths of its strings, as uint64, and then their bytes. Its type
+is "O" and the number of bytes of all that.
 """
 
 from __future__ import annotations
@@ -17,6 +19,7 @@ from collections import namedtuple
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,13 +28,15 @@ import google_crc32c
 import numpy as np
 
 from edgeflow.core import nest
+from edgeflow.core.shapes import STRING
 from edgeflow.data.elements import Element, Layout
 from edgeflow_converter.base.atomic import atomic_path
-from edgeflow_converter.ir import DType
+from edgeflow_converter.ir import Array, DType
 
 _IDENTIFIER = b"EFCACHE\x01"  # its last byte is the version
 _HEAD_BYTES = len(_IDENTIFIER) + 32
 _NUMBER = struct.Struct("<I")
+_LENGTH = np.dtype("<u8")
 _BYTES_AT_ONCE = 2**20
 _TYPE = re.compile(r"[<>|][biufcSU][1-9][0-9]*")
 
@@ -58,6 +63,11 @@ def _decoded(layout: Any) -> Layout:
 
 
 def _array_description(name: str, shape: list[int]) -> tuple[DType, list[int], int]:
+    if re.fullmatch("O[0-9]+", name) and isinstance(shape, list):
+        np.empty([*shape, 0], object)
+        if int(name[1:]) < _LENGTH.itemsize * math.prod(shape):
+            raise ValueError("the strings' lengths are missing")
+        return STRING, shape, int(name[1:])
     if not _TYPE.fullmatch(name) or not isinstance(shape, list):
         raise ValueError(f"there is no array {name}{shape}")
     dtype = np.dtype(name)
@@ -106,11 +116,31 @@ def _new_file(path: Path) -> Iterator[BinaryIO]:
             yield file
 
 
+def _bytes_of(array: Array) -> bytes:
+    if array.dtype != STRING:
+        return array.tobytes()
+    return b"".join([np.fromiter(map(len, array.flat), _LENGTH).tobytes(), *array.flat])
+
+
+def _array_of(stored: bytes, dtype: DType, shape: list[int]) -> Array:
+    if dtype != STRING:
+        return np.frombuffer(stored, dtype).reshape(shape)
+    lengths = np.frombuffer(stored, _LENGTH, math.prod(shape))
+    bounds = accumulate(lengths.tolist(), initial=lengths.nbytes)
+    return np.array([stored[start:end] for start, end in pairwise(bounds)], object).reshape(shape)
+
+
 def _record(element: Element) -> bytes:
+    if not all(isinstance(leaf, np.ndarray | np.generic) for leaf in element.leaves):
+        raise TypeError("a file cannot cache windows: flatten them first, with flat_map")
     arrays = list(map(np.asarray, element.leaves))
-    types = [(x.dtype.str, x.shape) for x in arrays]
+    contents = list(map(_bytes_of, arrays))
+    types = [
+        (f"O{len(stored)}" if x.dtype == STRING else x.dtype.str, x.shape)
+        for x, stored in zip(arrays, contents, strict=True)
+    ]
     text = json.dumps([_encoded(element.layout), types]).encode()
-    return b"".join([_NUMBER.pack(len(text)), text, *(x.tobytes() for x in arrays)])
+    return b"".join([_NUMBER.pack(len(text)), text, *contents])
 
 
 def writing(path: Path, fingerprint: bytes, elements: Iterator[Element]) -> Iterator[Element]:
@@ -161,5 +191,5 @@ def reading(file: BinaryIO, start: int) -> Iterator[Element]:
             start -= 1
             file.seek(stored, os.SEEK_CUR)
         else:
-            leaves = [np.frombuffer(file.read(n), t).reshape(shape) for t, shape, n in arrays]
+            leaves = [_array_of(file.read(n), t, shape) for t, shape, n in arrays]
             yield Element(layout, leaves)

@@ -24,6 +24,7 @@ import numpy as np
 
 from edgeflow.core import Function
 from edgeflow.data import bytecode
+from edgeflow_converter.ir import Array
 
 T = TypeVar("T")
 
@@ -50,7 +51,11 @@ def captured_values(function: FunctionType) -> dict[str, object]:
     return values
 
 
-def _is_plain_object(value: object) -> bool:
+def is_copied_array(array: Array) -> bool:
+    return bool(array.flags.writeable) and array.nbytes <= _MOST_ARRAY_BYTES
+
+
+def is_plain_object(value: object) -> bool:
     """Whether all of its state is in its attributes, so that a copy of those is a copy of it."""
     kind = type(value)
     if kind in (SimpleNamespace, argparse.Namespace):
@@ -114,7 +119,7 @@ class _Reach:
                 yield from bytecode.reachable_methods(value, self._names)
             case ModuleType() if bytecode.is_user_module(value.__name__):
                 yield from self._mentioned_attributes(value)
-            case _ if bytecode.is_user_module(type(value).__module__) or _is_plain_object(value):
+            case _ if bytecode.is_user_module(type(value).__module__) or is_plain_object(value):
                 yield type(value)
                 yield from self._mentioned_attributes(value)
 
@@ -179,8 +184,7 @@ class _Copier:
 
     def _data(self, value: object) -> object:
         if type(value) is np.ndarray:
-            may_change = value.flags.writeable and value.nbytes <= _MOST_ARRAY_BYTES
-            return value.copy() if may_change else value
+            return value.copy() if is_copied_array(value) else value
         if type(value) is dict:
             entries: dict[object, object] = self._remember(value, {})
             entries.update(self._items(value.items()))
@@ -191,7 +195,7 @@ class _Copier:
             return items
         if type(value) is tuple or type(value) is set:
             return type(value)(self._items(value))
-        return self._object(value) if _is_plain_object(value) else value
+        return self._object(value) if is_plain_object(value) else value
 
     def _items(self, items: Collection[T]) -> Iterable[T]:
         return items if len(items) > _MOST_ITEMS else [self.copy(item) for item in items]

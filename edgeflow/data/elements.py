@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from edgeflow.core import convert_to_tensor, nest
+from edgeflow.core.shapes import STRING, as_dtype
+from edgeflow.core.strings import StringTensor, as_strings
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow.core.types import DTypeLike, Leaf, Structure, TensorLike
+from edgeflow.data.text import with_numpy_method
 from edgeflow_converter.ir import Array
 
-# One array of an element, and what a user may give or get for it. Text is never a tensor.
+# One array of an element, and what a user may give or get for it.
 ElementArray: TypeAlias = Array | np.generic
-ArraySource: TypeAlias = TensorLike | str | bytes | os.PathLike[str] | Sequence["ArraySource"]
+ArraySource: TypeAlias = (
+    TensorLike | StringTensor | str | bytes | os.PathLike[str] | Sequence["ArraySource"]
+)
 # The structure of an element, with None for each of its arrays.
 Layout: TypeAlias = tuple["Layout", ...] | dict[str, "Layout"] | None
 
@@ -23,7 +28,10 @@ _TEXT_KINDS = "SU"
 
 
 class Element(NamedTuple):
-    """`leaves` are arrays or NumPy scalars, in the order of `nest.flatten(layout)`."""
+    """`leaves` are arrays or NumPy scalars, in the order of `nest.flatten(layout)`.
+
+    That of a string tensor is an array of objects. After `window`, they are Datasets.
+    """
 
     layout: Layout
     leaves: Sequence[Any]
@@ -54,13 +62,21 @@ def leaves_of(value: Any, layout: Layout) -> list[Any]:
     return [leaf for key in keys for leaf in leaves_of(value[key], layout[key])]
 
 
+def _is_dataset(value: object) -> bool:
+    return hasattr(value, "stage")
+
+
 def array_of(value: Any, dtype: DTypeLike | None = None, *, copy: bool = True) -> ElementArray:
-    """Numbers take the types that tensors would. Text and paths become arrays of str or bytes."""
+    """Numbers take the types that tensors would. Python's text becomes NumPy's str or bytes."""
     if isinstance(value, Tensor):
         value, copy = value.array, False
+    if _is_dataset(value):
+        return value
     first = value
     while isinstance(first, list | tuple) and first:
         first = first[0]
+    if isinstance(first, StringTensor) or (dtype is not None and as_dtype(dtype) == STRING):
+        return as_strings(value).array
     if isinstance(first, str | bytes | os.PathLike) or getattr(first, "dtype", None) == np.object_:
         texts = np.array(value, object)
         if not all(isinstance(text, str | bytes | os.PathLike) for text in texts.flat):
@@ -90,8 +106,19 @@ def source_element(value: Structure[ArraySource]) -> Element:
     return Element(layout, list(map(kept, leaves_of(value, layout))))
 
 
-def _is_text(leaf: ElementArray) -> bool:
-    return leaf.dtype.kind in _TEXT_KINDS
+def tensors_of(value: object) -> Structure[Tensor]:
+    """A function's result as an element's tensors: a list inside it is one of them."""
+    layout = layout_of(value)
+    return nest.pack_sequence_as(layout, [operand(leaf) for leaf in leaves_of(value, layout)])
+
+
+def rows_of(array: Array) -> Iterable[ElementArray]:
+    """NumPy would give the rows of a vector of objects as bare objects, with no shape."""
+    return (array[row, ...] for row in range(len(array))) if array.dtype == STRING else array
+
+
+def stacked(items: Sequence[ElementArray], dtype: DTypeLike | None = None) -> Array:
+    return np.stack(items) if items[0].dtype == STRING else np.array(items, dtype)
 
 
 def as_array(leaf: ElementArray) -> ElementArray:
@@ -103,9 +130,12 @@ def as_array(leaf: ElementArray) -> ElementArray:
     return view
 
 
-def as_tensor(leaf: ElementArray) -> Tensor | ElementArray:
-    """No tensor holds text, so that stays with NumPy, whose scalars are str and bytes."""
-    return as_array(leaf) if _is_text(leaf) else operand(leaf)
+def as_tensor(leaf: ElementArray) -> Tensor | StringTensor | ElementArray:
+    if _is_dataset(leaf):
+        return leaf
+    if leaf.dtype.kind in _TEXT_KINDS:
+        return with_numpy_method(as_array(leaf))
+    return StringTensor(np.asarray(leaf)) if leaf.dtype == STRING else operand(leaf)
 
 
 def unpacked(element: Element, convert: Callable[[ElementArray], Leaf]) -> Structure[Leaf]:

@@ -37,6 +37,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow.core import Tensor, TensorSpec, nest
+from edgeflow.core.strings import StringTensor
 from edgeflow.data import bytecode
 from edgeflow.data.capture import Captured, captured_values
 from edgeflow.data.stage import Stage
@@ -140,7 +141,7 @@ def _parts(value: object, names: Set[str]) -> list[object]:
         case Stage():
             settings = (field.name for field in dataclasses.fields(value) if field.compare)
             return [type(value), *(getattr(value, name) for name in settings)]
-        case Tensor() | np.generic():
+        case Tensor() | StringTensor() | np.generic():
             return [np.asarray(value)]
         case np.ndarray():
             return [value.tolist()]

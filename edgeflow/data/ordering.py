@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, count, islice
+from itertools import chain, count, islice, takewhile
+from operator import itemgetter
 
 import numpy as np
 
 from edgeflow.core import random_state
 from edgeflow.data.capture import Captured
 from edgeflow.data.elements import Element, call_on
+from edgeflow.data.purity import only_computes
 from edgeflow.data.stage import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Draws, Pass, Stage, Step
 
 _DRAWS_AT_ONCE = 1024
 
 
-def _random_integers(seed: int) -> Iterator[int]:
+def random_integers(seed: int) -> Iterator[int]:
     """Raw bits, which NumPy promises never to change, unlike its distributions."""
     generator = np.random.PCG64(seed % 2**64)
     while True:
@@ -34,7 +36,7 @@ class Shuffle(Step):
         return islice(self._shuffled(run), start, None)
 
     def _shuffled(self, run: Pass) -> Iterator[Element]:
-        bits = _random_integers((run if self.reshuffle else run.frozen()).seed(self.draws))
+        bits = random_integers((run if self.reshuffle else run.frozen()).seed(self.draws))
         buffer: list[Element] = []
 
         def drawn() -> Element:
@@ -58,6 +60,9 @@ class Filter(Step):
     def cardinality(self) -> int:
         return UNKNOWN_CARDINALITY
 
+    def calls_python(self) -> bool:
+        return not only_computes(self.predicate.function) or self.upstream.calls_python()
+
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
         self.predicate.warn_of_changes()
         seed = run.seed(self.draws)
@@ -67,7 +72,17 @@ class Filter(Step):
                 return bool(call_on(self.predicate.function, element))
 
         numbered = enumerate(self.upstream.elements(run, 0))
-        return islice((element for i, element in numbered if keeps(i, element)), start, None)
+        judged = ((element, keeps(i, element)) for i, element in numbered)
+        return islice((element for element, _ in self._kept(judged)), start, None)
+
+    def _kept(self, judged: Iterator[tuple[Element, bool]]) -> Iterator[tuple[Element, bool]]:
+        return filter(itemgetter(1), judged)
+
+
+@dataclass(frozen=True, eq=False)
+class TakeWhile(Filter):
+    def _kept(self, judged: Iterator[tuple[Element, bool]]) -> Iterator[tuple[Element, bool]]:
+        return takewhile(itemgetter(1), judged)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 from edgeflow.core import TensorSpec, nest
@@ -17,6 +17,7 @@ from edgeflow.data.elements import (
     element_of,
     layout_of,
     leaves_of,
+    rows_of,
 )
 from edgeflow.data.stage import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Pass, Stage
 from edgeflow_converter.ir import DType
@@ -35,8 +36,33 @@ class Slices(Stage):
         return len(self.whole.leaves[0])
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
-        rows = zip(*(x[start:] for x in self.whole.leaves), strict=True)
+        rows = zip(*(rows_of(x[start:]) for x in self.whole.leaves), strict=True)
         return (Element(self.whole.layout, row) for row in rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Listed(Stage):
+    items: list[Element]
+
+    def cardinality(self) -> int:
+        return len(self.items)
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        return iter(self.items[start:])
+
+
+@dataclass(frozen=True, eq=False)
+class Counter(Stage):
+    first: int
+    step: int
+    dtype: DType
+
+    def cardinality(self) -> int:
+        return INFINITE_CARDINALITY
+
+    def elements(self, run: Pass, start: int) -> Iterator[Element]:
+        numbers = count(self.first + start * self.step, self.step)
+        return (Element(None, [self.dtype.type(number)]) for number in numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +90,9 @@ class Generated(Stage):
 
     def is_constant(self) -> bool:
         return False
+
+    def calls_python(self) -> bool:
+        return True
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
         convert = element_of if self.signature is None else self._conformed

@@ -67,6 +67,10 @@ class Stage:
                 found.append(setting)
         return list(dict.fromkeys(found))
 
+    def calls_python(self) -> bool:
+        """Whether this stage or one before it runs code that could notice being read ahead."""
+        return any(each.calls_python() for each in self._settings() if isinstance(each, Stage))
+
     def is_constant(self) -> bool:
         """Whether all passes are sure to be alike: nothing is random, and no user's code runs."""
         sources = (setting for setting in self._settings() if isinstance(setting, Stage))

@@ -1,10 +1,9 @@
 """The array functions, under TensorFlow's names, made of primitives."""
 
-from edgeflow.core import constant, convert_to_tensor, stop_gradient
-from edgeflow.ops import image, linalg, math, nn, random
+from edgeflow.core import stop_gradient
+from edgeflow.ops import audio, image, io, linalg, math, nn, random, signal, strings
 from edgeflow.ops.control import cond, map_fn, scan, switch_case, while_loop
 from edgeflow.ops.elementwise import (
-    abs,
     acos,
     acosh,
     add,
@@ -19,7 +18,6 @@ from edgeflow.ops.elementwise import (
     cos,
     cosh,
     divide,
-    equal,
     exp,
     floor,
     greater,
@@ -33,7 +31,6 @@ from edgeflow.ops.elementwise import (
     minimum,
     multiply,
     negative,
-    not_equal,
     pow,
     round,
     scalar_mul,
@@ -49,8 +46,6 @@ from edgeflow.ops.elementwise import (
     truediv,
 )
 from edgeflow.ops.indexing import (
-    boolean_mask,
-    gather,
     gather_nd,
     one_hot,
     scatter_nd,
@@ -61,9 +56,35 @@ from edgeflow.ops.indexing import (
     tensor_scatter_nd_max,
     tensor_scatter_nd_min,
     tensor_scatter_nd_update,
-    where,
 )
 from edgeflow.ops.linalg import einsum, matmul, tensordot
+from edgeflow.ops.other_types import (
+    abs,
+    boolean_mask,
+    broadcast_to,
+    concat,
+    constant,
+    convert_to_tensor,
+    equal,
+    expand_dims,
+    fill,
+    gather,
+    identity,
+    not_equal,
+    rank,
+    repeat,
+    reshape,
+    reverse,
+    shape,
+    size,
+    split,
+    squeeze,
+    stack,
+    tile,
+    transpose,
+    unstack,
+    where,
+)
 from edgeflow.ops.printing import print
 from edgeflow.ops.reductions import (
     argmax,
@@ -85,51 +106,36 @@ from edgeflow.ops.reductions import (
 )
 from edgeflow.ops.searching import searchsorted, unique
 from edgeflow.ops.shaping import (
-    broadcast_to,
-    concat,
     ensure_shape,
-    expand_dims,
     eye,
-    fill,
-    identity,
     linspace,
     meshgrid,
     ones,
     ones_like,
     pad,
     range,
-    rank,
-    repeat,
-    reshape,
-    reverse,
     reverse_sequence,
     roll,
-    shape,
-    size,
-    split,
-    squeeze,
-    stack,
-    tile,
-    transpose,
-    unstack,
     zeros,
     zeros_like,
 )
+from edgeflow.ops.strings import as_string
 
 __all__ = [
-    "abs", "acos", "acosh", "add", "add_n", "argmax", "argmin", "argsort", "asin", "asinh", "atan",
-    "atan2", "atanh", "boolean_mask", "broadcast_to", "cast", "clip_by_global_norm", "clip_by_norm",
-    "clip_by_value", "concat", "cond", "constant", "convert_to_tensor", "cos", "cosh", "cumsum",
-    "divide", "einsum", "ensure_shape", "equal", "exp", "expand_dims", "eye", "fill", "floor",
-    "gather", "gather_nd", "greater", "greater_equal", "identity", "image", "less", "less_equal",
-    "linalg", "linspace", "logical_and", "logical_not", "logical_or", "map_fn", "math", "matmul",
-    "maximum", "meshgrid", "minimum", "multiply", "negative", "nn", "norm", "not_equal", "one_hot",
-    "ones", "ones_like", "pad", "pow", "print", "random", "range", "rank", "reduce_all",
-    "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod",
-    "reduce_sum", "repeat", "reshape", "reverse", "reverse_sequence", "roll", "round", "scalar_mul",
-    "scan", "scatter_nd", "searchsorted", "sequence_mask", "shape", "sigmoid", "sign", "sin",
-    "sinh", "size", "slice", "sort", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient",
-    "strided_slice", "subtract", "switch_case", "tan", "tanh", "tensor_scatter_nd_add",
+    "abs", "acos", "acosh", "add", "add_n", "argmax", "argmin", "argsort", "as_string", "asin",
+    "asinh", "atan", "atan2", "atanh", "audio", "boolean_mask", "broadcast_to", "cast",
+    "clip_by_global_norm", "clip_by_norm", "clip_by_value", "concat", "cond", "constant",
+    "convert_to_tensor", "cos", "cosh", "cumsum", "divide", "einsum", "ensure_shape", "equal",
+    "exp", "expand_dims", "eye", "fill", "floor", "gather", "gather_nd", "greater", "greater_equal",
+    "identity", "image", "io", "less", "less_equal", "linalg", "linspace", "logical_and",
+    "logical_not", "logical_or", "map_fn", "math", "matmul", "maximum", "meshgrid", "minimum",
+    "multiply", "negative", "nn", "norm", "not_equal", "one_hot", "ones", "ones_like", "pad", "pow",
+    "print", "random", "range", "rank", "reduce_all", "reduce_any", "reduce_logsumexp",
+    "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "repeat", "reshape",
+    "reverse", "reverse_sequence", "roll", "round", "scalar_mul", "scan", "scatter_nd",
+    "searchsorted", "sequence_mask", "shape", "sigmoid", "sign", "signal", "sin", "sinh", "size",
+    "slice", "sort", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient",
+    "strided_slice", "strings", "subtract", "switch_case", "tan", "tanh", "tensor_scatter_nd_add",
     "tensor_scatter_nd_max", "tensor_scatter_nd_min", "tensor_scatter_nd_update", "tensordot",
     "tile", "transpose", "truediv", "unique", "unstack", "where", "while_loop", "zeros",
     "zeros_like",

@@ -11,8 +11,15 @@ import numpy as np
 
 from edgeflow.core import nest
 from edgeflow.core.exchange import effect
+from edgeflow.core.strings import StringTensor, each_string
 from edgeflow.core.tensor import Tensor
 from edgeflow_converter.ir import Array
+
+
+def _text(item: object) -> object:
+    if not isinstance(item, StringTensor):
+        return item
+    return each_string(lambda text: text.decode(errors="replace"), item.array)
 
 
 def print(
@@ -27,7 +34,9 @@ def print(
 
     def show(arrays: Sequence[Array]) -> None:
         given = iter(arrays)
-        plain = nest.map_structure(lambda x: next(given) if isinstance(x, Tensor) else x, inputs)
+        plain = nest.map_structure(
+            lambda x: next(given) if isinstance(x, Tensor) else _text(x), inputs
+        )
         most = sys.maxsize if summarize < 0 else 2 * summarize
         with np.printoptions(threshold=most, edgeitems=max(summarize, 1)):
             builtins.print(*plain, sep=sep, end=end, file=output_stream or sys.stderr)

@@ -59,7 +59,7 @@ def test_arrays_take_the_tensors_type_and_numpy_functions_give_arrays():
     [
         (lambda: ef.constant([1]) * 0.5, "not a value of int32"),
         (lambda: ef.constant([1]) + ef.constant([1.0]), "types differ"),
-        (lambda: ef.constant("text"), "numbers and bools"),
+        (lambda: ef.exp("text"), "numbers or bools"),
         (lambda: ef.constant(-1, ef.uint8), "not a value of uint8"),
         (lambda: ef.ones([2])[2], "outside an axis of 2"),
         (lambda: ef.ones([2])[0, 0], "too many indices"),

@@ -46,7 +46,15 @@ def read_audio(path: Path, spec: Spec, sample_rate: int | None) -> Batch:
 
 
 def decode_wav(data: bytes) -> tuple[Array, int]:
-    """Mono samples and their rate. The standard library reads no floats or extensible header."""
+    """Mono samples, and their rate."""
+    sound, rate = decode_channels(data)
+    return sound.mean(axis=1).astype(np.float32), rate
+
+
+def decode_channels(data: bytes) -> tuple[Array, int]:
+    """[samples, channels]. The standard library reads neither floats nor the extensible header."""
+    if data[:4] != b"RIFF" or data[8:12] != b"WAVE":
+        raise SampleError("it is not a WAV file")
     chunks, place = {}, 12
     while place + 8 <= len(data) and b"data" not in chunks:
         name, size = struct.unpack_from("<4sI", data, place)
@@ -78,7 +86,7 @@ def decode_wav(data: bytes) -> tuple[Array, int]:
         words = np.zeros((len(raw) // width, 4), np.uint8)
         words[:, 4 - width :] = raw.reshape(-1, width)
         values = words.view("<i4") / 2**31
-    return values.reshape(-1, channels).mean(axis=1).astype(np.float32), rate
+    return values.reshape(-1, channels), rate
 
 
 def _resampled(signal: Array, rate: int, wanted: int) -> Array:

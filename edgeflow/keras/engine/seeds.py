@@ -15,6 +15,7 @@ class SeedGenerator:
     def __init__(self, seed: int | None = None) -> None:
         start = np.array([next_seed() if seed is None else seed, 0], np.int64)
         self.state = Variable(start, trainable=False, name="seed_generator_state")
+        self.state.is_random_state = True
         # Workers share the state, and must not drop the same places of their rows.
         self._offset = np.array([get_strategy().rank << 48, 0], np.int64)
 

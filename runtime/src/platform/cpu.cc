@@ -3,8 +3,9 @@
 #include "platform/platform.h"
 
 #if defined(__x86_64__)
-#include <cpuid.h>
 #include <xmmintrin.h>
+
+#include "platform/x86_queries.h"
 #elif defined(__aarch64__) && defined(__APPLE__)
 #include <sys/sysctl.h>
 #elif defined(__aarch64__)
@@ -14,14 +15,7 @@
 namespace edgeflow {
 namespace {
 
-#if defined(__x86_64__)
-// Older compilers' __builtin_cpu_supports does not know this feature.
-bool reports_avx_vnni() {
-  unsigned eax = 0;
-  unsigned unused = 0;
-  return __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) && (eax >> 4 & 1);
-}
-#elif defined(__aarch64__) && defined(__APPLE__)
+#if defined(__aarch64__) && defined(__APPLE__)
 bool system_reports(int /*linux_bit*/, const char* apple_name) {
   int present = 0;
   size_t size = sizeof(present);
@@ -34,9 +28,6 @@ bool system_reports(int linux_bit, const char* /*apple_name*/) {
 #endif
 
 Features detect_features() {
-#if defined(__x86_64__)
-  __builtin_cpu_init();
-#endif
   Features found = feature::kNone;
 #if defined(EF_FEATURES_OF_TARGET)
 #define EF_FEATURE(name, present) found |= (present) ? feature::name : feature::kNone;

@@ -7,6 +7,12 @@ endif()
 target_link_libraries(edgeflow_jni PRIVATE edgeflow_static edgeflow_flags)
 set_target_properties(edgeflow_jni PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS edgeflow_jni)
+if(WIN32)
+  # Java looks for edgeflow_jni.dll. Built on Linux, it has a jni.h that differs only in JNIEXPORT.
+  set_target_properties(edgeflow_jni PROPERTIES
+    PREFIX "" RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_compile_options(edgeflow_jni PRIVATE "-DJNIEXPORT=__declspec(dllexport)")
+endif()
 
 # The NDK has jni.h, and Gradle compiles the classes with the app's.
 if(NOT ANDROID)
@@ -15,6 +21,9 @@ if(NOT ANDROID)
   file(REAL_PATH ${Java_JAVAC_EXECUTABLE} JAVA_HOME)
   cmake_path(GET JAVA_HOME PARENT_PATH JAVA_HOME)
   cmake_path(GET JAVA_HOME PARENT_PATH JAVA_HOME)
+  if(CMAKE_CROSSCOMPILING AND CMAKE_HOST_SYSTEM_NAME STREQUAL "Linux")
+    set(JAVA_INCLUDE_PATH2 ${JAVA_HOME}/include/linux CACHE PATH "The folder of jni_md.h")
+  endif()
   find_package(JNI)  # not REQUIRED, which asks for AWT too
   target_include_directories(edgeflow_jni SYSTEM PRIVATE ${JAVA_INCLUDE_PATH} ${JAVA_INCLUDE_PATH2})
 

@@ -39,6 +39,7 @@ BUILDS = {
         ["clang++-19", "aarch64-linux-gnu-g++", "qemu-aarch64"],
         CLANG_FOR_ARM64,
     ),
+    "windows": ("windows", ["clang++-19", "x86_64-w64-mingw32-g++-posix"], [TESTS]),
     "cortex-m4": ("cortex-m4", ["arm-none-eabi-g++", "qemu-system-arm"], []),
     "cortex-m7": ("cortex-m7", ["arm-none-eabi-g++", "qemu-system-arm"], []),
     "cortex-m55": ("cortex-m55", ["arm-none-eabi-g++", "qemu-system-arm"], []),

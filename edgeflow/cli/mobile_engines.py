@@ -76,17 +76,16 @@ def load_ncnn(path: str, threads: int, feeds: Feeds) -> Run:
     net.opt.use_bf16_storage = False
     if net.load_param(path) or net.load_model(str(Path(path).with_suffix(".bin"))):
         raise RuntimeError("it lacks one of the model's layers")
-    # Its tensors have no batch axis.
-    arrays = [_narrowed(x.squeeze(0)) for x in feeds.values()]
+    arrays = list(map(_narrowed, feeds.values()))
 
     def run() -> list[Array]:
         with net.create_extractor() as extractor:
             for i, x in enumerate(arrays):
-                extractor.input(f"in{i}", ncnn.Mat(x).clone())
+                extractor.input(f"in{i}", ncnn.Mat(x, batch_index=0).clone())
             results = [extractor.extract(f"out{i}") for i in range(len(net.output_names()))]
             if any(status for status, _ in results):
                 raise RuntimeError("a layer failed")
-            return [np.array(y)[None] for _, y in results]
+            return [y.numpy(batch_index=0).copy() for _, y in results]
 
     return run
 

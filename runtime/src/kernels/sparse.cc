@@ -85,7 +85,7 @@ EF_INLINE uint64_t nonzero_places(const float* row, Index count) {
 }
 
 // Writes the places of each block of a row's depth, `step` apart.
-EF_INLINE void mark_nonzeros(const LeftRows& left, const float* row, uint64_t* masks, Index step) {
+[[maybe_unused]] EF_INLINE void mark_nonzeros(const LeftRows& left, const float* row, uint64_t* masks, Index step) {
   for (Index run = 0; run < left.runs; ++run) {
     for (Index start = 0; start < left.length; start += kDepthBlock, masks += step) {
       *masks = nonzero_places(row + run_offset(left, run) + start,
@@ -94,7 +94,7 @@ EF_INLINE void mark_nonzeros(const LeftRows& left, const float* row, uint64_t* m
   }
 }
 
-EF_INLINE bool any_lane(F x) { return fold_halves<kWidth>(x, Sum{}) != 0; }
+[[maybe_unused]] EF_INLINE bool any_lane(F x) { return fold_halves<kWidth>(x, Sum{}) != 0; }
 
 // Some rows, and the columns from `column` on.
 struct Strip {

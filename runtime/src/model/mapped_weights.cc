@@ -58,7 +58,6 @@ Status check_mapped_weights(const Model& model) {
   uint32_t crc = 0;
   for (Index i = 0; i < pieces.count(); ++i) {
     const Span<uint8_t> piece = pieces[i];
-    platform::fetch_pages(piece.data, piece.size);
     crc = extend_crc32c(crc, piece.data, piece.size);
     if (!read_in_full[i]) platform::drop_pages(piece.data, piece.size);
   }

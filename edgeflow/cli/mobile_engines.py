@@ -53,7 +53,7 @@ def load_mnn(path: str, threads: int, feeds: Feeds) -> Run:
     manager = nn.create_runtime_manager(({"backend": 0, "numThread": threads},))
     model = nn.load_module_from_file(path, [], [], runtime_manager=manager, shape_mutable=False)
     layouts = [port.data_format for port in model.get_info()["inputs"]]
-    types = {"float32": expr.float, "int32": expr.int, "int8": expr.int8, "uint8": expr.uint8}
+    types = {"float32": expr.float, "int32": expr.int, "uint8": expr.uint8}
     arrays = list(map(_narrowed, feeds.values()))
 
     def run() -> list[Array]:

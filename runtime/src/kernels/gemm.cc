@@ -160,6 +160,7 @@ void multiply_block(const MatrixProduct& product, const Block& block, bool finis
                     Index first_row, Index end_row, Index column, Index columns,
                     const float* next) {
   constexpr Index kPanels = divide_up(kTileColumns, kPanelWidth);
+  constexpr Index kMostParts = 8;  // of a panel
   const Index vectors = divide_up(columns, kWidth);
   const Index most_rows = tuning::product_rows(static_cast<int>(vectors));
   const float* residual = finishes ? product.epilogue.residual : nullptr;
@@ -169,10 +170,8 @@ void multiply_block(const MatrixProduct& product, const Block& block, bool finis
   Index remaining = divide_up(end_row - first_row, most_rows);
   const Index lacking = remaining * most_rows - (end_row - first_row);
   const Index short_tiles = lesser(lacking, remaining);
-  const Index panel_parts = remaining >= 8 * kPanels   ? 8
-                            : remaining >= 4 * kPanels ? 4
-                            : remaining >= 2 * kPanels ? 2
-                                                       : 1;
+  Index panel_parts = 1;
+  while (panel_parts < kMostParts && 2 * panel_parts * kPanels <= remaining) panel_parts *= 2;
   const Index fetching_tiles = next ? kPanels * panel_parts : 0;
   const Index single_tiles = greater(short_tiles, fetching_tiles);
   const Index most_repeats = activate_after ? 4 : kMaxBytes;

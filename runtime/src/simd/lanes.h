@@ -66,22 +66,28 @@ EF_INLINE F keep_first(F x, Index count, float rest) {
   return load(kPlaces) < static_cast<float>(count) ? x : splat(rest);
 }
 
+// Unrolled, the lanes stay in registers. Sixteen scalars would not, and would only take more code.
+constexpr int kUnrolledLanes = kWidth > 1 ? kLaneVectors : 1;
+#define EF_UNROLL_LANES _Pragma("GCC unroll kUnrolledLanes")
+
 // Combines term(i, lanes) over a row of `count` elements; element i goes to lane i % 16.
 template <typename Combine, typename Term>
 EF_INLINE float reduce_row(Index count, Combine combine, const Term& term) {
   F lanes[kLaneVectors];
-  for (F& lane : lanes) lane = splat(Combine::kNeutral);
+  EF_UNROLL_LANES for (F& lane : lanes) lane = splat(Combine::kNeutral);
   Index i = 0;
   for (; i + kLanes <= count; i += kLanes) {
-    for (int v = 0; v < kLaneVectors; ++v)
+    EF_UNROLL_LANES for (int v = 0; v < kLaneVectors; ++v) {
       lanes[v] = combine(lanes[v], term(i + v * kWidth, AllLanes{}));
+    }
   }
-  for (int v = 0; v < kLaneVectors && i < count; ++v, i += kWidth) {
+  EF_UNROLL_LANES for (int v = 0; v < kLaneVectors; ++v, i += kWidth) {
+    if (i >= count) break;
     const Index left = lesser(count - i, kWidth);
     lanes[v] = combine(lanes[v], keep_first(term(i, FirstLanes{left}), left, Combine::kNeutral));
   }
   for (int half = kLaneVectors / 2; half > 0; half /= 2) {
-    for (int v = 0; v < half; ++v) lanes[v] = combine(lanes[v], lanes[v + half]);
+    EF_UNROLL_LANES for (int v = 0; v < half; ++v) lanes[v] = combine(lanes[v], lanes[v + half]);
   }
   return fold_halves<kWidth>(lanes[0], combine);
 }

@@ -160,6 +160,10 @@ Status plan_product(Op& op, Algorithm algorithm, Plan& plan) {
       weights.layout == Layout::kPlain || plan.groups == 1 || plan.right.columns % kPanelWidth == 0,
       "its groups are not whole panels");
   EF_TRY(plan.right.plan(weights, rows));
+  // Weights that were widened from float16 are plain, and a large matrix of them would be read from
+  // few of the cache's sets, for each few windows anew.
+  plan.right.needs_packing |= algorithm == Algorithm::kDirect && !weights.is_constant &&
+                              rows > kRowGrain && weights.bytes() > op.kernels().cache_bytes / 2;
   const Index packed_bytes = plan.right.scratch_bytes();
   if (algorithm == Algorithm::kWinograd) {
     EF_REQUIRE(plan.groups == 1, "Winograd has no groups");

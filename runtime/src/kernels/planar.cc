@@ -147,11 +147,21 @@ void convolve_groups(const PlanarConvolution& layer, const Patch& patch, Index f
 
 bool planar_is_faster(const PlanarConvolution& layer) {
   const Window& window = layer.window;
-  // Each pixel is copied once, which only several windows over it repay.
-  const bool overlaps = window.taps() >= 2 * window.y.stride * window.x.stride;
-  const bool fills_vectors = window.y.count * window.x.count >= 3 * kWidth;
-  const Index most_outputs = layer.groups > 1 ? lesser(kWidth, kPanelWidth - 1) : kWidth / 2;
-  return tuning::kSpecializes && overlaps && fills_vectors && layer.outputs <= most_outputs;
+  if (!tuning::kSpecializes || layer.outputs > kWidth || layer.outputs >= kPanelWidth) return false;
+  const auto real = [](Index count) { return static_cast<float>(count); };
+  // These costs are in multiply-adds, for one group and one vector of pixels, as measured on AVX2.
+  const float depth = real(window.taps()) * real(layer.inputs);
+  const float product = depth * kWidth * (layer.groups > 1 ? 1.8F : 1.25F);
+  const Index places = window.y.count * PlanarConvolution::reach(window.x, window.x.count);
+  const float surplus =
+      real(round_up(places, Index{3} * kWidth)) / real(window.y.count * window.x.count);
+  const float sums = 1.2F * surplus * depth * real(greater(layer.outputs, 2));
+  const auto squares = [&](Index channels) {
+    return real(divide_up(layer.groups * channels, kWidth)) / real(layer.groups);
+  };
+  const float copied = real(window.y.stride) * real(window.x.stride) * squares(layer.inputs) +
+                       squares(layer.outputs);
+  return sums + copied * 0.75F * kWidth * kWidth < product;
 }
 
 void planar_lines(const PlanarConvolution& layer, const LineRing& image, Index first, Index end,

@@ -10,7 +10,6 @@ Status map_file(const char* /*path*/, Mapping& /*mapping*/) {
   return fail(EF_BAD_INPUT, "this build has no files; use ef_model_from_bytes");
 }
 void unmap_file(const Mapping& /*mapping*/) {}
-void fetch_pages(const void* /*start*/, Index /*bytes*/) {}
 void drop_pages(const void* /*start*/, Index /*bytes*/) {}
 
 Index second_level_cache() { return 0; }

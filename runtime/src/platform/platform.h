@@ -16,9 +16,7 @@ struct Mapping {
 };
 Status map_file(const char* path, Mapping& mapping);
 void unmap_file(const Mapping& mapping);
-// Hints about a part of a mapped file, which change none of its bytes: that it is about to be read,
-// and that it need not stay in this process's memory.
-void fetch_pages(const void* start, Index bytes);
+// A hint that this part of a mapped file need not stay in the process's memory. No byte changes.
 void drop_pages(const void* start, Index bytes);
 
 // The bytes of a core's second-level cache, or 0 where the system does not say.

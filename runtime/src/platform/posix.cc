@@ -46,13 +46,6 @@ void* map_aligned(Index bytes) {
   return start;
 }
 
-// For all the pages that hold one of these bytes.
-void advise(const void* start, Index bytes, int advice) {
-  const auto before =
-      static_cast<Index>(reinterpret_cast<uintptr_t>(start) % sysconf(_SC_PAGESIZE));
-  madvise(static_cast<char*>(const_cast<void*>(start)) - before, before + bytes, advice);
-}
-
 #if defined(__linux__)
 // Up to two numbers from the start of a small file; 0 for each that is missing.
 void read_numbers(const char* path, long& first, long& second) {
@@ -121,13 +114,11 @@ void unmap_file(const Mapping& mapping) {
   if (mapping.data) munmap(const_cast<void*>(mapping.data), mapping.size);
 }
 
-void fetch_pages([[maybe_unused]] const void* start, [[maybe_unused]] Index bytes) {
-#if defined(MADV_POPULATE_READ)
-  advise(start, bytes, MADV_POPULATE_READ);  // one call in place of many page faults
-#endif
+void drop_pages(const void* start, Index bytes) {
+  const auto before =
+      static_cast<Index>(reinterpret_cast<uintptr_t>(start) % sysconf(_SC_PAGESIZE));
+  madvise(static_cast<char*>(const_cast<void*>(start)) - before, before + bytes, MADV_DONTNEED);
 }
-
-void drop_pages(const void* start, Index bytes) { advise(start, bytes, MADV_DONTNEED); }
 
 Index second_level_cache() {
 #if defined(_SC_LEVEL2_CACHE_SIZE)

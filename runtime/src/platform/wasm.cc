@@ -22,7 +22,6 @@ Status map_file(const char* /*path*/, Mapping& /*mapping*/) {
   return fail(EF_BAD_MODEL, "WebAssembly has no files");
 }
 void unmap_file(const Mapping& /*mapping*/) {}
-void fetch_pages(const void* /*start*/, Index /*bytes*/) {}
 void drop_pages(const void* /*start*/, Index /*bytes*/) {}
 
 Index second_level_cache() { return 0; }

@@ -135,11 +135,6 @@ void unmap_file(const Mapping& mapping) {
   if (mapping.data) UnmapViewOfFile(mapping.data);
 }
 
-void fetch_pages(const void* start, Index bytes) {
-  WIN32_MEMORY_RANGE_ENTRY range = {const_cast<void*>(start), static_cast<size_t>(bytes)};
-  PrefetchVirtualMemory(GetCurrentProcess(), 1, &range, 0);
-}
-
 // Unlocking pages that are not locked takes them out of the working set.
 void drop_pages(const void* start, Index bytes) { VirtualUnlock(const_cast<void*>(start), bytes); }
 

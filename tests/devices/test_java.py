@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edgeflow_runtime import Interpreter, instruction_set
+from edgeflow_runtime import Interpreter, Pipeline, instruction_set
 from support import conversations, pipeline_cases
 from support.device_models import cnn_model, sample_model
 from support.native_builds import RUNTIME, build, run
@@ -78,3 +78,19 @@ def test_the_examples_give_pythons_label_and_embedding(tmp_path):
         java("Label", classifier, photo, source=examples),
         java("Embed", encoder, pipeline_cases.SENTENCE, source=examples),
     )
+
+
+def test_the_android_samples_classifier_gives_pythons_labels(tmp_path):
+    require("javac", "java")
+    classifier, _, _ = pipeline_cases.prepare_examples(tmp_path)
+    Image.fromarray(pipeline_cases.photo()).save(tmp_path / "photo.png")
+    folder = build("native")
+    sample = RUNTIME / "examples/android/src/main/java/edgeflow/sample/Classifier.java"
+    classes = ["-cp", f"{folder / 'edgeflow.jar'}:{tmp_path}"]
+    run("javac", *classes, "-d", tmp_path, sample, Path(__file__).with_name("SampleTest.java"))
+    printed = run(
+        *("java", *classes, f"-Djava.library.path={folder}", "edgeflow.sample.SampleTest"),
+        *(classifier, tmp_path / "photo.png"),
+    )
+    best = Pipeline(classifier)(pipeline_cases.photo())[:3]
+    assert printed.splitlines() == [f"{label} {score:.2f}" for label, score in best]

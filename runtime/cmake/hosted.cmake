@@ -21,6 +21,15 @@ elseif(NOT MSVC)
     "$<$<CONFIG:Release,MinSizeRel>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
 endif()
 
+if(ANDROID)
+  # Newer phones have pages of 16 KB, and load only libraries that are aligned to them.
+  add_link_options(LINKER:-z,max-page-size=16384)
+endif()
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  # Otherwise stat fails on large files, and on file systems with 64-bit inodes.
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
+
 if(WIN32)
   include(cmake/windows.cmake)
   list(APPEND core_sources src/platform/windows.cc)

@@ -26,6 +26,14 @@ if(APPLE AND CMAKE_OSX_ARCHITECTURES)
   set(processor ${CMAKE_OSX_ARCHITECTURES})
 endif()
 
+# Raspberry Pi OS may run 32-bit programs on a 64-bit kernel, which calls itself aarch64.
+if(processor MATCHES "^(arm|aarch64)" AND CMAKE_SIZEOF_VOID_P EQUAL 4)
+  set(is_arm32 TRUE)
+  # Clang would turn plain floats into NEON's, which flush denormals.
+  target_compile_options(edgeflow_flags INTERFACE -Wno-psabi
+    "$<$<CXX_COMPILER_ID:Clang>:-fno-vectorize;-fno-slp-vectorize>")
+endif()
+
 add_kernels(portable all_kernels)
 if(EDGEFLOW_PORTABLE_ONLY)
   target_compile_definitions(edgeflow_flags INTERFACE EF_PORTABLE_ONLY)
@@ -36,6 +44,10 @@ elseif(processor MATCHES "x86_64|AMD64")
   set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
   add_kernels(avx512 all_kernels ${avx512})
   add_kernels(avx512vnni integer_kernels ${avx512})
+elseif(is_arm32)
+  add_kernels(vfpv4 all_kernels -march=armv7-a -mfpu=vfpv4-d16)
+  add_kernels(neon32 integer_kernels -march=armv7-a -mfpu=neon)
+  add_kernels(neon32fma integer_kernels -march=armv7-a -mfpu=neon-vfpv4)
 elseif(processor MATCHES "aarch64|arm64")
   # GCC's scheduling before register allocation makes the tiles spill. Afterwards, with registers
   # renamed, it can still move loads ahead of their uses, which in-order cores need.

@@ -33,6 +33,8 @@ if(WIN32)
 else()
   add_executable(cores_test cores_test.cc)
   target_link_libraries(cores_test PRIVATE edgeflow_flags)
+endif()
+if(NOT WIN32 AND CMAKE_SIZEOF_VOID_P EQUAL 8)  # the wrapped names spell out 64-bit types
   add_executable(decoding_test decoding_test.cc)
   target_link_libraries(decoding_test PRIVATE edgeflow_flags)
   target_link_options(decoding_test PRIVATE

@@ -155,6 +155,8 @@ void an_observer_sees_each_node(const Model& model) {
 bool flushes_denormals(bool turn_on) {
 #if defined(__x86_64__)
   if (turn_on) __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
+#elif defined(__arm__)
+  if (turn_on) asm volatile("vmsr fpscr, %0" : : "r"(uint32_t{1} << 24));
 #else
   if (turn_on) asm volatile("msr fpcr, %0" : : "r"(uint64_t{1} << 24));
 #endif

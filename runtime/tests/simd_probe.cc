@@ -9,7 +9,7 @@ namespace edgeflow::EF_ISA {
 namespace {
 
 // to_int is defined for whole numbers that fit.
-F whole(F x) { return absolute(x) < 2e9F ? round_even(x) : zero(); }
+F whole(F x) { return select(absolute(x) < 2e9F, round_even(x), zero()); }
 
 struct Function {
   const char* name;
@@ -24,8 +24,8 @@ const Function kFunctions[] = {
     EF_PROBE(a + b),
     EF_PROBE(a * b + c),
     EF_PROBE(a / b),
-    EF_PROBE(a < b ? a : c),
-    EF_PROBE(a == b ? a : c),
+    EF_PROBE(select(a < b, a, c)),
+    EF_PROBE(select(a == b, a, c)),
     EF_PROBE(a + splat(0.1F)),
     EF_PROBE(fma(a, b, c)),
     EF_PROBE(fma(a, b, -(a* b))),

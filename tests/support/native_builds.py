@@ -1,6 +1,7 @@
 """Builds of the C++ runtime for tests. They stay in runtime/build, so later runs are quick."""
 
 import functools
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -19,6 +20,15 @@ CLANG_FOR_ARM64 = [
     *(f"-DCMAKE_{language}_COMPILER_TARGET=aarch64-linux-gnu" for language in ("C", "CXX")),
     "-DCMAKE_EXE_LINKER_FLAGS=-static",
 ]
+# As Android's NDK compiles: with Clang, and with NEON allowed in every file.
+CLANG_FOR_ARMV7 = [
+    *(*CLANG, TESTS, "-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=armv7-a"),
+    *(f"-DCMAKE_{language}_COMPILER_TARGET=armv7a-linux-gnueabihf" for language in ("C", "CXX")),
+    *(f"-DCMAKE_{language}_FLAGS=-mthumb -mfpu=neon" for language in ("C", "CXX")),
+    "-DCMAKE_EXE_LINKER_FLAGS=-static",
+]
+_ziglang = importlib.util.find_spec("ziglang")
+ZIG = _ziglang and Path(_ziglang.origin).with_name("zig")
 
 
 def sanitized(sanitizers, *options):
@@ -40,6 +50,10 @@ BUILDS = {
         CLANG_FOR_ARM64,
     ),
     "windows": ("windows", ["clang++-19", "x86_64-w64-mingw32-g++-posix"], [TESTS]),
+    "armv7": ("armv7", ["arm-linux-gnueabihf-g++", "qemu-arm"], [TESTS]),
+    "armv7-clang": ("native", ["clang++-19", "arm-linux-gnueabihf-g++"], CLANG_FOR_ARMV7),
+    "macos-arm64": ("macos-arm64", [], [f"-DZIG={ZIG}"]),
+    "macos-x86_64": ("macos-x86_64", [], [f"-DZIG={ZIG}"]),
     "cortex-m4": ("cortex-m4", ["arm-none-eabi-g++", "qemu-system-arm"], []),
     "cortex-m7": ("cortex-m7", ["arm-none-eabi-g++", "qemu-system-arm"], []),
     "cortex-m55": ("cortex-m55", ["arm-none-eabi-g++", "qemu-system-arm"], []),

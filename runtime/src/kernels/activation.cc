@@ -28,7 +28,7 @@ void activate(const Activation& activation, const float* from, float* to, Index 
     case ActivationKind::kClamp:
       return apply([=](F x) EF_LAMBDA { return clamp(x, splat(alpha), splat(beta)); });
     case ActivationKind::kLeakyRelu:
-      return apply([=](F x) EF_LAMBDA { return x < 0.0F ? x * alpha : x; });
+      return apply([=](F x) EF_LAMBDA { return select(x < 0.0F, x * alpha, x); });
     case ActivationKind::kHardSigmoid:
       return apply([=](F x) EF_LAMBDA { return hard_sigmoid(x, alpha, beta); });
     case ActivationKind::kHardSwish:
@@ -44,7 +44,8 @@ void activate(const Activation& activation, const float* from, float* to, Index 
     case ActivationKind::kGeluTanh:
       return apply([](F x) EF_LAMBDA { return gelu_tanh(x); });
     case ActivationKind::kElu:
-      return apply([=](F x) EF_LAMBDA { return x < 0.0F ? expm1_of_negative(x) * alpha : x; });
+      return apply([=](F x)
+                       EF_LAMBDA { return select(x < 0.0F, expm1_of_negative(x) * alpha, x); });
     case ActivationKind::kSoftplus:
       return apply([](F x) EF_LAMBDA { return softplus(x); });
     case ActivationKind::kMish:

@@ -6,13 +6,15 @@
 
 #if defined(__aarch64__) && defined(__APPLE__)
 #include <sys/sysctl.h>
-#elif defined(__aarch64__)
+#elif defined(__linux__)
 #include <sched.h>
 #include <sys/auxv.h>
 #endif
 
 namespace edgeflow {
 namespace {
+
+[[maybe_unused]] constexpr char kSystemFolder[] = "/sys/devices/system/cpu";
 
 // The number in one of a core's files, decimal or hexadecimal; 0 if there is none.
 int64_t read_number(const char* folder, int core, const char* name) {
@@ -76,8 +78,6 @@ CoreKind core_kind_of(uint64_t identification) {
 
 namespace {
 
-constexpr char kSystemFolder[] = "/sys/devices/system/cpu";
-
 uint64_t identify(int core) {
   // With this bit, the kernel lets a program read the register of the core that it is on.
   constexpr int kCpuIdBit = 11;
@@ -120,6 +120,13 @@ CoreKind recent_core_kind() {
   return recent.kind;
 }
 
+#else
+
+CoreKind recent_core_kind() { return CoreKind::kOther; }
+
+#endif
+
+#if (defined(__aarch64__) || defined(__arm__)) && defined(__linux__)
 int default_threads() {
   const int usable = platform::usable_cores();
   cpu_set_t allowed;
@@ -131,14 +138,7 @@ int default_threads() {
   }
   return static_cast<int>(lesser(usable, count_big_cores(kSystemFolder, cores, count)));
 }
-
-#else
-
-CoreKind recent_core_kind() { return CoreKind::kOther; }
-
-#endif
-
-#if defined(__aarch64__) && defined(__APPLE__)
+#elif defined(__aarch64__) && defined(__APPLE__)
 int default_threads() {
   int big = 0;
   size_t size = sizeof(big);

@@ -22,7 +22,7 @@ CoreKind recent_core_kind();
 // count where it does not give the speed of each.
 int count_big_cores(const char* folder, const int* cores, int count);
 
-#if defined(__aarch64__)
+#if defined(__aarch64__) || (defined(__arm__) && defined(__linux__))
 // The usable cores without the little ones, which would keep the others waiting at each op's end.
 int default_threads();
 #else

@@ -8,7 +8,7 @@
 #include "platform/x86_queries.h"
 #elif defined(__aarch64__) && defined(__APPLE__)
 #include <sys/sysctl.h>
-#elif defined(__aarch64__)
+#elif defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
@@ -25,6 +25,8 @@ bool system_reports(int /*linux_bit*/, const char* apple_name) {
 bool system_reports(int linux_bit, const char* /*apple_name*/) {
   return getauxval(linux_bit < 64 ? AT_HWCAP : AT_HWCAP2) >> linux_bit % 64 & 1;
 }
+#elif defined(__arm__) && defined(__linux__)
+bool system_reports(int linux_bit) { return getauxval(AT_HWCAP) >> linux_bit & 1; }
 #endif
 
 Features detect_features() {

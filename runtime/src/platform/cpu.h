@@ -15,12 +15,15 @@ using Features = uint32_t;
 #define EF_FEATURES_OF_TARGET "platform/features_x86.inc"
 #elif defined(__aarch64__)
 #define EF_FEATURES_OF_TARGET "platform/features_arm64.inc"
+#elif defined(__arm__) && defined(__linux__)
+#define EF_FEATURES_OF_TARGET "platform/features_arm32.inc"
 #endif
 
 namespace feature {
 
 enum Bit : uint8_t {
 #define EF_FEATURE(name, present) name##Bit,
+#include "platform/features_arm32.inc"
 #include "platform/features_arm64.inc"
 #include "platform/features_x86.inc"
 #undef EF_FEATURE
@@ -28,6 +31,7 @@ enum Bit : uint8_t {
 
 constexpr Features kNone = 0;
 #define EF_FEATURE(name, present) constexpr Features name = Features{1} << name##Bit;
+#include "platform/features_arm32.inc"
 #include "platform/features_arm64.inc"
 #include "platform/features_x86.inc"
 #undef EF_FEATURE

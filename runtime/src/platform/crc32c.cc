@@ -7,6 +7,8 @@
 #define EF_CRC_TARGET __attribute__((target("sse4.2")))
 #elif defined(__aarch64__)
 #define EF_CRC_TARGET
+#elif defined(__wasm__) || defined(__linux__)
+#define EF_CRC_BY_WORDS  // its table is too large for a microcontroller
 #endif
 
 namespace edgeflow {
@@ -92,7 +94,7 @@ EF_CRC_TARGET uint32_t over_words(uint32_t crc, const uint8_t*& bytes, size_t& s
   for (; size >= 8; bytes += 8, size -= 8) crc = static_cast<uint32_t>(step(crc, bytes));
   return crc;
 }
-#elif defined(__wasm__)
+#elif defined(EF_CRC_BY_WORDS)
 // Entry [n][byte] is the remainder of that byte followed by n zeros.
 struct WordTable {
   uint32_t entries[8][256] = {};
@@ -132,7 +134,7 @@ uint32_t extend_crc32c(uint32_t crc, const void* data, size_t size,
   crc = ~crc;
 #if defined(EF_CRC_TARGET)
   if (features & (feature::kSse42 | feature::kArmCrc32)) crc = over_words(crc, bytes, size);
-#elif defined(__wasm__)
+#elif defined(EF_CRC_BY_WORDS)
   for (; size >= kPieceBytes; bytes += kPieceBytes, size -= kPieceBytes) {
     crc = over_piece(crc, bytes);
   }

@@ -98,6 +98,8 @@ Status map_file(const char* path, Mapping& mapping) {
   Status status;
   if (fstat(file, &facts) != 0 || !S_ISREG(facts.st_mode)) {
     status = fail(EF_BAD_MODEL, S_ISDIR(facts.st_mode) ? "it is a folder" : "it is not a file");
+  } else if (facts.st_size != static_cast<Index>(facts.st_size)) {
+    status = fail(EF_OUT_OF_MEMORY, "it is too large for a 32-bit program");
   } else if (facts.st_size > 0) {
     void* data = mmap(nullptr, facts.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     if (data == MAP_FAILED) {

@@ -37,14 +37,14 @@ struct Least {
   static constexpr float kNeutral = kInfinity;
   template <typename V>
   EF_INLINE V operator()(V a, V b) const {
-    return a != a ? a : a < b ? a : b;
+    return select(a != a, a, select(a < b, a, b));
   }
 };
 struct Greatest {
   static constexpr float kNeutral = -kInfinity;
   template <typename V>
   EF_INLINE V operator()(V a, V b) const {
-    return a != a ? a : a > b ? a : b;
+    return select(a != a, a, select(a > b, a, b));
   }
 };
 
@@ -63,7 +63,7 @@ EF_INLINE float fold_halves(typename Floats<kCount>::Vector x, Combine combine) 
 // x in the first `count` lanes, and `rest` in the others.
 EF_INLINE F keep_first(F x, Index count, float rest) {
   static constexpr float kPlaces[kLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return load(kPlaces) < static_cast<float>(count) ? x : splat(rest);
+  return select(load(kPlaces) < static_cast<float>(count), x, splat(rest));
 }
 
 // Unrolled, the lanes stay in registers. Sixteen scalars would not, and would only take more code.

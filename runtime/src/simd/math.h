@@ -46,32 +46,33 @@ EF_INLINE F reduced_expm1(F x, F& rounded) {
 EF_INLINE F exp_of_negative(F x) {
   F rounded;
   const F fraction = reduced_expm1(x, rounded);
-  const F scale = x < kLeastExponent ? zero() : power_of_two(rounded);
-  return x < kLeastExponent ? zero() : fma(fraction, scale, scale);
+  const F scale = select(x < kLeastExponent, zero(), power_of_two(rounded));
+  return select(x < kLeastExponent, zero(), fma(fraction, scale, scale));
 }
 
 EF_INLINE F exp(F x) {
   F rounded;
   const F fraction = reduced_expm1(clamp(x, splat(kLeastExponent), splat(89.0F)), rounded);
   // 2^128 is no float, so a positive n gives up one power of two until the end.
-  const F halved = x > 1.0F ? splat(1.0F) : zero();
+  const F halved = select(x > 1.0F, splat(1.0F), zero());
   const F scale = power_of_two(rounded - halved);
-  return x < kLeastExponent ? zero() : fma(fraction, scale, scale) * (halved + 1.0F);
+  return select(x < kLeastExponent, zero(), fma(fraction, scale, scale) * (halved + 1.0F));
 }
 
 EF_INLINE F log(F x) {
   constexpr float kLeastNormal = 1.17549435e-38F;
   constexpr int32_t kRootOfHalf = 0x3F3504F3;
   const F size = absolute(x);
-  const I bits = bits_as<I>(size < kLeastNormal ? size * 8388608.0F : size) - kRootOfHalf;
-  const F n = to_float(bits >> 23) - (size < kLeastNormal ? splat(23.0F) : zero());
+  const I bits = bits_as<I>(select(size < kLeastNormal, size * 8388608.0F, size)) - kRootOfHalf;
+  const F n = to_float(bits >> 23) - select(size < kLeastNormal, splat(23.0F), zero());
   const F f = bits_as<F>((bits & 0x7FFFFF) + kRootOfHalf) - 1.0F;
   // sqrt(1/2) <= 1 + f <= sqrt(2); relative error 4.4e-9
   const F rest = polynomial(f, -0.077737994F, 0.12970132F, -0.13216057F, 0.14170966F, -0.16610755F,
                             0.2000246F, -0.25001547F, 0.33333322F, -0.49999988F);
   const F y = fma(n, splat(kLn2High), fma(n, splat(kLn2Low), fma(rest, f * f, f)));
-  const F unbounded = x < kInfinity ? y : x;
-  return x == 0.0F ? splat(-kInfinity) : x < 0.0F ? splat(__builtin_nanf("")) : unbounded;
+  const F unbounded = select(x < kInfinity, y, x);
+  return select(x == 0.0F, splat(-kInfinity),
+                select(x < 0.0F, splat(__builtin_nanf("")), unbounded));
 }
 
 // Below this, a whole number of quarter turns times each part of pi / 2 is exact.
@@ -91,13 +92,13 @@ EF_INLINE F sine(F x, int quarter_turns) {
   const F even =
       polynomial(square, -1.0F / 3628800, 1.0F / 40320, -1.0F / 720, 1.0F / 24, -0.5F, 1.0F);
   const I quadrant = (bits_as<I>(rounded) & 3) + quarter_turns;
-  const F y = (quadrant & 1) != 0 ? even : x == 0.0F ? x : fma(odd * square, r, r);
-  return (quadrant & 2) != 0 ? -y : y;
+  const F y = select((quadrant & 1) != 0, even, select(x == 0.0F, x, fma(odd * square, r, r)));
+  return select((quadrant & 2) != 0, -y, y);
 }
 
 EF_INLINE F sigmoid(F x) {
   const F small = exp_of_negative(-absolute(x));
-  return (x < 0.0F ? small : splat(1.0F)) / (small + 1.0F);
+  return select(x < 0.0F, small, splat(1.0F)) / (small + 1.0F);
 }
 
 // exp(x) - 1 for x <= 0, or NaN.
@@ -121,14 +122,14 @@ EF_INLINE F erf(F x) {
   // log(erfc(t)) for 1 <= t <= 4; absolute error of erf 1.6e-8
   const F tail = polynomial(t, -0.0011504095F, 0.014778059F, -0.08863407F, -0.65448904F,
                             -1.1174384F, -0.0026717158F);
-  return with_sign_of(absolute(t < 1.0F ? near : 1.0F - exp_of_negative(tail)), x);
+  return with_sign_of(absolute(select(t < 1.0F, near, 1.0F - exp_of_negative(tail))), x);
 }
 
 // max(x, 0) - |x| * P(a standard normal is above |x|)
 EF_INLINE F gelu(F x) {
   constexpr float kSaturated = 6;
   const F size = absolute(x);
-  const F t = size < kSaturated ? size : zero();
+  const F t = select(size < kSaturated, size, zero());
   // log2 of that probability for t <= 6; absolute error of the probability 1.2e-7
   const F power = polynomial(t, 2.6940045e-06F, -3.9285073e-06F, -0.0005835884F, 0.0076385F,
                              -0.052877583F, -0.45909035F, -1.1511184F, -0.99999976F);

@@ -1,7 +1,8 @@
 // The vectors of the instruction set that this file is being compiled for.
 //
 // Each set's floats.h gives, in namespace edgeflow::EF_ISA:
-//   F, I                 kWidth floats or int32s, with C++'s operators, comparisons and ?:
+//   F, I                 kWidth floats or int32s, with C++'s operators, comparisons and ?:. But
+//                        the integer kernels and simd/ choose between floats with `select`
 //   tuning::             the traits that portable/tuning.h explains
 //   load, store          at any alignment
 //   load_first, store_first    of `count` lanes, from 0 to kWidth
@@ -14,6 +15,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "base/index.h"
 #include "simd/isa.h"
@@ -35,6 +37,15 @@ EF_INLINE To bits_as(From from) {
 constexpr int32_t kSignBit = INT32_MIN;
 constexpr float kInfinity = __builtin_inff();
 
+// On 32-bit Arm, the integer kernels' F is a struct of separate floats, with a `select` of its own.
+constexpr bool kHasFloatVectors = !std::is_class_v<F>;
+
+// In each lane, a where the comparison holds and b elsewhere.
+template <typename Mask, typename Vector>
+EF_INLINE Vector select(Mask holds, Vector a, Vector b) {
+  return holds ? a : b;
+}
+
 EF_INLINE F zero() { return splat(0.0F); }
 EF_INLINE F absolute(F x) { return bits_as<F>(bits_as<I>(x) & ~kSignBit); }
 // `size` has no sign of its own.
@@ -43,8 +54,8 @@ EF_INLINE F with_sign_of(F size, F x) {
 }
 EF_INLINE F clamp(F x, F low, F high) { return at_most(at_least(x, low), high); }
 // NaN wins, and of equals the second.
-EF_INLINE F maximum(F a, F b) { return a != a ? a : at_least(b, a); }
-EF_INLINE F minimum(F a, F b) { return a != a ? a : at_most(b, a); }
+EF_INLINE F maximum(F a, F b) { return select(a != a, a, at_least(b, a)); }
+EF_INLINE F minimum(F a, F b) { return select(a != a, a, at_most(b, a)); }
 
 // Calls step(i, lanes) for i = 0, kWidth, ... below `count`. `lanes` has `load` and `store`, which
 // stop at the end.

@@ -25,7 +25,7 @@ EF_INLINE void make_bytes(uint8_t* out, Index count, const Narrower& narrow, uin
 
 // Rounds any float to a whole number that is as good for a byte. NaN gives 0.
 EF_INLINE I nearest_step(F x, float low = -512, float high = 512) {
-  return nearest(x == x ? clamp(x, splat(low), splat(high)) : zero());
+  return nearest(select(x == x, clamp(x, splat(low), splat(high)), zero()));
 }
 
 }  // namespace edgeflow::EF_ISA

@@ -3,7 +3,7 @@
 #include "kernels/integer/unrolled.h"
 #include "simd/integer.h"
 
-#if defined(EF_NEON_LOOPS)
+#if defined(EF_NEON_LOOPS) || defined(EF_NEON32_LOOPS)
 #include "kernels/neon/depthwise_shorts.h"
 #endif
 
@@ -111,12 +111,12 @@ void convolve_any(const Channels& channels, const uint8_t* staged, Index lines, 
 
 void depthwise_staged(const IntegerDepthwise& depthwise, const uint8_t* staged, Index lines,
                       uint8_t* out) {
-#if defined(EF_NEON_LOOPS)
+#if defined(EF_NEON_LOOPS) || defined(EF_NEON32_LOOPS)
   if (convolve_shorts(depthwise, staged, lines, out)) return;
 #endif
   const Window& window = depthwise.window;
   auto kernel = convolve_any;
-  if constexpr (tuning::kSpecializes) {
+  if constexpr (tuning::kSpecializes && kHasFloatVectors) {
     const bool dense = window.x.stride == 1;
     if (slides(window) && window.x.size == 3) kernel = dense ? slide<3, 1> : slide<3, 2>;
     if (slides(window) && window.x.size == 5) kernel = dense ? slide<5, 1> : slide<5, 2>;

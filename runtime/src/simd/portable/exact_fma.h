@@ -1,4 +1,5 @@
-// A fused multiply-add from doubles, for C libraries whose fmaf rounds twice, as MinGW's does.
+// A fused multiply-add from doubles, where the C library's fmaf rounds twice, as MinGW's does, or
+// is slow, as on 32-bit Arm without VFPv4.
 #pragma once
 
 #include <cstdint>

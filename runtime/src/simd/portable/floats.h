@@ -4,11 +4,8 @@
 #include <cstdint>
 
 #include "base/index.h"
-#include "simd/portable/tuning.h"
-
-#if defined(_WIN32)
 #include "simd/portable/exact_fma.h"
-#endif
+#include "simd/portable/tuning.h"
 
 namespace edgeflow::EF_ISA {
 
@@ -23,7 +20,7 @@ EF_INLINE void store_first(float* to, F x, Index count) {
   if (count) *to = x;
 }
 EF_INLINE F splat(float x) { return x; }
-#if defined(_WIN32)
+#if defined(_WIN32) || (defined(__arm__) && !defined(__ARM_FEATURE_FMA))
 EF_INLINE F fma(F a, F b, F c) { return exact_fma(a, b, c); }
 #else
 EF_INLINE F fma(F a, F b, F c) { return __builtin_fmaf(a, b, c); }

@@ -1,0 +1,4 @@
+// VFPv4 adds nothing for integers.
+#pragma once
+
+#include "simd/neon32/integers.h"

@@ -1,0 +1,6 @@
+// Stands in for Apple's header. apple_test.cc defines the function.
+#pragma once
+
+#include <cstddef>
+
+int sysctlbyname(const char* name, void* value, size_t* size, void* new_value, size_t new_size);

@@ -4,7 +4,8 @@
 
 Words pick the layers whose names hold them. The peak is measured in the same run, which needs a C++
 compiler. Before each timing other memory is read, so that the weights start outside the core's own
-caches. A Winograd layer is credited with the direct sum's arithmetic, so it can pass 100%.
+caches. A layer is credited with the direct sum's arithmetic, so Winograd and skipped zeros can
+pass 100%.
 """
 
 import os
@@ -40,6 +41,12 @@ def product(rows: int, depth: int, columns: int) -> Graph:
     return Graph((x,), (p.matmul(x, noise(depth, columns), noise(columns)),))
 
 
+def product_after_relu(rows: int, depth: int, columns: int) -> Graph:
+    """About a third of what the product reads is not zero. The ReLU's own time is counted."""
+    x = parameter(rows, depth)
+    return Graph((x,), (p.matmul(p.maximum(x - 0.43, 0), noise(depth, columns)),))
+
+
 def convolution(
     side: int, inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1
 ) -> Graph:
@@ -61,6 +68,7 @@ LAYERS: dict[str, Callable[[], Graph]] = {
     "product, one row 1x2048x2048": partial(product, 1, 2048, 2048),
     "product, shallow 3136x24x144": partial(product, 3136, 24, 144),
     "product, ragged 784x200x40": partial(product, 784, 200, 40),
+    "product after a ReLU 196x1024x256": partial(product_after_relu, 196, 1024, 256),
     "first layer 224x224, 3 to 32, 3x3/2": partial(convolution, 224, 3, 32, 3, 2),
     "direct 56x56, 128 to 128, 3x3/2": partial(convolution, 56, 128, 128, 3, 2),
     "winograd 56x56, 64 to 64": partial(convolution, 56, 64, 64, 3),
@@ -69,6 +77,7 @@ LAYERS: dict[str, Callable[[], Graph]] = {
     "depthwise 28x28x96, 3x3": partial(convolution, 28, 96, 96, 3, groups=96),
     "depthwise 14x14x240, 5x5": partial(convolution, 14, 240, 240, 5, groups=240),
     "grouped 28x28x256, 32 groups, 3x3": partial(convolution, 28, 256, 256, 3, groups=32),
+    "narrow 128x128, 16 to 1, 3x3": partial(convolution, 128, 16, 1, 3),
     "attention 128 long, 12 heads of 32": partial(attention, 128, 12, 32),
     "attention 1500 long, 6 heads of 64": partial(attention, 1500, 6, 64),
 }

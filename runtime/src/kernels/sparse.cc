@@ -85,7 +85,8 @@ EF_INLINE uint64_t nonzero_places(const float* row, Index count) {
 }
 
 // Writes the places of each block of a row's depth, `step` apart.
-[[maybe_unused]] EF_INLINE void mark_nonzeros(const LeftRows& left, const float* row, uint64_t* masks, Index step) {
+[[maybe_unused]] EF_INLINE void mark_nonzeros(const LeftRows& left, const float* row,
+                                              uint64_t* masks, Index step) {
   for (Index run = 0; run < left.runs; ++run) {
     for (Index start = 0; start < left.length; start += kDepthBlock, masks += step) {
       *masks = nonzero_places(row + run_offset(left, run) + start,
@@ -106,6 +107,11 @@ struct Strip {
   Index row_count;
   Index column;
 };
+
+template <Index kLines>
+EF_INLINE void fetch_lines(const float* first) {
+  EF_UNROLL for (Index i = 0; i < kLines; ++i) __builtin_prefetch(first + i * kPanelWidth);
+}
 
 // Reading them all also brings them into the L1 cache.
 template <int kPanels>
@@ -136,10 +142,8 @@ template <int kPanels>
     for (Index k = 0; k < fetched_rows && next < next_end; ++k, next += kPanelWidth) {
       EF_UNROLL for (int p = 0; p < kPanels; ++p) __builtin_prefetch(next + p * panel_step, 0, 2);
     }
-    const float* later = strip.rows[lesser(r + 3, strip.row_count - 1)] + offset;
-    EF_UNROLL for (Index k = 0; k < kDepthBlock; k += kPanelWidth) __builtin_prefetch(later + k);
-    EF_UNROLL for (int p = 0; p < kPanels; ++p)
-        __builtin_prefetch(out + 2 * out_step + p * kPanelWidth);
+    fetch_lines<kDepthBlock / kPanelWidth>(strip.rows[lesser(r + 3, strip.row_count - 1)] + offset);
+    fetch_lines<kPanels>(out + 2 * out_step);
 
     RowSums<kPanels> sums(starts ? epilogue.bias : out);
     for (uint64_t places = masks[r]; places; places &= places - 1) {
@@ -154,9 +158,7 @@ template <int kPanels>
       sums.finish(epilogue);
       if (epilogue.residual) {
         epilogue.residual += out_step;
-        EF_UNROLL for (int p = 0; p < kPanels; ++p) {
-          __builtin_prefetch(epilogue.residual + out_step + p * kPanelWidth);
-        }
+        fetch_lines<kPanels>(epilogue.residual + out_step);
       }
     }
     sums.store_to(out);

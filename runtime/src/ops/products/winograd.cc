@@ -22,7 +22,7 @@ Status WinogradPlan::plan(Op& op, const Window& window, Index shared_bytes) {
   tiles_ = op.output().shape[0] * layer_.tiles_down() * layer_.tiles_across();
   const Index strips = divide_up(layer_.outputs, Winograd::kStrip);
   const Index weight_bytes =
-      capped_product(strips, layer_.transformed_strip_floats(), sizeof(float));
+      capped_product(strips, Winograd::kPoints * Winograd::kStrip, window.channels, sizeof(float));
   const Index largest = window.channels <= 64 ? kLargestNarrowGroup : kLargestGroup;
   // Weights that are much larger than the cache take as long to read as to transform.
   shares_weights_ = tiles_ > largest && weight_bytes <= op.kernels().cache_bytes * 5 / 4;

@@ -12,14 +12,7 @@ import typer
 
 from edgeflow import __version__
 from edgeflow.cli import bench, chat, convert, demo, embed, inspect, run, serve, verify
-from edgeflow.cli.terminal import (
-    BAD_INPUT,
-    describe_error,
-    is_broken_pipe,
-    plain_warnings,
-    prepare_streams,
-    warn,
-)
+from edgeflow.cli.terminal import BAD_INPUT, describe_error, plain_warnings, prepare_streams, warn
 
 __all__ = ["main"]
 
@@ -76,9 +69,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             app(sys.argv[1:] if arguments is None else arguments, prog_name="edgeflow")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        sys.exit(_BROKEN_PIPE)
     except Exception as error:
-        if is_broken_pipe(error):
-            sys.exit(_BROKEN_PIPE)
         if os.environ.get("EDGEFLOW_TRACEBACK"):
             raise
         warn(f"error: {describe_error(error)}")

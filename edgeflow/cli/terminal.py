@@ -38,20 +38,18 @@ def prepare_streams() -> None:
             stream.reconfigure(encoding="utf-8" if needs_utf8 else None, errors="backslashreplace")
 
 
-def is_broken_pipe(error: Exception) -> bool:
-    """Whether the error says that the reader of standard output has left."""
-    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
-        # Many things give this error there. If it was the pipe, the text is still waiting.
-        try:
-            sys.stdout.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
-            return True
-    return isinstance(error, BrokenPipeError)
+def _write(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        # This is how Windows says that the pipe's reader has left.
+        if sys.platform == "win32" and error.errno == errno.EINVAL:
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
+        raise
 
 
 def say(text: object) -> None:
-    print(printable(str(text)), flush=True)
+    _write(printable(str(text)) + "\n")
 
 
 def say_piece(text: str) -> None:
@@ -59,7 +57,7 @@ def say_piece(text: str) -> None:
 
     Unlike `say` it keeps tabs, and the invisible characters that scripts and emoji need.
     """
-    print(_CONTROL.sub(lambda found: one_line(found[0]), text), end="", flush=True)
+    _write(_CONTROL.sub(lambda found: one_line(found[0]), text))
 
 
 def warn(text: str) -> None:
@@ -88,7 +86,7 @@ def plain_warnings() -> Iterator[None]:
 
 
 def say_json(result: object) -> None:
-    print(json.dumps(result, allow_nan=False), flush=True)
+    _write(json.dumps(result, allow_nan=False) + "\n")
 
 
 def array_text(array: Array) -> str:

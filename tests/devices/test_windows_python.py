@@ -10,12 +10,28 @@ from pathlib import Path
 import pytest
 
 from support.native_builds import RUNTIME, build, run
-from support.wine import wine
+from support.wine import PREFIX, wine
 
 PYTHON = os.environ.get("EDGEFLOW_WINDOWS_PYTHON")
 TESTS = [
     "tests/release/test_portability.py",
 ]
+MINGW = "--target=x86_64-w64-mingw32", "-fuse-ld=lld", "-shared"
+# Packages written in Rust need this function of Windows 10, which wine 8 lacks.
+RANDOM_BYTES = """
+int SystemFunction036(void* bytes, unsigned count);
+__declspec(dllexport) int ProcessPrng(void* bytes, unsigned long long count) {
+  return SystemFunction036(bytes, count) & 255;
+}
+"""
+
+
+def complete_wine(folder):
+    wine("cmd", "/c", "exit")
+    library = PREFIX / "drive_c/windows/system32/bcryptprimitives.dll"
+    if not library.exists():
+        (folder / "random.c").write_text(RANDOM_BYTES)
+        run("clang-19", *MINGW, folder / "random.c", "-o", library)
 
 
 def build_extension(python, package):
@@ -25,8 +41,8 @@ def build_extension(python, package):
     includes = [RUNTIME / "include", python / "include", nanobind.include_dir()]
     includes.append(sources.parent / "ext/robin_map/include")
     run(
-        *("clang++-19", "--target=x86_64-w64-mingw32", "-std=c++17", "-fno-strict-aliasing"),
-        *("-shared", "-static", "-pthread", "-fuse-ld=lld", "-DMS_WIN64"),
+        *("clang++-19", *MINGW, "-std=c++17", "-fno-strict-aliasing"),
+        *("-static", "-pthread", "-DMS_WIN64"),
         *(f"-I{folder}" for folder in includes),
         *(sources / "nb_combined.cpp", *(RUNTIME / "python").glob("*.cc")),
         build("windows", "edgeflow_static") / "libedgeflow.a",
@@ -40,6 +56,7 @@ def test_the_python_tests_pass(tmp_path):
     python, root = Path(PYTHON).expanduser(), RUNTIME.parent
     package = shutil.copytree(RUNTIME / "python/edgeflow_runtime", tmp_path / "edgeflow_runtime")
     build_extension(python, package)
+    complete_wine(tmp_path)
     paths = ";".join(f"Z:{folder}" for folder in (tmp_path, root, root / "converter"))
     command = python / "python.exe", "-m", "pytest", "-q", "-p", "no:cacheprovider", *TESTS
     print(wine(*command, environment={"PYTHONPATH": paths}, cwd=root))

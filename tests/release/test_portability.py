@@ -1,6 +1,7 @@
 """What differs on Windows. tests/devices/test_windows_python.py runs this file there too."""
 
 import ast
+import gc
 import importlib
 import os
 import pkgutil
@@ -63,6 +64,8 @@ def test_every_module_imports_unless_it_needs_an_extra(package):
     extras = {"jax", "mpi4py", "tensorflow", "timm", "torch", "transformers", "huggingface_hub"}
     paths = importlib.import_module(package).__path__
     for module in pkgutil.walk_packages(paths, f"{package}.", onerror=lambda name: None):
+        if module.name.endswith(".__main__"):
+            continue
         try:
             importlib.import_module(module.name)
         except ImportError as error:
@@ -80,6 +83,7 @@ def test_a_model_in_use_can_be_replaced(load, tmp_path):
     if load is ef.Interpreter:
         assert user(images(1)).tobytes() == ef.Interpreter(cnn_model())(images(1)).tobytes()
     del user
+    gc.collect()
     assert list(tmp_path.iterdir()) == [path]
 
 

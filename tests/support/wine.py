@@ -12,9 +12,9 @@ from support.native_builds import RUNTIME, build, run
 from support.targets import Target
 from support.toolchains import require
 
-_PREFIX = RUNTIME / "build" / "wine"
+PREFIX = RUNTIME / "build" / "wine"
 _SETTINGS = {
-    "WINEPREFIX": str(_PREFIX),
+    "WINEPREFIX": str(PREFIX),
     "WINEDEBUG": "-all",
     # No offer to download .NET or a browser, and no debugger that waits after a crash. A Python's
     # own C library comes before wine's, which lacks functions that NumPy calls.
@@ -28,8 +28,8 @@ _SETTINGS = {
 def _start():
     """Wine's services stay for a minute after the last program, since they are slow to start."""
     require("wine", "wineserver")
-    _PREFIX.mkdir(parents=True, exist_ok=True)
-    with FileLock(_PREFIX / "tests.lock"):
+    PREFIX.mkdir(parents=True, exist_ok=True)
+    with FileLock(PREFIX / "tests.lock"):
         quiet = {"env": os.environ | _SETTINGS, "stdout": DEVNULL, "stderr": DEVNULL}
         subprocess.run(["wineserver", "-p60"], **quiet)
         subprocess.run(["wine", "winecfg", "-v", "win10"], check=True, timeout=900, **quiet)

@@ -22,7 +22,9 @@ def places_of_maxima(x: Value, geometry: Geometry, column_major: bool = False) -
     )
     if column_major:
         numbers = arrays.transpose(numbers, [0, 1, *range(x.ndim - 1, 1, -1)])
-    values, places = (convolution.patches(arrays.move_axis(y, 1, -1), **vars(geometry)) for y in (x, numbers))
+    values, places = (
+        convolution.patches(arrays.move_axis(y, 1, -1), **vars(geometry)) for y in (x, numbers)
+    )
     values = p.select(places > 0, values, extreme(x.dtype, largest=False))
     beaten = values < arrays.reduce(p.reduce_max, values, -2, keepdims=True)
     first = reductions.argmax(~beaten & (places > 0), -2, keepdims=True)

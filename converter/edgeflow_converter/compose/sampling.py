@@ -31,7 +31,9 @@ def _taps(coordinate: Operand, mode: str) -> list[tuple[Operand, Operand | int]]
 def reflect(x: AnyOperand, low: AnyOperand, high: AnyOperand | float) -> AnyOperand:
     """Folded into [low, high], as between two mirrors."""
     span = high - low
-    phase = p.remainder(abs(x - low), span * 2)
+    distance, period = abs(x - low), span * 2
+    # `remainder` is exact for any two floats, and many times slower for it.
+    phase = distance - p.floor(distance / p.select(span > 0, period, 1)) * period
     return p.select(span > 0, span - abs(span - phase), 0) + low
 
 
@@ -54,19 +56,25 @@ def weighted_taps(
         if outside in ("reflect", "symmetric"):
             margin = 0.5 if outside == "symmetric" else 0.0
             place = reflect(place, last * 0 - margin, last + margin)
-        index = clip(arrays.cast(place, np.int64), 0, size - 1)
-        return index, weight, (place >= 0) & (place <= last)
+        exact = np.result_type(place.dtype, np.float32)
+        nearest = clip(arrays.cast(place, exact), 0, p.cast(size - 1, dtype=exact))
+        return arrays.cast(nearest, np.int32), weight, (place >= 0) & (place <= last)
 
     axes = [
         [placed(*tap, arrays.size(images, axis + 1)) for tap in _taps(coordinate, mode)]
         for axis, coordinate in enumerate(coordinates)
     ]
+    count, *extents, channels = arrays.sizes(images)
+    pixels = arrays.reshape(images, [arrays.size_product([count, *extents]), channels])
+    image_numbers = arrays.cast(batch, np.int32)
     for corner in itertools.product(*axes):
         indices, weights, (inside, *others) = zip(*corner, strict=True)
         for other in others:
             inside = inside & other
-        places = [arrays.broadcast(i, p.shape_of(inside)) for i in (batch, *indices)]
-        values = p.gather_nd(images, arrays.stack(places, -1))
+        row = image_numbers
+        for index, size in zip(indices, extents, strict=True):
+            row = row * p.cast(size, dtype=np.int32) + index
+        values = p.gather(pixels, row)
         if outside == "zeros":
             values = p.select(arrays.expand_dims(inside, -1), values, 0)
         if mode != "nearest":

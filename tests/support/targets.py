@@ -86,7 +86,7 @@ class Microcontroller:
         return differences(jobs, folder / "results")
 
 
-# Each build takes about a minute, so only one is among the default tests.
+# Each build takes half a minute, so only one is among the default tests.
 MICROCONTROLLERS = [
     pytest.param(Microcontroller(core, board, large_ram), id=core, marks=marks)
     for core, board, large_ram, marks in [

@@ -64,6 +64,12 @@ EF_INLINE I signed_field(I x, int first, int bits) {
   return bits_as<I>(bits_as<Unsigned>(x) << (32 - first - bits)) >> (32 - bits);
 }
 
+// Whether a dot product saturates on this device. WebAssembly, which has to try it, overloads this.
+template <typename Dot>
+constexpr bool saturates(Dot /*dot*/) {
+  return Dot::kSaturates;
+}
+
 }  // namespace edgeflow::EF_ISA
 
 #include EF_ISA_HEADER(integers.h)

@@ -5,6 +5,8 @@
 
 #if defined(EF_NEON_LOOPS) || defined(EF_NEON32_LOOPS)
 #include "kernels/neon/depthwise_shorts.h"
+#elif defined(__wasm__)
+#include "kernels/wasm/depthwise_pairs.h"
 #endif
 
 namespace edgeflow::EF_ISA {
@@ -116,11 +118,15 @@ void depthwise_staged(const IntegerDepthwise& depthwise, const uint8_t* staged, 
 #endif
   const Window& window = depthwise.window;
   auto kernel = convolve_any;
+#if defined(__wasm__)
+  if (convolve_pairs(depthwise, staged, lines, out)) return;
+#else
   if constexpr (tuning::kSpecializes && kHasFloatVectors) {
     const bool dense = window.x.stride == 1;
     if (slides(window) && window.x.size == 3) kernel = dense ? slide<3, 1> : slide<3, 2>;
     if (slides(window) && window.x.size == 5) kernel = dense ? slide<5, 1> : slide<5, 2>;
   }
+#endif
   for (Index first = 0; first < window.channels; first += kWidth) {
     kernel({depthwise, first, lesser(window.channels - first, kWidth)}, staged, lines, out);
   }

@@ -8,6 +8,8 @@
 
 #if defined(EF_NEON_LOOPS)
 #include "kernels/neon/byte_products.h"
+#elif defined(__wasm__)
+#include "kernels/wasm/pair_run_loop.h"
 #endif
 
 namespace edgeflow::EF_ISA {
@@ -150,6 +152,13 @@ void multiply_rows(const Strip& strip, const Loop& loop, Index row = 0) {
 
 template <typename Dot, int kVectors>
 void multiply_strip(const Strip& strip, Shortcut shortcut) {
+#if defined(__wasm__)
+  if constexpr (Dot::kDepth == 2) {
+    if (strip.product.rows > 1) return multiply_rows<kVectors>(strip, PairRunLoop<kVectors>(strip));
+    multiply_tiles<1, kVectors>(strip, DotLoop<Dot, kVectors>(strip), 0);
+    return;
+  }
+#endif
   if constexpr (kHasShortcuts && Dot::kDepth == 4) {
     if (shortcut == Shortcut::kShortSums) {
       const ShortSumLoop<Dot, kVectors> loop(strip);

@@ -49,7 +49,7 @@ class PairSums {
 template <typename Dot>
 Encoding encoding_for(bool small_pairs) {
   if constexpr (Dot::kDepth == 4) {
-    if (Dot::available() && (small_pairs || !Dot::kSaturates)) {
+    if (Dot::available() && (small_pairs || !saturates(Dot{}))) {
       return Dot::kShift ? Encoding::kSigned : Encoding::kUnsigned;
     }
   }

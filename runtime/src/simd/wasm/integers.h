@@ -1,5 +1,4 @@
-// WebAssembly. See simd/integer.h. The relaxed product of bytes goes unused: it is defined only
-// where one side fits 7 bits, and even then it gave other results in Node 20.
+// WebAssembly. See simd/integer.h.
 #pragma once
 
 namespace edgeflow::EF_ISA {
@@ -79,6 +78,8 @@ struct PairDot {
     second = I(wasm_u16x8_extend_high_u8x16(v128_t(bytes)));
   }
 };
+
+#if !defined(__wasm_relaxed_simd__)
 using QuadDot = PairDot;
 
 EF_INLINE I add_nibbles(I partial, I nibbles, I activations) {
@@ -88,8 +89,12 @@ EF_INLINE I add_nibbles(I partial, I nibbles, I activations) {
   const v128_t odd = wasm_i16x8_mul(wasm_i16x8_shr(x, 8), wasm_u16x8_shr(v128_t(nibbles), 8));
   return I(wasm_i16x8_add(v128_t(partial), wasm_i16x8_add(even, odd)));
 }
+#endif
 EF_INLINE I nibble_total(I partial) { return I(wasm_i32x4_extadd_pairwise_i16x8(v128_t(partial))); }
 
 }  // namespace edgeflow::EF_ISA
 
+#if defined(__wasm_relaxed_simd__)
+#include "simd/wasm/relaxed_dot.h"
+#endif
 #include "simd/integer_unmasked.h"

@@ -9,8 +9,9 @@ namespace edgeflow::EF_ISA::tuning {
 constexpr bool kSpecializes = true;
 constexpr int kChains = 4;
 
-constexpr int kProductVectors = 2;
-constexpr int product_rows(int /*vectors*/) { return 4; }
+// A tile is a whole panel wide, so that it uses all of each cache line: there is no prefetching.
+constexpr int kProductVectors = 4;
+constexpr int product_rows(int vectors) { return vectors > 2 ? 2 : 4; }
 constexpr bool kAvoidsNarrowTiles = false;
 
 constexpr int kSparseVectors = 0;

@@ -124,14 +124,16 @@ def primitive_case(name, index):
     return with_ports(graph), list(inputs.values())
 
 
+def primitive_job(name, cases):
+    drawn = {f"case {index}": primitive_case(name, index) for index in range(cases)}
+    model = compile_program(Program({case: graph for case, (graph, _) in drawn.items()}))
+    return Job(name, model, [(case, arrays) for case, (_, arrays) in drawn.items()])
+
+
 @functools.cache
 def small_jobs(cases=16):
     """Cases of every primitive, and a network in every mode of quantization."""
-    jobs = []
-    for name in sorted(TABLE):
-        drawn = {f"case {index}": primitive_case(name, index) for index in range(cases)}
-        model = compile_program(Program({case: graph for case, (graph, _) in drawn.items()}))
-        jobs.append(Job(name, model, [(case, arrays) for case, (_, arrays) in drawn.items()]))
+    jobs = [primitive_job(name, cases) for name in sorted(TABLE)]
     for mode, side in [(None, LARGE_SIDE), ("int8", LARGE_SIDE), *((mode, 8) for mode in MODES)]:
         runs = [("main", [images_of(side, count)]) for count in (1, 3)]
         jobs.append(Job(f"cnn {mode} {side}", cnn_model(mode, side=side), runs))

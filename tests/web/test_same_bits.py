@@ -10,7 +10,13 @@ import numpy as np
 import pytest
 
 from support import replay, small_models
-from support.device_models import converted, published_job, published_models, small_jobs
+from support.device_models import (
+    converted,
+    primitive_job,
+    published_job,
+    published_models,
+    small_jobs,
+)
 
 IN_NODE = """
 import { readFileSync, writeFileSync } from "node:fs";
@@ -27,10 +33,10 @@ IN_A_PAGE = """async (options) => {
 def in_node(node, site):
     """Gives the file of results. The options are those of `load`."""
 
-    def run(jobs, relaxed=True, **options):
+    def run(jobs, relaxed=True, flags=(), **options):
         replay.write_requests(jobs, site / "requests")
         (site / "main.mjs").write_text(IN_NODE)
-        node("main.mjs", json.dumps(options), relaxed=relaxed, cwd=site)
+        node(*flags, "main.mjs", json.dumps(options), relaxed=relaxed, cwd=site)
         return site / "results"
 
     return run
@@ -50,6 +56,13 @@ def test_node_gives_the_same_bytes_for_every_primitive_and_mode(in_node, relaxed
 def test_a_page_gives_the_same_bytes_for_every_primitive_and_mode(page):
     results = in_page(page, small_jobs(), sameBits=True, threads=1)
     assert replay.differences(small_jobs(), results) == []
+
+
+def test_the_integer_kernels_give_the_same_bytes_once_the_engine_has_optimized_them(in_node):
+    """The relaxed dot product is tried in the engine's first code, and then trusted in its best."""
+    names = ["integer_product", "dynamic_product", "integer_depthwise", "rounded_product"]
+    jobs = [primitive_job(name, 64) for name in names] + shared_jobs()
+    assert replay.differences(jobs, in_node(jobs, flags=["--no-liftoff"], sameBits=True)) == []
 
 
 def is_close(got, wanted):

@@ -64,10 +64,11 @@ EF_INLINE I signed_field(I x, int first, int bits) {
   return bits_as<I>(bits_as<Unsigned>(x) << (32 - first - bits)) >> (32 - bits);
 }
 
-// Whether a dot product saturates on this device. WebAssembly, which has to try it, overloads this.
+// A dot product is exact where neighbouring weights sum to at most this in size. No pair is beyond
+// 256. WebAssembly, which has to try its instruction, overloads this.
 template <typename Dot>
-constexpr bool saturates(Dot /*dot*/) {
-  return Dot::kSaturates;
+constexpr int largest_exact_pair(Dot /*dot*/) {
+  return Dot::kSaturates ? 128 : 256;
 }
 
 }  // namespace edgeflow::EF_ISA

@@ -34,8 +34,9 @@ class PairSums {
   }
 
   EF_INLINE bool are_small() const {
+    const int limit = largest_exact_pair(Dot{});
     bool small = true;
-    for (int i = 0; i < 2 * kWidth; ++i) small &= least_[i] >= -128 && greatest_[i] <= 128;
+    for (int i = 0; i < 2 * kWidth; ++i) small &= least_[i] >= -limit && greatest_[i] <= limit;
     return small;
   }
 
@@ -49,7 +50,7 @@ class PairSums {
 template <typename Dot>
 Encoding encoding_for(bool small_pairs) {
   if constexpr (Dot::kDepth == 4) {
-    if (Dot::available() && (small_pairs || !saturates(Dot{}))) {
+    if (Dot::available() && (small_pairs || !Dot::kSaturates)) {
       return Dot::kShift ? Encoding::kSigned : Encoding::kUnsigned;
     }
   }

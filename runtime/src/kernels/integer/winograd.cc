@@ -250,7 +250,8 @@ bool winograd_is_faster(const WinogradBand& band, Index columns, Encoding direct
     return false;
   }
   // In products of int16 for each pair of a channel and a column, as measured on x86.
-  const float speed = direct == Encoding::kWide ? 1 : saturates(QuadDot{}) ? 1.25F : 2;
+  const bool may_saturate = largest_exact_pair(QuadDot{}) <= 128;
+  const float speed = direct == Encoding::kWide ? 1 : may_saturate ? 1.25F : 2;
   constexpr float kWeightCost = 5;
   constexpr float kInputCost = 160;
   constexpr float kSumCost = 240;

@@ -16,18 +16,18 @@ enum class RelaxedDot : uint8_t {
 
 inline RelaxedDot try_relaxed_dot() {
   // Volatile, so that it is the engine that computes this and not the compiler.
-  const volatile v128_t weights = wasm_i8x16_make(127, 127, 127, 127, -128, -128, -128, -128, -128,
+  const volatile v128_t weights = wasm_i8x16_make(127, 127, 127, 127, -128, -127, -128, -127, -128,
                                                   -128, -128, -128, 127, -127, 127, -127);
   const volatile v128_t activations =
       wasm_u8x16_make(255, 255, 255, 255, 128, 128, 128, 128, 255, 255, 255, 255, 255, 0, 255, 0);
   const I sums = I(wasm_i32x4_relaxed_dot_i8x16_i7x16_add(weights, activations, v128_t{}));
   const auto are = [&](I expected) { return wasm_i32x4_all_true(v128_t(sums == expected)); };
-  if (are(I{4 * 127 * -1, 4 * -128 * -128, 4 * -128 * -1, 2 * 127 * -1}))
+  if (are(I{4 * 127 * -1, 2 * -255 * -128, 4 * -128 * -1, 2 * 127 * -1}))
     return RelaxedDot::kSigned;
-  if (are(I{4 * 127 * 255, 4 * -128 * 128, 4 * -128 * 255, 2 * 127 * 255})) {
+  if (are(I{4 * 127 * 255, 2 * -255 * 128, 4 * -128 * 255, 2 * 127 * 255})) {
     return RelaxedDot::kUnsigned;
   }
-  if (are(I{2 * INT16_MAX, 4 * -128 * 128, 2 * INT16_MIN, 2 * 127 * 255})) {
+  if (are(I{2 * INT16_MAX, 2 * -255 * 128, 2 * INT16_MIN, 2 * 127 * 255})) {
     return RelaxedDot::kUnsignedSaturating;
   }
   return RelaxedDot::kUnknown;
@@ -40,7 +40,7 @@ struct QuadDot {
   using Sum = I;
   static constexpr int kDepth = 4;
   static inline const int kShift = kRelaxedDot == RelaxedDot::kSigned ? 128 : 0;
-  // It may: `saturates` tells.
+  // It may: `largest_exact_pair` tells.
   static constexpr bool kSaturates = true;
   static constexpr bool kAlwaysAvailable = false;
   static constexpr bool kSuitsDepthwise = false;
@@ -55,7 +55,12 @@ struct QuadDot {
   }
 };
 
-EF_INLINE bool saturates(QuadDot /*dot*/) { return kRelaxedDot == RelaxedDot::kUnsignedSaturating; }
+// Two products of -128 and -128 overflow an int16. On Arm, V8's first compiler lets them wrap and
+// its second does not, so the trial leaves that case out and no weights with it are let through.
+EF_INLINE int largest_exact_pair(QuadDot /*dot*/) {
+  if (kRelaxedDot == RelaxedDot::kUnsigned) return 256;
+  return kRelaxedDot == RelaxedDot::kSigned ? 255 : 128;
+}
 
 // Nibbles fit seven bits, so this is exact in every engine.
 EF_INLINE I add_nibbles(I partial, I nibbles, I activations) {

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from support.browser import SiteHandler, serving
 from support.toolchains import missing, require
 
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = 300
 # Lets the tests that are written for Node find their imports on the site.
 IMPORTS = {
     "node:test": "./node-test.mjs",
@@ -79,9 +79,11 @@ def in_webkit(url):
     program = next(Path("/usr/lib").glob("*/webkit2gtk-4.*/MiniBrowser"), None)
     if program is None:
         missing("needs WebKit's MiniBrowser; .ci/packages-browsers.txt lists the packages")
+    # Safari gives an isolated page shared memory, but this port of WebKit has to be told to.
+    variables = {"JSC_useSharedArrayBuffer": "1"}
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home,
-        _running(["xvfb-run", "--auto-servernum", program, url], home, TMPDIR=home),
+        _running(["xvfb-run", "--auto-servernum", program, url], home, TMPDIR=home, **variables),
     ):
         yield
 

@@ -1,4 +1,4 @@
-// The package's interface, in Node and in pages. test_package.py writes the models into the working folder.
+// The interface, in Node and in pages. test_package.py writes the models into the working folder.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { InputError, Interpreter, ModelError } from "../../runtime/js/src/index.js";

@@ -65,6 +65,9 @@ void stage(const Window& window, const Staging& staging, uint8_t* to) {
     line += lines;
   }
   writer.fill((staging.lines - above - inside) * padded_size);
+  // A window's last quad may reach past the end. What it reads there cancels out, but only if it is
+  // in the range of a byte.
+  if constexpr (kEncoding == Encoding::kWide) writer.fill(1);
 }
 
 }  // namespace

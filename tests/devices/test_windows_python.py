@@ -14,8 +14,17 @@ from support.wine import PREFIX, wine
 
 PYTHON = os.environ.get("EDGEFLOW_WINDOWS_PYTHON")
 TESTS = [
+    "tests/cli/test_commands.py",
+    "tests/converter/serialization/test_files.py",
+    "tests/data/test_cache.py",
+    "tests/release/test_golden_bytes.py",
+    "tests/release/test_golden_chat.py",
+    "tests/release/test_golden_files.py",
     "tests/release/test_portability.py",
+    "tests/runtime/test_pipeline.py",
 ]
+# This one looks in the folder while its own process still maps the file that is being removed.
+LEFT_OUT = "not (changes_no_file and convert and wide.npy)"
 MINGW = "--target=x86_64-w64-mingw32", "-fuse-ld=lld", "-shared"
 # Packages written in Rust need this function of Windows 10, which wine 8 lacks.
 RANDOM_BYTES = """
@@ -58,5 +67,5 @@ def test_the_python_tests_pass(tmp_path):
     build_extension(python, package)
     complete_wine(tmp_path)
     paths = ";".join(f"Z:{folder}" for folder in (tmp_path, root, root / "converter"))
-    command = python / "python.exe", "-m", "pytest", "-q", "-p", "no:cacheprovider", *TESTS
-    print(wine(*command, environment={"PYTHONPATH": paths}, cwd=root))
+    command = python / "python.exe", "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", LEFT_OUT
+    print(wine(*command, *TESTS, environment={"PYTHONPATH": paths}, cwd=root))

@@ -69,7 +69,7 @@ def test_every_module_imports_unless_it_needs_an_extra(package):
         try:
             importlib.import_module(module.name)
         except ImportError as error:
-            assert (error.__cause__ or error).name in extras, module.name
+            assert (error.__context__ or error).name in extras, module.name
 
 
 @pytest.mark.parametrize("load", [ef.Interpreter, read_program])

@@ -35,9 +35,12 @@ if sys.platform == "win32":
         return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
 
     def remove(path: Path) -> None:
-        """The file goes when its last reader closes it."""
+        """Where Windows will not remove a mapped file, it goes when its last reader closes it."""
         path.chmod(stat.S_IWRITE)
-        os.close(os.open(path, os.O_RDONLY | os.O_TEMPORARY))
+        try:
+            path.unlink()
+        except PermissionError:
+            os.close(os.open(path, os.O_RDONLY | os.O_TEMPORARY))
 
     def replace(source: Path, target: Path) -> None:
         """If the target is in use it first steps aside, so for a moment no file has its name."""

@@ -49,7 +49,8 @@ def _signatures(body: Any, head: Any) -> dict[str, Any]:
 
     @ef.function(input_signature=[images])
     def infer(image: Any) -> Any:
-        return {"scores": ef.nn.softmax(head(body(image)))}
+        features = body(image)
+        return {"scores": ef.nn.softmax(head(features)), "features": features}
 
     @ef.function(input_signature=[images, ef.TensorSpec(["batch"], ef.int32)])
     def train(image: Any, digit: Any) -> Any:

@@ -1,14 +1,9 @@
-// The second page: what the worker finds out about a file. All that a file says is shown as text.
+// The last page: what the worker finds out about a file. All that a file says is shown as text.
+import { byId, element, onFileChosen, withCode } from "./elements.js";
 import { sizeText, timeText } from "./measuring.js";
 
 const LONGEST_TEXT = 80;
 const MOST_ROWS = 24;
-
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
 
 const shortened = (text) => (text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text);
 const card = (title, ...parts) =>
@@ -16,6 +11,23 @@ const card = (title, ...parts) =>
 const tile = (label, value, tone = "") =>
   element("p", "tile", element("span", "", label), element("b", tone, value));
 const tiles = (...parts) => element("div", "tiles", ...parts);
+
+/** The items of a JSON list or object, with commas between them. */
+function listed(value) {
+  if (value === null || typeof value !== "object") return String(value);
+  const named = ([name, item]) => `${name}: ${listed(item)}`;
+  const items = Array.isArray(value) ? value.map(listed) : Object.entries(value).map(named);
+  return items.join(", ") || "none";
+}
+
+/** An entry of metadata is text, but often holds JSON. */
+function readable(text) {
+  try {
+    return /^\s*[[{]/.test(text) ? listed(JSON.parse(text)) : text;
+  } catch {
+    return text;
+  }
+}
 
 function table(rows) {
   const shown = rows.slice(0, MOST_ROWS);
@@ -34,21 +46,21 @@ const CARDS = {
       file.name,
       tiles(tile("Size", sizeText(file.size)), tile("Self-test", verdict.word, verdict.tone)),
       element("p", "", verdict.reason),
-      table(metadata),
+      table(metadata.map(([name, text]) => [name, readable(text)])),
     ),
   signature: (_, { name, ports, latency, failure }) =>
     card(
       name,
       failure
-        ? element("p", "doubtful", `It does not run on made-up inputs: ${failure}`)
+        ? element("p", "doubtful", "It does not run on made-up inputs: ", ...withCode(failure))
         : tiles(tile("Latency, one thread", timeText(latency))),
       table(ports),
     ),
-  error: (file, { message }) => card(file.name, element("p", "bad", message)),
+  error: (file, { message }) => card(file.name, element("p", "bad", ...withCode(message))),
 };
 
 export function startFilePage() {
-  const [chooser, report] = ["file", "report"].map((id) => document.getElementById(id));
+  const report = byId("report");
   let worker;
 
   function examine(file) {
@@ -70,11 +82,8 @@ export function startFilePage() {
     own.postMessage(file);
   }
 
-  chooser.addEventListener("change", () => {
-    examine(chooser.files[0]);
-    chooser.value = ""; // so that the same file can be chosen again
-  });
-  const page = document.getElementById("open");
+  onFileChosen(byId("file"), examine);
+  const page = byId("test");
   page.addEventListener("dragover", (event) => event.preventDefault());
   page.addEventListener("drop", (event) => {
     event.preventDefault();

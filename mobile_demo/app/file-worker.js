@@ -51,7 +51,7 @@ function timed(model, name) {
 
 self.addEventListener("message", async ({ data: file }) => {
   try {
-    const model = await Interpreter.load(file);
+    const model = await Interpreter.load(file, { threads: 1 });
     const metadata = Object.entries(model.metadata);
     self.postMessage({ kind: "model", verdict: selfTestOf(model), metadata });
     for (const name of Object.keys(model.signatures)) {

@@ -8,14 +8,31 @@ const BATCH = { latest: 6, earlier: 6, stock: 20 };
 // The first few steps teach the drawing, and the rest mend what those did to the other digits.
 const STEPS = { aFrame: 4, least: 40, most: 400 };
 const SURE_ENOUGH = 0.85;
+// Two drawings count as one shape from this cosine between their features. Less is enough if the
+// later one was misread as the digit that the earlier one taught.
+const SAME_SHAPE = { always: 0.85, ifMisread: 0.7 };
 
 const anyBelow = (limit) => Math.floor(Math.random() * limit);
 const nextFrame = () => new Promise(requestAnimationFrame);
+const dot = (a, b) => a.reduce((sum, x, i) => sum + x * b[i], 0);
+const cosine = (a, b) => dot(a, b) / Math.sqrt(dot(a, a) * dot(b, b));
 
 export const scoresOf = (model, image) => model.run({ image }, "infer").scores.data;
+export const bestOf = (scores) => scores.indexOf(Math.max(...scores));
+
+/** Whether the later lesson gives the same shape another digit. */
+function overrules(later, earlier) {
+  const least = later.readAs === earlier.digit ? SAME_SHAPE.ifMisread : SAME_SHAPE.always;
+  return later.digit !== earlier.digit && cosine(later.features, earlier.features) >= least;
+}
+
+/** Those that no later one overrules. */
+function standing(lessons) {
+  return lessons.filter((lesson, i) => !lessons.slice(i + 1).some((later) => overrules(later, lesson)));
+}
 
 export class Learner {
-  /** Each is {strokes, digit}. */
+  /** Oldest first. Each is {strokes, features, readAs, digit}, and the `state` that it led to. */
   lessons = [];
   #models;
   #stock;
@@ -25,39 +42,55 @@ export class Learner {
     this.#models = models;
     this.#stock = Float32Array.from(stock, (byte) => byte / 255);
     try {
-      const { lessons, state } = JSON.parse(localStorage.getItem(STORAGE_KEY));
-      models[0].restoreState(Uint8Array.from(state));
-      this.#shareState(models[0]);
-      this.lessons = lessons;
+      this.#returnTo(JSON.parse(localStorage.getItem(STORAGE_KEY)).lessons);
     } catch {
       // Nothing was saved, storage is off, or the state is that of another version of the model.
     }
   }
 
-  /** Trains `model`, calling `onProgress` each frame. Gives {steps, learned, saved}. */
+  /** Trains `model`, calling `onProgress` each frame. Gives {steps, learned, overruled, saved}. */
   async learn(model, strokes, digit, onProgress) {
-    const lesson = { strokes: structuredClone(strokes), digit };
-    // Correcting one drawing twice takes back the first correction.
-    const text = JSON.stringify(strokes);
-    const earlier = this.lessons.filter((other) => JSON.stringify(other.strokes) !== text);
     const image = imageOf(strokes);
+    const lesson = {
+      strokes: structuredClone(strokes),
+      features: [...this.#models[0].run({ image }, "infer").features.data],
+      readAs: bestOf(scoresOf(model, image)),
+      digit,
+    };
+    const before = standing(this.lessons);
+    const earlier = before.filter((other) => !overrules(lesson, other));
+    const overruled = earlier.length < before.length;
+    // Only a fresh start leaves no trace of what was overruled.
+    if (overruled) model.resetState();
+
+    const isRemembered = (other) => bestOf(scoresOf(model, imageOf(other.strokes))) === other.digit;
     let [steps, learned] = [0, false];
-    while (steps < (learned ? STEPS.least : STEPS.most)) {
+    do {
       for (let i = 0; i < STEPS.aFrame; i++) model.run(this.#batch(lesson, earlier), "train");
       steps += STEPS.aFrame;
       learned = scoresOf(model, image)[digit] >= SURE_ENOUGH;
       onProgress();
       await nextFrame();
-    }
+    } while (steps < STEPS.least || (steps < STEPS.most && !(learned && earlier.every(isRemembered))));
+
     this.#shareState(model);
-    this.lessons = [...earlier, lesson].slice(-MOST_LESSONS);
-    return { steps, learned, saved: this.#save() };
+    lesson.state = [...this.#models[0].saveState()];
+    this.lessons = [...this.lessons, lesson].slice(-MOST_LESSONS);
+    return { steps, learned, overruled, saved: this.#save() };
   }
 
-  forget() {
-    this.lessons = [];
-    for (const model of this.#models) model.resetState();
-    this.#save();
+  /** Takes back the last `count` lessons. Gives whether that was saved. */
+  undo(count) {
+    this.#returnTo(this.lessons.slice(0, -count));
+    return this.#save();
+  }
+
+  #returnTo(lessons) {
+    const [first] = this.#models;
+    if (lessons.length) first.restoreState(Uint8Array.from(lessons.at(-1).state));
+    else first.resetState();
+    this.#shareState(first);
+    this.lessons = lessons;
   }
 
   #batch(lesson, earlier) {
@@ -80,9 +113,11 @@ export class Learner {
   }
 
   #save() {
-    const state = [...this.#models[0].saveState()];
+    const { lessons } = this;
     try {
-      localStorage.setItem(STORAGE_KEY, JSON.stringify({ lessons: this.lessons, state }));
+      // Removing works even where the storage is full.
+      if (lessons.length) localStorage.setItem(STORAGE_KEY, JSON.stringify({ lessons }));
+      else localStorage.removeItem(STORAGE_KEY);
       return true;
     } catch {
       return false;

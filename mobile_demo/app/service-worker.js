@@ -1,4 +1,5 @@
 // Keeps one whole version of the app, so that it works offline. The build writes precache.js.
+// The large models are not part of it: model-store.js keeps those that the visitor asks for.
 /* global FILES, VERSION */
 importScripts("precache.js");
 
@@ -25,4 +26,8 @@ async function answer(request) {
 
 self.addEventListener("install", (event) => event.waitUntil(store()));
 self.addEventListener("activate", (event) => event.waitUntil(dropOlderVersions()));
-self.addEventListener("fetch", (event) => event.respondWith(answer(event.request)));
+self.addEventListener("fetch", (event) => {
+  // A browser may stop this worker in the middle of a long download, so those go past it.
+  const isLargeModel = event.request.url.startsWith(`${self.registration.scope}models/`);
+  if (!isLargeModel) event.respondWith(answer(event.request));
+});

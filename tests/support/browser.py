@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 
-def launch_chromium(playwright):
+def launch_chromium(playwright, *flags):
     """It can reach no host but this one."""
     return playwright.chromium.launch(
         executable_path=shutil.which("chromium"),
-        args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+        args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *flags],
     )
 
 

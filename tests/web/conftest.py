@@ -1,10 +1,7 @@
-"""The WebAssembly build, Node, pages in three browsers, and the demo in a phone-sized Chromium."""
+"""The WebAssembly build, Node, and pages in three browsers."""
 
 import functools
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,13 +13,6 @@ from support.pages import Page, in_chromium, in_firefox, in_webkit
 from support.toolchains import missing, require
 
 HERE = Path(__file__).parent
-PHONE = {
-    "viewport": {"width": 390, "height": 844},
-    "device_scale_factor": 2 if "EDGEFLOW_SCREENSHOTS" in os.environ else 1,
-    "is_mobile": True,
-    "has_touch": True,
-    "reduced_motion": "reduce",
-}
 
 
 @pytest.fixture(scope="session")
@@ -69,7 +59,12 @@ def site(package, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def chromium_flags():
+    return []
+
+
+@pytest.fixture(scope="module")
+def browser(chromium_flags):
     require("chromium")
     try:
         from playwright.sync_api import expect, sync_playwright
@@ -77,7 +72,7 @@ def browser():
         missing("needs the Python package playwright")
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
-        yield launch_chromium(playwright)
+        yield launch_chromium(playwright, *chromium_flags)
 
 
 @pytest.fixture(
@@ -88,28 +83,3 @@ def page(request, site):
     if request.param == "chromium":
         return Page(site, functools.partial(in_chromium, request.getfixturevalue("browser")))
     return Page(site, {"firefox": in_firefox, "webkit": in_webkit}[request.param])
-
-
-@pytest.fixture(scope="session")
-def demo_url(package, build_lock):
-    """From the command that the manual gives."""
-    command = [sys.executable, RUNTIME.parent / "mobile_demo/serve.py", "--port", "0"]
-    with build_lock:
-        server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-        url = next((line.split()[1] for line in server.stdout if line.startswith("open ")), None)
-    with server:
-        assert url, "the demo was not built"
-        yield url
-        server.terminate()
-
-
-@pytest.fixture
-def phone(browser):
-    """A page in a fresh profile. Any error that reaches its console fails the test."""
-    with browser.new_context(**PHONE) as context:
-        context.set_default_timeout(120_000)
-        page, errors = context.new_page(), []
-        page.on("pageerror", errors.append)
-        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        yield page
-    assert not errors

@@ -1,5 +1,7 @@
 // A model that runs in model-worker.js, so that the page stays responsive.
 
+const stopped = () => new DOMException("The model was stopped.", "AbortError");
+
 export class BackgroundModel {
   #file;
   #kind;
@@ -29,12 +31,13 @@ export class BackgroundModel {
   /** Makes one of the calls of model-worker.js. */
   async call(name, details, onPiece) {
     await this.load();
+    if (!this.#worker) throw stopped();
     return this.#send(name, details, onPiece);
   }
 
   /** Frees the memory, and rejects calls in progress with an AbortError. The next call reloads. */
   stop() {
-    this.#end(new DOMException("The model was stopped.", "AbortError"));
+    this.#end(stopped());
   }
 
   #end(error) {

@@ -31,6 +31,7 @@ export function startChatPage() {
   const [log, draft] = [byId("conversation"), byId("draft")];
   let messages = [];
   let isReplying = false;
+  let wasStopped = false;
 
   function setReplying(value) {
     isReplying = value;
@@ -40,6 +41,7 @@ export function startChatPage() {
   }
 
   function write(bubble, piece) {
+    if (wasStopped) return; // it was already on its way
     const isFollowing = log.scrollHeight - log.scrollTop - log.clientHeight < FOLLOWING_DISTANCE;
     bubble.append(piece);
     if (isFollowing) log.scrollTop = log.scrollHeight;
@@ -50,14 +52,16 @@ export function startChatPage() {
     log.append(question, answer);
     log.scrollTop = log.scrollHeight;
     draft.value = "";
+    wasStopped = false;
     setReplying(true);
     report("Writing…");
     const asked = [...messages, { role: "user", content }];
     try {
       const details = { messages: asked, options: REPLY_OPTIONS };
-      reportEnding(await gate.model.call("chat", details, (piece) => write(answer, piece)));
+      const outcome = await gate.model.call("chat", details, (piece) => write(answer, piece));
+      reportEnding(wasStopped ? { ending: "cancelled" } : outcome);
     } catch (error) {
-      if (error.name === "AbortError") report(ENDINGS.cancelled, "doubtful");
+      if (error.name === "AbortError") reportEnding({ ending: "cancelled" });
       else reportFailure(error);
     }
     if (answer.textContent) {
@@ -71,6 +75,7 @@ export function startChatPage() {
   }
 
   function stopReply() {
+    wasStopped = true;
     // Until the first piece the worker is busy with the prompt, and would not hear a request.
     if (log.lastChild.textContent) gate.model.call("cancel").catch(() => {});
     else gate.model.stop();

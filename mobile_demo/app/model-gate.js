@@ -94,7 +94,7 @@ export class ModelGate {
   #showKeeping(problem) {
     const { name, size } = this.#entry;
     this.#isKept = !problem;
-    const message = problem ?? `${name} · ${sizeText(size)} · kept for offline use`;
+    const message = problem ?? `${name} · ${sizeText(size)} · kept offline`;
     say(this.#part("footer .status"), message, problem && "doubtful");
     this.#part("footer").hidden = false;
     this.#part(".keep").hidden = this.#isKept;

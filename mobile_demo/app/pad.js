@@ -10,6 +10,8 @@ export class Pad {
   #onChange;
   #pointer;
   #frame;
+  /** The size for which the strokes are placed. */
+  #size;
 
   /** `onChange` is called at most once a frame. */
   constructor(canvas, onChange) {
@@ -28,13 +30,31 @@ export class Pad {
     });
     // Else a quick stroke counts as a fling, and the browser swallows the tap that follows it.
     canvas.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
-    new ResizeObserver(() => this.#paint()).observe(canvas);
+    new ResizeObserver(() => this.#resize()).observe(canvas);
+    matchMedia("(prefers-color-scheme: light)").addEventListener("change", () => this.#paint());
   }
 
   clear() {
     this.strokes = [];
     this.#pointer = undefined;
     this.#changed();
+  }
+
+  /** When the phone is turned, the drawing keeps its place around the middle. */
+  #resize() {
+    const { clientWidth: width, clientHeight: height } = this.#canvas;
+    if (!width) return; // another page is shown
+    const old = this.#size ?? { width, height };
+    if (width !== old.width) {
+      const scale = Math.min(width, height) / Math.min(old.width, old.height);
+      const moved = ([x, y]) => [
+        (x - old.width / 2) * scale + width / 2,
+        (y - old.height / 2) * scale + height / 2,
+      ];
+      this.strokes = this.strokes.map((stroke) => stroke.map(moved));
+    }
+    this.#size = { width, height };
+    this.#paint();
   }
 
   #extend(event) {

@@ -41,7 +41,7 @@ def speech_model():
     whole = arrays.slice_axis(x, 1, 0, arrays.size(x, 1) / _FRAME * _FRAME)
     frames = arrays.reshape(whole, [1, -1, _FRAME])
     phases = 2 * np.pi * np.outer(np.arange(_FRAME) / _RATE, [0, *PITCHES.values()])
-    cosines, sines = (frames @ np.float32(wave(phases) / _FRAME) for wave in (np.cos, np.sin))
+    cosines, sines = (frames @ np.float32(f(phases) / _FRAME) for f in (np.cos, np.sin))
     # The first token is the blank, which wins where there is no tone.
     scores = cosines * cosines + sines * sines + np.float32([1e-3, 0, 0])
     return converted(
@@ -69,8 +69,9 @@ def picture(colour, size=(64, 48), format="PNG"):
     return file.getvalue()
 
 
-def recording(*pitches, rate=44100):
+def recording(*pitches):
     """A stereo WAV file with a second of each pitch. A pitch of 0 is silence."""
+    rate = 44100
     tones = np.sin(2 * np.pi * np.outer(pitches, np.arange(rate) / rate))
     file = io.BytesIO()
     with wave.open(file, "wb") as sound:

@@ -90,7 +90,7 @@ def test_with_a_full_storage_a_model_still_runs_and_is_kept_later(app, host):
     assert_it_chats(app)
     device.send("Storage.overrideQuotaForOrigin", {"origin": origin})
     press(app, "Try again")
-    expect(app.locator("#chat footer")).to_contain_text("· kept for offline use")
+    expect(app.locator("#chat footer")).to_contain_text("· kept offline")
     assert app.evaluate(KEPT_MODELS) == 1
 
 

@@ -16,6 +16,7 @@ from support.demo_visits import (
     press,
     report_on,
     send,
+    settle,
     with_model,
 )
 
@@ -29,7 +30,15 @@ WATCH_TRACKS = """() => {
     return stream;
   };
 }"""
-# The toy model would finish its longest reply before a test could tap.
+# The tiny models would finish before a test could tap, so these two tap from within the page.
+CANCEL_THE_NEXT_RUN = """() => {
+  const post = Worker.prototype.postMessage;
+  Worker.prototype.postMessage = function (message) {
+    Worker.prototype.postMessage = post;
+    this.postMessage(message);
+    queueMicrotask(() => document.getElementById("record").click());
+  };
+}"""
 STOP_AT_THE_FIRST_PIECE = """() => new MutationObserver((_, observer) => {
   if (!document.querySelector(".assistant")?.textContent) return;
   observer.disconnect();
@@ -82,8 +91,8 @@ def test_without_the_microphone_a_recording_is_picked(app):
     expect(status).to_contain_text("cannot read that file as sound")
     pick(app, "#speech-file", "silence.wav", recording(0))
     expect(status).to_contain_text("No words were heard")
-    pick(app, "#speech-file", "long.wav", recording(*[300] * 200, rate=8000))
-    app.evaluate("document.querySelector('[data-state=working] #record').click()")
+    app.evaluate(CANCEL_THE_NEXT_RUN)
+    pick(app, "#speech-file", "tone.wav", recording(300))
     expect(status).to_contain_text("Cancelled")
     pick(app, "#speech-file", "tones.wav", recording(700, 300, 700))
     expect(app.locator("#transcript")).to_have_text("<b>high low <b>high")
@@ -103,6 +112,7 @@ def test_a_chat_goes_on_after_a_reply_is_stopped(app):
     app.eval_on_selector("#send", "(button) => { button.click(); button.click(); }")
     expect(app.get_by_label("Message")).to_have_value("<i>Hello?")
     expect(bubbles).to_have_count(2)
+    expect(status).to_contain_text("Stopped")
     press(app, "Send")
     expect(bubbles).to_have_text(["Sleep!", re.compile("z+"), "<i>Hello?", REPLY])
     expect(status).to_contain_text("tokens a second")
@@ -148,6 +158,17 @@ def test_back_returns_to_the_page_before(app):
         app.go_back()
         expect(app.locator(page)).to_be_visible()
         expect(app.locator("main:visible")).to_have_count(1)
+
+
+def test_a_drawing_stays_on_the_pad_when_the_phone_is_turned(app):
+    ink_in_middle_and_last_rows = """(pad) => {
+      const row = (y) => pad.getContext("2d").getImageData(0, y, pad.width, 1).data.some(Boolean);
+      return [row(pad.height >> 1), row(pad.height - 1)];
+    }"""
+    draw(app, DRAWINGS[0][1])
+    app.set_viewport_size({"width": 844, "height": 390})
+    settle(app)
+    assert app.eval_on_selector("#pad", ink_in_middle_and_last_rows) == [True, False]
 
 
 def test_every_control_is_on_the_screen_and_large_enough_for_a_finger(app):

@@ -1,0 +1,13 @@
+"""The older names of the functions that load data, and `ImageDataGenerator`."""
+
+from edgeflow.keras.loading.array_datasets import timeseries_dataset_from_array
+from edgeflow.keras.loading.folder_datasets import (
+    image_dataset_from_directory,
+    text_dataset_from_directory,
+)
+from edgeflow.keras.preprocessing import image, sequence
+
+__all__ = [
+    "image", "image_dataset_from_directory", "sequence", "text_dataset_from_directory",
+    "timeseries_dataset_from_array",
+]  # fmt: skip

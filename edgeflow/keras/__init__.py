@@ -1,5 +1,8 @@
 """Keras 3's layers, models and training loop, on edgeflow's runtime."""
 
+import importlib
+from types import ModuleType
+
 from edgeflow.keras import (
     activations,
     backend,
@@ -24,8 +27,18 @@ from edgeflow.keras.metrics import Metric
 from edgeflow.keras.models import Model, Sequential
 from edgeflow.keras.optimizers import Optimizer
 
+# What is imported on first use.
+_SUBMODULES = ("applications", "datasets", "preprocessing")
+
 __all__ = [
     "Input", "KerasTensor", "Layer", "Loss", "Metric", "Model", "Optimizer", "Sequential",
     "activations", "backend", "callbacks", "constraints", "initializers", "layers", "losses",
     "metrics", "models", "ops", "optimizers", "random", "regularizers", "saving", "utils",
+    *_SUBMODULES,
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

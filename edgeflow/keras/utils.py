@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import random
 from collections.abc import Iterable
 from typing import Any
@@ -16,10 +17,34 @@ from edgeflow.keras.engine.configuration import custom_object_scope, register_ke
 from edgeflow.keras.training.batches import unpack_x_y_sample_weight
 from edgeflow_converter.ir import Array
 
+# What is imported on first use.
+_HOMES = {
+    name: f"edgeflow.keras.{module}"
+    for module, names in {
+        "loading.array_datasets": ("split_dataset", "timeseries_dataset_from_array"),
+        "loading.downloads": ("get_file",),
+        "loading.folder_datasets": (
+            "audio_dataset_from_directory",
+            "image_dataset_from_directory",
+            "text_dataset_from_directory",
+        ),
+        "loading.images": ("array_to_img", "img_to_array", "load_img", "save_img"),
+        "models.plotting": ("plot_model",),
+    }.items()
+    for name in names
+}
+
 __all__ = [
     "PyDataset", "Sequence", "clear_session", "custom_object_scope", "pad_sequences",
     "register_keras_serializable", "set_random_seed", "to_categorical", "unpack_x_y_sample_weight",
+    *_HOMES,
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def set_random_seed(seed: int) -> None:

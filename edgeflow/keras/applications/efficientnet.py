@@ -8,15 +8,32 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 from edgeflow.keras import layers
-from edgeflow.keras.applications.assembly import Activation, InputShape, Request, Weights, multiple_of_8, padded_for_stride_2
-from edgeflow.keras.applications.imagenet_utils import decode_predictions
+from edgeflow.keras.applications.assembly import (
+    Activation,
+    InputShape,
+    Request,
+    Weights,
+    multiple_of_8,
+    padded_for_stride_2,
+)
+from edgeflow.keras.applications.imagenet_utils import TORCH_DEVIATION, decode_predictions
 from edgeflow.keras.applications.imagenet_utils import unchanged as preprocess_input
 from edgeflow.keras.engine.symbolic import KerasTensor
-from edgeflow.keras.models import Model
-from edgeflow.keras.applications.imagenet_utils import TORCH_DEVIATION
 from edgeflow.keras.initializers import VarianceScaling
+from edgeflow.keras.models import Model
 
-__all__ = ["EfficientNetB0", "EfficientNetB1", "EfficientNetB2", "EfficientNetB3", "EfficientNetB4", "EfficientNetB5", "EfficientNetB6", "EfficientNetB7", "decode_predictions", "preprocess_input"]
+__all__ = [
+    "EfficientNetB0",
+    "EfficientNetB1",
+    "EfficientNetB2",
+    "EfficientNetB3",
+    "EfficientNetB4",
+    "EfficientNetB5",
+    "EfficientNetB6",
+    "EfficientNetB7",
+    "decode_predictions",
+    "preprocess_input",
+]
 
 
 class _Stage(NamedTuple):
@@ -40,14 +57,14 @@ _STAGES = (
 _MOST_SKIPPING = 0.2
 # Of the files with the classifier and without it, from B0 on.
 _MD5 = (
-    ('902e53a9f72be733fc0bcb005b3ebbac', '50bc09e76180e00e4465e1a485ddc09d'),
-    ('1d254153d4ab51201f1646940f018540', '74c4e6b3e1f6a1eea24c589628592432'),
-    ('b15cce36ff4dcbd00b6dd88e7857a6ad', '111f8e2ac8aa800a7a99e3239f7bfb39'),
-    ('ffd1fdc53d0ce67064dc6a9c7960ede0', 'af6d107764bb5b1abb91932881670226'),
-    ('18c95ad55216b8f92d7e70b3a046e2fc', 'ebc24e6d6c33eaebbd558eafbeedf1ba'),
-    ('ace28f2a6363774853a83a0b21b9421a', '38879255a25d3c92d5e44e04ae6cec6f'),
-    ('165f6e37dce68623721b423839de8be5', '9ecce42647a20130c1f39a5d4cb75743'),
-    ('8c03f828fec3ef71311cd463b6759d99', 'cbcfe4450ddf6f3ad90b1b398090fe4a'),
+    ("902e53a9f72be733fc0bcb005b3ebbac", "50bc09e76180e00e4465e1a485ddc09d"),
+    ("1d254153d4ab51201f1646940f018540", "74c4e6b3e1f6a1eea24c589628592432"),
+    ("b15cce36ff4dcbd00b6dd88e7857a6ad", "111f8e2ac8aa800a7a99e3239f7bfb39"),
+    ("ffd1fdc53d0ce67064dc6a9c7960ede0", "af6d107764bb5b1abb91932881670226"),
+    ("18c95ad55216b8f92d7e70b3a046e2fc", "ebc24e6d6c33eaebbd558eafbeedf1ba"),
+    ("ace28f2a6363774853a83a0b21b9421a", "38879255a25d3c92d5e44e04ae6cec6f"),
+    ("165f6e37dce68623721b423839de8be5", "9ecce42647a20130c1f39a5d4cb75743"),
+    ("8c03f828fec3ef71311cd463b6759d99", "cbcfe4450ddf6f3ad90b1b398090fe4a"),
 )
 
 
@@ -55,9 +72,16 @@ def _initializer() -> VarianceScaling:
     return VarianceScaling(2.0, "fan_out", "truncated_normal")
 
 
-def _convolved(x: KerasTensor, name: str, channels: int, kernel: int = 1, stride: int = 1) -> KerasTensor:
+def _convolved(
+    x: KerasTensor, name: str, channels: int, kernel: int = 1, stride: int = 1
+) -> KerasTensor:
     x = layers.Conv2D(
-        channels, kernel, stride, use_bias=False, kernel_initializer=_initializer(), name=f"{name}_conv"
+        channels,
+        kernel,
+        stride,
+        use_bias=False,
+        kernel_initializer=_initializer(),
+        name=f"{name}_conv",
     )(x)
     return x
 
@@ -75,7 +99,11 @@ def _gated(x: KerasTensor, name: str, squeezed: int) -> KerasTensor:
     steps = ("reduce", squeezed, "swish"), ("expand", x.shape[-1], "sigmoid")
     for step, channels, activation in steps:
         gate = layers.Conv2D(
-            channels, 1, activation=activation, kernel_initializer=_initializer(), name=f"{name}_{step}"
+            channels,
+            1,
+            activation=activation,
+            kernel_initializer=_initializer(),
+            name=f"{name}_{step}",
         )(gate)
     x = layers.Multiply(name=f"{name}_excite")([x, gate])
     return x
@@ -122,7 +150,9 @@ def _features(x: KerasTensor, width: float, depth: float) -> KerasTensor:
     return _activated(_convolved(x, "top", multiple_of_8(1280 * width)), "top")
 
 
-def _application(size: int, *, width: float, depth: float, side: int, dropout: float) -> Callable[..., Model]:
+def _application(
+    size: int, *, width: float, depth: float, side: int, dropout: float
+) -> Callable[..., Model]:
     def application(
         include_top: bool = True,
         weights: Weights = "imagenet",

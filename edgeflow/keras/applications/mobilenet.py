@@ -13,7 +13,8 @@ __all__ = ["MobileNet", "decode_predictions", "preprocess_input"]
 
 # The channels and the stride of each block.
 _BLOCKS = (
-    (64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), *[(512, 1)] * 5, (1024, 2), (1024, 1),
+    (64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), *[(512, 1)] * 5,
+    (1024, 2), (1024, 1),
 )  # fmt: skip
 _SIDES = (128, 160, 192, 224)
 _ALPHAS_IN_FILE_NAMES = {0.25: "2_5", 0.5: "5_0", 0.75: "7_5", 1.0: "1_0"}
@@ -38,7 +39,9 @@ def _features(x: KerasTensor, alpha: float, depth_multiplier: int) -> KerasTenso
             use_bias=False,
             name=f"conv_dw_{number}",
         )
-        pointwise = layers.Conv2D(int(channels * alpha), 1, use_bias=False, name=f"conv_pw_{number}")
+        pointwise = layers.Conv2D(
+            int(channels * alpha), 1, use_bias=False, name=f"conv_pw_{number}"
+        )
         x = _activated(pointwise, _activated(depthwise, x))
     return x
 
@@ -77,7 +80,9 @@ def MobileNet(
         return x
 
     def published() -> tuple[str, None]:
-        file = f"mobilenet_{_ALPHAS_IN_FILE_NAMES[alpha]}_{side}_tf{'' if include_top else '_no_top'}"
+        file = (
+            f"mobilenet_{_ALPHAS_IN_FILE_NAMES[alpha]}_{side}_tf{'' if include_top else '_no_top'}"
+        )
         return f"tensorflow/keras-applications/mobilenet/{file}.h5", None
 
     return request.model(name or f"mobilenet_{alpha:.2f}_{side}", image, network, published)

@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 from edgeflow.keras import layers
-from edgeflow.keras.applications.assembly import Activation, InputShape, Request, Weights, multiple_of_8, padded_for_stride_2
+from edgeflow.keras.applications.assembly import (
+    Activation,
+    InputShape,
+    Request,
+    Weights,
+    multiple_of_8,
+    padded_for_stride_2,
+)
 from edgeflow.keras.applications.imagenet_utils import decode_predictions
 from edgeflow.keras.applications.imagenet_utils import within_one as preprocess_input
 from edgeflow.keras.engine.symbolic import KerasTensor

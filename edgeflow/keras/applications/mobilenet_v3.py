@@ -6,7 +6,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from edgeflow.keras import layers
-from edgeflow.keras.applications.assembly import Activation, InputShape, Request, Weights, multiple_of_8, padded_for_stride_2
+from edgeflow.keras.applications.assembly import (
+    Activation,
+    InputShape,
+    Request,
+    Weights,
+    multiple_of_8,
+    padded_for_stride_2,
+)
 from edgeflow.keras.applications.imagenet_utils import decode_predictions
 from edgeflow.keras.applications.imagenet_utils import unchanged as preprocess_input
 from edgeflow.keras.engine.symbolic import KerasTensor
@@ -51,10 +58,16 @@ _LARGE = (
 _MD5 = {
     "large_224_0.75": ("765b44a33ad4005b3ac83185abf1d0eb", "40af19a13ebea4e2ee0c676887f69a2e"),
     "large_224_1.0": ("59e551e166be033d707958cf9e29a6a7", "07fb09a5933dd0c8eaafa16978110389"),
-    "large_minimalistic_224_1.0": ("675e7b876c45c57e9e63e6d90a36599c", "ec5221f64a2f6d1ef965a614bdae7973"),
+    "large_minimalistic_224_1.0": (
+        "675e7b876c45c57e9e63e6d90a36599c",
+        "ec5221f64a2f6d1ef965a614bdae7973",
+    ),
     "small_224_0.75": ("cb65d4e5be93758266aa0a7f2c6708b7", "ebdb5cc8e0b497cd13a7c275d475c819"),
     "small_224_1.0": ("8768d4c2e7dee89b9d02b2d03d65d862", "d3e8ec802a04aa4fc771ee12a9a9b836"),
-    "small_minimalistic_224_1.0": ("99cd97fb2fcdad2bf028eb838de69e37", "cde8136e733e811080d9fcd8a252f7e4"),
+    "small_minimalistic_224_1.0": (
+        "99cd97fb2fcdad2bf028eb838de69e37",
+        "cde8136e733e811080d9fcd8a252f7e4",
+    ),
 }
 
 
@@ -154,7 +167,9 @@ def _application(size: str, blocks: tuple[_Block, ...], top_channels: int) -> Ca
             return x
 
         def published() -> tuple[str, str]:
-            variant = f"{size.lower()}{'_minimalistic' if minimalistic else ''}_{side}_{float(alpha)}"
+            variant = (
+                f"{size.lower()}{'_minimalistic' if minimalistic else ''}_{side}_{float(alpha)}"
+            )
             file = f"weights_mobilenet_v3_{variant}_float{'' if include_top else '_no_top_v2'}.h5"
             checksum = _MD5[variant][0 if include_top else 1]
             return f"tensorflow/keras-applications/mobilenet_v3/{file}", checksum

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from edgeflow.keras import layers
 from edgeflow.keras.applications.assembly import Activation, InputShape, Request, Weights
-from edgeflow.keras.applications.imagenet_utils import decode_predictions
 from edgeflow.keras.applications.imagenet_utils import as_in_caffe as preprocess_input
+from edgeflow.keras.applications.imagenet_utils import decode_predictions
 from edgeflow.keras.engine.symbolic import KerasTensor
 from edgeflow.keras.models import Model
 

@@ -21,7 +21,9 @@ def _features(x: KerasTensor, convolutions: tuple[int, ...]) -> KerasTensor:
     return x
 
 
-def _application(variant: str, convolutions: tuple[int, ...], md5: tuple[str, str]) -> Callable[..., Model]:
+def _application(
+    variant: str, convolutions: tuple[int, ...], md5: tuple[str, str]
+) -> Callable[..., Model]:
     """`md5` is that of the file with the classifier, and of the one without it."""
 
     def application(
@@ -50,7 +52,9 @@ def _application(variant: str, convolutions: tuple[int, ...], md5: tuple[str, st
 
         def published() -> tuple[str, str]:
             file = f"{variant}_weights_tf_dim_ordering_tf_kernels{'' if include_top else '_notop'}"
-            return f"tensorflow/keras-applications/{variant}/{file}.h5", md5[0 if include_top else 1]
+            return f"tensorflow/keras-applications/{variant}/{file}.h5", md5[
+                0 if include_top else 1
+            ]
 
         return request.model(name, request.image(224), network, published)
 
@@ -58,5 +62,13 @@ def _application(variant: str, convolutions: tuple[int, ...], md5: tuple[str, st
     return application
 
 
-VGG16 = _application("vgg16", (2, 2, 3, 3, 3), ("64373286793e3c8b2b4e3219cbf3544b", "6d6bbae143d832006294945121d1f1fc"))
-VGG19 = _application("vgg19", (2, 2, 4, 4, 4), ("cbe5617147190e668d6c5d5026f83318", "253f8cb515780f3b799900260a226db6"))
+VGG16 = _application(
+    "vgg16",
+    (2, 2, 3, 3, 3),
+    ("64373286793e3c8b2b4e3219cbf3544b", "6d6bbae143d832006294945121d1f1fc"),
+)
+VGG19 = _application(
+    "vgg19",
+    (2, 2, 4, 4, 4),
+    ("cbe5617147190e668d6c5d5026f83318", "253f8cb515780f3b799900260a226db6"),
+)

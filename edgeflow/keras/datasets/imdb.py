@@ -37,7 +37,7 @@ def load_data(
     oov_char: int | None = 2,
     index_from: int = 3,
 ) -> Splits:
-    """Reviews as lists of numbers, and labels of 0 or 1: 25,000 to train on, and as many to test on.
+    """Reviews as lists of numbers, and labels of 0 or 1: 25,000 to train on, and 25,000 to test.
 
     A word's number is its rank by frequency plus `index_from`. Numbers below `skip_top`, or from
     `num_words` on, become `oov_char`, or are dropped if that is None. Only reviews shorter than
@@ -52,7 +52,9 @@ def load_data(
         kept = [place for place in order if not maxlen or len(start) + len(reviews[place]) < maxlen]
         if not kept:
             raise ValueError(f"no review is shorter than maxlen={maxlen}")
-        return [start + [word + index_from for word in words] for words in reviews[kept]], labels[kept]
+        return [start + [word + index_from for word in words] for words in reviews[kept]], labels[
+            kept
+        ]
 
     (x_train, y_train), (x_test, y_test) = shuffled("train"), shuffled("test")
     # Without a limit, Keras leaves out the very rarest word.

@@ -22,3 +22,7 @@ class Quirk(StrEnum):
     PASSES_INNER_MASK = "passes_inner_mask"
     # A Sequential stores the size of the first batch that it saw, and takes any other.
     TAKES_ANY_BATCH = "takes_any_batch"
+    # At inference RandomCrop hands its input on, uncropped.
+    KEEPS_SIZE_AT_INFERENCE = "keeps_size_at_inference"
+    # At inference RandomCrop takes its window at the top left of the middle, rather than resize it.
+    CROPS_CORNER_AT_INFERENCE = "crops_corner_at_inference"

@@ -34,6 +34,8 @@ _ERAS = (
     _Era(Quirk.KEEPS_MASKED_WEIGHTS, _ATTENTIONS, until=(3, 16)),
     _Era(Quirk.PASSES_INNER_MASK, ("TimeDistributed",), until=(3,)),
     _Era(Quirk.TAKES_ANY_BATCH, ("Sequential",)),
+    _Era(Quirk.CROPS_CORNER_AT_INFERENCE, ("RandomCrop",), since=(3, 6), until=(3, 8)),
+    _Era(Quirk.KEEPS_SIZE_AT_INFERENCE, ("RandomCrop",), since=(3, 8)),
 )
 # From here on a stored `training` is what the user wrote, and it also holds for the calls after it.
 # Before, Keras 3 filled it in by itself, and the model's caller overrode it.

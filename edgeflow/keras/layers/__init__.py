@@ -1,6 +1,7 @@
 """The layers, under the names and with the arguments of Keras 3."""
 
 from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.layers import residual_scaling as residual_scaling  # known to files by name
 from edgeflow.keras.layers.activation import (
     ELU,
     Activation,
@@ -17,6 +18,7 @@ from edgeflow.keras.layers.attention import AdditiveAttention, Attention, MultiH
 from edgeflow.keras.layers.augmentation import (
     RandomBrightness,
     RandomContrast,
+    RandomCrop,
     RandomFlip,
     RandomRotation,
     RandomTranslation,
@@ -121,6 +123,7 @@ __all__ = [
     "Masking", "MaxPool1D", "MaxPool2D", "MaxPool3D", "MaxPooling1D", "MaxPooling2D",
     "MaxPooling3D", "Maximum", "Minimum", "MultiHeadAttention", "Multiply", "Normalization",
     "PReLU", "Permute", "RMSNormalization", "RNN", "RandomBrightness", "RandomContrast",
+    "RandomCrop",
     "RandomFlip", "RandomRotation", "RandomTranslation", "RandomZoom", "ReLU", "RepeatVector",
     "Rescaling", "Reshape", "Resizing", "SeparableConv1D", "SeparableConv2D", "SimpleRNN",
     "SimpleRNNCell", "Softmax", "SpatialDropout1D", "SpatialDropout2D", "StackedRNNCells",

@@ -9,7 +9,9 @@ from typing import Any
 import edgeflow as ef
 from edgeflow.core import Tensor
 from edgeflow.keras.engine.configuration import builtin
+from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.layers.dropout import _Noise
+from edgeflow.keras.layers.preprocessing import cropped_or_enlarged, cropped_to_proportion
 from edgeflow.keras.layers.spatial import _Spatial
 from edgeflow_converter.compose import arrays, randomness, sampling
 
@@ -31,7 +33,7 @@ class _Augmenting(_Noise, _Spatial):
         return super().call(inputs, training)
 
     def _disturbed(self, x: Tensor) -> Tensor:
-        return _Spatial.call(self, x[None])[0] if x.ndim == 3 else _Spatial.call(self, x)
+        return self._on_images(x, self._apply)
 
     def _draw(self, images: Tensor, factor: Any) -> Tensor:
         """[batch, 1, 1], uniform between a pair of bounds, or within a number of 0."""
@@ -56,6 +58,37 @@ class RandomFlip(_Augmenting):
             if direction in self.mode:
                 x = ef.where(self._draw(x, 1.0)[..., None] < 0, ef.reverse(x, [axis]), x)
         return x
+
+
+@builtin
+class RandomCrop(_Augmenting):
+    """One random window for a batch. At inference, the middle is resized to the window's size."""
+
+    height: int
+    width: int
+
+    def call(self, inputs: Tensor, training: bool | None = True) -> Tensor:
+        if training:
+            return super().call(inputs, training)
+        if Quirk.KEEPS_SIZE_AT_INFERENCE in self._quirks:
+            return inputs
+        return self._on_images(inputs, self._fitted)
+
+    def _fitted(self, x: Tensor) -> Tensor:
+        middle = cropped_to_proportion(x, self.height, self.width)
+        if Quirk.CROPS_CORNER_AT_INFERENCE in self._quirks:
+            pairs = zip(arrays.sizes(x)[1:3], arrays.sizes(middle)[1:3], strict=True)
+            top, left = ((whole - kept) // 2 for whole, kept in pairs)
+            middle = x[:, top : top + self.height, left : left + self.width]
+        return ef.image.resize(middle, [self.height, self.width])
+
+    def _apply(self, x: Tensor) -> Tensor:
+        keys = iter([self.seed_generator.next(), self.seed_generator.next()])
+
+        def start(room: int | Tensor) -> Tensor:
+            return ef.random.stateless_uniform([], next(keys), 0, room + 1, "int32")
+
+        return cropped_or_enlarged(x, self.height, self.width, start)
 
 
 @builtin

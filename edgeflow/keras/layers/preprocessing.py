@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -32,46 +33,66 @@ class Rescaling(Layer):
 
 
 @builtin
-class Resizing(_Spatial):
+class _Fitting(_Spatial):
+    """Brings one image, or each of a batch, to a size."""
+
     height: int
     width: int
-    interpolation: str = "bilinear"
 
     rank = 2
     _takes_integers = False
 
+    def call(self, inputs: Tensor) -> Tensor:
+        return self._on_images(inputs, self._apply)
+
+
+@builtin
+class Resizing(_Fitting):
+    """`crop_to_aspect_ratio` keeps the middle of the image, rather than stretch the whole."""
+
+    interpolation: str = "bilinear"
+    crop_to_aspect_ratio: bool = False
+
     def _apply(self, x: Tensor) -> Tensor:
+        if self.crop_to_aspect_ratio:
+            x = cropped_to_proportion(x, self.height, self.width)
         return ef.image.resize(x, [self.height, self.width], self.interpolation)
 
 
 @builtin
-class CenterCrop(_Spatial):
+class CenterCrop(_Fitting):
     """The middle of each image. One that is too small is cropped to proportion, then enlarged."""
 
-    height: int
-    width: int
-
-    rank = 2
-    _takes_integers = False
-
     def _apply(self, x: Tensor) -> Tensor:
-        rows, columns = arrays.sizes(x)[1:3]
-        if isinstance(rows, int) and isinstance(columns, int):
-            fits = rows >= self.height and columns >= self.width
-            return self._cropped(x) if fits else self._enlarged(x)
-        is_large = ef.logical_and(rows >= self.height, columns >= self.width)
-        chosen = ef.cond(is_large, lambda: self._cropped(x), lambda: self._enlarged(x))
-        return cast(Tensor, chosen)
+        return cropped_or_enlarged(x, self.height, self.width, lambda room: room // 2)
 
-    def _cropped(self, x: Tensor) -> Tensor:
-        sizes = [arrays.size(x, 0), self.height, self.width, arrays.size(x, 3)]
-        return arrays.reshape(_middle(x, self.height, self.width), sizes)
 
-    def _enlarged(self, x: Tensor) -> Tensor:
-        rows, columns = arrays.sizes(x)[1:3]
-        height = _between_1_and(rows, columns * self.height // self.width)
-        width = _between_1_and(columns, rows * self.width // self.height)
-        return ef.image.resize(_middle(x, height, width), [self.height, self.width])
+def cropped_or_enlarged(
+    images: Tensor, height: int, width: int, start: Callable[[int | Tensor], int | Tensor]
+) -> Tensor:
+    """`start` says where a crop begins on an axis, from the number of pixels to spare there."""
+    count, rows, columns, channels = arrays.sizes(images)
+
+    def cropped() -> Tensor:
+        corner = [0, start(rows - height), start(columns - width), 0]
+        sizes = [count, height, width, channels]
+        return arrays.reshape(ef.slice(images, corner, [-1, height, width, -1]), sizes)
+
+    def enlarged() -> Tensor:
+        return ef.image.resize(cropped_to_proportion(images, height, width), [height, width])
+
+    if isinstance(rows, int) and isinstance(columns, int):
+        return cropped() if rows >= height and columns >= width else enlarged()
+    return cast(
+        Tensor, ef.cond(ef.logical_and(rows >= height, columns >= width), cropped, enlarged)
+    )
+
+
+def cropped_to_proportion(images: Tensor, height: int, width: int) -> Tensor:
+    """The largest middle part of each image that has these proportions."""
+    rows, columns = arrays.sizes(images)[1:3]
+    kept_rows = _between_1_and(rows, columns * height // width)
+    return _middle(images, kept_rows, _between_1_and(columns, rows * width // height))
 
 
 def _between_1_and(most: int | Tensor, size: int | Tensor) -> int | Tensor:

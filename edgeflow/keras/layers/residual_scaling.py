@@ -43,7 +43,9 @@ class StochasticDepth(Layer):
         if not training:
             return inputs
         shape = [arrays.size(inputs, 0), *[1] * (inputs.ndim - 1)]
-        return inputs * dropout_factors(shape, self.drop_path_rate, self.seed_generator, inputs.dtype)
+        return inputs * dropout_factors(
+            shape, self.drop_path_rate, self.seed_generator, inputs.dtype
+        )
 
 
 @builtin

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
@@ -59,10 +60,17 @@ class _Spatial(Layer):
         return shape[1 if self._channels_first else -1]
 
     def call(self, inputs: Tensor) -> Tensor:
-        self._channels(inputs.shape)
+        return self._on_batch(inputs, self._apply)
+
+    def _on_batch(self, x: Tensor, step: Callable[[Tensor], Tensor]) -> Tensor:
+        self._channels(x.shape)
         if not self._channels_first:
-            return self._apply(inputs)
-        return arrays.move_axis(self._apply(arrays.move_axis(inputs, 1, -1)), -1, 1)
+            return step(x)
+        return arrays.move_axis(step(arrays.move_axis(x, 1, -1)), -1, 1)
+
+    def _on_images(self, x: Tensor, step: Callable[[Tensor], Tensor]) -> Tensor:
+        """For the layers that also take one image without a batch."""
+        return self._on_batch(x[None], step)[0] if x.ndim == 3 else self._on_batch(x, step)
 
     def _apply(self, x: Tensor) -> Tensor:
         raise NotImplementedError

@@ -96,7 +96,9 @@ def split_dataset(
     A Dataset is read into memory. One that ends with `batch` is split by samples and batched again.
     """
     if not isinstance(dataset, Dataset):
-        dataset = Dataset.from_tensor_slices(tuple(dataset) if isinstance(dataset, list) else dataset)
+        dataset = Dataset.from_tensor_slices(
+            tuple(dataset) if isinstance(dataset, list) else dataset
+        )
     batch_size = _batch_size(dataset)
     samples = list(dataset if batch_size is None else dataset.unbatch())
     if shuffle:

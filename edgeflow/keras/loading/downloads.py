@@ -74,7 +74,7 @@ def _download(origin: str, target: Path, checksum: str | None, algorithm: str) -
             _fetch(origin, partial)
             if checksum and (found := _checksum(partial, algorithm)) != checksum:
                 raise ValueError(
-                    f"{origin} is damaged or has changed: its {algorithm} is {found}, not {checksum}"
+                    f"{origin} is damaged or changed: its {algorithm} is {found}, not {checksum}"
                 )
     except ConnectionError as error:
         raise ConnectionError(

@@ -40,10 +40,10 @@ class _Reader:
     threads: int | None = None
     needs_padding: bool = False
 
-    def samples(self, listing: Listing, shuffle: bool, seed: int | None) -> Dataset:
+    def samples(self, listing: Listing, shuffle_buffer: int, seed: int | None) -> Dataset:
         read, paths, labels = self.read, as_strings(listing.paths), listing.labels
         rows = Dataset.from_tensor_slices(paths if labels is None else (paths, labels))
-        rows = rows.shuffle(len(listing.paths), seed) if shuffle else rows
+        rows = rows.shuffle(shuffle_buffer, seed) if shuffle_buffer else rows
         if labels is None:
             return Dataset(Declared(rows.map(read, self.threads).stage, Element(None, [self.spec])))
         pairs = rows.map(lambda path, label: (read(path), label), self.threads)
@@ -65,11 +65,14 @@ class _Reader:
             names = listing.class_names
             classes = "" if names is None else f" belonging to {len(names)} classes"
             print(f"Found {len(listing.paths)} files{classes}.")
+        # The files are in a random order already, so each pass only mixes neighbours, as in Keras.
+        shuffle_buffer = 1024 if batch_size is None else 8 * batch_size
         results = []
         for name, part in parts.items():
             if verbose and name:
                 print(f"Using {len(part.paths)} files for {name}.")
-            rows = self.samples(part, shuffle and (subset, name) != ("both", "validation"), seed)
+            is_shuffled = shuffle and (subset, name) != ("both", "validation")
+            rows = self.samples(part, shuffle_buffer if is_shuffled else 0, seed)
             if batch_size is not None:
                 rows = (rows.padded_batch if self.needs_padding else rows.batch)(batch_size)
             dataset = FolderDataset((rows.prefetch(AUTOTUNE) if self.threads else rows).stage)
@@ -149,7 +152,9 @@ def text_dataset_from_directory(
         text = ef.io.read_file(path)
         return text if max_length is None else ef.strings.substr(text, 0, max_length)
 
-    listing = folders.list_folder(directory, (".txt",), labels, label_mode, class_names, follow_links)
+    listing = folders.list_folder(
+        directory, (".txt",), labels, label_mode, class_names, follow_links
+    )
     reader = _Reader(read, TensorSpec((), ef.string))
     return reader.datasets(listing, batch_size, shuffle, seed, validation_split, subset, verbose)
 
@@ -194,6 +199,8 @@ def audio_dataset_from_directory(
             sound = np.pad(sound[:length], [(0, max(length - len(sound), 0)), (0, 0)])
         return ef.constant(sound, np.float32)
 
-    listing = folders.list_folder(directory, (".wav",), labels, label_mode, class_names, follow_links)
+    listing = folders.list_folder(
+        directory, (".wav",), labels, label_mode, class_names, follow_links
+    )
     reader = _Reader(read, TensorSpec((length, None), np.float32), needs_padding=length is None)
     return reader.datasets(listing, batch_size, shuffle, seed, validation_split, subset, verbose)

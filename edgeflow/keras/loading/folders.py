@@ -85,7 +85,9 @@ def list_folder(
     follow_links: bool,
 ) -> Listing:
     if label_mode not in ("int", "categorical", "binary", None):
-        raise ValueError(f'label_mode is "int", "categorical", "binary" or None, not {label_mode!r}')
+        raise ValueError(
+            f'label_mode is "int", "categorical", "binary" or None, not {label_mode!r}'
+        )
     if isinstance(labels, str) and labels != "inferred":
         raise ValueError(f'labels is "inferred", None, or a label for each file, not {labels!r}')
     labels = None if label_mode is None else labels
@@ -126,7 +128,9 @@ def split(
     order = np.arange(count)
     if shuffle:
         if subset and seed is None:
-            raise ValueError("give a seed, so that the training and validation files do not overlap")
+            raise ValueError(
+                "give a seed, so that the training and validation files do not overlap"
+            )
         np.random.RandomState(np.random.randint(10**6) if seed is None else seed).shuffle(order)
     if not validation_split:
         return {None: listing.select(order)}

@@ -50,7 +50,9 @@ def _opened(path: str | bytes | os.PathLike[str] | io.BytesIO) -> Image:
             raise
         is_unknown = isinstance(error, Image.UnidentifiedImageError)
         reason = f"it is damaged, or none of {', '.join(_FORMATS)}" if is_unknown else error
-        raise ValueError(f"cannot decode {'the image' if is_stream else path!s}: {reason}") from None
+        raise ValueError(
+            f"cannot decode {'the image' if is_stream else path!s}: {reason}"
+        ) from None
 
 
 def load_img(

@@ -130,15 +130,24 @@ def plot_model(
         graph.set("dpi", dpi)
     graph.set_node_defaults(fontname="Helvetica")
     drawing = _Drawing(
-        show_shapes, show_dtype, show_layer_names, show_layer_activations, show_trainable, expand_nested
+        show_shapes,
+        show_dtype,
+        show_layer_names,
+        show_layer_activations,
+        show_trainable,
+        expand_nested,
     )
     drawing.add(graph, model, "layer")
     try:
-        picture = graph.to_string().encode() if form == "dot" else graph.create(format=form, encoding="utf-8")
+        picture = (
+            graph.to_string().encode()
+            if form == "dot"
+            else graph.create(format=form, encoding="utf-8")
+        )
     except FileNotFoundError:
         warnings.warn(
-            f"{to_file} was not written: plot_model needs Graphviz's program `dot`. Install it from "
-            "https://graphviz.org/download/, or end the file's name in .dot",
+            f"{to_file} was not written: plot_model needs Graphviz's program `dot`. Install it "
+            "from https://graphviz.org/download/, or end the file's name in .dot",
             stacklevel=2,
         )
         return None

@@ -50,7 +50,9 @@ class Distortion:
         centre = (np.array(image.shape[:2]) - 1) / 2
         offset = centre - matrix @ centre + rotation @ [self.tx, self.ty]
         planes = [
-            affine_transform(plane, matrix[::-1, ::-1], offset[::-1], order=order, mode=fill_mode, cval=fill)
+            affine_transform(
+                plane, matrix[::-1, ::-1], offset[::-1], order=order, mode=fill_mode, cval=fill
+            )
             for plane in np.moveaxis(image, -1, 0)
         ]
         return np.stack(planes, -1)

@@ -70,7 +70,9 @@ class ImageDataGenerator:
         if self.zca_whitening or is_channels_first(self.data_format):
             raise ValueError("ImageDataGenerator supports neither zca_whitening nor channels_first")
         if self.fill_mode not in ("constant", "nearest", "reflect", "wrap"):
-            raise ValueError(f"fill_mode is constant, nearest, reflect or wrap, not {self.fill_mode}")
+            raise ValueError(
+                f"fill_mode is constant, nearest, reflect or wrap, not {self.fill_mode}"
+            )
         if not 0 <= self.validation_split < 1:
             raise ValueError(f"validation_split is from 0 to below 1, not {self.validation_split}")
         zoom = self.zoom_range
@@ -123,7 +125,11 @@ class ImageDataGenerator:
         tx = _drawn_shift(self.height_shift_range, shape[0])
         ty = _drawn_shift(self.width_shift_range, shape[1])
         shear = _drawn_within(self.shear_range)
-        zx, zy = (1, 1) if self._zooms == (1, 1) else np.random.uniform(self._zooms[0], self._zooms[1], 2)
+        zx, zy = (
+            (1, 1)
+            if self._zooms == (1, 1)
+            else np.random.uniform(self._zooms[0], self._zooms[1], 2)
+        )
         horizontal = np.random.random() < 0.5 and self.horizontal_flip
         vertical = np.random.random() < 0.5 and self.vertical_flip
         intensity = _drawn_within(self.channel_shift_range) or None
@@ -169,9 +175,9 @@ class ImageDataGenerator:
         if any(len(each) != len(images) for each in others):
             raise ValueError(f"{len(images)} images need as many labels and weights")
         kept = np.arange(len(images))[part_of(len(images), self.validation_split, subset)]
-        if subset and others and others[0].dtype.kind in "iub":
-            if missing := np.setdiff1d(others[0], others[0][kept]).tolist():
-                raise ValueError(f"the {subset} subset has no label {missing[0]}: shuffle the data")
+        has_classes = subset and others and others[0].dtype.kind in "iub"
+        if has_classes and (missing := np.setdiff1d(others[0], others[0][kept]).tolist()):
+            raise ValueError(f"the {subset} subset has no label {missing[0]}: shuffle the data")
 
         def make_batch(places: Array) -> Batch:
             batch = self._prepared(images[kept[places]])

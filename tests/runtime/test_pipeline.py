@@ -2,6 +2,7 @@
 
 import io
 import multiprocessing
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -213,6 +214,7 @@ def busy_pipeline():
     assert pipeline(PIXELS * 0) == 0
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_child_can_use_a_pipeline_that_another_thread_was_running(busy_pipeline):
     child = multiprocessing.get_context("fork").Process(target=busy_pipeline, args=[PIXELS * 0])

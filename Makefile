@@ -4,7 +4,7 @@ BIN := .venv/bin
 NATIVE := $(shell find runtime -path runtime/build -prune -o -name node_modules -prune -o \
 	\( -name '*.cc' -o -name '*.h' -o -name '*.inc' -o -name '*.cmake' -o -name CMakeLists.txt \) -print)
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint dist
 
 demo: .venv/installed
 	$(BIN)/edgeflow demo -o build/demo
@@ -17,6 +17,15 @@ test-slow: .venv/installed-checks
 
 lint: .venv/installed-checks
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/lint
+
+# The packages of a release, in dist/. TARGETS="linux-x86_64 wasm" builds only those.
+dist: build/dist-tools/installed
+	build/dist-tools/bin/python -m packages $(if $(TARGETS),--targets $(TARGETS)) $(DIST_FLAGS)
+
+build/dist-tools/installed: packages/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -25,3 +25,14 @@ function(install_package)
   install(FILES cmake/edgeflow-config.cmake ${PROJECT_BINARY_DIR}/edgeflow-config-version.cmake
     DESTINATION ${folder})
 endfunction()
+
+# The arguments are the system's libraries that the static library needs.
+function(install_pkg_config)
+  list(TRANSFORM ARGN PREPEND -l OUTPUT_VARIABLE static_flags)
+  list(APPEND static_flags -pthread)
+  list(JOIN static_flags " " static_flags)
+  file(RELATIVE_PATH include_from_pkgconfig
+    ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/edgeflow.pc.in edgeflow.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/edgeflow.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()

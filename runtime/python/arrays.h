@@ -61,7 +61,7 @@ class View {
 inline nb::object array_of(const ef_tensor& tensor) {
   const nb::object shape = nb::steal(PyTuple_New(tensor.rank));
   for (int axis = 0; axis < tensor.rank; ++axis) {
-    PyTuple_SET_ITEM(shape.ptr(), axis, PyLong_FromLongLong(tensor.shape[axis]));
+    PyTuple_SetItem(shape.ptr(), axis, PyLong_FromLongLong(tensor.shape[axis]));
   }
   nb::object array = imports().empty(shape, imports().dtypes[static_cast<size_t>(tensor.type)]);
   View view;

@@ -72,9 +72,9 @@ class Interpreter : public LongCalls<Interpreter> {
     if (!PyDict_CheckExact(feeds.ptr()) || PyDict_Size(feeds.ptr()) != count) return nb::none();
     const auto arrays = nb::steal<nb::tuple>(PyTuple_New(count));
     for (Py_ssize_t i = 0; i < count; ++i) {
-      PyObject* array = PyDict_GetItem(feeds.ptr(), PyTuple_GET_ITEM(input_names.ptr(), i));
+      PyObject* array = PyDict_GetItem(feeds.ptr(), PyTuple_GetItem(input_names.ptr(), i));
       if (!array) return nb::none();
-      PyTuple_SET_ITEM(arrays.ptr(), i, Py_NewRef(array));
+      PyTuple_SetItem(arrays.ptr(), i, Py_NewRef(array));
     }
     const nb::object results = run(index, arrays, nb::none(), false);
     if (results.is_none()) return nb::none();

@@ -6,7 +6,11 @@ import java.nio.charset.StandardCharsets;
 /** binding.cc. Text crosses as UTF-8 bytes, since JNI's strings have an encoding of their own. */
 final class Native {
   static {
-    System.loadLibrary("edgeflow_jni");
+    try {
+      System.loadLibrary("edgeflow_jni");
+    } catch (UnsatisfiedLinkError absent) {
+      BundledLibrary.load("edgeflow_jni", absent);
+    }
   }
 
   private Native() {}

@@ -1,5 +1,7 @@
 #include "platform/cpu.h"
 
+#include <atomic>
+
 #include "platform/platform.h"
 
 #if defined(__x86_64__)
@@ -75,15 +77,26 @@ void set_float_mode(uintptr_t /*mode*/) {}
 
 bool is_standard(uintptr_t mode) { return (mode & ~kStatusBits) == kStandardMode; }
 
-}  // namespace
-
-Features cpu_features() {
-  static const Features features = detect_features();
-  return features;
+// The first answer of `ask`. Threads that race both ask, and get the same one. A plain static would
+// need the C++ library's guard, which a C program does not link.
+template <typename Answer, Answer (*ask)()>
+Answer remembered() {
+  constexpr auto kUnknown = static_cast<Answer>(-1);
+  static std::atomic<Answer> known{kUnknown};
+  Answer answer = known.load(std::memory_order_relaxed);
+  if (answer == kUnknown) {
+    answer = ask();
+    known.store(answer, std::memory_order_relaxed);
+  }
+  return answer;
 }
 
+}  // namespace
+
+Features cpu_features() { return remembered<Features, detect_features>(); }
+
 Index cache_bytes() {
-  static const Index reported = platform::second_level_cache();
+  const Index reported = remembered<Index, platform::second_level_cache>();
   return reported ? clamped(reported, kUsualCacheBytes / 2, 4 * kUsualCacheBytes)
                   : kUsualCacheBytes;
 }

@@ -56,8 +56,8 @@ inline void yield_core() { sched_yield(); }
 
 inline int fork_count() {
   static std::atomic<int> forks{0};
-  static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
-  static_cast<void>(registered);
+  static pthread_once_t registered = PTHREAD_ONCE_INIT;
+  pthread_once(&registered, [] { pthread_atfork(nullptr, nullptr, [] { ++forks; }); });
   return forks.load(std::memory_order_relaxed);
 }
 

@@ -27,7 +27,7 @@ from edgeflow.core.shapes import STRING
 from edgeflow.ops import *  # noqa: F403
 from edgeflow_converter.errors import ConversionError
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 newaxis = None
 float16, float32, float64 = map(np.dtype, ("float16", "float32", "float64"))

@@ -23,7 +23,7 @@ extern "C" {
 #endif
 
 #define EF_VERSION_MAJOR 0
-#define EF_VERSION_MINOR 1
+#define EF_VERSION_MINOR 3
 #define EF_VERSION_PATCH 0
 #define EF_MAX_RANK 8
 

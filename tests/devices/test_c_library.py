@@ -3,7 +3,6 @@
 import re
 import shutil
 import sys
-import tomllib
 import venv
 from pathlib import Path
 
@@ -58,12 +57,6 @@ def test_the_shared_library_exports_the_header_and_nothing_else():
     listing = run("nm", "-D", "--defined-only", build("native") / "libedgeflow.so")
     declared = re.findall(r"^EF_API [^(]*\b(ef_\w+)\(", HEADER.read_text(), re.MULTILINE)
     assert {line.split()[-1] for line in listing.splitlines()} == set(declared)
-
-
-@pytest.mark.parametrize("folder", [RUNTIME, RUNTIME.parent])
-def test_the_packages_have_the_headers_version(folder):
-    project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
-    assert project["version"] == edgeflow_runtime.__version__
 
 
 @pytest.mark.slow

@@ -229,5 +229,7 @@ def test_the_arm64_archive_gives_the_same_bytes_under_qemu(dist, model, scores, 
     machine = Machine(tmp_path, "qemu-aarch64")
     shutil.unpack_archive(archive, tmp_path)
     program = f"edgeflow-{VERSION}-linux-arm64/bin/edgeflow-run"
-    machine.run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program, model, "image.npy", "-o", "out")
+    machine.run(
+        "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program, model, "image.npy", "-o", "out"
+    )
     assert np.load(tmp_path / "out/0.npy").tobytes() == scores.tobytes()

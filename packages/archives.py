@@ -45,4 +45,6 @@ def build_npm_package(output: Path) -> None:
     has_debian_tools = shutil.which("clang++-19") and Path("/usr/include/wasm32-wasi/c++").exists()
     if not has_debian_tools and "WASI_SDK_PATH" not in os.environ:
         raise Unavailable("it needs the WebAssembly tools that docs/web.md lists")
+    # npm builds in the preset's own folder, where an earlier build may have left the text out.
+    run("cmake", "--preset", "wasm", "-DEDGEFLOW_TEXT=ON", cwd=RUNTIME)
     run("npm", "pack", "--pack-destination", output, cwd=RUNTIME / "js")

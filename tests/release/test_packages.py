@@ -17,6 +17,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
+import edgeflow
 import edgeflow_runtime
 from support import small_models
 from support.native_builds import RUNTIME, run
@@ -28,7 +29,7 @@ pytestmark = [
         (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs Linux on x86-64"
     ),
 ]
-VERSION = edgeflow_runtime.__version__
+VERSION = edgeflow.__version__
 IMAGE = small_models.images(1)
 JAVASCRIPT = """
 import { readFileSync, writeFileSync } from "node:fs";

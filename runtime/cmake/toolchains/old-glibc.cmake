@@ -8,8 +8,8 @@ string(REGEX MATCH "^[^-]+" CMAKE_SYSTEM_PROCESSOR ${ZIG_TARGET})
 set(CMAKE_C_COMPILER ${ZIG} cc)
 set(CMAKE_CXX_COMPILER ${ZIG} c++)
 foreach(language C CXX)
-  # Without -O, even CMake's probes would make zig build a second, checked set of its libraries.
-  set(CMAKE_${language}_FLAGS_INIT "-target ${ZIG_TARGET} -O2 -g0")
+  # zig builds its libraries again for each choice of -O and -s, so CMake's probes get them too.
+  set(CMAKE_${language}_FLAGS_INIT "-target ${ZIG_TARGET} -O2 -g0 -s")
   set(CMAKE_${language}_ARCHIVE_CREATE "\"${ZIG}\" ar qcs <TARGET> <OBJECTS>")
   set(CMAKE_${language}_ARCHIVE_APPEND "\"${ZIG}\" ar qs <TARGET> <OBJECTS>")
   set(CMAKE_${language}_ARCHIVE_FINISH "")
@@ -18,6 +18,4 @@ set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 
 # A function that the old C library lacks must fail here, not on a user's machine.
-set(CMAKE_SHARED_LINKER_FLAGS_INIT "-s -Wl,-z,defs")
-set(CMAKE_MODULE_LINKER_FLAGS_INIT -s)
-set(CMAKE_EXE_LINKER_FLAGS_INIT -s)
+set(CMAKE_SHARED_LINKER_FLAGS_INIT -Wl,-z,defs)

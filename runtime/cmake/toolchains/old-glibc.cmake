@@ -17,5 +17,7 @@ endforeach()
 set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 
+set(exports "\"-Wl,--version-script=${CMAKE_CURRENT_LIST_DIR}/old-glibc.map\"")
+set(CMAKE_MODULE_LINKER_FLAGS_INIT ${exports})
 # A function that the old C library lacks must fail here, not on a user's machine.
-set(CMAKE_SHARED_LINKER_FLAGS_INIT -Wl,-z,defs)
+set(CMAKE_SHARED_LINKER_FLAGS_INIT "${exports} -Wl,-z,defs")

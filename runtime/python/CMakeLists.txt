@@ -9,6 +9,10 @@ find_package(nanobind CONFIG REQUIRED)
 # The stable ABI is used only where `wheel.py-api` asks for it, which needs Python 3.12.
 if(SKBUILD_SABI_COMPONENT)
   set(stable_abi STABLE_ABI)
+  # nanobind expects stdio.h from Python.h, which leaves it out for the stable ABI.
+  if(NOT MSVC)
+    add_compile_options("SHELL:-include stdio.h")
+  endif()
 endif()
 nanobind_add_module(_native NB_STATIC NOSTRIP ${stable_abi}
   binding.cc generator_binding.cc interpreter_binding.cc model_binding.cc pipeline_binding.cc)

@@ -24,6 +24,8 @@ endforeach()
 set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
 
 # zig has neither of Apple's tools for changing a finished library, so it is linked as installed.
+set(CMAKE_INSTALL_NAME_DIR @rpath)
+set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG -Wl,-rpath,)
 set(CMAKE_BUILD_WITH_INSTALL_NAME_DIR ON)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 find_program(CMAKE_INSTALL_NAME_TOOL false)

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeflow import config, errors, ops
 from edgeflow.autodiff import GradientTape, UnconnectedGradients, custom_gradient
-from edgeflow.config import device
+from edgeflow.config import device, get_logger
 from edgeflow.core import (
     Module,
     Tensor,
@@ -23,6 +23,7 @@ from edgeflow.core import (
     nest,
 )
 from edgeflow.core.markers import name_scope
+from edgeflow.core.missing import missing_name
 from edgeflow.core.shapes import STRING
 from edgeflow.ops import *  # noqa: F403
 from edgeflow_converter.errors import ConversionError
@@ -37,7 +38,17 @@ bool = np.dtype("bool")
 string = STRING
 
 # What is imported on first use, so that `import edgeflow` stays quick.
-_SUBMODULES = ("data", "distribute", "hub", "keras", "lite", "quantization", "summary", "train")
+_SUBMODULES = (
+    "compat",
+    "data",
+    "distribute",
+    "hub",
+    "keras",
+    "lite",
+    "quantization",
+    "summary",
+    "train",
+)
 _FROM_KERAS = ("initializers", "losses", "metrics", "optimizers")
 _HOMES = {
     **dict.fromkeys(_FROM_KERAS, "edgeflow.keras"),
@@ -55,7 +66,7 @@ __all__ = [
     "UnconnectedGradients", "Variable", "as_dtype", "bool", "config", "custom_gradient",
     "device", "executing_eagerly", "float16", "float32", "float64", "function", "init_scope",
     "int8", "int16", "int32", "int64", "is_tensor", "name_scope", "nest", "newaxis", "uint8",
-    "uint16", "uint32", "uint64", "errors", "string",
+    "uint16", "uint32", "uint64", "errors", "get_logger", "string",
     *ops.__all__, *_SUBMODULES, *_HOMES,
 ]  # fmt: skip
 
@@ -70,7 +81,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"edgeflow.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(_HOMES[name]), name)
-    raise AttributeError(f"module 'edgeflow' has no attribute {name!r}")
+    raise missing_name(__name__, name, __all__)
 
 
 def __dir__() -> list[str]:

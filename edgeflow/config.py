@@ -1,6 +1,7 @@
 """The settings of `tf.config` that have a meaning here."""
 
 import importlib.util
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -40,3 +41,8 @@ def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice
 def device(device_name: str | None) -> Iterator[None]:
     """Places nothing: the runtime is on the CPU, and XLA on JAX's default device."""
     yield
+
+
+def get_logger() -> logging.Logger:
+    """Programs ask for it to make TensorFlow quiet. edgeflow writes nothing to it."""
+    return logging.getLogger("edgeflow")

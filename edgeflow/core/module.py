@@ -8,20 +8,21 @@ from collections.abc import Callable, Iterator, Mapping
 from edgeflow.core.variable import Variable
 
 
-def _variables_in(item: object, seen: set[int]) -> Iterator[Variable]:
+def _members_of(item: object, seen: set[int]) -> Iterator[Variable | Module]:
     if id(item) in seen:
         return
     seen.add(id(item))
     if isinstance(item, Variable):
         yield item
     elif isinstance(item, Module):
-        yield from _variables_in(vars(item), seen)
+        yield item
+        yield from _members_of(vars(item), seen)
     elif isinstance(item, Mapping | list | tuple):
         for each in item.values() if isinstance(item, Mapping) else item:
-            yield from _variables_in(each, seen)
+            yield from _members_of(each, seen)
     elif hasattr(type(item), "trainable_variables"):  # a Keras layer
         for variable in getattr(item, "variables", ()):
-            yield from _variables_in(variable, seen)
+            yield from _members_of(variable, seen)
 
 
 # By a module's identity: a function from an attribute's name and new value to the value to keep.
@@ -50,8 +51,12 @@ class Module:
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        return tuple(_variables_in(self, set()))
+        return tuple(x for x in _members_of(self, set()) if isinstance(x, Variable))
 
     @property
     def trainable_variables(self) -> tuple[Variable, ...]:
         return tuple(variable for variable in self.variables if variable.trainable)
+
+    @property
+    def submodules(self) -> tuple[Module, ...]:
+        return tuple(x for x in _members_of(self, set()) if isinstance(x, Module) and x is not self)

@@ -112,6 +112,11 @@ class Tensor(Operand):
     def get_shape(self) -> TensorShape:
         return self.shape
 
+    def set_shape(self, shape: Sequence[int | None]) -> None:
+        """Checks the sizes that are known. To fix free ones, use `ensure_shape`."""
+        if not self.shape.is_compatible_with(shape):
+            raise ValueError(located(f"the shape {self.shape} is not {tuple(shape)}"))
+
     @property
     def contents(self) -> Array | None:
         return self.read().graph_value.contents

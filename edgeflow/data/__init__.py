@@ -1,7 +1,9 @@
 """Input pipelines, under TensorFlow's names."""
 
 from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
+from edgeflow.core.missing import explaining_missing_names
 from edgeflow.data.dataset import AUTOTUNE, Dataset
 from edgeflow.data.elements import element_of
 from edgeflow.data.options import Options
@@ -26,3 +28,6 @@ __all__ = [
     "AUTOTUNE", "INFINITE_CARDINALITY", "UNKNOWN_CARDINALITY", "Dataset", "Options",
     "TextLineDataset", "experimental",
 ]  # fmt: skip
+
+if not TYPE_CHECKING:  # a type checker would accept any name
+    __getattr__ = explaining_missing_names(__name__, __all__)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from edgeflow.core import native, random_state
 from edgeflow.distribute.strategy import Strategy
@@ -31,3 +32,15 @@ class MultiWorkerMirroredStrategy(Strategy):
             generator.restore_checkpoint_state(self.agree(generator.checkpoint_state()))
             cores = _own_cores(workers)
             native.set_threads(native.get_threads() or cores)
+
+
+class MirroredStrategy(Strategy):
+    """One replica. The runtime's threads already share each step among the machine's cores."""
+
+    def __init__(self, devices: Sequence[str] | None = None) -> None:
+        if devices is not None and len(devices) != 1:
+            raise ValueError(
+                f"MirroredStrategy takes one device, not {len(devices)}. For several processes, "
+                "use MultiWorkerMirroredStrategy under mpiexec"
+            )
+        super().__init__()

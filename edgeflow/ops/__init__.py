@@ -86,6 +86,7 @@ from edgeflow.ops.other_types import (
     where,
 )
 from edgeflow.ops.printing import print
+from edgeflow.ops.python_calls import numpy_function, py_function
 from edgeflow.ops.reductions import (
     argmax,
     argmin,
@@ -129,14 +130,14 @@ __all__ = [
     "exp", "expand_dims", "eye", "fill", "floor", "gather", "gather_nd", "greater", "greater_equal",
     "identity", "image", "io", "less", "less_equal", "linalg", "linspace", "logical_and",
     "logical_not", "logical_or", "map_fn", "math", "matmul", "maximum", "meshgrid", "minimum",
-    "multiply", "negative", "nn", "norm", "not_equal", "one_hot", "ones", "ones_like", "pad", "pow",
-    "print", "random", "range", "rank", "reduce_all", "reduce_any", "reduce_logsumexp",
-    "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "repeat", "reshape",
-    "reverse", "reverse_sequence", "roll", "round", "scalar_mul", "scan", "scatter_nd",
-    "searchsorted", "sequence_mask", "shape", "sigmoid", "sign", "signal", "sin", "sinh", "size",
-    "slice", "sort", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient",
-    "strided_slice", "strings", "subtract", "switch_case", "tan", "tanh", "tensor_scatter_nd_add",
-    "tensor_scatter_nd_max", "tensor_scatter_nd_min", "tensor_scatter_nd_update", "tensordot",
-    "tile", "transpose", "truediv", "unique", "unstack", "where", "while_loop", "zeros",
-    "zeros_like",
+    "multiply", "negative", "nn", "norm", "not_equal", "numpy_function", "one_hot", "ones",
+    "ones_like", "pad", "pow", "print", "py_function", "random", "range", "rank", "reduce_all",
+    "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod",
+    "reduce_sum", "repeat", "reshape", "reverse", "reverse_sequence", "roll", "round", "scalar_mul",
+    "scan", "scatter_nd", "searchsorted", "sequence_mask", "shape", "sigmoid", "sign", "signal",
+    "sin", "sinh", "size", "slice", "sort", "split", "sqrt", "square", "squeeze", "stack",
+    "stop_gradient", "strided_slice", "strings", "subtract", "switch_case", "tan", "tanh",
+    "tensor_scatter_nd_add", "tensor_scatter_nd_max", "tensor_scatter_nd_min",
+    "tensor_scatter_nd_update", "tensordot", "tile", "transpose", "truediv", "unique", "unstack",
+    "where", "while_loop", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -5,7 +5,9 @@ import glob
 import os
 import shutil
 from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
+from edgeflow.core.missing import explaining_missing_names
 from edgeflow.ops.files import read_file, write_file
 from edgeflow.ops.image.codecs import (
     decode_bmp,
@@ -36,3 +38,6 @@ gfile = SimpleNamespace(
     remove=os.remove,
     rmtree=shutil.rmtree,
 )
+
+if not TYPE_CHECKING:  # a type checker would accept any name
+    __getattr__ = explaining_missing_names(__name__, __all__)

@@ -1,5 +1,8 @@
 """Checkpoints: saving and restoring ours, and reading those and TensorFlow's."""
 
+from typing import TYPE_CHECKING
+
+from edgeflow.core.missing import explaining_missing_names
 from edgeflow.train.checkpoint import Checkpoint, CheckpointManager
 from edgeflow.train.entries import CheckpointError
 from edgeflow.train.locating import latest_checkpoint
@@ -16,3 +19,6 @@ __all__ = [
     "latest_checkpoint", "list_variables", "load_checkpoint", "load_variable",
     "print_tensors_in_checkpoint_file",
 ]  # fmt: skip
+
+if not TYPE_CHECKING:  # a type checker would accept any name
+    __getattr__ = explaining_missing_names(__name__, __all__)

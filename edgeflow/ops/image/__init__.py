@@ -1,5 +1,8 @@
 """Images of [height, width, channels], with or without a batch axis before."""
 
+from typing import TYPE_CHECKING
+
+from edgeflow.core.missing import explaining_missing_names
 from edgeflow.ops.image.augmentation import (
     random_brightness,
     random_contrast,
@@ -66,3 +69,6 @@ __all__ = [
     "stateless_random_crop", "stateless_random_flip_left_right", "stateless_random_flip_up_down",
     "stateless_random_hue", "stateless_random_saturation", "total_variation", "transpose",
 ]  # fmt: skip
+
+if not TYPE_CHECKING:  # a type checker would accept any name
+    __getattr__ = explaining_missing_names(__name__, __all__)

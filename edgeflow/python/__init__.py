@@ -1,0 +1,1 @@
+"""The paths under `tensorflow.python` by which programs inspect checkpoints."""

@@ -25,6 +25,7 @@ from edgeflow.core import (
 from edgeflow.core.markers import name_scope
 from edgeflow.core.missing import missing_name
 from edgeflow.core.shapes import STRING
+from edgeflow.core.tensor_array import TensorArray
 from edgeflow.ops import *  # noqa: F403
 from edgeflow_converter.errors import ConversionError
 
@@ -66,7 +67,7 @@ __all__ = [
     "UnconnectedGradients", "Variable", "as_dtype", "bool", "config", "custom_gradient",
     "device", "executing_eagerly", "float16", "float32", "float64", "function", "init_scope",
     "int8", "int16", "int32", "int64", "is_tensor", "name_scope", "nest", "newaxis", "uint8",
-    "uint16", "uint32", "uint64", "errors", "get_logger", "string",
+    "uint16", "uint32", "uint64", "errors", "get_logger", "TensorArray", "string",
     *ops.__all__, *_SUBMODULES, *_HOMES,
 ]  # fmt: skip
 

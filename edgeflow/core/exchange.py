@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from edgeflow.core.frames import Body, Trace, current
+from edgeflow.core.frames import Body, EagerOnlyError, Trace, current
 from edgeflow.core.location import located
 from edgeflow.core.markers import Marker
 from edgeflow.core.native import Runner
@@ -55,6 +55,8 @@ def effect(action: Callable[[Sequence[Array]], None], tensors: Sequence[TensorLi
         action(arrays[1:])
         return arrays
 
+    if isinstance(current.frame, Body) and current.frame.rewrites:
+        raise EagerOnlyError("printing in a branch or a loop")
     done, *_ = exchange(callback, [np.False_, *tensors])
     if isinstance(current.frame, Trace):
         current.frame.effects.append(done)

@@ -41,6 +41,8 @@ class Frame:
 
     traced = False
     for_xla = False
+    # Whether the user's functions are rewritten, so that their control flow is traced.
+    rewrites = False
 
     def __init__(self, *, same_bits: bool = False) -> None:
         self.same_bits = same_bits
@@ -82,9 +84,10 @@ class Trace(Frame):
 
     traced = True
 
-    def __init__(self, *, for_xla: bool = False) -> None:
+    def __init__(self, *, for_xla: bool = False, rewrites: bool = False) -> None:
         super().__init__(same_bits=not for_xla)
         self.for_xla = for_xla
+        self.rewrites = rewrites
         self.initial: dict[Variable, Tensor] = {}
         self.assigned: dict[Variable, Tensor] = {}
         self.created: list[Variable] = []
@@ -108,7 +111,7 @@ class Body(Trace):
     """A branch or a loop's body. Each outer tensor that it uses becomes a parameter."""
 
     def __init__(self, outer: Frame) -> None:
-        super().__init__(for_xla=outer.for_xla)
+        super().__init__(for_xla=outer.for_xla, rewrites=outer.rewrites)
         self.outer: Frame = outer
         self.same_bits = outer.same_bits
         self.captured: dict[Value, tuple[Tensor, Value]] = {}
@@ -186,6 +189,14 @@ class EagerOnlyError(TypeError):
             )
         )
         self.action = action
+
+
+class ControlFlowError(TypeError):
+    """Python's own control flow needed the value, or the length, of a traced tensor."""
+
+
+def rewrites_control_flow() -> bool:
+    return current.frame.rewrites
 
 
 def require_eager(action: str) -> None:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 
 from edgeflow.core import hooks, native, nest
+from edgeflow.core.autograph import as_traced
 from edgeflow.core.exchange import in_stages
 from edgeflow.core.frames import EagerOnlyError, current
 from edgeflow.core.location import located
@@ -80,7 +81,11 @@ class ConcreteFunction:
         self.function = function
         self.structured_input_signature = arguments, keywords
         self.recording = record(
-            function.python_function, arguments, keywords, for_xla=function.jit_compile
+            function.python_function,
+            arguments,
+            keywords,
+            for_xla=function.jit_compile,
+            autograph=function.autograph,
         )
         self.structured_outputs = self.recording.results
         self._executables: list[native.Executable] = []
@@ -134,7 +139,7 @@ class ConcreteFunction:
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         given = _fitted(self.structured_input_signature, self.function.bound(arguments, keywords))
         if _must_inline():
-            return self.function.python_function(*given[0], **given[1])
+            return self.function.inlined()(*given[0], **given[1])
         return self.call_with(given)
 
     def signature(self) -> tuple[Callable[..., Any], Sequence[Any]]:
@@ -180,6 +185,7 @@ class Function:
         python_function: Callable[..., Any],
         input_signature: Sequence[Structure[TensorSpec]] | None = None,
         jit_compile: bool | None = False,
+        autograph: bool = True,
     ) -> None:
         if input_signature is not None and not (
             isinstance(input_signature, list | tuple)
@@ -190,6 +196,7 @@ class Function:
         self.python_function = python_function
         self.input_signature = None if input_signature is None else tuple(input_signature)
         self.jit_compile = bool(jit_compile)
+        self.autograph = autograph
         self._parameters = inspect.signature(python_function)
         self._traces: dict[Hashable, ConcreteFunction] = {}
         self._loaded: list[ConcreteFunction] = []  # the one that ran last is last
@@ -203,7 +210,7 @@ class Function:
         methods = instance.__dict__.setdefault("_traced_methods", {})
         if self not in methods or methods[self].python_function.__self__ is not instance:
             method = self.python_function.__get__(instance, owner)
-            methods[self] = Function(method, self.input_signature, self.jit_compile)
+            methods[self] = Function(method, self.input_signature, self.jit_compile, self.autograph)
         bound: Function = methods[self]
         return bound
 
@@ -261,7 +268,10 @@ class Function:
         if is_traceable and not _must_inline() and (concrete := self._trace_unless_eager(*given)):
             return concrete.call_with(given)
         arguments, keywords = nest.map_structure(lambda x: operand(x) if _is_array(x) else x, given)
-        return self.python_function(*arguments, **keywords)
+        return self.inlined()(*arguments, **keywords)
+
+    def inlined(self) -> Callable[..., Any]:
+        return as_traced(self.python_function) if self.autograph else self.python_function
 
     def _trace_unless_eager(
         self, arguments: Sequence[object], keywords: Mapping[str, object]
@@ -305,7 +315,7 @@ def function(
     *,
     jit_compile: bool | None = False,
     reduce_retracing: bool = False,
-    autograph: bool = False,
+    autograph: bool = True,
 ) -> Function: ...
 @overload
 def function(
@@ -314,7 +324,7 @@ def function(
     *,
     jit_compile: bool | None = False,
     reduce_retracing: bool = False,
-    autograph: bool = False,
+    autograph: bool = True,
 ) -> Callable[[Callable[..., Any]], Function]: ...
 def function(
     func: Callable[..., Any] | None = None,
@@ -322,14 +332,14 @@ def function(
     *,
     jit_compile: bool | None = False,
     reduce_retracing: bool = False,
-    autograph: bool = False,
+    autograph: bool = True,
 ) -> Function | Callable[[Callable[..., Any]], Function]:
     """Trace a function into a graph, and run that on the runtime, or on XLA with `jit_compile`.
 
     It is traced again for each new shape or type of a tensor or array, each new value of a Python
-    argument and each other Variable. With an `input_signature` it is traced once. Python's control
-    flow is never rewritten, whatever `autograph` says.
+    argument and each other Variable. With an `input_signature` it is traced once. With `autograph`,
+    Python's `if`, `while` and `for` on traced tensors become branches and loops of the graph.
     """
     if func is None:
-        return lambda func: Function(func, input_signature, jit_compile)
-    return Function(func, input_signature, jit_compile)
+        return lambda func: Function(func, input_signature, jit_compile, autograph)
+    return Function(func, input_signature, jit_compile, autograph)

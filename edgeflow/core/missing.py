@@ -20,7 +20,7 @@ _NEAREST_WAYS = {
         "TFRecord files are not read; use Dataset.from_generator"
     ),
     r"saved_model": 'use model.save("model.keras"), or ef.convert for a file to deploy',
-    r"autograph|TensorArray": "use ef.cond, ef.while_loop or ef.scan",
+    r"autograph": "ef.function rewrites control flow by itself, and has no options for it",
     r"feature_column|lookup": "encode the features in a Dataset's map",
 }
 

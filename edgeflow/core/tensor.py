@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from edgeflow.core import eager_runtime, native, nest
-from edgeflow.core.frames import Body, Frame, Trace, current, entered
+from edgeflow.core.frames import Body, ControlFlowError, Frame, Trace, current, entered
 from edgeflow.core.location import located, short_location
 from edgeflow.core.shapes import TensorShape, as_dtype
 from edgeflow.core.subscripts import IndexEntry, Selector, subscript
@@ -130,10 +130,10 @@ class Tensor(Operand):
         """The elements, unless they depend on a traced function's arguments or variables."""
         return constant_of(self.read().graph_value)
 
-    def _elements(self, wanted_for: str, advice: str) -> Array:
+    def _elements(self, wanted_for: str, advice: str, error: type[TypeError] = TypeError) -> Array:
         if (array := self.known) is None:
             message = f"{wanted_for} needs the value of {self!r}, which is being traced. {advice}"
-            raise TypeError(located(message))
+            raise error(located(message))
         return array
 
     @property
@@ -152,7 +152,9 @@ class Tensor(Operand):
 
     def __bool__(self) -> bool:
         advice = "Use ef.cond, ef.where or ef.while_loop, or ef.logical_and and ef.logical_or."
-        return bool(self._elements("A Python `if`, `while`, `and`, `or` or `not`", advice))
+        return bool(
+            self._elements("A Python `if`, `while`, `and`, `or` or `not`", advice, ControlFlowError)
+        )
 
     def __int__(self) -> int:
         return int(self.array.item())
@@ -162,13 +164,13 @@ class Tensor(Operand):
 
     def __index__(self) -> int:
         advice = "For a loop of traced length, use ef.while_loop."
-        return operator.index(self._elements("A Python index or `range`", advice))
+        return operator.index(self._elements("A Python index or `range`", advice, ControlFlowError))
 
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("a scalar tensor has no length")
         if not isinstance(length := self.shape[0], int):
-            raise TypeError(located(f"{self!r} has a free length: use ef.shape or ef.scan"))
+            raise ControlFlowError(located(f"{self!r} has a free length: use ef.shape or ef.scan"))
         return length
 
     def __iter__(self) -> Iterator[Tensor]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edgeflow.core import nest
-from edgeflow.core.frames import EagerOnlyError, Trace, entered
+from edgeflow.core.autograph import as_traced
+from edgeflow.core.frames import ControlFlowError, EagerOnlyError, Trace, entered
 from edgeflow.core.loops import share_loops
 from edgeflow.core.markers import without_markers
 from edgeflow.core.shapes import TensorSpec
@@ -44,9 +45,23 @@ def record(
     keywords: Mapping[str, Any] | None = None,
     *,
     for_xla: bool = False,
+    autograph: bool = True,
 ) -> Recording:
     """Call the function with a traced tensor for each TensorSpec among the arguments."""
-    frame = Trace(for_xla=for_xla)
+    try:
+        return _record_in(Trace(for_xla=for_xla), function, arguments, keywords)
+    except ControlFlowError:
+        if not autograph:
+            raise
+    return _record_in(Trace(for_xla=for_xla, rewrites=True), function, arguments, keywords)
+
+
+def _record_in(
+    frame: Trace,
+    function: Callable[..., object],
+    arguments: Sequence[object],
+    keywords: Mapping[str, object] | None,
+) -> Recording:
     inputs: list[Value] = []
 
     def stand_in(leaf: object) -> object:
@@ -57,7 +72,7 @@ def record(
 
     with entered(frame):
         positional, named = nest.map_structure(stand_in, (arguments, keywords or {}))
-        returned = function(*positional, **named)
+        returned = as_traced(function)(*positional, **named)
         if any(map(is_text, nest.flatten(returned))):
             raise EagerOnlyError("returning a string")
         results = nest.map_structure(lambda y: y if y is None else operand(y), returned)

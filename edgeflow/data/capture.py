@@ -179,7 +179,7 @@ class _Copier:
                 return functools.partial(self.copy(value.func), *arguments, **keywords)
             case Function() if not value.experimental_get_tracing_count():
                 function = self.copy(value.python_function)
-                return Function(function, value.input_signature, value.jit_compile)
+                return Function(function, value.input_signature, value.jit_compile, value.autograph)
         return value if self._reach.changes_objects else self._data(value)
 
     def _data(self, value: object) -> object:

@@ -37,7 +37,7 @@ def recorded(
         result = function(*element) if type(element) is tuple else function(element)
         return tensors_of(tuple(result) if isinstance(result, list) else result)
 
-    return record(on_element, [nest.pack_sequence_as(layout, specs)])
+    return record(on_element, [nest.pack_sequence_as(layout, specs)], autograph=False)
 
 
 class TracedMap:

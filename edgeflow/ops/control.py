@@ -12,6 +12,7 @@ from edgeflow.core import TensorSpec, control, nest
 from edgeflow.core.frames import current
 from edgeflow.core.location import located
 from edgeflow.core.tensor import Tensor, as_size, operand
+from edgeflow.core.tensor_array import TensorArray, with_element_shapes
 from edgeflow.core.types import DeclaredShape, DTypeLike, SizeLike, Structure, TensorLike
 from edgeflow.ops.elementwise import cast
 from edgeflow.ops.shaping import concat, count_to, reshape
@@ -31,11 +32,15 @@ def _flag(value: TensorLike) -> Tensor:
 
 
 def _tensors(structure: Nested) -> Tensors:
-    return nest.map_structure(lambda x: x if x is None else operand(x), structure)
+    def tensor(leaf: TensorLike | TensorArray | None) -> object:
+        return leaf if leaf is None or isinstance(leaf, TensorArray) else operand(leaf)
+
+    return nest.map_structure(tensor, structure)
 
 
 def _present(structure: Nested) -> list[Tensor]:
-    return [leaf for leaf in nest.flatten(structure) if leaf is not None]
+    leaves = (x.rows if isinstance(x, TensorArray) else x for x in nest.flatten(structure))
+    return [leaf for leaf in leaves if leaf is not None]
 
 
 @overload
@@ -45,7 +50,13 @@ def _refilled(structure: Nested, tensors: Iterable[Tensor]) -> Tensors: ...
 def _refilled(structure: Nested, tensors: Iterable[Tensor]) -> Tensors:
     """The structure with these tensors in place of its leaves, but for those that are None."""
     remaining = iter(tensors)
-    return nest.map_structure(lambda x: x if x is None else next(remaining), structure)
+
+    def new(leaf: object) -> object:
+        if isinstance(leaf, TensorArray):
+            return leaf if leaf.rows is None else leaf.with_rows(next(remaining))
+        return leaf if leaf is None else next(remaining)
+
+    return nest.map_structure(new, structure)
 
 
 def cond(pred: TensorLike, true_fn: Branch, false_fn: Branch, name: str | None = None) -> Tensors:
@@ -97,6 +108,7 @@ def while_loop(
 ) -> Tensors:
     """While cond(*values): values = body(*values). Sizes may change without `shape_invariants`."""
     initial = typing.cast(Values, _tensors(loop_vars if nest.is_nested(loop_vars) else [loop_vars]))
+    initial = with_element_shapes(initial, lambda values: body(*values))
 
     def advance(values: Values) -> Values:
         results = body(*values)

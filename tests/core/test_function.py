@@ -82,7 +82,7 @@ def test_each_instance_has_its_own_traces_and_may_make_variables_once():
 @pytest.mark.parametrize(
     ("body", "advice"),
     [
-        (lambda x: 1 if x[0] > 0 else 2, "ef.cond"),
+        (lambda x: bool(x[0] > 0), "ef.cond"),
         (lambda x: [1 for _ in range(x[0])], "ef.while_loop"),
         (lambda x: x.numpy(), "return it"),
         (lambda x: list(x), "free length"),

@@ -23,7 +23,7 @@ INTERNAL = {
     "known", "move", "note_read", "overwrite", "prepare", "priority", "record", "resident",
     "restore_checkpoint_state", "rows", "share_order", "slot", "slot_groups", "snapshot",
     "step_size", "sum", "sum_gradients", "Tensor.read", "Tensor.trace", "tracks", "weighted_mean",
-    "stand_in", "write_next",
+    "stand_in", "write_next", "inlined", "with_rows",
 }  # fmt: skip
 
 

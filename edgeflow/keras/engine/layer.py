@@ -13,6 +13,7 @@ import numpy as np
 
 import edgeflow as ef
 from edgeflow.core import Tensor, TensorShape, Variable, init_scope, mark, nest
+from edgeflow.core.autograph import as_traced
 from edgeflow.core.frames import require_eager
 from edgeflow.core.random_state import use_seed
 from edgeflow.core.types import DTypeLike, Structure
@@ -205,7 +206,7 @@ class Layer(Configurable, state.Checkpointed):
                 self._has_run = True
                 self._restore_awaited()
             self._ensure_built(inputs, given)
-            outputs = self.call(*args, **kwargs)
+            outputs = as_traced(self.call)(*args, **kwargs)
         finally:
             _caller.reset(token)
         self._has_run = True

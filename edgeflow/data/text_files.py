@@ -48,7 +48,7 @@ class _FileStep(Step):
     @contextmanager
     def _opened(self, path: str) -> Iterator[TextIO]:
         """Strings are bytes, so those that are not UTF-8 pass through as they are."""
-        with gzip.open(path) if self.is_gzip else open(path, "rb") as stored:
+        with gzip.open(path, "rb") if self.is_gzip else open(path, "rb") as stored:
             file = io.TextIOWrapper(stored, "utf-8-sig", "surrogateescape")
             try:
                 if file.read(2) in _BYTE_ORDER_MARKS_OF_UTF16:

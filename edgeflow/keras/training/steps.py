@@ -17,6 +17,7 @@ from edgeflow.core import (
     infer_specs,
     nest,
 )
+from edgeflow.core.autograph import as_traced
 from edgeflow.core.function import functions_run_eagerly
 from edgeflow.keras.training.batches import row_count, rows_of
 from edgeflow.keras.training.compiled import CompiledModel
@@ -73,7 +74,9 @@ class SharedStep:
 
     def __init__(self, model: CompiledModel, kind: str, **options: bool) -> None:
         self._model, self._strategy, self._trains = model, model._strategy, kind == "train_step"
-        self._python = lambda given: self._strategy.run_share(getattr(model, kind), *given)
+        self._python = lambda given: self._strategy.run_share(
+            as_traced(getattr(model, kind)), *given
+        )
         self._step = Step(self._python, **options)
         self._moving: list[Variable] = []
         self.in_step = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from edgeflow_runtime import InputError, Interpreter, Model, Pipeline
 if TYPE_CHECKING:
     from edgeflow_converter.samples.raw import Raw
     from edgeflow_runtime.pipeline import Result
+
+_Detection: TypeAlias = tuple[str, float, tuple[float, float, float, float]]
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ def _answer(
     if kind is Answer.DETECTIONS:
         objects = [
             (label, rounded(score), [round(edge, 1) for edge in box])
-            for label, score, box in result.predictions[: request.top]
+            for label, score, box in cast(list[_Detection], result.predictions)[: request.top]
         ]
         return _Detections(name, objects)
     if kind is Answer.TRANSCRIPT:

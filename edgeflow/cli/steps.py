@@ -78,7 +78,7 @@ def _with_reading_flags(preprocess: dict[str, object], flags: Files) -> dict[str
 def _scaling_of(flags: Files, data: Files | None) -> Scaling | None:
     """Without a task, they are a scaling, for files of the kind that `data` holds."""
     scaling = Scaling(flags.scale, tuple(flags.mean), tuple(flags.std))
-    return replace(scaling, for_images=data and data.are_images()) if scaling else None
+    return replace(scaling, for_images=data.are_images() if data else None) if scaling else None
 
 
 def files_of(paths: Sequence[str] | None, flags: Files, *, has_task: bool) -> Files | None:

@@ -102,7 +102,7 @@ class StringTensor:
     def one(self, what: str) -> bytes:
         if self.ndim:
             raise ValueError(located(f"{what} is one string, not a tensor of shape {self.shape}"))
-        item: bytes = self.array[()]
+        item: bytes = self.array.item()
         return item
 
     def __len__(self) -> int:
@@ -116,7 +116,8 @@ class StringTensor:
 
     def __getitem__(self, index: Index) -> StringTensor:
         entries = index if isinstance(index, tuple) else (index,)
-        found = self.array[tuple(x.array[()] if isinstance(x, Tensor) else x for x in entries)]
+        plain = tuple(x.array[()] if isinstance(x, Tensor) else x for x in entries)
+        found = self.array[plain]  # type: ignore[index]
         return StringTensor(found) if isinstance(found, np.ndarray) else self.of_one(found)
 
     def _compared(self, other: object, equal: bool) -> Tensor:

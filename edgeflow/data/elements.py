@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -130,12 +130,13 @@ def as_array(leaf: ElementArray) -> ElementArray:
     return view
 
 
-def as_tensor(leaf: ElementArray) -> Tensor | StringTensor | ElementArray:
+def as_tensor(leaf: ElementArray) -> Tensor | ElementArray:
+    """As with `constant`, a string tensor passes for a Tensor."""
     if _is_dataset(leaf):
         return leaf
     if leaf.dtype.kind in _TEXT_KINDS:
         return with_numpy_method(as_array(leaf))
-    return StringTensor(np.asarray(leaf)) if leaf.dtype == STRING else operand(leaf)
+    return cast(Tensor, StringTensor(np.asarray(leaf))) if leaf.dtype == STRING else operand(leaf)
 
 
 def unpacked(element: Element, convert: Callable[[ElementArray], Leaf]) -> Structure[Leaf]:

@@ -19,11 +19,11 @@ class _AsTensor:
         return as_strings(self).numpy()  # type: ignore[arg-type]
 
 
-class _Str(_AsTensor, np.str_):
+class _Str(_AsTensor, np.str_):  # type: ignore[misc]
     pass
 
 
-class _Bytes(_AsTensor, np.bytes_):
+class _Bytes(_AsTensor, np.bytes_):  # type: ignore[misc]
     pass
 
 
@@ -31,7 +31,7 @@ class _Texts(_AsTensor, np.ndarray):
     def __getitem__(self, index: object) -> Array | np.generic:  # type: ignore[override]
         return with_numpy_method(np.asarray(self)[index])  # type: ignore[call-overload]
 
-    def __iter__(self) -> Iterator[Array | np.generic]:
+    def __iter__(self) -> Iterator[Array | np.generic]:  # type: ignore[override]
         return map(with_numpy_method, np.asarray(self))
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -17,7 +18,7 @@ from edgeflow_converter.compose import control
 from edgeflow_converter.ir import Array, Graph, Value, parameter
 from edgeflow_converter.ir.rewrite import inline
 
-ElementType: TypeAlias = tuple[Hashable, ...]
+ElementType: TypeAlias = tuple[object, ...]
 
 # Elements of more shapes than this, such as sentences, would spend their time in compiling.
 _MOST_TRACES = 4
@@ -66,7 +67,7 @@ class TracedMap:
         self.most_elements = 1
         # Reading ahead would miss a change to a weight, and results must have one shape to stack.
         if not self._weights and all(spec.shape.is_fully_defined() for spec in results):
-            sizes = (x.shape.num_elements() * x.dtype.itemsize for x in (*specs, *results))
+            sizes = (math.prod(x.shape) * x.dtype.itemsize for x in (*specs, *results))
             fitting = _MOST_BYTES_IN_A_RUN // max(sum(sizes), 1)
             self.most_elements = min(max(fitting, 1), _MOST_ELEMENTS_IN_A_RUN)
 
@@ -75,7 +76,7 @@ class TracedMap:
             return [parameter(variable.dtype, variable.shape) for variable in variables]
 
         shared, weights = stand_ins(self._shared_streams), stand_ins(self._weights)
-        per_element = (*specs, *self._own_streams)
+        per_element: list[TensorSpec | Variable] = [*specs, *self._own_streams]
         sequences = [parameter(x.dtype, ("elements", *x.shape)) for x in per_element]
 
         def body(*values: Value) -> list[Value]:

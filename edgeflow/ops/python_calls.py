@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from edgeflow.core import Tensor, TensorSpec
 from edgeflow.core.frames import require_eager
@@ -18,7 +19,9 @@ def _typed(results: object, types: OutputTypes) -> Tensor | list[Tensor]:
     wanted = list(types) if isinstance(types, list | tuple) else [types]
     if not wanted:
         return []
-    given = results if is_several and isinstance(results, list | tuple) else [results]
+    given: Sequence[TensorLike] = (
+        results if is_several and isinstance(results, list | tuple) else [cast(TensorLike, results)]
+    )
     if len(given) != len(wanted):
         raise ValueError(located(f"the function gave {len(given)} results, and not {len(wanted)}"))
     dtypes = (each.dtype if isinstance(each, TensorSpec) else each for each in wanted)

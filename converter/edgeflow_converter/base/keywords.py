@@ -29,7 +29,15 @@ class _Misfit(Exception):
     pass
 
 
-_DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number", str: "a text"}
+_DESCRIPTIONS: Mapping[object, str] = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "a text",
+    os.PathLike: "a path",
+    np.ndarray: "an array",
+    Mapping: "a dict",
+}
 
 
 def checked_keywords(
@@ -104,7 +112,7 @@ def _as_number(value: object, *, whole: bool) -> float:
         raise _Misfit
     if whole and not isinstance(value, numbers.Integral):
         raise _Misfit
-    return math.trunc(value) if whole else float(value)
+    return int(math.trunc(value)) if whole else float(value)
 
 
 def _as_tuple(value: object, hints: Sequence[object]) -> tuple[object, ...]:
@@ -130,6 +138,4 @@ def _described(hint: object) -> str:
         return f"a list of {count}values, each {_described(arguments[0])}"
     if dataclasses.is_dataclass(origin):
         return f"a dict of {', '.join(field.name for field in dataclasses.fields(origin))}"
-    others = {os.PathLike: "a path", np.ndarray: "an array", Mapping: "a dict"}
-    names: dict[object, str] = {**_DESCRIPTIONS, **others}
-    return names.get(origin, f"a {getattr(origin, '__name__', origin)}")
+    return _DESCRIPTIONS.get(origin, f"a {getattr(origin, '__name__', origin)}")

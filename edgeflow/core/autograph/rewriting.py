@@ -39,7 +39,7 @@ def _call(
     if function is range:
         return statements.range_of(*arguments)
     if function is len:
-        return statements.length_of(*arguments)
+        return statements.length_of(*arguments)  # type: ignore[arg-type]
     return rewritten(function)(*arguments, **(keywords or {}))
 
 

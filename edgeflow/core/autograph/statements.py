@@ -154,7 +154,7 @@ def while_stmt(
             return
         body()
     # The test may have effects, so the result that is at hand stands for its first evaluation.
-    flags = [flag]
+    flags: list[object] = [flag]
 
     def next_flag() -> object:
         return flags[0]
@@ -233,10 +233,11 @@ def or_(first: Thunk, second: Thunk) -> object:
 
 def range_of(*bounds: object) -> range | Tensor:
     if not any(_is_traced(each) or isinstance(each, Symbol) for each in bounds):
-        return range(*bounds)  # type: ignore[arg-type]
+        return range(*bounds)  # type: ignore[call-overload]
     given = [arrays.cast(operand(each), np.int64) for each in bounds]  # type: ignore[arg-type]
-    start, stop, step = (0, *given, 1) if len(given) == 1 else (*given, 1)[:3]
-    count = p.maximum(-((start - operand(stop)) // step), 0)
+    zero, one = operand(np.int64(0)), operand(np.int64(1))
+    start, stop, step = [zero, *given, one] if len(given) == 1 else [*given, one][:3]
+    count = p.maximum(-((start - stop) // step), 0)
     return arrays.cast(operand(p.iota(count)) * step + start, np.int32)
 
 

@@ -133,7 +133,8 @@ def resize_with_crop_or_pad(image: TensorLike, target_height: int, target_width:
     extra = _extent(x) - target
     kept = as_sizes(minimum(_extent(x), target))
     x = crop_to_bounding_box(x, *as_sizes(maximum(extra // 2, 0)), *kept)
-    return pad_to_bounding_box(x, *as_sizes(maximum(-extra // 2, 0)), target_height, target_width)
+    top, left = as_sizes(maximum(-extra // 2, 0))
+    return pad_to_bounding_box(x, top, left, target_height, target_width)
 
 
 def resize_with_pad(
@@ -147,9 +148,9 @@ def resize_with_pad(
     x, target = as_image(image), cast([target_height, target_width], np.float32)
     extent = cast(_extent(x), np.float32)
     exact = extent / arrays.reduce(p.reduce_max, extent / target)
-    offset = maximum(cast(p.floor((target - exact) / 2.0), np.int32), 0)
+    top, left = as_sizes(maximum(cast(p.floor((target - exact) / 2.0), np.int32), 0))
     resized = resize(x, cast(p.floor(exact), np.int32), method, antialias=antialias)
-    return pad_to_bounding_box(resized, *as_sizes(offset), target_height, target_width)
+    return pad_to_bounding_box(resized, top, left, target_height, target_width)
 
 
 def central_crop(image: TensorLike, central_fraction: float) -> Tensor:

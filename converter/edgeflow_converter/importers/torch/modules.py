@@ -69,7 +69,7 @@ class _Example:
         stems += [f"input_{place}" for place in range(len(stems), len(positional))]
         leaves, structure = pytree.tree_flatten((positional, keywords))
         names = [
-            "_".join(map(str, [first if is_keyword else stems[first], *rest]))  # type: ignore[call-overload]
+            "_".join(map(str, [first if is_keyword else stems[first], *rest]))  # type: ignore[index]
             for is_keyword, first, *rest in leaf_paths(structure)
         ]
         if len(set(names)) < len(names):

@@ -25,7 +25,9 @@ def _typed(results: object, types: OutputTypes) -> Tensor | list[Tensor]:
     if len(given) != len(wanted):
         raise ValueError(located(f"the function gave {len(given)} results, and not {len(wanted)}"))
     dtypes = (each.dtype if isinstance(each, TensorSpec) else each for each in wanted)
-    tensors = list(map(convert_to_tensor, given, dtypes))
+    tensors = [
+        convert_to_tensor(x, cast(DTypeLike, dtype)) for x, dtype in zip(given, dtypes, strict=True)
+    ]
     return tensors if is_several else tensors[0]
 
 

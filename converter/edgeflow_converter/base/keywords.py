@@ -112,7 +112,7 @@ def _as_number(value: object, *, whole: bool) -> float:
         raise _Misfit
     if whole and not isinstance(value, numbers.Integral):
         raise _Misfit
-    return int(math.trunc(value)) if whole else float(value)
+    return int(value) if isinstance(value, numbers.Integral) and whole else float(value)
 
 
 def _as_tuple(value: object, hints: Sequence[object]) -> tuple[object, ...]:

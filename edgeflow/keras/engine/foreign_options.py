@@ -14,7 +14,6 @@ _SWITCHED_OFF: dict[str, tuple[object, ...]] = {
     "causal": (False,),
     "class_id": (None,),
     "constants": (None,),
-    "crop_to_aspect_ratio": (False,),
     "data_format": ("channels_last",),
     "decay": (0,),
     "dtype": (None, "float32"),

@@ -24,7 +24,8 @@ def test_every_layer_has_a_case():
     text = str([config for _, config in RECORDED.values()])
     kinds = [getattr(ef.keras.layers, name) for name in ef.keras.layers.__all__]
     lacking = {x.__name__ for x in kinds if isinstance(x, type) and f"'{x.__name__}'" not in text}
-    assert lacking == {"Lambda", "Layer"}
+    # Keras's RandomCrop does not do what it documents: see test_applications.py.
+    assert lacking == {"Lambda", "Layer", "RandomCrop"}
 
 
 @pytest.mark.parametrize("name", LAYERS)

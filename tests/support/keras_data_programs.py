@@ -116,8 +116,8 @@ DATA = {
         for x in (PIXELS[0], tf.constant(PIXELS[:1], tf.float32))
     ],
     "one_image": lambda tf: [
-        tf.keras.layers.Resizing(3, 3, crop_to_aspect_ratio=True)(PIXELS[0]),
-        tf.keras.layers.CenterCrop(3, 4)(PIXELS[0]),
+        tf.keras.layers.Resizing(3, 3, crop_to_aspect_ratio=True)(np.float32(PIXELS[0])),
+        tf.keras.layers.CenterCrop(3, 4)(np.float32(PIXELS[0])),
     ],
 }
 

@@ -22,7 +22,7 @@ def figure(name, output):
     return float(re.search(rf"{name}[^:]*: ([\d.]+)", output)[1])
 
 
-# Guessing would reach 0.1, 0.1, 0.2, 0.17, nearly 0, 0.33 and 0.25.
+# Guessing would reach 0.1, 0.1, 0.2, 0.17, 0.17, nearly 0, 0.33 and 0.25.
 @pytest.mark.parametrize(
     ("name", "least"),
     [
@@ -30,6 +30,7 @@ def figure(name, output):
         ("fashion", 0.6),
         ("word_embeddings", 0.28),
         ("text_classification", 0.5),
+        ("text_folders", 0.7),
         ("translation", 0.1),
         ("transfer_learning", 0.8),
         ("keywords", 0.8),

@@ -6,16 +6,19 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgeflow.core import ConcreteFunction, Function
+from edgeflow.core import ConcreteFunction, Function, nest
+from edgeflow.core.shapes import STRING
 from edgeflow.core.tracing import trace_program
 from edgeflow_converter.errors import ConversionError
-from edgeflow_converter.ir import DEFAULT_SIGNATURE, Array
+from edgeflow_converter.ir import DEFAULT_SIGNATURE, Array, Program
 
 if TYPE_CHECKING:
     from edgeflow.conversion.eager_engine import Signatures
+    from edgeflow.conversion.text_models import TextModel
     from edgeflow.keras.models import Model
     from edgeflow_converter.conversion import Conversion
     from edgeflow_converter.parity import Engine, Report
@@ -29,6 +32,7 @@ class Loaded:
     source: object
     signatures: Signatures = field(default_factory=dict)
     from_keras_file: Model | None = None
+    text_model: TextModel | None = None
 
 
 def convert(
@@ -97,6 +101,8 @@ def verifying(
 
     loaded = convertible(source, example)
     with _engine(source, loaded) as engine:
+        if engine and loaded.text_model and isinstance(loaded.source, Program):
+            engine = replace(engine, answer=partial(loaded.text_model.answer, loaded.source, model))
         yield verification_of(
             loaded.source,
             model,
@@ -153,11 +159,25 @@ def convertible(source: Any, example: object = None) -> Loaded:
     if not any(callable(each) and not is_torch(each) for each in named.values()):
         return Loaded(source)
     try:
+        if text_model := _text_model(source):
+            named = {DEFAULT_SIGNATURE: text_model.network()}
         signatures = {name: _signature_of(each) for name, each in named.items()}
         program = trace_program(signatures)
     except ValueError as error:
         raise ConversionError(f"cannot convert {_name_of(source)}: {error}") from error
-    return Loaded(program, signatures, from_keras_file)
+    if text_model:
+        program = replace(program, preprocessing=text_model.steps)
+    return Loaded(program, signatures, from_keras_file, text_model)
+
+
+def _text_model(source: object) -> TextModel | None:
+    """For a Keras model that takes strings."""
+    inputs = source._exported_inputs() if hasattr(source, "_exported_inputs") else None
+    if inputs is None or all(x.dtype != STRING for x in nest.flatten(inputs)):
+        return None
+    from edgeflow.conversion.text_models import TextModel
+
+    return TextModel.of(source)  # type: ignore[arg-type]
 
 
 def _signature_of(source: Any) -> tuple[Callable[..., Any], Sequence[Any]]:
@@ -184,7 +204,9 @@ def _engine(source: object, loaded: Loaded) -> Iterator[Engine | None]:
 
     with ExitStack() as stack:
         engine, unchecked = None, tuple[str, ...]()
-        if loaded.from_keras_file is not None:
+        if loaded.from_keras_file is not None and loaded.text_model:
+            unchecked = importer_unchecked("Keras's model takes no ids to compare the network on")
+        elif loaded.from_keras_file is not None:
             from edgeflow.conversion.keras_engine import KerasUnavailable, keras_engine
 
             try:

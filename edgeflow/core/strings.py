@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias, cast
 
 import numpy as np
 
@@ -149,3 +149,24 @@ class StringTensor:
 
 def is_tensor(x: object) -> bool:
     return isinstance(x, Tensor | StringTensor)
+
+
+class StringRewrites:
+    """Stands for any strings, and lists the `strings` functions that it has been through.
+
+    Each step is a function's name and its other arguments. Any other use is a TypeError.
+    """
+
+    def __init__(self, *steps: tuple[str | bytes | bool, ...]) -> None:
+        self.steps = steps
+
+    def then(self, *step: str | bytes | bool) -> StringTensor:
+        return cast(StringTensor, StringRewrites(*self.steps, step))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("these strings have no value")
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self)
+
+    __hash__ = object.__hash__

@@ -13,7 +13,14 @@ import numpy as np
 from edgeflow.core.frames import require_eager
 from edgeflow.core.location import located
 from edgeflow.core.shapes import as_dtype
-from edgeflow.core.strings import StringTensor, TextLike, as_strings, each_string, is_text
+from edgeflow.core.strings import (
+    StringRewrites,
+    StringTensor,
+    TextLike,
+    as_strings,
+    each_string,
+    is_text,
+)
 from edgeflow.core.tensor import Tensor, operand
 from edgeflow.core.types import Axes, DTypeLike, TensorLike
 from edgeflow.ops.shaping import as_axes
@@ -67,6 +74,8 @@ def _counts_characters(unit: str) -> bool:
 
 def lower(input: TextLike, encoding: str = "", name: str | None = None) -> StringTensor:
     """Only of ASCII letters, unless the encoding is "utf-8"."""
+    if isinstance(input, StringRewrites):
+        return input.then("lower", encoding)
     if not encoding:
         return _mapped(bytes.lower, input)
     _require_utf8(encoding)
@@ -81,6 +90,8 @@ def upper(input: TextLike, encoding: str = "", name: str | None = None) -> Strin
 
 
 def strip(input: TextLike, name: str | None = None) -> StringTensor:
+    if isinstance(input, StringRewrites):
+        return input.then("strip")
     return _mapped(bytes.strip, input)
 
 
@@ -107,7 +118,7 @@ def substr(
 
 
 @functools.lru_cache(256)
-def _compiled(pattern: bytes) -> Pattern:
+def compiled_pattern(pattern: bytes) -> Pattern:
     """TensorFlow's patterns are RE2's, which differ from Python's in their classes and limits."""
     import re2
 
@@ -127,7 +138,9 @@ def regex_replace(
     name: str | None = None,
 ) -> StringTensor:
     r"""In `rewrite`, \1 to \9 are the pattern's groups, and \0 is the whole match."""
-    compiled, template = _compiled(_one(pattern, "a pattern")), _one(rewrite, "a rewrite")
+    compiled, template = compiled_pattern(_one(pattern, "a pattern")), _one(rewrite, "a rewrite")
+    if isinstance(input, StringRewrites):
+        return input.then("regex_replace", _one(pattern, "a pattern"), template, replace_global)
     # Literal text at even places, and at odd ones what followed a backslash.
     pieces = _GROUP_REFERENCE.split(template)
     for escaped in pieces[1::2]:
@@ -155,7 +168,7 @@ def regex_replace(
 
 
 def regex_full_match(input: TextLike, pattern: TextLike, name: str | None = None) -> Tensor:
-    compiled = _compiled(_one(pattern, "a pattern"))
+    compiled = compiled_pattern(_one(pattern, "a pattern"))
     return _numbers(lambda text: compiled.fullmatch(text) is not None, input, bool)
 
 

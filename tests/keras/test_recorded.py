@@ -25,6 +25,8 @@ def test_every_layer_has_a_case():
     kinds = [getattr(ef.keras.layers, name) for name in ef.keras.layers.__all__]
     lacking = {x.__name__ for x in kinds if isinstance(x, type) and f"'{x.__name__}'" not in text}
     # Keras's RandomCrop does not do what it documents: see test_applications.py.
+    # test_text_layers.py has these.
+    lacking -= {"CategoryEncoding", "IntegerLookup", "StringLookup", "TextVectorization"}
     assert lacking == {"Lambda", "Layer", "RandomCrop"}
 
 

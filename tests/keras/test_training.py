@@ -150,7 +150,7 @@ def test_a_log_gets_one_line_for_each_epoch_and_a_summary_counts_weights(capsys)
         (lambda m: m.fit(X[:, :2], CLASSES), r"takes the shape \(None, 3\), not \(10, 2\)"),
         (lambda m: m.fit(X[:0], CLASSES[:0]), "no data to train on"),
         (lambda m: m.fit(X), "no target"),
-        (lambda m: m.fit(X.astype(str), CLASSES), "must be numbers"),
+        (lambda m: m.fit(X.astype(str), CLASSES), "takes numbers"),
         (lambda m: m.fit(dataset().repeat()), "steps_per_epoch is needed"),
         (lambda m: m.fit(dataset(), validation_split=0.1), "validation_split needs arrays"),
         (lambda m: m.compile("adma"), "did you mean Adam"),

@@ -19,22 +19,9 @@ def files(tmp_path, monkeypatch):
     programs.make_files()
 
 
-def assert_same(got, expected):
-    if isinstance(expected, list):
-        for ours, theirs in zip(got, expected, strict=True):
-            assert_same(ours, theirs)
-        return
-    assert (got["dtype"], got["shape"]) == (expected["dtype"], expected["shape"])
-    if got["dtype"].startswith("float"):
-        bound = 1e-5 * np.abs(expected["values"]).max(initial=1)
-        np.testing.assert_allclose(got["values"], expected["values"], atol=bound, rtol=0)
-    else:
-        assert got["values"] == expected["values"]
-
-
 @pytest.mark.parametrize("name", programs.PROGRAMS)
 def test_a_program_gives_tensorflows_result(name):
-    assert_same(programs.plain(programs.PROGRAMS[name](ef)), RECORDED[name])
+    programs.assert_same(programs.plain(programs.PROGRAMS[name](ef)), RECORDED[name])
 
 
 @pytest.mark.parametrize(

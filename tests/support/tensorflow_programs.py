@@ -236,6 +236,19 @@ def plain(result):
     return {"dtype": array.dtype.name, "shape": list(array.shape), "values": values}
 
 
+def assert_same(got, expected):
+    if isinstance(expected, list):
+        for ours, theirs in zip(got, expected, strict=True):
+            assert_same(ours, theirs)
+        return
+    assert (got["dtype"], got["shape"]) == (expected["dtype"], expected["shape"])
+    if got["dtype"].startswith("float"):
+        bound = 1e-5 * np.abs(expected["values"]).max(initial=1)
+        np.testing.assert_allclose(got["values"], expected["values"], atol=bound, rtol=0)
+    else:
+        assert got["values"] == expected["values"]
+
+
 if __name__ == "__main__":
     import tensorflow
 

@@ -71,16 +71,21 @@ def require_valid_options(task: str | None, preprocess: object, postprocess: obj
 def with_task(source: Program, name: str | None, preprocess: Steps, postprocess: Steps) -> Program:
     """Options change the source's own steps if it has some, and else describe new ones."""
     own = source.task
+    # A model that takes a text is of no use without its tokenizer, so it needs no task named.
+    takes_text = source.preprocessing is not None and source.preprocessing.medium is Medium.TEXT
     if name == NO_TASK:
-        return replace(source, task=None)
-    if name is None and preprocess is None and postprocess is None:
+        return replace(
+            source, task=None, preprocessing=None if takes_text else source.preprocessing
+        )
+    if name is None and preprocess is None and postprocess is None and not takes_text:
         return source
     if source.pipeline:
         if preprocess is not None or postprocess is not None:
             raise ConversionError("this model's steps are part of it, and cannot be changed")
         return source
 
-    medium, answer = TASKS[name] if name else _implied(own, preprocess)
+    implied = (Medium.TEXT, None) if takes_text else _implied(own, preprocess)
+    medium, answer = TASKS[name] if name else implied
     keeps_before = own is not None and own.before.medium is medium
     keeps_after = own is not None and keeps_before and answer in (None, own.after.answer)
     if isinstance(preprocess, Traced):
@@ -101,6 +106,7 @@ def with_task(source: Program, name: str | None, preprocess: Steps, postprocess:
     changed: list[str] = []
     if own:
         changed += [] if keeps_after else ["task"]
+    if own or takes_text:
         changed += _names_of(preprocess, "preprocess") + _names_of(postprocess, "postprocess")
     provenance = replace(source.provenance, changed_steps=tuple(changed))
     return replace(source, task=Task(before, after), provenance=provenance)

@@ -123,7 +123,7 @@ def serialize(value: Any) -> Any:
     if value is Ellipsis:
         return {"class_name": "__ellipsis__", "config": {}}
     if isinstance(value, np.dtype):
-        return value.name
+        return "string" if value.kind == "O" else value.name
     if isinstance(value, Configurable):
         cls = type(value)
         return {

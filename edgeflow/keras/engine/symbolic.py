@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, NoReturn, TypeVar
 
 from edgeflow.core import Tensor, TensorShape, TensorSpec, as_dtype, infer_specs, nest
+from edgeflow.core.shapes import STRING
 from edgeflow.core.types import DTypeLike
+from edgeflow.keras.engine.text_inputs import blank_spec, blank_text
 
 _Layer = TypeVar("_Layer")
 
@@ -90,13 +92,18 @@ def infer(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     def traced(tensors: list[Tensor], attached: list[Tensor | None]) -> tuple[Any, Any]:
         for tensor, mask in zip(tensors, attached, strict=True):
             attach_mask(tensor, mask)
-        real_args, real_kwargs = substituted((args, kwargs), dict(zip(given, tensors, strict=True)))
+        values = {
+            x: blank_text(tensor, []) if x.dtype == STRING else tensor
+            for x, tensor in zip(given, tensors, strict=True)
+        }
+        real_args, real_kwargs = substituted((args, kwargs), values)
         structure.append(function(*real_args, **real_kwargs))
         results = nest.flatten(structure[-1])
         return results, [mask_of(y) for y in results]
 
+    specs = [blank_spec(x.spec().shape) if x.dtype == STRING else x.spec() for x in given]
     outputs: list[KerasTensor | None] = []
-    for spec, mask in zip(*infer_specs(traced, [x.spec() for x in given], masks), strict=True):
+    for spec, mask in zip(*infer_specs(traced, specs, masks), strict=True):
         output = None if spec is None else KerasTensor(spec.shape, spec.dtype)
         if output is not None and mask is not None:
             output._keras_mask = KerasTensor(mask.shape, mask.dtype)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import edgeflow as ef
 from edgeflow.core import Tensor, nest
+from edgeflow.core.shapes import STRING
 from edgeflow.core.types import Structure
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.symbolic import (
@@ -18,6 +20,7 @@ from edgeflow.keras.engine.symbolic import (
     placeholders_in,
     substituted,
 )
+from edgeflow.keras.engine.text_inputs import TextStandIn
 from edgeflow.keras.layers.inputs import InputLayer
 
 
@@ -145,16 +148,24 @@ def _depths(calls: list[Call[Layer]]) -> dict[Any, int]:
 
 
 def _fitted(name: str, placeholder: KerasTensor, value: Any) -> Tensor:
-    x = value if ef.is_tensor(value) else ef.constant(value)
+    x = value if ef.is_tensor(value) or isinstance(value, TextStandIn) else ef.constant(value)
+    if (x.dtype == STRING) != (placeholder.dtype == STRING):
+        wanted = (
+            "numbers: encode the strings first" if x.dtype == STRING else "strings, not numbers"
+        )
+        raise ValueError(f'the input "{name}" takes {wanted}')
     if x.ndim == placeholder.ndim + 1 and x.shape[-1] == 1:
-        x = ef.squeeze(x, -1)
+        x = replace(x, shape=x.shape[:-1]) if isinstance(x, TextStandIn) else ef.squeeze(x, -1)
     elif x.ndim == placeholder.ndim - 1 and placeholder.shape[-1] == 1:
-        x = ef.expand_dims(x, -1)
+        column = ef.TensorShape([*x.shape, 1])
+        x = replace(x, shape=column) if isinstance(x, TextStandIn) else ef.expand_dims(x, -1)
     if x.ndim != placeholder.ndim or not placeholder.shape[1:].is_compatible_with(x.shape[1:]):
         raise ValueError(
             f'the input "{name}" takes the shape {tuple(placeholder.shape)}, '
             f"not {tuple(ef.TensorShape(value.shape).as_list())}"
         )
+    if x.dtype == STRING:
+        return x
     x = ef.cast(x, placeholder.dtype)
     if x is not value and mask_of(value) is not None:
         attach_mask(x, mask_of(value))

@@ -66,7 +66,7 @@ def describe_network(network: Network) -> dict[str, Any]:
     def argument(x: Any) -> object:
         if not isinstance(x, KerasTensor):
             return serialize(x)
-        config = {"shape": list(x.shape), "dtype": x.dtype.name, "keras_history": history(x)}
+        config = {"shape": list(x.shape), "dtype": serialize(x.dtype), "keras_history": history(x)}
         return {"class_name": _TENSOR, "config": config}
 
     def node(call: Call[Layer]) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from edgeflow.core import Function, TensorSpec, function, nest
+from edgeflow.core.shapes import STRING
+from edgeflow.core.strings import as_strings
 from edgeflow.core.types import Structure
 from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine import symbolic
@@ -104,6 +106,9 @@ class Model(Trainer):
             super()._build_for(inputs, given)
 
     def _adapted(self, inputs: Any) -> Any:
+        leaves = nest.flatten(inputs) if isinstance(inputs, list) else [inputs]
+        if leaves and all(isinstance(x, str | bytes) for x in leaves):
+            inputs = as_strings(inputs)
         inputs = super()._adapted(inputs)
         if self._network and is_builtin(type(self).call):
             return self._network.arranged(inputs)
@@ -190,6 +195,11 @@ class Model(Trainer):
         if structure is None:
             raise ValueError(f'the inputs of "{self.name}" are not known: call or fit it first')
         named = named_leaves(structure, "input")
+        if any(x.dtype == STRING for x in named.values()):
+            raise ValueError(
+                f'"{self.name}" takes strings, which no graph holds. edgeflow.convert makes a text '
+                "Pipeline of a model whose only input goes to a TextVectorization"
+            )
 
         def infer(*inputs: Any) -> dict[str, Any]:
             values = dict(zip(named.values(), inputs, strict=True))

@@ -17,6 +17,7 @@ from edgeflow.keras.functional import wiring
 from edgeflow.keras.functional.network import Network
 from edgeflow.keras.layers.activation import Lambda
 from edgeflow.keras.layers.inputs import InputLayer
+from edgeflow.keras.layers.text.lookup import StringReader
 from edgeflow.keras.models.model import Model
 
 
@@ -67,7 +68,7 @@ class Sequential(Model):
                 (first,) = layer.inputs
                 self._ends.append(InputLayer(batch_shape=first.shape, dtype=first.dtype).output)
             elif not isinstance(layer, Model) and layer.input_shape is not None:
-                self._ends.append(InputLayer(layer.input_shape).output)
+                self._ends.append(InputLayer(layer.input_shape, dtype=_input_type(layer)).output)
         if self._ends:
             self._ends.append(layer(self._ends[-1]))
         self._stack.append(layer)
@@ -94,7 +95,7 @@ class Sequential(Model):
         if self._network is None:
             if input_shape is None:
                 raise ValueError(f'"{self.name}" has no Input, so build needs an input_shape')
-            self._declare(input_shape, "float32")
+            self._declare(input_shape, _input_type(next(iter(self._stack), None)))
 
     def _wired(self) -> Network:
         seen = self._seen_inputs
@@ -142,6 +143,10 @@ class Sequential(Model):
         if config.get("build_input_shape"):
             model.build(config["build_input_shape"])
         return model
+
+
+def _input_type(first: Layer | None) -> str:
+    return "string" if isinstance(first, StringReader) else "float32"
 
 
 def _input_declared_by(first: Mapping[str, Any]) -> list[InputLayer]:

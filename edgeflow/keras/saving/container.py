@@ -5,10 +5,11 @@ from __future__ import annotations
 import io
 import json
 import math
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,8 @@ class Contents:
     root: Any
     datasets: dict[str, Any]
     keras_version: str | None
+    # The text files of lookup layers, by the layers' paths.
+    vocabularies: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def element_count(self) -> int:
@@ -97,6 +100,17 @@ def _unpacked(path: Path, limit: int) -> tuple[dict[str, Any], dict[str, Any], i
         )
 
 
+def _vocabularies(path: Path, limit: int) -> dict[str, bytes]:
+    with zipfile.ZipFile(path) as archive:
+        members = {
+            found[1]: member
+            for member in archive.infolist()
+            if (found := re.fullmatch(r"assets/(.*/)vocabulary\.txt", member.filename))
+        }
+        _require_size(sum(x.file_size for x in members.values()), limit, "its vocabularies")
+        return {layer: archive.read(member) for layer, member in members.items()}
+
+
 def _legacy_description(attributes: Any) -> dict[str, Any] | None:
     if "model_config" not in attributes:
         return None
@@ -129,4 +143,5 @@ def opened(path: Path) -> Iterator[Contents]:
         description = description or _legacy_description(root.attrs)
         is_ours = VERSION_KEY in metadata or VERSION_KEY in root.attrs
         keras_version = None if is_ours else text_of(version)
-        yield Contents(description, root, _datasets(root, limit), keras_version)
+        vocabularies = _vocabularies(path, limit) if is_archive else {}
+        yield Contents(description, root, _datasets(root, limit), keras_version, vocabularies)

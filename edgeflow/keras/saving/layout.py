@@ -15,6 +15,8 @@ from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.tracking import held
 from edgeflow.keras.saving.container import text_of
 
+IDF_WEIGHTS = "vars/idf_weights"
+
 
 def _kind(layer: Layer) -> str:
     return "functional" if type(layer).__name__ == "Model" else snake_case(type(layer).__name__)
@@ -75,6 +77,8 @@ def match_by_path(
     groups = {f"{_relaxed(path)}vars" for path in paths.values()}
     stored = {}
     for key, dataset in datasets.items():
+        if key.endswith(IDF_WEIGHTS):  # part of a vocabulary
+            continue
         relaxed = _relaxed(key)
         # A layer may also hold metrics or an optimizer, but one of the model's own is never spare.
         if relaxed.rpartition("/")[0] in groups or re.fullmatch(r"layers/\w+/vars/\d+", relaxed):

@@ -19,7 +19,7 @@ from edgeflow.keras.engine import state, tracking
 from edgeflow.keras.engine.configuration import custom_object_scope, deserialize
 from edgeflow.keras.functional.versions import as_meant
 from edgeflow.keras.functional.wiring import make_layer
-from edgeflow.keras.saving import container, layout
+from edgeflow.keras.saving import container, layout, vocabularies
 from edgeflow.keras.saving.writing import EXTRAS
 from edgeflow.keras.training.trainer import Trainer
 from edgeflow_converter.importers.downloads import local_source
@@ -131,6 +131,7 @@ def load_model(
                 raise ValueError(f"it holds a {type(model).__name__}, not a model")
             model._build_from_config(description.get("build_config") or {})
         _load_layers(model, contents)
+        vocabularies.load(model, contents)
         if compile and description.get("compile_config"):
             _compile(model, description["compile_config"])
         _load_training_state(model, contents)

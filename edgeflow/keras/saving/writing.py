@@ -14,7 +14,7 @@ from edgeflow.core.frames import require_eager
 from edgeflow.keras.engine.configuration import serialize
 from edgeflow.keras.functional.wiring import describe_layer
 from edgeflow.keras.optimizers import Optimizer
-from edgeflow.keras.saving import container, layout
+from edgeflow.keras.saving import container, layout, vocabularies
 from edgeflow_converter.base.atomic import atomic_file
 
 # The version whose layout these files have. Keras reads it to tell its generations apart.
@@ -52,6 +52,7 @@ def _write_by_path(model: Any, file: Any, optimizer: Any) -> None:
             root.create_group(f"{path}vars")
             for key, variable in layout.numbered(path, variables).items():
                 root[key] = variable.fetch()
+        root.update(vocabularies.idf_weights(model))
         _write_extras(model, root, optimizer)
 
 

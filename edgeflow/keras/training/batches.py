@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow.core import nest
+from edgeflow.core.strings import as_strings, is_text
 from edgeflow_converter.ir import Array
 
 
@@ -35,6 +36,8 @@ def as_arrays(structure: Any) -> Any:
         if isinstance(structure, Mapping):
             return {key: as_arrays(item) for key, item in structure.items()}
         return (tuple if isinstance(structure, tuple) else list)(map(as_arrays, structure))
+    if is_text(structure):
+        return as_strings(structure).array
     array = np.asarray(structure)
     if array.dtype.kind == "O":  # a data frame whose columns differ in type
         try:
@@ -42,7 +45,7 @@ def as_arrays(structure: Any) -> Any:
         except (TypeError, ValueError):
             raise ValueError("the data is ragged or not numeric: pad or encode it first") from None
     if array.dtype.kind not in "fiub":
-        raise ValueError(f"the data must be numbers, not {array.dtype}: encode it first")
+        raise ValueError(f"the data must be numbers or strings, not {array.dtype}: encode it first")
     return array
 
 

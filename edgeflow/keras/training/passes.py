@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from edgeflow.core import nest
+from edgeflow.core.shapes import STRING
 from edgeflow.keras.engine.state import json_array, json_value, prefixed, within
 from edgeflow.keras.training import host_random
 from edgeflow.keras.training.batches import as_arrays, as_batch, holds_arrays, row_count, rows_of
@@ -39,7 +40,10 @@ class _Journal:
 def _digest(batch: object) -> str:
     digest = hashlib.blake2b(digest_size=16)
     for array in nest.flatten(batch):
-        digest.update(b"" if array is None else array.tobytes())
+        if array is not None:
+            digest.update(
+                repr(array.tolist()).encode() if array.dtype == STRING else array.tobytes()
+            )
     return digest.hexdigest()
 
 

@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
+import edgeflow as ef
 from edgeflow.core import (
     ConcreteFunction,
-    Tensor,
     TensorSpec,
     Variable,
-    constant,
     function,
     infer_specs,
     nest,
 )
 from edgeflow.core.autograph import as_traced
+from edgeflow.core.frames import EagerOnlyError
 from edgeflow.core.function import functions_run_eagerly
+from edgeflow.core.shapes import STRING
 from edgeflow.keras.training.batches import row_count, rows_of
 from edgeflow.keras.training.compiled import CompiledModel
+from edgeflow.keras.training.text_batches import TextBatches
 
 # Arrays give two shapes, a full batch and the last. More than that, and sizes are left free.
 _EXACT_TRACES = 2
@@ -30,7 +32,8 @@ class Step:
     """A function of one nest of tensors, as one from arrays to arrays."""
 
     def __init__(self, python: Callable[[Any], Any], *, eager: bool, jit_compile: bool) -> None:
-        self._python, self._eager = python, eager
+        self._python, self._eager, self._jit_compile = python, eager, jit_compile
+        self._for_text: dict[Hashable, Callable[[Any], Any]] = {}
         self._function = function(python, jit_compile=jit_compile)
         self._exact: dict[Hashable, ConcreteFunction] = {}
         self._seen: dict[Hashable, list[list[Any]]] = {}
@@ -41,17 +44,35 @@ class Step:
 
     def __call__(self, batch: Any) -> Any:
         if self._eager or functions_run_eagerly():
-            tensors = nest.map_structure(lambda x: None if x is None else constant(x), batch)
-            results = self._python(tensors)
-            return nest.map_structure(lambda y: y.numpy() if isinstance(y, Tensor) else y, results)
+            return self._run_eagerly(batch)
         arrays = [x for x in nest.flatten(batch) if x is not None]
         key = nest.outline(batch), *((x.shape, x.dtype) for x in arrays)
         if (concrete := self._exact.get(key)) is None:
+            if any(x.dtype == STRING for x in arrays):
+                return self._run_on_text(batch, arrays)
             concrete = self._exact[key] = self._trace(batch, arrays)
         results = iter(concrete.run(*arrays))
         return nest.map_structure(
             lambda spec: None if spec is None else next(results), concrete.structured_outputs
         )
+
+    def _run_eagerly(self, batch: Any) -> Any:
+        tensors = nest.map_structure(lambda x: None if x is None else ef.constant(x), batch)
+        results = self._python(tensors)
+        return nest.map_structure(lambda y: y.numpy() if ef.is_tensor(y) else y, results)
+
+    def _run_on_text(self, batch: Any, arrays: list[Any]) -> Any:
+        kind = nest.outline(batch), *((x.ndim, x.dtype) for x in arrays)
+        if kind not in self._for_text:
+            try:
+                text = TextBatches(self._python, batch)
+            except (TypeError, AttributeError, EagerOnlyError):
+                # The model does more with strings than look them up. A fault is raised again.
+                self._for_text[kind] = self._run_eagerly
+            else:
+                on_ids = Step(text.step, eager=False, jit_compile=self._jit_compile)
+                self._for_text[kind] = lambda given: on_ids(text.encoded(given))
+        return self._for_text[kind](batch)
 
     def _trace(self, batch: Any, arrays: list[Any]) -> ConcreteFunction:
         kind = nest.outline(batch), *((x.ndim, x.dtype) for x in arrays)

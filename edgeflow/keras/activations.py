@@ -12,9 +12,10 @@ from edgeflow.keras.engine.operation import operation
 from edgeflow_converter.compose import activations, math, reductions
 
 __all__ = [
-    "elu", "exponential", "gelu", "get", "hard_sigmoid", "hard_silu", "hard_swish", "leaky_relu",
-    "linear", "log_softmax", "mish", "relu", "relu6", "selu", "sigmoid", "silu", "softmax",
-    "softplus", "softsign", "swish", "tanh",
+    "celu", "elu", "exponential", "gelu", "get", "glu", "hard_shrink", "hard_sigmoid", "hard_silu",
+    "hard_swish", "hard_tanh", "leaky_relu", "linear", "log_sigmoid", "log_softmax", "mish", "relu",
+    "relu6", "selu", "sigmoid", "silu", "soft_shrink", "softmax", "softplus", "softsign",
+    "sparse_plus", "sparse_sigmoid", "squareplus", "swish", "tanh", "tanh_shrink", "threshold",
 ]  # fmt: skip
 
 _FAMILY = "keras.activations"
@@ -94,6 +95,44 @@ def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
     return activations.gelu(convert_to_tensor(x), approximate)
 
 
+@operation("Celu")
+def celu(x: TensorLike, alpha: float = 1.0) -> Tensor:
+    return elu(convert_to_tensor(x) / alpha) * alpha
+
+
+@operation("Glu")
+def glu(x: TensorLike, axis: int = -1) -> Tensor:
+    values, gates = ef.split(x, 2, axis)
+    return values * activations.sigmoid(gates)
+
+
+@operation("HardShrink")
+def hard_shrink(x: TensorLike, threshold: float = 0.5) -> Tensor:
+    return ef.where(ef.abs(x) > threshold, x, 0.0)
+
+
+@operation("SoftShrink")
+def soft_shrink(x: TensorLike, threshold: float = 0.5) -> Tensor:
+    x = convert_to_tensor(x)
+    return x - math.clip(x, -threshold, threshold)
+
+
+@operation("Squareplus")
+def squareplus(x: TensorLike, b: float = 4) -> Tensor:
+    x = convert_to_tensor(x)
+    return (x + ef.sqrt(x * x + b)) / 2.0
+
+
+@operation("Threshold")
+def threshold(x: TensorLike, threshold: float, default_value: float) -> Tensor:
+    x = convert_to_tensor(x)
+    return ef.where(x > threshold, x, default_value)
+
+
+def _sparse_plus(x: Tensor) -> Tensor:
+    return ef.where(x < 1, ef.square(ef.maximum(x + 1.0, 0.0)) / 4.0, x)
+
+
 def _plain(
     name: str, function: Callable[[Tensor], Tensor], stored_as: str
 ) -> Callable[[TensorLike], Tensor]:
@@ -107,12 +146,17 @@ def _plain(
 exponential = _plain("exponential", ef.exp, "Exp")
 hard_sigmoid = _plain("hard_sigmoid", activations.hard_sigmoid, "HardSigmoid")
 hard_silu = hard_swish = _plain("hard_silu", activations.hard_swish, "HardSilu")
+hard_tanh = _plain("hard_tanh", lambda x: math.clip(x, -1, 1), "HardTanh")
+log_sigmoid = _plain("log_sigmoid", lambda x: -activations.softplus(-x), "LogSigmoid")
 mish = _plain("mish", activations.mish, "Mish")
 selu = _plain("selu", activations.selu, "Selu")
 silu = swish = _plain("silu", activations.swish, "Silu")
 softplus = _plain("softplus", activations.softplus, "Softplus")
 softsign = _plain("softsign", activations.softsign, "Softsign")
+sparse_plus = _plain("sparse_plus", _sparse_plus, "SparsePlus")
+sparse_sigmoid = _plain("sparse_sigmoid", lambda x: math.clip((x + 1) / 2, 0, 1), "SparseSigmoid")
 tanh = _plain("tanh", math.tanh, "Tanh")
+tanh_shrink = _plain("tanh_shrink", lambda x: x - math.tanh(x), "TanhShrink")
 
 
 def hard_sigmoid_of_keras_2(x: TensorLike) -> Tensor:

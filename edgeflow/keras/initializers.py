@@ -16,10 +16,12 @@ from edgeflow.keras.engine.configuration import Configurable, builtin, name_buil
 from edgeflow_converter.ir import Array
 
 __all__ = [
-    "Constant", "GlorotNormal", "GlorotUniform", "HeNormal", "HeUniform", "Identity",
-    "Initializer", "LecunNormal", "LecunUniform", "Ones", "Orthogonal", "RandomNormal",
-    "RandomUniform", "TruncatedNormal", "VarianceScaling", "Zeros", "get",
-    "glorot_normal", "glorot_uniform", "he_normal", "he_uniform",
+    "Constant", "GlorotNormal", "GlorotUniform", "HeNormal", "HeUniform", "Identity", "Initializer",
+    "LecunNormal", "LecunUniform", "Ones", "Orthogonal", "RandomNormal", "RandomUniform",
+    "TruncatedNormal", "VarianceScaling", "Zeros", "constant", "get", "glorot_normal",
+    "glorot_uniform", "he_normal", "he_uniform", "identity", "lecun_normal", "lecun_uniform",
+    "ones", "orthogonal", "random_normal", "random_uniform", "truncated_normal", "variance_scaling",
+    "zeros",
 ]  # fmt: skip
 
 # Of a standard normal distribution that is cut at two deviations.
@@ -192,6 +194,10 @@ class Orthogonal(Initializer):
 
 glorot_normal, glorot_uniform = GlorotNormal, GlorotUniform
 he_normal, he_uniform = HeNormal, HeUniform
+lecun_normal, lecun_uniform = LecunNormal, LecunUniform
+random_normal, random_uniform, truncated_normal = RandomNormal, RandomUniform, TruncatedNormal
+constant, identity, ones, zeros = Constant, Identity, Ones, Zeros
+orthogonal, variance_scaling = Orthogonal, VarianceScaling
 name_builtin(Initializer.family, RandomUniform, "uniform")
 name_builtin(Initializer.family, RandomNormal, "normal")
 name_builtin(Initializer.family, Orthogonal, "OrthogonalInitializer")

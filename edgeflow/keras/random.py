@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 import edgeflow as ef
 from edgeflow.core import Tensor
 from edgeflow.core.random_state import next_key
-from edgeflow.core.types import DTypeLike, ShapeLike
+from edgeflow.core.types import DTypeLike, ShapeLike, TensorLike
 from edgeflow.keras.engine.seeds import SeedGenerator
+from edgeflow_converter.compose import arrays
 from edgeflow_converter.ir import Array
 
-__all__ = ["SeedGenerator", "normal", "uniform"]
+__all__ = ["SeedGenerator", "dropout", "normal", "uniform"]
 
 
 def _key(seed: SeedGenerator | int | None) -> Tensor | Array:
@@ -38,3 +41,18 @@ def uniform(
     seed: SeedGenerator | int | None = None,
 ) -> Tensor:
     return ef.random.stateless_uniform(shape, _key(seed), minval, maxval, dtype or ef.float32)
+
+
+def dropout(
+    inputs: TensorLike,
+    rate: float,
+    noise_shape: Sequence[int | None] | None = None,
+    seed: SeedGenerator | int | None = None,
+) -> Tensor:
+    """Sets a share of the elements to 0, and scales the rest so that the mean stays."""
+    if not 0 <= rate < 1:
+        raise ValueError(f"rate must be at least 0 and below 1, not {rate}")
+    x = ef.convert_to_tensor(inputs)
+    wanted = [None] * x.ndim if noise_shape is None else noise_shape
+    shape = [arrays.size(x, i - len(wanted)) if n is None else n for i, n in enumerate(wanted)]
+    return ef.where(uniform(shape, seed=seed) >= rate, x / (1 - rate), 0.0)

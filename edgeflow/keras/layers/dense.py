@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import KW_ONLY, field
+from dataclasses import KW_ONLY, InitVar, field
 from typing import Any
 
 import numpy as np
 
 import edgeflow as ef
 from edgeflow.core import Tensor, TensorShape
-from edgeflow.core.types import DTypeLike
+from edgeflow.core.types import DTypeLike, TensorLike
 from edgeflow.keras import activations
 from edgeflow.keras.engine.configuration import builtin
 from edgeflow.keras.engine.layer import Layer
@@ -130,11 +130,16 @@ class Embedding(Layer):
     embeddings_regularizer: Any = regularizer_option()
     embeddings_constraint: Any = constraint_option()
     mask_zero: bool = False
+    weights: InitVar[TensorLike | None] = None  # type: ignore[assignment]
     input_length: int | None = field(default=None, repr=False, kw_only=True)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, weights: TensorLike | None = None) -> None:
         require_positive(input_dim=self.input_dim, output_dim=self.output_dim)
         super().__post_init__()
+        if weights is not None:
+            self.build()
+            is_listed = isinstance(weights, list | tuple) and np.ndim(weights[0]) == 2
+            self.set_weights(weights if is_listed else [weights])  # type: ignore[arg-type]
 
     def build(self, input_shape: Any = None) -> None:
         self.embeddings = self._add_named_weight("embeddings", (self.input_dim, self.output_dim))
@@ -145,3 +150,7 @@ class Embedding(Layer):
 
     def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor | None:
         return ef.not_equal(inputs, 0) if self.mask_zero else None
+
+
+# The argument's default would hide the property of that name.
+del Embedding.weights

@@ -13,6 +13,7 @@ from edgeflow.keras.losses import (
     sparse_categorical_crossentropy,
 )
 from edgeflow.keras.metrics.base import Mean, Metric, Sum
+from edgeflow.keras.metrics.by_class import F1Score, MeanIoU, R2Score
 from edgeflow.keras.metrics.confusion import (
     AUC,
     FalseNegatives,
@@ -49,15 +50,15 @@ from edgeflow.keras.metrics.means import (
 
 __all__ = [
     "AUC", "Accuracy", "BinaryAccuracy", "BinaryCrossentropy", "CategoricalAccuracy",
-    "CategoricalCrossentropy", "FalseNegatives", "FalsePositives", "KLDivergence", "Mean",
-    "MeanAbsoluteError", "MeanAbsolutePercentageError", "MeanMetricWrapper", "MeanSquaredError",
-    "MeanSquaredLogarithmicError", "Metric", "Precision", "Recall", "RootMeanSquaredError",
-    "SparseCategoricalAccuracy", "SparseCategoricalCrossentropy", "SparseTopKCategoricalAccuracy",
-    "Sum", "TopKCategoricalAccuracy", "TrueNegatives", "TruePositives", "binary_accuracy",
-    "categorical_accuracy", "get", "sparse_categorical_accuracy",
-    "sparse_top_k_categorical_accuracy", "top_k_categorical_accuracy", "binary_crossentropy",
-    "categorical_crossentropy", "mean_absolute_error", "mean_squared_error",
-    "sparse_categorical_crossentropy",
+    "CategoricalCrossentropy", "F1Score", "FalseNegatives", "FalsePositives", "KLDivergence",
+    "Mean", "MeanAbsoluteError", "MeanAbsolutePercentageError", "MeanIoU", "MeanMetricWrapper",
+    "MeanSquaredError", "MeanSquaredLogarithmicError", "Metric", "Precision", "R2Score", "Recall",
+    "RootMeanSquaredError", "SparseCategoricalAccuracy", "SparseCategoricalCrossentropy",
+    "SparseTopKCategoricalAccuracy", "Sum", "TopKCategoricalAccuracy", "TrueNegatives",
+    "TruePositives", "binary_accuracy", "binary_crossentropy", "categorical_accuracy",
+    "categorical_crossentropy", "get", "mean_absolute_error", "mean_squared_error",
+    "sparse_categorical_accuracy", "sparse_categorical_crossentropy",
+    "sparse_top_k_categorical_accuracy", "top_k_categorical_accuracy",
 ]  # fmt: skip
 
 name_builtin(Metric.family, accuracy, "accuracy", "acc")

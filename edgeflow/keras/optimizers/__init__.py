@@ -3,9 +3,12 @@
 from edgeflow.keras.engine.configuration import resolve
 from edgeflow.keras.optimizers import schedules
 from edgeflow.keras.optimizers.base import Optimizer
-from edgeflow.keras.optimizers.rules import SGD, Adagrad, Adam, AdamW, RMSprop
+from edgeflow.keras.optimizers.rules import SGD, Adadelta, Adagrad, Adam, AdamW, Nadam, RMSprop
 
-__all__ = ["SGD", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "get", "schedules"]
+__all__ = [
+    "Adadelta", "Adagrad", "Adam", "AdamW", "Nadam", "Optimizer", "RMSprop", "SGD", "get",
+    "schedules",
+]  # fmt: skip
 
 
 def get(identifier: object) -> Optimizer:

@@ -133,3 +133,66 @@ class Adagrad(Optimizer):
         total = self.slot(variable, "accumulator")
         total.assign_add(gradient * gradient)
         variable.assign_sub(gradient * learning_rate / ef.sqrt(total + self.epsilon))
+
+
+@builtin
+class Adadelta(Optimizer):
+    """Zeiler (2012): the gradient, times the size of recent steps over that of recent gradients."""
+
+    learning_rate: Any = LearningRate(0.001)
+    rho: float = 0.95
+    epsilon: float = 1e-7
+
+    def slot_groups(self) -> list[tuple[str, ...]]:
+        return [("accumulated_grad", "accumulated_delta_var")]
+
+    def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
+        square = _move_average(
+            self.slot(variable, "accumulated_grad"), gradient * gradient, self.rho
+        )
+        steps = self.slot(variable, "accumulated_delta_var")
+        step = gradient * ef.sqrt(steps + self.epsilon) / ef.sqrt(square + self.epsilon)
+        _move_average(steps, step * step, self.rho)
+        variable.assign_sub(step * learning_rate)
+
+
+@builtin
+class Nadam(Optimizer):
+    """Dozat (2016): Adam with Nesterov's momentum, which rises to `beta_1` over the first steps."""
+
+    learning_rate: Any = LearningRate(0.001)
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-7
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._product = Variable(1.0, trainable=False, name="momentum_product")
+
+    def slot_groups(self) -> list[tuple[str, ...]]:
+        return [("momentum", "velocity")]
+
+    def _keyed_variables(self) -> dict[str, Variable]:
+        return super()._keyed_variables() | ({"product": self._product} if self.built else {})
+
+    def _momentum(self, steps_ahead: int) -> Tensor:
+        return self.beta_1 * (
+            1.0 - 0.5 * 0.96 ** ef.cast(self.iterations + steps_ahead, ef.float32)
+        )
+
+    def step_size(self, learning_rate: Tensor) -> Tensor:
+        self._product.assign(_flushed(self._product * self._momentum(1)))
+        return learning_rate
+
+    def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
+        mean = _move_average(self.slot(variable, "momentum"), gradient, self.beta_1)
+        square = _move_average(self.slot(variable, "velocity"), gradient * gradient, self.beta_2)
+        now, coming = self._momentum(1), self._momentum(2)
+        factors = (
+            coming / (1.0 - self._product * coming),
+            (1.0 - now) / (1.0 - self._product),
+            1.0 - self.beta_2 ** ef.cast(self.iterations + 1, ef.float32),
+        )
+        of_mean, of_gradient, correction = (ef.cast(x, variable.dtype) for x in factors)
+        ahead = mean * of_mean + gradient * of_gradient
+        variable.assign_sub(ahead * learning_rate / (ef.sqrt(square / correction) + self.epsilon))

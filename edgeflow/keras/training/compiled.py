@@ -11,6 +11,7 @@ import numpy as np
 
 import edgeflow as ef
 from edgeflow.core import Tensor, nest
+from edgeflow.core.types import TensorLike
 from edgeflow.distribute import get_strategy
 from edgeflow.keras import optimizers
 from edgeflow.keras.engine import state, tracking
@@ -139,6 +140,16 @@ class CompiledModel(Layer):
         if not terms:
             raise ValueError("there is no loss: give one to compile(), or use add_loss in a layer")
         return sum(terms[1:], terms[0])
+
+    def compiled_loss(
+        self,
+        y: TensorLike,
+        y_pred: TensorLike,
+        sample_weight: TensorLike | None = None,
+        regularization_losses: object = None,
+    ) -> Tensor:
+        """Keras 2's name for `compute_loss`. As in Keras 3, it always adds `self.losses`."""
+        return self.compute_loss(None, y, y_pred, sample_weight)
 
     def compute_metrics(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None

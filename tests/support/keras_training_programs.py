@@ -1,0 +1,97 @@
+"""Programs with losses, metrics and optimizers that run alike on TensorFlow and on edgeflow.
+
+python tests/support/keras_training_programs.py     # with TensorFlow: records what it gives
+"""
+
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+
+RECORDED = Path(__file__).parents[1] / "keras" / "recorded" / "training.json.gz"
+_random = np.random.RandomState(0)
+X, LOGITS = _random.randn(2, 12, 4).astype(np.float32) * 1.5
+CHANCES = 1 / (1 + np.exp(-LOGITS))
+CLASSES = _random.randint(0, 4, 12)
+ONE_HOT = np.eye(4, dtype=np.float32)[CLASSES]
+WEIGHTS = _random.randint(0, 3, 12)
+ACTIVATIONS = [
+    "celu", "glu", "hard_shrink", "hard_tanh", "log_sigmoid", "soft_shrink", "sparse_plus",
+    "sparse_sigmoid", "squareplus", "tanh_shrink",
+]  # fmt: skip
+
+
+def _measured(metric, y_true, y_pred):
+    metric.update_state(y_true, y_pred, WEIGHTS)
+    metric.update_state(y_true[:5], y_pred[:5])
+    return metric.result()
+
+
+def compiled(tf, optimizer, loss="mse", metrics=()):
+    dense = tf.keras.layers.Dense(4, "sigmoid", kernel_initializer=tf.keras.initializers.identity())
+    model = tf.keras.Sequential([tf.keras.Input((4,)), dense])
+    model.compile(optimizer, loss, metrics=list(metrics))
+    return model
+
+
+def _fitted(model):
+    history = model.fit(X, ONE_HOT, batch_size=4, epochs=2, shuffle=False, verbose=0).history
+    return [*model.get_weights(), *(history[name] for name in sorted(history))]
+
+
+def _metrics(tf):
+    metrics = tf.keras.metrics
+    overlap = metrics.MeanIoU(4, sparse_y_true=False, sparse_y_pred=False)
+    return [metrics.F1Score("macro"), metrics.R2Score(), overlap]
+
+
+def _embedded(tf, weights):
+    layer = tf.keras.layers.Embedding(12, 4, weights=weights, trainable=False)
+    return [layer(CLASSES), len(layer.weights), len(layer.trainable_weights)]
+
+
+PROGRAMS = {
+    "activations": lambda tf: [
+        *(tf.keras.activations.get(name)(tf.constant(X)) for name in ACTIVATIONS),
+        tf.keras.activations.celu(tf.constant(X), 0.5),
+        tf.keras.activations.threshold(tf.constant(X), 0.5, -2.0),
+    ],
+    "focal_losses": lambda tf: [
+        tf.keras.losses.binary_focal_crossentropy(ONE_HOT, CHANCES),
+        tf.keras.losses.BinaryFocalCrossentropy(True, 0.3, 1.5, True, 0.1)(ONE_HOT, LOGITS),
+        tf.keras.losses.categorical_focal_crossentropy(ONE_HOT, CHANCES),
+        tf.keras.losses.CategoricalFocalCrossentropy([0.1, 0.2, 0.3, 0.4], 1.5, True, 0.1)(
+            ONE_HOT, LOGITS
+        ),
+    ],
+    "f1_score": lambda tf: [
+        _measured(tf.keras.metrics.F1Score(average, threshold), ONE_HOT, CHANCES)
+        for average in (None, "micro", "macro", "weighted")
+        for threshold in (None, 0.4)
+    ],
+    "r2_score": lambda tf: [
+        _measured(tf.keras.metrics.R2Score(average, regressors), X, X + LOGITS / 2)
+        for average in (None, "uniform_average", "variance_weighted_average")
+        for regressors in (0, 3)
+    ],
+    "mean_iou": lambda tf: [
+        _measured(tf.keras.metrics.MeanIoU(6, ignore_class=ignored), CLASSES, LOGITS.argmax(-1))
+        for ignored in (None, 1)
+    ],
+    "nadam": lambda tf: _fitted(
+        compiled(tf, tf.keras.optimizers.Nadam(0.05), metrics=_metrics(tf))
+    ),
+    "adadelta": lambda tf: _fitted(
+        compiled(tf, tf.keras.optimizers.Adadelta(50.0), "binary_focal_crossentropy")
+    ),
+    "compiled_loss": lambda tf: compiled(tf, "sgd").compiled_loss(ONE_HOT, CHANCES),
+    "embedding_weights": lambda tf: [_embedded(tf, X), _embedded(tf, [X])],
+}
+
+if __name__ == "__main__":
+    import tensorflow
+    from tensorflow_programs import plain
+
+    results = {name: plain(program(tensorflow)) for name, program in PROGRAMS.items()}
+    RECORDED.write_bytes(gzip.compress(json.dumps(results).encode(), mtime=0))

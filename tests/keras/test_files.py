@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import edgeflow as ef
+from edgeflow.keras.engine import configuration
 from edgeflow.keras.models import load_model
 
 FILES = Path(__file__).parent / "files"
@@ -88,6 +89,7 @@ def test_a_model_comes_compiled_and_what_was_frozen_stays_frozen(name):
 def test_code_and_unknown_layers_are_refused_by_name_and_never_run(name, tmp_path, monkeypatch):
     """The Lambda would make a file here."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delitem(configuration._builtins["keras.layers"], "AlphaDropout")
     both = r'(?s)"marker": a Lambda holds Python code.*"odd": the class AlphaDropout is unknown'
     with pytest.raises(ValueError, match=both):
         load_model(FILES / name, safe_mode=False)

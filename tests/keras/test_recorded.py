@@ -27,6 +27,7 @@ def test_every_layer_has_a_case():
     # Keras's RandomCrop does not do what it documents: see test_applications.py.
     # test_text_layers.py has these.
     lacking -= {"CategoryEncoding", "IntegerLookup", "StringLookup", "TextVectorization"}
+    lacking -= {"AlphaDropout", "EinsumDense"}  # in test_training_programs.py
     assert lacking == {"Lambda", "Layer", "RandomCrop"}
 
 

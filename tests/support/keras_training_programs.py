@@ -51,7 +51,28 @@ def _embedded(tf, weights):
     return [layer(CLASSES), len(layer.weights), len(layer.trainable_weights)]
 
 
+def _einsum_dense(tf, equation, output_shape, bias_axes):
+    layer = tf.keras.layers.EinsumDense(equation, output_shape, "tanh", bias_axes)
+    x, random = X.reshape(2, 6, 4), np.random.RandomState(0)
+    layer(x)
+    layer.set_weights([random.randn(*weight.shape) / 3 for weight in layer.get_weights()])
+    return [layer(x), *layer.get_weights()]
+
+
+def _alpha_dropped(tf):
+    """The values that a 1 may become, whatever the random numbers."""
+    layer, ones = tf.keras.layers.AlphaDropout(0.3), tf.ones((1, 200))
+    return [np.unique(layer(ones, training=True).numpy()), layer(X)]
+
+
 PROGRAMS = {
+    "alpha_dropout": _alpha_dropped,
+    "einsum_dense": lambda tf: [
+        _einsum_dense(tf, "abc,cde->abde", (None, 2, 3), "d"),
+        _einsum_dense(tf, "...x,xy->...y", 5, "y"),
+        _einsum_dense(tf, "ab...,bc->ac...", 3, "c"),
+        _einsum_dense(tf, "abc,bcd->ad", 3, None),
+    ],
     "activations": lambda tf: [
         *(tf.keras.activations.get(name)(tf.constant(X)) for name in ACTIVATIONS),
         tf.keras.activations.celu(tf.constant(X), 0.5),

@@ -18,6 +18,8 @@ from edgeflow.keras.engine.seeds import SeedGenerator
 from edgeflow.keras.layers.spatial import DATA_FORMATS
 from edgeflow_converter.compose import arrays, randomness
 
+_LOWEST_SELU = -1.7580993408473766
+
 
 def require_rate(**rates: float) -> None:
     for name, rate in rates.items():
@@ -117,3 +119,14 @@ class GaussianDropout(_Noise):
 
     def _disturbed(self, x: Tensor) -> Tensor:
         return x * (self._normal(x) * math.sqrt(self.rate / (1 - self.rate)) + 1.0)
+
+
+@builtin
+class AlphaDropout(Dropout):
+    """Dropout for SELU networks, which keeps a mean of 0 and a variance of 1."""
+
+    def _disturbed(self, x: Tensor) -> Tensor:
+        # A dropped element becomes SELU's lowest value, and then all are standardized again.
+        lowered = super()._disturbed(x - _LOWEST_SELU) * (1 - self.rate) + _LOWEST_SELU
+        variance = (1 - self.rate) * (1 + self.rate * _LOWEST_SELU**2)
+        return (lowered - self.rate * _LOWEST_SELU) / math.sqrt(variance)

@@ -28,7 +28,10 @@ class _OfColumns(Metric):
     """For [batch, columns]. The first batch says how many columns there are."""
 
     _direction = "up"
-    _sums = None  # a variable with a row for each of the terms
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._sums: Variable | None = None  # a row for each of the terms
 
     def _terms(self, y_true: Tensor, y_pred: Tensor, weights: Tensor) -> list[Tensor]:
         raise NotImplementedError
@@ -50,7 +53,7 @@ class _OfColumns(Metric):
             weights = weights * weights_for(targets, sample_weight)
         sums = ef.reduce_sum(ef.stack(self._terms(targets, outputs, weights)), 1)
         if self._sums is None:
-            self._sums: Variable | None = self.add_variable(sums.shape, name="sums")
+            self._sums = self.add_variable(sums.shape, name="sums")
         self._sums.assign_add(sums)
 
     def result(self) -> Tensor:

@@ -40,6 +40,9 @@ def test_an_application_computes_what_keras_does(name, tmp_path):
     expected = np.array(recorded["outputs"])
     found = model.predict(programs.IMAGE, verbose=0)
     np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
+    summaries = np.array(recorded["summaries"])
+    errors = np.abs(programs.layer_summaries(ef, model) - summaries)
+    assert (errors <= 1e-4 * summaries[:, -1:]).all()
 
 
 def test_imagenet_weights_come_from_keras_s_cache(tmp_path, monkeypatch):

@@ -153,6 +153,15 @@ def made_up_weights(shapes):
             yield np.asarray(noise / 9 + ("gamma" in name or "variance" in name))
 
 
+def layer_summaries(tf, model):
+    """Each layer's first value, last value and root mean square. The last layer alone would not
+    do, since the image fades away in a deep network with made-up weights.
+    """
+    probe = tf.keras.Model(model.input, [layer.output for layer in model.layers[1:]])
+    outputs = (np.ravel(y.numpy()) for y in probe(IMAGE))
+    return np.array([[y[0], y[-1], np.sqrt(np.mean(y * y))] for y in outputs])
+
+
 def layer_names(model):
     return " ".join(re.sub(r"^input_layer.*", "input", layer.name) for layer in model.layers)
 
@@ -175,7 +184,13 @@ if __name__ == "__main__":
                     layer: {x: file[layer][x].shape for x in file[layer].attrs["weight_names"]}
                     for layer in file.attrs["layer_names"]
                 }
-            outputs = model(IMAGE).numpy().tolist()
-            results[name] = {"layers": layer_names(model), "file": stored, "outputs": outputs}
+            # Normalization takes up its statistics on loading, and not in `set_weights`.
+            model.load_weights("weights.h5")
+            results[name] = {
+                "layers": layer_names(model),
+                "file": stored,
+                "outputs": model(IMAGE).numpy().tolist(),
+                "summaries": layer_summaries(tensorflow, model).tolist(),
+            }
         os.chdir(RECORDED.parent)
     RECORDED.write_bytes(gzip.compress(json.dumps(results).encode(), mtime=0))

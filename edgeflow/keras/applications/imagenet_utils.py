@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,7 @@ TORCH_MEAN, TORCH_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 def _floats(x: Pixels) -> Pixels:
     if isinstance(x, KerasTensor):
-        return x if x.dtype.kind == "f" else ops.cast(x, "float32")
+        return x if x.dtype.kind == "f" else cast(KerasTensor, ops.cast(x, "float32"))
     if isinstance(x, np.ndarray):
         dtype = x.dtype if x.dtype.kind == "f" else np.float32
         return x.astype(dtype, copy=not x.flags.writeable)

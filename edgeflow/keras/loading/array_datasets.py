@@ -85,7 +85,7 @@ def _batch_size(dataset: Dataset) -> int | None:
 
 
 def split_dataset(
-    dataset: Dataset | Array | Sequence[ArrayLike],
+    dataset: Dataset | Array | Sequence[Array],
     left_size: float | None = None,
     right_size: float | None = None,
     shuffle: bool = False,
@@ -105,7 +105,7 @@ def split_dataset(
         random.Random(random.getrandbits(32) if seed is None else seed).shuffle(samples)
     first, last = _sizes(left_size, right_size, len(samples))
 
-    def part(chosen: list[object]) -> Dataset:
+    def part(chosen: Sequence[object]) -> Dataset:
         rows = Dataset.from_tensor_slices(nest.map_structure(lambda *x: ef.stack(x), *chosen))
         return rows if batch_size is None else rows.batch(batch_size)
 

@@ -81,7 +81,9 @@ class _Drawing:
         for place, layer in enumerate(dict.fromkeys([*layers, *(x for x, _ in connections)])):
             node = f"{prefix}_{place}"
             if self.expand_nested and isinstance(layer, Model) and layer.layers:
-                box = pydot.Cluster(node, label=self._label(layer, None), style="dashed")
+                box = pydot.Subgraph(
+                    f"cluster_{node}", label=self._label(layer, None), style="dashed"
+                )
                 entries[layer], exits[layer] = self.add(box, layer, node)
                 graph.add_subgraph(box)
             else:
@@ -140,9 +142,7 @@ def plot_model(
     drawing.add(graph, model, "layer")
     try:
         picture = (
-            graph.to_string().encode()
-            if form == "dot"
-            else graph.create(format=form, encoding="utf-8")
+            graph.to_string() if form == "dot" else graph.create(format=form, encoding="utf-8")
         )
     except FileNotFoundError:
         warnings.warn(
@@ -152,7 +152,7 @@ def plot_model(
         )
         return None
     with atomic_file(to_file) as file:
-        file.write(picture)
+        file.write(picture.encode() if isinstance(picture, str) else picture)
     if "IPython" in sys.modules and form in ("png", "jpg", "jpeg", "gif"):
         return importlib.import_module("IPython.display").Image(picture)
     return None

@@ -77,7 +77,7 @@ class ImageDataGenerator:
             raise ValueError(f"validation_split is from 0 to below 1, not {self.validation_split}")
         zoom = self.zoom_range
         self._zooms = (1 - zoom, 1 + zoom) if isinstance(zoom, int | float) else tuple(zoom)
-        if len(self._zooms) != 2 or np.shape(self.brightness_range) not in ((), (2,)):
+        if any(x is not None and len(x) != 2 for x in (self._zooms, self.brightness_range)):
             raise ValueError("zoom_range and brightness_range are pairs of bounds")
         self.featurewise_center |= self.featurewise_std_normalization
         self.samplewise_center |= self.samplewise_std_normalization

@@ -21,7 +21,7 @@ _SHA256 = {
 def _read(name: str) -> Array:
     """An IDX file has its rank in the fourth byte, then its sizes, then its bytes."""
     folder = os.path.join("datasets", "fashion-mnist")
-    with gzip.open(fetched(f"{name}-ubyte.gz", _SHA256[name], folder=folder)) as file:
+    with gzip.open(fetched(f"{name}-ubyte.gz", _SHA256[name], folder=folder), "rb") as file:
         rank = file.read(4)[-1]
         shape = np.frombuffer(file.read(4 * rank), ">u4")
         return np.frombuffer(file.read(), np.uint8).reshape(shape).copy()

@@ -47,7 +47,7 @@ def fetched(name: str, checksum: str, saved_as: str | None = None, folder: str =
 def cifar_batches(path: str, names: Sequence[str], label_key: str) -> list[tuple[Array, Array]]:
     """The images and the labels in these files of the archive, which need not be unpacked."""
     batches = {}
-    with tarfile.open(path) as archive:
+    with tarfile.open(path, encoding="utf-8") as archive:
         for member in archive:
             name = member.name.rpartition("/")[2]
             if name in names and (file := archive.extractfile(member)):

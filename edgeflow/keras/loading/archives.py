@@ -41,7 +41,7 @@ def _zip_members(path: Path) -> _Members:
 
 def _tar_members(path: Path) -> _Members:
     """A link stands for the file that it leads to in the archive, so that none is ever made."""
-    with tarfile.open(path) as archive:
+    with tarfile.open(path, encoding="utf-8") as archive:
         links = []
         for member in archive:
             if member.isdir() or member.isfile():

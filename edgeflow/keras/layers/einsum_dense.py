@@ -62,7 +62,7 @@ class EinsumDense(_WithKernel):
         self.kernel = self._add_named_weight("kernel", [sizes.get(letter) for letter in kernel])
         axes = self.bias_axes or ""
         first = min(map(given.index, axes), default=0)
-        shape = [sizes.get(letter) if letter in axes else 1 for letter in given[first:]]
+        shape = [sizes[letter] if letter in axes else 1 for letter in given[first:]]
         self._add_bias(*shape, *[1] * (0 if skips_first else skipped))
 
     def call(self, inputs: Tensor) -> Tensor:

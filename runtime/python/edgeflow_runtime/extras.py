@@ -6,7 +6,7 @@ from __future__ import annotations
 EXTRAS = {
     "tensorboard": ("tensorboardX>=2.6.1",),
     "hub": ("huggingface_hub>=1.13",),
-    "distribute": ("mpi4py>=4.1", "mpich>=4.2"),
+    "distribute": ("mpi4py>=4.1", "mpich>=4.2; sys_platform != 'win32'"),
     "serve": ("starlette>=0.40", "uvicorn>=0.30"),
     "xla": ("jax>=0.8",),
 }

@@ -142,7 +142,10 @@ def test_a_users_detections_are_sorted_and_know_the_photos_size(path):
         ({"preprocess": "crop"}, "a dict of options or an ef.function"),
         ({"preprocess": {"maen": 0.5}}, 'no option "maen"; there are fit, '),
         ({"preprocess": {"fit": "squash"}}, 'fit takes "stretch" or "crop"'),
-        ({"preprocess": {"mean": float("nan")}}, "mean takes a number or a list of values, each a number"),
+        (
+            {"preprocess": {"mean": float("nan")}},
+            "mean takes a number or a list of values, each a number",
+        ),
         ({"preprocess": {"size": 8.5}}, "size takes a list of 2 values, each a whole number"),
         ({"task": "object-detection"}, "the postprocess option form: detr, yolo"),
         ({"task": "text-classification"}, 'the option "tokenizer" is needed'),

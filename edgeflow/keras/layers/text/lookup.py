@@ -87,7 +87,7 @@ class Lookup(Layer):
     def set_vocabulary(self, vocabulary: Tokens, idf_weights: Weights = None) -> None:
         """From a list, which may begin with the special tokens, or a file with one on each line."""
         if isinstance(vocabulary, str | os.PathLike):
-            text = Path(vocabulary).read_text(getattr(self, "encoding", "utf-8"))
+            text = Path(vocabulary).read_text(encoding=getattr(self, "encoding", "utf-8"))
             vocabulary = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
         self._vocabulary.assign(self._tokens(vocabulary), idf_weights)
 

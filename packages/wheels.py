@@ -6,6 +6,7 @@ and requires edgeflow-runtime of the same version, so no file belongs to both.
 
 import contextlib
 import json
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -62,17 +63,26 @@ def build_runtime_wheel(target: native.Target, abi: str, output: Path) -> None:
     settings |= {"build-dir": str(folder), "install.strip": "false"}
     with tempfile.TemporaryDirectory() as untagged:
         run(
-            *(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", untagged, RUNTIME),
+            *(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", untagged),
             *(f"--config-settings={name}={value}" for name, value in settings.items()),
+            RUNTIME,
             _PYTHON_HOST_PLATFORM=f"linux-{target.wheel_machine}",
             SETUPTOOLS_EXT_SUFFIX=(
                 ".abi3.so" if abi == "abi3" else f".cpython-311-{target.linux_triple}.so"
             ),
         )
-        # auditwheel gives a wheel this tag only if every symbol that it uses is that old.
-        tag = f"manylinux_{native.GLIBC.replace('.', '_')}_{target.wheel_machine}"
         (wheel,) = Path(untagged).iterdir()
-        run("auditwheel", "repair", "--plat", tag, "--only-plat", "--wheel-dir", output, wheel)
+        _tag_for_old_glibc(wheel, output)
+
+
+def _tag_for_old_glibc(wheel: Path, output: Path) -> None:
+    """auditwheel names the oldest glibc that has all the wheel's symbols, which must be ours."""
+    with tempfile.TemporaryDirectory() as folder:
+        run("auditwheel", "repair", "--wheel-dir", folder, wheel)
+        (tagged,) = Path(folder).iterdir()
+        if f"manylinux_{native.GLIBC.replace('.', '_')}_" not in tagged.name:
+            raise Failed(f"{tagged.name} needs a later glibc than {native.GLIBC}")
+        shutil.move(tagged, output)
 
 
 def _find_python(versions: tuple[str, ...]) -> Python:

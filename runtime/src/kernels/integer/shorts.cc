@@ -45,7 +45,7 @@ void multiply_tile(const ShortProduct& product, Index row, Index column, Index e
   const float* left = product.left + row * product.left_step;
   const float* right =
       product.right + column / kPanelWidth * product.depth * kPanelWidth + column % kPanelWidth;
-  typename PairDot::Sum sums[kRows * kVectors];
+  PairDot::Sum sums[kRows * kVectors];
   EF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) sums[i] = PairDot::start(I{});
   const Index left_step = product.left_step;
   for (const float* end = left + divide_up(product.depth, 2); left < end; ++left) {

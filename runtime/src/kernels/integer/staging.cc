@@ -76,8 +76,8 @@ void stage_lines(const Window& window, const Staging& staging, uint8_t* to) {
   if constexpr (PairDot::kDepth == 2) {
     if (staging.encoding == Encoding::kWide) return stage<Encoding::kWide>(window, staging, to);
   }
-  if (QuadDot::kShift != 0) {
-    if (staging.encoding == Encoding::kSigned) return stage<Encoding::kSigned>(window, staging, to);
+  if (QuadDot::kShift != 0 && staging.encoding == Encoding::kSigned) {
+    return stage<Encoding::kSigned>(window, staging, to);
   }
   stage<Encoding::kUnsigned>(window, staging, to);
 }

@@ -4,7 +4,12 @@
 
 #if defined(__x86_64__)
 #include <nmmintrin.h>
+#if defined(__clang__)
+// Clang counts the instruction as a feature of its own.
+#define EF_CRC_TARGET __attribute__((target("sse4.2,crc32")))
+#else
 #define EF_CRC_TARGET __attribute__((target("sse4.2")))
+#endif
 #elif defined(__aarch64__)
 #define EF_CRC_TARGET
 #elif defined(__wasm__) || defined(__linux__)

@@ -47,6 +47,7 @@ _SUBMODULES = (
     "keras",
     "lite",
     "quantization",
+    "saved_model",
     "summary",
     "train",
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -47,7 +47,7 @@ def convert(
     """Converts a model to a .eflow file, or to ONNX if `output` ends in ".onnx", unverified.
 
     `source` is a Keras model, an `ef.function`, a dict of those by signature, an onnx.ModelProto,
-    the path of an ONNX, TFLite or Keras file, or a language model's folder or hf:// repository.
+    the path of an ONNX, TFLite or Keras file, or a model's folder or hf:// repository.
     It may also be a PyTorch `ExportedProgram`, a .pt2 file, or a module with an `example` of its
     arguments. `options` are `edgeflow_converter.convert`'s.
     """
@@ -141,11 +141,13 @@ def _name_of(source: Any) -> str:
 
 def convertible(source: Any, example: object = None) -> Loaded:
     from edgeflow_converter.importers.downloads import convertible_source
-    from edgeflow_converter.importers.formats import source_kind
+    from edgeflow_converter.importers.formats import is_export, source_kind
     from edgeflow_converter.importers.torch.sources import is_torch, with_example
 
     source = with_example(source, example)
     source, from_keras_file = convertible_source(source), None
+    if is_export(source):
+        return exported(source)
     if isinstance(source, str | os.PathLike) and source_kind(source) == "keras":
         from edgeflow.keras.models import load_model
 
@@ -168,6 +170,33 @@ def convertible(source: Any, example: object = None) -> Loaded:
     if text_model:
         program = replace(program, preprocessing=text_model.steps)
     return Loaded(program, signatures, from_keras_file, text_model)
+
+
+def exported(folder: str | os.PathLike[str], keys: Sequence[str] | None = None) -> Loaded:
+    """The signatures of a folder that `saved_model.save` wrote: all, or those with these keys."""
+    from edgeflow.saved_model import load
+
+    try:
+        saved = load(folder).signatures
+    except (ValueError, OSError) as error:
+        raise ConversionError(str(error).replace("cannot load", "cannot convert", 1)) from None
+    if not saved:
+        raise ConversionError(
+            f"cannot convert {os.fspath(folder)}: it has no signatures. Save it again with "
+            "signatures=function.get_concrete_function(...)"
+        )
+    chosen = chosen_keys(saved, keys)
+    signatures = {key: saved[key].signature() for key in chosen}
+    default, *others = chosen
+    aliases = tuple(key for key in others if saved[key].trace is saved[default].trace)
+    return Loaded(replace(trace_program(signatures), aliases=aliases), signatures)
+
+
+def chosen_keys(present: Collection[str], keys: Sequence[str] | None) -> list[str]:
+    for key in keys or ():
+        if key not in present:
+            raise ValueError(f'there is no signature "{key}" among {", ".join(present)}')
+    return list(dict.fromkeys(keys or present))
 
 
 def _text_model(source: object) -> TextModel | None:

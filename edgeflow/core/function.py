@@ -29,6 +29,7 @@ Arguments: TypeAlias = tuple[Sequence[Any], Mapping[str, Any]]  # by position, a
 _TRACES_BEFORE_WARNING = 20
 # Of one function's traces, only those that ran last keep their interpreter's threads and arena.
 _MOST_LOADED_TRACES = 4
+_MOST_NOTED_CALLS = 20
 
 
 class _Settings:
@@ -52,7 +53,7 @@ def _elements(leaf: Tensor | Array) -> Array:
     return leaf.array if isinstance(leaf, Tensor) else leaf
 
 
-def _fitted(specs: object, given: Any) -> Any:
+def fitted(specs: object, given: Any) -> Any:
     """`given` as tensors of the specs' types, or an error if it does not fit them."""
     if isinstance(specs, TensorSpec):
         tensor = as_strings(given) if specs.dtype == STRING else operand(given, specs.dtype)
@@ -61,13 +62,13 @@ def _fitted(specs: object, given: Any) -> Any:
             raise TypeError(located(f"an argument of {described} does not fit {specs}"))
         return tensor
     if isinstance(specs, Mapping) and isinstance(given, Mapping) and specs.keys() == given.keys():
-        return {key: _fitted(specs[key], item) for key, item in given.items()}
+        return {key: fitted(specs[key], item) for key, item in given.items()}
     if (
         isinstance(specs, list | tuple)
         and isinstance(given, list | tuple)
         and len(specs) == len(given)
     ):
-        items = list(map(_fitted, specs, given))
+        items = list(map(fitted, specs, given))
         return nest.named_tuple(given, items) if hasattr(given, "_fields") else type(given)(items)
     if nest.is_nested(specs):
         raise TypeError(located(f"the arguments do not have the structure of {specs}"))
@@ -137,7 +138,7 @@ class ConcreteFunction:
         )
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        given = _fitted(self.structured_input_signature, self.function.bound(arguments, keywords))
+        given = fitted(self.structured_input_signature, self.function.bound(arguments, keywords))
         if _must_inline():
             return self.function.inlined()(*given[0], **given[1])
         return self.call_with(given)
@@ -177,6 +178,10 @@ def _key(leaf: object) -> Hashable:
     return type(leaf), leaf
 
 
+def _trace_key(described: Arguments) -> Hashable:
+    return nest.outline(described), *map(_key, nest.flatten(described))
+
+
 class Function:
     """See `function`."""
 
@@ -199,6 +204,8 @@ class Function:
         self.autograph = autograph
         self._parameters = inspect.signature(python_function)
         self._traces: dict[Hashable, ConcreteFunction] = {}
+        # Calls that ran as part of a tape or of another trace, and so made no trace of their own.
+        self._inlined_calls: dict[Hashable, Arguments] = {}
         self._loaded: list[ConcreteFunction] = []  # the one that ran last is last
         self._runs_eagerly = False
         self._lock = ForkSafeLock()
@@ -222,7 +229,7 @@ class Function:
         return bound.args, bound.kwargs
 
     def _trace(self, described: Arguments) -> ConcreteFunction:
-        key = nest.outline(described), *map(_key, nest.flatten(described))
+        key = _trace_key(described)
         with self._lock:
             if key not in self._traces:
                 concrete = ConcreteFunction(self, *described)
@@ -262,13 +269,35 @@ class Function:
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         given = self.bound(arguments, keywords)
         if self.input_signature is not None:
-            given = _fitted((self.input_signature, {}), given)
+            given = fitted((self.input_signature, {}), given)
         # No graph holds text, so a function of string tensors is plain Python.
         is_traceable = not any(isinstance(leaf, StringTensor) for leaf in nest.flatten(given))
         if is_traceable and not _must_inline() and (concrete := self._trace_unless_eager(*given)):
             return concrete.call_with(given)
         arguments, keywords = nest.map_structure(lambda x: operand(x) if _is_array(x) else x, given)
-        return self.inlined()(*arguments, **keywords)
+        results = self.inlined()(*arguments, **keywords)
+        if self.input_signature is None and len(self._inlined_calls) < _MOST_NOTED_CALLS:
+            self._note_call(given)
+        return results
+
+    def _note_call(self, given: Arguments) -> None:
+        def described(leaf: object) -> object:
+            is_tensor = _is_array(leaf) or isinstance(leaf, StringTensor)
+            return TensorSpec.from_tensor(leaf) if is_tensor else leaf  # type: ignore[arg-type]
+
+        # Other objects are not kept alive, and could not be saved.
+        arguments = nest.map_structure(described, given)
+        if all(
+            isinstance(x, TensorSpec | int | float | str | None) for x in nest.flatten(arguments)
+        ):
+            self._inlined_calls[_trace_key(arguments)] = arguments
+
+    def known_arguments(self) -> list[Arguments]:
+        """Its input_signature, or else each kind of arguments that it has been given."""
+        if self.input_signature is not None:
+            return [(self.input_signature, {})]
+        traced = {key: each.structured_input_signature for key, each in self._traces.items()}
+        return list((self._inlined_calls | traced).values())
 
     def inlined(self) -> Callable[..., Any]:
         return as_traced(self.python_function) if self.autograph else self.python_function

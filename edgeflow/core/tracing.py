@@ -37,6 +37,8 @@ class Recording:
     results: Any
     # Values that a run computes besides the outputs. A converted model leaves them out.
     effects: tuple[Value, ...] = ()
+    # `graph` with its marks on gradients, for a function that is saved and differentiated later.
+    marked_graph: Graph | None = None
 
 
 def record(
@@ -83,7 +85,8 @@ def _record_in(
         (*inputs, *(frame.initial[variable].graph_value for variable in variables)),
         (*outputs, *(done.graph_value for done in frame.effects)),
     )
-    graph = without_markers(share_loops(graph))
+    marked = share_loops(graph)
+    graph = without_markers(marked)
 
     def described(y: Tensor | None) -> TensorSpec | None:
         if y is None:
@@ -98,6 +101,7 @@ def _record_in(
         tuple(frame.created),
         nest.map_structure(described, results),
         graph.outputs[len(outputs) :],
+        replace(marked, outputs=marked.outputs[: len(outputs)]),
     )
 
 

@@ -8,6 +8,7 @@ from edgeflow.keras import (
     backend,
     callbacks,
     constraints,
+    export,
     initializers,
     layers,
     losses,
@@ -34,7 +35,7 @@ __all__ = [
     "Input", "KerasTensor", "Layer", "Loss", "Metric", "Model", "Optimizer", "Sequential",
     "activations", "backend", "callbacks", "constraints", "initializers", "layers", "losses",
     "metrics", "models", "ops", "optimizers", "random", "regularizers", "saving", "utils",
-    *_SUBMODULES,
+    "export", *_SUBMODULES,
 ]  # fmt: skip
 
 

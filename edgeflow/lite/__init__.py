@@ -1,6 +1,7 @@
 """TensorFlow Lite's names for `convert` and `Interpreter`, so that its usual scripts run."""
 
+from edgeflow.lite import experimental
 from edgeflow.lite.converter import OpsSet, Optimize, TFLiteConverter
 from edgeflow.lite.interpreter import Interpreter
 
-__all__ = ["Interpreter", "OpsSet", "Optimize", "TFLiteConverter"]
+__all__ = ["Interpreter", "OpsSet", "Optimize", "TFLiteConverter", "experimental"]

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import enum
+import functools
+import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edgeflow.conversion import convert
+from edgeflow.conversion import chosen_keys, convert, exported
+from edgeflow.saved_model import contains_saved_model
+from edgeflow.saved_model.options import require_serving_tag
+from edgeflow_converter.importers.formats import is_export
 
 
 class Optimize(enum.Enum):
@@ -37,6 +42,15 @@ class TargetSpec:
     supported_types: Iterable[Any] = field(default_factory=list)
 
 
+@functools.cache
+def _warn_once_of_format() -> None:
+    warnings.warn(
+        "convert() gives a .eflow file, whatever name you save it under. It runs on edgeflow's "
+        "runtime, as in edgeflow.lite.Interpreter, and not on TensorFlow Lite's.",
+        stacklevel=3,
+    )
+
+
 class TFLiteConverter:
     """Make one with a `from_` method, set its attributes, and call `convert`."""
 
@@ -53,11 +67,34 @@ class TFLiteConverter:
         return cls(model)
 
     @classmethod
+    def from_saved_model(
+        cls,
+        saved_model_dir: str | os.PathLike[str],
+        signature_keys: Sequence[str] | None = None,
+        tags: Iterable[str] | None = None,
+    ) -> TFLiteConverter:
+        """From a folder that edgeflow saved, or, with TensorFlow installed, from a SavedModel."""
+        from edgeflow_converter.importers.registry import load_source
+
+        require_serving_tag(tags)
+        if not contains_saved_model(saved_model_dir):
+            raise FileNotFoundError(f"there is no saved model at {os.fspath(saved_model_dir)}")
+        if is_export(saved_model_dir):
+            return cls(exported(saved_model_dir, signature_keys).source)
+        program = load_source(saved_model_dir)
+        keys = chosen_keys(program.signatures, signature_keys)
+        alike = (next(iter(program.signatures)), *program.aliases)
+        aliases = tuple(key for key in keys[1:] if key in alike and keys[0] in alike)
+        signatures = {key: program.signatures[key] for key in keys}
+        return cls(replace(program, signatures=signatures, aliases=aliases))
+
+    @classmethod
     def from_concrete_functions(
         cls, funcs: Sequence[Any], trackable_obj: Any = None
     ) -> TFLiteConverter:
         """Several functions become signatures with their names."""
-        named = {each.function.__name__: each for each in funcs}
+        # A loaded signature is a function itself, and not one's trace.
+        named = {getattr(each, "function", each).__name__: each for each in funcs}
         if len(named) != len(funcs):
             raise ValueError("the functions need different names, which become their signatures'")
         return cls(funcs[0] if len(funcs) == 1 else named)
@@ -84,4 +121,5 @@ class TFLiteConverter:
             result = convert(self._source, Path(folder, "model.eflow"), **self._quantization())
             if result.float_layers:
                 warnings.warn(f"left in float: {', '.join(result.float_layers)}", stacklevel=2)
+            _warn_once_of_format()
             return result.path.read_bytes()

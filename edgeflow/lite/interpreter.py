@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeflow.lite.experimental import OpResolverType
 from edgeflow.lite.models import LoadedModel, Port
 from edgeflow_converter.ir import DEFAULT_SIGNATURE, Array
 from edgeflow_runtime import Error
@@ -48,7 +49,10 @@ class Interpreter:
         model_content: bytes | None = None,
         experimental_delegates: Sequence[Any] | None = None,
         num_threads: int | None = None,
+        experimental_op_resolver_type: OpResolverType = OpResolverType.AUTO,
     ) -> None:
+        if not isinstance(experimental_op_resolver_type, OpResolverType):
+            raise ValueError(f"{experimental_op_resolver_type!r} is not an OpResolverType")
         if (model_path is None) == (model_content is None):
             raise ValueError("give either model_path or model_content")
         if experimental_delegates:

@@ -11,6 +11,8 @@ from typing import TypeGuard
 from edgeflow_converter.errors import ConversionError
 from edgeflow_converter.importers.pretrained import repository
 
+# The file that marks a folder as one that `edgeflow.saved_model.save` wrote.
+EXPORT_MANIFEST = "edgeflow_model.json"
 _HEAD_SIZE = 256
 _ZIP = b"PK\x03\x04"
 
@@ -31,6 +33,7 @@ _EFLOW = "it is a .eflow file already. Convert the model that it was made from"
 _LFS_POINTER = """it is a Git LFS pointer, not the model itself. Fetch the model:
   git lfs install && git lfs pull"""
 _KERAS = "it is a Keras file. Convert it with `edgeflow convert` or `edgeflow.convert`"
+_EXPORT = "edgeflow exported it. Convert it with `edgeflow convert` or `edgeflow.convert`"
 
 _BY_PREFIX = {
     b"version https://git-lfs": _LFS_POINTER,
@@ -44,7 +47,7 @@ _BY_IDENTIFIER = {
     b"EFLW": _EFLOW,
     b"ORTM": "it is in ONNX Runtime's own format. Convert the .onnx file that it was made from",
 }
-_KINDS = {_KERAS: "keras", _EFLOW: "eflow", _EXPORTED_PROGRAM: "torch"}
+_KINDS = {_KERAS: "keras", _EFLOW: "eflow", _EXPORTED_PROGRAM: "torch", _EXPORT: "export"}
 ADVICE_BY_KIND = {kind: advice for advice, kind in _KINDS.items()}
 
 
@@ -101,6 +104,11 @@ def is_saved_model(source: object) -> TypeGuard[str | os.PathLike[str]]:
     return graph.name == "saved_model.pb" and os.path.isfile(graph)
 
 
+def is_export(source: object) -> TypeGuard[str | os.PathLike[str]]:
+    """Whether it is a folder that `edgeflow.saved_model.save` or `Model.export` wrote."""
+    return isinstance(source, str | os.PathLike) and os.path.isfile(Path(source, EXPORT_MANIFEST))
+
+
 def _advice(head: bytes, path: Path | None) -> str | None:
     """Why a file that starts with `head` is not read, or None if it may be ONNX."""
     if not head:
@@ -129,6 +137,8 @@ def source_kind(source: str | os.PathLike[str] | bytes) -> str:
     else:
         path, head = Path(source), b""
     try:
+        if is_export(path):
+            return "export"
         if is_saved_model(path):
             return "saved_model"
         if is_language_folder(path):

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from edgeflow.core import Function, TensorSpec, function, nest
+from edgeflow.core import ConcreteFunction, Function, TensorSpec, function, nest
 from edgeflow.core.shapes import STRING
 from edgeflow.core.strings import as_strings
 from edgeflow.core.types import Structure
@@ -18,6 +18,7 @@ from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.operation import Operation
 from edgeflow.keras.engine.symbolic import KerasTensor
+from edgeflow.keras.export import ExportArchive, as_specs, takes_strings
 from edgeflow.keras.functional import wiring
 from edgeflow.keras.functional.network import Network, named_leaves
 from edgeflow.keras.models.summary import summary_lines
@@ -209,6 +210,59 @@ class Model(Trainer):
         specs = [TensorSpec(x.spec().shape, x.dtype, name) for name, x in named.items()]
         traced: Function = function(infer, specs)
         return traced
+
+    def _served_inputs(self, *, named: bool) -> Structure[TensorSpec]:
+        structure = self._exported_inputs()
+        if structure is None:
+            raise ValueError(f'the inputs of "{self.name}" are not known: call or fit it first')
+        specs: Structure[TensorSpec] = nest.map_structure(
+            lambda x: TensorSpec(x.spec().shape, x.dtype, x.name if named else None), structure
+        )
+        return specs
+
+    def _require_no_strings(self, specs: object) -> None:
+        if takes_strings(specs):
+            raise ValueError(
+                f'"{self.name}" takes strings, which no exported graph holds. Keep it with '
+                'save("model.keras"), or make a text Pipeline of it with edgeflow.convert'
+            )
+
+    def _saved_call(self, *, needed: bool) -> ConcreteFunction | None:
+        """What `saved_model.save` stores as `__call__`, and as the default signature."""
+        structure = self._exported_inputs()
+        if not needed and (structure is None or takes_strings(structure)):
+            return None
+        specs = self._served_inputs(named=False)
+        self._require_no_strings(specs)
+
+        def call(inputs: object, training: bool = False) -> object:
+            return self(inputs, training=training)
+
+        return function(call).get_concrete_function(specs)
+
+    def export(
+        self,
+        filepath: str | os.PathLike[str],
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        input_signature: Sequence[object] | None = None,
+    ) -> None:
+        """Writes a folder whose `serve` runs the model, for `saved_model.load` and `convert`.
+
+        TensorFlow cannot read it. `input_signature` has an entry for each argument of `call`.
+        """
+        if format != "tf_saved_model":
+            raise ValueError(
+                f'export writes the format "tf_saved_model", not {format!r}. For a device use '
+                'edgeflow.convert(model, "model.eflow"), and for ONNX name the file "model.onnx"'
+            )
+        if input_signature is None:
+            input_signature = [self._served_inputs(named=self._network is not None)]
+        self._require_no_strings(as_specs(input_signature))
+        archive = ExportArchive()
+        archive.track(self)
+        archive.add_endpoint("serve", lambda *args: self(*args, training=False), input_signature)
+        archive.write_out(filepath, verbose=verbose is None or verbose)
 
     def summary(self, print_fn: Callable[[str], Any] | None = None, **layout: Any) -> None:
         """Prints each layer's output shape and number of parameters."""

@@ -15,7 +15,8 @@ __all__ = [
     "celu", "elu", "exponential", "gelu", "get", "glu", "hard_shrink", "hard_sigmoid", "hard_silu",
     "hard_swish", "hard_tanh", "leaky_relu", "linear", "log_sigmoid", "log_softmax", "mish", "relu",
     "relu6", "selu", "sigmoid", "silu", "soft_shrink", "softmax", "softplus", "softsign",
-    "sparse_plus", "sparse_sigmoid", "squareplus", "swish", "tanh", "tanh_shrink", "threshold",
+    "sparse_plus", "sparse_sigmoid", "sparsemax", "squareplus", "swish", "tanh", "tanh_shrink",
+    "threshold",
 ]  # fmt: skip
 
 _FAMILY = "keras.activations"
@@ -115,6 +116,17 @@ def hard_shrink(x: TensorLike, threshold: float = 0.5) -> Tensor:
 def soft_shrink(x: TensorLike, threshold: float = 0.5) -> Tensor:
     x = convert_to_tensor(x)
     return x - math.clip(x, -threshold, threshold)
+
+
+@operation("Sparsemax")
+def sparsemax(x: TensorLike, axis: int = -1) -> Tensor:
+    """Martins and Astudillo (2016): the nearest probabilities, of which the smallest are 0."""
+    x = convert_to_tensor(x)
+    # The result is x less a threshold, which is the largest of those that would make the first
+    # 1, 2, 3, ... of the sorted values sum to 1.
+    ordered = ef.sort(x, axis, "DESCENDING")
+    thresholds = (ef.cumsum(ordered, axis) - 1.0) / ef.cumsum(ef.ones_like(x), axis)
+    return relu(x - ef.reduce_max(thresholds, axis, keepdims=True))
 
 
 @operation("Squareplus")

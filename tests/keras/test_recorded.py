@@ -69,6 +69,8 @@ def test_stored_losses_metrics_optimizers_and_the_like_come_back_as_they_were_ma
     def settings(thing):
         config = ef.keras.saving.serialize_keras_object(thing)["config"] | {"name": None}
         config |= {"reduction": "sum_over_batch_size"} if config.get("reduction") == "auto" else {}
+        if config.get("use_ema") is False:  # Keras 2's RMSprop has another default, unused then
+            del config["ema_overwrite_frequency"]
         return type(thing), {k: np.float32(v) if type(v) is float else v for k, v in config.items()}
 
     for stored, made in zip(RECORDED[version][1], configurable(ef.keras), strict=True):

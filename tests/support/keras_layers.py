@@ -206,6 +206,13 @@ LAYERS = {
         "LSTM", STEPS, 2, "relu", recurrent_activation="hard_sigmoid", use_bias=False
     ),
     "LSTM from given states": Case(encoder_decoder, (STEPS, STEPS)),
+    "ConvLSTM1D": one("ConvLSTM1D", (None, 5, 2), 2, 2, dilation_rate=2, use_bias=False),
+    "ConvLSTM2D": one("ConvLSTM2D", (None, 4, 3, 2), 2, (3, 2), 2, "same", return_sequences=True),
+    "ConvLSTM2D backwards": one(
+        "ConvLSTM2D", (None, 3, 3, 1), 2, 2, go_backwards=True, return_state=True
+    ),
+    "ConvLSTM3D": one("ConvLSTM3D", (None, 2, 3, 2, 1), 1, 2, activation="relu"),
+    "Activation sparsemax": one("Activation", STEPS, "sparsemax"),
     "GRU": one("GRU", STEPS, 2, return_sequences=True, return_state=True),
     "GRU resetting before": one("GRU", STEPS, 2, reset_after=False),
     "RNN of stacked cells": Case(

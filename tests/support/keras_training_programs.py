@@ -65,7 +65,44 @@ def _alpha_dropped(tf):
     return [np.unique(layer(ones, training=True).numpy()), layer(X)]
 
 
+def _fitted_with(tf, kind, **options):
+    """Also the optimizer's state, in the order that files hold it."""
+    model = compiled(tf, getattr(tf.keras.optimizers, kind)(0.05, **options))
+    results = _fitted(model)
+    state = [variable.numpy() for variable in model.optimizer.variables]
+    return [results, int(model.optimizer.iterations), state[2:]]
+
+
+def _scheduled_accumulation(tf):
+    schedule = tf.keras.optimizers.schedules.ExponentialDecay(0.5, 1, 0.7)
+    return _fitted(compiled(tf, tf.keras.optimizers.SGD(schedule, gradient_accumulation_steps=2)))
+
+
+def _conv_lstm(tf, **options):
+    layer = tf.keras.layers.ConvLSTM2D(2, 2, return_sequences=True, return_state=True, **options)
+    x, random = X.reshape(2, 3, 2, 2, 2), np.random.RandomState(0)
+    layer.build(x.shape)
+    first_bias = layer.get_weights()[2]
+    layer.set_weights([random.randn(*weight.shape) / 3 for weight in layer.get_weights()])
+    mask = tf.constant([[True, False, True], [False, True, False]])
+    return [first_bias, layer(tf.constant(x)), layer(tf.constant(x), mask=mask)]
+
+
 PROGRAMS = {
+    "moving_average": lambda tf: [
+        _fitted_with(tf, "Adam", use_ema=True, ema_momentum=0.7),
+        _fitted_with(tf, "SGD", use_ema=True, ema_momentum=0.5, ema_overwrite_frequency=4),
+    ],
+    "accumulation": lambda tf: [
+        _fitted_with(tf, "AdamW", gradient_accumulation_steps=2, clipnorm=0.05),
+        _fitted_with(tf, "Adagrad", gradient_accumulation_steps=4),
+        _fitted_with(tf, "RMSprop", gradient_accumulation_steps=2, use_ema=True, ema_momentum=0.6),
+        _scheduled_accumulation(tf),
+    ],
+    "conv_lstm": lambda tf: [_conv_lstm(tf, padding="same"), _conv_lstm(tf, stateful=True)],
+    "sparsemax": lambda tf: [
+        tf.keras.activations.sparsemax(tf.constant(X), axis) for axis in (0, -1)
+    ],
     "alpha_dropout": _alpha_dropped,
     "einsum_dense": lambda tf: [
         _einsum_dense(tf, "abc,cde->abde", (None, 2, 3), "d"),

@@ -17,7 +17,6 @@ _SWITCHED_OFF: dict[str, tuple[object, ...]] = {
     "data_format": ("channels_last",),
     "decay": (0,),
     "dtype": (None, "float32"),
-    "gradient_accumulation_steps": (None,),
     "groups": (1,),
     "input_axes": (None,),
     "input_tensor": (None,),
@@ -45,7 +44,6 @@ _SWITCHED_OFF: dict[str, tuple[object, ...]] = {
     "sparse": (False, None),
     "time_major": (False,),
     "top_k": (None,),
-    "use_ema": (False,),
     "use_gate": (False, None),
     "weights": (None,),
 }
@@ -71,8 +69,8 @@ _WITHOUT_EFFECT: dict[str, tuple[str, ...]] = {
     "_ByChannel": ("kernel_initializer", "kernel_regularizer", "kernel_constraint"),
     # It chooses among equal implementations.
     "_CellOptions": ("implementation",),
-    # The first two tune `use_ema`, which is refused.
-    "Optimizer": ("ema_momentum", "ema_overwrite_frequency", "jit_compile", "is_legacy_optimizer"),
+    # Keras 2 chooses among equal implementations with these.
+    "Optimizer": ("jit_compile", "is_legacy_optimizer"),
     # The function that the class stands for anyway.
     "_OfFunction": ("fn",),
     # Each of its layers stores its own.

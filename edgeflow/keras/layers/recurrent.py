@@ -20,10 +20,14 @@ from edgeflow_converter.compose import arrays, recurrent
 class _Memory:
     """What a stateful layer carries from batch to batch. These variables are not weights."""
 
-    def __init__(self, name: str, batch: int, sizes: Sequence[int], dtype: DTypeLike) -> None:
+    def __init__(
+        self, name: str, batch: int | None, shapes: Sequence[Sequence[int]], dtype: DTypeLike
+    ) -> None:
+        if batch is None:
+            raise ValueError("a stateful layer needs a fixed batch size: Input(batch_size=...)")
         self.states = [
-            Variable(np.zeros((batch, size), dtype), trainable=False, name=f"{name}/state_{i}")
-            for i, size in enumerate(sizes)
+            Variable(np.zeros((batch, *shape), dtype), trainable=False, name=f"{name}/state_{i}")
+            for i, shape in enumerate(shapes)
         ]
 
 
@@ -60,9 +64,8 @@ class _Recurrent(Layer):
         if not self._cell.built:
             self._cell.build((input_shape[0], input_shape[2]))
         if self.stateful:
-            if input_shape[0] is None:
-                raise ValueError("a stateful layer needs a fixed batch size: Input(batch_size=...)")
-            self._memory = _Memory(self.name, input_shape[0], self.state_size, self.compute_dtype)
+            shapes = [(size,) for size in self.state_size]
+            self._memory = _Memory(self.name, input_shape[0], shapes, self.compute_dtype)
 
     @property
     def states(self) -> list[Variable] | None:

@@ -13,7 +13,12 @@ from edgeflow.core.strings import as_strings
 from edgeflow.core.types import Structure
 from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine import symbolic
-from edgeflow.keras.engine.configuration import deserialize, is_builtin, name_builtin
+from edgeflow.keras.engine.configuration import (
+    custom_object_scope,
+    deserialize,
+    is_builtin,
+    name_builtin,
+)
 from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.operation import Operation
@@ -278,15 +283,19 @@ class Model(Trainer):
         return own | wiring.describe_network(self._wired())
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Self:
+    def from_config(
+        cls, config: Mapping[str, Any], custom_objects: Mapping[str, object] | None = None
+    ) -> Self:
         if "input_layers" not in config:
-            return super().from_config(config)
+            with custom_object_scope(custom_objects):
+                return super().from_config(config)
         if is_builtin(cls):
             wired = ("layers", "input_layers", "output_layers", wiring.OBEYS_TRAINING)
             honoured(cls, config, ("name", "trainable", *wired))
         model = cls.__new__(cls)
         Model.__init__(model, name=config.get("name"), trainable=config.get("trainable", True))
-        model._wire(wiring.make_network(config))
+        with custom_object_scope(custom_objects):
+            model._wire(wiring.make_network(config))
         return model
 
     def to_json(self, **options: Any) -> str:

@@ -7,7 +7,12 @@ from typing import Any
 
 from edgeflow.core import nest
 from edgeflow.core.types import DTypeLike
-from edgeflow.keras.engine.configuration import deserialize, is_builtin, name_builtin
+from edgeflow.keras.engine.configuration import (
+    custom_object_scope,
+    deserialize,
+    is_builtin,
+    name_builtin,
+)
 from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.operation import Operation
@@ -132,10 +137,13 @@ class Sequential(Model):
         return {"name": self.name, "trainable": self.trainable, "layers": layers}
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Sequential:
+    def from_config(
+        cls, config: Mapping[str, Any], custom_objects: Mapping[str, object] | None = None
+    ) -> Sequential:
         if is_builtin(cls):
             honoured(cls, config, ("name", "trainable", "layers", "build_input_shape"))
-        layers = wiring.make_layers(config["layers"])
+        with custom_object_scope(custom_objects):
+            layers = wiring.make_layers(config["layers"])
         if layers and not isinstance(layers[0], InputLayer):
             layers = [*_input_declared_by(config["layers"][0]["config"]), *layers]
         model = Sequential(layers, name=config.get("name"))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -13,8 +14,17 @@ import edgeflow as ef
 from edgeflow.core import Tensor, Variable, init_scope
 from edgeflow.distribute import get_strategy
 from edgeflow.keras.engine import state
-from edgeflow.keras.engine.configuration import Configurable, builtin, resolve, snake_case
+from edgeflow.keras.engine.configuration import (
+    Configurable,
+    builtin,
+    custom_object_scope,
+    resolve,
+    snake_case,
+)
 from edgeflow.keras.optimizers.schedules import LearningRateSchedule
+
+# The slots that any optimizer may have, before those of its rule.
+_AVERAGE, _GRADIENT_SUM = "ema_average", "gradient_accumulator"
 
 
 class LearningRate:
@@ -29,7 +39,7 @@ class LearningRate:
         rate = optimizer._rate
         if isinstance(rate, Tensor):
             return rate
-        value = rate(optimizer.iterations) if isinstance(rate, LearningRateSchedule) else rate()
+        value = rate(optimizer._step_count) if isinstance(rate, LearningRateSchedule) else rate()
         return ef.cast(value, ef.float32)
 
     def __set__(self, optimizer: Any, value: Any) -> None:
@@ -49,7 +59,12 @@ class LearningRate:
 
 @builtin
 class Optimizer(Configurable, state.Checkpointed):
-    """Subclasses define `update_step`, and name the state that it needs in `slot_groups`."""
+    """Subclasses define `update_step`, and name the state that it needs in `slot_groups`.
+
+    With `gradient_accumulation_steps`, one step in so many updates the variables, by the mean of
+    those steps' gradients. With `use_ema`, each variable has a moving average, which replaces it
+    at the end of `fit`, and after every `ema_overwrite_frequency` updates if that is given.
+    """
 
     family: ClassVar[str] = "keras.optimizers"
     learning_rate: Any = LearningRate(0.001)
@@ -59,17 +74,42 @@ class Optimizer(Configurable, state.Checkpointed):
     clipvalue: float | None = None
     global_clipnorm: float | None = None
     name: str = ""
+    use_ema: bool = False
+    ema_momentum: float = 0.99
+    ema_overwrite_frequency: int | None = None
+    gradient_accumulation_steps: int | None = None
 
     def __post_init__(self) -> None:
         if sum(x is not None for x in (self.clipnorm, self.clipvalue, self.global_clipnorm)) > 1:
             raise ValueError("give at most one of clipnorm, clipvalue and global_clipnorm")
+        if self.use_ema and not 0 <= self.ema_momentum <= 1:
+            raise ValueError(f"ema_momentum must be from 0 to 1, not {self.ema_momentum}")
+        for option, least in ("ema_overwrite_frequency", 1), ("gradient_accumulation_steps", 2):
+            count = getattr(self, option)
+            if count and not (isinstance(count, int | np.integer) and count >= least):
+                raise ValueError(f"{option} is None or an integer from {least} up, not {count!r}")
         self.name = self.name or snake_case(type(self).__name__)
         self.built = False
-        self.iterations = Variable(np.int64(0), trainable=False, name="iteration")
+        self._step_count = Variable(np.int64(0), trainable=False, name="iteration")
         self.updated: dict[Variable, int] = {}  # the variables that it has slots for, numbered
         self._slots: dict[tuple[int, str], Variable] = {}
         self._undecayed: tuple[set[Variable], Sequence[str]] = set(), ()
         self._strategy = get_strategy()
+
+    @property
+    def iterations(self) -> Variable:
+        """The count of updates. With accumulation it is a tensor, which cannot be assigned."""
+        if self.gradient_accumulation_steps:
+            return cast(Variable, self._step_count // self.gradient_accumulation_steps)
+        return self._step_count
+
+    @iterations.setter
+    def iterations(self, variable: Variable) -> None:
+        self._step_count = variable
+
+    def _all_slot_groups(self) -> list[tuple[str, ...]]:
+        wanted = {_AVERAGE: self.use_ema, _GRADIENT_SUM: self.gradient_accumulation_steps}
+        return [(name,) for name, is_wanted in wanted.items() if is_wanted] + self.slot_groups()
 
     def slot_groups(self) -> list[tuple[str, ...]]:
         """The names of the slots. Files hold them group by group, then variable by variable."""
@@ -95,10 +135,15 @@ class Optimizer(Configurable, state.Checkpointed):
                 continue
             index = self.updated[variable] = len(self.updated)
             start = np.full(variable.shape, self.initial_slot_value(), variable.dtype)
+            starts = {
+                _AVERAGE: variable.fetch,
+                _GRADIENT_SUM: functools.partial(np.zeros_like, start),
+            }
             with init_scope():
-                for name in (name for group in self.slot_groups() for name in group):
+                for name in (name for group in self._all_slot_groups() for name in group):
                     path = f"{self.name}/{getattr(variable, 'path', variable.name)}/{name}"
-                    self._slots[index, name] = Variable(start, trainable=False, name=path)
+                    first = starts.get(name, start)
+                    self._slots[index, name] = Variable(first, trainable=False, name=path)
         self.built = True
         self._restore_awaited()
 
@@ -114,7 +159,7 @@ class Optimizer(Configurable, state.Checkpointed):
         """One step. With several workers, the gradients are first summed over them."""
         pairs = list(grads_and_vars)
         self.apply([gradient for gradient, _ in pairs], [variable for _, variable in pairs])
-        return self.iterations
+        return self._step_count
 
     def apply(
         self, grads: Sequence[Any], trainable_variables: Sequence[Variable] | None = None
@@ -137,16 +182,56 @@ class Optimizer(Configurable, state.Checkpointed):
             Optimizer.build(self, variables)  # a subclass's `build` expects to run once
         else:
             self.build(variables)
-        clipped = self._clipped([ef.cast(g, v.dtype) for g, v in pairs])
+        trained = [variable for _, variable in pairs]
+        gradients = [ef.cast(gradient, variable.dtype) for gradient, variable in pairs]
+        if self.gradient_accumulation_steps:
+            self._accumulate_gradients(gradients, trained, self.gradient_accumulation_steps)
+        else:
+            self._update_variables(gradients, trained)
+        if self.use_ema:
+            self._move_averages()
+        for variable in trained:
+            if constraint := getattr(variable, "constraint", None):
+                variable.assign(constraint(variable))
+        self._step_count.assign_add(1)
+
+    def _update_variables(self, gradients: list[Tensor], variables: Sequence[Variable]) -> None:
         rate = self.learning_rate.read()
         size = self.step_size(rate)
-        for gradient, (_, variable) in zip(clipped, pairs, strict=True):
+        for gradient, variable in zip(self._clipped(gradients), variables, strict=True):
             if self.weight_decay and self._decays(variable):
                 variable.assign_sub(variable * ef.cast(rate * self.weight_decay, variable.dtype))
             self.update_step(gradient, variable, ef.cast(size, variable.dtype))
-            if constraint := getattr(variable, "constraint", None):
-                variable.assign(constraint(variable))
-        self.iterations.assign_add(1)
+
+    def _accumulate_gradients(
+        self, gradients: list[Tensor], variables: Sequence[Variable], count: int
+    ) -> None:
+        sums = [self.slot(variable, _GRADIENT_SUM) for variable in variables]
+        for total, gradient in zip(sums, gradients, strict=True):
+            total.assign_add(gradient)
+
+        def update() -> None:
+            self._update_variables([total / count for total in sums], variables)
+            for variable in self.updated:
+                self.slot(variable, _GRADIENT_SUM).assign(ef.zeros_like(variable))
+
+        ef.cond((self._step_count + 1) % count == 0, update, lambda: None)
+
+    def _move_averages(self) -> None:
+        """Until the first update is over, an average only follows its variable."""
+        momentum = ef.where(self.iterations == 0, 0.0, float(self.ema_momentum))
+        for variable in self.updated:
+            average, kept = self.slot(variable, _AVERAGE), ef.cast(momentum, variable.dtype)
+            average.assign(average * kept + variable * (1 - kept))
+            if self.ema_overwrite_frequency:
+                is_due = (self.iterations + 1) % self.ema_overwrite_frequency == 0
+                variable.assign(ef.where(is_due, average, variable))
+
+    def finalize_variable_values(self, var_list: Iterable[Variable]) -> None:
+        """With `use_ema`, gives the variables their averages. `fit` calls this at its end."""
+        for variable in var_list:
+            if self.use_ema and variable in self.updated:
+                variable.assign(self.slot(variable, _AVERAGE))
 
     def _decays(self, variable: Variable) -> bool:
         listed, patterns = self._undecayed
@@ -163,14 +248,14 @@ class Optimizer(Configurable, state.Checkpointed):
 
     def _counters(self) -> dict[str, Variable]:
         rate = vars(self)["_rate"]
-        return {"iterations": self.iterations} | (
+        return {"iterations": self._step_count} | (
             {"learning_rate": rate} if isinstance(rate, Variable) else {}
         )
 
     def _keyed_variables(self) -> dict[str, Variable]:
         return self._counters() | {
             f"{name}/{index}": self._slots[index, name]
-            for group in self.slot_groups()
+            for group in self._all_slot_groups()
             for index in self.updated.values()
             for name in group
         }
@@ -197,3 +282,10 @@ class Optimizer(Configurable, state.Checkpointed):
         rate = vars(self)["_rate"]
         stored = float(rate.fetch()) if isinstance(rate, Variable) else rate
         return super().get_config() | {"learning_rate": stored}
+
+    @classmethod
+    def from_config(
+        cls, config: Mapping[str, object], custom_objects: Mapping[str, object] | None = None
+    ) -> Self:
+        with custom_object_scope(custom_objects):
+            return super().from_config(config)

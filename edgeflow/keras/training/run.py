@@ -50,6 +50,8 @@ class Run:
             logs |= validate(self.epoch)
             self.epoch, self.step = self.epoch + 1, 0
             callbacks.call("on_epoch_end", self.epoch - 1, logs)
+        if model.optimizer is not None and logs:
+            model.optimizer.finalize_variable_values(model.trainable_weights)
         callbacks.call("on_train_end", logs)
 
     def _steps(self, train_step: Callable[[Any], Any], count: int | None) -> None:

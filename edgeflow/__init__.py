@@ -3,9 +3,7 @@
 import importlib
 from typing import Any
 
-import numpy as np
-
-from edgeflow import config, errors, ops
+from edgeflow import config, dtypes, errors, ops
 from edgeflow.autodiff import GradientTape, UnconnectedGradients, custom_gradient
 from edgeflow.config import device, get_logger
 from edgeflow.core import (
@@ -14,7 +12,6 @@ from edgeflow.core import (
     TensorShape,
     TensorSpec,
     Variable,
-    as_dtype,
     executing_eagerly,
     function,
     hooks,
@@ -23,25 +20,39 @@ from edgeflow.core import (
     nest,
 )
 from edgeflow.core.markers import name_scope
-from edgeflow.core.missing import missing_name
-from edgeflow.core.shapes import STRING
+from edgeflow.core.missing import explain_missing_names, missing_name
 from edgeflow.core.tensor_array import TensorArray
+from edgeflow.dtypes import (
+    DType,
+    as_dtype,
+    bool,
+    double,
+    float16,
+    float32,
+    float64,
+    half,
+    int8,
+    int16,
+    int32,
+    int64,
+    string,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
 from edgeflow.ops import *  # noqa: F403
 from edgeflow_converter.errors import ConversionError
 
 __version__ = "0.3.0"
 
 newaxis = None
-float16, float32, float64 = map(np.dtype, ("float16", "float32", "float64"))
-int8, int16, int32, int64 = map(np.dtype, ("int8", "int16", "int32", "int64"))
-uint8, uint16, uint32, uint64 = map(np.dtype, ("uint8", "uint16", "uint32", "uint64"))
-bool = np.dtype("bool")
-string = STRING
 
 # What is imported on first use, so that `import edgeflow` stays quick.
 _SUBMODULES = (
     "compat",
     "data",
+    "debugging",
     "distribute",
     "hub",
     "keras",
@@ -49,11 +60,13 @@ _SUBMODULES = (
     "quantization",
     "saved_model",
     "summary",
+    "test",
     "train",
 )
 _FROM_KERAS = ("initializers", "losses", "metrics", "optimizers")
 _HOMES = {
     **dict.fromkeys(_FROM_KERAS, "edgeflow.keras"),
+    **dict.fromkeys(("Assert", "assert_equal", "assert_rank"), "edgeflow.debugging"),
     "convert": "edgeflow.conversion",
     "custom_operator": "edgeflow.conversion.operators",
     "verify": "edgeflow.conversion",
@@ -69,6 +82,7 @@ __all__ = [
     "device", "executing_eagerly", "float16", "float32", "float64", "function", "init_scope",
     "int8", "int16", "int32", "int64", "is_tensor", "name_scope", "nest", "newaxis", "uint8",
     "uint16", "uint32", "uint64", "errors", "get_logger", "TensorArray", "string",
+    "DType", "double", "dtypes", "half",
     *ops.__all__, *_SUBMODULES, *_HOMES,
 ]  # fmt: skip
 
@@ -88,3 +102,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+explain_missing_names(__name__)

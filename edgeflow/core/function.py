@@ -262,8 +262,11 @@ class Function:
 
     def get_concrete_function(self, *arguments: Any, **keywords: Any) -> ConcreteFunction:
         """The trace for these arguments, among which a TensorSpec stands for a tensor."""
-        if self.input_signature is not None:
-            return self._trace((self.input_signature, {}))
+        if (specs := self.input_signature) is not None:
+            if (arguments or keywords) and any(x.shape.rank is None for x in nest.flatten(specs)):
+                given, _ = self.bound(arguments, keywords)
+                specs = nest.map_structure(TensorSpec._with_rank_of, specs, given)
+            return self._trace((specs, {}))
         return self._trace(self._described(self.bound(arguments, keywords)))
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:

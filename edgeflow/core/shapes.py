@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any, Protocol, SupportsIndex
+from typing import Any, NoReturn, Protocol, SupportsIndex
 
 import numpy as np
 
+from edgeflow.core.element_types import SHOWN
+from edgeflow.core.element_types import STRING as STRING
+from edgeflow.core.element_types import as_dtype as as_dtype
 from edgeflow.core.types import DTypeLike
 from edgeflow_converter.ir import DType, dims
-from edgeflow_converter.ir.types import DTYPES
 
 
 class Shaped(Protocol):
@@ -28,7 +30,9 @@ class TensorShape(tuple[Any, ...]):
 
     __slots__ = ()
 
-    def __new__(cls, sizes: Iterable[Any] | int = ()) -> TensorShape:
+    def __new__(cls, sizes: Iterable[Any] | int | None = ()) -> TensorShape:
+        if sizes is None or sizes is UNKNOWN_RANK:
+            return UNKNOWN_RANK
         return super().__new__(cls, [sizes] if isinstance(sizes, int) else sizes)
 
     def as_list(self) -> list[int | None]:
@@ -46,7 +50,9 @@ class TensorShape(tuple[Any, ...]):
     def num_elements(self) -> int | None:
         return math.prod(self) if self.is_fully_defined() else None
 
-    def is_compatible_with(self, other: Iterable[Any]) -> bool:
+    def is_compatible_with(self, other: Iterable[Any] | None) -> bool:
+        if other is None or other is UNKNOWN_RANK:
+            return True
         mine, theirs = self.as_list(), TensorShape(other).as_list()
         return len(mine) == len(theirs) and all(
             a is None or b is None or a == b for a, b in zip(mine, theirs, strict=True)
@@ -65,6 +71,8 @@ class TensorShape(tuple[Any, ...]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, tuple | list):
             return NotImplemented
+        if other is UNKNOWN_RANK:
+            return False
         return tuple(self) == tuple(other) or self.as_list() == list(other)
 
     def __ne__(self, other: object) -> bool:
@@ -73,28 +81,58 @@ class TensorShape(tuple[Any, ...]):
     __hash__ = tuple.__hash__
 
 
-# A string tensor's elements are `bytes` objects.
-STRING: DType = np.dtype(object)
-_PYTHON_TYPES: dict[object, DTypeLike] = {
-    float: "float32", int: "int32", str: STRING, bytes: STRING, "string": STRING,
-}  # fmt: skip
+class _UnknownRank(TensorShape):
+    """What `TensorShape(None)` gives: it fits every shape, and has no sizes to ask for."""
+
+    __slots__ = ()
+
+    def _refuse(self, *index: object) -> NoReturn:
+        raise ValueError("this needs a rank, which the shape None lacks: give None for each size")
+
+    __iter__ = __len__ = __getitem__ = _refuse
+
+    rank = ndims = None  # type: ignore[assignment]
+
+    def is_fully_defined(self) -> bool:
+        return False
+
+    def is_compatible_with(self, other: Iterable[object] | None) -> bool:
+        return True
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __eq__(self, other: object) -> bool:
+        return other is None or other is self
+
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return "<unknown>"
+
+    def __reduce__(self) -> tuple[type[TensorShape], tuple[None]]:
+        return TensorShape, (None,)
 
 
-def as_dtype(type_value: DTypeLike) -> DType:
-    dtype: DType = np.dtype(_PYTHON_TYPES.get(type_value, type_value))
-    if dtype not in DTYPES and dtype != STRING:
-        raise TypeError(f"tensors hold numbers, bools and strings, not {dtype}")
-    return dtype
+UNKNOWN_RANK: TensorShape = tuple.__new__(_UnknownRank)
 
 
 class TensorSpec:
-    """A tensor's type. A size is an int, None for any, or a name that ties free sizes together."""
+    """A tensor's type. A size is an int, None for any, or a name that ties free sizes together.
+
+    The shape None takes any rank. A function is then traced once for each rank that it is given.
+    """
 
     __slots__ = ("dtype", "name", "shape")
 
-    def __init__(self, shape: Iterable[Any], dtype: DTypeLike = "float32", name: str | None = None):
-        if shape is None:
-            raise ValueError("a TensorSpec needs a rank: give None for each free size")
+    def __init__(
+        self, shape: Iterable[Any] | None, dtype: DTypeLike = "float32", name: str | None = None
+    ):
+        self.dtype = SHOWN[as_dtype(dtype)]
+        self.name = name
+        if shape is None or shape is UNKNOWN_RANK:
+            self.shape = UNKNOWN_RANK
+            return
         self.shape = TensorShape(
             int(size) if isinstance(size, np.integer) else size for size in TensorShape(shape)
         )
@@ -102,13 +140,17 @@ class TensorSpec:
             free = size is None or isinstance(size, str | dims.Symbol)
             if not free and not (isinstance(size, int) and size >= 0):
                 raise ValueError(f"{size!r} is not a size: use None for a free one")
-        self.dtype = as_dtype(dtype)
-        self.name = name
 
     @classmethod
     def from_tensor(cls, tensor: Shaped, name: str | None = None) -> TensorSpec:
         sizes = (size.name if isinstance(size, dims.Symbol) else size for size in tensor.shape)
         return cls(sizes, tensor.dtype, name)
+
+    def _with_rank_of(self, tensor: Shaped) -> TensorSpec:
+        """This spec, with a rank if it had none."""
+        if self.shape is not UNKNOWN_RANK:
+            return self
+        return TensorSpec([None] * len(tensor.shape), self.dtype, self.name)
 
     def is_compatible_with(self, other: Shaped) -> bool:
         return bool(self.dtype == other.dtype) and self.shape.is_compatible_with(other.shape)
@@ -120,7 +162,7 @@ class TensorSpec:
         return hash(self._key())
 
     def _key(self) -> tuple[Any, ...]:
-        return tuple(self.shape), self.dtype, self.name
+        return None if self.shape is UNKNOWN_RANK else tuple(self.shape), self.dtype, self.name
 
     def __repr__(self) -> str:
         return f"TensorSpec(shape={self.shape}, dtype={self.dtype.name}, name={self.name!r})"

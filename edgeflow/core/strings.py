@@ -8,6 +8,7 @@ from typing import NoReturn, TypeAlias, cast
 
 import numpy as np
 
+from edgeflow.core.element_types import SHOWN
 from edgeflow.core.location import located
 from edgeflow.core.shapes import STRING, TensorShape
 from edgeflow.core.tensor import Index, Tensor, operand
@@ -70,7 +71,7 @@ def as_strings(value: TextLike) -> StringTensor:
 class StringTensor:
     """Make one with `constant`. `array` is an array of `bytes` objects."""
 
-    dtype = STRING
+    dtype = SHOWN[STRING]
     __array_priority__ = 100
 
     def __init__(self, array: Array) -> None:

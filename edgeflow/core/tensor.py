@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from edgeflow.core import eager_runtime, native, nest
+from edgeflow.core.element_types import SHOWN
 from edgeflow.core.frames import Body, ControlFlowError, Frame, Trace, current, entered
 from edgeflow.core.location import located, short_location
 from edgeflow.core.shapes import TensorShape, as_dtype
@@ -98,7 +99,7 @@ class Tensor(Operand):
 
     @property
     def dtype(self) -> DType:
-        return self.graph_value.type.dtype
+        return SHOWN[self.graph_value.type.dtype]
 
     @property
     def shape(self) -> TensorShape:
@@ -112,10 +113,10 @@ class Tensor(Operand):
     def get_shape(self) -> TensorShape:
         return self.shape
 
-    def set_shape(self, shape: Sequence[int | None]) -> None:
+    def set_shape(self, shape: Sequence[int | None] | None) -> None:
         """Checks the sizes that are known. To fix free ones, use `ensure_shape`."""
         if not self.shape.is_compatible_with(shape):
-            raise ValueError(located(f"the shape {self.shape} is not {tuple(shape)}"))
+            raise ValueError(located(f"the shape {self.shape} is not {TensorShape(shape)}"))
 
     @property
     def contents(self) -> Array | None:

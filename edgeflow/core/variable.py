@@ -11,6 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from edgeflow.core import native
+from edgeflow.core.element_types import SHOWN
 from edgeflow.core.frames import Trace, current, init_scope
 from edgeflow.core.location import located
 from edgeflow.core.markers import stop_gradient, without_markers
@@ -91,7 +92,7 @@ class Variable(Tensor):
 
     @property
     def dtype(self) -> DType:
-        return self.type.dtype
+        return SHOWN[self.type.dtype]
 
     @property
     def shape(self) -> TensorShape:

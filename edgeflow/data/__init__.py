@@ -1,9 +1,8 @@
 """Input pipelines, under TensorFlow's names."""
 
-from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from edgeflow.core.missing import explaining_missing_names
+from edgeflow.core.missing import Namespace, explaining_missing_names
 from edgeflow.data.dataset import AUTOTUNE, Dataset
 from edgeflow.data.elements import element_of
 from edgeflow.data.options import Options
@@ -12,7 +11,8 @@ from edgeflow.data.sources import Listed
 from edgeflow.data.stage import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
 
 # Where older programs look for these.
-experimental = SimpleNamespace(
+experimental = Namespace(
+    "edgeflow.data.experimental",
     AUTOTUNE=AUTOTUNE,
     INFINITE_CARDINALITY=INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY=UNKNOWN_CARDINALITY,

@@ -3,6 +3,7 @@
 import importlib
 from types import ModuleType
 
+from edgeflow.core.missing import explain_missing_names, missing_name
 from edgeflow.keras import (
     activations,
     backend,
@@ -42,4 +43,7 @@ __all__ = [
 def __getattr__(name: str) -> ModuleType:
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    raise missing_name(__name__, name, __all__)
+
+
+explain_missing_names(__name__)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import edgeflow as ef
+from edgeflow.core.missing import missing_name
 from edgeflow.core.types import DTypeLike
 from edgeflow.keras.backend import clear_session
 from edgeflow.keras.engine.configuration import custom_object_scope, register_keras_serializable
@@ -44,7 +45,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name in _HOMES:
         return getattr(importlib.import_module(_HOMES[name]), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    raise missing_name(__name__, name, __all__)
 
 
 def set_random_seed(seed: int) -> None:

@@ -4,10 +4,9 @@ import functools
 import glob
 import os
 import shutil
-from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from edgeflow.core.missing import explaining_missing_names
+from edgeflow.core.missing import Namespace, explaining_missing_names
 from edgeflow.ops.files import read_file, write_file
 from edgeflow.ops.image.codecs import (
     decode_bmp,
@@ -26,7 +25,8 @@ __all__ = [
 ]  # fmt: skip
 
 # Only local files are read, so Python's own functions do.
-gfile = SimpleNamespace(
+gfile = Namespace(
+    "edgeflow.io.gfile",
     GFile=lambda name, mode="r": open(name, mode, encoding=None if "b" in mode else "utf-8"),  # noqa: SIM115
     exists=os.path.exists,
     glob=lambda pattern: sorted(glob.glob(os.fspath(pattern))),

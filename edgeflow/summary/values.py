@@ -11,27 +11,39 @@ from typing import Any, SupportsInt
 import numpy as np
 import numpy.typing as npt
 
+from edgeflow.core.strings import TextLike, as_strings
 from edgeflow.summary.writer import SummaryWriter, destination
 
 
-def _add(writer: SummaryWriter, step: int, tag: str, **content: Any) -> None:
+def _add(
+    writer: SummaryWriter, step: int, tag: str, description: str | None, **content: Any
+) -> None:
     """Through the messages, since tensorboardX's own functions rewrite the user's tag."""
     from tensorboardX.proto.summary_pb2 import Summary
 
-    writer._write(step, summary=Summary(value=[Summary.Value(tag=tag, **content)]))
+    value = Summary.Value(tag=tag, **content)
+    if description:
+        value.metadata.summary_description = description
+    writer._write(step, summary=Summary(value=[value]))
 
 
-def scalar(name: str, data: npt.ArrayLike, step: SupportsInt | None = None) -> bool:
+def scalar(
+    name: str, data: npt.ArrayLike, step: SupportsInt | None = None, description: str | None = None
+) -> bool:
     if (place := destination(step)) is None:
         return False
     if (array := np.asarray(data)).size != 1:
         raise ValueError(f'the scalar "{name}" has the shape {list(array.shape)}')
-    _add(*place, name, simple_value=float(array.item()))
+    _add(*place, name, description, simple_value=float(array.item()))
     return True
 
 
 def histogram(
-    name: str, data: npt.ArrayLike, step: SupportsInt | None = None, buckets: int | None = None
+    name: str,
+    data: npt.ArrayLike,
+    step: SupportsInt | None = None,
+    buckets: int | None = None,
+    description: str | None = None,
 ) -> bool:
     """Of the finite values, in `buckets` (30) of equal width."""
     if (place := destination(step)) is None:
@@ -42,12 +54,16 @@ def histogram(
     counts, edges = np.histogram(values, np.linspace(low, high, (buckets or 30) + 1))
     fields = {"min": low, "max": high, "num": values.size, "sum": values.sum()}
     bins = {"sum_squares": values @ values, "bucket_limit": edges[1:], "bucket": counts}
-    _add(*place, name, histo=fields | bins)
+    _add(*place, name, description, histo=fields | bins)
     return True
 
 
 def image(
-    name: str, data: npt.ArrayLike, step: SupportsInt | None = None, max_outputs: int = 3
+    name: str,
+    data: npt.ArrayLike,
+    step: SupportsInt | None = None,
+    max_outputs: int = 3,
+    description: str | None = None,
 ) -> bool:
     """[count, height, width, 1 to 4 channels], of floats in [0, 1] or of uint8."""
     from PIL import Image
@@ -67,7 +83,24 @@ def image(
         Image.fromarray(pixels[..., 0] if channels == 1 else pixels).save(png, "PNG")
         fields = {"height": height, "width": width, "colorspace": channels}
         tag = f"{name}/{index}" if len(images) > 1 else name
-        _add(*place, tag, image=fields | {"encoded_image_string": png.getvalue()})
+        _add(*place, tag, description, image=fields | {"encoded_image_string": png.getvalue()})
+    return True
+
+
+def text(
+    name: str, data: TextLike, step: SupportsInt | None = None, description: str | None = None
+) -> bool:
+    """Markdown. TensorBoard shows a vector or a matrix of strings as a table."""
+    if (place := destination(step)) is None:
+        return False
+    strings = as_strings(data).array
+    tensor = {
+        "dtype": "DT_STRING",
+        "tensor_shape": {"dim": [{"size": size} for size in strings.shape]},
+        "string_val": list(strings.flat),
+    }
+    plugin = {"plugin_data": {"plugin_name": "text"}}
+    _add(*place, name, description, tensor=tensor, metadata=plugin)
     return True
 
 

@@ -85,6 +85,15 @@ def create_file_writer(
     return SummaryWriter(logdir, flush_millis, filename_suffix)
 
 
+def flush(writer: SummaryWriter | None = None, name: str | None = None) -> None:
+    """Writes out what this writer, or else the default one, still holds."""
+    if writer is None and (default := _default.get()) is not None:
+        writer, _ = default
+    if writer is not None:
+        require_eager("flushing summaries")
+        writer.flush()
+
+
 def destination(
     step: SupportsInt | None, fallback: int | None = None
 ) -> tuple[SummaryWriter, int] | None:

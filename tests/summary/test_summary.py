@@ -10,6 +10,7 @@ from google.protobuf import text_format
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.projector import ProjectorConfig
+from tensorboard.util.tensor_util import make_ndarray
 
 import edgeflow as ef
 
@@ -97,3 +98,22 @@ ef.summary.create_file_writer(".").set_as_default()
 ef.summary.scalar("last", 2, step=1)"""
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert EventAccumulator(str(tmp_path)).Reload().Scalars("last")[0].value == 2
+
+
+def test_text_is_a_tensor_for_the_text_plugin(read):
+    ef.summary.text("table", [["a", "é"]], step=2, description="Two *cells*")
+    events = read()
+    (event,) = events.Tensors("table")
+    assert (event.step, make_ndarray(event.tensor_proto).tolist()) == (2, [[b"a", "é".encode()]])
+    assert list(events.PluginTagToContent("text")) == ["table"]
+    assert events.SummaryMetadata("table").summary_description == "Two *cells*"
+
+
+def test_flush_writes_out_the_default_writer_with_the_descriptions(read, tmp_path):
+    ef.summary.scalar("loss", 1, 0, "of a scalar")
+    ef.summary.histogram("weights", [1], 0, description="of a histogram")
+    ef.summary.image("digit", np.ones((1, 2, 2, 1)), 0, description="of an image")
+    ef.summary.flush()
+    events = EventAccumulator(str(tmp_path)).Reload()
+    stored = [events.SummaryMetadata(x).summary_description for x in ("loss", "weights", "digit")]
+    assert stored == ["of a scalar", "of a histogram", "of an image"]

@@ -1,5 +1,6 @@
 """Networks for images, with Keras's layer names, which read Keras's published weights."""
 
+from edgeflow.core.missing import explain_missing_names
 from edgeflow.keras.applications import (
     efficientnet,
     imagenet_utils,
@@ -36,3 +37,5 @@ __all__ = [
     "imagenet_utils", "inception_v3", "mobilenet", "mobilenet_v2", "mobilenet_v3", "resnet",
     "resnet50", "vgg16", "vgg19",
 ]  # fmt: skip
+
+explain_missing_names(__name__)

@@ -109,7 +109,9 @@ class Layer(Configurable, state.Checkpointed):
             raise ValueError(f"a layer's name must be text, not {self.name!r:.40}")
         try:
             self.dtype = (
-                "float32" if str(self.dtype) in _RUN_AS_FLOAT32 else ef.as_dtype(self.dtype).name
+                "float32"
+                if str(self.dtype) in _RUN_AS_FLOAT32
+                else ef.as_dtype(self.dtype).dtype.name
             )
         except TypeError:
             raise ValueError(f"the dtype policy {self.dtype!r} is not supported") from None

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from edgeflow import train as _train
-from edgeflow.core.missing import missing_name
+from edgeflow.core.missing import explain_missing_names, missing_name
 
 
 class _Version1(SimpleNamespace):
@@ -14,3 +14,5 @@ class _Version1(SimpleNamespace):
 v1 = _Version1(train=_train)
 
 __all__ = ["v1"]
+
+explain_missing_names(__name__)

@@ -18,13 +18,17 @@ _NEAREST_WAYS = {
     r"ragged|Ragged.*|data\..*ragged.*": "there are no ragged tensors; use padded_batch and a mask",
     r"signal\.i?fft(\dd)?": "there is no complex type; signal.rfft gives `real` and `imag`",
     r"bfloat16|keras\.mixed_precision": 'layers compute in float32; try quantize="float16"',
-    r"data\.TFRecordDataset|train\.(Example|Feature.*)|io\.(parse_.*|.*Feature|TFRecord.*)": (
+    r"data\.TFRecordDataset|train\.(Example|Feature.*|.*List)|io\.(parse_.*|.*Feature|TFR.*)": (
         "TFRecord files are not read; use Dataset.from_generator"
     ),
     r"autograph": "ef.function rewrites control flow by itself, and has no options for it",
     r"feature_column|lookup": "use keras.layers.StringLookup, IntegerLookup and CategoryEncoding",
     r"(math\.|dtypes\.)?complex\d*|math\.(real|imag|angle|conj)": "there is no complex type",
     r"linalg\.(svd|qr|eigh?|eigvalsh?|pinv|lstsq|expm)": "call NumPy's or SciPy's on `x.numpy()`",
+    r"data\.experimental\.make_csv_dataset": "use data.experimental.CsvDataset, and `batch` it",
+    r"distribute\.(OneDeviceStrategy|TPUStrategy|.*AllReduce|experimental)": (
+        "use MirroredStrategy in one process, and MultiWorkerMirroredStrategy in several"
+    ),
     r"config\.optimizer": "graphs are always optimized; for XLA, pass jit_compile=True",
     r"profiler|summary\.trace_(on|off|export)": (
         "summary.graph draws a function, and `edgeflow bench` times a converted file"

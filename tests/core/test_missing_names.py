@@ -22,6 +22,8 @@ LACKING = {
     "feature_column": "StringLookup",
     "complex64": "no complex type",
     "linalg.eig": "NumPy",
+    "data.experimental.make_csv_dataset": "CsvDataset",
+    "distribute.TPUStrategy": "MultiWorkerMirroredStrategy",
     "config.optimizer": "jit_compile",
     "summary.trace_on": "summary.graph",
     "summary.audio": "encode_wav",
@@ -51,8 +53,8 @@ def test_no_namespace_gives_a_bare_error():
             _ = namespace.no_such_name
         messages[path] = str(raised.value)
     assert {"tf.math", "tf.keras.optimizers.schedules", "tf.config.experimental"} <= set(messages)
-    assert [path for path, message in messages.items() if "edgeflow" not in message] == []
-    assert [path for path, message in messages.items() if message.endswith("name'")] == []
+    bare = [path for path, text in messages.items() if not re.search("edgeflow (has|does)", text)]
+    assert bare == ["tf.hub"]  # it is no part of TensorFlow
 
 
 @pytest.mark.parametrize("path", LACKING)

@@ -70,3 +70,9 @@ def test_submodules_are_found_at_any_depth():
 
 def test_the_logger_is_pythons():
     assert tf.get_logger() is logging.getLogger("edgeflow")
+
+
+def test_the_older_names_read_an_image(tmp_path):
+    pixels, image = np.arange(18, dtype=np.uint8).reshape(2, 3, 3), tf.keras.preprocessing.image
+    tf.keras.utils.save_img(tmp_path / "a.png", pixels, scale=False)
+    np.testing.assert_array_equal(image.img_to_array(image.load_img(tmp_path / "a.png")), pixels)

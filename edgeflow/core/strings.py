@@ -87,6 +87,10 @@ class StringTensor:
     def shape(self) -> TensorShape:
         return TensorShape(self.array.shape)
 
+    def set_shape(self, shape: Sequence[int | None] | None) -> None:
+        if not self.shape.is_compatible_with(shape):
+            raise ValueError(located(f"the shape {self.shape} is not {TensorShape(shape)}"))
+
     @property
     def ndim(self) -> int:
         return self.array.ndim

@@ -51,7 +51,9 @@ def specs_of(stage: Stage) -> Element:
 
 
 def _are_specs(signature: object) -> bool:
-    return all(isinstance(leaf, TensorSpec) for leaf in nest.flatten(signature))
+    """With ranks, which are otherwise those of the first element."""
+    leaves = nest.flatten(signature)
+    return all(isinstance(leaf, TensorSpec) and leaf.shape.rank is not None for leaf in leaves)
 
 
 def _spec(shape: tuple[int | None, ...], like: ElementArray) -> TensorSpec:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeflow.core.location import located
-from edgeflow.core.shapes import as_dtype
+from edgeflow.core.shapes import UNKNOWN_RANK, as_dtype
 from edgeflow.core.tensor import Tensor, alike, as_size, operand
 from edgeflow.core.types import Axes, DTypeLike, ShapeLike, SizeLike, TensorLike
 from edgeflow.ops.elementwise import cast
@@ -46,9 +46,13 @@ def identity(input: TensorLike, name: str | None = None) -> Tensor:
     return operand(p.reshape(x, p.shape_of(x)))
 
 
-def ensure_shape(x: TensorLike, shape: Sequence[int | None], name: str | None = None) -> Tensor:
+def ensure_shape(
+    x: TensorLike, shape: Sequence[int | None] | None, name: str | None = None
+) -> Tensor:
     """x, with these sizes fixed. They are checked now where they are known, else when it runs."""
     x = operand(x)
+    if shape is None or shape is UNKNOWN_RANK:
+        return x
     if not x.shape.is_compatible_with(shape):
         raise ValueError(located(f"the shape {x.shape} is not {tuple(shape)}"))
     sizes = arrays.sizes(x)

@@ -95,9 +95,8 @@ def _scatter_nd(x: Lowered, indices: Lowered, updates: Lowered, *, combine: p.Co
         order = jnp.arange(places.size).reshape(places.shape)
         last = jnp.full(len(rows), -1).at[places].max(order)
         places = jnp.where(last[places] == order, places, len(rows))
-    return getattr(rows.at[places], _SCATTER_METHODS[combine])(updates, mode="drop").reshape(
-        x.shape
-    )
+    chosen = jnp.asarray(rows).at[places]  # a constant comes as NumPy's array
+    return getattr(chosen, _SCATTER_METHODS[combine])(updates, mode="drop").reshape(x.shape)
 
 
 @lowers(p.interpolate)

@@ -49,6 +49,16 @@ def test_a_signature_of_unknown_rank_is_traced_once_for_each_rank():
         total.get_concrete_function()
 
 
+def test_an_unknown_rank_is_taken_wherever_a_shape_is_declared():
+    rows = tf.data.Dataset.from_generator(lambda: [[1.0]], output_signature=tf.TensorSpec(None))
+    assert rows.batch(2).element_spec == tf.TensorSpec([None, None])
+    assert tf.ensure_shape([[1]], None).shape == (1, 1)
+    words = tf.constant(["a"])
+    words.set_shape(None)
+    with pytest.raises(ValueError, match=r"the shape \(1,\) is not \(2,\)"):
+        words.set_shape([2])
+
+
 @pytest.mark.parametrize(("name", "good", "bad"), ASSERTIONS)
 def test_an_assertion_holds_eagerly_and_in_every_run(name, good, bad):
     check = getattr(tf.debugging, name)

@@ -84,6 +84,17 @@ def test_a_failed_check_on_the_device_raises_and_changes_nothing():
     np.testing.assert_equal(model.get_weights(), before)
 
 
+def test_the_gradient_of_a_sort_scatters_into_constant_zeros():
+    @ef.function(jit_compile=True)
+    def gradient(x):
+        with ef.GradientTape() as tape:
+            tape.watch(x)
+            weighted = ef.sort(x) * [1.0, 2.0, 3.0]
+        return tape.gradient(weighted, x)
+
+    assert gradient(ef.constant([9.0, 7.0, 8.0])).numpy().tolist() == [3, 1, 2]
+
+
 def test_without_jax_it_says_what_to_install():
     script = (
         "import sys; sys.modules['jax'] = None\n"

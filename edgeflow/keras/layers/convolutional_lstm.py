@@ -129,7 +129,7 @@ def _by_gate(
 
 
 @builtin
-class _ConvLSTM(_Recurrent, _Options):
+class _ConvLSTM(_Recurrent, _Options):  # type: ignore[misc]  # `call` is the first base's
     """Shi et al. (2015). The states h and c have the shape of one step's output."""
 
     rank: ClassVar[int]

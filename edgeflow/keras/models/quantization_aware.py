@@ -13,7 +13,7 @@ from edgeflow.core import Tensor, TensorSpec, function, nest
 from edgeflow.core.frames import current
 from edgeflow.keras.callbacks import History
 from edgeflow.keras.engine import symbolic
-from edgeflow.keras.engine.configuration import name_builtin
+from edgeflow.keras.engine.configuration import custom_object_scope, name_builtin
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.functional import wiring
 from edgeflow.keras.functional.network import named_leaves
@@ -155,8 +155,11 @@ class QuantizationAware(Model):
         return {"name": self.name, "model": model, "roundings": roundings}
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Self:
-        model = wiring.make_layer(config["model"])
+    def from_config(
+        cls, config: Mapping[str, Any], custom_objects: Mapping[str, object] | None = None
+    ) -> Self:
+        with custom_object_scope(custom_objects):
+            model = wiring.make_layer(config["model"])
         if not isinstance(model, Model):
             raise ValueError(f"it wraps a {type(model).__name__}, not a model")
         return cls(model, config["roundings"], name=config["name"])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY
@@ -135,14 +134,11 @@ class Optimizer(Configurable, state.Checkpointed):
                 continue
             index = self.updated[variable] = len(self.updated)
             start = np.full(variable.shape, self.initial_slot_value(), variable.dtype)
-            starts = {
-                _AVERAGE: variable.fetch,
-                _GRADIENT_SUM: functools.partial(np.zeros_like, start),
-            }
             with init_scope():
                 for name in (name for group in self._all_slot_groups() for name in group):
                     path = f"{self.name}/{getattr(variable, 'path', variable.name)}/{name}"
-                    first = starts.get(name, start)
+                    first = np.zeros_like(start) if name == _GRADIENT_SUM else start
+                    first = variable.fetch() if name == _AVERAGE else first
                     self._slots[index, name] = Variable(first, trainable=False, name=path)
         self.built = True
         self._restore_awaited()

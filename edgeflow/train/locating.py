@@ -6,6 +6,7 @@ import codecs
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from edgeflow.train.entries import CheckpointError, read_span
 from edgeflow.train.sorted_table import TABLE_MAGIC
@@ -70,6 +71,22 @@ def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = No
     """The prefix that the folder's state file names as the latest, or None if there is none."""
     listed = listed_checkpoints(checkpoint_dir, latest_filename or STATE_FILE)
     return listed[-1] if listed and file_of(listed[-1]) else None
+
+
+@dataclass(frozen=True)
+class CheckpointState:
+    """The latest prefix, and all of them with the oldest first."""
+
+    model_checkpoint_path: str
+    all_model_checkpoint_paths: list[str]
+
+
+def get_checkpoint_state(
+    checkpoint_dir: PathLike, latest_filename: str | None = None
+) -> CheckpointState | None:
+    """What the folder's state file lists, or None if there is no such file."""
+    listed = listed_checkpoints(checkpoint_dir, latest_filename or STATE_FILE)
+    return CheckpointState(listed[-1], listed) if listed else None
 
 
 def prefixes_in(directory: str) -> list[str]:

@@ -12,13 +12,14 @@ import numpy as np
 
 from edgeflow.core import Module, init_scope
 from edgeflow.core.module import set_attribute_hook
-from edgeflow.train import tracking
+from edgeflow.train import object_graph, tracking
 from edgeflow.train.entries import CheckpointError
+from edgeflow.train.object_graph import FOREIGN
 from edgeflow.train.reader import VALUE_SUFFIX, CheckpointReader
 
 RANDOM_STATE = "_random_state"
 # One side may have these without the other: TensorFlow's files, or a nested Checkpoint.
-_BOOKKEEPING = ("save_counter", RANDOM_STATE, "_CHECKPOINTABLE_OBJECT_GRAPH")
+_BOOKKEEPING = ("save_counter", RANDOM_STATE, object_graph.GRAPH_KEY)
 
 # From a new child's name or index and the child, to the child to keep.
 _Hook = Callable[[object, object], object]
@@ -94,6 +95,8 @@ class Restoration:
         self._reader = reader
         self.path = reader.path
         self._stored = [key.removesuffix(VALUE_SUFFIX) for key in reader.entries]
+        self._tensorflow_paths = object_graph.variable_paths(reader)
+        self._aliases = reader.aliases | self._tensorflow_paths
         self._taken: set[str] = set()
         # The keys that are worth a warning if nothing has taken them in the end.
         self.expected: list[str] = []
@@ -103,14 +106,32 @@ class Restoration:
         return [key for key in self._stored if key not in self._taken and not _is_bookkeeping(key)]
 
     def _stored_key(self, name: str) -> str:
-        return self._reader.aliases.get(name, name)
+        return self._aliases.get(name, name)
+
+    def _tensorflow_names(self, path: str, item: object, names: list[str]) -> list[str]:
+        """For a Keras object, new aliases that tell it that the values are TensorFlow's."""
+        own, start = {}, tracking.joined(path, "")
+        is_layer = hasattr(type(item), "trainable_variables")
+        for name in names:
+            inner = name.removeprefix(start)
+            part = "optimizer/" if is_layer and inner.startswith("optimizer/") else ""
+            # An optimizer only refers to the variables that it trains.
+            if not _is_bookkeeping(name) and "_trainable_variables" not in inner.split("/"):
+                own[f"{start}{part}{FOREIGN}/{inner.removeprefix(part)}"] = self._aliases[name]
+        if is_layer:
+            unnamed = object_graph.unnamed_variables(self._tensorflow_paths)
+            own |= {f"{start}{FOREIGN}/{name}": key for name, key in unnamed.items()}
+        self._aliases |= own
+        return list(own)
 
     def _names_by_object(self, objects: Mapping[str, object]) -> dict[str, list[str]]:
         """An object gets the keys that are stored under its path, or else the aliases there."""
         stored = tracking.keys_by_object(objects, self._stored)
-        aliases = tracking.keys_by_object(objects, self._reader.aliases)
+        aliases = tracking.keys_by_object(objects, self._tensorflow_paths or self._reader.aliases)
         for path, item in objects.items():
-            if not stored[path] and aliases[path]:
+            if self._tensorflow_paths and hasattr(type(item), "_keyed_variables"):
+                stored[path] = self._tensorflow_names(path, item, aliases[path])
+            elif not stored[path] and aliases[path]:
                 stored[path] = tracking.own_aliases(path, item, aliases[path])
         return stored
 
@@ -125,8 +146,8 @@ class Restoration:
             if names[path] or (all_needed and not _is_bookkeeping(path) and id(item) not in found)
         }
         keys = {name: self._stored_key(name) for path in objects for name in names[path]}
-        arrays = {name: np.asarray(self._reader.get_tensor(key)) for name, key in keys.items()}
-        values = {path: {name: arrays[name] for name in names[path]} for path in objects}
+        arrays = {key: np.asarray(self._reader.get_tensor(key)) for key in set(keys.values())}
+        values = {path: {name: arrays[keys[name]] for name in names[path]} for path in objects}
         try:
             tracking.restore_objects(objects, values)
         except CheckpointError as error:
@@ -144,7 +165,7 @@ class Restoration:
         """The names of the values that nothing has taken, and every path that leads to one."""
         unused = set(self.unused())
         paths: set[str] = set()
-        for name in [*unused, *(a for a, key in self._reader.aliases.items() if key in unused)]:
+        for name in [*unused, *(a for a, key in self._aliases.items() if key in unused)]:
             steps = name.split("/")
             paths.update("/".join(steps[:count]) for count in range(len(steps) + 1))
         return paths

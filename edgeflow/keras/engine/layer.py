@@ -24,6 +24,7 @@ from edgeflow.keras.engine.configuration import Configurable, builtin, is_builti
 from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.seeds import SeedGenerator
 from edgeflow.keras.engine.symbolic import Call, KerasTensor, attach_mask, mask_of
+from edgeflow.keras.engine.tensorflow_state import translated
 from edgeflow_converter import ir
 
 # In the metadata of a field: the function that makes an object of what the caller gave.
@@ -399,7 +400,7 @@ class Layer(Configurable, state.Checkpointed):
     def restore_checkpoint_state(self, arrays: Mapping[str, Any]) -> None:
         # The layers within may be built only by the first call.
         if self._has_run or all(layer.built for layer in self._all_layers()):
-            state.restore(self._keyed_variables(), arrays, self.name)
+            state.restore(self._keyed_variables(), translated(self, arrays), self.name)
         else:
             self._awaited = dict(arrays)
 

@@ -20,6 +20,7 @@ from edgeflow.keras.engine.configuration import (
     resolve,
     snake_case,
 )
+from edgeflow.keras.engine.tensorflow_state import translated_for_optimizer
 from edgeflow.keras.optimizers.schedules import LearningRateSchedule
 
 # The slots that any optimizer may have, before those of its rule.
@@ -261,6 +262,7 @@ class Optimizer(Configurable, state.Checkpointed):
         return list(self._keyed_variables().values())
 
     def restore_checkpoint_state(self, arrays: Mapping[str, Any]) -> None:
+        arrays = translated_for_optimizer(self, arrays)
         if not self.built:
             counters = self._counters()
             state.restore(counters, {k: v for k, v in arrays.items() if "/" not in k}, self.name)

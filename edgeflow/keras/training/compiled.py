@@ -16,6 +16,7 @@ from edgeflow.distribute import get_strategy
 from edgeflow.keras import optimizers
 from edgeflow.keras.engine import state, tracking
 from edgeflow.keras.engine.layer import Layer
+from edgeflow.keras.engine.tensorflow_state import translated_for_optimizer
 from edgeflow.keras.metrics import Mean, Metric
 from edgeflow.keras.metrics.base import Direction
 from edgeflow.keras.training.batches import unpack_x_y_sample_weight
@@ -216,6 +217,7 @@ class CompiledModel(Layer):
         own = {k: v for k, v in arrays.items() if k.split("/")[0] not in ("optimizer", "shuffling")}
         stored = state.within(arrays, "optimizer") if self.optimizer else {}
         if stored and self.optimizer.built:
+            stored = dict(translated_for_optimizer(self.optimizer, stored))
             state.require_fit(self.optimizer._keyed_variables(), stored, self.optimizer.name)
         super().restore_checkpoint_state(own)
         if stored:

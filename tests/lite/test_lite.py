@@ -184,3 +184,25 @@ def test_misuse_is_explained(model, misuse, message):
 def test_integers_without_data_are_refused(model):
     with pytest.raises(ValueError, match="need a representative_dataset"):
         converted(model, optimizations=[tf.lite.Optimize.DEFAULT], inference_input_type=tf.int8)
+
+
+def test_convert_warns_once_that_its_bytes_are_not_tflites(model):
+    tf.lite.converter._warn_once_of_format.cache_clear()
+    with pytest.warns(UserWarning, match="not on TensorFlow Lite's") as caught:
+        contents = [converted(model), converted(model)]
+    assert (len(caught), len(contents)) == (1, 2)
+
+
+def test_version_1_has_the_converter_and_any_resolver_gives_the_same(model):
+    lite = tf.compat.v1.lite
+    converter = lite.TFLiteConverter.from_keras_model(model)
+    converter.optimizations = [lite.Optimize.DEFAULT]
+    converter.representative_dataset = representative_dataset
+    converter.inference_input_type = lite.constants.QUANTIZED_UINT8
+    content, pixels = converter.convert(), (IMAGES[:1] * 255).astype(np.uint8)
+    expected = invoked(lite.Interpreter(model_content=content), pixels)
+    for kind in tf.lite.experimental.OpResolverType:
+        interpreter = lite.Interpreter(model_content=content, experimental_op_resolver_type=kind)
+        np.testing.assert_array_equal(invoked(interpreter, pixels), expected)
+    with pytest.raises(ValueError, match="OpResolverType"):
+        lite.Interpreter(model_content=content, experimental_op_resolver_type="fast")

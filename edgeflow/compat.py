@@ -1,23 +1,12 @@
 """The parts of `tf.compat.v1` that need no session."""
 
-from types import SimpleNamespace
-
 import edgeflow as _ef
 from edgeflow import lite as _lite
 from edgeflow import train as _train
-from edgeflow.core.missing import explain_missing_names, missing_name
+from edgeflow.core.missing import Namespace, explain_missing_names
 
-
-class _Version1(SimpleNamespace):
-    def __init__(self, path: str, **members: object) -> None:
-        super().__init__(_path=path, **members)
-
-    def __getattr__(self, name: str) -> object:
-        raise missing_name(f"edgeflow.compat.{vars(self).get('_path')}", name, vars(self))
-
-
-_constants = _Version1(
-    "v1.lite.constants",
+_constants = Namespace(
+    "edgeflow.compat.v1.lite.constants",
     FLOAT=_ef.float32,
     FLOAT16=_ef.float16,
     INT8=_ef.int8,
@@ -28,7 +17,11 @@ _constants = _Version1(
     STRING=_ef.string,
 )
 _lite_names = {name: getattr(_lite, name) for name in _lite.__all__}
-v1 = _Version1("v1", train=_train, lite=_Version1("v1.lite", constants=_constants, **_lite_names))
+v1 = Namespace(
+    "edgeflow.compat.v1",
+    train=_train,
+    lite=Namespace("edgeflow.compat.v1.lite", constants=_constants, **_lite_names),
+)
 
 __all__ = ["v1"]
 

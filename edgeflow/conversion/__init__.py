@@ -188,8 +188,12 @@ def exported(folder: str | os.PathLike[str], keys: Sequence[str] | None = None) 
     chosen = chosen_keys(saved, keys)
     signatures = {key: saved[key].signature() for key in chosen}
     default, *others = chosen
-    aliases = tuple(key for key in others if saved[key].trace is saved[default].trace)
-    return Loaded(replace(trace_program(signatures), aliases=aliases), signatures)
+    aliases = tuple(key for key in others if saved[key].traces == saved[default].traces)
+    try:
+        program = trace_program(signatures)
+    except ValueError as error:
+        raise ConversionError(f"cannot convert {os.fspath(folder)}: {error}") from error
+    return Loaded(replace(program, aliases=aliases), signatures)
 
 
 def chosen_keys(present: Collection[str], keys: Sequence[str] | None) -> list[str]:

@@ -151,6 +151,36 @@ class ConcreteFunction:
         return functools.partial(self.function.python_function, **keywords), arguments
 
 
+def lacks_rank(arguments: object) -> bool:
+    return any(isinstance(x, TensorSpec) and x.shape.rank is None for x in nest.flatten(arguments))
+
+
+def with_ranks_of(specs: object, given: object) -> Arguments:
+    """Each TensorSpec that has no rank takes that of its tensor."""
+    ranked: Arguments = nest.map_structure(
+        lambda spec, x: spec._with_rank_of(x) if isinstance(spec, TensorSpec) else spec,
+        specs,
+        given,
+    )
+    return ranked
+
+
+class AnyRankFunction(ConcreteFunction):
+    """For a TensorSpec without a rank. A graph has fixed ranks, so each call finds its trace."""
+
+    def __init__(self, function: Function, arguments: Sequence[Any], keywords: Mapping[str, Any]):
+        self.function = function
+        self.structured_input_signature = arguments, keywords
+
+    @property
+    def recording(self) -> Recording:  # type: ignore[override]
+        raise ValueError("this needs a rank, which the shape None lacks: give None for each size")
+
+    def call_with(self, given: Arguments) -> Structure[Tensor | None]:
+        ranked = with_ranks_of(self.structured_input_signature, given)
+        return self.function._trace(ranked).call_with(given)
+
+
 def _must_inline() -> bool:
     """Within a trace, a tape or an observed run, every operation has to be seen."""
     frame = current.frame
@@ -231,6 +261,8 @@ class Function:
     def _trace(self, described: Arguments) -> ConcreteFunction:
         key = _trace_key(described)
         with self._lock:
+            if lacks_rank(described):
+                self._traces.setdefault(key, AnyRankFunction(self, *described))
             if key not in self._traces:
                 concrete = ConcreteFunction(self, *described)
                 # A function may make its variables once, as a layer does; but not on every call.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from edgeflow.core import ConcreteFunction, Function, Tensor, TensorSpec, Variable, nest
-from edgeflow.core.function import Arguments, fitted
+from edgeflow.core.function import Arguments, fitted, lacks_rank
 from edgeflow.core.location import located
 from edgeflow.core.types import Structure, TensorLike
 from edgeflow.saved_model.graphs import replay, with_marks
@@ -32,7 +32,7 @@ class SavedTrace:
     ) -> None:
         self.arguments, self.results = arguments, results
         self.specs = specs_in(arguments)
-        self._stored, self._variables, self._assigned = graph, variables, assigned
+        self._stored, self.variables, self._assigned = graph, variables, assigned
         takes = [(x.dtype, len(x.shape)) for x in (*self.specs, *variables)]
         gives = [(y.dtype, len(y.shape)) for y in (*specs_in(results), *assigned)]
         for ends, values in (takes, graph.inputs), (gives, graph.outputs):
@@ -45,7 +45,7 @@ class SavedTrace:
         return with_marks(self._stored)
 
     def _replay(self, *tensors: Tensor) -> Structure[Tensor | None]:
-        before = [variable.read() for variable in self._variables]
+        before = [variable.read() for variable in self.variables]
         outputs = iter(replay(self._graph, [*tensors, *before]))
         results = nest.map_structure(lambda spec: spec and next(outputs), self.results)
         for variable, value in zip(self._assigned, outputs, strict=True):
@@ -67,7 +67,9 @@ def _with_parameters(
 def _shown(arguments: Mapping[str, object]) -> str:
     def brief(leaf: object) -> object:
         shape, dtype = getattr(leaf, "shape", None), getattr(leaf, "dtype", None)
-        return leaf if shape is None or dtype is None else f"{dtype.name}{list(shape)}"
+        if shape is None or dtype is None:
+            return leaf
+        return dtype.name if lacks_rank(leaf) else f"{dtype.name}{list(shape)}"
 
     shown = (f"{name}={nest.map_structure(brief, x)!s:.200}" for name, x in arguments.items())
     return f"({', '.join(shown)})"
@@ -145,30 +147,43 @@ class LoadedFunction(Function):
         return self.get_concrete_function().signature()
 
 
+def _named(names: Sequence[str], by_trace: Sequence[Sequence[TensorSpec]]) -> dict[str, TensorSpec]:
+    """A spec has no rank where the traces differ in its shape."""
+    specs = {}
+    for name, first, *others in zip(names, *by_trace, strict=True):
+        is_fixed = all(other.shape == first.shape for other in others)
+        specs[name] = TensorSpec(first.shape if is_fixed else None, first.dtype, name)
+    return specs
+
+
 class LoadedSignature(Function):
-    """Takes tensors by name, and gives a dict of them."""
+    """Takes tensors by name, and gives a dict of them. Its traces differ in their ranks."""
 
     def __init__(
-        self, key: str, trace: SavedTrace, inputs: Sequence[str], outputs: Sequence[str]
+        self, key: str, traces: Sequence[SavedTrace], inputs: Sequence[str], outputs: Sequence[str]
     ) -> None:
-        def serve(*tensors: Tensor) -> dict[str, Tensor]:
-            results = (y for y in nest.flatten(trace.run(*tensors)) if y is not None)
-            return dict(zip(outputs, results, strict=True))
-
-        def named(names: Sequence[str], specs: Sequence[TensorSpec]) -> dict[str, TensorSpec]:
-            pairs = zip(names, specs, strict=True)
-            return {name: TensorSpec(spec.shape, spec.dtype, name) for name, spec in pairs}
+        def serve(*given: TensorLike) -> dict[str, Tensor]:
+            tensors = fitted(tuple(self._inputs.values()), given)
+            ranks = [x.ndim for x in tensors]
+            for trace in traces:
+                if ranks == [len(spec.shape) for spec in trace.specs]:
+                    return dict(zip(outputs, nest.flatten(trace.run(*tensors)), strict=True))
+            raise ValueError(located(f'the signature "{key}" was not saved for the ranks {ranks}'))
 
         serve.__name__ = serve.__qualname__ = key
-        self._key, self.trace = key, trace
-        self._inputs = named(inputs, trace.specs)
+        self._key, self.traces = key, traces
+        self._inputs = _named(inputs, [trace.specs for trace in traces])
         self.structured_input_signature = (), dict(self._inputs)
-        self.structured_outputs = named(outputs, specs_in(trace.results))
+        self.structured_outputs = _named(outputs, [specs_in(trace.results) for trace in traces])
         super().__init__(serve, list(self._inputs.values()), autograph=False)
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        return self.get_concrete_function().variables
+        return tuple(dict.fromkeys(v for trace in self.traces for v in trace.variables))
+
+    @property
+    def trainable_variables(self) -> tuple[Variable, ...]:
+        return tuple(variable for variable in self.variables if variable.trainable)
 
     def __call__(self, /, *arguments: TensorLike, **keywords: TensorLike) -> Any:
         """Inputs may also be given by position."""

@@ -98,7 +98,9 @@ def load(
     with naming_damage(Path(export_dir, EXPORT_MANIFEST)), init_scope():
         root = loader.get(0)
         signatures = {
-            key: LoadedSignature(key, loader.get(each["trace"]), each["inputs"], each["outputs"])
+            key: LoadedSignature(
+                key, list(map(loader.get, each["traces"])), each["inputs"], each["outputs"]
+            )
             for key, each in contents.signatures.items()
         }
         root.signatures = MappingProxyType(signatures)

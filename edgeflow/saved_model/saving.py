@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from edgeflow.core import ConcreteFunction, Function, Module, Tensor, Variable
+from edgeflow.core import ConcreteFunction, Function, Module, Tensor, TensorSpec, Variable, nest
 from edgeflow.core.frames import EagerOnlyError, require_eager
-from edgeflow.core.function import Arguments
+from edgeflow.core.function import Arguments, lacks_rank
 from edgeflow.core.shapes import STRING
 from edgeflow.distribute.workers import writes_files
 from edgeflow.saved_model import signatures as naming
@@ -24,6 +24,8 @@ from edgeflow.train.tracking import child_path
 from edgeflow_converter.ir import Array, Graph
 from edgeflow_runtime.paths import require_local
 
+# A TensorSpec without a rank is saved as one trace for each of these that the function takes.
+_RANKS = range(6)
 _VARIABLE_LISTS = ("variables", "trainable_variables", "non_trainable_variables")
 
 
@@ -57,15 +59,36 @@ def _holds_state(item: object, above: tuple[int, ...] = ()) -> bool:
     return any(_holds_state(each, (*above, id(item))) for each in items)
 
 
-def _traced(function: Traced, arguments: Arguments) -> ConcreteFunction:
+def _at_rank(arguments: Arguments, rank: int) -> Arguments:
+    def ranked(leaf: TensorSpec) -> TensorSpec:
+        return TensorSpec([None] * rank, leaf.dtype, leaf.name) if lacks_rank(leaf) else leaf
+
+    found: Arguments = nest.map_structure(ranked, arguments)
+    return found
+
+
+def _traces_for(function: Traced, arguments: Arguments) -> list[ConcreteFunction]:
+    """One, unless a TensorSpec among the arguments has no rank."""
+    encode(arguments)
     if any(spec.dtype == STRING for spec in specs_in(arguments)):
         raise UnsavableError("it takes strings, which no graph holds")
-    if isinstance(function, ConcreteFunction):
-        return function
-    try:
-        return function.get_concrete_function(*arguments[0], **arguments[1])
-    except EagerOnlyError as error:
-        raise UnsavableError(f"{error.action} cannot be traced") from error
+    if not lacks_rank(arguments):
+        if isinstance(function, ConcreteFunction):
+            return [function]
+        try:
+            return [function._trace(arguments)]
+        except EagerOnlyError as error:
+            raise UnsavableError(f"{error.action} cannot be traced") from error
+    declared = function.function if isinstance(function, ConcreteFunction) else function
+    traces, errors = [], []
+    for rank in _RANKS:
+        try:
+            traces += _traces_for(declared, _at_rank(arguments, rank))
+        except (ValueError, TypeError, IndexError) as error:  # it does not take this rank
+            errors.append(error)
+    if not traces:
+        raise errors[-1]
+    return traces
 
 
 def _arguments_of(function: Traced) -> list[Arguments]:
@@ -137,7 +160,7 @@ class _Saver:
         arguments = encode(concrete.structured_input_signature)
         graph = storable(recording, custom_gradients=self._options.experimental_custom_gradients)
         if recording.effects:
-            self.notes.append(f"{name} is saved without its printing and other side effects")
+            self.notes.append(f"{name} is saved without its printing and its assertions")
         # A variable that no attribute holds, such as a global one, is saved too.
         places = {v: self.add(v, f"_captured/{len(self.objects)}") for v in recording.variables}
         key = f"trace_{len(self.graphs)}"
@@ -160,8 +183,8 @@ class _Saver:
             record |= {"name": path, "parameters": parameters, "traces": [], "omission": None}
             for arguments in _arguments_of(function):
                 try:
-                    encode(arguments)
-                    record["traces"].append(self._trace(_traced(function, arguments), path))
+                    places = [self._trace(each, path) for each in _traces_for(function, arguments)]
+                    record["traces"] = list(dict.fromkeys([*record["traces"], *places]))
                 except UnsavableError as error:
                     record["omission"] = f"A trace of {path} could not be saved: {error}"
             if record["omission"]:
@@ -170,9 +193,10 @@ class _Saver:
     def signature(self, key: str, function: Traced) -> Record:
         try:
             (arguments,) = _arguments_of(function)
-            concrete = _traced(function, arguments)
-            inputs, outputs = naming.input_names(concrete), naming.output_names(concrete)
-            return {"trace": self._trace(concrete, key), "inputs": inputs, "outputs": outputs}
+            traces = _traces_for(function, arguments)
+            inputs, outputs = naming.input_names(traces[0]), naming.output_names(traces[0])
+            places = [self._trace(concrete, key) for concrete in traces]
+            return {"traces": places, "inputs": inputs, "outputs": outputs}
         except ValueError as error:
             raise ValueError(f'cannot save the signature "{key}": {error}') from error
 
@@ -185,8 +209,7 @@ def _trace_all(item: object, seen: dict[int, object]) -> None:
     if isinstance(item, Traced):
         for arguments in _arguments_of(item):
             with suppress(UnsavableError):
-                encode(arguments)
-                _traced(item, arguments)
+                _traces_for(item, arguments)
         return
     if not isinstance(item, list | tuple | Mapping):
         item = _attributes(item)

@@ -24,7 +24,9 @@ def encode(item: object) -> object:
     if item is None or type(item) in (bool, int, float, str):
         return item
     if isinstance(item, TensorSpec):
-        sizes = [size if isinstance(size, int | str) else None for size in item.shape]
+        sizes = None
+        if item.shape.rank is not None:
+            sizes = [size if isinstance(size, int | str) else None for size in item.shape]
         return {"tensor": item.dtype.name, "shape": sizes, "name": item.name}
     if isinstance(item, np.dtype):
         return {"dtype": item.name}

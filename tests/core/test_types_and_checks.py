@@ -45,8 +45,9 @@ def test_a_signature_of_unknown_rank_is_traced_once_for_each_rank():
     assert total.experimental_get_tracing_count() == 3
     with pytest.raises(TypeError, match="does not fit"):
         total(tf.constant([1]), 2)
+    assert total.get_concrete_function()([[[1, 2]]], 2) == 6
     with pytest.raises(ValueError, match="this needs a rank"):
-        total.get_concrete_function()
+        _ = total.get_concrete_function().variables
 
 
 def test_an_unknown_rank_is_taken_wherever_a_shape_is_declared():

@@ -404,3 +404,28 @@ def test_a_folder_without_signatures_does_not_convert(tmp_path):
     tf.saved_model.save(tf.Module(), tmp_path / "model")
     with pytest.raises(tf.ConversionError, match="no signatures"):
         tf.convert(tmp_path / "model", tmp_path / "model.eflow")
+
+
+def test_a_spec_without_a_rank_is_saved_for_each_usual_rank(reloaded, tmp_path):
+    module = Scale()
+    call = module.__call__.get_concrete_function(x=Spec(None))
+    assert_array_equal(call(ROWS), 2 * ROWS)
+    module.last = tf.function(lambda x: x[..., -1], [Spec(None)])
+    for loaded in (first := reloaded(module, signatures=call)), reloaded(first):
+        signature = loaded.signatures["serving_default"]
+        assert signature.structured_outputs["output_0"].shape.rank is None
+        for x in ROWS[0, 1], ROWS, ROWS[None, None]:
+            assert_array_equal(loaded(x), 2 * x)
+            assert_array_equal(signature(x=x)["output_0"], 2 * x)
+        assert_array_equal(loaded.last(ROWS), ROWS[:, -1])
+    with pytest.raises(tf.ConversionError, match="needs a rank"):
+        tf.convert(tmp_path / "model", tmp_path / "model.eflow")
+
+
+def test_tensorflows_own_folder_goes_to_its_importer(tmp_path, monkeypatch):
+    (tmp_path / "saved_model.pb").write_bytes(b"graph")
+    monkeypatch.setattr(
+        "edgeflow_converter.importers.saved_model.importer.find_spec", lambda _: None
+    )
+    with pytest.raises(tf.ConversionError, match="pip install tensorflow"):
+        tf.lite.TFLiteConverter.from_saved_model(tmp_path)

@@ -51,6 +51,16 @@ def test_one_quiet_command_converts_a_keras_export_and_verifies_it(saved, name):
     np.testing.assert_allclose(model(x[:1], signature="serve"), y[:1], atol=1e-5)
 
 
+def test_the_lite_converter_takes_some_of_the_signatures(saved):
+    converter = ef.lite.TFLiteConverter.from_saved_model(saved / "convolutional", ["serve"])
+    model, (x, y) = (
+        ef.Interpreter(converter.convert()),
+        np.load(saved / "convolutional.npz").values(),
+    )
+    assert list(model.signatures) == ["serve"]
+    np.testing.assert_allclose(model(x), y, atol=1e-5)
+
+
 def test_signatures_keep_their_order_and_share_their_variables(saved):
     model = converted(saved, "counter")
     add = model.signatures["add"]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import enum
 import functools
+import itertools
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,22 @@ class OpsSet(enum.Enum):
 class TargetSpec:
     supported_ops: Iterable[OpsSet] = (OpsSet.TFLITE_BUILTINS,)
     supported_types: Iterable[Any] = field(default_factory=list)
+
+
+def _by_signature(dataset: Callable[[], Iterable[object]]) -> object:
+    """For several signatures, each sample comes as a pair of its signature's key and its inputs."""
+    samples = dataset() if callable(dataset) else dataset
+    if not isinstance(samples, Iterator):
+        return samples
+    first = list(itertools.islice(samples, 1))
+    match first:
+        case [(str(), Mapping())]:
+            grouped: dict[str, list[object]] = {}
+            pairs: Iterable[Any] = itertools.chain(first, samples)
+            for key, inputs in pairs:
+                grouped.setdefault(key, []).append(inputs)
+            return grouped
+    return itertools.chain(first, samples)
 
 
 @functools.cache
@@ -110,7 +127,8 @@ class TFLiteConverter:
         if self.optimizations and np.dtype("float16") in types and not needs_data:
             return {"quantize": "float16"}
         if self.representative_dataset is not None and (self.optimizations or needs_data):
-            return {"quantize": "int8", "calibration": self.representative_dataset, **integers}
+            calibration = _by_signature(self.representative_dataset)
+            return {"quantize": "int8", "calibration": calibration, **integers}
         if needs_data:
             raise ValueError("integer operators, inputs or outputs need a representative_dataset")
         return {"quantize": "dynamic"} if self.optimizations else {}

@@ -10,6 +10,7 @@ from typing import Any
 from edgeflow.core import ConcreteFunction, Function, Tensor, TensorSpec, Variable, nest
 from edgeflow.core.function import Arguments, fitted, lacks_rank
 from edgeflow.core.location import located
+from edgeflow.core.shapes import Shaped
 from edgeflow.core.types import Structure, TensorLike
 from edgeflow.saved_model.graphs import replay, with_marks
 from edgeflow_converter.ir import Graph
@@ -17,6 +18,10 @@ from edgeflow_converter.ir import Graph
 
 def specs_in(structure: object) -> list[TensorSpec]:
     return [leaf for leaf in nest.flatten(structure) if isinstance(leaf, TensorSpec)]
+
+
+def _types(tensors: Sequence[Shaped]) -> list[tuple[str, int]]:
+    return [(x.dtype.name, len(x.shape)) for x in tensors]
 
 
 class SavedTrace:
@@ -33,11 +38,9 @@ class SavedTrace:
         self.arguments, self.results = arguments, results
         self.specs = specs_in(arguments)
         self._stored, self.variables, self._assigned = graph, variables, assigned
-        takes = [(x.dtype, len(x.shape)) for x in (*self.specs, *variables)]
-        gives = [(y.dtype, len(y.shape)) for y in (*specs_in(results), *assigned)]
-        for ends, values in (takes, graph.inputs), (gives, graph.outputs):
-            if ends != [(value.dtype, value.ndim) for value in values]:
-                raise ValueError("a function does not fit its graph")
+        ends = _types([*self.specs, *variables]), _types([*specs_in(results), *assigned])
+        if ends != (_types(graph.inputs), _types(graph.outputs)):
+            raise ValueError("a function does not fit its graph")
         self.run = Function(self._replay, self.specs, autograph=False)
 
     @functools.cached_property

@@ -217,6 +217,15 @@ def _trace_all(item: object, seen: dict[int, object]) -> None:
         _trace_all(child, seen)
 
 
+def _can_serve(function: Traced) -> bool:
+    (arguments,) = _arguments_of(function)
+    try:
+        naming.output_names(_traces_for(function, arguments)[0])
+    except ValueError:
+        return False
+    return True
+
+
 def _attributes_and_signatures(
     obj: object, given: Signatures
 ) -> tuple[dict[str, object], dict[str, Traced]]:
@@ -233,7 +242,10 @@ def _attributes_and_signatures(
     if hasattr(obj, "_saved_call") and (call := obj._saved_call(needed=given is None)):
         attributes.setdefault("__call__", call)
         given = call if given is None else given
-    return attributes, naming.chosen_signatures(given, attributes)
+    if given is None:
+        servable = list(filter(_can_serve, filter(naming.is_settled, attributes.values())))
+        given = servable[0] if len(servable) == 1 else {}
+    return attributes, naming.by_name(given)
 
 
 def save(

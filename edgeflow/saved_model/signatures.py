@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 from edgeflow.core import ConcreteFunction, Function, TensorSpec, nest
 
@@ -15,28 +15,26 @@ Traced: TypeAlias = Function | ConcreteFunction
 Signatures: TypeAlias = Traced | Mapping[str, Traced] | None
 
 
-def _is_settled(item: object) -> bool:
+def is_settled(item: object) -> TypeGuard[Traced]:
+    """Whether its arguments are declared."""
     return isinstance(item, ConcreteFunction) or (
         isinstance(item, Function) and item.input_signature is not None
     )
 
 
-def chosen_signatures(given: Signatures, attributes: Mapping[str, object]) -> dict[str, Traced]:
-    """By default, the object's only function with an input_signature. The default comes first."""
-    if given is None:
-        settled = [item for item in attributes.values() if _is_settled(item)]
-        given = settled[0] if len(settled) == 1 else {}  # type: ignore[assignment]
+def by_name(given: Traced | Mapping[str, Traced]) -> dict[str, Traced]:
+    """With the default first."""
     named = given if isinstance(given, Mapping) else {DEFAULT_SERVING_SIGNATURE_DEF_KEY: given}
     chosen: dict[str, Traced] = {}
     for key in sorted(named, key=lambda key: key != DEFAULT_SERVING_SIGNATURE_DEF_KEY):
         function = named[key]
         has_one_trace = isinstance(function, Function) and len(function.known_arguments()) == 1
-        if not isinstance(key, str) or not (_is_settled(function) or has_one_trace):
+        if not isinstance(key, str) or not (is_settled(function) or has_one_trace):
             raise ValueError(
                 f"the signature {key!r} needs a name, and an ef.function with an input_signature "
                 "or the result of its get_concrete_function(...)"
             )
-        chosen[key] = function  # type: ignore[assignment]
+        chosen[key] = function
     return chosen
 
 

@@ -12,7 +12,10 @@ import numpy as np
 from edgeflow.core import TensorSpec, as_dtype
 from edgeflow.saved_model.folder import Record
 
-_KINDS = {kind.name: kind for kind in type(inspect.Parameter.KEYWORD_ONLY)}
+_KIND_NAMES = (
+    "POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD", "VAR_POSITIONAL", "KEYWORD_ONLY", "VAR_KEYWORD",
+)  # fmt: skip
+_KINDS = {name: getattr(inspect.Parameter, name) for name in _KIND_NAMES}
 
 
 class UnsavableError(ValueError):

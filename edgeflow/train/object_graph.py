@@ -6,8 +6,11 @@ what else was saved: a layer's kernel often lies under its optimizer. The graph 
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from edgeflow.train.entries import MALFORMED, CheckpointError
 from edgeflow.train.reader import VALUE_SUFFIX, CheckpointReader
@@ -20,7 +23,7 @@ FOREIGN = "tensorflow"
 # Below `FOREIGN`: for each optimizer, the variables that only its list leads to, by their places.
 UNNAMED = "_unnamed"
 _OPTIMIZED = "/_trainable_variables/"
-_MOST_STEPS = 1_000_000
+_MOST_PATHS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -41,26 +44,26 @@ class _Object:
 
 
 def _paths(objects: list[_Object]) -> Iterator[tuple[str, str]]:
-    pending: list[tuple[str, tuple[int, ...]]] = [("", (0,))]
-    for _ in range(_MOST_STEPS):
-        if not pending:
-            return
-        path, places = pending.pop()
+    """Shortest first. Objects that share much have too many paths, and the longest are left out."""
+    pending: deque[tuple[str, tuple[int, ...]]] = deque([("", (0,))])
+    count = 0
+    while pending:
+        path, places = pending.popleft()
         found = objects[places[-1]]
         if found.key is not None:
             yield path, found.key
-        children = found.children.items()
+        count += len(found.children)
+        children = found.children.items() if count <= _MOST_PATHS else ()
         pending += [(child_path(path, n), (*places, i)) for n, i in children if i not in places]
-    raise ValueError("it has too many paths")
 
 
 def variable_paths(reader: CheckpointReader) -> dict[str, str]:
     """From every path of attributes that leads to a variable, to the key of its value."""
     if GRAPH_KEY not in reader.entries:
         return {}
-    content = reader.get_tensor(GRAPH_KEY)
+    content = np.asarray(reader.get_tensor(GRAPH_KEY), object).item()
     try:
-        return dict(_paths(list(map(_Object.parse, message_fields(bytes(content))[1]))))
+        return dict(_paths(list(map(_Object.parse, message_fields(content)[1]))))
     except MALFORMED as error:
         raise CheckpointError(f"cannot read the objects of {reader.path}: {error}") from None
 

@@ -148,11 +148,14 @@ def test_signatures_have_tensorflows_names(reloaded, function, specs, inputs, ou
 
 
 def test_signatures_that_tensorflow_refuses_are_refused(reloaded, tmp_path):
+    nested = holding(lambda x: {"a": (x, x)}, Spec([]))
     with pytest.raises(ValueError, match="flat list or dict"):
-        reloaded(holding(lambda x: {"a": (x, x)}, Spec([])))
+        reloaded(nested, signatures=nested.f)
     with pytest.raises(ValueError, match="input_signature"):
         reloaded(tf.Module(), signatures=tf.function(lambda x: x))
     assert not (tmp_path / "model").exists()
+    for module in nested, holding(lambda x: None, Spec([])):
+        assert not reloaded(module).signatures
 
 
 def test_gradients_pass_through_branches_and_stop_where_they_did(reloaded):
@@ -380,6 +383,10 @@ def test_signatures_that_train_convert_with_shared_state(tmp_path):
         def infer(self, x):
             return {"y": self.model(x)}
 
+    def samples():
+        yield "infer", {"x": one}
+        yield "train", {"x": one, "y": one}
+
     learner, one = Learner(), np.ones((1, 1), "f")
     signatures = {"train": learner.train.get_concrete_function(), "infer": learner.infer}
     tf.saved_model.save(learner, tmp_path, signatures)
@@ -387,6 +394,10 @@ def test_signatures_that_train_convert_with_shared_state(tmp_path):
     interpreter = tf.lite.Interpreter(model_content=from_folder(tmp_path).convert())
     assert interpreter.get_signature_runner("train")(x=one, y=3 * one)["loss"] == 4
     assert interpreter.get_signature_runner("infer")(x=one)["y"] == 2
+    converter = from_folder(tmp_path)
+    converter.optimizations, converter.representative_dataset = [tf.lite.Optimize.DEFAULT], samples
+    quantized = tf.lite.Interpreter(model_content=converter.convert())
+    assert_allclose(quantized.get_signature_runner("infer")(x=one)["y"], 1, atol=0.01)
     alone = tf.lite.Interpreter(model_content=from_folder(tmp_path, ["infer"]).convert())
     assert alone.get_signature_list() == {"infer": {"inputs": ["x"], "outputs": ["y"]}}
     with pytest.raises(ValueError, match='no signature "serve" among train, infer'):

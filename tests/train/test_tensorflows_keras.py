@@ -71,3 +71,15 @@ def test_the_state_of_a_folder_lists_its_checkpoints(tmp_path):
     state = tf.train.get_checkpoint_state(folder)
     assert state.all_model_checkpoint_paths == [str(folder / f"model.ckpt-{n}") for n in (1, 2)]
     assert state.model_checkpoint_path == str(folder / "model.ckpt-2")
+
+
+def test_a_weight_that_only_one_side_has_is_named():
+    for place, use_bias, message in (
+        (0, True, "no value for .*/bias"),
+        (-1, False, "/bias is extra"),
+    ):
+        model, _ = MODELS["sequential"](tf.keras)
+        model.layers[place].use_bias = use_bias
+        model(X)
+        with pytest.raises(tf.train.CheckpointError, match=message):
+            tf.train.Checkpoint(model=model).restore(FOLDER / "sequential")

@@ -44,6 +44,8 @@ def _matches(item: object, arrays: Arrays, path: str) -> Iterator[tuple[Variable
             yield item, arrays[""]
         return
     groups = _groups(_within(arrays, "_functional") | dict(arrays))
+    if "layer_with_weights-0" in groups:
+        raise ValueError("Keras 2 wrote it. Save the weights there as a .h5 file, and load that")
     is_layer = hasattr(type(item), "_own_weights")
     members = vars(item) if hasattr(type(item), "_keyed_variables") else children(item)
     # Keras and edgeflow differ in which attributes are private.

@@ -35,6 +35,11 @@ class DType(_StandsFor):  # type: ignore[misc]
         """So that `isinstance(x.dtype, np.dtype)` holds, as it did in the first releases."""
         return type(self.dtype)
 
+    @property
+    def __numpy_dtype__(self) -> ir.DType:
+        """Newer versions of NumPy look for this before `dtype`, and a failed search is slow."""
+        return self.dtype
+
     def __getattr__(self, name: str) -> object:
         return getattr(self.dtype, name)
 

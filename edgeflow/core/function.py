@@ -138,10 +138,28 @@ class ConcreteFunction:
         )
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        given = fitted(self.structured_input_signature, self.function.bound(arguments, keywords))
+        given = fitted(self.structured_input_signature, self._completed(arguments, keywords))
+        for traced, value in zip(
+            nest.flatten(self.structured_input_signature), nest.flatten(given), strict=False
+        ):
+            is_plain = isinstance(traced, int | float | str)
+            if is_plain and value is not traced and (_is_array(value) or value != traced):
+                raise TypeError(located(f"this trace is for the value {traced!r}, not {value!r}"))
         if _must_inline():
             return self.function.inlined()(*given[0], **given[1])
         return self.call_with(given)
+
+    def _completed(self, arguments: Sequence[object], keywords: Mapping[str, object]) -> Arguments:
+        """A Python value that the trace was made for may be left out."""
+        bind = self.function._parameters.bind_partial
+        positional, named = self.structured_input_signature
+        if len(arguments) == len(positional) and not keywords and not named:
+            return tuple(arguments), {}
+        bound = bind(*arguments, **keywords)
+        for name, value in bind(*positional, **named).arguments.items():
+            if not any(isinstance(leaf, TensorSpec) for leaf in nest.flatten(value)):
+                bound.arguments.setdefault(name, value)
+        return bound.args, bound.kwargs
 
     def signature(self) -> tuple[Callable[..., Any], Sequence[Any]]:
         """What `trace_program` takes."""

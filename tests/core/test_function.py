@@ -226,3 +226,12 @@ def test_a_generator_is_reset_on_each_call():
     draw = ef.function(lambda: generator.reset_from_seed(2) or generator.uniform([]))
     with pytest.warns(UserWarning, match="resetting a Generator"):
         assert draw() == draw() == ef.random.Generator.from_seed(2).uniform([])
+
+
+@pytest.mark.parametrize("shape", [[], None])
+def test_a_trace_keeps_the_python_value_that_it_was_made_for(shape):
+    power = ef.function(lambda base, exponent: base**exponent)
+    square, ten = power.get_concrete_function(ef.TensorSpec(shape), exponent=2), ef.constant(10.0)
+    assert float(square(ten)) == float(square(base=ten)) == float(square(ten, 2)) == 100
+    with pytest.raises(TypeError, match="this trace is for the value 2, not 3"):
+        square(ten, exponent=3)

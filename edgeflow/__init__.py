@@ -20,7 +20,7 @@ from edgeflow.core import (
     nest,
 )
 from edgeflow.core.markers import name_scope
-from edgeflow.core.missing import explain_missing_names, missing_name
+from edgeflow.core.missing import Namespace, explain_missing_names, missing_name
 from edgeflow.core.tensor_array import TensorArray
 from edgeflow.dtypes import (
     DType,
@@ -47,6 +47,7 @@ from edgeflow_converter.errors import ConversionError
 __version__ = "0.3.0"
 
 newaxis = None
+version = Namespace("version", VERSION=__version__)
 
 # What is imported on first use, so that `import edgeflow` stays quick.
 _SUBMODULES = (
@@ -64,7 +65,12 @@ _SUBMODULES = (
     "train",
 )
 _FROM_KERAS = ("initializers", "losses", "metrics", "optimizers")
+_INITIALIZERS = tuple(
+    f"{kind}_initializer"
+    for kind in ("constant", "ones", "random_normal", "random_uniform", "zeros")
+)
 _HOMES = {
+    **dict.fromkeys(_INITIALIZERS, "edgeflow.keras.initializers"),
     **dict.fromkeys(_FROM_KERAS, "edgeflow.keras"),
     **dict.fromkeys(("Assert", "assert_equal", "assert_rank"), "edgeflow.debugging"),
     "convert": "edgeflow.conversion",
@@ -82,7 +88,7 @@ __all__ = [
     "device", "executing_eagerly", "float16", "float32", "float64", "function", "init_scope",
     "int8", "int16", "int32", "int64", "is_tensor", "name_scope", "nest", "newaxis", "uint8",
     "uint16", "uint32", "uint64", "errors", "get_logger", "TensorArray", "string",
-    "DType", "double", "dtypes", "half",
+    "DType", "double", "dtypes", "half", "version",
     *ops.__all__, *_SUBMODULES, *_HOMES,
 ]  # fmt: skip
 

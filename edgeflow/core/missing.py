@@ -41,11 +41,8 @@ _NEAREST_WAYS = {
     r"keras\.optimizers\.(Adafactor|Adamax|Ftrl|Lamb|Lion|Muon)": (
         "subclass keras.optimizers.Optimizer, and define update_step"
     ),
-    r"keras\.applications\.(ConvNeXt|DenseNet|EfficientNetV2|Inception|NASNet|ResNet|Xception).*": (
+    r"keras\.applications\.(ConvNeXt|DenseNet|EfficientNetV2|InceptionRes|NASNet|ResNet).*": (
         "save the model in Keras, and open that file with keras.models.load_model"
-    ),
-    r"keras\.datasets\.(boston_housing|california_housing|reuters)": (
-        "download its file with keras.utils.get_file, and read it with NumPy"
     ),
 }
 

@@ -98,6 +98,11 @@ class Tensor(Operand):
         self.frame = frame if value.array is None else None
 
     @property
+    def device(self) -> str:
+        """In TensorFlow's spelling. A tensor's elements are always in the host's memory."""
+        return "/job:localhost/replica:0/task:0/device:CPU:0"
+
+    @property
     def dtype(self) -> DType:
         return SHOWN[self.graph_value.type.dtype]
 

@@ -72,6 +72,8 @@ def array_of(value: Any, dtype: DTypeLike | None = None, *, copy: bool = True) -
         value, copy = value.array, False
     if _is_dataset(value):
         return value
+    if hasattr(value, "to_numpy"):  # a column of pandas, which has its own types for text
+        value = value.to_numpy()
     first = value
     while isinstance(first, list | tuple) and first:
         first = first[0]

@@ -8,6 +8,7 @@ from edgeflow.keras import (
     activations,
     backend,
     callbacks,
+    config,
     constraints,
     export,
     initializers,
@@ -23,6 +24,7 @@ from edgeflow.keras import (
     utils,
 )
 from edgeflow.keras.engine.symbolic import KerasTensor
+from edgeflow.keras.engine.tracking import Weight as Variable
 from edgeflow.keras.layers import Input, Layer
 from edgeflow.keras.losses import Loss
 from edgeflow.keras.metrics import Metric
@@ -34,9 +36,9 @@ _SUBMODULES = ("applications", "datasets", "preprocessing")
 
 __all__ = [
     "Input", "KerasTensor", "Layer", "Loss", "Metric", "Model", "Optimizer", "Sequential",
-    "activations", "backend", "callbacks", "constraints", "initializers", "layers", "losses",
-    "metrics", "models", "ops", "optimizers", "random", "regularizers", "saving", "utils",
-    "export", *_SUBMODULES,
+    "Variable", "activations", "backend", "callbacks", "config", "constraints", "export",
+    "initializers", "layers", "losses", "metrics", "models", "ops", "optimizers", "random",
+    "regularizers", "saving", "utils", *_SUBMODULES,
 ]  # fmt: skip
 
 

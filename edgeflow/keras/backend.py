@@ -7,7 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-__all__ = ["backend", "clear_session", "epsilon", "floatx", "image_data_format"]
+from edgeflow.core import Variable
+from edgeflow.core.types import TensorLike
+
+__all__ = [
+    "backend", "clear_session", "epsilon", "floatx", "get_value", "image_data_format", "set_value",
+]  # fmt: skip
 
 EPSILON = 1e-7
 _names_given: Counter[str] = Counter()
@@ -38,6 +43,14 @@ def clear_session() -> None:
 
 def backend() -> str:
     return "edgeflow"
+
+
+def get_value(x: object) -> object:
+    return x.numpy() if hasattr(x, "numpy") else x
+
+
+def set_value(x: Variable, value: TensorLike) -> None:
+    x.assign(value)
 
 
 def epsilon() -> float:

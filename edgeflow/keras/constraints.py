@@ -9,9 +9,18 @@ import edgeflow as ef
 from edgeflow.core import Tensor
 from edgeflow.core.types import Axes
 from edgeflow.keras.backend import EPSILON
-from edgeflow.keras.engine.configuration import Configurable, builtin, resolve
+from edgeflow.keras.engine.configuration import (
+    Configurable,
+    builtin,
+    deserializer,
+    resolve,
+    serialize,
+)
 
-__all__ = ["Constraint", "MaxNorm", "NonNeg", "UnitNorm", "get", "max_norm", "non_neg", "unit_norm"]
+__all__ = [
+    "Constraint", "MaxNorm", "NonNeg", "UnitNorm", "deserialize", "get", "max_norm", "non_neg",
+    "serialize", "unit_norm",
+]  # fmt: skip
 
 
 class Constraint(Configurable):
@@ -56,3 +65,6 @@ max_norm, non_neg, unit_norm = MaxNorm, NonNeg, UnitNorm
 
 def get(identifier: object) -> Callable[[Tensor], Tensor] | None:
     return resolve(Constraint.family, identifier)
+
+
+deserialize = deserializer(Constraint.family)

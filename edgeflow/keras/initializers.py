@@ -12,16 +12,23 @@ import edgeflow as ef
 from edgeflow.core import Tensor, init_scope
 from edgeflow.core.random_state import next_seed
 from edgeflow.core.types import DTypeLike, TensorLike
-from edgeflow.keras.engine.configuration import Configurable, builtin, name_builtin, resolve
+from edgeflow.keras.engine.configuration import (
+    Configurable,
+    builtin,
+    deserializer,
+    name_builtin,
+    resolve,
+    serialize,
+)
 from edgeflow_converter.ir import Array
 
 __all__ = [
     "Constant", "GlorotNormal", "GlorotUniform", "HeNormal", "HeUniform", "Identity", "Initializer",
     "LecunNormal", "LecunUniform", "Ones", "Orthogonal", "RandomNormal", "RandomUniform",
-    "TruncatedNormal", "VarianceScaling", "Zeros", "constant", "get", "glorot_normal",
-    "glorot_uniform", "he_normal", "he_uniform", "identity", "lecun_normal", "lecun_uniform",
-    "ones", "orthogonal", "random_normal", "random_uniform", "truncated_normal", "variance_scaling",
-    "zeros",
+    "TruncatedNormal", "VarianceScaling", "Zeros", "constant", "deserialize", "get",
+    "glorot_normal", "glorot_uniform", "he_normal", "he_uniform", "identity", "lecun_normal",
+    "lecun_uniform", "ones", "orthogonal", "random_normal", "random_uniform", "serialize",
+    "truncated_normal", "variance_scaling", "zeros",
 ]  # fmt: skip
 
 # Of a standard normal distribution that is cut at two deviations.
@@ -205,6 +212,13 @@ name_builtin(Initializer.family, Identity, "IdentityInitializer")
 name_builtin(Initializer.family, Zeros, "zero")
 name_builtin(Initializer.family, Ones, "one")
 
+# As `edgeflow` itself names them.
+constant_initializer, ones_initializer, zeros_initializer = Constant, Ones, Zeros
+random_normal_initializer, random_uniform_initializer = RandomNormal, RandomUniform
+
 
 def get(identifier: object) -> Callable[..., TensorLike]:
     return resolve(Initializer.family, identifier)
+
+
+deserialize = deserializer(Initializer.family)

@@ -7,9 +7,17 @@ from typing import ClassVar
 
 import edgeflow as ef
 from edgeflow.core import Tensor
-from edgeflow.keras.engine.configuration import Configurable, builtin, resolve
+from edgeflow.keras.engine.configuration import (
+    Configurable,
+    builtin,
+    deserializer,
+    resolve,
+    serialize,
+)
 
-__all__ = ["L1", "L1L2", "L2", "Regularizer", "get", "l1", "l1_l2", "l2"]
+__all__ = [
+    "L1", "L1L2", "L2", "Regularizer", "deserialize", "get", "l1", "l1_l2", "l2", "serialize",
+]  # fmt: skip
 
 
 class Regularizer(Configurable):
@@ -51,3 +59,6 @@ l1, l2, l1_l2 = L1, L2, L1L2
 
 def get(identifier: object) -> Callable[[Tensor], Tensor] | None:
     return resolve(Regularizer.family, identifier)
+
+
+deserialize = deserializer(Regularizer.family)

@@ -14,8 +14,14 @@ import edgeflow as ef
 from edgeflow.core.missing import missing_name
 from edgeflow.core.types import DTypeLike
 from edgeflow.keras.backend import clear_session
-from edgeflow.keras.engine.configuration import custom_object_scope, register_keras_serializable
-from edgeflow.keras.training.batches import unpack_x_y_sample_weight
+from edgeflow.keras.engine.configuration import (
+    custom_object_scope,
+    get_custom_objects,
+    register_keras_serializable,
+)
+from edgeflow.keras.engine.configuration import deserialize as deserialize_keras_object
+from edgeflow.keras.engine.configuration import serialize as serialize_keras_object
+from edgeflow.keras.training.batches import pack_x_y_sample_weight, unpack_x_y_sample_weight
 from edgeflow_converter.ir import Array
 
 # What is imported on first use.
@@ -36,9 +42,10 @@ _HOMES = {
 }
 
 __all__ = [
-    "PyDataset", "Sequence", "clear_session", "custom_object_scope", "pad_sequences",
-    "register_keras_serializable", "set_random_seed", "to_categorical", "unpack_x_y_sample_weight",
-    *_HOMES,
+    "CustomObjectScope", "PyDataset", "Sequence", "clear_session", "custom_object_scope",
+    "deserialize_keras_object", "get_custom_objects", "normalize", "pack_x_y_sample_weight",
+    "pad_sequences", "register_keras_serializable", "serialize_keras_object", "set_random_seed",
+    "to_categorical", "unpack_x_y_sample_weight", *_HOMES,
 ]  # fmt: skip
 
 
@@ -64,6 +71,12 @@ def to_categorical(x: ArrayLike, num_classes: int | None = None) -> Array:
     if (outside := labels[(labels < 0) | (labels >= count)]).size:
         raise ValueError(f"{outside[0]} is not one of {count} classes")
     return (labels[..., None] == np.arange(count)).astype(np.float32)
+
+
+def normalize(x: ArrayLike, axis: int = -1, order: int = 2) -> Array:
+    """Each vector along the axis, divided by its norm. Zeros stay zeros."""
+    norms = np.linalg.norm(np.asarray(x), order, axis, keepdims=True)
+    return np.asarray(x / np.where(norms == 0, 1, norms))
 
 
 def pad_sequences(
@@ -97,3 +110,4 @@ class PyDataset:
 
 
 Sequence = PyDataset
+CustomObjectScope = custom_object_scope

@@ -55,6 +55,7 @@ from edgeflow.ops.indexing import (
     tensor_scatter_nd_add,
     tensor_scatter_nd_max,
     tensor_scatter_nd_min,
+    tensor_scatter_nd_sub,
     tensor_scatter_nd_update,
 )
 from edgeflow.ops.linalg import einsum, matmul, tensordot
@@ -138,6 +139,6 @@ __all__ = [
     "sin", "sinh", "size", "slice", "sort", "split", "sqrt", "square", "squeeze", "stack",
     "stop_gradient", "strided_slice", "strings", "subtract", "switch_case", "tan", "tanh",
     "tensor_scatter_nd_add", "tensor_scatter_nd_max", "tensor_scatter_nd_min",
-    "tensor_scatter_nd_update", "tensordot", "tile", "transpose", "truediv", "unique", "unstack",
-    "where", "while_loop", "zeros", "zeros_like",
+    "tensor_scatter_nd_sub", "tensor_scatter_nd_update", "tensordot", "tile", "transpose",
+    "truediv", "unique", "unstack", "where", "while_loop", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -99,6 +99,13 @@ tensor_scatter_nd_min = _scatter(p.Combine.MINIMUM)
 tensor_scatter_nd_max = _scatter(p.Combine.MAXIMUM)
 
 
+def tensor_scatter_nd_sub(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Tensor:
+    x, values = alike(tensor, updates)
+    return tensor_scatter_nd_add(x, indices, -values)
+
+
 def scatter_nd(
     indices: TensorLike, updates: TensorLike, shape: ShapeLike, name: str | None = None
 ) -> Tensor:

@@ -15,6 +15,7 @@ import numpy as np
 from edgeflow.core import random_state
 from edgeflow.core.frames import require_eager, same_bits
 from edgeflow.core.shapes import as_dtype
+from edgeflow.core.strings import StringTensor, as_strings, is_text
 from edgeflow.core.tensor import Tensor, as_size, operand
 from edgeflow.core.types import DTypeLike, ShapeLike, SizeLike, TensorLike
 from edgeflow.ops.elementwise import cast
@@ -23,7 +24,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, randomness
 
 __all__ = [
-    "Generator", "categorical", "get_global_generator", "normal", "set_seed", "shuffle",
+    "Generator", "categorical", "get_global_generator", "normal", "set_seed", "shuffle", "split",
     "stateless_categorical", "stateless_normal", "stateless_truncated_normal", "stateless_uniform",
     "truncated_normal", "uniform",
 ]  # fmt: skip
@@ -35,6 +36,11 @@ _NEWTON_STEPS = 7
 
 def set_seed(seed: int | None) -> None:
     random_state.generator().reset_from_seed(seed)
+
+
+def _require_known(alg: str | None) -> None:
+    if alg not in (None, "auto_select", "philox"):
+        raise ValueError(f'the only algorithm is "philox", not {alg!r}')
 
 
 def _key(seed: TensorLike) -> Tensor:
@@ -159,7 +165,18 @@ def categorical(
     return stateless_categorical(logits, num_samples, random_state.next_key(seed), dtype)
 
 
+def split(seed: TensorLike, num: int = 2, alg: str = "auto_select") -> Tensor:
+    """`num` stateless seeds, as rows, that depend on this one alone."""
+    _require_known(alg)
+    kind = operand(seed).dtype
+    return stateless_uniform([num, 2], seed, 0, np.iinfo(kind).max, kind)
+
+
 def shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Tensor:
+    if is_text(value):
+        texts = as_strings(value)  # type: ignore[arg-type]
+        order = shuffle(np.arange(len(texts.array)), seed)
+        return StringTensor(texts.array[order.numpy()])  # type: ignore[return-value]
     x = operand(value)
     count = arrays.size(x, 0)
     _, order = p.top_k(_random_bits([count], random_state.next_key(seed)), count)
@@ -176,8 +193,18 @@ class Generator:
         self.restore_checkpoint_state = source.restore_checkpoint_state
 
     @classmethod
-    def from_seed(cls, seed: int) -> Generator:
+    def from_seed(cls, seed: int, alg: str | None = None) -> Generator:
+        _require_known(alg)
         return cls(random_state.RandomState(seed))
+
+    @classmethod
+    def from_non_deterministic_state(cls, alg: str | None = None) -> Generator:
+        _require_known(alg)
+        return cls(random_state.RandomState())
+
+    def make_seeds(self, count: int = 1) -> Tensor:
+        """Seeds for the stateless functions, as the columns of an int64 matrix."""
+        return self.uniform([2, count], 0, np.iinfo(np.int64).max, np.int64)
 
     def reset_from_seed(self, seed: int | None) -> None:
         require_eager("resetting a Generator")

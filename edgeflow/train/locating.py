@@ -70,7 +70,9 @@ def write_state(directory: PathLike, prefixes: Sequence[str]) -> None:
 def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = None) -> str | None:
     """The prefix that the folder's state file names as the latest, or None if there is none."""
     listed = listed_checkpoints(checkpoint_dir, latest_filename or STATE_FILE)
-    return listed[-1] if listed and file_of(listed[-1]) else None
+    # The weights of a Keras model are in one file, which has the prefix as its name.
+    exists = listed and (file_of(listed[-1]) or os.path.isfile(listed[-1]))
+    return listed[-1] if exists else None
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,6 @@ LACKING = {
     "keras.optimizers.LossScaleOptimizer": "no loss is scaled",
     "keras.optimizers.Muon": "update_step",
     "keras.applications.NASNetLarge": "load_model",
-    "keras.datasets.california_housing": "get_file",
 }
 
 

@@ -38,7 +38,7 @@ def test_an_application_computes_what_keras_does(name, tmp_path):
     model = programs.application(ef, name, tmp_path / "weights.h5")
     assert programs.layer_names(model) == recorded["layers"]
     expected = np.array(recorded["outputs"])
-    found = model.predict(programs.IMAGE, verbose=0)
+    found = model.predict(programs.image_for(model), verbose=0)
     np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
     summaries = np.array(recorded["summaries"])
     errors = np.abs(programs.layer_summaries(ef, model) - summaries)

@@ -110,6 +110,7 @@ def largest_error(y_true, y_pred):
 
 @pytest.mark.parametrize("ending", ["keras", "h5"])
 def test_classes_and_functions_of_the_users_come_from_custom_objects(tmp_path, ending):
+    keras.utils.set_random_seed(0)
     model, path = Network(2), tmp_path / f"model.{ending}"
     model.compile("adam", largest_error, metrics=[largest_error])
     fit(model)

@@ -23,6 +23,8 @@ IN_EITHER_ORDER = {
 SYNONYMS = {
     ("inputs", "data"), ("inputs", "x"), ("inputs", "sequence"), ("mask", "previous_mask"),
     ("x", "variable"), ("value", "config"), ("value", "obj"),
+    ("value", "constraint"), ("value", "initializer"), ("value", "layer"), ("value", "loss"),
+    ("value", "metric"), ("value", "regularizer"), ("config", "name"),
 }  # fmt: skip
 # These are released. docs/from-tensorflow.md lists those that make a difference.
 OTHER_ORDER = {"metrics.Metric.add_variable", "models.Model.summary", "models.Sequential.summary"}

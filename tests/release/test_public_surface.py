@@ -68,8 +68,9 @@ def python_names(name, thing, seen):
             yield f"{name} = {seen[thing]}"
             return
         seen[thing] = name
-        # These come last, so that the members they share stay listed under the released GRU.
-        for key in sorted(thing.__all__, key=lambda key: (key.startswith("ConvLSTM"), key)):
+        # These come last, so that the members they share stay listed under a released class.
+        later = re.compile(r"ConvLSTM.*|.*_initializer").fullmatch
+        for key in sorted(thing.__all__, key=lambda key: (bool(later(key)), key)):
             yield from python_names(f"{name}.{key}", getattr(thing, key), seen)
     elif inspect.isclass(thing):
         yield name + ("" if issubclass(thing, enum.Enum) else parameters(thing))

@@ -131,13 +131,18 @@ APPLICATIONS = {
     "ResNet50": {},
     "VGG16": {},
     "VGG19": {"include_top": False, "pooling": "max"},
+    "Xception": {"input_shape": (76, 79, 3)},
+    "InceptionV3": {"input_shape": (76, 79, 3)},
 }
-IMAGE = np.random.RandomState(1).uniform(0, 9, (1, 33, 36, 3)).astype(np.float32)
+
+
+def image_for(model):
+    return np.random.RandomState(1).uniform(0, 9, (1, *model.input_shape[1:])).astype(np.float32)
 
 
 def application(tf, name, weights=None):
     tf.keras.backend.clear_session()
-    options = {"input_shape": IMAGE.shape[1:], "classes": 7, "classifier_activation": None}
+    options = {"input_shape": (33, 36, 3), "classes": 7, "classifier_activation": None}
     return getattr(tf.keras.applications, name)(weights=weights, **options | APPLICATIONS[name])
 
 
@@ -158,7 +163,7 @@ def layer_summaries(tf, model):
     do, since the image fades away in a deep network with made-up weights.
     """
     probe = tf.keras.Model(model.input, [layer.output for layer in model.layers[1:]])
-    outputs = (np.ravel(y.numpy()) for y in probe(IMAGE))
+    outputs = (np.ravel(y.numpy()) for y in probe(image_for(model)))
     return np.array([[y[0], y[-1], np.sqrt(np.mean(y * y))] for y in outputs])
 
 
@@ -189,7 +194,7 @@ if __name__ == "__main__":
             results[name] = {
                 "layers": layer_names(model),
                 "file": stored,
-                "outputs": model(IMAGE).numpy().tolist(),
+                "outputs": model(image_for(model)).numpy().tolist(),
                 "summaries": layer_summaries(tensorflow, model).tolist(),
             }
         os.chdir(RECORDED.parent)

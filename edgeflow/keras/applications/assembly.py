@@ -57,7 +57,9 @@ class Request:
     def is_imagenet(self) -> bool:
         return self.weights == "imagenet"
 
-    def image(self, side: int | None, other_sides: Collection[int] = ()) -> KerasTensor:
+    def image(
+        self, side: int | None, other_sides: Collection[int] = (), smallest: int = _SMALLEST_SIDE
+    ) -> KerasTensor:
         """The input. The published classifier was trained for `side`, and for any `other_sides`."""
         shape = None if self.input_shape is None else tuple(self.input_shape)
         if self.input_tensor is not None:
@@ -69,8 +71,11 @@ class Request:
             shape = tuple(own)
         if shape is None:
             shape = (side, side, 3) if self.include_top else (None, None, 3)
-        if len(shape) != 3 or any(n is not None and n < _SMALLEST_SIDE for n in shape[:2]):
-            raise ValueError(f"input_shape is (height, width, channels) from 32x32 up, not {shape}")
+        if len(shape) != 3 or any(n is not None and n < smallest for n in shape[:2]):
+            raise ValueError(
+                f"input_shape is (height, width, channels) from {smallest}x{smallest} up, "
+                f"not {shape}"
+            )
         if self.is_imagenet and shape[2] != 3:
             raise ValueError(f"ImageNet's weights need 3 channels, not the shape {shape}")
         is_fixed = self.is_imagenet and self.include_top and side and self.input_tensor is None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,16 @@ from edgeflow_runtime.paths import require_local
 def require_frequency(save_freq: str | int) -> None:
     if save_freq != "epoch" and not (isinstance(save_freq, int) and save_freq > 0):
         raise ValueError(f'save_freq is "epoch" or a number of batches, not {save_freq!r}')
+
+
+def _require_fitting_name(path: str, *, weights_only: bool) -> None:
+    """A fault in the name should not wait for the end of an epoch."""
+    if weights_only and path.endswith(".keras"):
+        raise ValueError(f"the path of weights alone must end in .weights.h5, not .keras: {path}")
+    # A field, such as {loss:.2f}, may bring a dot into the name.
+    is_folder = not re.search(r"\.[^/\\]*$|\{(?!epoch|batch)[^/\\]*$", path)
+    if not (weights_only or is_folder or path.endswith((".keras", ".h5", ".hdf5"))):
+        raise ValueError(f"the path must end in .keras: {path}")
 
 
 @dataclass(eq=False)
@@ -35,11 +46,8 @@ class ModelCheckpoint(Monitoring):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_frequency(self.save_freq)
-        endings = (".h5",) if self.save_weights_only else (".keras", ".h5", ".hdf5")
         require_local(self.filepath)
-        if not os.fspath(self.filepath).endswith(endings):
-            wanted = ".weights.h5" if self.save_weights_only else ".keras"
-            raise ValueError(f"the path must end in {wanted}: {os.fspath(self.filepath)}")
+        _require_fitting_name(os.fspath(self.filepath), weights_only=self.save_weights_only)
         self.best, self._batches_seen = self.initial_value_threshold, 0
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:

@@ -44,6 +44,22 @@ def fetched(name: str, checksum: str, saved_as: str | None = None, folder: str =
     return downloads.published_file(place, checksum, folder, saved_as)
 
 
+def held_out(samples: Array, labels: Array, test_split: float) -> Splits:
+    """The last share of the samples is for testing."""
+    if not 0 <= test_split < 1:
+        raise ValueError(f"test_split is a share from 0 to below 1, not {test_split}")
+    count = int(len(samples) * (1 - test_split))
+    return (samples[:count], labels[:count]), (samples[count:], labels[count:])
+
+
+def shuffled_table(path: str, seed: int, rows: int | None = None) -> tuple[Array, Array]:
+    """The first rows of a file's `x` and `y`, in the order that Keras draws."""
+    with np.load(path) as arrays:
+        samples, targets = arrays["x"][:rows], arrays["y"][:rows]
+    order = np.random.RandomState(seed).permutation(len(samples))
+    return samples[order], targets[order]
+
+
 def cifar_batches(path: str, names: Sequence[str], label_key: str) -> list[tuple[Array, Array]]:
     """The images and the labels in these files of the archive, which need not be unpacked."""
     batches = {}

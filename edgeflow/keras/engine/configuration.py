@@ -94,6 +94,11 @@ def register_keras_serializable(
     return register
 
 
+def get_custom_objects() -> dict[str, object]:
+    """The registered classes and functions by name. What is added to it is registered."""
+    return _registered
+
+
 @contextmanager
 def custom_object_scope(custom_objects: Mapping[str, Any] | None) -> Iterator[None]:
     """In this block, stored names may refer to these classes and functions."""
@@ -219,3 +224,13 @@ def resolve(family: str, identifier: object) -> Any:
     if identifier is not None and not callable(identifier) and not hasattr(identifier, "family"):
         raise TypeError(f"{identifier!r} is not a valid {kind}")
     return identifier() if isinstance(identifier, type) else identifier
+
+
+def deserializer(family: str) -> Callable[..., Any]:
+    """The `deserialize` of a module of Keras, which also takes a name."""
+
+    def deserialize(config: object, custom_objects: Mapping[str, object] | None = None) -> Any:
+        with custom_object_scope(custom_objects):
+            return resolve(family, config)
+
+    return deserialize

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
@@ -30,6 +30,8 @@ from edgeflow_converter import ir
 # In the metadata of a field: the function that makes an object of what the caller gave.
 RESOLVER = "resolver"
 _RUN_AS_FLOAT32 = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16", "None")
+_KERAS_2_ORDER = ("name", "shape", "dtype", "initializer", "regularizer", "trainable", "constraint")
+_Method = TypeVar("_Method", bound=Callable[..., object])
 
 
 class _Caller(NamedTuple):
@@ -73,6 +75,20 @@ def _noting_build(build: Callable[..., None]) -> Callable[..., None]:
         self.built = True
 
     return noted
+
+
+def _name_may_come_first(method: _Method) -> _Method:
+    """Keras 2's order starts (name, shape), and no shape is a string."""
+
+    @functools.wraps(method)
+    def either(self: Layer, *args: object, **kwargs: object) -> object:
+        if not args or not isinstance(args[0], str):
+            return method(self, *args, **kwargs)
+        if len(args) > len(_KERAS_2_ORDER):
+            raise TypeError(f"name the arguments of add_weight after {_KERAS_2_ORDER[-1]}")
+        return method(self, **dict(zip(_KERAS_2_ORDER, args, strict=False)), **kwargs)
+
+    return cast(_Method, either)
 
 
 @builtin
@@ -300,6 +316,7 @@ class Layer(Configurable, state.Checkpointed):
 
     variable_dtype = compute_dtype
 
+    @_name_may_come_first
     def add_weight(
         self,
         shape: Sequence[Any] | None = None,

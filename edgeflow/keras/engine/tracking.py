@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from edgeflow.core import Variable, as_dtype, init_scope
+from edgeflow.core.types import DTypeLike, TensorLike
 from edgeflow.keras import initializers
 
 _Kind = TypeVar("_Kind")
@@ -35,12 +36,30 @@ def attributes(owner: Any, kind: type[_Kind]) -> list[_Kind]:
 
 
 class Weight(Variable):
-    """A variable that a layer made, with what training needs to know of it."""
+    """`keras.Variable`: a variable with what training needs to know of it."""
 
     path = ""
     learnable = True  # as it was declared; `trainable` also says whether it is frozen
     regularizer: Any = None
     constraint: Any = None
+
+    def __init__(
+        self,
+        initializer: TensorLike | str | Callable[..., TensorLike],
+        shape: Sequence[int] | None = None,
+        dtype: DTypeLike | None = None,
+        trainable: bool = True,
+        *,
+        name: str | None = None,
+    ) -> None:
+        """From a value, or from an initializer and a shape."""
+        value = initializer
+        if isinstance(initializer, str) or callable(initializer):
+            if shape is None:
+                raise ValueError("a variable that is made by an initializer needs a shape")
+            value = initializers.get(initializer)(tuple(shape), dtype=dtype or "float32")
+        super().__init__(cast(TensorLike, value), trainable, name, dtype, shape)
+        self.path, self.learnable = self.name, trainable
 
 
 @contextmanager

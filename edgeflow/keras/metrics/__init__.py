@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from edgeflow.core import Tensor
 from edgeflow.keras import losses
-from edgeflow.keras.engine.configuration import name_builtin, resolve
+from edgeflow.keras.engine.configuration import deserializer, name_builtin, resolve, serialize
 from edgeflow.keras.losses import (
     binary_crossentropy,
     categorical_crossentropy,
@@ -48,6 +48,8 @@ from edgeflow.keras.metrics.means import (
     top_k_categorical_accuracy,
 )
 
+deserialize = deserializer(Metric.family)
+
 __all__ = [
     "AUC", "Accuracy", "BinaryAccuracy", "BinaryCrossentropy", "CategoricalAccuracy",
     "CategoricalCrossentropy", "F1Score", "FalseNegatives", "FalsePositives", "KLDivergence",
@@ -56,8 +58,8 @@ __all__ = [
     "RootMeanSquaredError", "SparseCategoricalAccuracy", "SparseCategoricalCrossentropy",
     "SparseTopKCategoricalAccuracy", "Sum", "TopKCategoricalAccuracy", "TrueNegatives",
     "TruePositives", "binary_accuracy", "binary_crossentropy", "categorical_accuracy",
-    "categorical_crossentropy", "get", "mean_absolute_error", "mean_squared_error",
-    "sparse_categorical_accuracy", "sparse_categorical_crossentropy",
+    "categorical_crossentropy", "deserialize", "get", "mean_absolute_error", "mean_squared_error",
+    "serialize", "sparse_categorical_accuracy", "sparse_categorical_crossentropy",
     "sparse_top_k_categorical_accuracy", "top_k_categorical_accuracy",
 ]  # fmt: skip
 
@@ -65,7 +67,12 @@ name_builtin(Metric.family, accuracy, "accuracy", "acc")
 for _names, _owner in (__all__, globals()), (losses.__all__, vars(losses)):
     for _name in _names:
         # As a metric, Keras has the cosine with the other sign.
-        if _name.islower() and _name not in ("get", "cosine_similarity"):
+        if _name.islower() and _name not in (
+            "get",
+            "serialize",
+            "deserialize",
+            "cosine_similarity",
+        ):
             name_builtin(Metric.family, _owner[_name], _name)
 
 

@@ -302,12 +302,25 @@ class Model(Trainer):
         """The layers without their weights. `options` are those of `json.dumps`."""
         return json.dumps(wiring.describe_layer(self), **options)
 
-    def save(self, filepath: str | os.PathLike[str], *, include_optimizer: bool = True) -> None:
-        """Writes the layers, weights and optimizer to a .keras or .h5 file, atomically."""
-        save_model(self, filepath, include_optimizer=include_optimizer)
+    def save(
+        self,
+        filepath: str | os.PathLike[str],
+        *,
+        include_optimizer: bool = True,
+        save_format: str | None = None,
+    ) -> None:
+        """Writes the layers, weights and optimizer to a .keras or .h5 file, atomically.
+
+        A name without an extension, or `save_format="tf"`, gives the folder of `export` with a
+        .keras file in it, which `load_model` opens too.
+        """
+        save_model(self, filepath, include_optimizer=include_optimizer, save_format=save_format)
 
     def save_weights(self, filepath: str | os.PathLike[str]) -> None:
-        """Writes a .weights.h5 file, atomically."""
+        """Writes a .weights.h5 file, atomically.
+
+        Under another name, such as "cp.ckpt", it also becomes the folder's `latest_checkpoint`.
+        """
         save_weights(self, filepath)
 
     def load_weights(self, filepath: str | os.PathLike[str]) -> None:

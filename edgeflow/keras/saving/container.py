@@ -18,6 +18,8 @@ from edgeflow.keras.saving import trial
 FORMAT_VERSION = 1
 VERSION_KEY = "edgeflow_format"
 CONFIG, METADATA, WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
+# The Keras file that `save` puts in a folder, beside what `export` writes.
+IN_FOLDER = "model.keras"
 
 # Weights hardly compress, so this is far above any real file.
 MOST_EXPANSION = 100
@@ -125,6 +127,8 @@ def _legacy_description(attributes: Any) -> dict[str, Any] | None:
 def opened(path: Path) -> Iterator[Contents]:
     import h5py
 
+    if (path / IN_FOLDER).is_file():
+        path = path / IN_FOLDER
     if path.is_dir():
         raise ValueError("it is a folder. Save the model in Keras with model.save('model.keras')")
     with path.open("rb") as file:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import io
 import json
 import os
+import warnings
 import zipfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,14 @@ from edgeflow.keras.engine.configuration import serialize
 from edgeflow.keras.functional.wiring import describe_layer
 from edgeflow.keras.optimizers import Optimizer
 from edgeflow.keras.saving import container, layout, vocabularies
+from edgeflow.train import locating
+from edgeflow.train.entries import CheckpointError
 from edgeflow_converter.base.atomic import atomic_file
 
 # The version whose layout these files have. Keras reads it to tell its generations apart.
 _KERAS_VERSION = "3.0.0"
 EXTRAS = "edgeflow/"
+_FORMATS = {".keras": "keras", ".h5": "h5", ".hdf5": "h5"}
 
 
 def _description(model: Any) -> dict[str, Any]:
@@ -81,29 +86,13 @@ def _prepared_optimizer(model: Any, wanted: bool) -> Optimizer | None:
     return optimizer
 
 
-def save_model(
-    model: Any, filepath: str | os.PathLike[str], *, include_optimizer: bool = True
-) -> None:
-    """See `Model.save`. The same model gives the same bytes."""
-    optimizer, name = _prepared_optimizer(model, include_optimizer), os.fspath(filepath).lower()
-    if not name.endswith((".keras", ".h5", ".hdf5")):
-        raise ValueError(
-            f"a model is saved as .keras or .h5, not as {os.fspath(filepath)}. For a file to "
-            "deploy, use edgeflow.convert"
-        )
-    if not model._strategy.is_chief:
-        return
-    weights = io.BytesIO()
-    if not name.endswith(".keras"):
-        _write_legacy(model, weights, optimizer)
-        with atomic_file(filepath) as file:
-            file.write(weights.getbuffer())
-        return
+def _keras_archive(model: Any, optimizer: Optimizer | None) -> io.BytesIO:
     description = _description(model)
     description["compile_config"] = _training(model, "optimizer") if optimizer else {}
     metadata = {"keras_version": _KERAS_VERSION, container.VERSION_KEY: container.FORMAT_VERSION}
+    weights, packed = io.BytesIO(), io.BytesIO()
     _write_by_path(model, weights, optimizer)
-    with atomic_file(filepath) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(packed, "w") as archive:
         for member, content in (
             (container.METADATA, json.dumps(metadata)),
             (container.CONFIG, json.dumps(description)),
@@ -112,12 +101,76 @@ def save_model(
             entry = zipfile.ZipInfo(member)
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, content)  # type: ignore[arg-type]
+    return packed
+
+
+def _named_format(path: str) -> str | None:
+    return next((form for end, form in _FORMATS.items() if path.lower().endswith(end)), None)
+
+
+def format_of(path: str, save_format: str | None = None) -> str:
+    """Either "keras" or "h5", or "tf" for a folder, which Keras 2 made of a bare name."""
+    named = _named_format(path)
+    if save_format not in (None, "keras", "h5", "tf"):
+        raise ValueError(f'save_format is "keras", "h5" or "tf", not {save_format!r}')
+    if save_format and named and save_format != named:
+        raise ValueError(f'save_format="{save_format}" does not fit the name {path}')
+    if not (save_format or named) and Path(path).suffix:
+        raise ValueError(
+            f"a model is saved as .keras or .h5, or as a folder without an extension, not as "
+            f"{path}. For a file to deploy, use edgeflow.convert"
+        )
+    return save_format or named or "tf"
+
+
+def _write(path: str | os.PathLike[str], content: io.BytesIO) -> None:
+    """From memory, since HDF5 does not fail cleanly on a full disk."""
+    with atomic_file(path) as file:
+        file.write(content.getbuffer())
+
+
+def save_model(
+    model: Any,
+    filepath: str | os.PathLike[str],
+    *,
+    include_optimizer: bool = True,
+    save_format: str | None = None,
+) -> None:
+    """See `Model.save`. The same model gives the same bytes."""
+    optimizer = _prepared_optimizer(model, include_optimizer)
+    form = format_of(os.fspath(filepath), save_format)
+    if not model._strategy.is_chief:
+        return
+    if form == "h5":
+        _write_legacy(model, content := io.BytesIO(), optimizer)
+    else:
+        content = _keras_archive(model, optimizer)
+    if form == "tf":
+        model.export(filepath, verbose=False)
+        filepath = Path(filepath, container.IN_FOLDER)
+    _write(filepath, content)
+
+
+def _note_as_latest(path: Path) -> None:
+    """For `train.latest_checkpoint`. A state file that is in other use stays as it is."""
+    try:
+        listed = locating.listed_checkpoints(path.parent)
+    except CheckpointError:  # such as weights that were saved under the state file's name
+        return
+    if not any(map(locating.file_of, listed)):
+        locating.write_state(path.parent, [os.fspath(path)])
 
 
 def save_weights(model: Any, filepath: str | os.PathLike[str]) -> None:
+    """See `Model.save_weights`."""
+    is_prefix = _named_format(os.fspath(filepath)) is None
+    if is_prefix and not model.built and model._awaited is None:
+        # Keras 2 wrote an empty checkpoint. Here one would only replace a good file.
+        warnings.warn(f'"{model.name}" has no weights yet, so nothing is saved', stacklevel=3)
+        return
     optimizer, weights = _prepared_optimizer(model, True), io.BytesIO()
     if model._strategy.is_chief:
-        # Through memory, since HDF5 does not fail cleanly on a full disk.
         _write_by_path(model, weights, optimizer)
-        with atomic_file(filepath) as file:
-            file.write(weights.getbuffer())
+        _write(filepath, weights)
+        if is_prefix and Path(filepath).name != locating.STATE_FILE:
+            _note_as_latest(Path(filepath))

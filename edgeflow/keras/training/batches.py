@@ -12,6 +12,15 @@ from edgeflow.core.strings import as_strings, is_text
 from edgeflow_converter.ir import Array
 
 
+def pack_x_y_sample_weight(x: object, y: object = None, sample_weight: object = None) -> object:
+    """A batch as a `train_step` gets it. Inputs alone are in a tuple only if they are a list."""
+    if sample_weight is not None:
+        return x, y, sample_weight
+    if y is not None:
+        return x, y
+    return (x,) if isinstance(x, tuple | list) else x
+
+
 def unpack_x_y_sample_weight(data: Any) -> tuple[Any, Any, Any]:
     """The three parts of a batch, with None for those that it lacks."""
     if not isinstance(data, tuple | list):

@@ -21,7 +21,14 @@ from edgeflow.core import nest
 from edgeflow.core.shapes import STRING
 from edgeflow.keras.engine.state import json_array, json_value, prefixed, within
 from edgeflow.keras.training import host_random
-from edgeflow.keras.training.batches import as_arrays, as_batch, holds_arrays, row_count, rows_of
+from edgeflow.keras.training.batches import (
+    as_arrays,
+    as_batch,
+    holds_arrays,
+    pack_x_y_sample_weight,
+    row_count,
+    rows_of,
+)
 from edgeflow_converter.ir import Array
 
 DEFAULT_BATCH_SIZE = 32
@@ -78,8 +85,7 @@ class Batches:
         self._last_batch: object = None
         self.length: int | None = None  # of a pass, where it is known
         if holds_arrays(x):
-            parts = (x,) if y is None and sample_weight is None else (x, y, sample_weight)
-            self._arrays = as_arrays(parts if sample_weight is not None else parts[:2])
+            self._arrays = pack_x_y_sample_weight(*as_arrays((x, y, sample_weight)))
             self._batch_size = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
             if not isinstance(self._batch_size, int | np.integer) or self._batch_size < 1:
                 raise ValueError(f"batch_size must be a positive integer, not {batch_size!r}")

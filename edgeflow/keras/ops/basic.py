@@ -1,4 +1,4 @@
-"""The everyday functions of `keras.ops`, which have NumPy's names and also take placeholders."""
+"""The arithmetic, reductions and shaping of `keras.ops`."""
 
 from __future__ import annotations
 
@@ -44,45 +44,45 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _named(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
+def named(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
     """`kinds` are the classes that Keras stores for the operation."""
     function.__name__ = function.__qualname__ = kinds.split()[0].lower()
     return operation(*kinds.split())(function)
 
 
-def _unary(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
-    return _named(kinds, lambda x: function(x))
+def unary(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
+    return named(kinds, lambda x: function(x))
 
 
 def _is_float(x: object) -> bool:
     return isinstance(x, float) or (hasattr(x, "dtype") and x.dtype.kind == "f")
 
 
-def _as_float(x: Any) -> TensorLike:
+def as_float(x: Any) -> TensorLike:
     return ef.cast(x, ef.float32) if hasattr(x, "dtype") and not _is_float(x) else x
 
 
-def _promoted(*operands: Any) -> list[Any]:
+def promoted(*operands: Any) -> list[Any]:
     """As in NumPy, integers and bools that meet a float become floats."""
     has_float = builtins.any(map(_is_float, operands))
-    return list(map(_as_float, operands) if has_float else operands)
+    return list(map(as_float, operands) if has_float else operands)
 
 
-def _of_floats(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
-    return _unary(kinds, lambda x: function(_as_float(_tensor(x))))
+def of_floats(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
+    return unary(kinds, lambda x: function(as_float(_tensor(x))))
 
 
-def _countable(x: TensorLike) -> Tensor:
+def countable(x: TensorLike) -> Tensor:
     """Bools are summed as integers."""
     x = _tensor(x)
     return ef.cast(x, ef.int32) if x.dtype == ef.bool else x
 
 
-def _binary(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
-    return _named(kinds, lambda x1, x2: function(*_promoted(x1, x2)))
+def binary(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
+    return named(kinds, lambda x1, x2: function(*promoted(x1, x2)))
 
 
-def _reduction(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
+def reduction(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
     def reduce(
         x: TensorLike, axis: Axes | None = None, keepdims: bool = False, initial: None = None
     ) -> Tensor:
@@ -90,44 +90,44 @@ def _reduction(kinds: str, function: Callable[..., Any]) -> Callable[..., Tensor
             raise ValueError("a reduction takes no initial value")
         return function(x, axis, keepdims=keepdims)
 
-    return _named(kinds, reduce)
+    return named(kinds, reduce)
 
 
 def _true_divide(x1: Any, x2: Any) -> Tensor:
-    return ef.divide(_as_float(x1), _as_float(x2))
+    return ef.divide(as_float(x1), as_float(x2))
 
 
-def _truth(x: TensorLike) -> Tensor:
+def truth(x: TensorLike) -> Tensor:
     return ef.cast(x, ef.bool)
 
 
-abs = absolute = _unary("Absolute Abs", ef.abs)
-negative, sign = _unary("Negative", ef.negative), _unary("Sign", ef.sign)
-square, sqrt = _unary("Square", ef.square), _of_floats("Sqrt", ef.sqrt)
-rsqrt, floor = _of_floats("Rsqrt", ef.math.rsqrt), _unary("Floor", ef.floor)
-exp, log = _of_floats("Exp", ef.exp), _of_floats("Log", ef.math.log)
-sin, cos = _of_floats("Sin", ef.sin), _of_floats("Cos", ef.cos)
-stop_gradient = _unary("StopGradient", ef.stop_gradient)
-logical_not = _unary("LogicalNot", lambda x: ~_truth(x))
+abs = absolute = unary("Absolute Abs", ef.abs)
+negative, sign = unary("Negative", ef.negative), unary("Sign", ef.sign)
+square, sqrt = unary("Square", ef.square), of_floats("Sqrt", ef.sqrt)
+rsqrt, floor = of_floats("Rsqrt", ef.math.rsqrt), unary("Floor", ef.floor)
+exp, log = of_floats("Exp", ef.exp), of_floats("Log", ef.math.log)
+sin, cos = of_floats("Sin", ef.sin), of_floats("Cos", ef.cos)
+stop_gradient = unary("StopGradient", ef.stop_gradient)
+logical_not = unary("LogicalNot", lambda x: ~truth(x))
 
-add, subtract = _binary("Add", ef.add), _binary("Subtract", ef.subtract)
-multiply, divide = _binary("Multiply", ef.multiply), _binary("Divide TrueDivide", _true_divide)
-maximum, minimum = _binary("Maximum", ef.maximum), _binary("Minimum", ef.minimum)
-equal, not_equal = _binary("Equal", ef.equal), _binary("NotEqual", ef.not_equal)
-less, less_equal = _binary("Less", ef.less), _binary("LessEqual", ef.less_equal)
-greater, greater_equal = _binary("Greater", ef.greater), _binary("GreaterEqual", ef.greater_equal)
-power = _binary("Power", ef.pow)
-matmul = _binary("Matmul", lambda a, b: products.matmul(_tensor(a), _tensor(b)))
-logical_and = _binary("LogicalAnd", lambda a, b: _truth(a) & _truth(b))
-logical_or = _binary("LogicalOr", lambda a, b: _truth(a) | _truth(b))
+add, subtract = binary("Add", ef.add), binary("Subtract", ef.subtract)
+multiply, divide = binary("Multiply", ef.multiply), binary("Divide TrueDivide", _true_divide)
+maximum, minimum = binary("Maximum", ef.maximum), binary("Minimum", ef.minimum)
+equal, not_equal = binary("Equal", ef.equal), binary("NotEqual", ef.not_equal)
+less, less_equal = binary("Less", ef.less), binary("LessEqual", ef.less_equal)
+greater, greater_equal = binary("Greater", ef.greater), binary("GreaterEqual", ef.greater_equal)
+power = binary("Power", ef.pow)
+matmul = binary("Matmul", lambda a, b: products.matmul(_tensor(a), _tensor(b)))
+logical_and = binary("LogicalAnd", lambda a, b: truth(a) & truth(b))
+logical_or = binary("LogicalOr", lambda a, b: truth(a) | truth(b))
 
-sum = _reduction("Sum", lambda x, *args, **kwargs: ef.reduce_sum(_countable(x), *args, **kwargs))
-mean = _reduction(
-    "Mean", lambda x, *args, **kwargs: ef.reduce_mean(_as_float(_tensor(x)), *args, **kwargs)
+sum = reduction("Sum", lambda x, *args, **kwargs: ef.reduce_sum(countable(x), *args, **kwargs))
+mean = reduction(
+    "Mean", lambda x, *args, **kwargs: ef.reduce_mean(as_float(_tensor(x)), *args, **kwargs)
 )
-max, min = _reduction("Max Amax", ef.reduce_max), _reduction("Min Amin", ef.reduce_min)
-any = _reduction("Any", lambda x, *args, **kwargs: ef.reduce_any(_truth(x), *args, **kwargs))
-all = _reduction("All", lambda x, *args, **kwargs: ef.reduce_all(_truth(x), *args, **kwargs))
+max, min = reduction("Max Amax", ef.reduce_max), reduction("Min Amin", ef.reduce_min)
+any = reduction("Any", lambda x, *args, **kwargs: ef.reduce_any(truth(x), *args, **kwargs))
+all = reduction("All", lambda x, *args, **kwargs: ef.reduce_all(truth(x), *args, **kwargs))
 
 
 def _extreme_place(kind: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
@@ -141,24 +141,24 @@ def _extreme_place(kind: str, function: Callable[..., Any]) -> Callable[..., Ten
             else ef.expand_dims(index, axis)
         )
 
-    return _named(kind, place)
+    return named(kind, place)
 
 
 argmax, argmin = _extreme_place("Argmax", ef.argmax), _extreme_place("Argmin", ef.argmin)
 
-cast = _named("Cast", lambda x, dtype: ef.cast(x, dtype))
-clip = _named("Clip", lambda x, x_min, x_max: ef.clip_by_value(*_promoted(x, x_min, x_max)))
-where = _named("Where", lambda condition, x1, x2: ef.where(_truth(condition), *_promoted(x1, x2)))
-reshape = _named("Reshape", lambda x, newshape: ef.reshape(x, ef.nest.flatten(newshape)))
-transpose = _named("Transpose", lambda x, axes=None: ef.transpose(x, axes))
-expand_dims = _named("ExpandDims", lambda x, axis: ef.expand_dims(x, axis))
-squeeze = _named("Squeeze", lambda x, axis=None: ef.squeeze(x, axis))
-concatenate = _named("Concatenate", lambda xs, axis=0: ef.concat(_promoted(*xs), axis))
-stack = _named("Stack", lambda x, axis=0: ef.stack(x, axis))
-repeat = _named("Repeat", lambda x, repeats, axis=None: ef.repeat(x, repeats, axis))
-zeros_like = _named("ZerosLike", lambda x, dtype=None: ef.zeros_like(x, dtype))
-ones_like = _named("OnesLike", lambda x, dtype=None: ef.ones_like(x, dtype))
-broadcast_to = _named("BroadcastTo", lambda x, shape: ef.broadcast_to(x, shape))
+cast = named("Cast", lambda x, dtype: ef.cast(x, dtype))
+clip = named("Clip", lambda x, x_min, x_max: ef.clip_by_value(*promoted(x, x_min, x_max)))
+where = named("Where", lambda condition, x1, x2: ef.where(truth(condition), *promoted(x1, x2)))
+reshape = named("Reshape", lambda x, newshape: ef.reshape(x, ef.nest.flatten(newshape)))
+transpose = named("Transpose", lambda x, axes=None: ef.transpose(x, axes))
+expand_dims = named("ExpandDims", lambda x, axis: ef.expand_dims(x, axis))
+squeeze = named("Squeeze", lambda x, axis=None: ef.squeeze(x, axis))
+concatenate = named("Concatenate", lambda xs, axis=0: ef.concat(promoted(*xs), axis))
+stack = named("Stack", lambda x, axis=0: ef.stack(x, axis))
+repeat = named("Repeat", lambda x, repeats, axis=None: ef.repeat(x, repeats, axis))
+zeros_like = named("ZerosLike", lambda x, dtype=None: ef.zeros_like(x, dtype))
+ones_like = named("OnesLike", lambda x, dtype=None: ef.ones_like(x, dtype))
+broadcast_to = named("BroadcastTo", lambda x, shape: ef.broadcast_to(x, shape))
 zeros, ones = ef.zeros, ef.ones
 
 
@@ -175,7 +175,7 @@ def gelu(x: TensorLike, *args: bool, **kwargs: bool) -> Tensor:
 
 @operation("Cumsum")
 def cumsum(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
-    x = _countable(x) if dtype is None else ef.cast(x, dtype)
+    x = countable(x) if dtype is None else ef.cast(x, dtype)
     return ef.cumsum(ef.reshape(x, [-1]), 0) if axis is None else ef.cumsum(x, axis)
 
 

@@ -1,0 +1,132 @@
+"""Names that tutorials use, against what TensorFlow 2.22 gave, and the habits of Keras 2."""
+
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import edgeflow as tf
+from edgeflow import keras
+from edgeflow.keras import layers
+from support import keras_everyday_programs as programs
+from support.tensorflow_programs import assert_same, plain
+
+RECORDED = json.loads(gzip.decompress(programs.RECORDED.read_bytes()))
+ROWS = programs.FLOATS[0]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def small_model():
+    model = keras.Sequential([keras.Input((4,)), layers.Dense(1)])
+    model.compile("adam", "mse")
+    return model
+
+
+@pytest.mark.parametrize("name", programs.PROGRAMS)
+def test_a_program_gives_tensorflows_result(name):
+    assert_same(plain(programs.PROGRAMS[name](tf)), RECORDED[name])
+
+
+def test_ops_on_placeholders_are_saved_with_the_model():
+    def computed(numpy, x):
+        largest = numpy.take_along_axis(x, numpy.argsort(x, axis=1)[:, -1:], axis=1)
+        return numpy.std(numpy.tril(numpy.flip(x, 1)), axis=1, keepdims=True) + largest
+
+    x = keras.Input((4,))
+    keras.Model(x, computed(keras.ops, x)).save("model.keras")
+    found = keras.models.load_model("model.keras").predict(ROWS, verbose=0)
+    np.testing.assert_allclose(found, computed(np, ROWS), rtol=1e-6)
+
+
+def test_a_model_that_is_saved_as_a_folder_loads_and_converts():
+    model = small_model()
+    model.fit(
+        ROWS, ROWS[:, 0], verbose=0, callbacks=[keras.callbacks.ModelCheckpoint("at_{epoch}")]
+    )
+    model.save("v1.0", save_format="tf")
+    for folder in "at_1", "v1.0":
+        loaded = keras.models.load_model(folder)
+        assert loaded.optimizer.iterations == 1
+        np.testing.assert_array_equal(loaded(ROWS), model(ROWS))
+    content = tf.lite.TFLiteConverter.from_saved_model("v1.0").convert()
+    interpreter = tf.lite.Interpreter(model_content=content)
+    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], ROWS)
+    interpreter.invoke()
+    found = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+    np.testing.assert_allclose(found, model(ROWS), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("path", "save_format"), [("model.eflow", None), ("model.h5", "tf"), ("model", "onnx")]
+)
+def test_a_name_that_does_not_fit_the_format_is_refused(path, save_format):
+    with pytest.raises(ValueError, match=r"save_format|\.keras or \.h5"):
+        small_model().save(path, save_format=save_format)
+    assert not list(Path().iterdir())
+
+
+def test_weights_under_a_prefix_become_the_latest_checkpoint():
+    saving = keras.callbacks.ModelCheckpoint("run/cp-{epoch:02d}.ckpt", save_weights_only=True)
+    trained, fresh = small_model(), small_model()
+    trained.fit(ROWS, ROWS[:, 0], epochs=2, verbose=0, callbacks=[saving])
+    latest = tf.train.latest_checkpoint("run")
+    assert Path(latest) == Path("run/cp-02.ckpt")
+    fresh.load_weights(latest)
+    np.testing.assert_array_equal(fresh(ROWS), trained(ROWS))
+
+
+def test_saving_weights_replaces_no_other_file_called_checkpoint():
+    model = small_model()
+    prefix = tf.train.Checkpoint(model=model).save("managed/ckpt")
+    model.save_weights("managed/weights")
+    assert Path(tf.train.latest_checkpoint("managed")) == Path(prefix)
+    model.save_weights("plain/checkpoint")
+    model.save_weights("plain/other")
+    (fresh := small_model()).load_weights("plain/checkpoint")
+    np.testing.assert_array_equal(fresh(ROWS), model(ROWS))
+    with pytest.warns(UserWarning, match="nothing is saved"):
+        keras.Sequential([layers.Dense(1)]).save_weights("plain/other")
+    fresh.load_weights("plain/other")
+
+
+def test_add_weight_also_takes_its_name_first():
+    weight = layers.Layer().add_weight("kernel", [2], "int32", "ones", trainable=False)
+    assert (weight.name, weight.dtype, weight.trainable) == ("kernel", tf.int32, False)
+    assert weight.numpy().tolist() == [1, 1]
+
+
+def test_what_is_added_to_the_custom_objects_is_known_by_name(monkeypatch):
+    monkeypatch.setitem(keras.utils.get_custom_objects(), "doubled", lambda x: 2 * x)
+    np.testing.assert_array_equal(layers.Activation("doubled")(ROWS), 2 * ROWS)
+
+
+def test_preprocessing_layers_are_also_where_they_used_to_be():
+    from edgeflow.keras.layers.experimental.preprocessing import Rescaling
+
+    np.testing.assert_array_equal(Rescaling(2)(ROWS), 2 * ROWS)
+
+
+def test_strings_are_shuffled_as_numbers_are():
+    tf.random.set_seed(3)
+    order = tf.random.shuffle(np.arange(9)).numpy()
+    tf.random.set_seed(3)
+    texts = tf.random.shuffle([str(number) for number in range(9)]).numpy()
+    assert list(map(int, texts)) == order.tolist() != sorted(order)
+
+
+def test_new_seeds_differ_and_repeat():
+    def made():
+        generator = tf.random.Generator.from_seed(1, alg="philox")
+        seeds = [generator.make_seeds(3).numpy().T, generator.make_seeds().numpy().T]
+        return np.concatenate([*seeds, tf.random.split((1, 2), 3), tf.random.split((1, 3))])
+
+    assert made().shape == np.unique(made(), axis=0).shape == (9, 2)
+    np.testing.assert_array_equal(made(), made())
+    first, second = (tf.random.Generator.from_non_deterministic_state() for _ in range(2))
+    assert not np.array_equal(first.make_seeds(), second.make_seeds())

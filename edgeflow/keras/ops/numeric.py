@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -54,7 +54,6 @@ logsumexp = reduction("Logsumexp", _on_floats(ef.reduce_logsumexp))
 
 sort = named("Sort", lambda x, axis=-1: ef.sort(*_along(x, axis)))
 argsort = named("Argsort", lambda x, axis=-1: ef.argsort(*_along(x, axis)))
-tensordot = named("Tensordot", lambda x1, x2, axes=2: ef.tensordot(*promoted(x1, x2), axes))
 unstack = named("Unstack", lambda x, num=None, axis=0: ef.unstack(x, num, axis))
 
 
@@ -77,12 +76,18 @@ def cumprod(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = No
     return ef.math.cumprod(*_along(x, axis))
 
 
+@operation("Tensordot")
+def tensordot(x1: TensorLike, x2: TensorLike, axes: int | Sequence[Sequence[int]] = 2) -> Tensor:
+    first, second = promoted(x1, x2)
+    return ef.tensordot(first, second, axes)
+
+
 @operation("Round")
 def round(x: TensorLike, decimals: int = 0) -> Tensor:
     x = _tensor(x)
     if decimals == 0 or (decimals > 0 and x.dtype.kind != "f"):
         return ef.round(x) if x.dtype.kind == "f" else x
-    return ef.cast(ef.round(as_float(x) * 10.0**decimals) / 10.0**decimals, x.dtype)
+    return ef.cast(ef.round(_tensor(as_float(x)) * 10.0**decimals) / 10.0**decimals, x.dtype)
 
 
 @operation("Dot")
@@ -177,8 +182,8 @@ def linspace(
     dtype: DTypeLike | None = None,
     axis: int = 0,
 ) -> Tensor:
-    ends = (ef.cast(end, ef.float32) for end in (start, stop))
-    points = ef.linspace(*ends, num if endpoint else num + 1)[:num]
+    first, last = ef.cast(start, ef.float32), ef.cast(stop, ef.float32)
+    points = ef.linspace(first, last, num if endpoint else num + 1)[:num]
     return ef.cast(arrays.move_axis(points, 0, axis), dtype or ef.float32)
 
 

@@ -4,6 +4,9 @@ BIN := .venv/bin
 NATIVE := $(shell find runtime -path runtime/build -prune -o -name node_modules -prune -o \
 	\( -name '*.cc' -o -name '*.h' -o -name '*.inc' -o -name '*.cmake' -o -name CMakeLists.txt \) -print)
 
+# Containers often set this, and each of the tests' many processes would then compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow lint dist
 
 demo: .venv/installed
@@ -35,5 +38,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-checks: pyproject.toml $(NATIVE) | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[test,lint]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[test,lint]'
 	touch $@ .venv/installed

@@ -31,10 +31,7 @@ def untouched(edgeflow):
     for name in ("old", "old.onnx"):
         Path(name).write_text("precious")
     before = files()
-    # A shell's background job starts with SIGINT ignored.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield lambda: files() == before
-    signal.signal(signal.SIGINT, handler)
+    return lambda: files() == before
 
 
 @pytest.mark.parametrize("line", WRITES)

@@ -33,7 +33,13 @@ def test_a_file_loads_converts_and_is_saved_again_with_the_outputs_of_keras(name
         np.testing.assert_allclose(run(data["x"], training=False), data["y"], 0, 1e-5)
     y = ef.Interpreter(tmp_path / "model.eflow")(data["x"])
     np.testing.assert_allclose(y, data["y"], 0, 1e-5)
-    assert ef.verify(FILES / name, tmp_path / "model.eflow", data["x"]).passed
+
+
+@pytest.mark.slow  # Keras takes ten seconds to start
+@pytest.mark.parametrize("name", MODELS)
+def test_keras_itself_agrees_with_the_conversion(name, tmp_path):
+    ef.convert(FILES / name, tmp_path / "model.eflow")
+    assert ef.verify(FILES / name, tmp_path / "model.eflow", recorded(name)["x"]).passed
 
 
 def lstm_by_its_definition(x, kernel, recurrent_kernel, bias, dense_kernel, dense_bias):

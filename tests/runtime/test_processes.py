@@ -66,13 +66,9 @@ def test_another_thread_cancels_a_run_and_the_state_is_kept():
 
 def test_ctrl_c_ends_an_endless_run():
     interpreter = Interpreter(sample_model())
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
-            interpreter(True, signature="spin")
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        interpreter(True, signature="spin")
     assert interpreter(ONES).tolist() == [1, 1, 1]
 
 

@@ -14,7 +14,7 @@ from onnx import helper
 from starlette.testclient import TestClient
 
 import edgeflow as ef
-from edgeflow.serving import Limits, connections, replies
+from edgeflow.serving import Limits, replies
 from edgeflow.serving.application import Application
 from support import small_models as models
 
@@ -171,7 +171,7 @@ def test_a_run_stops_when_its_client_leaves(paths):
 
 
 def test_an_idle_connection_makes_way_when_descriptors_run_short(paths, monkeypatch):
-    monkeypatch.setattr(connections.resource, "getrlimit", lambda _: (4, 4))
+    monkeypatch.setattr("resource.getrlimit", lambda _: (4, 4))
     with listening(paths, patience=600) as (_, connect):
         oldest, _ = connect(), connect()
         assert status_of(connect(post("/v2/models/ones/infer", ones(1)))) == 200

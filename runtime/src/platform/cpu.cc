@@ -33,6 +33,9 @@ bool system_reports(int linux_bit) { return getauxval(AT_HWCAP) >> linux_bit & 1
 
 Features detect_features() {
   Features found = feature::kNone;
+#if defined(__x86_64__)
+  const x86::Processor processor;
+#endif
 #if defined(EF_FEATURES_OF_TARGET)
 #define EF_FEATURE(name, present) found |= (present) ? feature::name : feature::kNone;
 #include EF_FEATURES_OF_TARGET

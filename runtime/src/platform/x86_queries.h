@@ -8,41 +8,67 @@
 
 namespace edgeflow::x86 {
 
-enum Register : uint8_t { kEax, kEbx, kEcx, kEdx };
+// One answer of the instruction CPUID. Intel's manual gives the meaning of each bit.
+struct Leaf {
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+};
 
-// A bit of what the instruction CPUID answers, as Intel's manual numbers them.
-inline bool reports(unsigned leaf, unsigned subleaf, Register where, int bit) {
-  unsigned answer[4] = {};
-  __get_cpuid_count(leaf, subleaf, &answer[kEax], &answer[kEbx], &answer[kEcx], &answer[kEdx]);
-  return answer[where] >> bit & 1;
-}
+constexpr bool has_bit(unsigned bits, int bit) { return bits >> bit & 1; }
 
-// Whether the system keeps these groups of registers when it switches threads.
-inline bool system_saves(uint32_t groups) {
-  const bool may_ask = reports(1, 0, kEcx, 27);
-  if (!may_ask) return false;
-  uint32_t saved = 0;
-  asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
-  return (saved & groups) == groups;
-}
+// Each question is asked once, since a virtual machine takes microseconds to answer it.
+class Processor {
+ public:
+  Processor() : last_leaf_(__get_cpuid_max(0, nullptr)) {
+    leaf1 = ask(1, 0);
+    leaf7 = ask(7, 0);
+    leaf7_1 = ask(7, 1);
+  }
 
-inline bool has_avx2() {
-  const bool fma = reports(1, 0, kEcx, 12);
-  const bool f16c = reports(1, 0, kEcx, 29);
-  return reports(7, 0, kEbx, 5) && fma && f16c && system_saves(0x06);
-}
+  bool has_avx2() const {
+    const bool fma = has_bit(leaf1.ecx, 12);
+    const bool f16c = has_bit(leaf1.ecx, 29);
+    return has_bit(leaf7.ebx, 5) && fma && f16c && system_saves(0x06);
+  }
 
-inline bool has_avx512() {
-  const bool foundation = reports(7, 0, kEbx, 16);
-  const bool doublewords = reports(7, 0, kEbx, 17);
-  const bool bytes = reports(7, 0, kEbx, 30);
-  const bool short_vectors = reports(7, 0, kEbx, 31);
+  bool has_avx512() const {
+    const bool foundation = has_bit(leaf7.ebx, 16);
+    const bool doublewords = has_bit(leaf7.ebx, 17);
+    const bool bytes = has_bit(leaf7.ebx, 30);
+    const bool short_vectors = has_bit(leaf7.ebx, 31);
 #if defined(__APPLE__)
-  const bool is_saved = system_saves(0x06);  // it adds the wider registers at their first use
+    const bool is_saved = system_saves(0x06);  // it adds the wider registers at their first use
 #else
-  const bool is_saved = system_saves(0xE6);
+    const bool is_saved = system_saves(0xE6);
 #endif
-  return foundation && doublewords && bytes && short_vectors && is_saved;
-}
+    return foundation && doublewords && bytes && short_vectors && is_saved;
+  }
+
+  Leaf leaf1;
+  Leaf leaf7;
+  Leaf leaf7_1;
+
+ private:
+  Leaf ask(unsigned leaf, unsigned subleaf) const {
+    Leaf answer;
+    if (leaf <= last_leaf_) {
+      __cpuid_count(leaf, subleaf, answer.eax, answer.ebx, answer.ecx, answer.edx);
+    }
+    return answer;
+  }
+
+  // Whether the system keeps these groups of registers when it switches threads.
+  bool system_saves(uint32_t groups) const {
+    const bool may_ask = has_bit(leaf1.ecx, 27);
+    if (!may_ask) return false;
+    uint32_t saved = 0;
+    asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+    return (saved & groups) == groups;
+  }
+
+  unsigned last_leaf_;
+};
 
 }  // namespace edgeflow::x86

@@ -77,7 +77,11 @@ class Pipeline : public LongCalls<Pipeline> {
                           nb::make_tuple(each.left, each.top, each.right, each.bottom));
   }
 
-  nb::tuple fields_of(const ef_result& result) const {
+  nb::tuple fields_of(const ef_result& result) {
+    // Classes without labels are named by their numbers.
+    while (answer_ == EF_CLASSES && labels_.size() < result.prediction_count) {
+      labels_.append(nb::str(nb::int_(labels_.size())));
+    }
     nb::list predictions;
     for (size_t i = 0; i < result.prediction_count; ++i) {
       predictions.append(tuple_of(result.predictions[i]));

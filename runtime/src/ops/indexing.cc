@@ -69,17 +69,20 @@ Status prepare_gather(Op& op) {
   return {};
 }
 
-// Single four-byte elements of a vector. Decision trees spend their time on such lookups.
-void look_up_words(const Op& op, const Tensor& table, const Tensor& indices, uint32_t* out) {
+// Rows so short that a call to copy one would take longer than the copy. Decision trees spend their
+// time on such lookups, and so does the warping of grey and colour images.
+template <Index kRowBytes>
+Status look_up_rows(const Op& op, const Tensor& table, Index length, const Tensor& indices) {
   op.parallel(indices.count(), [&](Index begin, Index end, int /*thread*/) {
-    const Index length = table.count();
-    const char* words = table.as<char>();
+    const char* rows = table.as<char>();
     const int32_t* places = indices.as<int32_t>();
+    char* out = op.output().as<char>();
     for (Index i = begin; i < end; ++i) {
       const Index place = places[i] < 0 ? places[i] + length : places[i];
-      std::memcpy(out + i, words + place * 4, 4);
+      std::memcpy(out + i * kRowBytes, rows + place * kRowBytes, kRowBytes);
     }
   });
+  return {};
 }
 
 Status run_gather(Op& op) {
@@ -90,9 +93,9 @@ Status run_gather(Op& op) {
   EF_TRY(check_indices(indices, about.length));
   const Index bytes = about.inner * size_of(x.type);
   const bool panels = x.layout == Layout::kPanels;
-  if (x.shape.rank == 1 && bytes == 4 && indices.type == EF_INT32 && !panels) {
-    look_up_words(op, x, indices, op.output().as<uint32_t>());
-    return {};
+  if (about.outer == 1 && indices.type == EF_INT32 && !panels) {
+    if (bytes == 4) return look_up_rows<4>(op, x, about.length, indices);
+    if (bytes == 12) return look_up_rows<12>(op, x, about.length, indices);
   }
   char* out = op.output().as<char>();
   about.each(op, indices.count(), [&](Index block, Index i, Index at) {

@@ -14,6 +14,7 @@ import numpy as np
 
 from edgeflow.core import random_state
 from edgeflow.core.frames import require_eager, same_bits
+from edgeflow.core.missing import Namespace
 from edgeflow.core.shapes import as_dtype
 from edgeflow.core.strings import StringTensor, as_strings, is_text
 from edgeflow.core.tensor import Tensor, as_size, operand
@@ -24,9 +25,9 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, randomness
 
 __all__ = [
-    "Generator", "categorical", "get_global_generator", "normal", "set_seed", "shuffle", "split",
-    "stateless_categorical", "stateless_normal", "stateless_truncated_normal", "stateless_uniform",
-    "truncated_normal", "uniform",
+    "Generator", "categorical", "experimental", "get_global_generator", "normal", "set_seed",
+    "shuffle", "split", "stateless_categorical", "stateless_normal", "stateless_truncated_normal",
+    "stateless_uniform", "truncated_normal", "uniform",
 ]  # fmt: skip
 
 # erf(2 / sqrt(2)): the share of a normal distribution within two standard deviations.
@@ -224,3 +225,11 @@ class Generator:
 def get_global_generator() -> Generator:
     """The stream that `set_seed` resets and that this module's functions draw from."""
     return Generator(random_state.generator())
+
+
+experimental = Namespace(
+    "random.experimental",
+    Generator=Generator,
+    get_global_generator=get_global_generator,
+    stateless_split=split,
+)

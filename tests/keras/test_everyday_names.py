@@ -130,3 +130,57 @@ def test_new_seeds_differ_and_repeat():
     np.testing.assert_array_equal(made(), made())
     first, second = (tf.random.Generator.from_non_deterministic_state() for _ in range(2))
     assert not np.array_equal(first.make_seeds(), second.make_seeds())
+
+
+def test_a_first_layer_declares_the_batch_of_a_stateful_model():
+    first = layers.Embedding(5, 3, batch_input_shape=[2, None])
+    model = keras.Sequential([first, layers.GRU(4, stateful=True)])
+    assert model.input_shape == (2, None)
+    assert set(model.layers) <= set(model.submodules)
+    ids = np.array([[1, 2], [3, 4]])
+    fresh = model(ids).numpy()
+    assert not np.allclose(model(ids), fresh)
+    model.reset_states()
+    np.testing.assert_array_equal(model(ids), fresh)
+    assert layers.InputLayer(batch_input_shape=(2, 3)).batch_shape == (2, 3)
+
+
+def test_a_step_that_takes_its_lone_input_from_a_tuple_still_gets_one():
+    class Indexing(keras.Model):
+        def predict_step(self, data):
+            return data[0] * 2
+
+    class Unpacking(keras.Model):
+        def predict_step(self, batch):
+            (x,) = batch
+            return x * 2
+
+    class Bare(keras.Model):
+        def predict_step(self, data):
+            return data[:, :] * 2
+
+    class Spreading(keras.Model):
+        def predict_step(self, data):
+            return tf.multiply(*data, 2)
+
+    class WithRest(keras.Model):
+        def predict_step(self, data):
+            x, *rest = data
+            return x * (2 + len(rest))
+
+    for model in Indexing(), Unpacking(), Spreading(), WithRest(), Bare():
+        np.testing.assert_array_equal(model.predict(ROWS, verbose=0), ROWS * 2)
+        np.testing.assert_array_equal(model.predict_on_batch(ROWS), ROWS * 2)
+
+
+def test_seeds_split_alike_under_the_older_name():
+    older = tf.random.experimental.stateless_split([1, 2], num=3)
+    np.testing.assert_array_equal(older, tf.random.split([1, 2], 3))
+
+
+def test_a_layer_may_keep_its_own_layers_under_the_name_submodules():
+    layer = layers.Layer()
+    layer.submodules = [inner := layers.Dense(2)]
+    inner(ROWS)
+    assert layer.submodules == [inner]
+    assert [weight.shape for weight in layer.weights] == [(4, 2), (2,)]

@@ -59,6 +59,25 @@ def is_builtin(thing: object) -> bool:
     return str(getattr(thing, "__module__", "")).startswith("edgeflow.")
 
 
+def overrides(thing: object, method: str) -> bool:
+    """Whether the method is the user's."""
+    return not is_builtin(getattr(type(thing), method))
+
+
+def _config_to_store(thing: Configurable) -> Mapping[str, object]:
+    """Keras hands an overriding `get_config` no remembered arguments, so one may repeat them."""
+    try:
+        return thing.get_config()
+    except TypeError as error:
+        if "multiple values for keyword argument" not in str(error):
+            raise
+    remembered, thing._arguments = thing._arguments, ((), {})
+    try:
+        return thing.get_config()
+    finally:
+        thing._arguments = remembered
+
+
 def _stored_fields(cls: type) -> list[str]:
     fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
     return [field.name for field in fields if field.init and field.repr]
@@ -134,7 +153,7 @@ def serialize(value: Any) -> Any:
         return {
             "module": cls.family if is_builtin(cls) else cls.__module__,
             "class_name": cls.__name__,
-            "config": serialize(value.get_config()),
+            "config": serialize(_config_to_store(value)),
             "registered_name": None if is_builtin(cls) else _stored_name(cls),
         }
     if hasattr(value, "__array__"):

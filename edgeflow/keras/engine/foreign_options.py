@@ -52,9 +52,8 @@ _SWITCHED_OFF: dict[str, tuple[object, ...]] = {
 _WITHOUT_EFFECT: dict[str, tuple[str, ...]] = {
     # Keras 2 numbers the objects that several layers share.
     "Configurable": ("shared_object_id",),
-    # Keras 2 stores the first also with a layer within a wrapper, whose input is the wrapper's.
-    # The second chooses among TensorFlow's random generators.
-    "Layer": ("batch_input_shape", "rng_type"),
+    # It chooses among TensorFlow's random generators.
+    "Layer": ("rng_type",),
     # The first two tune `renorm`, which is refused. The last pools the statistics of workers,
     # where we average their moving statistics.
     "BatchNormalization": ("renorm_clipping", "renorm_momentum", "synchronized"),

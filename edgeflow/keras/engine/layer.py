@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
@@ -73,6 +73,7 @@ def _noting_build(build: Callable[..., None]) -> Callable[..., None]:
         with init_scope():
             build(self, *args, **kwargs)
         self.built = True
+        self._built_for = args[0] if args else kwargs.get("input_shape")
 
     return noted
 
@@ -107,8 +108,10 @@ class Layer(Configurable, state.Checkpointed):
     activity_regularizer: Any = field(default=None, metadata={RESOLVER: regularizers.get})
     autocast: bool = field(default=True, repr=False)
     input_shape: Any = field(default=None, repr=False)
+    batch_input_shape: Sequence[int | None] | None = field(default=None, repr=False)
 
     built = False
+    _built_for = cast(object, None)  # the shape that `build` was given
     supports_masking = False
     _is_model = False
     _quirks = frozenset[Quirk]()
@@ -132,6 +135,8 @@ class Layer(Configurable, state.Checkpointed):
             )
         except TypeError:
             raise ValueError(f"the dtype policy {self.dtype!r} is not supported") from None
+        if self.batch_input_shape is not None:
+            self.input_shape = tuple(self.batch_input_shape)[1:]
         self._weights: list[Variable] = []
         self._calls: list[Call[Layer]] = []
         self._added_losses: list[Any] = []
@@ -358,6 +363,15 @@ class Layer(Configurable, state.Checkpointed):
                 pending += reversed(layer._sublayers())
         return list(found)
 
+    @property
+    def submodules(self) -> Sequence[Layer]:
+        """All the layers within, unless a subclass has an attribute of this name."""
+        return cast(Sequence[Layer], vars(self).get("submodules", tuple(self._all_layers()[1:])))
+
+    @submodules.setter
+    def submodules(self, layers: Sequence[Layer]) -> None:
+        vars(self)["submodules"] = layers
+
     def _own_weights(self) -> list[Variable]:
         """In the order of Keras: those declared trainable first."""
         weights = dict.fromkeys([*self._weights, *tracking.attributes(self, Variable)])
@@ -420,6 +434,27 @@ class Layer(Configurable, state.Checkpointed):
             state.restore(self._keyed_variables(), translated(self, arrays), self.name)
         else:
             self._awaited = dict(arrays)
+
+    def save_own_variables(self, store: MutableMapping[str, ir.Array]) -> None:
+        """Puts in `store` what a file holds of this layer, without the layers within it."""
+        store.update({str(i): weight.fetch() for i, weight in enumerate(self._own_weights())})
+
+    def load_own_variables(self, store: Mapping[str, ir.Array]) -> None:
+        state.restore({str(i): w for i, w in enumerate(self._own_weights())}, store, self.name)
+
+    def save_assets(self, dir_path: str) -> None:
+        """Override it to write files into this folder, which a .keras file then holds."""
+
+    def load_assets(self, dir_path: str) -> None:
+        """Override it to read what `save_assets` wrote."""
+
+    def get_build_config(self) -> dict[str, object] | None:
+        """Override it and `build_from_config` if `build` needs more than the shape."""
+        return None if self._built_for is None else {"input_shape": self._built_for}
+
+    def build_from_config(self, config: Mapping[str, object]) -> None:
+        if config and "input_shape" in config:
+            self.build(config["input_shape"])
 
     def add_loss(self, loss: Any) -> None:
         """Within `call`: a scalar that `fit` adds to the loss."""

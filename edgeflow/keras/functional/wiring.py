@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from edgeflow.core import nest
-from edgeflow.keras.engine.configuration import deserialize, find, is_builtin, serialize
+from edgeflow.keras.engine.configuration import deserialize, find, is_builtin, overrides, serialize
 from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import DefaultTraining, Layer
 from edgeflow.keras.engine.operation import OPERATIONS, Operation
@@ -39,6 +39,8 @@ def describe_layer(layer: Layer) -> dict[str, Any]:
         described["registered_name"] = "Functional"
     elif described["class_name"] == "Sequential":
         described["module"] = "keras"
+    if overrides(layer, "get_build_config") or overrides(layer, "build_from_config"):
+        described["build_config"] = serialize(layer.get_build_config()) if layer.built else None
     passes_masks = type(layer).supports_masking is True and not isinstance(layer, Lambda)
     if passes_masks and not layer.supports_masking:
         described[Quirk.DROPS_MASK.value] = True
@@ -107,6 +109,8 @@ def make_layer(stored: Mapping[str, Any]) -> Layer:
     layer: Layer = cls.from_config(config)
     if shape:
         layer.input_shape = deserialize(shape)[1:]
+    if stored.get("build_config") and overrides(layer, "build_from_config"):
+        layer.build_from_config(deserialize(stored["build_config"]))
     layer._quirks = frozenset(quirk for quirk in Quirk if stored.get(quirk))
     if Quirk.DROPS_MASK in layer._quirks:
         layer.supports_masking = False

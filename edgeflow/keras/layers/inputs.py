@@ -29,6 +29,8 @@ class InputLayer(Layer):
     def __post_init__(self) -> None:
         dtype = self.dtype or "float32"
         super().__post_init__()
+        if self.batch_input_shape is not None:
+            self.batch_shape, self.input_shape = self.batch_input_shape, None
         shape = self.input_shape if self.shape is None else self.shape
         if (shape is None) == (self.batch_shape is None):
             raise ValueError("an Input needs either a shape, without the batch, or a batch_shape")

@@ -18,6 +18,7 @@ from edgeflow.keras.engine.configuration import (
     deserialize,
     is_builtin,
     name_builtin,
+    serialize,
 )
 from edgeflow.keras.engine.foreign_options import honoured
 from edgeflow.keras.engine.layer import Layer
@@ -92,6 +93,26 @@ class Model(Trainer):
             "input_shape": nest.map_structure(lambda x: list(x.shape), seen),
             "input_dtype": nest.map_structure(lambda x: x.dtype.name, seen),
         }
+
+    def get_build_config(self) -> dict[str, object] | None:
+        return self._build_config()
+
+    def build_from_config(self, config: Mapping[str, object]) -> None:
+        self._build_from_config(config)
+
+    def reset_states(self) -> None:
+        """Makes the stateful layers forget what they have seen."""
+        for layer in self._all_layers():
+            if getattr(layer, "stateful", False) and hasattr(layer, "reset_state"):
+                layer.reset_state()
+
+    def get_compile_config(self) -> dict[str, object]:
+        """Override it and `compile_from_config` if your `compile` has arguments of its own."""
+        return dict(serialize({"optimizer": self.optimizer, **self._compile_arguments()}))
+
+    def compile_from_config(self, config: Mapping[str, object]) -> None:
+        names = ("optimizer", "loss", "loss_weights", "metrics", "weighted_metrics")
+        self.compile(**deserialize({k: config[k] for k in names if config.get(k) is not None}))
 
     def _build_from_config(self, stored: Mapping[str, Any]) -> None:
         def placeholders(shape: Any, dtype: Any) -> Structure[KerasTensor]:

@@ -73,7 +73,9 @@ class Sequential(Model):
                 (first,) = layer.inputs
                 self._ends.append(InputLayer(batch_shape=first.shape, dtype=first.dtype).output)
             elif not isinstance(layer, Model) and layer.input_shape is not None:
-                self._ends.append(InputLayer(layer.input_shape, dtype=_input_type(layer)).output)
+                batch = layer.batch_input_shape[0] if layer.batch_input_shape else None
+                declared = InputLayer(layer.input_shape, batch, dtype=_input_type(layer))
+                self._ends.append(declared.output)
         if self._ends:
             self._ends.append(layer(self._ends[-1]))
         self._stack.append(layer)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import json
 import math
-import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ VERSION_KEY = "edgeflow_format"
 CONFIG, METADATA, WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
 # The Keras file that `save` puts in a folder, beside what `export` writes.
 IN_FOLDER = "model.keras"
+ASSETS = "assets/"
 
 # Weights hardly compress, so this is far above any real file.
 MOST_EXPANSION = 100
@@ -38,8 +38,8 @@ class Contents:
     root: Any
     datasets: dict[str, Any]
     keras_version: str | None
-    # The text files of lookup layers, by the layers' paths.
-    vocabularies: dict[str, bytes] = field(default_factory=dict)
+    # The files of layers, such as vocabularies, by a layer's path and then their own.
+    assets: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def element_count(self) -> int:
@@ -102,15 +102,17 @@ def _unpacked(path: Path, limit: int) -> tuple[dict[str, Any], dict[str, Any], i
         )
 
 
-def _vocabularies(path: Path, limit: int) -> dict[str, bytes]:
+def _assets(path: Path, limit: int) -> dict[str, bytes]:
     with zipfile.ZipFile(path) as archive:
         members = {
-            found[1]: member
+            member.filename.removeprefix(ASSETS): member
             for member in archive.infolist()
-            if (found := re.fullmatch(r"assets/(.*/)vocabulary\.txt", member.filename))
+            if member.filename.startswith(ASSETS) and not member.is_dir()
         }
-        _require_size(sum(x.file_size for x in members.values()), limit, "its vocabularies")
-        return {layer: archive.read(member) for layer, member in members.items()}
+        _require_size(
+            sum(x.file_size for x in members.values()), limit, "its vocabularies and other assets"
+        )
+        return {name: archive.read(member) for name, member in members.items()}
 
 
 def _legacy_description(attributes: Any) -> dict[str, Any] | None:
@@ -147,5 +149,5 @@ def opened(path: Path) -> Iterator[Contents]:
         description = description or _legacy_description(root.attrs)
         is_ours = VERSION_KEY in metadata or VERSION_KEY in root.attrs
         keras_version = None if is_ours else text_of(version)
-        vocabularies = _vocabularies(path, limit) if is_archive else {}
-        yield Contents(description, root, _datasets(root, limit), keras_version, vocabularies)
+        assets = _assets(path, limit) if is_archive else {}
+        yield Contents(description, root, _datasets(root, limit), keras_version, assets)

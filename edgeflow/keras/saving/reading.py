@@ -16,10 +16,10 @@ import numpy as np
 from edgeflow.core.frames import require_eager
 from edgeflow.keras.backend import names_from_the_start
 from edgeflow.keras.engine import state, tracking
-from edgeflow.keras.engine.configuration import custom_object_scope, deserialize
+from edgeflow.keras.engine.configuration import custom_object_scope, overrides
 from edgeflow.keras.functional.versions import as_meant
 from edgeflow.keras.functional.wiring import make_layer
-from edgeflow.keras.saving import container, layout, vocabularies
+from edgeflow.keras.saving import container, hooks, layout, vocabularies
 from edgeflow.keras.saving.writing import EXTRAS
 from edgeflow.keras.training.trainer import Trainer
 from edgeflow_converter.importers.downloads import local_source
@@ -57,12 +57,21 @@ def _arrays(datasets: Mapping[str, Any]) -> dict[str, Any]:
 
 def _load_layers(model: Any, contents: container.Contents) -> None:
     group = contents.root.get("model_weights", contents.root)
+    stores = {}
     if "layer_names" in group.attrs or "layer_names0" in group.attrs:
         weights, stored = layout.match_by_order(model, group)
     else:
         weights, stored = layout.match_by_path(model, contents.datasets)
+        for layer, path in hooks.layers_with("load_own_variables", model):
+            stores[layer] = state.within(stored, f"{path}vars")
+            weights, stored = (
+                {key: x for key, x in keyed.items() if not key.startswith(f"{path}vars/")}
+                for keyed in (weights, stored)
+            )
     state.require_fit(weights, stored, model.name)
     state.restore(weights, _arrays(stored), model.name)
+    for layer, store in stores.items():
+        layer.load_own_variables({key: np.asarray(x[()]) for key, x in store.items()})
 
 
 def _numbered_in(contents: container.Contents, group: str) -> list[Any]:
@@ -102,10 +111,8 @@ def _load_training_state(model: Any, contents: container.Contents) -> None:
 
 
 def _compile(model: Any, stored: Mapping[str, Any]) -> None:
-    names = ("optimizer", "loss", "loss_weights", "metrics", "weighted_metrics")
-    given = {name: stored[name] for name in names if stored.get(name) is not None}
     try:
-        model.compile(**deserialize(given))
+        model.compile_from_config(stored)
     except (TypeError, ValueError) as error:
         warnings.warn(f"the model is loaded uncompiled, since {error}", stacklevel=3)
 
@@ -129,9 +136,11 @@ def load_model(
             model = make_layer(description)
             if not isinstance(model, Trainer):
                 raise ValueError(f"it holds a {type(model).__name__}, not a model")
-            model._build_from_config(description.get("build_config") or {})
+            if not overrides(model, "build_from_config"):  # else `make_layer` has called it
+                model._build_from_config(description.get("build_config") or {})
         _load_layers(model, contents)
         vocabularies.load(model, contents)
+        hooks.load_assets(model, contents.assets)
         if compile and description.get("compile_config"):
             _compile(model, description["compile_config"])
         _load_training_state(model, contents)

@@ -30,7 +30,7 @@ def load(model: Layer, contents: container.Contents) -> None:
     for layer, path in _lookups(model):
         if layer._vocabulary.tokens:
             continue
-        stored = contents.vocabularies.get(path)
+        stored = contents.assets.get(f"{path}vocabulary.txt")
         if stored is None:
             if (layer._stored_size or 0) > layer.vocabulary_size():
                 raise ValueError(f'it lacks the vocabulary of "{layer.name}"')

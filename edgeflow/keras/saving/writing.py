@@ -16,7 +16,7 @@ from edgeflow.core.frames import require_eager
 from edgeflow.keras.engine.configuration import serialize
 from edgeflow.keras.functional.wiring import describe_layer
 from edgeflow.keras.optimizers import Optimizer
-from edgeflow.keras.saving import container, layout, vocabularies
+from edgeflow.keras.saving import container, hooks, layout, vocabularies
 from edgeflow.train import locating
 from edgeflow.train.entries import CheckpointError
 from edgeflow_converter.base.atomic import atomic_file
@@ -29,11 +29,14 @@ _FORMATS = {".keras": "keras", ".h5": "h5", ".hdf5": "h5"}
 
 def _description(model: Any) -> dict[str, Any]:
     inputs = model._build_config()
-    return describe_layer(model) | ({"build_config": inputs} if inputs else {})
+    described = describe_layer(model)
+    return described | (
+        {"build_config": inputs} if inputs and "build_config" not in described else {}
+    )
 
 
-def _training(model: Any, key: str) -> dict[str, Any]:
-    return serialize({key: model.optimizer, **model._compile_arguments()})
+def _legacy_training(model: Any) -> dict[str, Any]:
+    return serialize({"optimizer_config": model.optimizer, **model._compile_arguments()})
 
 
 def _write_extras(model: Any, root: Any, optimizer: Any) -> None:
@@ -50,12 +53,11 @@ def _write_by_path(model: Any, file: Any, optimizer: Any) -> None:
     import h5py
 
     with h5py.File(file, "w") as root:
-        groups = {path: layer._own_weights() for layer, path in layout.layer_paths(model).items()}
+        for layer, path in layout.layer_paths(model).items():
+            layer.save_own_variables(root.create_group(f"{path}vars"))
         if optimizer:
-            groups["optimizer/"] = optimizer.variables
-        for path, variables in groups.items():
-            root.create_group(f"{path}vars")
-            for key, variable in layout.numbered(path, variables).items():
+            root.create_group("optimizer/vars")
+            for key, variable in layout.numbered("optimizer/", optimizer.variables).items():
                 root[key] = variable.fetch()
         root.update(vocabularies.idf_weights(model))
         _write_extras(model, root, optimizer)
@@ -64,6 +66,9 @@ def _write_by_path(model: Any, file: Any, optimizer: Any) -> None:
 def _write_legacy(model: Any, file: Any, optimizer: Any) -> None:
     import h5py
 
+    for method in "save_own_variables", "save_assets":
+        for layer, _ in hooks.layers_with(method, model):
+            raise ValueError(f'an .h5 file has no room for {method} of "{layer.name}": use .keras')
     with h5py.File(file, "w") as root:
         root.attrs["model_config"] = json.dumps(_description(model))
         weights = root.create_group("model_weights")
@@ -71,7 +76,7 @@ def _write_legacy(model: Any, file: Any, optimizer: Any) -> None:
             group.attrs["keras_version"] = _KERAS_VERSION
         layout.write_by_order(model, weights)
         if optimizer:
-            root.attrs["training_config"] = json.dumps(_training(model, "optimizer_config"))
+            root.attrs["training_config"] = json.dumps(_legacy_training(model))
             layout.write_listed(root.create_group("optimizer_weights"), optimizer.variables)
         _write_extras(model, root, optimizer)
 
@@ -88,7 +93,7 @@ def _prepared_optimizer(model: Any, wanted: bool) -> Optimizer | None:
 
 def _keras_archive(model: Any, optimizer: Optimizer | None) -> io.BytesIO:
     description = _description(model)
-    description["compile_config"] = _training(model, "optimizer") if optimizer else {}
+    description["compile_config"] = serialize(model.get_compile_config()) if optimizer else {}
     metadata = {"keras_version": _KERAS_VERSION, container.VERSION_KEY: container.FORMAT_VERSION}
     weights, packed = io.BytesIO(), io.BytesIO()
     _write_by_path(model, weights, optimizer)
@@ -97,6 +102,7 @@ def _keras_archive(model: Any, optimizer: Optimizer | None) -> io.BytesIO:
             (container.METADATA, json.dumps(metadata)),
             (container.CONFIG, json.dumps(description)),
             (container.WEIGHTS, weights.getbuffer()),
+            *hooks.saved_assets(model),
         ):
             entry = zipfile.ZipInfo(member)
             entry.external_attr = 0o644 << 16

@@ -22,6 +22,7 @@ from edgeflow.core.function import functions_run_eagerly
 from edgeflow.core.shapes import STRING
 from edgeflow.keras.training.batches import row_count, rows_of
 from edgeflow.keras.training.compiled import CompiledModel
+from edgeflow.keras.training.lone_inputs import as_expected
 from edgeflow.keras.training.text_batches import TextBatches
 
 # Arrays give two shapes, a full batch and the last. More than that, and sizes are left free.
@@ -96,7 +97,7 @@ class SharedStep:
     def __init__(self, model: CompiledModel, kind: str, **options: bool) -> None:
         self._model, self._strategy, self._trains = model, model._strategy, kind == "train_step"
         self._python = lambda given: self._strategy.run_share(
-            as_traced(getattr(model, kind)), *given
+            as_traced(as_expected(getattr(model, kind))), *given
         )
         self._step = Step(self._python, **options)
         self._moving: list[Variable] = []

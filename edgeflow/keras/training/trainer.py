@@ -19,6 +19,7 @@ from edgeflow.keras.callbacks.progress import ProgressBar
 from edgeflow.keras.training import batches
 from edgeflow.keras.training.batches import unpack_x_y_sample_weight
 from edgeflow.keras.training.compiled import CompiledModel, plain_logs
+from edgeflow.keras.training.lone_inputs import as_expected
 from edgeflow.keras.training.passes import Batches
 from edgeflow.keras.training.run import Run
 from edgeflow.keras.training.steps import SharedStep, Step
@@ -43,7 +44,7 @@ class Trainer(CompiledModel):
         if kind not in self._steps:
             options = {"eager": self.run_eagerly, "jit_compile": self.jit_compile}
             if kind == "predict_step" or self._strategy.num_replicas_in_sync == 1:
-                self._steps[kind] = Step(getattr(self, kind), **options)
+                self._steps[kind] = Step(as_expected(getattr(self, kind)), **options)
             else:
                 self._steps[kind] = SharedStep(self, kind, **options)
         return self._steps[kind]
@@ -202,7 +203,7 @@ class Trainer(CompiledModel):
         return self.evaluate(x, y, rows, 0, sample_weight, return_dict=return_dict)
 
     def predict_on_batch(self, x: Any) -> Structure[Array]:
-        return self._step("predict_step")(batches.as_batch((x,)))
+        return self._step("predict_step")(batches.pack_x_y_sample_weight(batches.as_batch((x,))[0]))
 
 
 def _returned(logs: dict[str, Any], as_dict: bool) -> float | list[float] | dict[str, float]:

@@ -1,6 +1,8 @@
 """Train a model, convert it to one compact file, run that, and prove that the two agree."""
 
 import importlib
+import sys
+from types import ModuleType
 from typing import Any
 
 from edgeflow import config, dtypes, errors, ops
@@ -91,6 +93,13 @@ __all__ = [
     "DType", "double", "dtypes", "half", "version",
     *ops.__all__, *_SUBMODULES, *_HOMES,
 ]  # fmt: skip
+
+# So that `from edgeflow.random import normal` works, though that module is in `ops`.
+sys.modules.update(
+    (f"edgeflow.{name}", module)
+    for name in (*ops.__all__, "nest")
+    if isinstance(module := globals()[name], ModuleType)
+)
 
 hooks.compile_for_xla = lambda recording: importlib.import_module("edgeflow.xla").runner(recording)
 hooks.converter_source = lambda x: (

@@ -1,4 +1,4 @@
-"""The parts of `tf.compat.v1` that need no session."""
+"""`tf.compat`: conversions of text, and the parts of `v1` that need no session."""
 
 import edgeflow as _ef
 from edgeflow import lite as _lite
@@ -23,6 +23,23 @@ v1 = Namespace(
     lite=Namespace("edgeflow.compat.v1.lite", constants=_constants, **_lite_names),
 )
 
-__all__ = ["v1"]
+__all__ = ["as_bytes", "as_str", "as_text", "v1"]
+
+
+def as_bytes(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> bytes:
+    if not isinstance(bytes_or_text, bytes | bytearray | str):
+        raise TypeError(f"bytes or text is needed here, not {bytes_or_text!r:.60}")
+    return (
+        bytes_or_text.encode(encoding) if isinstance(bytes_or_text, str) else bytes(bytes_or_text)
+    )
+
+
+def as_text(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> str:
+    if isinstance(bytes_or_text, str):
+        return bytes_or_text
+    return as_bytes(bytes_or_text).decode(encoding)
+
+
+as_str = as_text
 
 explain_missing_names(__name__)

@@ -14,7 +14,10 @@ from edgeflow.keras.engine.seeds import SeedGenerator
 from edgeflow_converter.compose import arrays
 from edgeflow_converter.ir import Array
 
-__all__ = ["SeedGenerator", "dropout", "normal", "uniform"]
+__all__ = [
+    "SeedGenerator", "beta", "categorical", "dropout", "gamma", "normal", "randint", "shuffle",
+    "truncated_normal", "uniform",
+]  # fmt: skip
 
 
 def _key(seed: SeedGenerator | int | None) -> Tensor | Array:
@@ -41,6 +44,65 @@ def uniform(
     seed: SeedGenerator | int | None = None,
 ) -> Tensor:
     return ef.random.stateless_uniform(shape, _key(seed), minval, maxval, dtype or ef.float32)
+
+
+def truncated_normal(
+    shape: ShapeLike,
+    mean: float = 0.0,
+    stddev: float = 1.0,
+    dtype: DTypeLike | None = None,
+    seed: SeedGenerator | int | None = None,
+) -> Tensor:
+    kind = dtype or ef.float32
+    return ef.random.stateless_truncated_normal(shape, _key(seed), mean, stddev, kind)
+
+
+def randint(
+    shape: ShapeLike,
+    minval: TensorLike,
+    maxval: TensorLike,
+    dtype: DTypeLike = "int32",
+    seed: SeedGenerator | int | None = None,
+) -> Tensor:
+    """From `minval`, and below `maxval`."""
+    return ef.cast(ef.random.stateless_uniform(shape, _key(seed), minval, maxval, ef.int64), dtype)
+
+
+def categorical(
+    logits: TensorLike,
+    num_samples: int,
+    dtype: DTypeLike = "int32",
+    seed: SeedGenerator | int | None = None,
+) -> Tensor:
+    return ef.random.stateless_categorical(logits, num_samples, _key(seed), dtype)
+
+
+def gamma(
+    shape: ShapeLike,
+    alpha: TensorLike,
+    dtype: DTypeLike | None = None,
+    seed: SeedGenerator | int | None = None,
+) -> Tensor:
+    return ef.random.stateless_gamma(shape, _key(seed), alpha, dtype=dtype or ef.float32)
+
+
+def beta(
+    shape: ShapeLike,
+    alpha: TensorLike,
+    beta: TensorLike,
+    dtype: DTypeLike | None = None,
+    seed: SeedGenerator | int | None = None,
+) -> Tensor:
+    keys = ef.random.split(_key(seed))
+    first = ef.random.stateless_gamma(shape, keys[0], alpha)
+    second = ef.random.stateless_gamma(shape, keys[1], beta)
+    return ef.cast(first / (first + second), dtype or ef.float32)
+
+
+def shuffle(x: TensorLike, axis: int = 0, seed: SeedGenerator | int | None = None) -> Tensor:
+    count = arrays.size(ef.convert_to_tensor(x), axis)
+    ranks = randint([count], 0, np.iinfo(np.int64).max, ef.int64, seed)
+    return ef.gather(x, ef.argsort(ranks), axis=axis)
 
 
 def dropout(

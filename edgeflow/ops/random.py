@@ -20,19 +20,22 @@ from edgeflow.core.strings import StringTensor, as_strings, is_text
 from edgeflow.core.tensor import Tensor, as_size, operand
 from edgeflow.core.types import DTypeLike, ShapeLike, SizeLike, TensorLike
 from edgeflow.ops.elementwise import cast
+from edgeflow.ops.indexing import where
 from edgeflow.ops.shaping import as_sizes
 from edgeflow_converter import primitives as p
 from edgeflow_converter.compose import arrays, randomness
 
 __all__ = [
-    "Generator", "categorical", "experimental", "get_global_generator", "normal", "set_seed",
-    "shuffle", "split", "stateless_categorical", "stateless_normal", "stateless_truncated_normal",
-    "stateless_uniform", "truncated_normal", "uniform",
+    "Generator", "categorical", "experimental", "gamma", "get_global_generator", "normal",
+    "set_seed", "shuffle", "split", "stateless_categorical", "stateless_gamma", "stateless_normal",
+    "stateless_truncated_normal", "stateless_uniform", "truncated_normal", "uniform",
 ]  # fmt: skip
 
 # erf(2 / sqrt(2)): the share of a normal distribution within two standard deviations.
 _WITHIN_TWO = 0.9544997361036416
 _NEWTON_STEPS = 7
+# Each is accepted with a probability above 0.95, so all fail less than once in 10**10 draws.
+_GAMMA_CANDIDATES = 8
 
 
 def set_seed(seed: int | None) -> None:
@@ -112,6 +115,59 @@ def stateless_truncated_normal(
             x = x - (p.erf(x) - share) * p.exp(x * x) * half_root_pi
     standard = p.minimum(p.maximum(x * math.sqrt(2), -2), 2)
     return operand(cast(standard, dtype) * stddev + mean)
+
+
+def _standard_gamma(sizes: list[arrays.Size], key: Tensor, alpha: Tensor) -> Tensor:
+    """By Marsaglia and Tsang's rejection method for alpha + 1, scaled down to alpha."""
+    keys, candidates = split(key, 3), [_GAMMA_CANDIDATES, *sizes]
+    centre = alpha + 2 / 3
+    x = stateless_normal(candidates, keys[0])
+    root = 1 + x / p.sqrt(9 * centre)
+    cube = p.maximum(root * root * root, np.finfo(np.float32).tiny)
+    bound = x * x / 2 + centre * (1 - cube + p.log(cube))
+    accepted = (root > 0) & (p.log(1 - stateless_uniform(candidates, keys[1])) < bound)
+    chosen = operand(1.0)
+    for i in range(_GAMMA_CANDIDATES):
+        chosen = where(accepted[i], cube[i], chosen)
+    return operand(centre * chosen * p.exp(p.log(1 - stateless_uniform(sizes, keys[2])) / alpha))
+
+
+def stateless_gamma(
+    shape: ShapeLike,
+    seed: TensorLike,
+    alpha: TensorLike,
+    beta: TensorLike | None = None,
+    dtype: DTypeLike = np.float32,
+    name: str | None = None,
+) -> Tensor:
+    """With the mean alpha / beta, and never 0. Both are broadcast to `shape`."""
+    kind, sizes = as_dtype(dtype), as_sizes(shape)
+    if kind.kind != "f":
+        raise ValueError(f"gamma gives floats, not {kind.name}")
+    with same_bits():
+        standard = _standard_gamma(sizes, _key(seed), _positive("alpha", alpha, sizes))
+        scaled = standard if beta is None else standard / _positive("beta", beta, sizes)
+    return operand(p.maximum(cast(scaled, kind), np.finfo(kind).tiny))
+
+
+def _positive(name: str, parameter: TensorLike, sizes: list[arrays.Size]) -> Tensor:
+    x = cast(parameter, np.float32)
+    x = p.check(x, arrays.reduce(p.reduce_min, x > 0), message=f"{name} must be positive")
+    return operand(arrays.broadcast(x, sizes))
+
+
+def gamma(
+    shape: ShapeLike,
+    alpha: TensorLike,
+    beta: TensorLike | None = None,
+    dtype: DTypeLike = np.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`shape` draws for each pair of parameters, whose own axes come last."""
+    pairs = cast(alpha, np.float32) + cast(0 if beta is None else beta, np.float32)
+    sizes = [*as_sizes(shape), *arrays.sizes(pairs)]
+    return stateless_gamma(sizes, random_state.next_key(seed), alpha, beta, dtype)
 
 
 def stateless_categorical(

@@ -184,3 +184,70 @@ def test_a_layer_may_keep_its_own_layers_under_the_name_submodules():
     inner(ROWS)
     assert layer.submodules == [inner]
     assert [weight.shape for weight in layer.weights] == [(4, 2), (2,)]
+
+
+def test_patches_are_cut_from_images_of_any_size_in_a_saved_model():
+    x = keras.Input((None, None, 2))
+    keras.Model(x, keras.ops.image.extract_patches(x, 2, padding="same")).save("model.keras")
+    found = keras.models.load_model("model.keras").predict(programs.IMAGES, verbose=0)
+    padded = np.pad(programs.IMAGES, [(0, 0), (0, 1), (0, 1), (0, 0)])
+    expected = padded.reshape(2, 3, 2, 4, 2, 2).swapaxes(2, 3).reshape(2, 3, 4, 8)
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"size": 6}, "does not fit in 5"), ({"size": 0}, "positive"), ({"padding": "full"}, "SAME")],
+)
+def test_patches_that_cannot_be_cut_are_an_error(options, message):
+    with pytest.raises(ValueError, match=message):
+        keras.ops.image.extract_patches(programs.IMAGES, **{"size": 2} | options)
+
+
+def test_the_modules_of_functions_can_be_imported_from():
+    from edgeflow.nest import flatten
+    from edgeflow.random import gamma
+
+    assert (flatten, gamma) == (tf.nest.flatten, tf.random.gamma)
+
+
+def test_compat_converts_between_bytes_and_text():
+    assert tf.compat.as_bytes("\xe9") == tf.compat.as_bytes(b"\xc3\xa9") == b"\xc3\xa9"
+    assert tf.compat.as_str(b"\xc3\xa9") == tf.compat.as_text(b"\xe9", "latin-1") == "\xe9"
+    with pytest.raises(TypeError, match="bytes or text"):
+        tf.compat.as_text(3)
+
+
+def test_a_step_written_for_keras_2_logs_its_loss_and_metrics():
+    class Doubling(keras.Model):
+        def test_step(self, data):
+            x, y = data
+            self.compiled_loss(y, 2 * x)
+            self.compiled_metrics.update_state(y, 2 * x)
+            return {metric.name: metric.result() for metric in self.metrics}
+
+    model = Doubling()
+    model.compile(loss="mse", metrics=["mae"])
+    x = np.float32([[1], [2], [6]])
+    logs = model.evaluate(x, x, batch_size=2, verbose=0, return_dict=True)
+    assert logs == pytest.approx({"loss": (1 + 4 + 36) / 3, "mae": 3})
+
+
+def test_a_folder_is_saved_with_the_given_signatures():
+    model = small_model()
+    negated = tf.function(lambda x: {"y": -model(x)}, [tf.TensorSpec([3, 4])])
+    model.save("folder", signatures=negated)
+    served = tf.saved_model.load("folder").signatures["serving_default"](x=ROWS)
+    kernel, bias = keras.models.load_model("folder").get_weights()
+    np.testing.assert_allclose(served["y"], -(ROWS @ kernel + bias), atol=1e-6)
+    with pytest.raises(ValueError, match="file has no signatures"):
+        model.save("model.keras", signatures=negated)
+
+
+@pytest.mark.parametrize(("method", "name"), [("save", "a.h5"), ("save_weights", "a.weights.h5")])
+def test_a_file_is_kept_without_overwrite(method, name):
+    getattr(small_model(), method)(name, overwrite=False)
+    first = Path(name).read_bytes()
+    with pytest.raises(FileExistsError, match=name):
+        getattr(small_model(), method)(name, overwrite=False)
+    assert Path(name).read_bytes() == first

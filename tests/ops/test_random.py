@@ -22,6 +22,15 @@ normal_share = np.vectorize(lambda x: (1 + math.erf(x / math.sqrt(2))) / 2)
             lambda x: (normal_share(x) - normal_share(-2)) / (1 - 2 * normal_share(-2)),
         ),
         (lambda: ef.random.uniform([COUNT], -(2**40), 2**40, ef.int64), lambda x: x / 2**41 + 0.5),
+        (lambda: ef.random.gamma([COUNT], 0.5), lambda x: 2 * normal_share(np.sqrt(2 * x)) - 1),
+        (lambda: ef.random.gamma([COUNT], 2, 3), lambda x: 1 - (1 + 3 * x) * np.exp(-3 * x)),
+        (lambda: ef.keras.random.gamma([COUNT], 1), lambda x: 1 - np.exp(-x)),
+        (lambda: ef.keras.random.beta([COUNT], 3, 1), lambda x: x**3),
+        (lambda: ef.keras.random.randint([COUNT], 0, 10**6), lambda x: x / 10**6),
+        (
+            lambda: ef.keras.random.truncated_normal([COUNT]),
+            lambda x: (normal_share(x) - normal_share(-2)) / (1 - 2 * normal_share(-2)),
+        ),
     ],
 )
 def test_distributions_pass_kolmogorov_smirnov(draw, share_below):
@@ -29,6 +38,27 @@ def test_distributions_pass_kolmogorov_smirnov(draw, share_below):
     shares = share_below(np.sort(draw().numpy()))
     assert 0 <= shares[0] < shares[-1] <= 1
     assert np.abs(shares - np.arange(COUNT) / COUNT).max() < 1.95 / math.sqrt(COUNT)
+
+
+def test_gamma_draws_for_each_parameter_alike_eagerly_and_traced():
+    ef.random.set_seed(0)
+    draws = ef.random.gamma([4000], [[1.0], [8.0]], [1.0, 4.0]).numpy()
+    np.testing.assert_allclose(draws.mean(0), [[1, 0.25], [8, 2]], rtol=0.06)
+
+    def draw(count):
+        return ef.random.stateless_gamma([count], [1, 2], 0.01)
+
+    np.testing.assert_array_equal(ef.function(draw)(ef.constant(50)), draw(50))
+    assert draw(50).numpy().min() > 0
+    with pytest.raises(ValueError, match="alpha must be positive"):
+        ef.random.gamma([2], [1.0, 0.0])
+
+
+def test_keras_shuffles_along_an_axis_and_draws_classes():
+    rows = ef.keras.random.shuffle([range(20), range(20)], axis=1, seed=1).numpy().tolist()
+    assert rows[0] == rows[1] != sorted(rows[0]) == list(range(20))
+    classes = ef.keras.random.categorical([[0.0, 50.0], [50.0, 0.0]], 2).numpy()
+    assert (classes.dtype, classes.tolist()) == (np.int32, [[1, 1], [0, 0]])
 
 
 def test_categorical_shuffle_and_dropout():

@@ -22,6 +22,7 @@ PLACES = _random.randint(0, 3, (2, 5, 1)).astype(np.int32)
 _OF_ONE_ARRAY = """tan ceil sinh cosh arcsin arccos arctan erf log1p expm1 log2 log10 reciprocal
     ravel amax amin var std logsumexp sort argsort prod cumprod round flip tril triu array size
     unstack ndim"""
+IMAGES = _random.rand(2, 5, 7, 2).astype(np.float32)
 _ODD = np.float32([1, np.nan, -np.inf])
 # The name of a function of `keras.ops`, and the arguments of each call.
 CALLS = {name: [(FLOATS,)] for name in _OF_ONE_ARRAY.split()}
@@ -50,6 +51,7 @@ for _name, _calls in {
     "swapaxes": [(FLOATS, 0, -1)],
     "moveaxis": [(FLOATS, 0, -1), (FLOATS, (0, 1), (2, 0))],
     "take_along_axis": [(FLOATS, PLACES, 1), (FLOATS[:1], PLACES, 1), (FLOATS, PLACES[0, :, 0])],
+    "normalize": [(FLOATS,), (-FLOATS, 0, 1), (FLOATS * 0,)],
     "top_k": [(FLOATS, 2)],
     "tri": [(3,), (2, 4, 1, "int32")],
     "eye": [(3,), (2, 4, 1)],
@@ -110,6 +112,20 @@ def variables(tf):
     ]
 
 
+def images(tf):
+    image = tf.keras.ops.image
+    return [
+        image.resize(IMAGES, (3, 4)),
+        image.resize(IMAGES[0], (7, 3), "nearest"),
+        image.resize(IMAGES, (2, 2), crop_to_aspect_ratio=True),
+        image.resize((IMAGES * 255).astype(np.uint8), (3, 4)),
+        image.extract_patches(IMAGES, 2),
+        image.extract_patches(IMAGES[0], (2, 3), 1, 2, "same"),
+        tf.image.extract_patches(IMAGES, [1, 4, 1, 1], [1, 2, 4, 1], [1, 1, 1, 1], "SAME"),
+        tf.image.sobel_edges(tf.constant(IMAGES)),
+    ]
+
+
 def _loaded(tf, name, **options):
     """From a made-up file, in place of the download."""
     random = np.random.RandomState(1)
@@ -127,6 +143,7 @@ PROGRAMS = {f"ops.{name}": _calling(name) for name in CALLS} | {
     "what_steps_are_given": what_steps_are_given,
     "serialized_and_back": serialized_and_back,
     "variables": variables,
+    "images": images,
     "normalize": lambda tf: tf.keras.utils.normalize(np.float32([[3, 4], [0, 0]])),
     "scatter_sub": lambda tf: tf.tensor_scatter_nd_sub(INTEGERS, [[0, 1], [0, 1]], [2, 3]),
     "reuters": lambda tf: [

@@ -62,6 +62,8 @@ _WITHOUT_EFFECT: dict[str, tuple[str, ...]] = {
     # The fill is for `pad_to_aspect_ratio`, which is refused. Neither layer draws random numbers.
     "Resizing": ("fill_mode", "fill_value", "seed"),
     "CenterCrop": ("seed",),
+    # Of the functions, only `ops.image.resize` has them, and for the same purpose.
+    "Operation": ("fill_mode", "fill_value"),
     # Early Keras 3 stores it, and does not use it.
     "RandomRotation": ("value_range",),
     # Keras 2 stores these with every convolution, though this kind has no such kernel.

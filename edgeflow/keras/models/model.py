@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from edgeflow.core import ConcreteFunction, Function, TensorSpec, function, nest
 from edgeflow.core.shapes import STRING
@@ -30,6 +30,9 @@ from edgeflow.keras.functional.network import Network, named_leaves
 from edgeflow.keras.models.summary import summary_lines
 from edgeflow.keras.saving import load_weights, save_model, save_weights
 from edgeflow.keras.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    from edgeflow.saved_model.signatures import Signatures
 
 
 def _shapes(placeholders: Any) -> tuple[int | None, ...] | list[tuple[int | None, ...]]:
@@ -326,23 +329,33 @@ class Model(Trainer):
     def save(
         self,
         filepath: str | os.PathLike[str],
+        overwrite: bool = True,
         *,
         include_optimizer: bool = True,
         save_format: str | None = None,
+        signatures: Signatures = None,
     ) -> None:
         """Writes the layers, weights and optimizer to a .keras or .h5 file, atomically.
 
         A name without an extension, or `save_format="tf"`, gives the folder of `export` with a
-        .keras file in it, which `load_model` opens too.
+        .keras file in it, which `load_model` opens too. With `signatures`, the folder is that of
+        `saved_model.save`. Without `overwrite`, a name that is in use is a FileExistsError.
         """
-        save_model(self, filepath, include_optimizer=include_optimizer, save_format=save_format)
+        save_model(
+            self,
+            filepath,
+            overwrite,
+            include_optimizer=include_optimizer,
+            save_format=save_format,
+            signatures=signatures,
+        )
 
-    def save_weights(self, filepath: str | os.PathLike[str]) -> None:
+    def save_weights(self, filepath: str | os.PathLike[str], overwrite: bool = True) -> None:
         """Writes a .weights.h5 file, atomically.
 
         Under another name, such as "cp.ckpt", it also becomes the folder's `latest_checkpoint`.
         """
-        save_weights(self, filepath)
+        save_weights(self, filepath, overwrite)
 
     def load_weights(self, filepath: str | os.PathLike[str]) -> None:
         """Reads all the weights from a .weights.h5, .keras or .h5 file, or changes nothing."""

@@ -11,6 +11,7 @@ import edgeflow as ef
 from edgeflow.core import Tensor
 from edgeflow.core import convert_to_tensor as _tensor
 from edgeflow.core.types import Axes, DTypeLike, ShapeLike, TensorLike
+from edgeflow.keras.backend import EPSILON
 from edgeflow.keras.engine.operation import operation
 from edgeflow.keras.ops import basic
 from edgeflow.keras.ops.basic import as_float, binary, named, of_floats, promoted, reduction, unary
@@ -20,9 +21,9 @@ __all__ = [
     "amax", "amin", "arccos", "arcsin", "arctan", "arctan2", "argsort", "array", "ceil", "cosh",
     "cumprod", "divide_no_nan", "dot", "erf", "expm1", "eye", "flip", "floor_divide", "full",
     "full_like", "is_tensor", "isfinite", "isinf", "isnan", "linspace", "log10", "log1p", "log2",
-    "logsumexp", "meshgrid", "mod", "moveaxis", "ndim", "outer", "prod", "ravel", "reciprocal",
-    "round", "sinh", "size", "sort", "std", "swapaxes", "take_along_axis", "tan", "tensordot",
-    "top_k", "tri", "tril", "triu", "true_divide", "unstack", "var",
+    "logsumexp", "meshgrid", "mod", "moveaxis", "ndim", "normalize", "outer", "prod", "ravel",
+    "reciprocal", "round", "sinh", "size", "sort", "std", "swapaxes", "take_along_axis", "tan",
+    "tensordot", "top_k", "tri", "tril", "triu", "true_divide", "unstack", "var",
 ]  # fmt: skip
 
 tan, ceil = of_floats("Tan", ef.tan), of_floats("Ceil", ef.math.ceil)
@@ -80,6 +81,19 @@ def cumprod(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = No
 def tensordot(x1: TensorLike, x2: TensorLike, axes: int | Sequence[Sequence[int]] = 2) -> Tensor:
     first, second = promoted(x1, x2)
     return ef.tensordot(first, second, axes)
+
+
+@operation("Normalize")
+def normalize(
+    x: TensorLike, axis: int = -1, order: int = 2, epsilon: float | None = None
+) -> Tensor:
+    """Divided by its norm along the axis, or by `epsilon` where that is larger."""
+    if not isinstance(order, int) or order < 1:
+        raise ValueError(f"the order of a norm is a positive integer, not {order!r}")
+    x, least = _tensor(as_float(x)), EPSILON if epsilon is None else epsilon
+    # The floor comes before the root, whose slope at 0 is infinite.
+    powers = ef.reduce_sum(abs(x) ** order, axis, keepdims=True)
+    return ef.divide(x, ef.maximum(powers, least**order) ** (1 / order))
 
 
 @operation("Round")

@@ -8,10 +8,11 @@ import os
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import edgeflow as ef
 from edgeflow.core.frames import require_eager
 from edgeflow.keras.engine.configuration import serialize
 from edgeflow.keras.functional.wiring import describe_layer
@@ -20,6 +21,9 @@ from edgeflow.keras.saving import container, hooks, layout, vocabularies
 from edgeflow.train import locating
 from edgeflow.train.entries import CheckpointError
 from edgeflow_converter.base.atomic import atomic_file
+
+if TYPE_CHECKING:
+    from edgeflow.saved_model.signatures import Signatures
 
 # The version whose layout these files have. Keras reads it to tell its generations apart.
 _KERAS_VERSION = "3.0.0"
@@ -135,24 +139,38 @@ def _write(path: str | os.PathLike[str], content: io.BytesIO) -> None:
         file.write(content.getbuffer())
 
 
+def _require_unused(path: str | os.PathLike[str]) -> None:
+    if os.path.exists(path):
+        raise FileExistsError(f"{os.fspath(path)} exists, and overwrite is False")
+
+
 def save_model(
     model: Any,
     filepath: str | os.PathLike[str],
+    overwrite: bool = True,
     *,
     include_optimizer: bool = True,
     save_format: str | None = None,
+    signatures: Signatures = None,
 ) -> None:
     """See `Model.save`. The same model gives the same bytes."""
     optimizer = _prepared_optimizer(model, include_optimizer)
     form = format_of(os.fspath(filepath), save_format)
+    if signatures is not None and form != "tf":
+        raise ValueError(f"a .{form} file has no signatures: save to a name without an extension")
     if not model._strategy.is_chief:
         return
+    if not overwrite:
+        _require_unused(filepath)
     if form == "h5":
         _write_legacy(model, content := io.BytesIO(), optimizer)
     else:
         content = _keras_archive(model, optimizer)
     if form == "tf":
-        model.export(filepath, verbose=False)
+        if signatures is None:
+            model.export(filepath, verbose=False)
+        else:
+            ef.saved_model.save(model, filepath, signatures)
         filepath = Path(filepath, container.IN_FOLDER)
     _write(filepath, content)
 
@@ -167,7 +185,7 @@ def _note_as_latest(path: Path) -> None:
         locating.write_state(path.parent, [os.fspath(path)])
 
 
-def save_weights(model: Any, filepath: str | os.PathLike[str]) -> None:
+def save_weights(model: Any, filepath: str | os.PathLike[str], overwrite: bool = True) -> None:
     """See `Model.save_weights`."""
     is_prefix = _named_format(os.fspath(filepath)) is None
     if is_prefix and not model.built and model._awaited is None:
@@ -176,6 +194,8 @@ def save_weights(model: Any, filepath: str | os.PathLike[str]) -> None:
         return
     optimizer, weights = _prepared_optimizer(model, True), io.BytesIO()
     if model._strategy.is_chief:
+        if not overwrite:
+            _require_unused(filepath)
         _write_by_path(model, weights, optimizer)
         _write(filepath, weights)
         if is_prefix and Path(filepath).name != locating.STATE_FILE:

@@ -149,8 +149,18 @@ class CompiledModel(Layer):
         sample_weight: TensorLike | None = None,
         regularization_losses: object = None,
     ) -> Tensor:
-        """Keras 2's name for `compute_loss`. As in Keras 3, it always adds `self.losses`."""
-        return self.compute_loss(None, y, y_pred, sample_weight)
+        """Keras 2's `compute_loss`, which also updates the metric "loss".
+
+        As in Keras 3, it always adds `self.losses`.
+        """
+        loss = self.compute_loss(None, y, y_pred, sample_weight)
+        self._loss_tracker.update_state(loss, ef.shape(nest.flatten(y_pred)[0])[0])
+        return loss
+
+    @property
+    def compiled_metrics(self) -> Metric:
+        """Keras 2's way to the metrics that `compile` was given, as one with an `update_state`."""
+        return self._objectives
 
     def compute_metrics(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None

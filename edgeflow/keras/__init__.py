@@ -3,6 +3,7 @@
 import importlib
 from types import ModuleType
 
+from edgeflow import __version__ as __version__
 from edgeflow.core.missing import explain_missing_names, missing_name
 from edgeflow.keras import (
     activations,

@@ -251,3 +251,7 @@ def test_a_file_is_kept_without_overwrite(method, name):
     with pytest.raises(FileExistsError, match=name):
         getattr(small_model(), method)(name, overwrite=False)
     assert Path(name).read_bytes() == first
+
+
+def test_keras_reports_the_version_of_edgeflow():
+    assert keras.__version__ == tf.__version__

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 
 import edgeflow as ef
 from edgeflow.core import Tensor
-from edgeflow.core.types import ShapeLike, TensorLike
+from edgeflow.core.types import TensorLike
 from edgeflow.keras.engine.operation import operation
 from edgeflow.keras.layers.preprocessing import cropped_to_proportion
 from edgeflow.ops.image.geometry import as_image
-from edgeflow.ops.shaping import as_sizes
+from edgeflow.ops.shaping import as_axes
 
 __all__ = ["extract_patches", "resize"]
 
@@ -27,7 +27,7 @@ def _for_each_axis(value: int | Sequence[int]) -> list[int]:
 @operation("Resize")
 def resize(
     images: TensorLike,
-    size: ShapeLike,
+    size: Sequence[int],
     interpolation: str = "bilinear",
     antialias: bool = False,
     crop_to_aspect_ratio: bool = False,
@@ -36,7 +36,7 @@ def resize(
 
     def resized(x: Tensor) -> Tensor:
         if crop_to_aspect_ratio:
-            x = cropped_to_proportion(x, *as_sizes(size))
+            x = cropped_to_proportion(x, *as_axes(size))
         y = ef.image.resize(x, size, interpolation, antialias=antialias)
         return ef.cast(ef.round(y) if y.dtype.kind != x.dtype.kind else y, x.dtype)
 

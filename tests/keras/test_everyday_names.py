@@ -255,3 +255,13 @@ def test_a_file_is_kept_without_overwrite(method, name):
 
 def test_keras_reports_the_version_of_edgeflow():
     assert keras.__version__ == tf.__version__
+
+
+def test_a_resize_loads_with_the_options_that_keras_stores():
+    x = keras.Input((5, 7, 2))
+    stored = json.loads(keras.Model(x, keras.ops.image.resize(x, (1, 1))).to_json())
+    stored["config"]["layers"][1]["config"].update(
+        pad_to_aspect_ratio=False, fill_mode="constant", fill_value=0.0, data_format=None
+    )
+    found = keras.models.model_from_json(json.dumps(stored))(programs.IMAGES)
+    np.testing.assert_allclose(found, programs.IMAGES[:, 2:3, 3:4], atol=1e-6)

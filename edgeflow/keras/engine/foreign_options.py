@@ -14,7 +14,7 @@ _SWITCHED_OFF: dict[str, tuple[object, ...]] = {
     "causal": (False,),
     "class_id": (None,),
     "constants": (None,),
-    "data_format": ("channels_last",),
+    "data_format": ("channels_last", None),
     "decay": (0,),
     "dtype": (None, "float32"),
     "groups": (1,),

@@ -41,12 +41,15 @@ class Batch(Step):
     def elements(self, run: Pass, start: int) -> Iterator[Element]:
         upstream = self.upstream.elements(run, start * self.size)
         while group := list(islice(upstream, self.size)):
-            layout = group[0].layout
-            if any(each.layout is not layout and each.layout != layout for each in group):
-                raise ValueError("the elements of a batch differ in structure")
             if len(group) == self.size or not self.drop_remainder:
-                columns = list(zip(*(each.leaves for each in group), strict=True))
-                yield Element(layout, self._joined(layout, columns))
+                yield self.batch_of(group)
+
+    def batch_of(self, group: Sequence[Element]) -> Element:
+        layout = group[0].layout
+        if any(each.layout is not layout and each.layout != layout for each in group):
+            raise ValueError("the elements of a batch differ in structure")
+        columns = list(zip(*(each.leaves for each in group), strict=True))
+        return Element(layout, self._joined(layout, columns))
 
     def _joined(self, layout: Layout, columns: list[tuple[Any, ...]]) -> list[Array]:
         for column in columns:

@@ -17,7 +17,7 @@ import numpy as np
 from edgeflow.core import Tensor, TensorSpec, as_dtype, constant, nest
 from edgeflow.core.strings import TextLike, as_strings
 from edgeflow.core.types import DeclaredShape, DTypeLike, Structure
-from edgeflow.data import batching, caching, mapping, nesting, ordering, sources
+from edgeflow.data import batching, caching, mapping, nesting, ordering, sources, stateful
 from edgeflow.data.capture import Captured
 from edgeflow.data.elements import (
     ArraySource,
@@ -176,6 +176,16 @@ class Dataset:
         traces = Traces(captured.function) if only_computes(captured.function) else None
         return Dataset(mapping.Map(self.stage, captured, count, Draws(), traces))
 
+    def scan(
+        self,
+        initial_state: Structure[ArraySource],
+        scan_func: Callable[..., tuple[Structure[ArraySource], Structure[ArraySource]]],
+        name: str | None = None,
+    ) -> Dataset:
+        """`scan_func(state, element)` gives the next state and the element to pass on."""
+        initial = element_of(initial_state)
+        return Dataset(stateful.Scan(self.stage, initial, Captured(scan_func), Draws()))
+
     def flat_map(self, map_func: Callable[..., Dataset], name: str | None = None) -> Dataset:
         return self.interleave(map_func, cycle_length=1)
 
@@ -251,6 +261,31 @@ class Dataset:
         size = _at_least(1, "batch_size", batch_size)
         shapes, values = copy.deepcopy((padded_shapes, padding_values))
         return Dataset(batching.PaddedBatch(self.stage, size, drop_remainder, shapes, values))
+
+    def bucket_by_sequence_length(
+        self,
+        element_length_func: Callable[..., SupportsIndex],
+        bucket_boundaries: Sequence[int],
+        bucket_batch_sizes: Sequence[int],
+        padded_shapes: Structure[DeclaredShape] | None = None,
+        padding_values: Structure[ArraySource] | None = None,
+        *,
+        drop_remainder: bool = False,
+        name: str | None = None,
+    ) -> Dataset:
+        """`padded_batch` of elements of similar lengths. Each boundary starts a new bucket."""
+        boundaries = tuple(map(operator.index, bucket_boundaries))
+        if list(boundaries) != sorted(boundaries):
+            raise ValueError(f"bucket_boundaries must rise, and {list(boundaries)} do not")
+        if len(bucket_batch_sizes) != len(boundaries) + 1:
+            raise ValueError(f"{len(boundaries) + 1} buckets need as many bucket_batch_sizes")
+        padding = copy.deepcopy((padded_shapes, padding_values))
+        sizes = (_at_least(1, "a batch size", size) for size in bucket_batch_sizes)
+        batchers = tuple(
+            batching.PaddedBatch(self.stage, size, drop_remainder, *padding) for size in sizes
+        )
+        length = Captured(element_length_func)
+        return Dataset(stateful.Buckets(self.stage, length, boundaries, batchers, Draws()))
 
     def unbatch(self, name: str | None = None) -> Dataset:
         return Dataset(batching.Unbatch(self.stage))

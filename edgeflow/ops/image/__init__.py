@@ -56,6 +56,7 @@ from edgeflow.ops.image.geometry import (
     rot90,
     transpose,
 )
+from edgeflow.ops.image.similarity import ssim
 from edgeflow.ops.image.windows import extract_patches, sobel_edges
 
 __all__ = [
@@ -66,7 +67,7 @@ __all__ = [
     "hsv_to_rgb", "pad_to_bounding_box", "per_image_standardization", "psnr", "random_brightness",
     "random_contrast", "random_crop", "random_flip_left_right", "random_flip_up_down", "random_hue",
     "random_saturation", "resize", "resize_with_crop_or_pad", "resize_with_pad", "rgb_to_grayscale",
-    "rgb_to_hsv", "rot90", "sobel_edges", "stateless_random_brightness",
+    "rgb_to_hsv", "rot90", "sobel_edges", "ssim", "stateless_random_brightness",
     "stateless_random_contrast", "stateless_random_crop",
     "stateless_random_flip_left_right", "stateless_random_flip_up_down",
     "stateless_random_hue", "stateless_random_saturation", "total_variation", "transpose",

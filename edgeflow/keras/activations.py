@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import edgeflow as ef
 from edgeflow.core import Tensor, convert_to_tensor
 from edgeflow.core.types import TensorLike
+from edgeflow.keras.engine import configuration
 from edgeflow.keras.engine.configuration import name_builtin, resolve
 from edgeflow.keras.engine.operation import operation
 from edgeflow_converter.compose import activations, math, reductions
@@ -14,9 +15,9 @@ from edgeflow_converter.compose import activations, math, reductions
 __all__ = [
     "celu", "elu", "exponential", "gelu", "get", "glu", "hard_shrink", "hard_sigmoid", "hard_silu",
     "hard_swish", "hard_tanh", "leaky_relu", "linear", "log_sigmoid", "log_softmax", "mish", "relu",
-    "relu6", "selu", "sigmoid", "silu", "soft_shrink", "softmax", "softplus", "softsign",
-    "sparse_plus", "sparse_sigmoid", "sparsemax", "squareplus", "swish", "tanh", "tanh_shrink",
-    "threshold",
+    "relu6", "selu", "serialize", "sigmoid", "silu", "soft_shrink", "softmax", "softplus",
+    "softsign", "sparse_plus", "sparse_sigmoid", "sparsemax", "squareplus", "swish", "tanh",
+    "tanh_shrink", "threshold",
 ]  # fmt: skip
 
 _FAMILY = "keras.activations"
@@ -176,9 +177,14 @@ def hard_sigmoid_of_keras_2(x: TensorLike) -> Tensor:
     return activations.hard_sigmoid(convert_to_tensor(x), 0.2)
 
 
-for _name in {*__all__, "hard_sigmoid_of_keras_2"} - {"get"}:
+for _name in {*__all__, "hard_sigmoid_of_keras_2"} - {"get", "serialize"}:
     name_builtin(_FAMILY, globals()[_name], _name)
 
 
 def get(identifier: object) -> Callable[..., Tensor]:
     return linear if identifier is None else resolve(_FAMILY, identifier)
+
+
+def serialize(activation: Callable[..., Tensor]) -> object:
+    """What `get` takes back, for a layer's `get_config`."""
+    return configuration.serialize(activation)

@@ -9,9 +9,12 @@ from contextvars import ContextVar
 
 from edgeflow.core import Variable
 from edgeflow.core.types import TensorLike
+from edgeflow.keras import backend_functions
+from edgeflow.keras.backend_functions import *  # noqa: F403
 
 __all__ = [
     "backend", "clear_session", "epsilon", "floatx", "get_value", "image_data_format", "set_value",
+    *backend_functions.__all__,
 ]  # fmt: skip
 
 EPSILON = 1e-7

@@ -28,6 +28,7 @@ from edgeflow_converter.ir import Array
 _HOMES = {
     name: f"edgeflow.keras.{module}"
     for module, names in {
+        "callbacks.progbar": ("Progbar",),
         "loading.array_datasets": ("split_dataset", "timeseries_dataset_from_array"),
         "loading.downloads": ("get_file",),
         "loading.folder_datasets": (

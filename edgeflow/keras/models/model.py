@@ -181,6 +181,10 @@ class Model(Trainer):
         return nest.flatten(self._wired().outputs)
 
     @property
+    def output_names(self) -> list[str]:
+        return list(self._wired().named_outputs)
+
+    @property
     def input(self) -> Structure[KerasTensor]:
         return self._wired().inputs
 
@@ -293,11 +297,18 @@ class Model(Trainer):
         archive.add_endpoint("serve", lambda *args: self(*args, training=False), input_signature)
         archive.write_out(filepath, verbose=verbose is None or verbose)
 
-    def summary(self, print_fn: Callable[[str], Any] | None = None, **layout: Any) -> None:
+    def summary(
+        self,
+        print_fn: Callable[[str], Any] | None = None,
+        *,
+        expand_nested: bool = False,
+        show_trainable: bool = False,
+        **layout: Any,
+    ) -> None:
         """Prints each layer's output shape and number of parameters."""
         if self._placeholders() is not None:
             symbolic.infer(self, self._placeholders())
-        for line in summary_lines(self.name, self.layers, self):
+        for line in summary_lines(self, expand_nested=expand_nested, show_trainable=show_trainable):
             (print_fn or print)(line)
 
     def get_config(self) -> dict[str, Any]:
@@ -357,9 +368,19 @@ class Model(Trainer):
         """
         save_weights(self, filepath, overwrite)
 
-    def load_weights(self, filepath: str | os.PathLike[str]) -> None:
-        """Reads all the weights from a .weights.h5, .keras or .h5 file, or changes nothing."""
-        load_weights(self, filepath)
+    def load_weights(
+        self,
+        filepath: str | os.PathLike[str],
+        skip_mismatch: bool = False,
+        *,
+        by_name: bool = False,
+    ) -> None:
+        """Reads all the weights from a .weights.h5, .keras or .h5 file, or changes nothing.
+
+        `skip_mismatch` leaves out the layers that do not fit, with a warning. `by_name` reads only
+        the layers whose names a model's .h5 file has. With either, the optimizer stays as it is.
+        """
+        load_weights(self, filepath, skip_mismatch, by_name=by_name)
 
 
 name_builtin(Layer.family, Model, "Functional", "Model")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
@@ -25,6 +27,25 @@ from edgeflow.keras.optimizers.schedules import LearningRateSchedule
 
 # The slots that any optimizer may have, before those of its rule.
 _AVERAGE, _GRADIENT_SUM = "ema_average", "gradient_accumulator"
+
+_Class = TypeVar("_Class", bound=type)
+
+
+def also_takes_lr(cls: _Class) -> _Class:
+    """Keras 2's short name for `learning_rate`, as an argument and as an attribute."""
+    construct = cls.__init__  # type: ignore[misc]
+
+    @functools.wraps(construct)
+    def construct_by_either_name(self: object, *args: object, **kwargs: object) -> None:
+        if "lr" in kwargs:
+            if args or "learning_rate" in kwargs:
+                raise TypeError("lr is another name for learning_rate: give only one of them")
+            kwargs["learning_rate"] = kwargs.pop("lr")
+        construct(self, *args, **kwargs)
+
+    cls.__init__ = construct_by_either_name  # type: ignore[misc]
+    cls.lr = inspect.getattr_static(cls, "learning_rate")  # type: ignore[attr-defined]
+    return cls
 
 
 class LearningRate:

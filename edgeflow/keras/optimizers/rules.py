@@ -8,7 +8,7 @@ import edgeflow as ef
 from edgeflow.core import Tensor, Variable
 from edgeflow.keras.engine.argument_order import also_in_keras_order
 from edgeflow.keras.engine.configuration import builtin
-from edgeflow.keras.optimizers.base import LearningRate, Optimizer
+from edgeflow.keras.optimizers.base import LearningRate, Optimizer, also_takes_lr
 
 _SMALLEST_MOMENT = 1e-30
 
@@ -24,6 +24,7 @@ def _move_average(average: Variable, value: Tensor, decay: float) -> Tensor:
     return moved
 
 
+@also_takes_lr
 @builtin
 class SGD(Optimizer):
     """Gradient descent, with momentum if asked."""
@@ -46,6 +47,7 @@ class SGD(Optimizer):
         variable.assign_add(velocity * self.momentum - descent if self.nesterov else velocity)
 
 
+@also_takes_lr
 @builtin
 class RMSprop(Optimizer):
     """Steps divided by a moving root mean square of the gradient."""
@@ -73,6 +75,7 @@ class RMSprop(Optimizer):
         variable.assign_sub(step)
 
 
+@also_takes_lr
 @builtin
 class Adam(Optimizer):
     """Kingma and Ba (2015), with epsilon outside the bias correction."""
@@ -105,6 +108,7 @@ class Adam(Optimizer):
     "learning_rate weight_decay beta_1 beta_2 epsilon amsgrad clipnorm clipvalue global_clipnorm",
     amsgrad=int,
 )
+@also_takes_lr
 @builtin
 class AdamW(Adam):
     """Adam with weight decay by default. The decay does not pass through the moments."""
@@ -115,6 +119,7 @@ class AdamW(Adam):
         super().__post_init__()
 
 
+@also_takes_lr
 @builtin
 class Adagrad(Optimizer):
     """Steps divided by the root of the sum of all squared gradients so far."""
@@ -135,6 +140,7 @@ class Adagrad(Optimizer):
         variable.assign_sub(gradient * learning_rate / ef.sqrt(total + self.epsilon))
 
 
+@also_takes_lr
 @builtin
 class Adadelta(Optimizer):
     """Zeiler (2012): the gradient, times the size of recent steps over that of recent gradients."""
@@ -156,6 +162,7 @@ class Adadelta(Optimizer):
         variable.assign_sub(step * learning_rate)
 
 
+@also_takes_lr
 @builtin
 class Nadam(Optimizer):
     """Dozat (2016): Adam with Nesterov's momentum, which rises to `beta_1` over the first steps."""

@@ -14,6 +14,7 @@ from edgeflow.keras.engine.configuration import is_builtin, snake_case
 from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.tracking import held
 from edgeflow.keras.saving.container import text_of
+from edgeflow_converter.ir import Array
 
 IDF_WEIGHTS = "vars/idf_weights"
 
@@ -117,6 +118,19 @@ def match_by_order(model: Any, group: Any) -> tuple[dict[str, Any], dict[str, An
     for (name, variables), datasets in zip(ours, theirs, strict=True):
         weights |= numbered(f"{name}/", variables)
         stored |= numbered(f"{name}/", datasets)
+    return weights, stored
+
+
+def match_by_name(model: Layer, group: Any) -> tuple[dict[str, Variable], dict[str, Array]]:
+    """As `match_by_order`, for the layers whose names the model and the file share."""
+    weights: dict[str, Variable] = {}
+    stored: dict[str, Array] = {}
+    for name, variables in _legacy_groups(model).items():
+        if name in group:
+            weights |= numbered(f"{name}/", variables)
+            stored |= numbered(f"{name}/", listed_datasets(group[name]))
+    if not weights:
+        raise ValueError("it shares the name of no layer that has weights with the model")
     return weights, stored
 
 

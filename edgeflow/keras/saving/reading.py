@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeflow.core import Variable
 from edgeflow.core.frames import require_eager
 from edgeflow.keras.backend import names_from_the_start
 from edgeflow.keras.engine import state, tracking
@@ -23,6 +24,7 @@ from edgeflow.keras.saving import container, hooks, layout, vocabularies
 from edgeflow.keras.saving.writing import EXTRAS
 from edgeflow.keras.training.trainer import Trainer
 from edgeflow_converter.importers.downloads import local_source
+from edgeflow_converter.ir import Array
 
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError),
@@ -55,11 +57,34 @@ def _arrays(datasets: Mapping[str, Any]) -> dict[str, Any]:
     return {key: dataset[()] for key, dataset in datasets.items()}
 
 
-def _load_layers(model: Any, contents: container.Contents) -> None:
+def _of_fitting_layers(
+    weights: Mapping[str, Variable], stored: Mapping[str, Array]
+) -> tuple[dict[str, Variable], dict[str, Array]]:
+    """Both, without the layers that differ between them in any weight."""
+
+    def layer_of(key: str) -> str:
+        return key.rpartition("vars/")[0]
+
+    ours, theirs = ({(k, tuple(x.shape)) for k, x in keyed.items()} for keyed in (weights, stored))
+    skipped = {layer_of(key) for key, _ in ours ^ theirs}
+    if skipped:
+        listed = ", ".join(sorted(path.rstrip("/") or "the model itself" for path in skipped))
+        warnings.warn(f"these do not fit the file, and are not loaded: {listed}", stacklevel=5)
+    return (
+        {key: x for key, x in weights.items() if layer_of(key) not in skipped},
+        {key: x for key, x in stored.items() if layer_of(key) not in skipped},
+    )
+
+
+def _load_layers(
+    model: Any, contents: container.Contents, *, skip_mismatch: bool = False, by_name: bool = False
+) -> None:
     group = contents.root.get("model_weights", contents.root)
     stores = {}
     if "layer_names" in group.attrs or "layer_names0" in group.attrs:
-        weights, stored = layout.match_by_order(model, group)
+        weights, stored = (layout.match_by_name if by_name else layout.match_by_order)(model, group)
+    elif by_name:
+        raise ValueError('by_name needs the names of layers, which only save("model.h5") stores')
     else:
         weights, stored = layout.match_by_path(model, contents.datasets)
         for layer, path in hooks.layers_with("load_own_variables", model):
@@ -68,6 +93,8 @@ def _load_layers(model: Any, contents: container.Contents) -> None:
                 {key: x for key, x in keyed.items() if not key.startswith(f"{path}vars/")}
                 for keyed in (weights, stored)
             )
+    if skip_mismatch:
+        weights, stored = _of_fitting_layers(weights, stored)
     state.require_fit(weights, stored, model.name)
     state.restore(weights, _arrays(stored), model.name)
     for layer, store in stores.items():
@@ -147,12 +174,20 @@ def load_model(
     return model
 
 
-def load_weights(model: Any, filepath: str | os.PathLike[str]) -> None:
+def load_weights(
+    model: Any,
+    filepath: str | os.PathLike[str],
+    skip_mismatch: bool = False,
+    *,
+    by_name: bool = False,
+) -> None:
+    """See `Model.load_weights`."""
     require_eager("load_weights")
     if not model.built:
         raise ValueError(
             f'"{model.name}" has no weights to load into: call it, or give it an Input'
         )
     with _reading(filepath) as contents:
-        _load_layers(model, contents)
-        _load_training_state(model, contents)
+        _load_layers(model, contents, skip_mismatch=skip_mismatch, by_name=by_name)
+        if not (skip_mismatch or by_name):
+            _load_training_state(model, contents)

@@ -53,6 +53,7 @@ version = Namespace("version", VERSION=__version__)
 
 # What is imported on first use, so that `import edgeflow` stays quick.
 _SUBMODULES = (
+    "autograph",
     "compat",
     "data",
     "debugging",
@@ -67,6 +68,7 @@ _SUBMODULES = (
     "train",
 )
 _FROM_KERAS = ("initializers", "losses", "metrics", "optimizers")
+_ASSERTIONS = ("Assert", "assert_equal", "assert_greater", "assert_less", "assert_rank")
 _INITIALIZERS = tuple(
     f"{kind}_initializer"
     for kind in ("constant", "ones", "random_normal", "random_uniform", "zeros")
@@ -74,7 +76,7 @@ _INITIALIZERS = tuple(
 _HOMES = {
     **dict.fromkeys(_INITIALIZERS, "edgeflow.keras.initializers"),
     **dict.fromkeys(_FROM_KERAS, "edgeflow.keras"),
-    **dict.fromkeys(("Assert", "assert_equal", "assert_rank"), "edgeflow.debugging"),
+    **dict.fromkeys(_ASSERTIONS, "edgeflow.debugging"),
     "convert": "edgeflow.conversion",
     "custom_operator": "edgeflow.conversion.operators",
     "verify": "edgeflow.conversion",
@@ -102,6 +104,7 @@ sys.modules.update(
 )
 
 hooks.compile_for_xla = lambda recording: importlib.import_module("edgeflow.xla").runner(recording)
+hooks.graph_definition = lambda x: importlib.import_module("edgeflow.summary.graphs").definition(x)
 hooks.converter_source = lambda x: (
     importlib.import_module("edgeflow.conversion").convertible(x).source
 )

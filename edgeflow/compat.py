@@ -1,5 +1,7 @@
 """`tf.compat`: conversions of text, and the parts of `v1` that need no session."""
 
+import logging as _logging
+
 import edgeflow as _ef
 from edgeflow import lite as _lite
 from edgeflow import train as _train
@@ -17,8 +19,12 @@ _constants = Namespace(
     STRING=_ef.string,
 )
 _lite_names = {name: getattr(_lite, name) for name in _lite.__all__}
+_levels = {name: getattr(_logging, name) for name in ("DEBUG", "INFO", "WARN", "ERROR", "FATAL")}
 v1 = Namespace(
     "edgeflow.compat.v1",
+    logging=Namespace(
+        "edgeflow.compat.v1.logging", set_verbosity=_ef.get_logger().setLevel, **_levels
+    ),
     train=_train,
     lite=Namespace("edgeflow.compat.v1.lite", constants=_constants, **_lite_names),
 )

@@ -16,6 +16,7 @@ from edgeflow.core.exchange import in_stages
 from edgeflow.core.frames import EagerOnlyError, current
 from edgeflow.core.location import located
 from edgeflow.core.locks import ForkSafeLock
+from edgeflow.core.missing import Namespace
 from edgeflow.core.shapes import STRING, TensorSpec
 from edgeflow.core.strings import StringTensor, as_strings
 from edgeflow.core.tensor import Tensor, operand
@@ -95,6 +96,12 @@ class ConcreteFunction:
     @property
     def variables(self) -> tuple[Variable, ...]:
         return self.recording.variables
+
+    @property
+    def graph(self) -> Namespace:
+        """Its `as_graph_def()` lists the operations, which are edgeflow's."""
+        as_graph_def = functools.partial(hooks.graph_definition, self)
+        return Namespace("ConcreteFunction.graph", as_graph_def=as_graph_def)
 
     @functools.cached_property
     def _runner(self) -> native.Runner:
@@ -374,6 +381,15 @@ class Function:
                 stacklevel=3,
             )
             return None
+
+    def pretty_printed_concrete_signatures(self) -> str:
+        """A line for each kind of arguments that it has been given."""
+        lines = []
+        for arguments, keywords in self.known_arguments():
+            named = self._parameters.bind_partial(*arguments, **keywords).arguments
+            listed = ", ".join(f"{name}={value!r}" for name, value in named.items())
+            lines.append(f"{getattr(self, '__name__', 'function')}({listed})")
+        return "\n".join(lines)
 
     def experimental_get_tracing_count(self) -> int:
         return len(self._traces)

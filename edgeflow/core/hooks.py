@@ -1,4 +1,4 @@
-"""The two services that lower layers need from higher ones. `edgeflow/__init__.py` sets them."""
+"""The services that lower layers need from higher ones. `edgeflow/__init__.py` sets them."""
 
 from __future__ import annotations
 
@@ -12,3 +12,5 @@ from edgeflow.core.tracing import Recording
 compile_for_xla: Callable[[Recording], Runner]
 # Turns whatever `ef.convert` takes, such as a Keras file, into what the converter takes.
 converter_source: Callable[[object], Any]
+# Describes whatever `ef.convert` takes as TensorBoard's GraphDef.
+graph_definition: Callable[[object], object]

@@ -21,7 +21,9 @@ _NEAREST_WAYS = {
     r"data\.TFRecordDataset|train\.(Example|Feature.*|.*List)|io\.(parse_.*|.*Feature|TFR.*)": (
         "TFRecord files are not read; use Dataset.from_generator"
     ),
-    r"autograph": "ef.function rewrites control flow by itself, and has no options for it",
+    r"autograph\.(to_graph|trace)": (
+        "ef.function rewrites control flow by itself, and autograph.to_code shows the result"
+    ),
     r"feature_column|lookup": "use keras.layers.StringLookup, IntegerLookup and CategoryEncoding",
     r"(math\.|dtypes\.)?complex\d*|math\.(real|imag|angle|conj)": "there is no complex type",
     r"linalg\.(svd|qr|eigh?|eigvalsh?|pinv|lstsq|expm)": "call NumPy's or SciPy's on `x.numpy()`",

@@ -151,6 +151,9 @@ def one_hot(
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
+    # TensorFlow takes NumPy's floats too. Labels are often kept so.
+    if isinstance(indices, np.ndarray) and indices.dtype.kind == "f" and not (indices % 1).any():
+        indices = indices.astype(np.int64)
     mask = selection.one_hot(_indices(indices), as_size(depth), -1 if axis is None else axis)
     if on_value is None and off_value is None:
         return cast(mask, np.float32 if dtype is None else dtype)

@@ -263,6 +263,11 @@ class Generator:
         """Seeds for the stateless functions, as the columns of an int64 matrix."""
         return self.uniform([2, count], 0, np.iinfo(np.int64).max, np.int64)
 
+    def split(self, count: int = 1) -> list[Generator]:
+        """New streams that are independent of each other, and of this one, which moves on."""
+        require_eager("splitting a Generator")
+        return [Generator.from_seed(int(seed)) for seed in self.make_seeds(count)[0]]
+
     def reset_from_seed(self, seed: int | None) -> None:
         require_eager("resetting a Generator")
         self._source.reset_from_seed(seed)

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edgeflow.core import hooks
+from edgeflow.core.missing import Namespace
 from edgeflow.summary.writer import destination
 from edgeflow_converter.ir import Graph, Value
+from edgeflow_runtime.extras import missing_extra
+
+if TYPE_CHECKING:
+    from tensorboardX.proto.graph_pb2 import GraphDef
 
 
 class _Drawing:
@@ -46,18 +51,26 @@ class _Drawing:
             self._node(f"{scope}outputs/{port.name}", "Identity", [self._name(value, scope)], ())
 
 
+def definition(source: object) -> GraphDef:
+    try:
+        from tensorboardX.proto.graph_pb2 import GraphDef
+    except ImportError:
+        raise missing_extra("describing a graph", "tensorboard") from None
+    from edgeflow_converter.importers.registry import load_source
+
+    described = GraphDef()
+    signatures = load_source(hooks.converter_source(source)).signatures
+    drawing = _Drawing(described)
+    for name, each in signatures.items():
+        drawing.draw(each, f"{name}/" if len(signatures) > 1 else "")
+    return described
+
+
 def graph(graph_data: Any) -> bool:
     """Draws whatever `ef.convert` takes: a model, an ef.function, a model's file, or a Graph."""
     if (place := destination(0)) is None:
         return False
-    from tensorboardX.proto.graph_pb2 import GraphDef
-
-    from edgeflow_converter.importers.registry import load_source
-
-    definition = GraphDef()
-    signatures = load_source(hooks.converter_source(graph_data)).signatures
-    drawing = _Drawing(definition)
-    for name, each in signatures.items():
-        drawing.draw(each, f"{name}/" if len(signatures) > 1 else "")
-    place[0]._write(0, graph_def=definition.SerializeToString())
+    is_of_function = isinstance(graph_data, Namespace)  # the `graph` of a concrete function
+    described = graph_data.as_graph_def() if is_of_function else definition(graph_data)
+    place[0]._write(0, graph_def=described.SerializeToString())
     return True

@@ -18,7 +18,7 @@ LACKING = {
     "signal.fft": "rfft",
     "keras.mixed_precision": "float32",
     "io.parse_example": "from_generator",
-    "autograph": "ef.function",
+    "autograph.to_graph": "ef.function",
     "feature_column": "StringLookup",
     "complex64": "no complex type",
     "linalg.eig": "NumPy",

@@ -1,5 +1,6 @@
 """What programs for Keras 2 use, and TensorFlow's `tf.keras` mostly still has."""
 
+import itertools
 import math
 
 import numpy as np
@@ -172,3 +173,11 @@ def test_outputs_and_activations_have_names():
     given = ("relu", None, "swish")
     names = [keras.activations.serialize(keras.activations.get(name)) for name in given]
     assert names == ["relu", "linear", "silu"]
+
+
+def test_fit_generator_takes_steps_and_then_epochs():
+    model = filled(0, head=1)
+    model.compile("sgd", "mse")
+    batches = itertools.repeat((np.ones((1, 2)), np.ones((1, 1))))
+    assert model.fit_generator(batches, 3, 2, verbose=0).epoch == [0, 1]
+    assert int(model.optimizer.iterations) == 6

@@ -122,6 +122,16 @@ class Trainer(CompiledModel):
             self._forget_losses()
         return history
 
+    def fit_generator(
+        self,
+        generator: object,
+        steps_per_epoch: int | None = None,
+        epochs: int = 1,
+        **options: object,
+    ) -> History:
+        """Keras 2's name for `fit` on batches. The options are those of `fit`."""
+        return self.fit(generator, steps_per_epoch=steps_per_epoch, epochs=epochs, **options)  # type: ignore[arg-type]
+
     def _test(self, data: Batches, steps: int | None, callbacks: CallbackList) -> dict[str, Any]:
         step = self._step("test_step")
         self.reset_metrics()

@@ -99,12 +99,16 @@ class Batches:
         elif not hasattr(x, "__iter__") or isinstance(x, str):
             raise TypeError(f"the data is arrays or an iterable of batches, not {type(x).__name__}")
 
-    def require_end(self, steps: int | None, argument: str) -> None:
+    def checked_steps(self, steps: float | None, argument: str) -> int | None:
+        """Programs often count their steps with `np.ceil`, which gives a float."""
         is_endless = hasattr(self._source, "cardinality") and self._source.cardinality() == -1
         if steps is None and is_endless:
             raise ValueError(f"the dataset never ends, so {argument} is needed")
         if steps is not None and steps < 1:
             raise ValueError(f"{argument} must be positive, not {steps}")
+        if steps is not None and steps % 1:
+            raise ValueError(f"{argument} must be a whole number, not {steps}")
+        return None if steps is None else int(steps)
 
     def _order(self, count: int) -> Array | None:
         return self._shuffling.order(count) if self._shuffling else None

@@ -87,22 +87,21 @@ class Trainer(CompiledModel):
             if isinstance(source, Dataset):
                 self._strategy.share_order(source)
         data = Batches(x, y, sample_weight, batch_size, self._shuffling if shuffle else None)
-        data.require_end(steps_per_epoch, "steps_per_epoch")
+        steps_per_epoch = data.checked_steps(steps_per_epoch, "steps_per_epoch")
         parts = unpack_x_y_sample_weight(validation_data)
         if isinstance(validation_data, list) and not batches.holds_arrays(validation_data):
             parts = validation_data, None, None
 
-        def held_out() -> Batches:
+        def held_out() -> tuple[Batches, int | None]:
             source = Batches(*parts, validation_batch_size or batch_size)
-            source.require_end(validation_steps, "validation_steps")
-            return source
+            return source, source.checked_steps(validation_steps, "validation_steps")
 
         def validate(epoch: int) -> dict[str, Any]:
             every = validation_freq
             due = (epoch + 1) % every == 0 if isinstance(every, int) else epoch + 1 in every
             if validation_data is None or not due:
                 return {}
-            logs = self._test(held_out(), validation_steps, listed)
+            logs = self._test(*held_out(), listed)
             return {f"val_{name}": value for name, value in logs.items()}
 
         def weighted_step(batch: Any) -> Structure[Array]:
@@ -163,7 +162,7 @@ class Trainer(CompiledModel):
         if isinstance(x, Dataset):
             self._strategy.share_order(x)
         data = Batches(x, y, sample_weight, batch_size)
-        data.require_end(steps, "steps")
+        steps = data.checked_steps(steps, "steps")
         listed = self._callbacks(callbacks, verbose, epochs=1, steps=steps or data.length)
         return _returned(self._test(data, steps, listed), return_dict)
 
@@ -177,7 +176,7 @@ class Trainer(CompiledModel):
     ) -> Structure[Array]:
         """The outputs as arrays, computed batch by batch on the runtime."""
         step, data = self._step("predict_step"), Batches(x, batch_size=batch_size)
-        data.require_end(steps, "steps")
+        steps = data.checked_steps(steps, "steps")
         listed = self._callbacks(callbacks, verbose, epochs=1, steps=steps or data.length)
         listed.call("on_predict_begin", {})
         results = []

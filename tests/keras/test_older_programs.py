@@ -111,6 +111,67 @@ def test_a_summary_shows_nested_and_frozen_layers():
     assert lines[4].startswith("  frozen (Dense)")
 
 
+def summary_rows(**layout):
+    lines = []
+    filled(0, stem=3, middle=2, head=1).summary(lines.append, **layout)
+    return lines[1:-3]
+
+
+@pytest.mark.parametrize("show_trainable", [False, True])
+@pytest.mark.parametrize("line_length", [36, 120])
+def test_a_summary_is_as_wide_as_asked(line_length, show_trainable):
+    rows = summary_rows(line_length=line_length, show_trainable=show_trainable)
+    assert set(map(len, rows)) == {line_length}
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"positions": [10, 30, 40]},
+        {"positions": [0.25, 0.75, 1], "line_length": 40},
+        {"positions": [0.25, 0.75, 0.9, 1], "line_length": 40},
+    ],
+)
+def test_a_summary_wraps_cells_within_the_given_columns(layout):
+    rows = summary_rows(**layout)
+    assert set(map(len, rows)) == {40}
+    assert rows[0].index("Output shape") == 10
+    assert [row[:10] for row in rows[3:5]] == ["stem (D   ", "ense)     "]
+
+
+@pytest.mark.parametrize("layer_range", [["middle", "head"], ("h.*", "mid")])
+def test_a_summary_shows_a_range_of_layers(layer_range):
+    rows = summary_rows(layer_range=layer_range)
+    assert [row.split()[0] for row in rows[2:-1]] == ["middle", "head"]
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        ({"layer_range": ["stem", "tail"]}, "matches 'tail'"),
+        ({"layer_range": ["stem"]}, "a pair"),
+        ({"positions": [0.5, 0.2, 1]}, "rising"),
+        ({"line_length": 0}, "positive"),
+        ({"width": 80}, "width"),
+    ],
+)
+def test_a_summary_refuses_a_bad_layout(layout, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        summary_rows(**layout)
+
+
+def test_a_number_of_steps_may_be_a_whole_float():
+    model = filled(0, only=1)
+    model.compile("sgd", "mse")
+    data = tf.data.Dataset.from_tensors((np.ones((1, 2), "f"), np.ones((1, 1), "f"))).repeat()
+    two = np.ceil(3 / 2)
+    model.fit(data, steps_per_epoch=two, validation_data=data, validation_steps=two, verbose=0)
+    assert int(model.optimizer.iterations) == 2
+    assert len(model.predict(data, steps=two, verbose=0)) == 2
+    with pytest.raises(ValueError, match=r"steps must be a whole number, not 1\.5"):
+        model.evaluate(data, steps=1.5)
+
+
 def test_a_progbar_ends_with_the_means_over_its_steps(capsys):
     bar = keras.utils.Progbar(4, stateful_metrics=["last"])
     bar.update(1, [("loss", tf.constant(8.0)), ("last", 1)])

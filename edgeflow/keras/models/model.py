@@ -303,12 +303,25 @@ class Model(Trainer):
         *,
         expand_nested: bool = False,
         show_trainable: bool = False,
-        **layout: Any,
+        line_length: int | None = None,
+        positions: Sequence[float] | None = None,
+        layer_range: Sequence[str] | None = None,
     ) -> None:
-        """Prints each layer's output shape and number of parameters."""
+        """Prints each layer's output shape and number of parameters.
+
+        `positions` are where the columns end, in characters or as fractions of `line_length`.
+        `layer_range` has the names of the first and the last layer to show, or patterns for them.
+        """
         if self._placeholders() is not None:
             symbolic.infer(self, self._placeholders())
-        for line in summary_lines(self, expand_nested=expand_nested, show_trainable=show_trainable):
+        for line in summary_lines(
+            self,
+            expand_nested=expand_nested,
+            show_trainable=show_trainable,
+            line_length=line_length,
+            positions=positions,
+            layer_range=layer_range,
+        ):
             (print_fn or print)(line)
 
     def get_config(self) -> dict[str, Any]:

@@ -43,6 +43,12 @@ class Spectrum:
     def __getitem__(self, index: Index) -> Spectrum:
         return Spectrum(self.real[index], self.imag[index])
 
+    def __len__(self) -> int:
+        return len(self.real)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.numpy(), dtype)
+
     def numpy(self) -> Array:
         return np.asarray(self.real.array + 1j * self.imag.array)
 

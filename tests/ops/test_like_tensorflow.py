@@ -96,3 +96,10 @@ def test_a_large_eager_convolution_runs_on_the_runtime_unless_it_is_observed(mon
     np.testing.assert_allclose(ef.nn.conv2d(image, kernel, 2, "SAME"), expected, atol=1e-4)
     with observing(lambda name, array: None), pytest.raises(TypeError):
         ef.nn.conv2d(image, kernel, 2, "SAME")
+
+
+def test_a_spectrum_passes_for_an_array_of_complex_numbers():
+    spectrum = ef.signal.rfft([0.0, 1.0, 0.0, 0.0])
+    assert len(spectrum) == 3
+    np.testing.assert_allclose(np.asarray(spectrum), [1, -1j, -1], atol=1e-6)
+    np.testing.assert_allclose(np.abs(spectrum), [1, 1, 1], atol=1e-6)

@@ -27,7 +27,6 @@ _NEAREST_WAYS = {
     r"feature_column|lookup": "use keras.layers.StringLookup, IntegerLookup and CategoryEncoding",
     r"(math\.|dtypes\.)?complex\d*|math\.(real|imag|angle|conj)": "there is no complex type",
     r"linalg\.(svd|qr|eigh?|eigvalsh?|pinv|lstsq|expm)": "call NumPy's or SciPy's on `x.numpy()`",
-    r"data\.experimental\.make_csv_dataset": "use data.experimental.CsvDataset, and `batch` it",
     r"distribute\.(OneDeviceStrategy|TPUStrategy|.*AllReduce|experimental)": (
         "use MirroredStrategy in one process, and MultiWorkerMirroredStrategy in several"
     ),

@@ -18,7 +18,7 @@ def _names(filenames: TextLike | Dataset) -> Stage:
     return sources.Slices(Element(None, [as_strings(filenames).array.ravel()]))
 
 
-def _is_gzip(compression_type: str | None) -> bool:
+def means_gzip(compression_type: str | None) -> bool:
     if compression_type not in (None, "", "GZIP"):
         raise ValueError(f'the compression is "GZIP" or none, not {compression_type!r}')
     return bool(compression_type)
@@ -35,7 +35,7 @@ class TextLineDataset(Dataset):
         *,
         name: str | None = None,
     ) -> None:
-        super().__init__(text_files.Lines(_names(filenames), _is_gzip(compression_type)))
+        super().__init__(text_files.Lines(_names(filenames), means_gzip(compression_type)))
 
 
 class CsvDataset(Dataset):
@@ -55,5 +55,5 @@ class CsvDataset(Dataset):
     ) -> None:
         columns = [Column.of(each) for each in record_defaults]
         form = CsvFormat(columns, field_delim, use_quote_delim, na_value, select_cols)
-        is_gzip = _is_gzip(compression_type)
+        is_gzip = means_gzip(compression_type)
         super().__init__(text_files.CsvRows(_names(filenames), is_gzip, form, header))

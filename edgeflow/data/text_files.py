@@ -22,6 +22,29 @@ from edgeflow.ops.records import CsvFormat
 _BYTE_ORDER_MARKS_OF_UTF16 = ("\udcff\udcfe", "\udcfe\udcff")
 
 
+@contextmanager
+def _opened(path: str, is_gzip: bool) -> Iterator[TextIO]:
+    """Strings are bytes, so those that are not UTF-8 pass through as they are."""
+    with gzip.open(path, "rb") if is_gzip else open(path, "rb") as stored:
+        file = io.TextIOWrapper(stored, "utf-8-sig", "surrogateescape")
+        try:
+            if file.read(2) in _BYTE_ORDER_MARKS_OF_UTF16:
+                raise ValueError("it is in UTF-16 or UTF-32; save it as UTF-8")
+            file.seek(0)
+            yield file
+        except (ValueError, EOFError, gzip.BadGzipFile) as error:
+            raise ValueError(f"cannot read {path}: {error}") from None
+
+
+def first_rows(path: str, is_gzip: bool, form: CsvFormat, count: int | None) -> list[list[str]]:
+    """The cells of a table's first `count` rows, or of all, as text."""
+    with _opened(path, is_gzip) as file:
+        try:
+            return list(islice(filter(None, csv.reader(file, form.dialect)), count))
+        except csv.Error as error:
+            raise ValueError(error) from None
+
+
 @dataclass(frozen=True, eq=False)
 class _FileStep(Step):
     """`upstream` gives the files' names."""
@@ -42,21 +65,8 @@ class _FileStep(Step):
 
     def _all(self, run: Pass) -> Iterator[Element]:
         for _, (name,) in self.upstream.elements(run, 0):
-            with self._opened(os.fspath(as_strings(name))) as file:
+            with _opened(os.fspath(as_strings(name)), self.is_gzip) as file:
                 yield from self._read(file)
-
-    @contextmanager
-    def _opened(self, path: str) -> Iterator[TextIO]:
-        """Strings are bytes, so those that are not UTF-8 pass through as they are."""
-        with gzip.open(path, "rb") if self.is_gzip else open(path, "rb") as stored:
-            file = io.TextIOWrapper(stored, "utf-8-sig", "surrogateescape")
-            try:
-                if file.read(2) in _BYTE_ORDER_MARKS_OF_UTF16:
-                    raise ValueError("it is in UTF-16 or UTF-32; save it as UTF-8")
-                file.seek(0)
-                yield file
-            except (ValueError, EOFError, gzip.BadGzipFile) as error:
-                raise ValueError(f"cannot read {path}: {error}") from None
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,6 @@ LACKING = {
     "feature_column": "StringLookup",
     "complex64": "no complex type",
     "linalg.eig": "NumPy",
-    "data.experimental.make_csv_dataset": "CsvDataset",
     "distribute.TPUStrategy": "MultiWorkerMirroredStrategy",
     "config.optimizer": "jit_compile",
     "summary.trace_on": "summary.graph",

@@ -47,7 +47,8 @@ list(APPEND core_sources src/kernels/instruction_sets.cc
   src/platform/cpu.cc src/platform/crc32c.cc src/platform/heap.cc)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cc)
 list(FILTER kernel_sources EXCLUDE REGEX "/instruction_sets.cc$|/kernels/cortex_m/")
-set_source_files_properties(src/scalar/convert.cc src/kernels/random.cc
+set(vectorized_sources src/scalar/convert.cc src/kernels/random.cc)
+set_source_files_properties(${vectorized_sources}
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:${gcc_style}-O3>)
 
 include(cmake/text.cmake)

@@ -32,6 +32,10 @@ if(processor MATCHES "^(arm|aarch64)" AND CMAKE_SIZEOF_VOID_P EQUAL 4)
   # Clang would turn plain floats into NEON's, which flush denormals.
   target_compile_options(edgeflow_flags INTERFACE -Wno-psabi
     "$<$<CXX_COMPILER_ID:Clang>:-fno-vectorize;-fno-slp-vectorize>")
+  # Their -O3 comes later on the command line, where it would turn vectorizing on again.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    set_source_files_properties(${vectorized_sources} PROPERTIES COMPILE_OPTIONS "")
+  endif()
 endif()
 
 add_kernels(portable all_kernels)

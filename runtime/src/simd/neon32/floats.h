@@ -106,7 +106,12 @@ EF_INLINE I to_int(F x) {
 }
 EF_INLINE F to_float(I x) {
   const float32x4_t floats = vcvtq_f32_s32(x);
-  return {floats[0], floats[1], floats[2], floats[3]};
+  // Unless it is hidden where the lanes came from, Clang joins two such results in NEON.
+  const auto hidden = [](float a) {
+    asm("" : "+t"(a));
+    return a;
+  };
+  return each_lane(hidden, F{floats[0], floats[1], floats[2], floats[3]});
 }
 
 EF_INLINE F at_least(F x, F low) {

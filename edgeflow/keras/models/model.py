@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from edgeflow.core import ConcreteFunction, Function, TensorSpec, function, nest
 from edgeflow.core.shapes import STRING
@@ -27,7 +27,7 @@ from edgeflow.keras.engine.symbolic import KerasTensor
 from edgeflow.keras.export import ExportArchive, as_specs, takes_strings
 from edgeflow.keras.functional import wiring
 from edgeflow.keras.functional.network import Network, named_leaves
-from edgeflow.keras.models.summary import summary_lines
+from edgeflow.keras.models.summary import Layout, summary_lines
 from edgeflow.keras.saving import load_weights, save_model, save_weights
 from edgeflow.keras.training.trainer import Trainer
 
@@ -303,24 +303,13 @@ class Model(Trainer):
         *,
         expand_nested: bool = False,
         show_trainable: bool = False,
-        line_length: int | None = None,
-        positions: Sequence[float] | None = None,
-        layer_range: Sequence[str] | None = None,
+        **layout: Unpack[Layout],
     ) -> None:
-        """Prints each layer's output shape and number of parameters.
-
-        `positions` are where the columns end, in characters or as fractions of `line_length`.
-        `layer_range` has the names of the first and the last layer to show, or patterns for them.
-        """
+        """Prints each layer's output shape and number of parameters."""
         if self._placeholders() is not None:
             symbolic.infer(self, self._placeholders())
         for line in summary_lines(
-            self,
-            expand_nested=expand_nested,
-            show_trainable=show_trainable,
-            line_length=line_length,
-            positions=positions,
-            layer_range=layer_range,
+            self, expand_nested=expand_nested, show_trainable=show_trainable, **layout
         ):
             (print_fn or print)(line)
 

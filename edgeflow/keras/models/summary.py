@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise, zip_longest
-from typing import Any
+from typing import Any, TypedDict
 
 from edgeflow.keras.engine.layer import Layer
 from edgeflow_converter.base.text_tables import one_line
@@ -85,14 +85,22 @@ def _wrapped(row: Sequence[str], widths: Sequence[int]) -> Iterator[str]:
         yield _GAP.join(f"{cell:{side}{width}}" for cell, side, width in columns)
 
 
+class Layout(TypedDict, total=False):
+    line_length: int | None
+    # Where the columns end, in characters or as fractions of `line_length`.
+    positions: Sequence[float] | None
+    # The names of the first and the last layer to show, or patterns for them.
+    layer_range: Sequence[str] | None
+
+
 def summary_lines(
     model: Layer,
     *,
     expand_nested: bool,
     show_trainable: bool,
-    line_length: int | None,
-    positions: Sequence[float] | None,
-    layer_range: Sequence[str] | None,
+    line_length: int | None = None,
+    positions: Sequence[float] | None = None,
+    layer_range: Sequence[str] | None = None,
 ) -> Iterator[str]:
     layers = _layers(model) if layer_range is None else _within(_layers(model), layer_range)
     rows = [row if show_trainable else row[:3] for row in (_HEADING, *_rows(layers, expand_nested))]

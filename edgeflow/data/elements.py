@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from edgeflow.core import convert_to_tensor, nest
+from edgeflow.core import convert_to_tensor, nest, random_state
 from edgeflow.core.shapes import STRING, as_dtype
 from edgeflow.core.strings import StringTensor, as_strings
 from edgeflow.core.tensor import Tensor, operand
@@ -151,3 +151,9 @@ def call_on(function: Callable[..., Leaf], element: Element) -> Leaf:
     """A plain tuple's items are separate arguments."""
     value = unpacked(element, as_tensor)
     return function(*value) if type(value) is tuple else function(value)
+
+
+def call_seeded(function: Callable[..., Leaf], element: Element, seed: int) -> Leaf:
+    """As `call_on`, with the function's random numbers following from `seed` alone."""
+    with random_state.use_seed(seed):
+        return call_on(function, element)

@@ -13,9 +13,8 @@ from itertools import chain, count, islice
 
 import numpy as np
 
-from edgeflow.core import random_state
 from edgeflow.data.capture import Captured
-from edgeflow.data.elements import Element, call_on, element_of
+from edgeflow.data.elements import Element, call_seeded, element_of
 from edgeflow.data.stage import Draws, Pass, Step
 from edgeflow.data.traced_map import TracedMap, Traces, type_of
 from edgeflow_converter.ir import Array
@@ -59,8 +58,7 @@ class Map(Step):
         return self.traces is None or self.upstream.calls_python()
 
     def _mapped(self, seed: int, element: Element) -> Element:
-        with random_state.use_seed(seed):
-            result = call_on(self.captured.function, element)
+        result = call_seeded(self.captured.function, element, seed)
         return element_of(tuple(result) if isinstance(result, list) else result)
 
     def elements(self, run: Pass, start: int) -> Iterator[Element]:

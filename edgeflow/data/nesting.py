@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, count, islice
 
-from edgeflow.core import random_state
 from edgeflow.data.capture import Captured
-from edgeflow.data.elements import Element, call_on
+from edgeflow.data.elements import Element, call_seeded
 from edgeflow.data.ordering import random_integers
 from edgeflow.data.purity import only_computes
 from edgeflow.data.sources import Listed
@@ -66,8 +65,7 @@ class Interleave(Step):
         return islice(self._interleaved(run), start, None)
 
     def _opened(self, seed: int, element: Element) -> Iterator[Element]:
-        with random_state.use_seed(seed):
-            result = call_on(self.captured.function, element)
+        result = call_seeded(self.captured.function, element, seed)
         stage = getattr(result, "stage", None)
         if not isinstance(stage, Stage):
             raise TypeError(f"the function must give a Dataset, not {result!r:.60}")

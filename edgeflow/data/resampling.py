@@ -10,10 +10,9 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from edgeflow.core import random_state
 from edgeflow.data.capture import Captured
 from edgeflow.data.dataset import Dataset
-from edgeflow.data.elements import Element, array_of, call_on
+from edgeflow.data.elements import Element, array_of, call_seeded
 from edgeflow.data.ordering import random_integers
 from edgeflow.data.stage import UNKNOWN_CARDINALITY, Draws, Pass, Step
 
@@ -45,8 +44,7 @@ class Resampled(Step):
         bits = random_integers(run.seed(self.draws))
         counts = [_PRIOR_COUNT] * len(self.target)
         for seed, element in enumerate(self.upstream.elements(run, 0), run.seed(self.draws)):
-            with random_state.use_seed(seed):
-                label = array_of(call_on(self.classifier.function, element))
+            label = array_of(call_seeded(self.classifier.function, element, seed))
             number = operator.index(label.item())
             if not 0 <= number < len(counts):
                 raise ValueError(f"class_func gave {number}, and there are {len(counts)} classes")

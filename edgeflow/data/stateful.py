@@ -10,7 +10,7 @@ from itertools import islice
 from edgeflow.core import random_state
 from edgeflow.data.batching import PaddedBatch
 from edgeflow.data.capture import Captured
-from edgeflow.data.elements import Element, as_tensor, call_on, element_of, unpacked
+from edgeflow.data.elements import Element, as_tensor, call_seeded, element_of, unpacked
 from edgeflow.data.stage import UNKNOWN_CARDINALITY, Draws, Pass, Step
 
 
@@ -60,8 +60,7 @@ class Buckets(Step):
     def _batches(self, run: Pass) -> Iterator[Element]:
         waiting: list[list[Element]] = [[] for _ in self.batchers]
         for seed, element in enumerate(self.upstream.elements(run, 0), run.seed(self.draws)):
-            with random_state.use_seed(seed):
-                length = int(call_on(self.length.function, element))
+            length = int(call_seeded(self.length.function, element, seed))
             bucket = bisect.bisect_right(self.boundaries, length)
             waiting[bucket].append(element)
             if len(waiting[bucket]) == self.batchers[bucket].size:

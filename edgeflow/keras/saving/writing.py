@@ -32,11 +32,10 @@ _FORMATS = {".keras": "keras", ".h5": "h5", ".hdf5": "h5"}
 
 
 def _description(model: Any) -> dict[str, Any]:
-    inputs = model._build_config()
     described = describe_layer(model)
-    return described | (
-        {"build_config": inputs} if inputs and "build_config" not in described else {}
-    )
+    if inputs := model._build_config():
+        described.setdefault("build_config", inputs)
+    return described
 
 
 def _legacy_training(model: Any) -> dict[str, Any]:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
-from contextvars import ContextVar
-from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
+from dataclasses import KW_ONLY, field, fields
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +19,13 @@ from edgeflow.core.types import DTypeLike, Structure
 from edgeflow.keras import constraints, regularizers
 from edgeflow.keras.backend import unique_name
 from edgeflow.keras.engine import state, symbolic, tracking
+from edgeflow.keras.engine.call_arguments import (
+    Caller,
+    current_caller,
+    parameter_names,
+    pass_masks,
+    training_of,
+)
 from edgeflow.keras.engine.configuration import Configurable, builtin, is_builtin, snake_case
 from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.seeds import SeedGenerator
@@ -32,32 +38,6 @@ RESOLVER = "resolver"
 _RUN_AS_FLOAT32 = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16", "None")
 _KERAS_2_ORDER = ("name", "shape", "dtype", "initializer", "regularizer", "trainable", "constraint")
 _Method = TypeVar("_Method", bound=Callable[..., object])
-
-
-class _Caller(NamedTuple):
-    path: str
-    training: Any
-
-
-@dataclass(frozen=True)
-class DefaultTraining:
-    """As the `training` of a call: what holds unless the model's caller says otherwise."""
-
-    value: bool
-
-
-_caller: ContextVar[_Caller | None] = ContextVar("caller", default=None)
-
-
-@functools.cache
-def _parameters(method: Callable[..., Any]) -> tuple[str, ...]:
-    return tuple(inspect.signature(method).parameters)[1:]
-
-
-def _training_of(given: object, caller: _Caller) -> object:
-    if isinstance(given, DefaultTraining):
-        return given.value if caller.training is None else caller.training
-    return caller.training if given is None else given
 
 
 def shapes_of(structure: object) -> Any:
@@ -180,9 +160,9 @@ class Layer(Configurable, state.Checkpointed):
             self._forget_losses()
             self._record_call(args, kwargs, outputs)
             return outputs
-        if (caller := _caller.get()) is None:
+        if (caller := current_caller.get()) is None:
             self._forget_losses()
-            caller = _Caller("" if self._is_model else self.name, None)
+            caller = Caller("" if self._is_model else self.name, None)
         else:
             caller = caller._replace(path=f"{caller.path}/{self.name}".removeprefix("/"))
         with ir.layer(caller.path or self.name):
@@ -202,8 +182,8 @@ class Layer(Configurable, state.Checkpointed):
             output.call, output.name = call, self.name
         self._calls.append(call)
 
-    def _run(self, caller: _Caller, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        names = _parameters(type(self).call)
+    def _run(self, caller: Caller, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        names = parameter_names(type(self).call)
         args = [self._adapted(args[0]), *map(self._tensors, args[1:])] if args else []
         kwargs = {name: self._tensors(value) for name, value in kwargs.items()}
         # `training` and `mask` are filled in by name, so those that were given by place get theirs.
@@ -214,12 +194,12 @@ class Layer(Configurable, state.Checkpointed):
             kwargs[last] = args.pop()
         given = dict(zip(names, args, strict=False)) | kwargs
         inputs: Any = args[0] if args else given.get(names[0])
-        training = _training_of(given.get("training"), caller)
+        training = training_of(given.get("training"), caller)
         kwargs.pop("training", None)
         if training is not None and "training" in names[len(args) :]:
             kwargs["training"] = training
-        mask = self._pass_masks(inputs, given, names[len(args) :], kwargs)
-        token = _caller.set(caller._replace(training=training))
+        mask = pass_masks(inputs, given, names[len(args) :], kwargs)
+        token = current_caller.set(caller._replace(training=training))
         try:
             if self._awaited is not None:
                 # Initializers must not move the global random state, which is restored already.
@@ -232,7 +212,7 @@ class Layer(Configurable, state.Checkpointed):
             self._ensure_built(inputs, given)
             outputs = as_traced(self.call)(*args, **kwargs)
         finally:
-            _caller.reset(token)
+            current_caller.reset(token)
         self._has_run = True
         if self._drops_mask and outputs is inputs and mask_of(outputs) is not None:
             outputs = ef.identity(outputs)  # another tensor, which carries no mask
@@ -259,27 +239,6 @@ class Layer(Configurable, state.Checkpointed):
 
         return nest.map_structure(converted, structure)
 
-    def _pass_masks(
-        self, inputs: Any, given: Mapping[str, Any], names: Sequence[str], kwargs: dict[str, Any]
-    ) -> Structure[Tensor | None]:
-        """Adds the masks that `call` takes to `kwargs`. `mask=False` keeps the inputs' from it."""
-
-        def attached(structure: object) -> Structure[Tensor | None]:
-            masks = nest.map_structure(mask_of, structure)
-            return masks if any(m is not None for m in nest.flatten(masks)) else None
-
-        mask = kwargs.pop("mask", given.get("mask"))
-        ignored = mask is False
-        if ignored or all(m is None for m in nest.flatten(mask)):
-            mask = attached(inputs)
-        if "mask" in names:
-            kwargs["mask"] = None if ignored else mask
-        for name in names:
-            owner = name.removesuffix("_mask")
-            if owner != name and owner in given and given.get(name) is None:
-                kwargs[name] = attached(given[owner])
-        return mask
-
     def _ensure_built(self, inputs: Any, given: Mapping[str, Any]) -> None:
         if not self.built:
             self._build_for(inputs, given)
@@ -288,7 +247,7 @@ class Layer(Configurable, state.Checkpointed):
                 self.trainable = False  # again, now that the layers within exist
 
     def _build_for(self, inputs: Any, given: Mapping[str, Any]) -> None:
-        names = _parameters(type(self).build)
+        names = parameter_names(type(self).build)
         if len(names) > 1:
             owners = {name: name.removesuffix("_shape") for name in names}
             self.build(**{n: shapes_of(given[o]) for n, o in owners.items() if o in given})

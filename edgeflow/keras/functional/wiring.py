@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from edgeflow.core import nest
+from edgeflow.keras.engine.call_arguments import DefaultTraining
 from edgeflow.keras.engine.configuration import deserialize, find, is_builtin, overrides, serialize
 from edgeflow.keras.engine.foreign_options import honoured
-from edgeflow.keras.engine.layer import DefaultTraining, Layer
+from edgeflow.keras.engine.layer import Layer
 from edgeflow.keras.engine.operation import OPERATIONS, Operation
 from edgeflow.keras.engine.quirks import Quirk
 from edgeflow.keras.engine.symbolic import Call, KerasTensor

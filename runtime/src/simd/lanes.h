@@ -7,6 +7,7 @@ namespace edgeflow::EF_ISA {
 
 constexpr int kLanes = 16;
 constexpr int kLaneVectors = kLanes / kWidth;
+constexpr float kLaneNumbers[kLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 template <int kCount>
 struct Floats {
@@ -62,8 +63,7 @@ EF_INLINE float fold_halves(typename Floats<kCount>::Vector x, Combine combine) 
 
 // x in the first `count` lanes, and `rest` in the others.
 EF_INLINE F keep_first(F x, Index count, float rest) {
-  static constexpr float kPlaces[kLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return select(load(kPlaces) < static_cast<float>(count), x, splat(rest));
+  return select(load(kLaneNumbers) < static_cast<float>(count), x, splat(rest));
 }
 
 // Unrolled, the lanes stay in registers. Sixteen scalars would not, and would only take more code.

@@ -81,7 +81,12 @@ EF_INLINE void each_vector(Index count, const Step& step) {
 // For lambdas on the inside of a kernel.
 #define EF_LAMBDA __attribute__((always_inline))
 
-// A template, so that an instruction set's own `transpose` is preferred to it.
+// These two are templates, so that an instruction set's own functions are preferred to them.
+template <typename Vector>
+EF_INLINE void add_product(Vector& sum, Vector a, Vector b) {
+  sum = fma(a, b, sum);
+}
+
 template <typename Vector>
 EF_INLINE void transpose(Vector (&rows)[kWidth]) {
   EF_UNROLL for (int size = 1; size < kWidth; size *= 2) {

@@ -44,6 +44,10 @@ EF_INLINE void store_first(float* to, F x, Index count) {
 }
 EF_INLINE F splat(float x) { return _mm256_set1_ps(x); }
 EF_INLINE F fma(F a, F b, F c) { return _mm256_fmadd_ps(a, b, c); }
+// With `fma`, GCC moves the sums of an unrolled loop from register to register, and spills some.
+EF_INLINE void add_product(F& sum, F a, F b) {
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+}
 EF_INLINE F sqrt(F x) { return _mm256_sqrt_ps(x); }
 EF_INLINE F round_even(F x) {
   return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);

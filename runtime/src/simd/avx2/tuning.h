@@ -11,11 +11,15 @@ constexpr int kChains = 4;
 constexpr int kProductVectors = 2;
 constexpr int product_rows(int vectors) { return vectors == kProductVectors ? 6 : 8; }
 constexpr bool kAvoidsNarrowTiles = false;
+constexpr int kProductSteps = 4;
 
 constexpr int kSparseVectors = 12;
 constexpr int kSparsePercent = 58;
 
+constexpr int kSmallGroupRows = 0;
+
 constexpr bool kSparesMultiplier = true;
+constexpr bool kNarrowLoops = true;
 
 constexpr int kBlockRows = 4;
 constexpr int kBlockVectors = 2;

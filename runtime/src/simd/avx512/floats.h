@@ -33,6 +33,10 @@ EF_INLINE void store_first(float* to, F x, Index count) {
 }
 EF_INLINE F splat(float x) { return _mm512_set1_ps(x); }
 EF_INLINE F fma(F a, F b, F c) { return _mm512_fmadd_ps(a, b, c); }
+// With `fma`, GCC moves the sums of an unrolled loop from register to register, and spills some.
+EF_INLINE void add_product(F& sum, F a, F b) {
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+}
 EF_INLINE F sqrt(F x) { return _mm512_sqrt_ps(x); }
 EF_INLINE F round_even(F x) {
   return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
@@ -45,6 +49,7 @@ EF_INLINE F to_float(I x) { return _mm512_cvtepi32_ps(__m512i(x)); }
 EF_INLINE F at_least(F x, F low) { return _mm512_max_ps(low, x); }
 EF_INLINE F at_most(F x, F high) { return _mm512_min_ps(high, x); }
 EF_INLINE uint64_t nonzero_lanes(F x) { return _mm512_cmp_ps_mask(x, F{}, _CMP_NEQ_UQ); }
+EF_INLINE F permute(F x, I places) { return _mm512_permutexvar_ps(__m512i(places), x); }
 EF_INLINE void zip(F a, F b, F& low, F& high) {
   const I places = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
   low = _mm512_permutex2var_ps(a, __m512i(places), b);

@@ -11,11 +11,15 @@ constexpr int kChains = 4;
 constexpr int kProductVectors = 4;
 constexpr int product_rows(int vectors) { return vectors == kProductVectors ? 6 : 8; }
 constexpr bool kAvoidsNarrowTiles = true;
+constexpr int kProductSteps = 4;
 
 constexpr int kSparseVectors = 8;
 constexpr int kSparsePercent = 40;
 
+constexpr int kSmallGroupRows = 14;
+
 constexpr bool kSparesMultiplier = false;
+constexpr bool kNarrowLoops = true;
 
 constexpr int kBlockRows = 6;
 constexpr int kBlockVectors = 2;

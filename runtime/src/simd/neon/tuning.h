@@ -11,11 +11,15 @@ constexpr int kChains = 4;
 constexpr int kProductVectors = 4;
 constexpr int product_rows(int /*vectors*/) { return 6; }
 constexpr bool kAvoidsNarrowTiles = false;
+constexpr int kProductSteps = 1;
 
 constexpr int kSparseVectors = 0;
 constexpr int kSparsePercent = 0;
 
+constexpr int kSmallGroupRows = 0;
+
 constexpr bool kSparesMultiplier = false;
+constexpr bool kNarrowLoops = false;
 
 constexpr int kBlockRows = 3;
 constexpr int kBlockVectors = 4;

@@ -20,6 +20,9 @@ constexpr int kProductVectors = 4;
 constexpr int product_rows(int /*vectors*/) { return 2; }
 // A tile of one vector waits on its loads. If this is set, five vectors go as three and two.
 constexpr bool kAvoidsNarrowTiles = false;
+// The steps along the depth in one round of that tile's loop. With more, the loop's own
+// instructions leave more of the core to the multiply-adds, and to another thread that shares it.
+constexpr int kProductSteps = 1;
 
 // A product skips the zeros of its left operand where at most kSparsePercent of it is not zero. It
 // then sums one row of up to kSparseVectors, and loads a vector for each multiply-add. With 0 it
@@ -27,9 +30,15 @@ constexpr bool kAvoidsNarrowTiles = false;
 constexpr int kSparseVectors = 0;
 constexpr int kSparsePercent = 0;
 
+// The pixels in a tile of kernels/small_groups.h. With 0 that kernel is never used; else floats.h
+// gives permute(x, places), whose lane i is lane places[i] of x.
+constexpr int kSmallGroupRows = 0;
+
 // Where QuadDot saturates, whether to trade multiplications for additions. The set's integers.h
 // then gives what kernels/integer/fewer_multiplies.h needs.
 constexpr bool kSparesMultiplier = false;
+// Where it is exact, whether narrow strips take kernels/integer/lone_row.h and paired_quads.h.
+constexpr bool kNarrowLoops = false;
 
 // The tile of the product in blocks. Each of its sums is held both as integers and as floats.
 constexpr int kBlockRows = 1;

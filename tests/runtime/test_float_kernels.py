@@ -47,6 +47,13 @@ def test_a_product_of_mostly_zeros_or_of_one_row(rows, depth, columns, finish):
     checked(lambda x: p.matmul(x, *operands, **finish), mostly_zeros(rows, depth))
 
 
+@pytest.mark.parametrize("depth", [4, 6, 128, 514, 1028, 1031])
+@pytest.mark.parametrize(("rows", "columns"), [(5, 16), (23, 24), (49, 104), (32, 150)])
+def test_a_product_whose_depth_is_or_is_not_whole_rounds(rows, depth, columns):
+    operands = noise(depth, columns) / 8, noise(columns), noise(rows, columns, seed=1)
+    checked(lambda x: p.matmul(x, *operands, **RELU), noise(rows, depth))
+
+
 def test_windows_of_mostly_zeros():
     window = {"strides": (2, 2), "pads": (1, 1, 1, 1)}
     weights = noise(3, 3, 40, 128)
@@ -88,6 +95,40 @@ def test_a_convolution_with_few_outputs_in_a_group(seed):
         return p.convolution(x, weights, noise(outputs), noise(*shape), **options, **SWISH)
 
     checked(layer, noise(1 + seed % 2, height, width, groups * inputs))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_groups_that_share_a_vector(seed):
+    rng = np.random.default_rng(seed)
+    size, groups = [(2, 8), (2, 21), (4, 4), (4, 9), (8, 3), (8, 8)][seed % 6]
+    height, width = [(7, 7), (5, 40), (33, 5), (30, 31)][seed // 6]
+    options = {
+        "groups": groups,
+        "strides": tuple(rng.integers(1, 3, 2).tolist()),
+        "dilations": tuple(rng.integers(1, 3, 2).tolist()),
+        "pads": tuple(rng.integers(0, 3, 4).tolist()),
+    } | (RELU if seed % 2 else SWISH)
+    channels = groups * size
+    weights = noise(*rng.integers(1, 4, 2), size, channels) / 4
+    # Times the padding's zeros, this gives NaN, and only in its own channel.
+    weights[0, 0, 1, 5] = np.inf if seed % 4 == 1 else 1
+
+    def layer(x):
+        shape = p.convolution(x, weights, **options).shape
+        return p.convolution(x, weights, noise(channels), noise(*shape), **options)
+
+    checked(layer, noise(1 + seed % 2, height, width, channels))
+
+
+def test_small_groups_in_a_line_chain():
+    window = {"groups": 6, "pads": (1, 1, 1, 1)}
+    first, grouped, last = noise(1, 1, 8, 48) / 3, noise(3, 3, 8, 48) / 8, noise(1, 1, 48, 16) / 7
+
+    def block(x):
+        wide = p.convolution(x, first, **RELU)
+        return p.convolution(p.convolution(wide, grouped, **window, **RELU), last)
+
+    checked(block, noise(2, 60, 45, 8))
 
 
 @pytest.mark.parametrize("width", range(4, 24))

@@ -55,6 +55,10 @@ EF_KERNEL(reduce_columns)
 EF_KERNEL(add_products)
 EF_KERNEL(blend_rows)
 
+// kernels/small_groups.h
+EF_KERNEL(suits_small_groups)
+EF_KERNEL(multiply_small_groups)
+
 // kernels/widening.h
 EF_KERNEL(widen_float16)
 EF_KERNEL(widen_panels)

@@ -27,6 +27,7 @@
 #include "kernels/pooling.h"
 #include "kernels/random.h"
 #include "kernels/reduction.h"
+#include "kernels/small_groups.h"
 #include "kernels/widening.h"
 #include "kernels/winograd.h"
 

@@ -1,5 +1,5 @@
-// Convolution: depthwise, planar or Winograd by their own kernels, else a product whose rows are
-// windows.
+// Convolution: depthwise, planar, Winograd or small groups by their own kernels, else a product
+// whose rows are windows.
 #include "kernels/depthwise.h"
 #include "ops/operands.h"
 #include "ops/products/float_product.h"
@@ -93,7 +93,7 @@ void run_product_lines(const Op& op, const LineRing& image, const LineBand& band
   product.left.height = kMaxBytes;  // a band stays in one image
   product.right = plan.right.panels(op.input(kWeights), 0, nullptr);
   product.right.cold = false;
-  product.out_step = plan.right.columns;
+  product.out_step = op.output().shape[3];
   plan.bands.run_band(band, [&](const Block& block) {
     if (plan.method == Method::kPaddedBands) {
       auto* padded = op.scratch<float>(block.thread);
@@ -105,7 +105,12 @@ void run_product_lines(const Op& op, const LineRing& image, const LineBand& band
     }
     product.out = static_cast<float*>(block.out);
     product.epilogue = epilogue_at(op, block);
-    op.kernels().multiply(product, 0, block.lines() * window.x.count, 0, plan.right.columns);
+    const Index rows = block.lines() * window.x.count;
+    if (plan.groups > 1) {
+      op.kernels().multiply_small_groups(product, rows);
+    } else {
+      op.kernels().multiply(product, 0, rows, 0, plan.right.columns);
+    }
   });
 }
 
@@ -151,6 +156,15 @@ Status plan_rows(Op& op, Plan& plan) {
   return {};
 }
 
+// Whether kernels/small_groups.h takes it, in padded bands. A sequence is one line, which threads
+// could not share that way.
+bool has_small_groups(const Op& op, const Plan& plan) {
+  const Index inputs = op.input(kWeights).shape[2];
+  return plan.groups > 1 && inputs == plan.right.columns && op.input(kX).count() > 0 &&
+         plan.window.y.count > 1 && !is_pointwise(plan.window) &&
+         op.kernels().suits_small_groups(plan.groups, inputs);
+}
+
 Status plan_product(Op& op, Algorithm algorithm, Plan& plan) {
   const Tensor& weights = op.input(kWeights);
   const Index outputs = weights.shape[3];
@@ -169,6 +183,11 @@ Status plan_product(Op& op, Algorithm algorithm, Plan& plan) {
     EF_REQUIRE(plan.groups == 1, "Winograd has no groups");
     plan.method = Method::kWinograd;
     return plan.winograd.plan(op, plan.window, packed_bytes);
+  }
+  if (has_small_groups(op, plan)) {
+    plan.right.needs_packing = false;
+    EF_TRY(plan_rows(op, plan));
+    return plan_lines(op, plan);
   }
   if (plan_planar(op, plan.window, plan.groups, weights, plan.planar)) {
     return plan_planar_lines(op, plan);

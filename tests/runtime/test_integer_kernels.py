@@ -65,6 +65,33 @@ def test_a_lone_row_is_exact_with_the_largest_weights(instruction_set, depth):
         np.testing.assert_array_equal(sums_on(instruction_set, weights, x), expected)
 
 
+@pytest.mark.parametrize("columns", [1, 9, 16])
+@pytest.mark.parametrize("depth", [28, 32, 36, 200])
+def test_a_product_of_one_panel_is_exact(instruction_set, depth, columns):
+    rng = np.random.default_rng([depth, columns])
+    weights = rng.integers(-128, 128, (1, depth, columns), np.int8)
+    x = rng.integers(0, 256, (403, depth), np.uint8)
+    expected = x.astype(np.int64) @ weights[0]
+    np.testing.assert_array_equal(sums_on(instruction_set, weights, x), expected)
+
+
+@pytest.mark.parametrize("rows_in_sample", [1, 5, 50])
+def test_each_sample_of_a_batch_has_its_own_scale_and_zero_point(instruction_set, rows_in_sample):
+    rng = np.random.default_rng(rows_in_sample)
+    weights = rng.integers(-128, 128, (1, 12, 70), np.int8)
+    x = rng.integers(0, 256, (9, rows_in_sample, 12), np.uint8)
+    # With powers of two for scales, nothing is rounded.
+    scales = np.exp2(rng.integers(-3, 4, 70)).astype(np.float32)
+    x_scales, x_zeros = np.exp2(np.arange(9, dtype=np.float32)), rng.integers(0, 256, 9, np.uint8)
+    model = compiled(
+        lambda x: p.dynamic_product(x, weights, None, scales, None, None, x_scales, x_zeros),
+        x.shape,
+    )
+    real = (x.astype(np.float64) - x_zeros[:, None, None]) * x_scales[:, None, None]
+    expected = real @ (weights[0] * scales)
+    np.testing.assert_array_equal(interpreter_on(instruction_set, model)(x), expected)
+
+
 # 9 * 128 * 255 * 114 is just below 2^25, and with 115 just above.
 @pytest.mark.parametrize("weight", [114, -114, 115, -115, -128])
 def test_a_3x3_convolution_is_exact_on_either_side_of_winograds_limit(instruction_set, weight):

@@ -3,6 +3,8 @@
 #include <type_traits>
 
 #include "kernels/integer/fewer_multiplies.h"
+#include "kernels/integer/lone_row.h"
+#include "kernels/integer/paired_quads.h"
 #include "kernels/integer/results.h"
 #include "kernels/tile_columns.h"
 
@@ -16,7 +18,7 @@ namespace edgeflow::EF_ISA {
 namespace {
 
 // A loop is made for one strip, and then `sum` gives the sums of any tile of it. This one is the
-// plain dot product. Others are in fewer_multiplies.h.
+// plain dot product. Others are in fewer_multiplies.h, lone_row.h and paired_quads.h.
 template <typename Dot, int kVectors>
 class DotLoop {
  public:
@@ -168,8 +170,20 @@ void multiply_strip(const Strip& strip, Shortcut shortcut) {
     if (shortcut == Shortcut::kNibbles)
       return multiply_rows<kVectors>(strip, NibbleLoop<kVectors>());
   }
+  constexpr bool kHasNarrowLoops = tuning::kNarrowLoops && Dot::kDepth == 4 && !QuadDot::kSaturates;
+  if constexpr (kHasNarrowLoops && kVectors <= 2) {
+    if (strip.product.rows == 1) {
+      multiply_tiles<1, kVectors>(strip, LoneRowLoop<Dot, kVectors>(), 0);
+      return;
+    }
+  }
   const DotLoop<Dot, kVectors> loop(strip);
   Index row = 0;
+  if constexpr (kHasNarrowLoops && kWidth == kPanelWidth && kVectors == 1) {
+    using Paired = PairedQuadLoop<Dot>;
+    if (Paired::suits(strip.product))
+      row = multiply_tiles<Paired::kMostRows, 1>(strip, Paired(), 0);
+  }
 #if defined(EF_NEON_LOOPS)
   row = multiply_arm_tiles<Dot, kVectors>(strip);
 #endif

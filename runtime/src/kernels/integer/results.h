@@ -119,13 +119,14 @@ void finish_floats(const Strip& strip, I* sums, Index first, Index rows) {
   const F high = splat(activation.beta);
   I column_sums[kVectors];
   F scales[kVectors];
-  F bias[kVectors] = {};
+  F bias[kVectors];
   EF_UNROLL for (int v = 0; v < kVectors; ++v) {
     const Index column = strip.column + v * kWidth;
     const Index lanes = lanes_of<kVectors>(columns, v);
     column_sums[v] = load_bytes(product.column_terms + column);
     scales[v] = strip.scales[v];
-    if (has_bias && lanes) bias[v] = load_first(results.epilogue.bias + column, lanes);
+    // Adding -0 changes no float, not even a zero's sign.
+    bias[v] = has_bias && lanes ? load_first(results.epilogue.bias + column, lanes) : splat(-0.0F);
   }
   const Index period = results.rows_per_scale;
   const Index row = results.first_row + first;
@@ -136,23 +137,24 @@ void finish_floats(const Strip& strip, I* sums, Index first, Index rows) {
   float* const out = results.out + strip.place(first);
   const float* residual = results.epilogue.residual;
   if (residual) residual += strip.place(first);
-  for (Index r = 0; r < rows; ++r, sums += kVectors) {
-    const I offset = splat_int(shift - *zero_point);
-    const F scale = splat(*row_scale);
+  for (Index r = 0; r < rows; sharing = period, ++row_scale, ++zero_point) {
+    // These hold for all the rows that share the input's scale.
+    I offsets[kVectors];
+    F factors[kVectors];
     EF_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Index lanes = lanes_of<kVectors>(columns, v);
-      if (!lanes) break;
-      const I sum = wrapping_add(sums[v], wrapping_multiply(offset, column_sums[v]));
-      F x = to_float(sum) * (scales[v] * scale);
-      if (has_bias) x += bias[v];
-      if (residual) x += load_first(residual + r * out_step + v * kWidth, lanes);
-      if (clamps) x = clamp(x, low, high);
-      store_first(out + r * out_step + v * kWidth, x, lanes);
+      offsets[v] = wrapping_multiply(splat_int(shift - *zero_point), column_sums[v]);
+      factors[v] = scales[v] * *row_scale;
     }
-    if (--sharing) continue;
-    sharing = period;
-    ++row_scale;
-    ++zero_point;
+    for (const Index end = r + lesser(sharing, rows - r); r < end; ++r, sums += kVectors) {
+      EF_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const Index lanes = lanes_of<kVectors>(columns, v);
+        if (!lanes) break;
+        F x = to_float(wrapping_add(sums[v], offsets[v])) * factors[v] + bias[v];
+        if (residual) x += load_first(residual + r * out_step + v * kWidth, lanes);
+        if (clamps) x = clamp(x, low, high);
+        store_first(out + r * out_step + v * kWidth, x, lanes);
+      }
+    }
   }
   if (activation.kind != ActivationKind::kNone && activation.kind != ActivationKind::kClamp) {
     activate(activation, out, out, rows, columns, out_step);

@@ -31,6 +31,16 @@ struct Strip {
   }
 };
 
+// Whether each even quad has the next beside it, so that a loop can load both at once.
+inline bool quads_lie_in_pairs(const IntegerProduct& product) {
+  const int32_t* offsets = product.quad_offsets;
+  if (product.quads % 2 != 0) return false;
+  for (Index q = 0; q < product.quads; q += 2) {
+    if (offsets[q + 1] != offsets[q] + 4) return false;
+  }
+  return product.quads > 0;
+}
+
 // Walks down a strip's weights. Each vector is a panel, or they all lie in one.
 template <int kVectors>
 class WeightCursor {

@@ -8,17 +8,6 @@
 
 namespace edgeflow::EF_ISA {
 
-// The loops for bytes load two quads of a row at once, so each even quad must have the next beside
-// it.
-inline bool quads_lie_in_pairs(const IntegerProduct& product) {
-  const int32_t* offsets = product.quad_offsets;
-  if (product.quads % 2 != 0) return false;
-  for (Index q = 0; q < product.quads; q += 2) {
-    if (offsets[q + 1] != offsets[q] + 4) return false;
-  }
-  return product.quads > 0;
-}
-
 constexpr int kArmTileRows = 6;
 // One tile would not repay rearranging the weights.
 constexpr Index kFewestI8mmRows = Index{2} * kArmTileRows;

@@ -12,9 +12,11 @@ namespace {
 using namespace ops::dynamic_product;
 using Plan = IntegerPlan;
 
-// Small weights stay in the L1 cache while bands of this many rows pass them.
+// Small weights stay in the L1 cache while bands pass them. Such a band has a few rows, or several
+// times as many where their inputs and results are so narrow that they still fit there too.
 constexpr Index kSmallWeights = Index{32} * 1024;
 constexpr Index kFewRows = 96;
+constexpr Index kSmallBand = Index{24} * 1024;
 // Larger ones are read once for each band, so a band is as much as the L2 cache holds well.
 constexpr Index kLargeBand = Index{256} * 1024;
 constexpr Index kMostRows = 1536;
@@ -78,11 +80,12 @@ Status plan_blocks(const Op& op, Plan& plan) {
   const bool by_columns = threads > 1 && sharing.by_columns;
   if (by_columns) partition.cut_strips(sharing.strip_columns);
 
-  Index lines = kFewRows / width;
+  const Index multiple = kSmallBand / kFewRows / (plan.window.channels + plan.columns);
+  Index lines = clamped(multiple, 1, 4) * kFewRows / width;
   if (op.input(kWeights).count() > kSmallWeights) {
     const Index line_bytes = capped_product(windows.padded.line_size(), windows.window.y.stride,
                                             size_of(plan.product.encoding));
-    lines = greater(lesser(kLargeBand / line_bytes, kMostRows / width), lines / 2);
+    lines = greater(lesser(kLargeBand / line_bytes, kMostRows / width), kFewRows / width / 2);
   }
   if (op.kernels().saves_memory) lines = kFrugalRows / width;
   EF_TRY(windows.cut(lines, by_columns ? 1 : threads));

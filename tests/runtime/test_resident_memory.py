@@ -9,7 +9,7 @@ from edgeflow_converter import primitives as p
 from edgeflow_converter.conversion import compile_program
 from edgeflow_converter.importers.registry import load_source
 from edgeflow_converter.ir import Graph, parameter
-from edgeflow_runtime import Interpreter, ModelError
+from edgeflow_runtime import Interpreter, Model, ModelError
 
 MAPPINGS = Path("/proc/self/smaps")
 TABLE = np.arange(8 << 20, dtype=np.float32).reshape(-1, 256)
@@ -22,14 +22,16 @@ def contents():
 
 
 def resident_bytes(path):
-    fields = MAPPINGS.read_text().split(str(path))[1].split()
-    return 1024 * int(fields[fields.index("Rss:") + 1])
+    mappings = [text.split() for text in MAPPINGS.read_text().split(str(path))[1:]]
+    assert mappings
+    return sum(1024 * int(fields[fields.index("Rss:") + 1]) for fields in mappings)
 
 
 @pytest.mark.skipif(not MAPPINGS.exists(), reason="only Linux lists a mapping's pages")
-def test_the_unused_rows_of_an_embedding_table_are_not_resident(contents, tmp_path):
+@pytest.mark.parametrize("checked", [True, False])
+def test_the_unused_rows_of_an_embedding_table_are_not_resident(contents, tmp_path, checked):
     (path := tmp_path / "table.eflow").write_bytes(contents)
-    model = Interpreter(path)
+    model = Interpreter(Model(path, check_weights=checked))
     np.testing.assert_array_equal(model(np.array([5, 20_000])), TABLE[[5, 20_000]])
     assert resident_bytes(path) < TABLE.nbytes / 4
 

@@ -20,9 +20,34 @@ LEFT_OUT = -1
 FIRST_CONSTANT = -2
 _TRAILER = struct.Struct("<QQIII4s")
 _CHECKED_AT_ONCE = 1 << 24
+_HUGE_PAGE = 1 << 21
 
 
-def _write_section(file: BinaryIO, pieces: Iterable[bytes], spare: int) -> tuple[int, int]:
+class _PageWriter:
+    """Passes bytes on to a file in whole huge pages, and what is left when it is flushed.
+
+    Linux caches a file in the pieces that it was written in, and maps large ones much faster.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._page = bytearray()
+
+    def write(self, piece: bytes) -> None:
+        rest = memoryview(piece)
+        while rest:
+            room = _HUGE_PAGE - len(self._page)
+            self._page += rest[:room]
+            rest = rest[room:]
+            if len(self._page) == _HUGE_PAGE:
+                self.flush()
+
+    def flush(self) -> None:
+        self._file.write(self._page)
+        self._page = bytearray()
+
+
+def _write_section(file: _PageWriter, pieces: Iterable[bytes], spare: int) -> tuple[int, int]:
     size = checksum = 0
 
     def write(piece: bytes) -> None:
@@ -37,11 +62,13 @@ def _write_section(file: BinaryIO, pieces: Iterable[bytes], spare: int) -> tuple
 
 
 def write_sections(file: BinaryIO, graph: bytes, weights: Iterable[bytes]) -> None:
-    graph_size, graph_crc = _write_section(file, [graph], spare=0)
-    weights_size, weights_crc = _write_section(file, weights, spare=ALIGNMENT)
-    file.write(
+    pages = _PageWriter(file)
+    graph_size, graph_crc = _write_section(pages, [graph], spare=0)
+    weights_size, weights_crc = _write_section(pages, weights, spare=ALIGNMENT)
+    pages.write(
         _TRAILER.pack(graph_size, weights_size, graph_crc, weights_crc, FORMAT_VERSION, IDENTIFIER)
     )
+    pages.flush()
 
 
 def _checksum(section: Array) -> int:

@@ -81,8 +81,8 @@ ef_status ef_model_open(const char* path, uint32_t flags, ef_model** model) {
     const uint32_t unchecked = flags | EF_SKIP_WEIGHTS_CHECKSUM;
     status = ef_model_from_bytes(mapping.data, mapping.size, unchecked, nullptr, 0, model);
   }
-  if (status == EF_OK && !(flags & EF_SKIP_WEIGHTS_CHECKSUM)) {
-    status = check_mapped_weights((*model)->model).code;
+  if (status == EF_OK) {
+    status = open_mapped_weights((*model)->model, !(flags & EF_SKIP_WEIGHTS_CHECKSUM)).code;
     if (status != EF_OK) destroy_handle(std::exchange(*model, nullptr));
   }
   if (status == EF_OK) {

@@ -46,7 +46,7 @@ void mark_pieces_read_in_full(const Model& model, const Node& node, const Pieces
 
 }  // namespace
 
-Status check_mapped_weights(const Model& model) {
+Status open_mapped_weights(const Model& model, bool check_weights) {
   const Pieces pieces(model.weights);
   Heap heap;
   Array<bool> read_in_full;
@@ -58,10 +58,10 @@ Status check_mapped_weights(const Model& model) {
   uint32_t crc = 0;
   for (Index i = 0; i < pieces.count(); ++i) {
     const Span<uint8_t> piece = pieces[i];
-    crc = extend_crc32c(crc, piece.data, piece.size);
+    if (check_weights) crc = extend_crc32c(crc, piece.data, piece.size);
     if (!read_in_full[i]) platform::drop_pages(piece.data, piece.size);
   }
-  return crc == model.weights_crc ? Status{} : damaged_weights();
+  return !check_weights || crc == model.weights_crc ? Status{} : damaged_weights();
 }
 
 }  // namespace edgeflow

@@ -16,7 +16,8 @@ struct Mapping {
 };
 Status map_file(const char* path, Mapping& mapping);
 void unmap_file(const Mapping& mapping);
-// A hint that this part of a mapped file need not stay in the process's memory. No byte changes.
+// A hint that this part of a mapped file need not stay in the process's memory, and that little of
+// it will be read again. No byte changes.
 void drop_pages(const void* start, Index bytes);
 
 // The bytes of a core's second-level cache, or 0 where the system does not say.

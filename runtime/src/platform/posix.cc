@@ -106,6 +106,10 @@ Status map_file(const char* path, Mapping& mapping) {
       status = fail(errno == ENOMEM ? EF_OUT_OF_MEMORY : EF_BAD_MODEL, "{}", std::strerror(errno));
     } else {
       mapping = {data, static_cast<size_t>(facts.st_size)};
+#if defined(MADV_HUGEPAGE)
+      // A file that is read into huge pages is read sooner, and mapped with far fewer faults.
+      if (facts.st_size >= kHugePage) madvise(data, facts.st_size, MADV_HUGEPAGE);
+#endif
     }
   }
   close(file);
@@ -119,7 +123,12 @@ void unmap_file(const Mapping& mapping) {
 void drop_pages(const void* start, Index bytes) {
   const auto before =
       static_cast<Index>(reinterpret_cast<uintptr_t>(start) % sysconf(_SC_PAGESIZE));
-  madvise(static_cast<char*>(const_cast<void*>(start)) - before, before + bytes, MADV_DONTNEED);
+  char* first_page = static_cast<char*>(const_cast<void*>(start)) - before;
+  madvise(first_page, before + bytes, MADV_DONTNEED);
+#if defined(MADV_NOHUGEPAGE)
+  // With the advice that `map_file` gave, one row of a table would fetch huge pages from the disk.
+  madvise(first_page, before + bytes, MADV_NOHUGEPAGE);
+#endif
 }
 
 Index second_level_cache() {

@@ -14,6 +14,7 @@ from edgeflow_converter.ir import Graph, Label, Port, Program, State, constant, 
 from edgeflow_converter.ir.ports import with_ports
 from edgeflow_converter.ir.types import DTYPES
 from edgeflow_converter.serialization import packing, read_program, write_program
+from edgeflow_converter.serialization.container import read_sections, write_sections
 from edgeflow_converter.serialization.model_generated import Layout
 from edgeflow_runtime import Interpreter
 from support.onnx_models import noise, parsed
@@ -34,6 +35,21 @@ def test_a_file_that_is_read_and_written_again_gives_the_same_bytes_out(seed):
     feeds = {f"x{i}": x for i, x in enumerate(source.feeds[1])}
     before, after = (Interpreter(each, threads=1).run(feeds) for each in (first, again))
     assert {k: y.tobytes() for k, y in before.items()} == {k: y.tobytes() for k, y in after.items()}
+
+
+def test_a_file_is_written_in_whole_huge_pages():
+    sizes = []
+
+    class File(io.BytesIO):
+        def write(self, piece):
+            sizes.append(len(piece))
+            return super().write(piece)
+
+    pieces = [np.random.default_rng(size).bytes(size) for size in (0, 100, 5 << 20, 1 << 20, 28)]
+    write_sections(file := File(), b"....EFLW", pieces)
+    assert sizes == [2 << 20] * 3 + [64 + 128 + 64 + 32]  # graph, weights, slack and trailer
+    _, weights = read_sections(np.frombuffer(file.getvalue(), np.uint8))
+    assert weights.tobytes() == b"".join(pieces) + bytes(64)
 
 
 def test_converting_twice_gives_the_same_file():

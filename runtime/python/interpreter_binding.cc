@@ -13,6 +13,11 @@
 namespace edgeflow::python {
 namespace {
 
+// The tuple keeps it alive.
+PyObject* item_of(const nb::tuple& tuple, size_t i) {
+  return PyTuple_GetItem(tuple.ptr(), static_cast<Py_ssize_t>(i));
+}
+
 class Interpreter : public LongCalls<Interpreter> {
  public:
   Interpreter(const Model& model, int threads, size_t max_memory)
@@ -45,41 +50,36 @@ class Interpreter : public LongCalls<Interpreter> {
   // The outputs as a list, or None if an input cannot be read in place.
   nb::object run(size_t index, const nb::tuple& arrays, nb::handle observer, bool with_results) {
     const Turn turn(*this);
-    const Model::Signature& signature = model_.signatures.at(index);
-    for (size_t i = 0; i < signature.facts.state_count; ++i)
-      require_state(signature.facts.states[i]);
-    const size_t count = signature.inputs.size();
-    if (arrays.size() != count) return nb::none();
-    for (size_t i = 0; i < count; ++i) {
-      if (!views_[i].describe(arrays[i], signature.inputs[i], 0, inputs_[i])) return nb::none();
-    }
     observer_ = observer;
     with_results_ = with_results;
-    ef_interpreter_observe(handle_, observer.is_none() ? nullptr : &Interpreter::observe, this);
-    call([&] {
-      return ef_interpreter_run(handle_, index, inputs_.data(), count, outputs_.data(),
-                                signature.outputs.size());
-    });
+    if (!compute(index, arrays.size(), [&](size_t i) { return item_of(arrays, i); })) {
+      return nb::none();
+    }
     nb::list results;
-    for (size_t i = 0; i < signature.outputs.size(); ++i) results.append(array_of(outputs_[i]));
+    const size_t count = model_.signatures[index].outputs.size();
+    for (size_t i = 0; i < count; ++i) results.append(array_of(outputs_[i]));
     return std::move(results);
   }
 
   // As `run`, from a dict to a dict: for a model of a few microseconds, Python's share matters.
   nb::object run_named(size_t index, nb::handle feeds, const nb::tuple& input_names,
                        const nb::tuple& output_names) {
-    const auto count = static_cast<Py_ssize_t>(input_names.size());
-    if (!PyDict_CheckExact(feeds.ptr()) || PyDict_Size(feeds.ptr()) != count) return nb::none();
-    const auto arrays = nb::steal<nb::tuple>(PyTuple_New(count));
-    for (Py_ssize_t i = 0; i < count; ++i) {
-      PyObject* array = PyDict_GetItem(feeds.ptr(), PyTuple_GetItem(input_names.ptr(), i));
-      if (!array) return nb::none();
-      PyTuple_SetItem(arrays.ptr(), i, Py_NewRef(array));
+    const size_t count = input_names.size();
+    if (!PyDict_CheckExact(feeds.ptr()) || static_cast<size_t>(PyDict_Size(feeds.ptr())) != count) {
+      return nb::none();
     }
-    const nb::object results = run(index, arrays, nb::none(), false);
-    if (results.is_none()) return nb::none();
+    const Turn turn(*this);
+    observer_ = Py_None;
+    const auto input = [&](size_t i) {
+      return PyDict_GetItem(feeds.ptr(), item_of(input_names, i));
+    };
+    if (!compute(index, count, input)) return nb::none();
     nb::dict named;
-    for (size_t i = 0; i < output_names.size(); ++i) named[output_names[i]] = results[i];
+    for (size_t i = 0; i < output_names.size(); ++i) {
+      if (PyDict_SetItem(named.ptr(), item_of(output_names, i), array_of(outputs_.at(i)).ptr())) {
+        throw nb::python_error();
+      }
+    }
     return std::move(named);
   }
 
@@ -202,6 +202,26 @@ class Interpreter : public LongCalls<Interpreter> {
   }
 
   bool is_busy() const { return user_ != std::thread::id(); }
+
+  // Fills `outputs_`, during the caller's turn. input(i) gives an array, or null for a missing one.
+  // False if that, or any array that cannot be read in place, kept it from running.
+  template <typename Input>
+  bool compute(size_t index, size_t count, const Input& input) {
+    const Model::Signature& signature = model_.signatures.at(index);
+    for (size_t i = 0; i < signature.facts.state_count; ++i)
+      require_state(signature.facts.states[i]);
+    if (count != signature.inputs.size()) return false;
+    for (size_t i = 0; i < count; ++i) {
+      const nb::handle array = input(i);
+      if (!array || !views_[i].describe(array, signature.inputs[i], 0, inputs_[i])) return false;
+    }
+    ef_interpreter_observe(handle_, observer_.is_none() ? nullptr : &Interpreter::observe, this);
+    call([&] {
+      return ef_interpreter_run(handle_, index, inputs_.data(), count, outputs_.data(),
+                                signature.outputs.size());
+    });
+    return true;
+  }
 
   // Arrays stay bound to their states when a handle is replaced.
   void create_handle() {

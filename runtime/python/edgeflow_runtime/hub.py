@@ -112,6 +112,9 @@ def explain(error: Exception) -> str:
 
 def local_path(source: str | os.PathLike[str]) -> str | os.PathLike[str]:
     """A Hub address becomes the downloaded file's path. Any other address is refused."""
+    scheme, _ = split_scheme(source)
+    if scheme is None:
+        return source
     if address := parse_address(source):
         return download(address)
     require_local(source)

@@ -19,8 +19,10 @@ METADATA_KEY = "optional_inputs"
 
 
 def optional_input_names(model: Model, signature: Signature) -> tuple[str, ...]:
+    if METADATA_KEY not in model.metadata:
+        return ()
     try:
-        listed = json.loads(model.metadata.get(METADATA_KEY, "[]"))
+        listed = json.loads(model.metadata[METADATA_KEY])
         return tuple(spec.name for spec in signature.states if spec.name in listed)
     except (ValueError, TypeError, RecursionError):
         # An older file may have a source's own entry under this key.

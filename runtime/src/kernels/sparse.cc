@@ -2,6 +2,7 @@
 
 #include "kernels/cheap_activations.h"
 #include "kernels/row_cursor.h"
+#include "platform/cpu.h"
 #include "simd/lanes.h"
 
 namespace edgeflow::EF_ISA {
@@ -56,12 +57,25 @@ EF_INLINE const float* row_at(const LeftRows& left, Index row) {
 // The weights of a strip's block of this depth stay in the L1 cache while the rows pass them.
 constexpr int kMostPanels = tuning::kSparseVectors / kPanelVectors;
 constexpr Index kDepthBlock = kMostPanels > 6 ? 48 : 64;
-// Narrower strips wait on their sums.
-constexpr int kFewestPanels = kMostPanels * 2 / 3;
 // So many rows share each block of weights, if the places of their nonzeros fit on the stack.
 constexpr Index kMostRows = 112;
 constexpr Index kFewestRows = 16;
 constexpr Index kMostMasks = 4096;
+
+// Where skipping zeros pays.
+struct Limits {
+  int fewest_panels;  // narrower strips wait on their sums
+  int most_percent;   // of the left operand that is not zero
+};
+constexpr Limits kUsualLimits = {kMostPanels * 2 / 3, tuning::kSparsePercent};
+// If the core halves its vectors, the dense product is slower, but finding the nonzeros is not.
+constexpr Limits kHalvedLimits = {4, 65};
+constexpr bool kMayBeHalved = kWidth == 16;
+constexpr int kFewestPanels = (kMayBeHalved ? kHalvedLimits : kUsualLimits).fewest_panels;
+
+EF_INLINE Limits limits_of_core() {
+  return kMayBeHalved && halves_wide_vectors() ? kHalvedLimits : kUsualLimits;
+}
 
 EF_INLINE Index depth_blocks(const LeftRows& left) {
   return left.runs * divide_up(left.length, kDepthBlock);
@@ -236,6 +250,8 @@ bool is_sparse(const MatrixProduct& product, Index first_row, Index end_row, Ind
       product.epilogue.residual == product.out) {
     return false;
   }
+  const Limits limits = limits_of_core();
+  if (columns < limits.fewest_panels * kPanelWidth) return false;
   Index nonzero = 0;
   for (Index i = 0; i < kSampledRows; ++i) {
     const float* row = row_at(left, first_row + (2 * i + 1) * rows / (2 * kSampledRows));
@@ -245,7 +261,7 @@ bool is_sparse(const MatrixProduct& product, Index first_row, Index end_row, Ind
     // Most operands have no zeros at all, and two rows tell that.
     if (i == 1 && nonzero == 2 * kDepthBlock) return false;
   }
-  return 100 * nonzero <= tuning::kSparsePercent * kSampledRows * kDepthBlock;
+  return 100 * nonzero <= limits.most_percent * kSampledRows * kDepthBlock;
 }
 
 void multiply_sparse(const MatrixProduct& product, Index first_row, Index end_row,
@@ -253,6 +269,7 @@ void multiply_sparse(const MatrixProduct& product, Index first_row, Index end_ro
   if constexpr (kMostPanels > 0) {
     const Index most_rows = lesser(kMostRows, kMostMasks / depth_blocks(product.left));
     const Index block = divide_up(end_row - first_row, divide_up(end_row - first_row, most_rows));
+    const Index fewest_panels = limits_of_core().fewest_panels;
     const float* rows[kMostRows];
     uint64_t masks[kMostMasks];
     for (Index row = first_row; row < end_row; row += block) {
@@ -260,10 +277,10 @@ void multiply_sparse(const MatrixProduct& product, Index first_row, Index end_ro
       RowCursor(product.left, row).take(count, rows);
       for (Index r = 0; r < count; ++r) mark_nonzeros(product.left, rows[r], masks + r, count);
       Index column = first_column;
-      while (end_column - column >= kFewestPanels * kPanelWidth) {
+      while (end_column - column >= fewest_panels * kPanelWidth) {
         // The panels are shared evenly among the fewest strips.
         const Index left = (end_column - column) / kPanelWidth;
-        const Index panels = greater(divide_up(left, divide_up(left, kMostPanels)), kFewestPanels);
+        const Index panels = greater(divide_up(left, divide_up(left, kMostPanels)), fewest_panels);
         const Index end = column + panels * kPanelWidth;
         if (!multiply_strip<kMostPanels>({product, rows, masks, row, count, column}, panels)) {
           dense(product, row, row + count, column, end);

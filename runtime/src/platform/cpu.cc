@@ -82,7 +82,7 @@ bool is_standard(uintptr_t mode) { return (mode & ~kStatusBits) == kStandardMode
 
 // The first answer of `ask`. Threads that race both ask, and get the same one. A plain static would
 // need the C++ library's guard, which a C program does not link.
-template <typename Answer, Answer (*ask)()>
+template <typename Answer, auto ask>
 Answer remembered() {
   constexpr auto kUnknown = static_cast<Answer>(-1);
   static std::atomic<Answer> known{kUnknown};
@@ -102,6 +102,14 @@ Index cache_bytes() {
   const Index reported = remembered<Index, platform::second_level_cache>();
   return reported ? clamped(reported, kUsualCacheBytes / 2, 4 * kUsualCacheBytes)
                   : kUsualCacheBytes;
+}
+
+bool halves_wide_vectors() {
+#if defined(__x86_64__)
+  return remembered<int, x86::reports_256_bit_datapath>();
+#else
+  return false;
+#endif
 }
 
 StandardFloatMode::StandardFloatMode() : saved_(float_mode()) {

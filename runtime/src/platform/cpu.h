@@ -59,6 +59,10 @@ Features cpu_features();
 constexpr Index kUsualCacheBytes = Index{512} * 1024;
 Index cache_bytes();
 
+// Whether the core runs an AVX-512 instruction as two halves, as a Zen 4 does. It changes no
+// result.
+bool halves_wide_vectors();
+
 // CRC-32C, with the processor's instruction if `features` has it.
 uint32_t crc32c(const void* data, size_t size, Features features = cpu_features());
 

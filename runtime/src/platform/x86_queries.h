@@ -18,6 +18,14 @@ struct Leaf {
 
 constexpr bool has_bit(unsigned bits, int bit) { return bits >> bit & 1; }
 
+// The bit FP256 of a leaf that only AMD defines. A processor without that leaf gives false.
+inline bool reports_256_bit_datapath() {
+  constexpr unsigned kOptimizationLeaf = 0x8000001A;
+  Leaf leaf;
+  return __get_cpuid(kOptimizationLeaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx) &&
+         has_bit(leaf.eax, 2);
+}
+
 // Each question is asked once, since a virtual machine takes microseconds to answer it.
 class Processor {
  public:

@@ -47,6 +47,25 @@ def test_a_product_of_mostly_zeros_or_of_one_row(rows, depth, columns, finish):
     checked(lambda x: p.matmul(x, *operands, **finish), mostly_zeros(rows, depth))
 
 
+@pytest.mark.parametrize("columns", [64, 72, 144, 208])
+def test_a_product_of_half_zeros(columns):
+    operands = noise(150, columns) / 8, noise(columns)
+    checked(lambda x: p.matmul(x, *operands, **SWISH), np.maximum(noise(50, 150), 0))
+
+
+@pytest.mark.parametrize("channels", [3, 8, 9])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_layers_that_fill_about_half_of_the_widest_vector(channels, stride):
+    window = {"groups": channels, "pads": (1, 1, 1, 1), "strides": (stride, stride)}
+
+    def block(x):
+        narrow = p.convolution(x, noise(1, 1, 20, channels) / 4, noise(channels), **SWISH)
+        filtered = p.convolution(narrow, noise(3, 3, 1, channels) / 3, **window, **RELU)
+        return p.convolution(filtered, noise(1, 1, channels, 20) / 3)
+
+    checked(block, noise(2, 70, 75, 20))
+
+
 @pytest.mark.parametrize("depth", [4, 6, 128, 514, 1028, 1031])
 @pytest.mark.parametrize(("rows", "columns"), [(5, 16), (23, 24), (49, 104), (32, 150)])
 def test_a_product_whose_depth_is_or_is_not_whole_rounds(rows, depth, columns):

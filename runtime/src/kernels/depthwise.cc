@@ -1,6 +1,7 @@
 #include "kernels/depthwise.h"
 
 #include "kernels/cheap_activations.h"
+#include "kernels/half_width.h"
 
 namespace edgeflow::EF_ISA {
 namespace {
@@ -171,6 +172,12 @@ void convolve_by_shape(const Band& band) {
 void depthwise_lines(const Window& window, const LineRing& image, Index first, Index end,
                      Index first_channel, Index end_channel, const float* weights,
                      const Epilogue& epilogue, float* out) {
+#if defined(EF_HALF_WIDTH_ISA)
+  if (window.channels <= kWidth / 2) {
+    return EF_HALF_WIDTH_ISA::depthwise_lines(window, image, first, end, first_channel, end_channel,
+                                              weights, epilogue, out);
+  }
+#endif
   const WindowAxis& y = window.y;
   const Index channels = window.channels;
   const Index out_size = window.x.count * channels;

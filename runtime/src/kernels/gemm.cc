@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/gemm_tiles.h"
+#include "kernels/half_width.h"
 #include "kernels/movement.h"
 #include "kernels/row_cursor.h"
 #include "kernels/sparse.h"
@@ -137,6 +138,11 @@ void multiply_dense(const MatrixProduct& product, Index first_row, Index end_row
 
 void multiply(const MatrixProduct& product, Index first_row, Index end_row, Index first_column,
               Index end_column) {
+#if defined(EF_HALF_WIDTH_ISA)
+  if (end_column - first_column <= kWidth / 2) {
+    return EF_HALF_WIDTH_ISA::multiply(product, first_row, end_row, first_column, end_column);
+  }
+#endif
   if constexpr (tuning::kSpecializes) {
     if (end_row - first_row == 1) {
       first_column = multiply_lone_row(product, first_row, first_column, end_column);

@@ -3,6 +3,8 @@
 
 #include "base/index.h"
 
+#define EF_HALF_WIDTH_ISA avx2  // see kernels/half_width.h
+
 namespace edgeflow::EF_ISA::tuning {
 
 constexpr bool kSpecializes = true;

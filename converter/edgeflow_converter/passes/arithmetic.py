@@ -17,6 +17,11 @@ from edgeflow_converter.passes.matching import (
 )
 from edgeflow_converter.passes.rewriter import Results, Rewriter, Rules
 
+# float32 holds every integer up to this one.
+_EXACT_IN_FLOAT32 = 1 << 24
+# With fewer, the cast of the indices would cost much of what the faster comparison saves.
+_MANY_CLASSES = 8
+
 RULES = Rules()
 
 
@@ -133,3 +138,18 @@ def root_or_reciprocal(node: Node, rewriter: Rewriter) -> Results:
     else:
         y = (x * x) * (x * x)
     return y if power > 0 else 1 / y
+
+
+@AFTER_RECOGNITION.on(p.equal)
+def one_hot_in_floats(node: Node, rewriter: Rewriter) -> Results:
+    """Comparing each index with every class is much work, and only floats have a vector kernel.
+
+    An index that float32 must round is larger than every class, both before and after.
+    """
+    for indices, classes in either_order(node):
+        if classes.array is None or classes.dtype.kind not in "iu" or classes.ndim == 0:
+            continue
+        exact = np.all(abs(classes.array.astype(np.float64)) < _EXACT_IN_FLOAT32)
+        if exact and classes.array.size >= _MANY_CLASSES and indices.shape != node.output.shape:
+            return p.equal(p.cast(indices, dtype=FLOAT32), classes.array.astype(FLOAT32))
+    return None

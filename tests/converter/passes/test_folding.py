@@ -4,6 +4,12 @@ import numpy as np
 import pytest
 
 from edgeflow_converter import convert
+from edgeflow_converter import primitives as p
+from edgeflow_converter.conversion import compile_program
+from edgeflow_converter.importers.registry import load_source
+from edgeflow_converter.ir import Graph, parameter
+from edgeflow_converter.serialization import read_program
+from edgeflow_runtime import Interpreter
 from support.fusions import assert_fuses, fused_nodes, model_of
 from support.onnx_models import assert_matches_peer, converted, noise, parsed
 
@@ -51,6 +57,19 @@ def test_a_simple_power_is_computed_without_the_general_one(power):
     with np.errstate(all="ignore"):
         expected = np.power(x, np.full_like(x, power))
     np.testing.assert_allclose(converted(model)(x)[0], expected, 3e-7)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint64])
+@pytest.mark.parametrize("first", [0, (1 << 24) - 10, (1 << 24) - 9])
+def test_indices_are_compared_with_classes_in_floats_only_where_that_is_exact(dtype, first):
+    classes = np.arange(first, first + 10, dtype=dtype)
+    limits = np.iinfo(dtype)
+    indices = np.array([limits.min, *range(first, first + 14), limits.max], dtype)[:, None]
+    port = parameter(dtype, indices.shape, "indices")
+    file = compile_program(load_source(Graph((port,), (p.equal(port, classes),))))
+    np.testing.assert_array_equal(Interpreter(file)(indices), indices == classes, strict=True)
+    (graph,) = read_program(file).signatures.values()
+    assert graph.nodes[-1].operands.x.dtype == (np.float32 if classes[-1] < 1 << 24 else dtype)
 
 
 def test_a_branch_that_fixed_sizes_decide_is_inlined():

@@ -301,6 +301,22 @@ def test_a_float16_window_over_the_whole_image_is_read_as_stored():
     compiled.assert_right(p.compressed_product)
 
 
+@each("padding", list(p.Padding))
+@each("image", [(6, 7), ("height", "width")], ids=["fixed", "free"])
+def test_a_float16_window_of_one_pixel_with_strides_is_read_as_stored(image, padding):
+    halves = (noise(1, 1, 160, 256) / 16).astype(np.float16)
+    port, x = parameter(np.float32, (2, *image, 160), "x"), noise(2, 6, 7, 160)
+
+    def compiled(kernel):
+        y = p.convolution(port, kernel, noise(256), strides=(2, 3), padding=padding, **RELU)
+        return compile_program(load_source(Graph((port,), (y,))))
+
+    narrow, wide = compiled(p.cast(halves, dtype=np.float32)), compiled(halves.astype(np.float32))
+    (graph,) = read_program(narrow).signatures.values()
+    assert [node.primitive for node in graph.nodes] == [p.strided_slice, p.compressed_product]
+    np.testing.assert_array_equal(Interpreter(narrow)(x), Interpreter(wide)(x), strict=True)
+
+
 @each("size", [1, 3])
 def test_float16_convolutions_are_not_all_held_widened(size):
     kernels = [

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgeflow_converter import primitives as p
+from edgeflow_converter.compose import arrays
 from edgeflow_converter.ir import Array, Node, Value, dims
 from edgeflow_converter.ir.facts import PANEL_WIDTH
 from edgeflow_converter.ir.types import FLOAT32
@@ -120,11 +121,13 @@ def convolution_as_product(node: Node, rewriter: Rewriter) -> Results:
     if math.prod(shape) <= _MOST_WIDENED_ONCE:
         return None
     depth = math.prod(shape[:3])
-    if not is_pointwise(window):
+    if not is_pointwise(replace(window, strides=(1, 1))):
         unpadded = window.padding == p.Padding.EXPLICIT and not any(window.pads)
         if not unpadded or x.shape[1:3] != window.size or node.output.shape[1:3] != (1, 1):
             return None
         x = p.reshape(x, [-1, 1, 1, depth])
+    elif window.strides != (1, 1):
+        x = p.strided_slice(x, [0] * 4, [arrays.END] * 4, [1, *window.strides, 1])
     activation = node.attributes_named(*ACTIVATION)
     return p.matmul(x, p.reshape(weights, [depth, shape[3]]), *addends, **activation)
 

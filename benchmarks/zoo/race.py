@@ -1,6 +1,6 @@
 """Time edgeflow beside LiteRT, ONNX Runtime, OpenVINO, MNN and ncnn on the zoo's models.
 
-    python benchmarks/zoo/race.py [NAME ...] [--threads 1] [--edgeflow VENV] [--json FILE]
+    python benchmarks/zoo/race.py [NAME ...] [--threads 1] [--busy 0] [--edgeflow VENV]
 
 Each engine lives in its own process and the processes take turns, so that a noisy spell hits
 all of them. An engine whose outputs are wrong is not timed. `speed`, `start` and `memory` are the
@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -245,12 +246,17 @@ def main() -> None:
     parser.add_argument("names", nargs="*")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--busy", type=int, default=0, help="programs that spin meanwhile")
     parser.add_argument("--edgeflow", type=Path, default=Path(sys.prefix), help="its virtual env")
     parser.add_argument("--json", type=Path)
     args = parser.parse_args()
     names = args.names or sorted(path.parent.name for path in ZOO.glob("*/expected.npz"))
     table = {}
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as spinners:
+        for _ in range(args.busy):
+            spinner = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+            spinners.enter_context(spinner)
+            spinners.callback(spinner.kill)
         for name in names:
             table[name] = race(ZOO / name, args.threads, args.rounds, args.edgeflow, Path(scratch))
             leads = (f"{f} {lead(table[name], f):.2f}x" for f in ("speed", "start", "memory"))

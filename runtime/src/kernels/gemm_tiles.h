@@ -6,6 +6,7 @@
 
 #include "kernels/cheap_activations.h"
 #include "kernels/gemm.h"
+#include "kernels/tile_columns.h"
 #include "platform/cores.h"
 
 #if defined(EF_NEON_LOOPS)
@@ -51,9 +52,6 @@ struct Tiles {
   const float* prefetch;
   Index prefetch_step;
 };
-
-template <int kVectors>
-constexpr Index kPanelsOf = divide_up(Index{kVectors} * kWidth, kPanelWidth);
 
 // A round fetches one cache line of each panel, so fewer than kRoundSteps tiles cannot fetch a
 // whole block. That costs little where a tile reads several panels, but much where it reads just

@@ -5,6 +5,10 @@
 
 namespace edgeflow::EF_ISA {
 
+// The panels that a tile of this many vectors reads.
+template <int kVectors>
+constexpr Index kPanelsOf = divide_up(Index{kVectors} * kWidth, kPanelWidth);
+
 // The width of the next tile, where `remaining` columns are left and a tile has up to `vectors`.
 EF_INLINE Index next_tile_columns(Index remaining, int vectors) {
   const Index widest = Index{vectors} * kWidth;

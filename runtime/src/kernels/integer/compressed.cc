@@ -1,4 +1,5 @@
 #include "kernels/integer/block_parameters.h"
+#include "kernels/tile_columns.h"
 #include "kernels/widening.h"
 
 namespace edgeflow::EF_ISA {
@@ -13,7 +14,7 @@ EF_INLINE void each_row(const CompressedWeights& weights, Index column, const Vi
   Columns columns[kVectors];
   EF_UNROLL for (int v = 0; v < kVectors; ++v) columns[v] = Columns(weights, column + v * kWidth);
   // The same rows of the columns that come next.
-  const Index ahead = divide_up(Index{kVectors} * kWidth, kPanelWidth) * weights.panel_bytes();
+  const Index ahead = kPanelsOf<kVectors> * weights.panel_bytes();
   if constexpr (kFormat == Format::kFloat16) {
     for (Index row = 0; row < depth; ++row) {
       EF_UNROLL for (int v = 0; v < kVectors; ++v) {

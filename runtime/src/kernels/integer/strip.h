@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/integer/product.h"
+#include "kernels/tile_columns.h"
 #include "simd/integer.h"
 
 namespace edgeflow::EF_ISA {
@@ -45,7 +46,7 @@ inline bool quads_lie_in_pairs(const IntegerProduct& product) {
 template <int kVectors>
 class WeightCursor {
  public:
-  static constexpr Index kPanels = divide_up(Index{kVectors} * kWidth, kPanelWidth);
+  static constexpr Index kPanels = kPanelsOf<kVectors>;
   static_assert(kPanels == 1 || kPanels == kVectors);
 
   EF_INLINE explicit WeightCursor(const Strip& strip)
